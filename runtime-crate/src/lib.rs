@@ -1,0 +1,1 @@
+//! A SYCL-style runtime with oneDNN-style primitives.

@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# Shared by the scripts in suites/ and slow/. Sourcing it enters the checkout.
+
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/debflavor-tests
+mkdir -p "$CACHE"
+cd "$ROOT"
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the named Debian packages that are missing.
+need_apt() {
+    local package missing=()
+    for package; do
+        [ "$(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | head -n 1)" = installed ] ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} = 0 ] && return
+    as_root apt-get update -qq || echo "apt-get update failed in part; trying the lists at hand" >&2
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-remove --no-install-recommends \
+        -o DPkg::Lock::Timeout=600 "${missing[@]}" >/dev/null
+}
+
+# Prints the Debian mirror that this host's apt uses.
+debian_mirror() {
+    # shellcheck disable=SC2016 # apt expands the field
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
+}
