@@ -1,0 +1,9 @@
+//! The C ABI. `include/primula.h` is generated from these files, doc comments included.
+//!
+//! Every function has one safety contract, stated at the top of the header: each pointer is null
+//! or valid for what its type and its count say.
+
+#![allow(non_camel_case_types, clippy::missing_safety_doc)]
+
+mod entry;
+mod status;
