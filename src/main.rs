@@ -1,1 +1,24 @@
-fn main() {}
+//! debflavor: Debian packages for accelerated libraries. ARCHITECTURE.md maps the modules.
+
+mod commands;
+mod error;
+mod host;
+mod text;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let cli = commands::Cli::parse();
+    let outcome = host::signals::watch().and_then(|()| cli.run());
+    host::signals::die_if_signalled();
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            ui::error(&error);
+            ExitCode::from(error.kind as u8)
+        }
+    }
+}

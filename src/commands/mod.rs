@@ -1,0 +1,62 @@
+//! The command line: one file per command.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{Error, Result};
+use crate::host::files::IoContext;
+use crate::ui;
+
+/// Debian packages for accelerated libraries, from short TOML profiles.
+#[derive(Debug, Parser)]
+#[command(name = "debflavor", version, after_help = EXAMPLE)]
+pub struct Cli {
+    /// Work in this folder
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    directory: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Print only results, warnings and errors
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+    /// Also print each child command and its output
+    #[arg(short, long, global = true)]
+    verbose: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLE: &str = "\
+Example:
+  debflavor init && debflavor build --install-deps --test
+
+Exit status:
+  0  success
+  1  the thing judged is bad: an ABI break, an audit error, a failed test, a stale debian/
+  2  bad usage, profile or input
+  3  the host lacks something, or a child tool failed";
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Plan,
+}
+
+impl Cli {
+    /// Enters the `-C` folder, so every command takes paths from the current one.
+    pub fn run(self) -> Result<()> {
+        ui::configure(ui::Options {
+            json: self.json,
+            quiet: self.quiet,
+            verbose: self.verbose,
+        });
+        if let Some(directory) = &self.directory {
+            let entered = std::env::set_current_dir(directory).doing("enter", directory);
+            entered.map_err(Error::blame_input)?;
+        }
+        match self.command {
+            Command::Plan => Ok(()),
+        }
+    }
+}

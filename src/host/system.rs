@@ -1,0 +1,37 @@
+//! Facts about this machine.
+
+use std::path::PathBuf;
+
+use super::files;
+use super::process::{Run, tool};
+use crate::error::{Error, Result};
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// The Debian architecture, such as `amd64`.
+pub fn architecture() -> Result<String> {
+    let answer = tool("dpkg").arg("--print-architecture").read()?;
+    Ok(answer.trim().to_owned())
+}
+
+/// The release's code name, such as `bookworm`; `sid` where it has none.
+pub fn suite() -> String {
+    let release = std::fs::read_to_string("/etc/os-release").unwrap_or_default();
+    let mut lines = release.lines();
+    let name = lines.find_map(|line| line.strip_prefix("VERSION_CODENAME="));
+    name.unwrap_or("sid").trim_matches('"').to_owned()
+}
+
+/// Where testbeds and chroots are kept between runs.
+pub fn cache_dir() -> Result<PathBuf> {
+    let configured = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty());
+    let base = configured
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+        .ok_or_else(|| Error::host("there is no home folder").hint("set XDG_CACHE_HOME"))?;
+    let folder = base.join("debflavor");
+    files::create_dir(&folder)?;
+    Ok(folder)
+}
