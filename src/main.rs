@@ -1,5 +1,6 @@
 //! debflavor: Debian packages for accelerated libraries. ARCHITECTURE.md maps the modules.
 
+mod abi;
 mod commands;
 mod error;
 mod host;

@@ -1,0 +1,167 @@
+//! What the dynamic linker sees of an ELF file.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use object::read::elf::{FileHeader, ProgramHeader, Sym};
+use object::{Endianness, ReadCache, ReadRef, elf};
+
+use super::files::IoContext;
+use crate::abi::symbol::{Symbol, SymbolKind};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug, Default)]
+pub struct Elf {
+    /// The Debian architecture, such as `amd64`.
+    pub architecture: String,
+    /// A shared library or a plugin, and not a program or an object file.
+    pub is_shared_object: bool,
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
+    /// The folders of RUNPATH and RPATH.
+    pub runpath: Vec<String>,
+    /// The version nodes that it defines, oldest first.
+    pub versions: Vec<String>,
+    /// Sorted. The symbols that only name a version node are left out.
+    pub exports: Vec<Symbol>,
+    /// Sorted. It includes the variables that a program copies from a library.
+    pub imports: Vec<Import>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Import {
+    pub name: String,
+    pub version: Option<String>,
+    /// The soname that the version is asked of.
+    pub library: Option<String>,
+    pub weak: bool,
+}
+
+/// Reads a file, or returns nothing if it does not begin as ELF does. A damaged one is an error.
+pub fn read(path: &Path) -> Result<Option<Elf>> {
+    let file = File::open(path).doing("read", path)?;
+    let mut start = Vec::new();
+    (&file)
+        .take(5)
+        .read_to_end(&mut start)
+        .doing("read", path)?;
+    let data = ReadCache::new(file);
+    let parsed = match start[..] {
+        [0x7f, b'E', b'L', b'F', 1] => parse::<elf::FileHeader32<Endianness>>(&data),
+        [0x7f, b'E', b'L', b'F', ..] => parse::<elf::FileHeader64<Endianness>>(&data),
+        _ => return Ok(None),
+    };
+    parsed
+        .map(Some)
+        .map_err(|cause| Error::input(format!("{} is a damaged ELF file: {cause}", path.display())))
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+fn parse<'data, Header: FileHeader<Endian = Endianness>>(
+    data: impl ReadRef<'data>,
+) -> object::Result<Elf> {
+    let header = Header::parse(data)?;
+    let endian = header.endian()?;
+    let sections = header.sections(endian, data)?;
+    let mut file = Elf {
+        architecture: architecture(header, endian),
+        ..Elf::default()
+    };
+
+    let dynamic = sections.dynamic_table(endian, data)?;
+    for entry in dynamic.iter() {
+        match entry.tag {
+            elf::DT_SONAME => file.soname = Some(text(dynamic.string(entry)?)),
+            elf::DT_NEEDED => file.needed.push(text(dynamic.string(entry)?)),
+            elf::DT_RUNPATH | elf::DT_RPATH => {
+                let folders = text(dynamic.string(entry)?);
+                file.runpath.extend(folders.split(':').map(str::to_owned));
+            }
+            _ => {}
+        }
+    }
+    let segments = header.program_headers(endian, data)?;
+    let runs = segments
+        .iter()
+        .any(|it| it.p_type(endian) == elf::PT_INTERP);
+    file.is_shared_object =
+        header.e_type(endian) == elf::ET_DYN && (file.soname.is_some() || !runs);
+
+    let symbols = sections.symbols(endian, data, elf::SHT_DYNSYM)?;
+    let versions = sections.versions(endian, data)?.unwrap_or_default();
+    if let Some((definitions, strings)) = sections.gnu_verdef(endian, data)? {
+        let strings = sections.strings(endian, data, strings)?;
+        // The first definition is the file's own name.
+        for definition in definitions.skip(1) {
+            if let Some(name) = definition?.1.next()? {
+                file.versions.push(text(name.name(endian, strings)?));
+            }
+        }
+    }
+    for (index, symbol) in symbols.enumerate().filter(|(_, it)| !it.is_local()) {
+        let name = text(symbols.symbol_name(endian, symbol)?);
+        let version_index = versions.version_index(endian, index);
+        let node = versions.version(version_index.index())?;
+        let version = node.map(|node| text(node.name()));
+        let library = node.and_then(|node| node.file()).map(text);
+        let weak = symbol.is_weak();
+        if symbol.is_undefined(endian) || library.is_some() {
+            file.imports.push(Import {
+                name,
+                version,
+                library,
+                weak,
+            });
+        } else if !(symbol.is_absolute(endian) && file.versions.contains(&name)) {
+            let kind = match symbol.st_type() {
+                elf::STT_FUNC | elf::STT_GNU_IFUNC => SymbolKind::Function,
+                elf::STT_OBJECT | elf::STT_COMMON => SymbolKind::Variable,
+                elf::STT_TLS => SymbolKind::ThreadLocal,
+                _ => SymbolKind::Untyped,
+            };
+            let is_data = matches!(kind, SymbolKind::Variable | SymbolKind::ThreadLocal);
+            file.exports.push(Symbol {
+                name,
+                version,
+                is_default: !version_index.is_hidden(),
+                kind,
+                size: if is_data {
+                    symbol.st_size(endian).into()
+                } else {
+                    0
+                },
+                weak: weak || symbol.st_bind() == elf::STB_GNU_UNIQUE,
+            });
+        }
+    }
+    file.exports.sort();
+    file.imports.sort();
+    Ok(file)
+}
+
+fn architecture<Header: FileHeader<Endian = Endianness>>(
+    header: &Header,
+    endian: Endianness,
+) -> String {
+    let (wide, little) = (header.is_class_64(), header.is_little_endian());
+    let name = match header.e_machine(endian) {
+        elf::EM_X86_64 if wide => "amd64",
+        elf::EM_X86_64 => "x32",
+        elf::EM_386 => "i386",
+        elf::EM_AARCH64 => "arm64",
+        elf::EM_ARM => "armhf",
+        elf::EM_PPC64 if little => "ppc64el",
+        elf::EM_PPC64 => "ppc64",
+        elf::EM_S390 => "s390x",
+        elf::EM_RISCV => "riscv64",
+        elf::EM_LOONGARCH => "loong64",
+        elf::EM_MIPS if wide => "mips64el",
+        elf::EM_MIPS => "mipsel",
+        other => return format!("machine-{}", other.0),
+    };
+    name.to_owned()
+}
