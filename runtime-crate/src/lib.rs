@@ -3,6 +3,8 @@
 mod backend;
 mod capi;
 mod error;
+pub mod op;
+pub mod tensor;
 mod verbose;
 
 pub use error::{Error, ErrorKind, Result};

@@ -1,0 +1,161 @@
+use super::rules::{check_broadcast, check_shape, require};
+use super::{Arg, Attributes, Convolution, Op, PostOp, Window};
+use crate::Result;
+use crate::tensor::TensorDesc;
+
+/// `dst[.., M, N] = src[.., M, K] × weights[.., K, N]`.
+///
+/// The batch dimensions of both factors broadcast to those of `dst`. A transposed or padded matrix
+/// is a matter of strides: see [`TensorDesc::transposed`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Matmul {
+    /// The left factor: f32, f64, bf16, f16, s8 or u8.
+    pub src: TensorDesc,
+    /// The right factor, of the same type, or s8 for an 8-bit `src`.
+    pub weights: TensorDesc,
+    /// The result.
+    pub dst: TensorDesc,
+    /// Bias, post-ops and quantisation.
+    pub attributes: Attributes,
+}
+
+impl Matmul {
+    /// Describes the operation.
+    pub fn new(
+        src: TensorDesc,
+        weights: TensorDesc,
+        dst: TensorDesc,
+        attributes: Attributes,
+    ) -> Self {
+        Self {
+            src,
+            weights,
+            dst,
+            attributes,
+        }
+    }
+
+    /// `[M, N, K]` of a valid matmul.
+    pub(crate) fn sizes(&self) -> [usize; 3] {
+        let [m, k] = matrix(&self.src);
+        [m, matrix(&self.weights)[1], k]
+    }
+
+    /// `src` and `weights` of a valid matmul with the batch dimensions of `dst`.
+    pub(crate) fn broadcast_factors(&self) -> [TensorDesc; 2] {
+        [&self.src, &self.weights].map(|factor| {
+            factor
+                .broadcast_to(&self.with_batch(matrix(factor)))
+                .expect("the matmul was validated")
+        })
+    }
+
+    fn with_batch(&self, matrix: [usize; 2]) -> Vec<usize> {
+        [&self.dst.dims()[..self.dst.rank() - 2], &matrix].concat()
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let Self {
+            src,
+            weights,
+            dst,
+            attributes,
+        } = self;
+        for (arg, desc) in [(Arg::SRC, src), (Arg::Weights, weights), (Arg::Dst, dst)] {
+            require!(
+                desc.rank() >= 2,
+                arg,
+                "{desc} is no matrix; write a vector as 1xK or Kx1"
+            );
+        }
+        let ([m, n, k], [rows, _]) = (self.sizes(), matrix(weights));
+        require!(
+            rows == k,
+            Arg::Weights,
+            "{weights} has {rows} rows, but src has {k} columns"
+        );
+        check_shape(Arg::Dst, dst, &self.with_batch([m, n]))?;
+        check_broadcast(Arg::SRC, src, &self.with_batch([m, k]))?;
+        check_broadcast(Arg::Weights, weights, &self.with_batch([k, n]))?;
+        if let Some(bias) = &attributes.bias {
+            check_broadcast(Arg::Bias, bias, dst.dims())?;
+        }
+        attributes.check([src, weights, dst], n)
+    }
+}
+
+fn matrix(desc: &TensorDesc) -> [usize; 2] {
+    [desc.dims()[desc.rank() - 2], desc.dims()[desc.rank() - 1]]
+}
+
+impl Op {
+    /// A fully connected layer: `dst[N, OC] = src[N, C, ..] · weights[OC, C, ..]`, with a bias `[OC]`.
+    ///
+    /// It is a matmul where both factors flatten alike, and else a convolution over the whole image.
+    pub fn inner_product(
+        src: TensorDesc,
+        weights: TensorDesc,
+        dst: TensorDesc,
+        mut attributes: Attributes,
+    ) -> Result<Self> {
+        require!(
+            (2..=5).contains(&src.rank()),
+            Arg::SRC,
+            "{src} should have 2 to 5 dimensions"
+        );
+        let (batch, channels) = (src.dims()[0], weights.dims()[0]);
+        check_shape(
+            Arg::Weights,
+            &weights,
+            &[&[channels], &src.dims()[1..]].concat(),
+        )?;
+        check_shape(Arg::Dst, &dst, &[batch, channels])?;
+        if let Some(bias) = &attributes.bias {
+            check_shape(Arg::Bias, bias, &[channels])?;
+        }
+        if let Some([src, weights]) = flatten_alike(src, weights) {
+            return Ok(Matmul::new(src, weights.transposed(), dst, attributes).into());
+        }
+        let as_image =
+            |desc: TensorDesc| (2..src.rank()).fold(desc, |desc, _| desc.with_unit_axis(2));
+        for (i, post_op) in attributes.post_ops.iter_mut().enumerate() {
+            if let PostOp::Binary(_, desc) = post_op {
+                check_broadcast(Arg::PostOp(i), desc, dst.dims())?;
+                *desc = as_image(if desc.rank() == 1 {
+                    desc.with_unit_axis(0)
+                } else {
+                    *desc
+                });
+            }
+        }
+        let window = Window::new(src.rank() - 2);
+        Ok(Convolution::new(src, weights, as_image(dst), window, attributes).into())
+    }
+}
+
+/// Both tensors as matrices, if all their dimensions but the first are dense in the same order.
+fn flatten_alike(src: TensorDesc, weights: TensorDesc) -> Option<[TensorDesc; 2]> {
+    if src.rank() == 2 {
+        return Some([src, weights]);
+    }
+    let mut columns = 1;
+    for axis in src
+        .order()
+        .into_iter()
+        .rev()
+        .filter(|&axis| axis > 0 && src.dims()[axis] != 1)
+    {
+        (src.strides()[axis] == columns && weights.strides()[axis] == columns).then_some(())?;
+        columns *= src.dims()[axis];
+    }
+    let flatten = |desc: TensorDesc| {
+        TensorDesc::strided(
+            desc.data_type(),
+            &[desc.dims()[0], columns],
+            &[desc.strides()[0], 1],
+        )
+        .ok()
+    };
+    Some([flatten(src)?, flatten(weights)?])
+}

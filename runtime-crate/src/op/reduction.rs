@@ -1,0 +1,58 @@
+use super::Arg;
+use super::rules::require;
+use crate::Result;
+use crate::tensor::{TensorDesc, named_enum};
+
+named_enum! {
+    /// What a reduction makes of its elements.
+    "reduction" ReductionKind {
+        /// The sum; 0 for no element.
+        Sum = 1 "sum",
+        /// The mean; NaN for no element.
+        Mean = 2 "mean",
+        /// The smallest; +∞ for no element.
+        Min = 3 "min",
+        /// The largest; -∞ for no element.
+        Max = 4 "max",
+        /// The sum of absolute values.
+        NormL1 = 5 "norm_l1",
+        /// The square root of the sum of squares.
+        NormL2 = 6 "norm_l2",
+    }
+}
+
+/// Reduces `src` along every axis where `dst` has size one.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reduction {
+    /// The function.
+    pub kind: ReductionKind,
+    /// The input.
+    pub src: TensorDesc,
+    /// The result, of the same rank.
+    pub dst: TensorDesc,
+}
+
+impl Reduction {
+    /// Describes the operation.
+    pub fn new(kind: ReductionKind, src: TensorDesc, dst: TensorDesc) -> Self {
+        Self { kind, src, dst }
+    }
+
+    /// The part of `src` that makes up one result.
+    pub(crate) fn block(&self) -> TensorDesc {
+        let kept = (0..self.src.rank()).filter(|&axis| self.dst.dims()[axis] != 1);
+        kept.fold(self.src, |block, axis| block.narrowed(axis, 1))
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let Self { src, dst, .. } = self;
+        let fits = dst.rank() == src.rank() && dst.broadcast_to(src.dims()).is_some();
+        require!(
+            fits,
+            Arg::Dst,
+            "{dst} should be the shape of {src} with 1 for each reduced axis"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+//! Checks that several operations share.
+
+use super::Arg;
+use crate::Result;
+use crate::tensor::{DataType, TensorDesc, format_sizes};
+
+/// Returns an error that starts with `$subject` unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $subject:expr, $($message:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::invalid(format!("{}: {}", $subject, format_args!($($message)+))));
+        }
+    }};
+}
+pub(super) use require;
+
+pub(super) fn check_shape(arg: Arg, desc: &TensorDesc, dims: &[usize]) -> Result<()> {
+    require!(
+        desc.dims() == dims,
+        arg,
+        "{desc} should have the shape {}",
+        format_sizes(dims)
+    );
+    Ok(())
+}
+
+pub(super) fn check_broadcast(arg: Arg, desc: &TensorDesc, dims: &[usize]) -> Result<()> {
+    require!(
+        desc.broadcast_to(dims).is_some(),
+        arg,
+        "{desc} does not broadcast to {}; from the right, each dimension must be the same or 1",
+        format_sizes(dims)
+    );
+    Ok(())
+}
+
+pub(super) fn check_axis(arg: Arg, desc: &TensorDesc, axis: usize) -> Result<()> {
+    require!(
+        axis < desc.rank(),
+        arg,
+        "{desc} has no axis {axis}; axes count from zero"
+    );
+    Ok(())
+}
+
+/// `src` and `dst` are images of one rank.
+pub(super) fn check_images(src: &TensorDesc, dst: &TensorDesc) -> Result<()> {
+    require!(
+        (3..=5).contains(&src.rank()),
+        Arg::SRC,
+        "{src} should be N, C and 1 to 3 spatial dimensions"
+    );
+    require!(
+        dst.rank() == src.rank(),
+        Arg::Dst,
+        "{dst} should have {} dimensions, like src",
+        src.rank()
+    );
+    Ok(())
+}
+
+pub(super) fn check_not_index(arg: Arg, desc: &TensorDesc) -> Result<()> {
+    require!(
+        desc.data_type() != DataType::S64,
+        arg,
+        "s64 is for sparse indices only"
+    );
+    Ok(())
+}
+
+/// Either every operand is f64 or none is.
+pub(super) fn check_precision(operands: &[(Arg, TensorDesc)]) -> Result<()> {
+    let (first, first_type) = (operands[0].0, operands[0].1.data_type());
+    for (arg, desc) in operands {
+        check_not_index(*arg, desc)?;
+        let data_type = desc.data_type();
+        require!(
+            (data_type == DataType::F64) == (first_type == DataType::F64),
+            arg,
+            "{data_type} does not mix with the {first_type} of {first}; convert one with a reorder"
+        );
+    }
+    Ok(())
+}

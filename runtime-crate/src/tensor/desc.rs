@@ -1,0 +1,296 @@
+use std::fmt;
+use std::str::FromStr;
+
+use super::DataType;
+use crate::{Error, Result};
+
+/// The most dimensions that a tensor can have.
+pub const MAX_RANK: usize = 6;
+
+/// No dimension, stride, element count or span may pass this, so that index arithmetic on valid
+/// descriptors, times the size of any element, cannot overflow.
+const LIMIT: usize = isize::MAX as usize / 64;
+
+/// The element type, shape and strides of a dense tensor.
+///
+/// Dimensions are always in logical order (`N, C, H, W` for an image); the strides, counted in
+/// elements, give the layout. A dimension may be zero, and a source may have zero strides.
+///
+/// As text it is `TYPE:DIMS`, then optionally `:ORDER` (dimensions as letters, outermost first) or
+/// `@STRIDES`: `f32:8x3x32x32`, `f32:8x3x32x32:acdb` for NHWC, `bf16:4x5@16x1`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TensorDesc {
+    data_type: DataType,
+    rank: usize,
+    dims: [usize; MAX_RANK],
+    strides: [usize; MAX_RANK],
+}
+
+impl TensorDesc {
+    /// A dense row-major tensor (NCHW for an image).
+    pub fn new(data_type: DataType, dims: &[usize]) -> Result<Self> {
+        check_rank(dims.len())?;
+        Self::with_order(data_type, dims, &[0, 1, 2, 3, 4, 5][..dims.len()])
+    }
+
+    /// A dense tensor whose second dimension is innermost (NHWC for an image).
+    pub fn channels_last(data_type: DataType, dims: &[usize]) -> Result<Self> {
+        check_rank(dims.len())?;
+        let mut order: Vec<usize> = (0..dims.len()).collect();
+        if dims.len() > 1 {
+            order[1..].rotate_left(1);
+        }
+        Self::with_order(data_type, dims, &order)
+    }
+
+    /// A dense tensor whose dimensions lie in memory in the given order, outermost first.
+    pub fn with_order(data_type: DataType, dims: &[usize], order: &[usize]) -> Result<Self> {
+        check_rank(dims.len())?;
+        if order.len() != dims.len() || (0..dims.len()).any(|axis| !order.contains(&axis)) {
+            return Err(Error::invalid(format!(
+                "the order {order:?} must name each of the {} dimensions once",
+                dims.len()
+            )));
+        }
+        let mut strides = [0; MAX_RANK];
+        let mut stride = 1_usize;
+        for &axis in order.iter().rev() {
+            strides[axis] = stride;
+            stride = stride.saturating_mul(dims[axis].max(1));
+        }
+        Self::strided(data_type, dims, &strides[..dims.len()])
+    }
+
+    /// A tensor with any strides, counted in elements.
+    pub fn strided(data_type: DataType, dims: &[usize], strides: &[usize]) -> Result<Self> {
+        let rank = dims.len();
+        check_rank(rank)?;
+        if strides.len() != rank {
+            let given = strides.len();
+            return Err(Error::invalid(format!(
+                "{rank} dimensions need {rank} strides, not {given}"
+            )));
+        }
+        let count = dims
+            .iter()
+            .fold(1_usize, |n, &d| n.saturating_mul(d.max(1)));
+        let extents = dims
+            .iter()
+            .zip(strides)
+            .map(|(&d, &s)| s.saturating_mul(d.max(2) - 1));
+        if count > LIMIT || extents.fold(0, usize::saturating_add) > LIMIT {
+            return Err(Error::invalid(format!(
+                "the size of a tensor with dimensions {dims:?} overflows: at most {LIMIT} elements fit"
+            )));
+        }
+        let mut desc = Self {
+            data_type,
+            rank,
+            dims: [1; MAX_RANK],
+            strides: [0; MAX_RANK],
+        };
+        desc.dims[..rank].copy_from_slice(dims);
+        desc.strides[..rank].copy_from_slice(strides);
+        Ok(desc)
+    }
+
+    /// The type of the elements.
+    pub fn data_type(&self) -> DataType {
+        self.data_type
+    }
+
+    /// The number of dimensions.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The size of each dimension.
+    pub fn dims(&self) -> &[usize] {
+        &self.dims[..self.rank]
+    }
+
+    /// The distance in elements between neighbours along each dimension.
+    pub fn strides(&self) -> &[usize] {
+        &self.strides[..self.rank]
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.dims().iter().product()
+    }
+
+    /// Whether some dimension is zero.
+    pub fn is_empty(&self) -> bool {
+        self.dims().contains(&0)
+    }
+
+    /// The bytes from the start of the first element to the end of the last.
+    pub fn size_in_bytes(&self) -> usize {
+        self.span() * self.data_type.size()
+    }
+
+    /// The offset in elements of the element at `index`.
+    pub fn offset(&self, index: &[usize]) -> usize {
+        index
+            .iter()
+            .zip(self.strides())
+            .map(|(i, stride)| i * stride)
+            .sum()
+    }
+
+    /// The same memory with the last two dimensions exchanged. A vector stays as it is.
+    pub fn transposed(mut self) -> Self {
+        if self.rank > 1 {
+            self.dims.swap(self.rank - 2, self.rank - 1);
+            self.strides.swap(self.rank - 2, self.rank - 1);
+        }
+        self
+    }
+
+    /// The same shape and strides with another element type.
+    pub fn with_data_type(mut self, data_type: DataType) -> Self {
+        self.data_type = data_type;
+        self
+    }
+
+    /// A view with the shape `dims` by NumPy's rule: dimensions are aligned at the right, and
+    /// missing ones and those of size one repeat. `None` if the shapes do not fit.
+    pub fn broadcast_to(&self, dims: &[usize]) -> Option<Self> {
+        let added = dims.len().checked_sub(self.rank)?;
+        let mut strides = [0; MAX_RANK];
+        let strides = strides.get_mut(..dims.len())?;
+        for (axis, &dim) in self.dims().iter().enumerate() {
+            if dim != 1 {
+                (dim == dims[added + axis]).then_some(())?;
+                strides[added + axis] = self.strides[axis];
+            }
+        }
+        Self::strided(self.data_type, dims, strides).ok()
+    }
+
+    /// The elements from the first to the last, gaps included.
+    pub(crate) fn span(&self) -> usize {
+        if self.is_empty() {
+            return 0;
+        }
+        1 + self
+            .dims()
+            .iter()
+            .zip(self.strides())
+            .map(|(d, s)| (d - 1) * s)
+            .sum::<usize>()
+    }
+
+    /// The axes from the largest stride to the smallest.
+    pub(crate) fn order(&self) -> Vec<usize> {
+        let mut axes: Vec<usize> = (0..self.rank).collect();
+        axes.sort_by_key(|&axis| std::cmp::Reverse((self.strides[axis], self.dims[axis] > 1)));
+        axes
+    }
+
+    /// Whether each dimension steps over all those inside it, so that no two elements coincide.
+    pub(crate) fn has_distinct_elements(&self) -> bool {
+        let mut span = 1;
+        self.is_empty()
+            || self
+                .order()
+                .into_iter()
+                .rev()
+                .filter(|&axis| self.dims[axis] > 1)
+                .all(|axis| {
+                    let clear = self.strides[axis] >= span;
+                    span += (self.dims[axis] - 1) * self.strides[axis];
+                    clear
+                })
+    }
+
+    /// The same memory with a dimension of size one inserted before `axis`.
+    pub(crate) fn with_unit_axis(mut self, axis: usize) -> Self {
+        self.dims[axis..].rotate_right(1);
+        self.strides[axis..].rotate_right(1);
+        self.rank += 1;
+        self
+    }
+
+    /// An image of one to three spatial dimensions as `N, C, D, H, W`.
+    pub(crate) fn to_5d(self) -> Self {
+        (self.rank..5).fold(self, |desc, _| desc.with_unit_axis(2))
+    }
+
+    /// The same strides with another size, no larger, along `axis`.
+    pub(crate) fn narrowed(mut self, axis: usize, size: usize) -> Self {
+        self.dims[axis] = size;
+        self
+    }
+}
+
+fn check_rank(rank: usize) -> Result<()> {
+    if (1..=MAX_RANK).contains(&rank) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "a tensor has 1 to {MAX_RANK} dimensions, not {rank}"
+    )))
+}
+
+/// Sizes as `2x3x4`.
+pub(crate) fn format_sizes(sizes: &[usize]) -> String {
+    sizes
+        .iter()
+        .map(usize::to_string)
+        .collect::<Vec<_>>()
+        .join("x")
+}
+
+/// Reads what [`format_sizes`] writes.
+pub(crate) fn parse_sizes(text: &str) -> Result<Vec<usize>> {
+    let sizes: std::result::Result<_, _> = text.split(['x', 'X']).map(str::parse).collect();
+    sizes.map_err(|_| Error::invalid(format!("`{text}` is not a list of sizes such as 2x3x4")))
+}
+
+impl fmt::Display for TensorDesc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.data_type, format_sizes(self.dims()))?;
+        let is = |other: Result<Self>| other.is_ok_and(|other| other == *self);
+        let order = self.order();
+        if is(Self::new(self.data_type, self.dims())) {
+            Ok(())
+        } else if is(Self::with_order(self.data_type, self.dims(), &order)) {
+            let letters: String = order
+                .iter()
+                .map(|&axis| char::from(b'a' + axis as u8))
+                .collect();
+            write!(f, ":{letters}")
+        } else {
+            write!(f, "@{}", format_sizes(self.strides()))
+        }
+    }
+}
+
+impl fmt::Debug for TensorDesc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for TensorDesc {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let Some((data_type, shape)) = text.split_once(':') else {
+            return Err(Error::invalid(format!(
+                "`{text}` is not a tensor such as f32:2x3"
+            )));
+        };
+        let data_type = data_type.parse()?;
+        if let Some((dims, strides)) = shape.split_once('@') {
+            Self::strided(data_type, &parse_sizes(dims)?, &parse_sizes(strides)?)
+        } else if let Some((dims, letters)) = shape.split_once(':') {
+            let axis = |letter: u8| usize::from(letter.to_ascii_lowercase().wrapping_sub(b'a'));
+            let order: Vec<usize> = letters.bytes().map(axis).collect();
+            Self::with_order(data_type, &parse_sizes(dims)?, &order)
+        } else {
+            Self::new(data_type, &parse_sizes(shape)?)
+        }
+    }
+}
