@@ -4,6 +4,7 @@ mod backend;
 mod capi;
 mod error;
 pub mod op;
+pub mod reference;
 pub mod tensor;
 mod verbose;
 

@@ -1,7 +1,7 @@
 use super::rules::{check_broadcast, check_shape, require};
 use super::{Arg, Attributes, Convolution, Op, PostOp, Window};
 use crate::Result;
-use crate::tensor::TensorDesc;
+use crate::tensor::{MAX_RANK, TensorDesc};
 
 /// `dst[.., M, N] = src[.., M, K] × weights[.., K, N]`.
 ///
@@ -46,13 +46,17 @@ impl Matmul {
     pub(crate) fn broadcast_factors(&self) -> [TensorDesc; 2] {
         [&self.src, &self.weights].map(|factor| {
             factor
-                .broadcast_to(&self.with_batch(matrix(factor)))
+                .broadcast_to(&self.with_batch(matrix(factor))[..self.dst.rank()])
                 .expect("the matmul was validated")
         })
     }
 
-    fn with_batch(&self, matrix: [usize; 2]) -> Vec<usize> {
-        [&self.dst.dims()[..self.dst.rank() - 2], &matrix].concat()
+    /// The batch dimensions of `dst`, then `matrix`, in the first `dst.rank()` places.
+    fn with_batch(&self, matrix: [usize; 2]) -> [usize; MAX_RANK] {
+        let (mut dims, batch) = ([0; MAX_RANK], self.dst.rank() - 2);
+        dims[..batch].copy_from_slice(&self.dst.dims()[..batch]);
+        dims[batch..batch + 2].copy_from_slice(&matrix);
+        dims
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -75,9 +79,13 @@ impl Matmul {
             Arg::Weights,
             "{weights} has {rows} rows, but src has {k} columns"
         );
-        check_shape(Arg::Dst, dst, &self.with_batch([m, n]))?;
-        check_broadcast(Arg::SRC, src, &self.with_batch([m, k]))?;
-        check_broadcast(Arg::Weights, weights, &self.with_batch([k, n]))?;
+        check_shape(Arg::Dst, dst, &self.with_batch([m, n])[..dst.rank()])?;
+        check_broadcast(Arg::SRC, src, &self.with_batch([m, k])[..dst.rank()])?;
+        check_broadcast(
+            Arg::Weights,
+            weights,
+            &self.with_batch([k, n])[..dst.rank()],
+        )?;
         if let Some(bias) = &attributes.bias {
             check_broadcast(Arg::Bias, bias, dst.dims())?;
         }

@@ -138,6 +138,21 @@ impl TensorDesc {
             .sum()
     }
 
+    /// Calls `visit` with the index of each element, the last dimension running fastest.
+    pub fn for_each_index(&self, mut visit: impl FnMut(&[usize])) {
+        let mut index = [0; MAX_RANK];
+        for _ in 0..self.len() {
+            visit(&index[..self.rank]);
+            for axis in (0..self.rank).rev() {
+                index[axis] += 1;
+                if index[axis] < self.dims[axis] {
+                    break;
+                }
+                index[axis] = 0;
+            }
+        }
+    }
+
     /// The same memory with the last two dimensions exchanged. A vector stays as it is.
     pub fn transposed(mut self) -> Self {
         if self.rank > 1 {

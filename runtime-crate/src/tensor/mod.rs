@@ -4,6 +4,7 @@ mod csr;
 mod data_type;
 mod desc;
 mod named;
+mod scalar;
 
 pub use csr::CsrDesc;
 pub use data_type::DataType;

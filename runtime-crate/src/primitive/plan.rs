@@ -1,0 +1,36 @@
+//! What a back end provides to the primitive layer.
+
+use std::sync::Arc;
+
+use crate::op::{Arg, Op, Operands};
+use crate::{Context, Event, Memory, Queue, Result};
+
+/// What an implementation is asked to prepare.
+pub(crate) struct Request<'a> {
+    /// Valid, and its `dst` is not empty. Other operands may be.
+    pub op: &'a Op,
+    pub context: &'a Context,
+    /// Host copies of the operands that never change. The structure of a sparse matrix is always
+    /// here, and has been checked.
+    pub constants: &'a Operands<Vec<u8>>,
+}
+
+/// One entry of a back end's ordered list.
+pub(crate) struct Implementation {
+    pub name: &'static str,
+    /// `Error::unsupported` declines with a reason; any other error ends the search.
+    pub prepare: fn(&Request<'_>) -> Result<Arc<dyn Plan>>,
+}
+
+/// A prepared implementation. Several threads may submit it at once, to different queues of its context.
+pub(crate) trait Plan: Send + Sync {
+    /// Whether the plan keeps its own form of this constant. Those that it does not keep are
+    /// copied to the device once, and arrive in `submit` like any operand.
+    fn keeps(&self, _constant: Arg) -> bool {
+        false
+    }
+
+    /// Starts the work. The operands are complete, large enough, aligned to their elements and
+    /// reachable from the queue. The event must cover all of the work.
+    fn submit(self: Arc<Self>, queue: &Queue, operands: Operands<Memory>, after: &[Event]) -> Result<Event>;
+}

@@ -1,0 +1,241 @@
+//! A plain scalar version of every primitive, in f64, with the tolerance of each result.
+//!
+//! The tolerance follows from the operation: the rounding errors that arithmetic in f32 (f64 for
+//! f64 operands) may make are carried through each step, then rounded like the result.
+
+mod activation;
+mod approx;
+mod product;
+mod sparse;
+mod statistics;
+mod window;
+
+pub(crate) use activation::{activate, combine};
+use approx::{Approx, Precision};
+
+use crate::op::{Arg, Op, Operands, Reorder};
+use crate::tensor::{DataType, MAX_RANK, TensorDesc};
+use crate::{Error, Result};
+
+/// Gives the element of an operand at an offset.
+pub(crate) type Reader<'a> = Box<dyn Fn(usize) -> f64 + 'a>;
+
+/// One right result, and the range of results that rounding errors can explain.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Expected {
+    /// The result, rounded to the type of `dst`.
+    pub value: f64,
+    /// The smallest acceptable result.
+    pub low: f64,
+    /// The largest acceptable result.
+    pub high: f64,
+    /// Whether rounding errors decide between numbers and NaN, as for the logarithm of about zero.
+    pub undetermined: bool,
+}
+
+impl Expected {
+    /// Whether `actual` is right.
+    pub fn accepts(&self, actual: f64) -> bool {
+        self.undetermined
+            || (self.low..=self.high).contains(&actual)
+            || (self.value.is_nan() && actual.is_nan())
+    }
+}
+
+/// Computes single results of an operation on host data.
+pub struct Reference<'a> {
+    op: &'a Op,
+    inputs: Operands<Reader<'a>>,
+    precision: Precision,
+    /// The statistics of the line last used, by the index of its first element.
+    line: Option<([usize; MAX_RANK], [Approx; 2])>,
+    /// A sparse product is computed whole.
+    sparse: Vec<Approx>,
+}
+
+impl<'a> Reference<'a> {
+    /// Takes the bytes of each input, and of `dst` if the operation [reads it](Op::reads_dst).
+    pub fn new(op: &'a Op, operands: &[(Arg, &'a [u8])]) -> Result<Self> {
+        op.validate()?;
+        let given = Operands(operands.to_vec());
+        let mut inputs = Vec::new();
+        for (arg, desc) in op.operands() {
+            if arg == Arg::Dst && !op.reads_dst() {
+                continue;
+            }
+            let (bytes, needed) = (
+                given.get(arg).copied().unwrap_or_default(),
+                desc.size_in_bytes(),
+            );
+            if bytes.len() < needed {
+                return Err(Error::invalid(format!(
+                    "{arg}: {desc} needs {needed} bytes, not {}",
+                    bytes.len()
+                )));
+            }
+            inputs.push((
+                arg,
+                Box::new(move |offset| desc.data_type().read(bytes, offset)) as Reader,
+            ));
+        }
+        if let Op::SparseMatmul(op) = op {
+            let columns = given.get(Arg::ColumnIndices).copied().unwrap_or_default();
+            op.matrix.check_structure(given[Arg::RowOffsets], columns)?;
+        }
+        Ok(Self::with_readers(op, Operands(inputs)))
+    }
+
+    pub(crate) fn with_readers(op: &'a Op, inputs: Operands<Reader<'a>>) -> Self {
+        let precision = if op.dst().data_type() == DataType::F64 {
+            Precision::F64
+        } else {
+            Precision::F32
+        };
+        let sparse = match op {
+            Op::SparseMatmul(op) => sparse::multiply(op, &inputs, precision),
+            _ => Vec::new(),
+        };
+        Self {
+            op,
+            inputs,
+            precision,
+            line: None,
+            sparse,
+        }
+    }
+
+    /// The element of `dst` at `index`.
+    ///
+    /// # Panics
+    /// If `index` is outside `dst`.
+    pub fn at(&mut self, index: &[usize]) -> Expected {
+        let dst = self.op.dst();
+        let inside =
+            index.len() == dst.rank() && index.iter().zip(dst.dims()).all(|(i, dim)| i < dim);
+        assert!(inside, "{index:?} is outside {dst}");
+        let Approx { value, error } = self.compute(index);
+        let undetermined = error == f64::INFINITY;
+        let error = if value.is_finite() { error } else { 0.0 };
+        let [value, low, high] =
+            [value, value - error, value + error].map(|x| dst.data_type().round(x));
+        Expected {
+            value,
+            low,
+            high,
+            undetermined,
+        }
+    }
+
+    /// Gives the offset and value of each result. A line's statistics are taken before any of its
+    /// results, so that `store` may overwrite the source.
+    pub(crate) fn for_each(&mut self, mut store: impl FnMut(usize, f64)) {
+        let dst = *self.op.dst();
+        let axis = if let Op::Softmax(op) = self.op {
+            op.axis
+        } else {
+            dst.rank() - 1
+        };
+        dst.narrowed(axis, dst.dims()[axis].min(1))
+            .for_each_index(|first| {
+                let mut index = padded(first);
+                for i in 0..dst.dims()[axis] {
+                    index[axis] = i;
+                    store(dst.offset(&index), self.compute(&index[..dst.rank()]).value);
+                }
+            });
+    }
+
+    fn compute(&mut self, index: &[usize]) -> Approx {
+        let precision = self.precision;
+        match self.op {
+            Op::Matmul(op) => self.matmul(op, index),
+            Op::Convolution(op) => self.convolution(op, index),
+            Op::Eltwise(op) => {
+                precision.activate(op.activation, self.operand(Arg::SRC, &op.src, index))
+            }
+            Op::Binary(op) => {
+                let [x, y] = [(0, &op.src), (1, &op.src1)]
+                    .map(|(i, src)| self.operand(Arg::Src(i), src, index));
+                precision.combine(op.kind, x, y)
+            }
+            Op::Softmax(op) => self.softmax(op, index),
+            Op::Normalization(op) => self.normalization(op, index),
+            Op::Pooling(op) => self.pooling(op, index),
+            Op::Reduction(op) => self.reduction(op, index),
+            Op::Resampling(op) => self.resampling(op, index),
+            Op::Reorder(op) => self.reorder(op, index),
+            Op::Concat(op) => {
+                let mut index = padded(index);
+                let mut part = 0;
+                while index[op.axis] >= op.srcs[part].dims()[op.axis] {
+                    index[op.axis] -= op.srcs[part].dims()[op.axis];
+                    part += 1;
+                }
+                self.converted(Arg::Src(part), &op.srcs[part], &index[..op.dst.rank()])
+            }
+            Op::SparseMatmul(op) => {
+                self.sparse[index[0] * op.dense_matrices()[1].dims()[1] + padded(index)[1]]
+            }
+        }
+    }
+
+    /// The element of an operand that broadcasts to `index`.
+    fn element(&self, arg: Arg, desc: &TensorDesc, index: &[usize]) -> f64 {
+        let steps = index
+            .iter()
+            .rev()
+            .zip(desc.dims().iter().zip(desc.strides()).rev());
+        self.inputs[arg](
+            steps
+                .map(|(i, (&dim, stride))| if dim == 1 { 0 } else { i * stride })
+                .sum(),
+        )
+    }
+
+    /// The same as an operand of arithmetic, which rounds a large s32.
+    fn operand(&self, arg: Arg, desc: &TensorDesc, index: &[usize]) -> Approx {
+        self.precision.load(self.element(arg, desc, index))
+    }
+
+    /// The same on its way to `dst`: a copy within one type is exact.
+    fn converted(&self, arg: Arg, desc: &TensorDesc, index: &[usize]) -> Approx {
+        let value = self.element(arg, desc, index);
+        let exact =
+            desc.data_type() == self.op.dst().data_type() || desc.data_type() == DataType::F64;
+        if exact {
+            Approx::exact(value)
+        } else {
+            self.precision.load(value)
+        }
+    }
+
+    fn reorder(&self, op: &Reorder, index: &[usize]) -> Approx {
+        let (from, to) = (&op.src_quantization, &op.dst_quantization);
+        if from.is_identity() && to.is_identity() {
+            return self.converted(Arg::SRC, &op.src, index);
+        }
+        let (stored, zero) = (
+            self.element(Arg::SRC, &op.src, index),
+            f64::from(from.zero_point),
+        );
+        let scale = f64::from(from.scale(index[op.axis]));
+        let real = self.precision.rounded(
+            (stored - zero) * scale,
+            3.0,
+            (stored.abs() + zero.abs()) * scale.abs(),
+        );
+        self.precision.quantize(real, to, index[op.axis])
+    }
+}
+
+fn padded(index: &[usize]) -> [usize; MAX_RANK] {
+    std::array::from_fn(|axis| index.get(axis).copied().unwrap_or(0))
+}
+
+/// An index into an image as `N, C, D, H, W`.
+fn index_5d(index: &[usize]) -> [usize; 5] {
+    let mut full = [index[0], index[1], 0, 0, 0];
+    full[7 - index.len()..].copy_from_slice(&index[2..]);
+    full
+}

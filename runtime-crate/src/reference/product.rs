@@ -1,0 +1,124 @@
+//! Matmul and convolution.
+
+use super::approx::{Approx, Sum};
+use super::window::for_each_tap;
+use super::{Reference, index_5d};
+use crate::op::{Arg, Attributes, BinaryKind, Convolution, Matmul, PostOp};
+use crate::tensor::{DataType, TensorDesc};
+
+/// Truncating two factors to tf32 changes their product by at most this share.
+const TF32_ERROR: f64 = 1.0 / 512.0;
+
+impl Reference<'_> {
+    pub(super) fn matmul(&self, op: &Matmul, index: &[usize]) -> Approx {
+        let [src, weights] = op.broadcast_factors();
+        let last = index.len() - 1;
+        let (batch, row, column) = (&index[..last - 1], index[last - 1], index[last]);
+        let src_start = src.offset(batch) + row * src.strides()[last - 1];
+        let weights_start = weights.offset(batch) + column * weights.strides()[last];
+        let mut sum = Sum::default();
+        let runs = [
+            (src_start, src.strides()[last]),
+            (weights_start, weights.strides()[last - 1]),
+        ];
+        self.add_products(&mut sum, &op.attributes, runs, op.sizes()[2]);
+        self.finish(sum, src.data_type(), op.attributes.bias, index, column)
+    }
+
+    pub(super) fn convolution(&self, op: &Convolution, index: &[usize]) -> Approx {
+        let (src, weights) = (op.src.to_5d(), op.weights.to_5d());
+        let [image, channel, pixel @ ..] = index_5d(index);
+        let inputs = weights.dims()[1];
+        let first_input = channel / (weights.dims()[0] / op.groups) * inputs;
+        let mut sum = Sum::default();
+        for_each_tap(
+            op.axes(),
+            pixel,
+            op.transposed,
+            |[kd, kh, kw], [d, h, w]| {
+                let runs = [
+                    (src.offset(&[image, first_input, d, h, w]), src.strides()[1]),
+                    (
+                        weights.offset(&[channel, 0, kd, kh, kw]),
+                        weights.strides()[1],
+                    ),
+                ];
+                self.add_products(&mut sum, &op.attributes, runs, inputs);
+            },
+        );
+        self.finish(sum, src.data_type(), op.broadcast_bias(), index, channel)
+    }
+
+    /// `runs` holds the start and stride in `src` and in `weights`.
+    fn add_products(
+        &self,
+        sum: &mut Sum,
+        attributes: &Attributes,
+        runs: [(usize, usize); 2],
+        count: usize,
+    ) {
+        let (src, src_zero) = (&self.inputs[Arg::SRC], f64::from(attributes.src.zero_point));
+        let (weights, weights_zero) = (
+            &self.inputs[Arg::Weights],
+            f64::from(attributes.weights.zero_point),
+        );
+        for k in 0..count {
+            let [a, b] = runs.map(|(start, stride)| start + k * stride);
+            sum.add((src(a) - src_zero) * (weights(b) - weights_zero));
+        }
+    }
+
+    fn finish(
+        &self,
+        sum: Sum,
+        factors: DataType,
+        bias: Option<TensorDesc>,
+        index: &[usize],
+        channel: usize,
+    ) -> Approx {
+        let (precision, attributes) = (
+            self.precision,
+            self.op.attributes().expect("a matmul or convolution"),
+        );
+        let mut x = match factors {
+            DataType::F32 if attributes.allow_tf32 => precision
+                .total(sum)
+                .widened(TF32_ERROR * sum.magnitude.min(f64::MAX)),
+            DataType::S8 | DataType::U8 => precision.load(sum.value),
+            _ => precision.total(sum),
+        };
+        let scale =
+            f64::from(attributes.src.scale(0)) * f64::from(attributes.weights.scale(channel));
+        if scale != 1.0 {
+            x = precision.scaled(x, scale);
+        }
+        // What is added to the sum may as well be its first term, and suffer every rounding.
+        let add = |x, y: Approx| {
+            let first_term = precision.total(Sum {
+                value: y.value,
+                magnitude: y.value.abs(),
+                ..sum
+            });
+            precision.combine(BinaryKind::Add, x, first_term.widened(y.error))
+        };
+        if let Some(bias) = &bias {
+            x = add(x, self.operand(Arg::Bias, bias, index));
+        }
+        for (i, post_op) in attributes.post_ops.iter().enumerate() {
+            x = match post_op {
+                PostOp::Eltwise(activation) => precision.activate(*activation, x),
+                PostOp::Sum(factor) => add(
+                    x,
+                    precision.scaled(
+                        self.operand(Arg::Dst, self.op.dst(), index),
+                        f64::from(*factor),
+                    ),
+                ),
+                PostOp::Binary(kind, desc) => {
+                    precision.combine(*kind, x, self.operand(Arg::PostOp(i), desc, index))
+                }
+            };
+        }
+        precision.quantize(x, &attributes.dst, 0)
+    }
+}
