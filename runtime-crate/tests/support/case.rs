@@ -1,0 +1,133 @@
+use primula::op::{Arg, Op};
+use primula::reference::Reference;
+use primula::tensor::{CsrDesc, DataType, TensorDesc};
+
+use super::Random;
+
+/// What lies between and after the elements of a tensor: NaN in every floating-point type.
+const POISON: u8 = 0xff;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fill {
+    Ordinary,
+    /// A few elements of each floating-point input are NaN, infinite, zero or large.
+    Special,
+}
+
+/// An operation with data that follow from its problem string.
+pub struct Case {
+    pub op: Op,
+    /// The bytes of every operand; those of `dst` as they are before the run.
+    pub operands: Vec<(Arg, Vec<u8>)>,
+}
+
+impl Case {
+    pub fn new(problem: &str, fill: Fill) -> Self {
+        let op: Op = problem.parse().unwrap_or_else(|error| panic!("{error}\n{problem}"));
+        let random = &mut Random::from_text(&op.to_string());
+        let mut operands = Vec::new();
+        if let Op::SparseMatmul(op) = &op {
+            operands.extend(structure(random, &op.matrix));
+        }
+        let range = if op.attributes().is_some() { 1.0 } else { 6.0 };
+        for (arg, desc) in op.operands().into_iter().skip(operands.len()) {
+            let mut bytes = vec![POISON; desc.size_in_bytes()];
+            if arg != Arg::Dst || op.reads_dst() {
+                let low = if arg == Arg::Variance { 0.01 } else { -range };
+                fill_tensor(random, &desc, &mut bytes, [low, range], fill);
+            }
+            operands.push((arg, bytes));
+        }
+        Self { op, operands }
+    }
+
+    pub fn bytes(&self, arg: Arg) -> &[u8] {
+        &self.operands.iter().find(|operand| operand.0 == arg).expect("an operand of the case").1
+    }
+
+    pub fn can_run_in_place(&self) -> bool {
+        matches!(self.op, Op::Eltwise(_) | Op::Binary(_) | Op::Softmax(_) | Op::Normalization(_))
+            && self.op.operands()[0].1 == *self.op.dst()
+    }
+
+    /// Compares each element of `dst` with the reference, and checks that the gaps are untouched.
+    pub fn verify(&self, dst: &[u8]) -> Result<(), String> {
+        let (desc, mut reference) = (self.op.dst(), self.reference());
+        let (size, mut gaps, mut outcome) = (desc.data_type().size(), dst.to_vec(), Ok(()));
+        desc.for_each_index(|index| {
+            gaps[desc.offset(index) * size..][..size].fill(POISON);
+            if outcome.is_ok() {
+                outcome = self.compare(&mut reference, dst, index);
+            }
+        });
+        outcome?;
+        match gaps.iter().position(|&byte| byte != POISON) {
+            Some(place) => Err(format!("byte {place}, between the elements of dst, was written")),
+            None => Ok(()),
+        }
+    }
+
+    /// Compares `count` elements of a large `dst`, many of them at its edges.
+    pub fn verify_sample(&self, dst: &[u8], count: usize) -> Result<(), String> {
+        let (mut reference, mut random) = (self.reference(), Random::new(count as u64));
+        (0..count.min(self.op.dst().len())).try_for_each(|_| {
+            let coordinate = |&dim: &usize| {
+                let any = random.between(0, dim - 1);
+                random.pick(&[0, dim - 1, any, any, any, any])
+            };
+            let index: Vec<usize> = self.op.dst().dims().iter().map(coordinate).collect();
+            self.compare(&mut reference, dst, &index)
+        })
+    }
+
+    fn reference(&self) -> Reference<'_> {
+        let operands: Vec<_> = self.operands.iter().map(|(arg, bytes)| (*arg, &bytes[..])).collect();
+        Reference::new(&self.op, &operands).expect("the case is valid")
+    }
+
+    fn compare(&self, reference: &mut Reference, dst: &[u8], index: &[usize]) -> Result<(), String> {
+        let desc = self.op.dst();
+        let (actual, expected) = (desc.data_type().read(dst, desc.offset(index)), reference.at(index));
+        if expected.accepts(actual) {
+            return Ok(());
+        }
+        Err(format!("dst{index:?} is {actual:e}, not {:e} ({:e} to {:e})", expected.value, expected.low, expected.high))
+    }
+}
+
+fn fill_tensor(random: &mut Random, desc: &TensorDesc, bytes: &mut [u8], range: [f64; 2], fill: Fill) {
+    let data_type = desc.data_type();
+    let [low, high] = match data_type {
+        DataType::S8 => [-128.5, 127.5],
+        DataType::U8 => [-0.5, 255.5],
+        DataType::S32 => [-1000.0, 1000.0],
+        _ => range,
+    };
+    let specials = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1e-5, 50.0, -50.0, 200.0, -200.0];
+    let (special, rarity) = (fill == Fill::Special && data_type.is_float(), (desc.len() / 8).max(8));
+    desc.for_each_index(|index| {
+        let value = if special && random.one_in(rarity) { random.pick(&specials) } else { random.real(low, high) };
+        data_type.write(bytes, desc.offset(index), value);
+    });
+}
+
+/// Row offsets and column indices: banded, or with uneven rows and unsorted, repeated columns.
+fn structure(random: &mut Random, matrix: &CsrDesc) -> [(Arg, Vec<u8>); 2] {
+    let (rows, nonzeros, banded) = (matrix.rows(), matrix.nonzeros(), random.one_in(3));
+    let row_of = |i| if banded { i * rows / nonzeros } else { (random.real(0.0, 1.0).powi(4) * rows as f64) as usize };
+    let mut owners: Vec<usize> = (0..nonzeros).map(row_of).collect();
+    owners.sort_unstable();
+    let offsets: Vec<usize> = (0..=rows).map(|row| owners.partition_point(|&owner| owner < row)).collect();
+    let column_of = |(i, &row): (usize, &usize)| match banded {
+        true => (row + (i - offsets[row]).pow(2)) % matrix.columns(),
+        false => random.between(0, matrix.columns() - 1),
+    };
+    let columns: Vec<usize> = owners.iter().enumerate().map(column_of).collect();
+    [(Arg::RowOffsets, &offsets), (Arg::ColumnIndices, &columns)].map(|(arg, indices)| {
+        let mut bytes = vec![0; indices.len() * matrix.index_type().size()];
+        for (i, &index) in indices.iter().enumerate() {
+            matrix.index_type().write(&mut bytes, i, index as f64);
+        }
+        (arg, bytes)
+    })
+}

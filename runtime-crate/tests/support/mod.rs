@@ -1,0 +1,85 @@
+//! Seeded problems, their data, and the comparison with the reference, for every back end.
+
+#![allow(dead_code, reason = "each test and benchmark uses its own part")]
+
+mod case;
+pub mod problems;
+mod random;
+
+pub use case::{Case, Fill};
+use primula::op::Arg;
+use primula::{Memory, Primitive, Queue, Result};
+pub use random::Random;
+
+/// Bytes after each operand that nothing may change.
+const GUARD: [u8; 64] = [0xff; 64];
+
+/// How a case hands over its operands.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Passing {
+    pub constant_weights: bool,
+    /// Passes `dst` as the source too, where the operation allows it.
+    pub in_place: bool,
+}
+
+/// A case on a device, ready to run.
+pub struct Prepared {
+    pub primitive: Primitive,
+    operands: Vec<(Arg, Memory)>,
+    dst: Memory,
+}
+
+impl Prepared {
+    pub fn new(queue: &Queue, case: &Case, passing: Passing) -> Result<Self> {
+        let upload = |bytes: &[u8]| queue.upload(&[bytes, &GUARD].concat());
+        let in_place = passing.in_place && case.can_run_in_place();
+        let dst = upload(case.bytes(if in_place { Arg::SRC } else { Arg::Dst }))?;
+        let (mut constants, mut operands) = (Vec::new(), Vec::new());
+        for (arg, bytes) in &case.operands {
+            match *arg {
+                Arg::Dst => operands.push((*arg, dst.clone())),
+                Arg::SRC if in_place => operands.push((*arg, dst.clone())),
+                Arg::RowOffsets | Arg::ColumnIndices => constants.push((*arg, upload(bytes)?)),
+                Arg::Weights if passing.constant_weights => constants.push((*arg, upload(bytes)?)),
+                _ => operands.push((*arg, upload(bytes)?)),
+            }
+        }
+        let primitive = Primitive::with_constants(queue, case.op.clone(), &borrowed(&constants))?;
+        Ok(Self { primitive, operands, dst })
+    }
+
+    pub fn operands(&self) -> Vec<(Arg, &Memory)> {
+        borrowed(&self.operands)
+    }
+
+    /// Executes once, and gives the bytes of `dst`.
+    pub fn run(&self, queue: &Queue) -> Result<Vec<u8>> {
+        self.primitive.execute(queue, &self.operands(), &[])?.wait()?;
+        let mut bytes = queue.to_vec::<u8>(&self.dst)?;
+        let guard = bytes.split_off(bytes.len() - GUARD.len());
+        assert!(guard == GUARD, "{:?} wrote past the end of dst", self.primitive);
+        Ok(bytes)
+    }
+}
+
+fn borrowed(operands: &[(Arg, Memory)]) -> Vec<(Arg, &Memory)> {
+    operands.iter().map(|(arg, memory)| (*arg, memory)).collect()
+}
+
+/// Runs a problem on ordinary data, then with NaN and infinity, each time passed in another way,
+/// and panics if the reference disagrees. Gives the implementation's name, or the error with
+/// which the device refused.
+pub fn check(queue: &Queue, problem: &str) -> Result<String> {
+    let first = Random::from_text(problem).one_in(2);
+    let mut name = String::new();
+    for (fill, flag) in [(Fill::Ordinary, first), (Fill::Special, !first)] {
+        let case = Case::new(problem, fill);
+        let passing = Passing { constant_weights: flag, in_place: flag };
+        let prepared = Prepared::new(queue, &case, passing)?;
+        prepared.primitive.implementation().clone_into(&mut name);
+        if let Err(fault) = case.verify(&prepared.run(queue)?) {
+            panic!("{name} on {}, {fill:?} data, {passing:?}: {fault}\n{problem}", queue.device());
+        }
+    }
+    Ok(name)
+}
