@@ -1,0 +1,239 @@
+//! The interface that OpenCL and Level Zero implement. The runtime validates every request and
+//! keeps what a command uses alive, so implementations only translate.
+
+// A flavor without drivers has the interface but nothing behind it.
+#![cfg_attr(not(all(feature = "opencl", feature = "level-zero")), allow(dead_code))]
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use super::driver_info::{DeviceInfo, KernelInfo, MemoryKind, Profile};
+use crate::Result;
+
+/// The width of the sub-groups that `primula/collectives.cl` emulates.
+pub(crate) const EMULATED_SUB_GROUP_SIZE: usize = 32;
+
+/// A driver's handle. Drivers are thread-safe, but for the calls that implementations lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Handle(pub(crate) usize);
+
+impl Handle {
+    pub(crate) fn of<T>(pointer: *mut T) -> Self {
+        Self(pointer.expose_provenance())
+    }
+
+    pub(crate) fn get<T>(self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.0)
+    }
+}
+
+/// A driver's queue, in one of the forms that back ends have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NativeQueue {
+    /// A `cl_command_queue`.
+    OpenCl(*mut c_void),
+    /// A `ze_command_queue_handle_t`.
+    LevelZeroQueue {
+        /// The command queue.
+        handle: *mut c_void,
+        /// The queue group that it was made in. Level Zero cannot be asked for it.
+        ordinal: u32,
+    },
+    /// A `ze_command_list_handle_t` from `zeCommandListCreateImmediate`.
+    LevelZeroImmediateList(*mut c_void),
+}
+
+/// A driver's memory, in one of the forms that back ends have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NativeMemory {
+    /// A `cl_mem`.
+    OpenClBuffer(*mut c_void),
+    /// USM of either back end, or OpenCL's SVM.
+    Pointer {
+        /// The start of the allocation.
+        address: *mut c_void,
+        /// Its size.
+        bytes: usize,
+    },
+}
+
+/// A native object. One adopted from a caller stays the caller's until `take_ownership`, so that
+/// a failed adoption destroys nothing.
+pub(crate) trait Native: Any + Send + Sync {
+    fn handle(&self) -> Handle;
+    fn take_ownership(&self) {}
+}
+
+pub(crate) trait Device: Native {
+    fn info(&self) -> &DeviceInfo;
+    fn platform(&self) -> Handle;
+    fn sub_devices(&self) -> Vec<Box<dyn Device>>;
+    fn create_context(&'static self) -> Result<Arc<dyn Context>>;
+    /// # Safety
+    /// `handle` is a live context of this back end.
+    unsafe fn adopt_context(&'static self, handle: Handle) -> Result<Arc<dyn Context>>;
+}
+
+pub(crate) trait Context: Native {
+    fn allocate(self: Arc<Self>, kind: MemoryKind, bytes: usize) -> Result<Arc<dyn Block>>;
+    fn create_stream(self: Arc<Self>, mode: StreamMode) -> Result<Arc<dyn Stream>>;
+    fn build(self: Arc<Self>, input: Input<'_>, options: &str) -> Result<Arc<dyn Program>>;
+    /// Gives the block with its kind and size.
+    ///
+    /// # Safety
+    /// `memory` is live, and of this back end.
+    unsafe fn adopt_memory(
+        self: Arc<Self>,
+        memory: NativeMemory,
+    ) -> Result<(Arc<dyn Block>, MemoryKind, usize)>;
+    /// # Safety
+    /// `queue` is live, and of this back end.
+    unsafe fn adopt_stream(
+        self: Arc<Self>,
+        queue: NativeQueue,
+        mode: StreamMode,
+    ) -> Result<Arc<dyn Stream>>;
+}
+
+/// An allocation, freed on drop.
+pub(crate) trait Block: Native {
+    /// Its first address. An OpenCL buffer has a reserved range of host addresses stand for it.
+    fn address(&self) -> usize {
+        self.handle().0
+    }
+
+    fn is_buffer(&self) -> bool {
+        false
+    }
+}
+
+/// Bytes of a block of the stream's context or, with no block, of host memory.
+#[derive(Clone)]
+pub(crate) struct Span {
+    pub(crate) block: Option<Arc<dyn Block>>,
+    pub(crate) address: usize,
+    pub(crate) len: usize,
+}
+
+impl Span {
+    pub(crate) fn pointer(&self) -> *mut c_void {
+        Handle(self.address).get()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct StreamMode {
+    pub(crate) out_of_order: bool,
+    pub(crate) profiling: bool,
+}
+
+pub(crate) enum Operation {
+    Copy { destination: Span, source: Span },
+    Fill { destination: Span, pattern: Value },
+    Launch { kernel: Arc<dyn Kernel>, grid: Grid, arguments: Vec<Argument> },
+    /// Does nothing but wait.
+    Marker,
+}
+
+/// The shape of a launch. Unused dimensions are one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Grid {
+    pub(crate) dimensions: usize,
+    pub(crate) global: [usize; 3],
+    pub(crate) local: Option<[usize; 3]>,
+}
+
+pub(crate) enum Argument {
+    Memory(Span),
+    Null,
+    Local(usize),
+    Value(Value),
+}
+
+/// Bytes that are passed by value. Scalars need no allocation.
+#[derive(Clone, Debug)]
+pub(crate) enum Value {
+    Small([u8; 16], u8),
+    Large(Box<[u8]>),
+}
+
+impl Value {
+    pub(crate) fn new(bytes: &[u8]) -> Self {
+        let mut small = [0; 16];
+        match small.get_mut(..bytes.len()) {
+            Some(start) => {
+                start.copy_from_slice(bytes);
+                Self::Small(small, bytes.len() as u8)
+            }
+            None => Self::Large(bytes.into()),
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Small(bytes, len) => &bytes[..usize::from(*len)],
+            Self::Large(bytes) => bytes,
+        }
+    }
+}
+
+/// A driver's queue.
+pub(crate) trait Stream: Native {
+    fn native(&self) -> NativeQueue;
+    /// Whether operations run one after another without being told to wait.
+    fn is_in_order(&self) -> bool;
+    fn can_copy(&self, _destination: &Span, _source: &Span) -> bool {
+        true
+    }
+    /// Starts `operation` once `waits`, which are of this context, have been signalled.
+    ///
+    /// # Safety
+    /// `operation` and `waits` stay alive, and its memory valid, until the signal returned is done.
+    unsafe fn submit(
+        self: Arc<Self>,
+        operation: &Operation,
+        waits: &[Arc<dyn Signal>],
+    ) -> Result<Arc<dyn Signal>>;
+}
+
+/// A driver's event.
+pub(crate) trait Signal: Native {
+    fn wait(&self) -> Result<()>;
+    /// The outcome, once there is one.
+    fn poll(&self) -> Option<Result<()>>;
+    fn profile(&self) -> Result<Profile>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Input<'a> {
+    Source(&'a str),
+    Spirv(&'a [u8]),
+    Binary(&'a [u8]),
+}
+
+pub(crate) trait Program: Native {
+    fn log(&self) -> &str;
+    fn kernel_names(&self) -> Result<Vec<String>>;
+    fn binary(&self) -> Result<Vec<u8>>;
+    fn kernel(self: Arc<Self>, name: &str) -> Result<Arc<dyn Kernel>>;
+}
+
+/// What a kernel takes in one position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Parameter {
+    Pointer,
+    Local,
+    /// With its size, where that is known.
+    Value(Option<usize>),
+}
+
+pub(crate) trait Kernel: Native {
+    fn info(&self) -> &KernelInfo;
+    /// What the driver knows of the parameters.
+    fn parameters(&self) -> Option<Vec<Parameter>>;
+    /// The sub-group size in work-groups of this shape.
+    fn sub_group_size(&self, local: &[usize]) -> Result<usize>;
+}

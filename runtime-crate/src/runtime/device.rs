@@ -1,0 +1,252 @@
+//! Platforms, devices and selectors.
+
+use std::fmt;
+use std::sync::{Mutex, OnceLock};
+
+use super::discovery::{flavor_lacks, permission_hint, runtime_missing};
+use super::lock;
+use super::selector::Filter;
+use crate::backend::cpu::Executor;
+use crate::backend::{driver, driver_host};
+use crate::{Aspect, Backend, Context, DeviceInfo, DeviceType, Error, ErrorKind, Result};
+
+/// What runs a device's work.
+pub(super) enum Engine {
+    Host(Executor, Box<DeviceInfo>),
+    Driver(Box<dyn driver::Device>),
+}
+
+impl Engine {
+    pub(super) fn host(executor: Executor) -> Self {
+        Self::Host(executor, Box::new(driver_host::describe(executor)))
+    }
+}
+
+struct Record {
+    backend: Backend,
+    path: Vec<usize>,
+    engine: Engine,
+    sub_devices: OnceLock<Vec<Device>>,
+    context: Mutex<Option<Context>>,
+}
+
+/// A device. It lasts as long as the process, and clones are the same device.
+///
+/// It prints as `[opencl:0] Its Name`.
+#[derive(Clone)]
+pub struct Device(&'static Record);
+
+impl Device {
+    pub(super) fn new(backend: Backend, path: Vec<usize>, engine: Engine) -> Self {
+        let (sub_devices, context) = Default::default();
+        Self(Box::leak(Box::new(Record { backend, path, engine, sub_devices, context })))
+    }
+
+    /// Every device that `ONEAPI_DEVICE_SELECTOR` lets through. There may be none;
+    /// [`Backend::devices`] says why. It fails only when the variable is malformed.
+    pub fn all() -> Result<Vec<Self>> {
+        Filter::get()?;
+        Ok(Backend::ALL.iter().flat_map(|backend| backend.devices().unwrap_or_default()).collect())
+    }
+
+    /// The device with the highest score; the first of equals. `None` rules a device out.
+    pub fn select(mut score: impl FnMut(&Self) -> Option<i32>) -> Result<Self> {
+        let scored = Self::all()?.into_iter().filter_map(|device| Some((score(&device)?, device)));
+        let best = scored.min_by_key(|(score, _)| std::cmp::Reverse(*score));
+        best.map(|(_, device)| device).ok_or_else(|| none_found("suitable device", Backend::ALL))
+    }
+
+    /// SYCL's default selector: a GPU if there is one, else the native CPU, else any device.
+    pub fn preferred() -> Result<Self> {
+        Self::select(|device| Some(device.rank()))
+    }
+
+    /// The best GPU. Level Zero comes before OpenCL, as in DPC++.
+    pub fn gpu() -> Result<Self> {
+        Filter::get()?;
+        if !cfg!(gpu) {
+            return Err(flavor_lacks("GPU", "libprimula-opencl1, libprimula-level-zero1"));
+        }
+        let is_gpu = |device: &Self| device.info().device_type == DeviceType::Gpu;
+        Self::select(|device| is_gpu(device).then(|| device.rank())).map_err(|_| {
+            let error = none_found("GPU", &[Backend::OpenCl, Backend::LevelZero]);
+            match permission_hint().filter(|hint| !error.message().contains(hint)) {
+                Some(hint) => Error::new(error.kind(), format!("{error}; {hint}")),
+                None => error,
+            }
+        })
+    }
+
+    /// The native CPU, found without loading a driver. A driver's CPU device stands in only when
+    /// `ONEAPI_DEVICE_SELECTOR` is set and leaves no native one.
+    pub fn cpu() -> Result<Self> {
+        let filtered = Filter::get()?.text.is_some();
+        Backend::NativeCpu.devices().map(|devices| devices[0].clone()).or_else(|_| {
+            let is_cpu = |device: &Self| device.info().device_type == DeviceType::Cpu;
+            let chosen = filtered.then(|| Self::select(|device| is_cpu(device).then_some(0)));
+            match chosen {
+                Some(Ok(device)) => Ok(device),
+                _ if cfg!(cpu) => Err(none_found("CPU", Backend::ALL)),
+                _ => Err(runtime_missing(Backend::NativeCpu)),
+            }
+        })
+    }
+
+    fn rank(&self) -> i32 {
+        match (self.info().device_type, self.backend()) {
+            (DeviceType::Gpu, Backend::LevelZero) => 4,
+            (DeviceType::Gpu, _) => 3,
+            (_, Backend::NativeCpu) => 2,
+            (DeviceType::Cpu, _) => 1,
+            (DeviceType::Accelerator, _) => 0,
+        }
+    }
+
+    /// The back end that it belongs to.
+    pub fn backend(&self) -> Backend {
+        self.0.backend
+    }
+
+    /// The term of `ONEAPI_DEVICE_SELECTOR` that selects it alone, such as `level_zero:0.1`.
+    pub fn selector(&self) -> String {
+        let path: Vec<_> = self.path().iter().map(usize::to_string).collect();
+        format!("{}:{}", self.backend(), path.join("."))
+    }
+
+    /// Its names and limits.
+    pub fn info(&self) -> &DeviceInfo {
+        match &self.0.engine {
+            Engine::Host(_, info) => info,
+            Engine::Driver(device) => device.info(),
+        }
+    }
+
+    /// Whether it can do `aspect`.
+    pub fn has(&self, aspect: Aspect) -> bool {
+        self.info().aspects.contains(&aspect)
+    }
+
+    /// The platform that it belongs to.
+    pub fn platform(&self) -> Platform {
+        Platform(self.clone())
+    }
+
+    /// Its tiles or NUMA nodes. Most devices have none.
+    pub fn sub_devices(&self) -> &'static [Self] {
+        self.0.sub_devices.get_or_init(|| {
+            let parts = self.driver().map(driver::Device::sub_devices).unwrap_or_default();
+            let device = |(index, part)| {
+                Self::new(self.backend(), [self.path(), &[index]].concat(), Engine::Driver(part))
+            };
+            parts.into_iter().enumerate().map(device).collect()
+        })
+    }
+
+    /// Its default context, which [`Queue::new`](crate::Queue::new) and policies use.
+    pub fn context(&self) -> Result<Context> {
+        match &mut *lock(&self.0.context) {
+            Some(context) => Ok(context.clone()),
+            empty => Ok(empty.insert(Context::new(self)?).clone()),
+        }
+    }
+
+    pub(super) fn require(&self, aspect: Aspect, purpose: &str) -> Result<()> {
+        if self.has(aspect) {
+            return Ok(());
+        }
+        Err(Error::unsupported(format!("{self} cannot {purpose}: it lacks the aspect {aspect}")))
+    }
+
+    pub(super) fn path(&self) -> &[usize] {
+        &self.0.path
+    }
+
+    pub(crate) fn executor(&self) -> Option<Executor> {
+        match self.0.engine {
+            Engine::Host(executor, _) => Some(executor),
+            Engine::Driver(_) => None,
+        }
+    }
+
+    pub(super) fn driver(&self) -> Option<&'static dyn driver::Device> {
+        match &self.0.engine {
+            Engine::Host(..) => None,
+            Engine::Driver(device) => Some(&**device),
+        }
+    }
+}
+
+/// Says what each of `backends` has instead.
+fn none_found(wanted: &str, backends: &[Backend]) -> Error {
+    let reason = |backend: &Backend| match backend.devices() {
+        Ok(devices) => {
+            let described = |device: &Device| {
+                format!("{} ({})", device.info().name, device.info().device_type)
+            };
+            let devices: Vec<_> = devices.iter().map(described).collect();
+            format!("; {backend} has only {}", devices.join(", "))
+        }
+        Err(error) => format!("; {backend}: {error}"),
+    };
+    let reasons: String = backends.iter().filter(|backend| backend.is_built()).map(reason).collect();
+    Error::new(ErrorKind::NoDevice, format!("there is no {wanted}{reasons}"))
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}] {}", self.selector(), self.info().name)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The devices of one driver: an OpenCL platform, a Level Zero driver, or the native CPU.
+#[derive(Clone, Debug)]
+pub struct Platform(pub(super) Device);
+
+impl Platform {
+    /// Every platform that has a device in [`Device::all`].
+    pub fn all() -> Result<Vec<Self>> {
+        let mut platforms: Vec<_> = Device::all()?.iter().map(Device::platform).collect();
+        platforms.dedup();
+        Ok(platforms)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.info().platform
+    }
+
+    /// The back end that it belongs to.
+    pub fn backend(&self) -> Backend {
+        self.0.backend()
+    }
+
+    /// Its devices, among those that `ONEAPI_DEVICE_SELECTOR` lets through.
+    pub fn devices(&self) -> Vec<Device> {
+        let mut devices = self.backend().devices().unwrap_or_default();
+        devices.retain(|device| device.platform() == *self);
+        devices
+    }
+}
+
+impl PartialEq for Platform {
+    fn eq(&self, other: &Self) -> bool {
+        let key = |device: &Device| (device.backend(), device.driver().map(|it| it.platform()));
+        key(&self.0) == key(&other.0)
+    }
+}
+
+impl Eq for Platform {}

@@ -1,0 +1,164 @@
+//! Kernel bundles and their kernels.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::range::check_work_group;
+use crate::backend::driver::{self, EMULATED_SUB_GROUP_SIZE, Input, Parameter};
+use crate::backend::driver_spirv::{self, Signatures};
+use crate::{Aspect, Context, Device, Error, ErrorKind, KernelInfo, Result};
+
+/// The text of `primula/collectives.cl`, which gives kernels collectives on every device.
+/// [`KernelBundle::from_source`] finds it by itself.
+pub const COLLECTIVES_HEADER: &str = include_str!("../../include/primula/collectives.cl");
+
+/// Kernels built for one context. Clones are the same bundle.
+#[derive(Clone)]
+pub struct KernelBundle {
+    pub(super) program: Arc<dyn driver::Program>,
+    pub(super) device: Device,
+    context: u64,
+    signatures: Arc<Signatures>,
+}
+
+impl KernelBundle {
+    /// Builds OpenCL C with the compiler's `options`. It needs [`Aspect::OnlineCompiler`].
+    ///
+    /// The line `#include <primula/collectives.cl>` needs no file.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Build`], with the build log in its message.
+    pub fn from_source(context: &Context, source: &str, options: &str) -> Result<Self> {
+        context.device().require(Aspect::OnlineCompiler, "build OpenCL C")?;
+        let source = with_collectives(source, context.device());
+        Self::build(context, Input::Source(&source), options, Signatures::new())
+    }
+
+    /// Builds a SPIR-V module. It needs [`Aspect::Spirv`].
+    pub fn from_spirv(context: &Context, module: &[u8], options: &str) -> Result<Self> {
+        context.device().require(Aspect::Spirv, "build SPIR-V")?;
+        Self::build(context, Input::Spirv(module), options, driver_spirv::signatures(module)?)
+    }
+
+    /// Loads what [`Self::binary`] gave on the same kind of device and driver.
+    pub fn from_binary(context: &Context, binary: &[u8], options: &str) -> Result<Self> {
+        if binary.is_empty() {
+            return Err(Error::new(ErrorKind::Build, "the binary is empty"));
+        }
+        Self::build(context, Input::Binary(binary), options, Signatures::new())
+    }
+
+    fn build(context: &Context, input: Input<'_>, options: &str, known: Signatures) -> Result<Self> {
+        let device = context.device().clone();
+        let driver = context.driver().ok_or_else(|| {
+            Error::unsupported(format!("{device} runs closures and callbacks, not kernel bundles"))
+        })?;
+        let program = driver.clone().build(input, options)?;
+        Ok(Self { program, device, context: context.id(), signatures: Arc::new(known) })
+    }
+
+    /// What the compiler said: warnings, mostly.
+    pub fn build_log(&self) -> &str {
+        self.program.log()
+    }
+
+    /// The names of its kernels, sorted.
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let mut names = self.program.kernel_names()?;
+        names.sort();
+        Ok(names)
+    }
+
+    /// The driver's own form of it, for [`Self::from_binary`].
+    pub fn binary(&self) -> Result<Vec<u8>> {
+        self.program.binary()
+    }
+
+    /// The kernel called `name`.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let driver = self.program.clone().kernel(name).map_err(|error| match self.kernel_names() {
+            Ok(names) if !names.iter().any(|known| known == name) => Error::invalid(format!(
+                "the bundle has no kernel `{name}`; it has: {}",
+                names.join(", ")
+            )),
+            _ => error,
+        })?;
+        let parameters = self.signatures.get(name).cloned().or_else(|| driver.parameters());
+        let (name, device, context) = (name.to_owned(), self.device.clone(), self.context);
+        Ok(Kernel(Arc::new(Record { name, device, context, parameters, driver })))
+    }
+}
+
+/// `source` with the header in place of the lines that include it, and its line numbers kept.
+fn with_collectives(source: &str, device: &Device) -> String {
+    let mut text = String::with_capacity(source.len());
+    for (index, line) in source.trim_start_matches('\u{feff}').split_inclusive('\n').enumerate() {
+        let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
+        let file = directive.and_then(|rest| rest.strip_prefix("include")).map(str::trim_start);
+        let names = ["<primula/collectives.cl>", "\"primula/collectives.cl\""];
+        if file.is_some_and(|file| names.iter().any(|name| file.starts_with(name))) {
+            let native = u8::from(device.has(Aspect::SubGroups));
+            text += &format!(
+                "#ifndef PRIM_NATIVE_SUB_GROUPS\n#define PRIM_NATIVE_SUB_GROUPS {native}\n#endif\n\
+                 {COLLECTIVES_HEADER}\n#line {}\n",
+                index + 2
+            );
+        } else {
+            text += line;
+        }
+    }
+    // Drivers take an empty source for a missing one.
+    text + "\n"
+}
+
+impl fmt::Debug for KernelBundle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kernel bundle for {}", self.device)
+    }
+}
+
+pub(super) struct Record {
+    name: String,
+    pub(super) device: Device,
+    pub(super) context: u64,
+    /// Unknown for some drivers' binaries.
+    pub(super) parameters: Option<Vec<Parameter>>,
+    pub(super) driver: Arc<dyn driver::Kernel>,
+}
+
+/// A kernel of a [`KernelBundle`]. It holds no arguments, so threads may launch it at once.
+#[derive(Clone)]
+pub struct Kernel(pub(super) Arc<Record>);
+
+impl Kernel {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Its limits and its use of memory, on its device.
+    pub fn info(&self) -> &KernelInfo {
+        self.0.driver.info()
+    }
+
+    /// The sub-group size in work-groups of the shape `local`, which has one to three dimensions.
+    pub fn sub_group_size(&self, local: &[usize]) -> Result<usize> {
+        let size = check_work_group(local, &self.0.device)?;
+        if self.0.device.has(Aspect::SubGroups) {
+            Ok(self.0.driver.sub_group_size(local)?.clamp(1, size))
+        } else {
+            Ok(EMULATED_SUB_GROUP_SIZE.min(size))
+        }
+    }
+
+    /// How many sub-groups a work-group of the shape `local` has.
+    pub fn sub_group_count(&self, local: &[usize]) -> Result<usize> {
+        Ok(check_work_group(local, &self.0.device)?.div_ceil(self.sub_group_size(local)?))
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kernel `{}` for {}", self.name(), self.0.device)
+    }
+}

@@ -1,0 +1,163 @@
+//! A queue's bookkeeping: the order of its commands, those in flight, and unreported failures.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use super::node::{Dependency, Node, Origin, Work};
+use super::{lock, unique_id};
+use crate::backend::driver::{Block, Stream};
+use crate::{QueueOptions, Result};
+
+/// With this many commands in flight, a submission waits for some, which keeps memory flat.
+const MAX_IN_FLIGHT: usize = 1024;
+/// With fewer in flight, a submission does not spend time asking the driver about them.
+const MIN_TO_POLL: usize = 16;
+const MAX_FAILURES: usize = 16;
+
+#[derive(Default)]
+struct State {
+    in_flight: VecDeque<Arc<Node>>,
+    /// What every new command follows: the last command, or out of order the last barrier.
+    fence: Option<Arc<Node>>,
+    failures: Vec<Arc<Node>>,
+    /// Room beyond `MAX_IN_FLIGHT`, granted while the commands in flight make no progress.
+    overdraft: usize,
+}
+
+impl State {
+    /// Whether `node` is done. If it failed, that is remembered.
+    fn settle(failures: &mut Vec<Arc<Node>>, node: &Arc<Node>) -> bool {
+        let outcome = node.poll();
+        if let Some(Err(_)) = outcome {
+            failures.retain(|failure| !failure.reported.load(Relaxed));
+            if failures.len() < MAX_FAILURES {
+                failures.push(node.clone());
+            }
+        }
+        outcome.is_some()
+    }
+
+    fn retire_oldest(&mut self) {
+        while self.in_flight.front().is_some_and(|node| Self::settle(&mut self.failures, node)) {
+            self.in_flight.pop_front();
+        }
+        if self.in_flight.is_empty() {
+            (self.fence, self.overdraft) = (None, 0);
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.in_flight.len() >= MAX_IN_FLIGHT + self.overdraft
+    }
+}
+
+pub(super) struct Lane {
+    origin: Origin,
+    pub(super) options: QueueOptions,
+    state: Mutex<State>,
+    pub(super) stream: Option<Arc<dyn Stream>>,
+}
+
+/// A command about to join a lane.
+#[derive(Default)]
+pub(super) struct Entry {
+    pub(super) dependencies: Vec<Dependency>,
+    pub(super) blocks: Vec<Arc<dyn Block>>,
+    pub(super) is_barrier: bool,
+}
+
+impl Lane {
+    pub(super) fn new(context: u64, options: QueueOptions, stream: Option<Arc<dyn Stream>>) -> Self {
+        let origin = Origin { context, lane: unique_id(), profiling: options.mode.profiling };
+        Self { origin, options, state: Mutex::default(), stream }
+    }
+
+    /// Adds a command. Without `work`, the caller must run it with the dependencies returned.
+    pub(super) fn push(
+        &self,
+        entry: Entry,
+        work: Option<Work>,
+    ) -> Result<(Arc<Node>, Vec<Dependency>)> {
+        let Entry { mut dependencies, blocks, is_barrier } = entry;
+        let node = Node::new(self.origin, blocks);
+        let in_order = !self.options.mode.out_of_order;
+        let mut state = lock(&self.state);
+        let ordering = |node: &Arc<Node>| Dependency { node: node.clone(), vital: false };
+        if is_barrier && !in_order {
+            dependencies.extend(state.in_flight.iter().map(ordering));
+        } else {
+            dependencies.extend(state.fence.as_ref().map(ordering));
+        }
+        if let Some(work) = work {
+            node.start(work, std::mem::take(&mut dependencies))?;
+        }
+        state.in_flight.push_back(node.clone());
+        if in_order || is_barrier {
+            state.fence = Some(node.clone());
+        }
+        Ok((node, dependencies))
+    }
+
+    /// Forgets finished commands, and waits for some if too many remain.
+    pub(super) fn make_room(&self) {
+        let mut state = lock(&self.state);
+        if state.in_flight.len() >= MIN_TO_POLL {
+            state.retire_oldest();
+        }
+        if !state.is_full() {
+            return;
+        }
+        let halfway = state.in_flight[state.in_flight.len() / 2].clone();
+        drop(state);
+        let progressed = halfway.wait_briefly();
+        let state = &mut *lock(&self.state);
+        state.retire_oldest();
+        if state.is_full() {
+            state.in_flight.retain(|node| !State::settle(&mut state.failures, node));
+        }
+        // The commands may be waiting for something that this thread has yet to do.
+        if state.is_full() && !progressed {
+            state.overdraft += state.in_flight.len();
+        }
+    }
+
+    pub(super) fn retire(&self) {
+        lock(&self.state).retire_oldest();
+    }
+
+    pub(super) fn in_flight(&self) -> Vec<Arc<Node>> {
+        lock(&self.state).in_flight.iter().cloned().collect()
+    }
+
+    pub(super) fn hold_until_idle(&self, block: &Arc<dyn Block>) {
+        let mut state = lock(&self.state);
+        state.retire_oldest();
+        let count = if self.options.mode.out_of_order { usize::MAX } else { 1 };
+        state.in_flight.iter().rev().take(count).for_each(|node| node.hold(block));
+    }
+
+    /// Waits for the commands so far, and gives the first failure that has reached nobody.
+    pub(super) fn wait(&self) -> Result<()> {
+        // Newest first: in order, that one wait covers all.
+        for node in self.in_flight().iter().rev() {
+            _ = node.wait()?;
+        }
+        let mut state = lock(&self.state);
+        state.retire_oldest();
+        let unreported = state.failures.drain(..).find(|node| !node.reported.swap(true, Relaxed));
+        unreported.and_then(|node| node.outcome()).unwrap_or(Ok(()))
+    }
+}
+
+impl Drop for Lane {
+    /// Does not block: a last job keeps the unfinished commands, and so their memory.
+    fn drop(&mut self) {
+        self.retire();
+        let unfinished = self.in_flight().into_iter();
+        let unfinished: Vec<_> = unfinished.map(|node| Dependency { node, vital: false }).collect();
+        if !unfinished.is_empty() {
+            _ = Node::new(self.origin, vec![]).start(Work::Host(Box::new(|| Ok(()))), unfinished);
+        }
+    }
+}

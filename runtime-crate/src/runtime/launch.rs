@@ -1,0 +1,164 @@
+//! Launching a kernel of a bundle.
+
+use bytemuck::Pod;
+
+use super::node::Work;
+use crate::backend::driver::{Argument, Operation, Parameter, Value};
+use crate::{Command, Error, Event, Kernel, Memory, NdRange, Result};
+
+/// One argument of a kernel. Memory and numbers convert with `into()`.
+#[derive(Clone, Debug)]
+pub struct Arg<'a>(Kind<'a>);
+
+#[derive(Clone, Debug)]
+enum Kind<'a> {
+    Memory(&'a Memory),
+    Null,
+    Local(usize),
+    Value(Value),
+}
+
+impl Arg<'_> {
+    /// A null pointer.
+    pub const NULL: Self = Self(Kind::Null);
+
+    /// A scalar, vector or structure, passed by value.
+    pub fn value<T: Pod>(value: T) -> Self {
+        Self::bytes(bytemuck::bytes_of(&value))
+    }
+
+    /// A value given as its bytes.
+    pub fn bytes(bytes: &[u8]) -> Self {
+        Self(Kind::Value(Value::new(bytes)))
+    }
+
+    /// So many bytes of local memory for each work-group.
+    pub fn local(bytes: usize) -> Self {
+        Self(Kind::Local(bytes))
+    }
+
+    fn parameter(&self) -> Parameter {
+        match &self.0 {
+            Kind::Memory(_) | Kind::Null => Parameter::Pointer,
+            Kind::Local(_) => Parameter::Local,
+            Kind::Value(value) => Parameter::Value(Some(value.bytes().len())),
+        }
+    }
+}
+
+impl<'a> From<&'a Memory> for Arg<'a> {
+    fn from(memory: &'a Memory) -> Self {
+        Self(Kind::Memory(memory))
+    }
+}
+
+macro_rules! arg_from_number {
+    ($($number:ty),*) => {$(
+        impl From<$number> for Arg<'_> {
+            fn from(value: $number) -> Self {
+                Self::value(value)
+            }
+        }
+    )*};
+}
+arg_from_number!(i8, u8, i16, u16, i32, u32, i64, u64, half::f16, f32, f64);
+
+fn describe(parameter: Parameter) -> String {
+    match parameter {
+        Parameter::Pointer => "a pointer".into(),
+        Parameter::Local => "local memory".into(),
+        Parameter::Value(Some(bytes)) => format!("a value of {bytes} bytes"),
+        Parameter::Value(None) => "a value".into(),
+    }
+}
+
+fn check_arguments(kernel: &Kernel, arguments: &[Arg<'_>]) -> Result<()> {
+    let (info, given) = (kernel.info(), arguments.len());
+    if given != info.argument_count {
+        let count = info.argument_count;
+        return Err(Error::invalid(format!("it takes {count} arguments, but {given} were given")));
+    }
+    let mut local_memory = 0_usize;
+    for (index, argument) in arguments.iter().enumerate() {
+        let given = argument.parameter();
+        match (kernel.0.parameters.as_ref().and_then(|known| known.get(index)), given) {
+            (None, _) | (Some(Parameter::Value(None)), Parameter::Value(_)) => {}
+            (Some(&wanted), _) if wanted == given => {}
+            (Some(&wanted), _) => {
+                let (wanted, given) = (describe(wanted), describe(given));
+                return Err(Error::invalid(format!("argument {index} must be {wanted}, not {given}")));
+            }
+        }
+        match &argument.0 {
+            Kind::Local(bytes @ 1..) => local_memory = local_memory.saturating_add(*bytes),
+            Kind::Value(value) if !value.bytes().is_empty() => {}
+            Kind::Memory(_) | Kind::Null => {}
+            _ => return Err(Error::invalid(format!("argument {index} has no bytes"))),
+        }
+    }
+    // NVIDIA's driver lets a kernel declare more than it reports, so only arguments are held to it.
+    let (needed, limit) =
+        (local_memory.saturating_add(info.local_memory), kernel.0.device.info().local_memory);
+    if local_memory > 0 && needed > limit {
+        let why = format!("it needs {needed} bytes of local memory, but the device has {limit}");
+        return Err(Error::out_of_memory(why));
+    }
+    Ok(())
+}
+
+impl Command<'_> {
+    /// Runs `kernel` once for each work-item of `range`.
+    ///
+    /// # Errors
+    /// When the range is invalid, the arguments do not fit the kernel's parameters, or the kernel
+    /// or any memory is of another context.
+    ///
+    /// # Safety
+    /// The kernel is foreign code. It must stay within the memory that it is given.
+    pub unsafe fn launch(self, kernel: &Kernel, range: NdRange, arguments: &[Arg<'_>]) -> Result<Event> {
+        self.check_and_launch(kernel, range, arguments)
+            .map_err(|error| error.during(format_args!("kernel `{}`", kernel.name())))
+    }
+
+    fn check_and_launch(
+        mut self,
+        kernel: &Kernel,
+        mut range: NdRange,
+        arguments: &[Arg<'_>],
+    ) -> Result<Event> {
+        let (queue, context) = (self.queue, self.queue.context());
+        let Some(stream) = queue.lane.stream.clone().filter(|_| kernel.0.context == context.id())
+        else {
+            let (id, device) = (kernel.0.context, &kernel.0.device);
+            return Err(Error::invalid(format!(
+                "it was built in context {id} of {device}, but the queue is in {context:?}"
+            )));
+        };
+        if let Some(required) = kernel.info().required_work_group_size
+            && *range.0.local.get_or_insert(required) != required
+        {
+            return Err(Error::invalid(format!("it requires work-groups of {required:?}")));
+        }
+        let work_items = range.check(queue.device())?;
+        check_arguments(kernel, arguments)?;
+        let mut lowered = Vec::with_capacity(arguments.len());
+        for (index, argument) in arguments.iter().enumerate() {
+            lowered.push(match &argument.0 {
+                Kind::Memory(memory) => {
+                    queue.check_operand(format_args!("argument {index}"), memory)?;
+                    self.draft.track(memory);
+                    let span = memory.span(context);
+                    if span.block.is_some() { Argument::Memory(span) } else { Argument::Null }
+                }
+                Kind::Null => Argument::Null,
+                Kind::Local(bytes) => Argument::Local(*bytes),
+                Kind::Value(value) => Argument::Value(value.clone()),
+            });
+        }
+        if work_items == 0 {
+            return self.marker();
+        }
+        let (kernel, grid) = (kernel.0.driver.clone(), range.0);
+        self.submit(Work::Device(stream, Operation::Launch { kernel, grid, arguments: lowered }))
+    }
+}

@@ -1,0 +1,44 @@
+//! SYCL's model, the same on every back end. Everything is validated here, above the drivers.
+
+mod buffer;
+mod command;
+mod context;
+mod device;
+mod discovery;
+mod event;
+mod kernel;
+mod lane;
+mod launch;
+mod memory;
+mod node;
+mod policy;
+mod pool;
+mod queue;
+mod range;
+mod selector;
+mod transfer;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub use buffer::Buffer;
+pub use command::Command;
+pub use context::Context;
+pub use device::{Device, Platform};
+pub use event::Event;
+pub use kernel::{COLLECTIVES_HEADER, Kernel, KernelBundle};
+pub use launch::Arg;
+pub use memory::Memory;
+pub use policy::Policy;
+pub use queue::{Queue, QueueOptions};
+pub use range::NdRange;
+
+use crate::backend::lock;
+pub use crate::backend::driver_info::{
+    Aspect, Backend, DeviceInfo, DeviceType, KernelInfo, MemoryKind, Profile,
+};
+
+/// A number above zero that no other call gives.
+fn unique_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}

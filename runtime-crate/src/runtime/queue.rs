@@ -1,0 +1,164 @@
+//! Queues.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::lane::Lane;
+use super::transfer::copy_now;
+use crate::backend::driver::StreamMode;
+use crate::{Command, Context, Device, Error, Memory, MemoryKind, Result};
+
+/// How a queue behaves. The default is in order, asynchronous and without profiling.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct QueueOptions {
+    pub(super) mode: StreamMode,
+    pub(super) blocking: bool,
+}
+
+impl QueueOptions {
+    /// The default options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Lets commands run in any order that their dependencies allow.
+    pub fn out_of_order(mut self, on: bool) -> Self {
+        self.mode.out_of_order = on;
+        self
+    }
+
+    /// Records times for [`Event::profile`](crate::Event::profile).
+    pub fn profiling(mut self, on: bool) -> Self {
+        self.mode.profiling = on;
+        self
+    }
+
+    /// Makes each submission finish before it returns, and return the command's own failure. Work
+    /// for the host then runs on the calling thread.
+    pub fn blocking(mut self, on: bool) -> Self {
+        self.blocking = on;
+        self
+    }
+}
+
+/// Runs commands on one device. Clones are the same queue, and any thread may use it.
+///
+/// Dropping the queue neither waits for its commands nor cancels them.
+#[derive(Clone)]
+pub struct Queue {
+    pub(super) lane: Arc<Lane>,
+    pub(super) context: Context,
+}
+
+impl Queue {
+    /// A new in-order queue in the device's default context.
+    pub fn new(device: &Device) -> Result<Self> {
+        Self::with_options(&device.context()?, QueueOptions::new())
+    }
+
+    /// A new queue in `context`.
+    pub fn with_options(context: &Context, options: QueueOptions) -> Result<Self> {
+        Ok(Self { lane: context.create_lane(options)?, context: context.clone() })
+    }
+
+    /// Its device.
+    pub fn device(&self) -> &Device {
+        self.context.device()
+    }
+
+    /// Its context.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Whether each command waits for the one before.
+    pub fn is_in_order(&self) -> bool {
+        !self.lane.options.mode.out_of_order
+    }
+
+    /// Whether its events have times.
+    pub fn is_profiling(&self) -> bool {
+        self.lane.options.mode.profiling
+    }
+
+    /// Begins a command.
+    pub fn command(&self) -> Command<'_> {
+        Command::new(self)
+    }
+
+    /// Blocks until every command submitted so far is done.
+    ///
+    /// # Errors
+    /// The first failure since the last call that no wait for an event has seen. The queue stays
+    /// usable.
+    pub fn wait(&self) -> Result<()> {
+        self.lane.wait()
+    }
+
+    /// [`Context::allocate`] in its context.
+    pub fn allocate(&self, kind: MemoryKind, bytes: usize) -> Result<Memory> {
+        self.context.allocate(kind, bytes)
+    }
+
+    /// New device memory that holds a copy of `data`.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Memory> {
+        let memory = self.allocate(MemoryKind::Device, size_of_val(data))?;
+        self.write(&memory, data).map(|()| memory)
+    }
+
+    /// Copies `data` to the start of `destination`, as a command, and waits for it.
+    pub fn write<T: Pod>(&self, destination: &Memory, data: &[T]) -> Result<()> {
+        destination.require_writable()?;
+        // SAFETY: the copy only reads `data`, and ends before this call does.
+        let source = unsafe { Memory::from_raw(data.as_ptr().cast(), size_of_val(data)) }?;
+        self.copy_blocking(&destination.slice(..source.len())?, &source)
+    }
+
+    /// Fills `data` from the start of `source`, as a command, and waits for it.
+    pub fn read<T: Pod>(&self, source: &Memory, data: &mut [T]) -> Result<()> {
+        // SAFETY: any bytes are a valid `T`, and the copy ends before this call does.
+        let destination = unsafe { Memory::from_raw(data.as_mut_ptr().cast(), size_of_val(data)) }?;
+        self.copy_blocking(&destination, &source.slice(..destination.len())?)
+    }
+
+    /// [`Self::read`] of as many whole elements as `source` holds.
+    pub fn to_vec<T: Pod>(&self, source: &Memory) -> Result<Vec<T>> {
+        let mut data = vec![T::zeroed(); source.len() / size_of::<T>().max(1)];
+        self.read(source, &mut data).map(|()| data)
+    }
+
+    fn copy_blocking(&self, destination: &Memory, source: &Memory) -> Result<()> {
+        let command = self.command().uses(destination).uses(&source.read_only());
+        command.run_here(|| copy_now(destination, source, &self.preferred()))
+    }
+
+    /// Refuses memory that this queue's kernels cannot reach.
+    pub(crate) fn check_operand(&self, name: impl fmt::Display, memory: &Memory) -> Result<()> {
+        let reachable = match memory.context() {
+            Some(context) if *context == self.context => true,
+            _ if self.context.driver().is_none() => memory.is_host_accessible(),
+            context => context.is_none() && memory.is_empty(),
+        };
+        if reachable {
+            return Ok(());
+        }
+        let (whereabouts, context) = (memory.whereabouts(), &self.context);
+        Err(Error::invalid(format!("`{name}` is {whereabouts}, but the queue is in {context:?}")))
+    }
+}
+
+impl PartialEq for Queue {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.lane, &other.lane)
+    }
+}
+
+impl Eq for Queue {}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "queue in {:?}", self.context)
+    }
+}

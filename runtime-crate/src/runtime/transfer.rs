@@ -1,0 +1,60 @@
+//! Blocking copies between any two memories, through the host where they must.
+
+use std::sync::Arc;
+
+use crate::backend::driver::{Operation, Span, Stream};
+use crate::{Context, Memory, Queue, Result};
+
+/// A copy between devices passes through this much host memory at a time.
+const STAGING_BYTES: usize = 16 << 20;
+
+/// A stream to prefer for one context's memory. An adopted one may hold the caller's own work.
+pub(super) type Preferred = Option<(Context, Arc<dyn Stream>)>;
+
+impl Queue {
+    pub(super) fn preferred(&self) -> Preferred {
+        self.lane.stream.clone().map(|stream| (self.context.clone(), stream))
+    }
+}
+
+/// The stream that reaches `memory`, unless the host can simply do so itself.
+fn route(memory: &Memory, preferred: &Preferred) -> Result<Preferred> {
+    let Some(context) = memory.context() else { return Ok(None) };
+    Ok(match preferred {
+        Some((own, _)) if own == context => preferred.clone(),
+        _ if memory.is_host_accessible() => None,
+        _ => context.transfer_stream()?.map(|stream| (context.clone(), stream)),
+    })
+}
+
+fn run(stream: Arc<dyn Stream>, destination: Span, source: Span) -> Result<()> {
+    let copy = Operation::Copy { destination, source };
+    // SAFETY: the operation outlives the wait.
+    unsafe { stream.submit(&copy, &[]) }?.wait()
+}
+
+/// Copies between memories of one size, at once. The caller has ordered the copy.
+pub(super) fn copy_now(destination: &Memory, source: &Memory, preferred: &Preferred) -> Result<()> {
+    if source.is_empty() {
+        return Ok(());
+    }
+    match (route(destination, preferred)?, route(source, preferred)?) {
+        (None, None) => {
+            // SAFETY: the host can reach both, and they have the same size.
+            unsafe { std::ptr::copy(source.as_ptr(), destination.as_ptr(), source.len()) };
+            Ok(())
+        }
+        (Some((context, stream)), None) | (None, Some((context, stream))) => {
+            run(stream, destination.span(&context), source.span(&context))
+        }
+        (Some(_), Some(_)) => {
+            let staging = Memory::on_heap(source.len().min(STAGING_BYTES))?;
+            (0..source.len()).step_by(STAGING_BYTES).try_for_each(|start| {
+                let end = source.len().min(start + STAGING_BYTES);
+                let staging = staging.slice(..end - start)?;
+                copy_now(&staging, &source.slice(start..end)?, preferred)?;
+                copy_now(&destination.slice(start..end)?, &staging, preferred)
+            })
+        }
+    }
+}
