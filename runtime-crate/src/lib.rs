@@ -5,7 +5,9 @@ mod capi;
 mod error;
 pub mod op;
 pub mod reference;
+mod runtime;
 pub mod tensor;
 mod verbose;
 
 pub use error::{Error, ErrorKind, Result};
+pub use runtime::*;

@@ -131,9 +131,19 @@ pub(crate) struct StreamMode {
 }
 
 pub(crate) enum Operation {
-    Copy { destination: Span, source: Span },
-    Fill { destination: Span, pattern: Value },
-    Launch { kernel: Arc<dyn Kernel>, grid: Grid, arguments: Vec<Argument> },
+    Copy {
+        destination: Span,
+        source: Span,
+    },
+    Fill {
+        destination: Span,
+        pattern: Value,
+    },
+    Launch {
+        kernel: Arc<dyn Kernel>,
+        grid: Grid,
+        arguments: Vec<Argument>,
+    },
     /// Does nothing but wait.
     Marker,
 }

@@ -23,13 +23,17 @@ impl HostBlock {
     pub(crate) fn new(bytes: usize) -> Result<Self> {
         let exhausted = || Error::out_of_memory(format!("the host cannot allocate {bytes} bytes"));
         // Aligning by hand keeps this a `calloc`, which touches no page of a large block.
-        let layout = Layout::array::<u8>(bytes.saturating_add(ALIGNMENT)).map_err(|_| exhausted())?;
+        let layout =
+            Layout::array::<u8>(bytes.saturating_add(ALIGNMENT)).map_err(|_| exhausted())?;
         // SAFETY: the layout is not empty.
         let start = unsafe { alloc_zeroed(layout) };
         if start.is_null() {
             return Err(exhausted());
         }
-        Ok(Self { start: Handle::of(start), layout })
+        Ok(Self {
+            start: Handle::of(start),
+            layout,
+        })
     }
 }
 
@@ -63,9 +67,16 @@ pub(crate) fn describe(executor: Executor) -> DeviceInfo {
     let kilobytes = kilobytes.and_then(|text| text.trim_end_matches(" kB").parse::<u64>().ok());
     let memory = kilobytes.map_or(isize::MAX as u64, |kilobytes| kilobytes * 1024);
     let model = proc_field("/proc/cpuinfo", "model name");
-    let runtime = if executor == Executor::SEQ { "seq" } else { "TBB" };
+    let runtime = if executor == Executor::SEQ {
+        "seq"
+    } else {
+        "TBB"
+    };
     DeviceInfo {
-        name: format!("{} with {runtime}", model.as_deref().unwrap_or(std::env::consts::ARCH)),
+        name: format!(
+            "{} with {runtime}",
+            model.as_deref().unwrap_or(std::env::consts::ARCH)
+        ),
         vendor: proc_field("/proc/cpuinfo", "vendor_id").unwrap_or_default(),
         driver_version: env!("CARGO_PKG_VERSION").into(),
         version: runtime.into(),

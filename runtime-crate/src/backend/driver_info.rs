@@ -98,7 +98,11 @@ impl Aspect {
     /// The aspects whose condition holds.
     #[cfg(gpu)]
     pub(crate) fn those(conditions: &[(Self, bool)]) -> Vec<Self> {
-        conditions.iter().filter(|(_, holds)| *holds).map(|(aspect, _)| *aspect).collect()
+        conditions
+            .iter()
+            .filter(|(_, holds)| *holds)
+            .map(|(aspect, _)| *aspect)
+            .collect()
     }
 }
 

@@ -26,11 +26,17 @@ const STORAGE_FUNCTION: u32 = 7;
 pub(crate) type Signatures = HashMap<String, Vec<Parameter>>;
 
 fn malformed(why: &str) -> Error {
-    Error::new(ErrorKind::Build, format!("this is not a SPIR-V module of kernels: {why}"))
+    Error::new(
+        ErrorKind::Build,
+        format!("this is not a SPIR-V module of kernels: {why}"),
+    )
 }
 
 fn name(words: &[u32]) -> String {
-    let bytes = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
+    let bytes = words
+        .iter()
+        .flat_map(|word| word.to_le_bytes())
+        .take_while(|&byte| byte != 0);
     String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned()
 }
 
@@ -47,7 +53,9 @@ pub(crate) fn signatures(module: &[u8]) -> Result<Signatures> {
     let mut rest = &words[HEADER_WORDS..];
     while let Some(first) = rest.first() {
         let instruction = rest.split_off(..(first >> 16) as usize).unwrap_or_default();
-        let operands = instruction.get(1..).ok_or_else(|| malformed("an instruction is cut short"))?;
+        let operands = instruction
+            .get(1..)
+            .ok_or_else(|| malformed("an instruction is cut short"))?;
         match (first & 0xffff, operands) {
             (OP_ENTRY_POINT, [MODEL_KERNEL, id, text @ ..]) => entries.push((name(text), *id)),
             (OP_TYPE_INT | OP_TYPE_FLOAT, &[id, bits, ..]) => {

@@ -1,3 +1,14 @@
 //! The back ends: the native CPU, and the drivers behind one small interface.
 
 pub(crate) mod cpu;
+pub(crate) mod driver;
+pub(crate) mod driver_host;
+pub(crate) mod driver_info;
+pub(crate) mod driver_spirv;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks `mutex`. Users' code never runs under our locks, so poison means nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

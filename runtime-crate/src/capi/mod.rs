@@ -6,4 +6,5 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
 mod entry;
+mod handles;
 mod status;

@@ -49,7 +49,9 @@ impl Tracker {
 
 impl History {
     fn index_of(&self, context: Option<&Context>) -> Option<usize> {
-        self.replicas.iter().position(|replica| replica.memory.context() == context)
+        self.replicas
+            .iter()
+            .position(|replica| replica.memory.context() == context)
     }
 
     /// Adds what a command must follow to use `memory`, and brings that replica up to date.
@@ -58,8 +60,12 @@ impl History {
         if !self.replicas[index].is_usable()
             && let Some(latest) = self.replicas.iter().find(|replica| replica.is_usable())
         {
-            let (destination, source) = (self.replicas[index].memory.clone(), latest.memory.clone());
-            let entry = Entry { dependencies: Vec::from_iter(latest.producer.clone()), ..Entry::default() };
+            let (destination, source) =
+                (self.replicas[index].memory.clone(), latest.memory.clone());
+            let entry = Entry {
+                dependencies: Vec::from_iter(latest.producer.clone()),
+                ..Entry::default()
+            };
             let work = Work::Host(Box::new(move || copy_now(&destination, &source, &None)));
             HOST_LANE.retire();
             let (node, _) = HOST_LANE.push(entry, Some(work))?;
@@ -69,7 +75,10 @@ impl History {
         }
         needs.extend(self.replicas[index].producer.clone());
         if !memory.read_only {
-            needs.extend(self.readers.iter().map(|it| Dependency { node: it.clone(), vital: false }));
+            needs.extend(self.readers.iter().map(|it| Dependency {
+                node: it.clone(),
+                vital: false,
+            }));
         }
         Ok(())
     }
@@ -82,7 +91,10 @@ impl History {
         self.readers.clear();
         for replica in &mut self.replicas {
             replica.current = replica.memory.context() == memory.context();
-            replica.producer = replica.current.then(|| Dependency { node: node.clone(), vital: false });
+            replica.producer = replica.current.then(|| Dependency {
+                node: node.clone(),
+                vital: false,
+            });
         }
     }
 
@@ -110,9 +122,19 @@ impl Buffer {
     /// A buffer of `bytes` zeros.
     pub fn new(bytes: usize) -> Result<Self> {
         let host = Memory::on_heap(bytes)?;
-        let replicas = vec![Replica { memory: host.clone(), current: true, producer: None }];
-        let tracker = Arc::new(Tracker(Mutex::new(History { replicas, readers: Vec::new() })));
-        Ok(Self { host: tracked(&host, &tracker), tracker })
+        let replicas = vec![Replica {
+            memory: host.clone(),
+            current: true,
+            producer: None,
+        }];
+        let tracker = Arc::new(Tracker(Mutex::new(History {
+            replicas,
+            readers: Vec::new(),
+        })));
+        Ok(Self {
+            host: tracked(&host, &tracker),
+            tracker,
+        })
     }
 
     /// A buffer that starts as a copy of `data`.
@@ -120,7 +142,12 @@ impl Buffer {
         let data: &[u8] = bytemuck::cast_slice(data);
         let buffer = Self::new(data.len())?;
         // SAFETY: the host replica has this size, and nothing else knows of it yet.
-        unsafe { buffer.host.as_ptr().copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+        unsafe {
+            buffer
+                .host
+                .as_ptr()
+                .copy_from_nonoverlapping(data.as_ptr(), data.len())
+        };
         Ok(buffer)
     }
 
@@ -145,7 +172,11 @@ impl Buffer {
             Some(index) => index,
             None => {
                 let memory = context.allocate(MemoryKind::Device, self.len())?;
-                history.replicas.push(Replica { memory, current: false, producer: None });
+                history.replicas.push(Replica {
+                    memory,
+                    current: false,
+                    producer: None,
+                });
                 history.replicas.len() - 1
             }
         };
@@ -163,18 +194,33 @@ impl Buffer {
         let (data, len): (&mut [u8], _) = (bytemuck::cast_slice_mut(data), self.len());
         if data.len() != len {
             let given = data.len();
-            return Err(Error::invalid(format!("the buffer has {len} bytes, not {given}")));
+            return Err(Error::invalid(format!(
+                "the buffer has {len} bytes, not {given}"
+            )));
         }
         let mut draft = Draft::default();
         let history = self.tracker.lock();
-        let writers = history.replicas.iter().filter_map(|replica| replica.producer.as_ref());
-        let writer = writers.filter(|producer| !producer.vital).map(|it| it.node.clone()).next();
+        let writers = history
+            .replicas
+            .iter()
+            .filter_map(|replica| replica.producer.as_ref());
+        let writer = writers
+            .filter(|producer| !producer.vital)
+            .map(|it| it.node.clone())
+            .next();
         drop(history);
-        draft.entry.dependencies.extend(writer.map(|node| Dependency { node, vital: true }));
+        draft
+            .entry
+            .dependencies
+            .extend(writer.map(|node| Dependency { node, vital: true }));
         draft.add_use(&self.host.read_only());
         let outcome = draft.run_here(&HOST_LANE, || {
             // SAFETY: the host replica has this size, and no command is writing it.
-            unsafe { self.host.as_ptr().copy_to_nonoverlapping(data.as_mut_ptr(), len) };
+            unsafe {
+                self.host
+                    .as_ptr()
+                    .copy_to_nonoverlapping(data.as_mut_ptr(), len)
+            };
             Ok(())
         });
         HOST_LANE.retire();

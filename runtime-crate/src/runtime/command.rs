@@ -38,12 +38,15 @@ impl Draft {
         lane.make_room();
         // Buffers are locked in one order everywhere. A write is recorded last, so it wins.
         let tracker = |memory: &Memory| memory.tracker.as_ref().map(Arc::as_ptr);
-        self.tracked.sort_by_key(|memory| (tracker(memory), !memory.read_only));
+        self.tracked
+            .sort_by_key(|memory| (tracker(memory), !memory.read_only));
         let groups = self.tracked.chunk_by(|a, b| tracker(a) == tracker(b));
-        let mut buffers: Vec<_> =
-            groups.filter_map(|uses| Some((uses[0].tracker.as_ref()?.lock(), uses))).collect();
+        let mut buffers: Vec<_> = groups
+            .filter_map(|uses| Some((uses[0].tracker.as_ref()?.lock(), uses)))
+            .collect();
         for (history, uses) in &mut buffers {
-            uses.iter().try_for_each(|it| history.prepare(it, &mut self.entry.dependencies))?;
+            uses.iter()
+                .try_for_each(|it| history.prepare(it, &mut self.entry.dependencies))?;
         }
         let (node, dependencies) = lane.push(self.entry, work)?;
         for (history, uses) in &mut buffers {
@@ -53,7 +56,11 @@ impl Draft {
     }
 
     /// Runs `work` on this thread, as a command of `lane`.
-    pub(super) fn run_here(self, lane: &Lane, work: impl FnOnce() -> Result<()>) -> Result<Arc<Node>> {
+    pub(super) fn run_here(
+        self,
+        lane: &Lane,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<Arc<Node>> {
         let (node, dependencies) = self.push(lane, None)?;
         node.reported.store(true, Relaxed);
         node.run_here(dependencies, work).map(|()| node)
@@ -73,14 +80,20 @@ pub struct Command<'a> {
 
 impl<'a> Command<'a> {
     pub(super) fn new(queue: &'a Queue) -> Self {
-        Self { queue, draft: Draft::default() }
+        Self {
+            queue,
+            draft: Draft::default(),
+        }
     }
 
     /// Runs after `events`, which may be of any queue and device. If one fails, this command is
     /// not run, and fails too.
     pub fn after(mut self, events: &[Event]) -> Self {
         let nodes = events.iter().filter_map(|event| event.node.clone());
-        self.draft.entry.dependencies.extend(nodes.map(|node| Dependency { node, vital: true }));
+        self.draft
+            .entry
+            .dependencies
+            .extend(nodes.map(|node| Dependency { node, vital: true }));
         self
     }
 
@@ -98,10 +111,14 @@ impl<'a> Command<'a> {
         destination.require_writable()?;
         if destination.len() != source.len() {
             let (to, from) = (destination.len(), source.len());
-            return Err(Error::invalid(format!("cannot copy {from} bytes into {to} bytes")));
+            return Err(Error::invalid(format!(
+                "cannot copy {from} bytes into {to} bytes"
+            )));
         }
         if destination.overlaps(source) {
-            return Err(Error::invalid("the source and the destination of a copy overlap"));
+            return Err(Error::invalid(
+                "the source and the destination of a copy overlap",
+            ));
         }
         let queue = self.queue;
         let command = self.uses(destination).uses(&source.read_only());
@@ -109,7 +126,10 @@ impl<'a> Command<'a> {
             return command.marker();
         }
         if let Some(stream) = &queue.lane.stream {
-            let (to, from) = (destination.span(queue.context()), source.span(queue.context()));
+            let (to, from) = (
+                destination.span(queue.context()),
+                source.span(queue.context()),
+            );
             let direct = match (&to.block, &from.block) {
                 (Some(_), Some(_)) => stream.can_copy(&to, &from),
                 (Some(_), None) => source.is_host_accessible(),
@@ -117,11 +137,15 @@ impl<'a> Command<'a> {
                 (None, None) => false,
             };
             if direct {
-                let copy = Operation::Copy { destination: to, source: from };
+                let copy = Operation::Copy {
+                    destination: to,
+                    source: from,
+                };
                 return command.submit(Work::Device(stream.clone(), copy));
             }
         }
-        let (destination, source, preferred) = (destination.clone(), source.clone(), queue.preferred());
+        let (destination, source, preferred) =
+            (destination.clone(), source.clone(), queue.preferred());
         command.host_task(move || copy_now(&destination, &source, &preferred))
     }
 
@@ -135,7 +159,9 @@ impl<'a> Command<'a> {
         destination.require_writable()?;
         let (size, len) = (pattern.len(), destination.len());
         if !size.is_power_of_two() || size > MAX_PATTERN_BYTES {
-            return Err(Error::invalid(format!("a pattern has 1, 2, 4, 8 or 16 bytes, not {size}")));
+            return Err(Error::invalid(format!(
+                "a pattern has 1, 2, 4, 8 or 16 bytes, not {size}"
+            )));
         }
         if !(len | destination.as_ptr().addr()).is_multiple_of(size) {
             return Err(Error::invalid(format!(
@@ -148,7 +174,10 @@ impl<'a> Command<'a> {
         match &queue.lane.stream {
             _ if len == 0 => command.marker(),
             Some(stream) if span.block.is_some() => {
-                let fill = Operation::Fill { destination: span, pattern };
+                let fill = Operation::Fill {
+                    destination: span,
+                    pattern,
+                };
                 command.submit(Work::Device(stream.clone(), fill))
             }
             _ => {
@@ -174,7 +203,10 @@ impl<'a> Command<'a> {
     pub fn host_task(self, task: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Event> {
         if self.queue.lane.options.blocking {
             let node = self.draft.run_here(&self.queue.lane, task)?;
-            return Ok(Event { node: Some(node), backend: self.queue.device().backend() });
+            return Ok(Event {
+                node: Some(node),
+                backend: self.queue.device().backend(),
+            });
         }
         self.submit(Work::Host(Box::new(task)))
     }
@@ -196,7 +228,10 @@ impl<'a> Command<'a> {
 
     fn executor(&self) -> Result<Executor> {
         let device = self.queue.device();
-        device.require(Aspect::NativeKernels, "run closures or callbacks as kernels")?;
+        device.require(
+            Aspect::NativeKernels,
+            "run closures or callbacks as kernels",
+        )?;
         Ok(device.executor().unwrap_or(Executor::SEQ))
     }
 
@@ -214,7 +249,10 @@ impl<'a> Command<'a> {
 
     pub(super) fn submit(self, work: Work) -> Result<Event> {
         let (node, _) = self.draft.push(&self.queue.lane, Some(work))?;
-        let event = Event { node: Some(node), backend: self.queue.device().backend() };
+        let event = Event {
+            node: Some(node),
+            backend: self.queue.device().backend(),
+        };
         if self.queue.lane.options.blocking {
             event.wait()?;
         }

@@ -31,7 +31,10 @@ pub struct Context(Arc<Shared>);
 impl Context {
     /// Makes a context apart from the device's [default one](Device::context).
     pub fn new(device: &Device) -> Result<Self> {
-        let driver = device.driver().map(driver::Device::create_context).transpose()?;
+        let driver = device
+            .driver()
+            .map(driver::Device::create_context)
+            .transpose()?;
         Ok(Self::over(device, driver))
     }
 
@@ -46,8 +49,15 @@ impl Context {
         Self(known.unwrap_or_else(|| {
             let (lanes, policy_lane, transfers, attachments) = Default::default();
             let (id, device) = (unique_id(), device.clone());
-            let shared =
-                Arc::new(Shared { id, device, lanes, policy_lane, transfers, attachments, driver });
+            let shared = Arc::new(Shared {
+                id,
+                device,
+                lanes,
+                policy_lane,
+                transfers,
+                attachments,
+                driver,
+            });
             if handle.is_some() {
                 live.push(Arc::downgrade(&shared));
             }
@@ -66,7 +76,10 @@ impl Context {
             Some(lane) => lane.clone(),
             empty => empty.insert(self.create_lane(QueueOptions::new())?).clone(),
         };
-        Ok(Queue { context: self.clone(), lane })
+        Ok(Queue {
+            context: self.clone(),
+            lane,
+        })
     }
 
     /// Allocates `bytes`, aligned to at least 64. The contents are unspecified.
@@ -95,10 +108,14 @@ impl Context {
             if error.kind() != ErrorKind::OutOfMemory {
                 return Err(error);
             }
-            lanes.iter().flat_map(|lane| lane.in_flight()).for_each(|node| _ = node.wait_briefly());
+            lanes
+                .iter()
+                .flat_map(|lane| lane.in_flight())
+                .for_each(|node| _ = node.wait_briefly());
             self.allocate_block(kind, bytes)
         });
-        let block = block.map_err(|error| error.during(format_args!("{bytes} bytes on {device}")))?;
+        let block =
+            block.map_err(|error| error.during(format_args!("{bytes} bytes on {device}")))?;
         Memory::register(block, Some(self.clone()), kind, bytes)
     }
 
@@ -111,7 +128,9 @@ impl Context {
 
     /// Keeps `block` until every command submitted so far has finished.
     pub(super) fn hold_until_idle(&self, block: &Arc<dyn Block>) {
-        self.lanes().iter().for_each(|lane| lane.hold_until_idle(block));
+        self.lanes()
+            .iter()
+            .for_each(|lane| lane.hold_until_idle(block));
     }
 
     /// This context's one `T`, for caches. A `T` that holds the context, as memory and queues do,
@@ -119,11 +138,14 @@ impl Context {
     #[cfg_attr(not(gpu), allow(dead_code))]
     pub(crate) fn attachment<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let mut attachments = lock(&self.0.attachments);
-        attachments.iter().find_map(|known| known.clone().downcast().ok()).unwrap_or_else(|| {
-            let fresh = Arc::new(T::default());
-            attachments.push(fresh.clone());
-            fresh
-        })
+        attachments
+            .iter()
+            .find_map(|known| known.clone().downcast().ok())
+            .unwrap_or_else(|| {
+                let fresh = Arc::new(T::default());
+                attachments.push(fresh.clone());
+                fresh
+            })
     }
 
     pub(super) fn id(&self) -> u64 {
@@ -135,7 +157,9 @@ impl Context {
     }
 
     pub(super) fn create_lane(&self, options: QueueOptions) -> Result<Arc<Lane>> {
-        let stream = self.driver().map(|driver| driver.clone().create_stream(options.mode));
+        let stream = self
+            .driver()
+            .map(|driver| driver.clone().create_stream(options.mode));
         Ok(self.add_lane(options, stream.transpose()?))
     }
 
@@ -152,7 +176,10 @@ impl Context {
     }
 
     fn lanes(&self) -> Vec<Arc<Lane>> {
-        lock(&self.0.lanes).iter().filter_map(Weak::upgrade).collect()
+        lock(&self.0.lanes)
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect()
     }
 
     /// A private stream, for copies to and from other contexts.

@@ -39,21 +39,33 @@ pub struct Device(&'static Record);
 impl Device {
     pub(super) fn new(backend: Backend, path: Vec<usize>, engine: Engine) -> Self {
         let (sub_devices, context) = Default::default();
-        Self(Box::leak(Box::new(Record { backend, path, engine, sub_devices, context })))
+        Self(Box::leak(Box::new(Record {
+            backend,
+            path,
+            engine,
+            sub_devices,
+            context,
+        })))
     }
 
     /// Every device that `ONEAPI_DEVICE_SELECTOR` lets through. There may be none;
     /// [`Backend::devices`] says why. It fails only when the variable is malformed.
     pub fn all() -> Result<Vec<Self>> {
         Filter::get()?;
-        Ok(Backend::ALL.iter().flat_map(|backend| backend.devices().unwrap_or_default()).collect())
+        Ok(Backend::ALL
+            .iter()
+            .flat_map(|backend| backend.devices().unwrap_or_default())
+            .collect())
     }
 
     /// The device with the highest score; the first of equals. `None` rules a device out.
     pub fn select(mut score: impl FnMut(&Self) -> Option<i32>) -> Result<Self> {
-        let scored = Self::all()?.into_iter().filter_map(|device| Some((score(&device)?, device)));
+        let scored = Self::all()?
+            .into_iter()
+            .filter_map(|device| Some((score(&device)?, device)));
         let best = scored.min_by_key(|(score, _)| std::cmp::Reverse(*score));
-        best.map(|(_, device)| device).ok_or_else(|| none_found("suitable device", Backend::ALL))
+        best.map(|(_, device)| device)
+            .ok_or_else(|| none_found("suitable device", Backend::ALL))
     }
 
     /// SYCL's default selector: a GPU if there is one, else the native CPU, else any device.
@@ -65,7 +77,10 @@ impl Device {
     pub fn gpu() -> Result<Self> {
         Filter::get()?;
         if !cfg!(gpu) {
-            return Err(flavor_lacks("GPU", "libprimula-opencl1, libprimula-level-zero1"));
+            return Err(flavor_lacks(
+                "GPU",
+                "libprimula-opencl1, libprimula-level-zero1",
+            ));
         }
         let is_gpu = |device: &Self| device.info().device_type == DeviceType::Gpu;
         Self::select(|device| is_gpu(device).then(|| device.rank())).map_err(|_| {
@@ -81,15 +96,18 @@ impl Device {
     /// `ONEAPI_DEVICE_SELECTOR` is set and leaves no native one.
     pub fn cpu() -> Result<Self> {
         let filtered = Filter::get()?.text.is_some();
-        Backend::NativeCpu.devices().map(|devices| devices[0].clone()).or_else(|_| {
-            let is_cpu = |device: &Self| device.info().device_type == DeviceType::Cpu;
-            let chosen = filtered.then(|| Self::select(|device| is_cpu(device).then_some(0)));
-            match chosen {
-                Some(Ok(device)) => Ok(device),
-                _ if cfg!(cpu) => Err(none_found("CPU", Backend::ALL)),
-                _ => Err(runtime_missing(Backend::NativeCpu)),
-            }
-        })
+        Backend::NativeCpu
+            .devices()
+            .map(|devices| devices[0].clone())
+            .or_else(|_| {
+                let is_cpu = |device: &Self| device.info().device_type == DeviceType::Cpu;
+                let chosen = filtered.then(|| Self::select(|device| is_cpu(device).then_some(0)));
+                match chosen {
+                    Some(Ok(device)) => Ok(device),
+                    _ if cfg!(cpu) => Err(none_found("CPU", Backend::ALL)),
+                    _ => Err(runtime_missing(Backend::NativeCpu)),
+                }
+            })
     }
 
     fn rank(&self) -> i32 {
@@ -134,9 +152,16 @@ impl Device {
     /// Its tiles or NUMA nodes. Most devices have none.
     pub fn sub_devices(&self) -> &'static [Self] {
         self.0.sub_devices.get_or_init(|| {
-            let parts = self.driver().map(driver::Device::sub_devices).unwrap_or_default();
+            let parts = self
+                .driver()
+                .map(driver::Device::sub_devices)
+                .unwrap_or_default();
             let device = |(index, part)| {
-                Self::new(self.backend(), [self.path(), &[index]].concat(), Engine::Driver(part))
+                Self::new(
+                    self.backend(),
+                    [self.path(), &[index]].concat(),
+                    Engine::Driver(part),
+                )
             };
             parts.into_iter().enumerate().map(device).collect()
         })
@@ -154,7 +179,9 @@ impl Device {
         if self.has(aspect) {
             return Ok(());
         }
-        Err(Error::unsupported(format!("{self} cannot {purpose}: it lacks the aspect {aspect}")))
+        Err(Error::unsupported(format!(
+            "{self} cannot {purpose}: it lacks the aspect {aspect}"
+        )))
     }
 
     pub(super) fn path(&self) -> &[usize] {
@@ -180,16 +207,22 @@ impl Device {
 fn none_found(wanted: &str, backends: &[Backend]) -> Error {
     let reason = |backend: &Backend| match backend.devices() {
         Ok(devices) => {
-            let described = |device: &Device| {
-                format!("{} ({})", device.info().name, device.info().device_type)
-            };
+            let described =
+                |device: &Device| format!("{} ({})", device.info().name, device.info().device_type);
             let devices: Vec<_> = devices.iter().map(described).collect();
             format!("; {backend} has only {}", devices.join(", "))
         }
         Err(error) => format!("; {backend}: {error}"),
     };
-    let reasons: String = backends.iter().filter(|backend| backend.is_built()).map(reason).collect();
-    Error::new(ErrorKind::NoDevice, format!("there is no {wanted}{reasons}"))
+    let reasons: String = backends
+        .iter()
+        .filter(|backend| backend.is_built())
+        .map(reason)
+        .collect();
+    Error::new(
+        ErrorKind::NoDevice,
+        format!("there is no {wanted}{reasons}"),
+    )
 }
 
 impl PartialEq for Device {

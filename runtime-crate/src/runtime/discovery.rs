@@ -32,14 +32,24 @@ pub(super) fn flavor_lacks(runtime: &str, packages: &str) -> Error {
 
 /// Says which GPU device files exist but cannot be opened.
 pub(super) fn permission_hint() -> Option<String> {
-    let render_nodes = std::fs::read_dir("/dev/dri").into_iter().flatten().flatten();
-    let render_nodes = render_nodes.filter(|node| node.file_name().to_string_lossy().starts_with("render"));
+    let render_nodes = std::fs::read_dir("/dev/dri")
+        .into_iter()
+        .flatten()
+        .flatten();
+    let render_nodes =
+        render_nodes.filter(|node| node.file_name().to_string_lossy().starts_with("render"));
     let others = ["/dev/kfd", "/dev/nvidiactl"].map(PathBuf::from);
-    let denied = render_nodes.map(|node| node.path()).chain(others).find(|path| {
-        let opened = std::fs::File::options().read(true).write(true).open(path);
-        opened.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
-    })?;
-    Some(format!("no permission to open {}: join its group, usually `render`", denied.display()))
+    let denied = render_nodes
+        .map(|node| node.path())
+        .chain(others)
+        .find(|path| {
+            let opened = std::fs::File::options().read(true).write(true).open(path);
+            opened.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+        })?;
+    Some(format!(
+        "no permission to open {}: join its group, usually `render`",
+        denied.display()
+    ))
 }
 
 fn engines(backend: Backend) -> Result<Vec<Engine>> {
@@ -76,7 +86,11 @@ impl Backend {
     }
 
     pub(super) fn require_built(self) -> Result<()> {
-        if self.is_built() { Ok(()) } else { Err(runtime_missing(self)) }
+        if self.is_built() {
+            Ok(())
+        } else {
+            Err(runtime_missing(self))
+        }
     }
 
     /// Every root device, selected or not. The first call loads the drivers.
@@ -85,7 +99,9 @@ impl Backend {
         self.require_built()?;
         let found = FOUND[self as usize].get_or_init(|| {
             let engines = engines(self)?.into_iter().enumerate();
-            Ok(engines.map(|(index, engine)| Device::new(self, vec![index], engine)).collect())
+            Ok(engines
+                .map(|(index, engine)| Device::new(self, vec![index], engine))
+                .collect())
         });
         found.as_deref().map_err(Error::clone)
     }

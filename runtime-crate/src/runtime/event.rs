@@ -18,14 +18,19 @@ pub struct Event {
 impl Event {
     /// An event that is already complete.
     pub fn completed() -> Self {
-        Self { node: None, backend: Backend::NativeCpu }
+        Self {
+            node: None,
+            backend: Backend::NativeCpu,
+        }
     }
 
     /// Blocks until the command is done, and gives its outcome, each time it is called.
     ///
     /// Host tasks and native kernels that have not started may run on the calling thread.
     pub fn wait(&self) -> Result<()> {
-        let Some(node) = &self.node else { return Ok(()) };
+        let Some(node) = &self.node else {
+            return Ok(());
+        };
         let outcome = node.wait()?;
         node.reported.store(true, Relaxed);
         outcome
@@ -52,7 +57,10 @@ impl Event {
 
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let outcome = self.node.as_ref().map_or(Some(Ok(())), |node| node.outcome());
+        let outcome = self
+            .node
+            .as_ref()
+            .map_or(Some(Ok(())), |node| node.outcome());
         f.debug_struct("Event").field("outcome", &outcome).finish()
     }
 }

@@ -29,7 +29,9 @@ impl KernelBundle {
     /// # Errors
     /// [`ErrorKind::Build`], with the build log in its message.
     pub fn from_source(context: &Context, source: &str, options: &str) -> Result<Self> {
-        context.device().require(Aspect::OnlineCompiler, "build OpenCL C")?;
+        context
+            .device()
+            .require(Aspect::OnlineCompiler, "build OpenCL C")?;
         let source = with_collectives(source, context.device());
         Self::build(context, Input::Source(&source), options, Signatures::new())
     }
@@ -37,7 +39,12 @@ impl KernelBundle {
     /// Builds a SPIR-V module. It needs [`Aspect::Spirv`].
     pub fn from_spirv(context: &Context, module: &[u8], options: &str) -> Result<Self> {
         context.device().require(Aspect::Spirv, "build SPIR-V")?;
-        Self::build(context, Input::Spirv(module), options, driver_spirv::signatures(module)?)
+        Self::build(
+            context,
+            Input::Spirv(module),
+            options,
+            driver_spirv::signatures(module)?,
+        )
     }
 
     /// Loads what [`Self::binary`] gave on the same kind of device and driver.
@@ -48,13 +55,25 @@ impl KernelBundle {
         Self::build(context, Input::Binary(binary), options, Signatures::new())
     }
 
-    fn build(context: &Context, input: Input<'_>, options: &str, known: Signatures) -> Result<Self> {
+    fn build(
+        context: &Context,
+        input: Input<'_>,
+        options: &str,
+        known: Signatures,
+    ) -> Result<Self> {
         let device = context.device().clone();
         let driver = context.driver().ok_or_else(|| {
-            Error::unsupported(format!("{device} runs closures and callbacks, not kernel bundles"))
+            Error::unsupported(format!(
+                "{device} runs closures and callbacks, not kernel bundles"
+            ))
         })?;
         let program = driver.clone().build(input, options)?;
-        Ok(Self { program, device, context: context.id(), signatures: Arc::new(known) })
+        Ok(Self {
+            program,
+            device,
+            context: context.id(),
+            signatures: Arc::new(known),
+        })
     }
 
     /// What the compiler said: warnings, mostly.
@@ -76,25 +95,47 @@ impl KernelBundle {
 
     /// The kernel called `name`.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let driver = self.program.clone().kernel(name).map_err(|error| match self.kernel_names() {
-            Ok(names) if !names.iter().any(|known| known == name) => Error::invalid(format!(
-                "the bundle has no kernel `{name}`; it has: {}",
-                names.join(", ")
-            )),
-            _ => error,
-        })?;
-        let parameters = self.signatures.get(name).cloned().or_else(|| driver.parameters());
+        let driver =
+            self.program
+                .clone()
+                .kernel(name)
+                .map_err(|error| match self.kernel_names() {
+                    Ok(names) if !names.iter().any(|known| known == name) => {
+                        Error::invalid(format!(
+                            "the bundle has no kernel `{name}`; it has: {}",
+                            names.join(", ")
+                        ))
+                    }
+                    _ => error,
+                })?;
+        let parameters = self
+            .signatures
+            .get(name)
+            .cloned()
+            .or_else(|| driver.parameters());
         let (name, device, context) = (name.to_owned(), self.device.clone(), self.context);
-        Ok(Kernel(Arc::new(Record { name, device, context, parameters, driver })))
+        Ok(Kernel(Arc::new(Record {
+            name,
+            device,
+            context,
+            parameters,
+            driver,
+        })))
     }
 }
 
 /// `source` with the header in place of the lines that include it, and its line numbers kept.
 fn with_collectives(source: &str, device: &Device) -> String {
     let mut text = String::with_capacity(source.len());
-    for (index, line) in source.trim_start_matches('\u{feff}').split_inclusive('\n').enumerate() {
+    for (index, line) in source
+        .trim_start_matches('\u{feff}')
+        .split_inclusive('\n')
+        .enumerate()
+    {
         let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
-        let file = directive.and_then(|rest| rest.strip_prefix("include")).map(str::trim_start);
+        let file = directive
+            .and_then(|rest| rest.strip_prefix("include"))
+            .map(str::trim_start);
         let names = ["<primula/collectives.cl>", "\"primula/collectives.cl\""];
         if file.is_some_and(|file| names.iter().any(|name| file.starts_with(name))) {
             let native = u8::from(device.has(Aspect::SubGroups));

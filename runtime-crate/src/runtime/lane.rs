@@ -39,7 +39,11 @@ impl State {
     }
 
     fn retire_oldest(&mut self) {
-        while self.in_flight.front().is_some_and(|node| Self::settle(&mut self.failures, node)) {
+        while self
+            .in_flight
+            .front()
+            .is_some_and(|node| Self::settle(&mut self.failures, node))
+        {
             self.in_flight.pop_front();
         }
         if self.in_flight.is_empty() {
@@ -68,9 +72,22 @@ pub(super) struct Entry {
 }
 
 impl Lane {
-    pub(super) fn new(context: u64, options: QueueOptions, stream: Option<Arc<dyn Stream>>) -> Self {
-        let origin = Origin { context, lane: unique_id(), profiling: options.mode.profiling };
-        Self { origin, options, state: Mutex::default(), stream }
+    pub(super) fn new(
+        context: u64,
+        options: QueueOptions,
+        stream: Option<Arc<dyn Stream>>,
+    ) -> Self {
+        let origin = Origin {
+            context,
+            lane: unique_id(),
+            profiling: options.mode.profiling,
+        };
+        Self {
+            origin,
+            options,
+            state: Mutex::default(),
+            stream,
+        }
     }
 
     /// Adds a command. Without `work`, the caller must run it with the dependencies returned.
@@ -79,11 +96,18 @@ impl Lane {
         entry: Entry,
         work: Option<Work>,
     ) -> Result<(Arc<Node>, Vec<Dependency>)> {
-        let Entry { mut dependencies, blocks, is_barrier } = entry;
+        let Entry {
+            mut dependencies,
+            blocks,
+            is_barrier,
+        } = entry;
         let node = Node::new(self.origin, blocks);
         let in_order = !self.options.mode.out_of_order;
         let mut state = lock(&self.state);
-        let ordering = |node: &Arc<Node>| Dependency { node: node.clone(), vital: false };
+        let ordering = |node: &Arc<Node>| Dependency {
+            node: node.clone(),
+            vital: false,
+        };
         if is_barrier && !in_order {
             dependencies.extend(state.in_flight.iter().map(ordering));
         } else {
@@ -114,7 +138,9 @@ impl Lane {
         let state = &mut *lock(&self.state);
         state.retire_oldest();
         if state.is_full() {
-            state.in_flight.retain(|node| !State::settle(&mut state.failures, node));
+            state
+                .in_flight
+                .retain(|node| !State::settle(&mut state.failures, node));
         }
         // The commands may be waiting for something that this thread has yet to do.
         if state.is_full() && !progressed {
@@ -133,8 +159,17 @@ impl Lane {
     pub(super) fn hold_until_idle(&self, block: &Arc<dyn Block>) {
         let mut state = lock(&self.state);
         state.retire_oldest();
-        let count = if self.options.mode.out_of_order { usize::MAX } else { 1 };
-        state.in_flight.iter().rev().take(count).for_each(|node| node.hold(block));
+        let count = if self.options.mode.out_of_order {
+            usize::MAX
+        } else {
+            1
+        };
+        state
+            .in_flight
+            .iter()
+            .rev()
+            .take(count)
+            .for_each(|node| node.hold(block));
     }
 
     /// Waits for the commands so far, and gives the first failure that has reached nobody.
@@ -145,7 +180,10 @@ impl Lane {
         }
         let mut state = lock(&self.state);
         state.retire_oldest();
-        let unreported = state.failures.drain(..).find(|node| !node.reported.swap(true, Relaxed));
+        let unreported = state
+            .failures
+            .drain(..)
+            .find(|node| !node.reported.swap(true, Relaxed));
         unreported.and_then(|node| node.outcome()).unwrap_or(Ok(()))
     }
 }
@@ -155,7 +193,9 @@ impl Drop for Lane {
     fn drop(&mut self) {
         self.retire();
         let unfinished = self.in_flight().into_iter();
-        let unfinished: Vec<_> = unfinished.map(|node| Dependency { node, vital: false }).collect();
+        let unfinished: Vec<_> = unfinished
+            .map(|node| Dependency { node, vital: false })
+            .collect();
         if !unfinished.is_empty() {
             _ = Node::new(self.origin, vec![]).start(Work::Host(Box::new(|| Ok(()))), unfinished);
         }

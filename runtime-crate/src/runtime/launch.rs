@@ -76,17 +76,28 @@ fn check_arguments(kernel: &Kernel, arguments: &[Arg<'_>]) -> Result<()> {
     let (info, given) = (kernel.info(), arguments.len());
     if given != info.argument_count {
         let count = info.argument_count;
-        return Err(Error::invalid(format!("it takes {count} arguments, but {given} were given")));
+        return Err(Error::invalid(format!(
+            "it takes {count} arguments, but {given} were given"
+        )));
     }
     let mut local_memory = 0_usize;
     for (index, argument) in arguments.iter().enumerate() {
         let given = argument.parameter();
-        match (kernel.0.parameters.as_ref().and_then(|known| known.get(index)), given) {
+        match (
+            kernel
+                .0
+                .parameters
+                .as_ref()
+                .and_then(|known| known.get(index)),
+            given,
+        ) {
             (None, _) | (Some(Parameter::Value(None)), Parameter::Value(_)) => {}
             (Some(&wanted), _) if wanted == given => {}
             (Some(&wanted), _) => {
                 let (wanted, given) = (describe(wanted), describe(given));
-                return Err(Error::invalid(format!("argument {index} must be {wanted}, not {given}")));
+                return Err(Error::invalid(format!(
+                    "argument {index} must be {wanted}, not {given}"
+                )));
             }
         }
         match &argument.0 {
@@ -97,8 +108,10 @@ fn check_arguments(kernel: &Kernel, arguments: &[Arg<'_>]) -> Result<()> {
         }
     }
     // NVIDIA's driver lets a kernel declare more than it reports, so only arguments are held to it.
-    let (needed, limit) =
-        (local_memory.saturating_add(info.local_memory), kernel.0.device.info().local_memory);
+    let (needed, limit) = (
+        local_memory.saturating_add(info.local_memory),
+        kernel.0.device.info().local_memory,
+    );
     if local_memory > 0 && needed > limit {
         let why = format!("it needs {needed} bytes of local memory, but the device has {limit}");
         return Err(Error::out_of_memory(why));
@@ -115,7 +128,12 @@ impl Command<'_> {
     ///
     /// # Safety
     /// The kernel is foreign code. It must stay within the memory that it is given.
-    pub unsafe fn launch(self, kernel: &Kernel, range: NdRange, arguments: &[Arg<'_>]) -> Result<Event> {
+    pub unsafe fn launch(
+        self,
+        kernel: &Kernel,
+        range: NdRange,
+        arguments: &[Arg<'_>],
+    ) -> Result<Event> {
         self.check_and_launch(kernel, range, arguments)
             .map_err(|error| error.during(format_args!("kernel `{}`", kernel.name())))
     }
@@ -127,7 +145,11 @@ impl Command<'_> {
         arguments: &[Arg<'_>],
     ) -> Result<Event> {
         let (queue, context) = (self.queue, self.queue.context());
-        let Some(stream) = queue.lane.stream.clone().filter(|_| kernel.0.context == context.id())
+        let Some(stream) = queue
+            .lane
+            .stream
+            .clone()
+            .filter(|_| kernel.0.context == context.id())
         else {
             let (id, device) = (kernel.0.context, &kernel.0.device);
             return Err(Error::invalid(format!(
@@ -137,7 +159,9 @@ impl Command<'_> {
         if let Some(required) = kernel.info().required_work_group_size
             && *range.0.local.get_or_insert(required) != required
         {
-            return Err(Error::invalid(format!("it requires work-groups of {required:?}")));
+            return Err(Error::invalid(format!(
+                "it requires work-groups of {required:?}"
+            )));
         }
         let work_items = range.check(queue.device())?;
         check_arguments(kernel, arguments)?;
@@ -148,7 +172,11 @@ impl Command<'_> {
                     queue.check_operand(format_args!("argument {index}"), memory)?;
                     self.draft.track(memory);
                     let span = memory.span(context);
-                    if span.block.is_some() { Argument::Memory(span) } else { Argument::Null }
+                    if span.block.is_some() {
+                        Argument::Memory(span)
+                    } else {
+                        Argument::Null
+                    }
                 }
                 Kind::Null => Argument::Null,
                 Kind::Local(bytes) => Argument::Local(*bytes),
@@ -159,6 +187,13 @@ impl Command<'_> {
             return self.marker();
         }
         let (kernel, grid) = (kernel.0.driver.clone(), range.0);
-        self.submit(Work::Device(stream, Operation::Launch { kernel, grid, arguments: lowered }))
+        self.submit(Work::Device(
+            stream,
+            Operation::Launch {
+                kernel,
+                grid,
+                arguments: lowered,
+            },
+        ))
     }
 }

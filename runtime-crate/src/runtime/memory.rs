@@ -26,7 +26,10 @@ pub(super) struct Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        TABLE.write().unwrap_or_else(PoisonError::into_inner).remove(&self.block.address());
+        TABLE
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(&self.block.address());
     }
 }
 
@@ -52,14 +55,34 @@ impl Memory {
         len: usize,
     ) -> Result<Self> {
         let address = block.address();
-        let end = address.checked_add(len.max(1)).ok_or_else(|| overflow(address, len))?;
+        let end = address
+            .checked_add(len.max(1))
+            .ok_or_else(|| overflow(address, len))?;
         let mut table = TABLE.write().unwrap_or_else(PoisonError::into_inner);
-        if table.range(..end).next_back().is_some_and(|(_, (known, _))| *known > address) {
-            return Err(Error::invalid(format!("the memory at {address:#x} is already primula's")));
+        if table
+            .range(..end)
+            .next_back()
+            .is_some_and(|(_, (known, _))| *known > address)
+        {
+            return Err(Error::invalid(format!(
+                "the memory at {address:#x} is already primula's"
+            )));
         }
-        let allocation = Arc::new(Allocation { block, context, kind, len, buffer: OnceLock::new() });
+        let allocation = Arc::new(Allocation {
+            block,
+            context,
+            kind,
+            len,
+            buffer: OnceLock::new(),
+        });
         table.insert(address, (end, Arc::downgrade(&allocation)));
-        Ok(Self { allocation: Some(allocation), tracker: None, address, len, read_only: false })
+        Ok(Self {
+            allocation: Some(allocation),
+            tracker: None,
+            address,
+            len,
+            read_only: false,
+        })
     }
 
     /// Zeroed host memory that belongs to no context.
@@ -71,13 +94,21 @@ impl Memory {
     pub fn find(pointer: *const u8) -> Option<Self> {
         let address = pointer.addr();
         let table = TABLE.read().unwrap_or_else(PoisonError::into_inner);
-        let (start, (_, allocation)) =
-            table.range(..=address).next_back().filter(|(_, (end, _))| address < *end)?;
+        let (start, (_, allocation)) = table
+            .range(..=address)
+            .next_back()
+            .filter(|(_, (end, _))| address < *end)?;
         let (offset, allocation) = (address - start, allocation.upgrade()?);
         drop(table);
         let tracker = allocation.buffer.get().and_then(Weak::upgrade);
         let len = allocation.len - offset;
-        Some(Self { allocation: Some(allocation), tracker, address, len, read_only: false })
+        Some(Self {
+            allocation: Some(allocation),
+            tracker,
+            address,
+            len,
+            read_only: false,
+        })
     }
 
     /// The `bytes` at `pointer`, which may be in an allocation or be plain host memory.
@@ -100,9 +131,13 @@ impl Memory {
             None if isize::try_from(bytes).is_err() || address.checked_add(bytes).is_none() => {
                 Err(overflow(address, bytes))
             }
-            None => {
-                Ok(Self { allocation: None, tracker: None, address, len: bytes, read_only: false })
-            }
+            None => Ok(Self {
+                allocation: None,
+                tracker: None,
+                address,
+                len: bytes,
+                read_only: false,
+            }),
         }
     }
 
@@ -130,15 +165,24 @@ impl Memory {
         };
         if start > end || end > self.len {
             let len = self.len;
-            return Err(Error::invalid(format!("bytes {start}..{end} are not within {len} bytes")));
+            return Err(Error::invalid(format!(
+                "bytes {start}..{end} are not within {len} bytes"
+            )));
         }
-        Ok(Self { address: self.address + start, len: end - start, ..self.clone() })
+        Ok(Self {
+            address: self.address + start,
+            len: end - start,
+            ..self.clone()
+        })
     }
 
     /// The same bytes, with a promise that commands only read them. Readers of a
     /// [`Buffer`](crate::Buffer) run side by side, and leave its other copies valid.
     pub fn read_only(&self) -> Self {
-        Self { read_only: true, ..self.clone() }
+        Self {
+            read_only: true,
+            ..self.clone()
+        }
     }
 
     /// Its address. The host may follow it only if [`Self::is_host_accessible`].
@@ -148,7 +192,9 @@ impl Memory {
 
     /// How it was allocated; `None` for memory of no context.
     pub fn kind(&self) -> Option<MemoryKind> {
-        self.context().and(self.allocation.as_ref()).map(|allocation| allocation.kind)
+        self.context()
+            .and(self.allocation.as_ref())
+            .map(|allocation| allocation.kind)
     }
 
     /// The context, and so the device, that it belongs to; `None` for plain host memory.
@@ -159,7 +205,9 @@ impl Memory {
     /// Whether the host can read and write it directly.
     pub fn is_host_accessible(&self) -> bool {
         self.kind() != Some(MemoryKind::Device)
-            || self.context().is_none_or(|context| context.driver().is_none())
+            || self
+                .context()
+                .is_none_or(|context| context.driver().is_none())
     }
 
     /// Drops the memory, but frees it only after all work submitted so far in its context. That
@@ -176,8 +224,15 @@ impl Memory {
 
     /// The memory as the driver of `context` sees it: its own, or the host's.
     pub(super) fn span(&self, context: &Context) -> Span {
-        let block = self.block().filter(|_| self.context() == Some(context)).cloned();
-        Span { block, address: self.address, len: self.len }
+        let block = self
+            .block()
+            .filter(|_| self.context() == Some(context))
+            .cloned();
+        Span {
+            block,
+            address: self.address,
+            len: self.len,
+        }
     }
 
     pub(super) fn overlaps(&self, other: &Self) -> bool {
@@ -206,6 +261,12 @@ fn overflow(address: usize, bytes: usize) -> Error {
 
 impl fmt::Debug for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes at {:#x}, {}", self.len, self.address, self.whereabouts())
+        write!(
+            f,
+            "{} bytes at {:#x}, {}",
+            self.len,
+            self.address,
+            self.whereabouts()
+        )
     }
 }

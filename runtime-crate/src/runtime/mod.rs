@@ -32,10 +32,10 @@ pub use policy::Policy;
 pub use queue::{Queue, QueueOptions};
 pub use range::NdRange;
 
-use crate::backend::lock;
 pub use crate::backend::driver_info::{
     Aspect, Backend, DeviceInfo, DeviceType, KernelInfo, MemoryKind, Profile,
 };
+use crate::backend::lock;
 
 /// A number above zero that no other call gives.
 fn unique_id() -> u64 {

@@ -92,7 +92,11 @@ fn thread_mark() -> usize {
 impl Origin {
     fn now(self) -> u64 {
         static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-        if self.profiling { EPOCH.elapsed().as_nanos() as u64 } else { 0 }
+        if self.profiling {
+            EPOCH.elapsed().as_nanos() as u64
+        } else {
+            0
+        }
     }
 
     /// The signals that `stream` must wait for, or `None` if a dependency is beyond its reach.
@@ -118,12 +122,24 @@ impl Node {
         let state = State {
             stage: Stage::Running(thread_mark()),
             dependents: Vec::new(),
-            held: Held { blocks, ..Held::default() },
+            held: Held {
+                blocks,
+                ..Held::default()
+            },
             sleepers: 0,
-            times: Profile { submitted: origin.now(), ..Profile::default() },
+            times: Profile {
+                submitted: origin.now(),
+                ..Profile::default()
+            },
         };
         let (left_host, signal, reported) = Default::default();
-        Arc::new(Self { origin, state: Mutex::new(state), left_host, signal, reported })
+        Arc::new(Self {
+            origin,
+            state: Mutex::new(state),
+            left_host,
+            signal,
+            reported,
+        })
     }
 
     /// Issues `work` now if a driver can take it, and otherwise leaves it pending. Never blocks.
@@ -136,7 +152,10 @@ impl Node {
             host => host,
         };
         // The extra count keeps the job from starting before every dependency is registered.
-        let nodes: Vec<_> = dependencies.iter().map(|dependency| dependency.node.clone()).collect();
+        let nodes: Vec<_> = dependencies
+            .iter()
+            .map(|dependency| dependency.node.clone())
+            .collect();
         let job = Box::new(Job { work, dependencies });
         lock(&self.state).stage = Stage::Pending(job, nodes.len() + 1);
         let mut passed = 1;
@@ -259,9 +278,15 @@ impl Node {
                     node.run();
                 }
                 Stage::Pending(job, _) => {
-                    let nodes = job.dependencies.iter().rev().map(|dependency| &dependency.node);
-                    let blockers: Vec<_> =
-                        nodes.filter(|node| lock(&node.state).is_on_host()).cloned().collect();
+                    let nodes = job
+                        .dependencies
+                        .iter()
+                        .rev()
+                        .map(|dependency| &dependency.node);
+                    let blockers: Vec<_> = nodes
+                        .filter(|node| lock(&node.state).is_on_host())
+                        .cloned()
+                        .collect();
                     drop(state);
                     if blockers.is_empty() {
                         // The last blocker has passed, and is about to say so.
@@ -270,7 +295,9 @@ impl Node {
                     ancestors.extend(blockers);
                 }
                 Stage::Running(thread) if *thread == thread_mark() => {
-                    return Err(Error::invalid("a task cannot wait for itself, or for later work"));
+                    return Err(Error::invalid(
+                        "a task cannot wait for itself, or for later work",
+                    ));
                 }
                 Stage::Running(_) => {
                     state.sleepers += 1;
@@ -306,7 +333,9 @@ impl Node {
         pool::hurry();
         let mut state = lock(&self.state);
         state.sleepers += 1;
-        let woken = self.left_host.wait_timeout_while(state, PATIENCE, |state| state.is_on_host());
+        let woken = self
+            .left_host
+            .wait_timeout_while(state, PATIENCE, |state| state.is_on_host());
         let (mut state, patience) = woken.unwrap_or_else(PoisonError::into_inner);
         state.sleepers -= 1;
         drop(state);
@@ -349,7 +378,8 @@ impl Node {
 
     /// The times of a command that is done.
     pub(super) fn profile(&self) -> Result<Profile> {
-        self.signal().map_or_else(|| Ok(lock(&self.state).times), |signal| signal.profile())
+        self.signal()
+            .map_or_else(|| Ok(lock(&self.state).times), |signal| signal.profile())
     }
 }
 

@@ -38,7 +38,9 @@ impl Policy {
             Self::Host => context_on(&Device::cpu()?, operands)?.queue()?,
             Self::Par => common_context(operands)?.queue()?,
         };
-        operands.iter().try_for_each(|(name, memory)| queue.check_operand(name, memory))?;
+        operands
+            .iter()
+            .try_for_each(|(name, memory)| queue.check_operand(name, memory))?;
         Ok(queue)
     }
 }
@@ -46,11 +48,16 @@ impl Policy {
 /// The operands' context on `device`, or else its default one.
 fn context_on(device: &Device, operands: &[(&str, &Memory)]) -> Result<Context> {
     let mut contexts = operands.iter().filter_map(|(_, memory)| memory.context());
-    contexts.find(|context| context.device() == device).cloned().map_or_else(|| device.context(), Ok)
+    contexts
+        .find(|context| context.device() == device)
+        .cloned()
+        .map_or_else(|| device.context(), Ok)
 }
 
 fn common_context(operands: &[(&str, &Memory)]) -> Result<Context> {
-    let mut placed = operands.iter().filter_map(|it| Some((it.0, it.1, it.1.context()?)));
+    let mut placed = operands
+        .iter()
+        .filter_map(|it| Some((it.0, it.1, it.1.context()?)));
     let Some((first_name, first, context)) = placed.next() else {
         let cpus = Backend::NativeCpu.devices();
         return cpus.map_err(|error| error.during("plain host memory needs the native CPU"))?[0]

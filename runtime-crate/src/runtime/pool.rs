@@ -51,7 +51,11 @@ pub(super) fn offer(node: Arc<Node>) {
 /// Takes back the latest offer if it is `node`. Any other costs a thread one look.
 pub(super) fn withdraw(node: &Arc<Node>) {
     let mut pool = lock(&POOL);
-    if pool.ready.back().is_some_and(|latest| Arc::ptr_eq(latest, node)) {
+    if pool
+        .ready
+        .back()
+        .is_some_and(|latest| Arc::ptr_eq(latest, node))
+    {
         pool.ready.pop_back();
     }
 }
@@ -74,7 +78,10 @@ fn wake_one(mut pool: MutexGuard<'_, Pool>) {
         WAKE.notify_one();
     } else if pool.threads < MAX_THREADS {
         // If no thread can be had, the job still runs when it is waited for.
-        pool.waking = std::thread::Builder::new().name("primula".into()).spawn(work).is_ok();
+        pool.waking = std::thread::Builder::new()
+            .name("primula".into())
+            .spawn(work)
+            .is_ok();
         pool.threads += usize::from(pool.waking);
     }
 }
@@ -84,7 +91,11 @@ fn work() {
     pool.waking = false;
     loop {
         if let Some(node) = pool.ready.pop_front() {
-            if pool.ready.is_empty() { drop(pool) } else { wake_one(pool) }
+            if pool.ready.is_empty() {
+                drop(pool)
+            } else {
+                wake_one(pool)
+            }
             node.run();
             drop(node);
             pool = lock(&POOL);
@@ -96,7 +107,10 @@ fn work() {
         } else {
             pool.dozing = true;
             pool.idle_dozes += 1;
-            pool = WAKE.wait_timeout(pool, DOZE).unwrap_or_else(PoisonError::into_inner).0;
+            pool = WAKE
+                .wait_timeout(pool, DOZE)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
             pool.dozing = false;
         }
         pool.idle -= 1;

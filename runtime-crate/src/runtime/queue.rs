@@ -60,7 +60,10 @@ impl Queue {
 
     /// A new queue in `context`.
     pub fn with_options(context: &Context, options: QueueOptions) -> Result<Self> {
-        Ok(Self { lane: context.create_lane(options)?, context: context.clone() })
+        Ok(Self {
+            lane: context.create_lane(options)?,
+            context: context.clone(),
+        })
     }
 
     /// Its device.
@@ -145,7 +148,9 @@ impl Queue {
             return Ok(());
         }
         let (whereabouts, context) = (memory.whereabouts(), &self.context);
-        Err(Error::invalid(format!("`{name}` is {whereabouts}, but the queue is in {context:?}")))
+        Err(Error::invalid(format!(
+            "`{name}` is {whereabouts}, but the queue is in {context:?}"
+        )))
     }
 }
 

@@ -54,7 +54,10 @@ impl Filter {
     pub(super) fn get() -> Result<&'static Self> {
         static FILTER: LazyLock<Result<Filter>> = LazyLock::new(|| {
             let Some(text) = std::env::var_os(VARIABLE) else {
-                return Ok(Filter { text: None, ..Filter::parse("*:*").map_err(Error::invalid)? });
+                return Ok(Filter {
+                    text: None,
+                    ..Filter::parse("*:*").map_err(Error::invalid)?
+                });
             };
             let text = text.to_string_lossy();
             Filter::parse(&text).map_err(|why| {
@@ -68,22 +71,39 @@ impl Filter {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let mut filter = Self { accepts: vec![], discards: vec![], text: Some(text.to_owned()) };
-        for entry in text.to_ascii_lowercase().split(';').filter(|entry| !entry.is_empty()) {
-            let (backend, devices) =
-                entry.split_once(':').ok_or_else(|| format!("`{entry}` has no `:`"))?;
+        let mut filter = Self {
+            accepts: vec![],
+            discards: vec![],
+            text: Some(text.to_owned()),
+        };
+        for entry in text
+            .to_ascii_lowercase()
+            .split(';')
+            .filter(|entry| !entry.is_empty())
+        {
+            let (backend, devices) = entry
+                .split_once(':')
+                .ok_or_else(|| format!("`{entry}` has no `:`"))?;
             let (backend, terms) = match backend.strip_prefix('!') {
                 Some(backend) => (backend, &mut filter.discards),
                 None if filter.discards.is_empty() => (backend, &mut filter.accepts),
                 None => return Err(format!("`{entry}` accepts after a discard")),
             };
-            let mut known = Backend::ALL.iter().map(|known| known.name()).chain(FOREIGN_BACKENDS);
+            let mut known = Backend::ALL
+                .iter()
+                .map(|known| known.name())
+                .chain(FOREIGN_BACKENDS);
             if backend != "*" && !known.any(|name| name == backend) {
-                return Err(format!("`{backend}` is not native_cpu, opencl, level_zero or *"));
+                return Err(format!(
+                    "`{backend}` is not native_cpu, opencl, level_zero or *"
+                ));
             }
             let before = terms.len();
             for device in devices.split(',').filter(|device| !device.is_empty()) {
-                terms.push(Term { backend: backend.to_owned(), path: parse_path(device)? });
+                terms.push(Term {
+                    backend: backend.to_owned(),
+                    path: parse_path(device)?,
+                });
             }
             if terms.len() == before {
                 return Err(format!("`{entry}` names no device"));
@@ -93,7 +113,10 @@ impl Filter {
             if filter.discards.is_empty() {
                 return Err("it is empty".into());
             }
-            filter.accepts.push(Term { backend: "*".into(), path: vec![Part::Any] });
+            filter.accepts.push(Term {
+                backend: "*".into(),
+                path: vec![Part::Any],
+            });
         }
         Ok(filter)
     }
@@ -101,19 +124,30 @@ impl Filter {
     /// Whether any device of `backend` could pass. If not, its drivers need not be loaded.
     pub(super) fn admits(&self, backend: Backend) -> bool {
         self.accepts.iter().any(|term| term.names(backend))
-            && !self.discards.iter().any(|term| term.names(backend) && term.path == [Part::Any])
+            && !self
+                .discards
+                .iter()
+                .any(|term| term.names(backend) && term.path == [Part::Any])
     }
 
     pub(super) fn selects(&self, backend: Backend, kind: DeviceType, path: &[usize]) -> bool {
         let agrees = |term: &Term| term.agrees(backend, kind, path);
-        self.accepts.iter().any(|term| term.path.len() == path.len() && agrees(term))
-            && !self.discards.iter().any(|term| term.path.len() <= path.len() && agrees(term))
+        self.accepts
+            .iter()
+            .any(|term| term.path.len() == path.len() && agrees(term))
+            && !self
+                .discards
+                .iter()
+                .any(|term| term.path.len() <= path.len() && agrees(term))
     }
 
     /// Whether sub-devices of this device are asked for.
     pub(super) fn looks_inside(&self, backend: Backend, kind: DeviceType, path: &[usize]) -> bool {
         let deeper = |term: &&Term| term.path.len() > path.len();
-        self.accepts.iter().filter(deeper).any(|term| term.agrees(backend, kind, path))
+        self.accepts
+            .iter()
+            .filter(deeper)
+            .any(|term| term.agrees(backend, kind, path))
     }
 }
 
@@ -126,13 +160,18 @@ fn parse_path(device: &str) -> Result<Vec<Part>, String> {
             "gpu" => Part::Type(DeviceType::Gpu),
             "fpga" => Part::Type(DeviceType::Accelerator),
             _ => Part::Index(
-                text.parse().map_err(|_| format!("`{text}` is not *, cpu, gpu, fpga or an index"))?,
+                text.parse()
+                    .map_err(|_| format!("`{text}` is not *, cpu, gpu, fpga or an index"))?,
             ),
         };
         match (path.last(), part) {
             (None, _) | (Some(Part::Any), Part::Any) => {}
             (Some(Part::Index(_)), Part::Any | Part::Index(_)) => {}
-            _ => return Err(format!("in `{device}`, a sub-device is not `N.M`, `N.*` or `*.*`")),
+            _ => {
+                return Err(format!(
+                    "in `{device}`, a sub-device is not `N.M`, `N.*` or `*.*`"
+                ));
+            }
         }
         path.push(part);
     }
@@ -189,9 +228,23 @@ mod tests {
     #[test]
     fn refuses_as_dpcpp_does() {
         for text in [
-            "", ";", "opencl", "opencl:", ":gpu", "vulkan:*", "opencl:tpu", "opencl:gpu:0",
-            "opencl:-1", "*:*.0", "opencl:cpu.0", "opencl:gpu.*", "opencl:0.gpu", "opencl:0.",
-            "opencl:0.0.0.0", "!opencl:0;opencl:1", "opencl:99999999999999999999999",
+            "",
+            ";",
+            "opencl",
+            "opencl:",
+            ":gpu",
+            "vulkan:*",
+            "opencl:tpu",
+            "opencl:gpu:0",
+            "opencl:-1",
+            "*:*.0",
+            "opencl:cpu.0",
+            "opencl:gpu.*",
+            "opencl:0.gpu",
+            "opencl:0.",
+            "opencl:0.0.0.0",
+            "!opencl:0;opencl:1",
+            "opencl:99999999999999999999999",
         ] {
             assert!(Filter::parse(text).is_err(), "{text}");
         }

@@ -13,22 +13,32 @@ pub(super) type Preferred = Option<(Context, Arc<dyn Stream>)>;
 
 impl Queue {
     pub(super) fn preferred(&self) -> Preferred {
-        self.lane.stream.clone().map(|stream| (self.context.clone(), stream))
+        self.lane
+            .stream
+            .clone()
+            .map(|stream| (self.context.clone(), stream))
     }
 }
 
 /// The stream that reaches `memory`, unless the host can simply do so itself.
 fn route(memory: &Memory, preferred: &Preferred) -> Result<Preferred> {
-    let Some(context) = memory.context() else { return Ok(None) };
+    let Some(context) = memory.context() else {
+        return Ok(None);
+    };
     Ok(match preferred {
         Some((own, _)) if own == context => preferred.clone(),
         _ if memory.is_host_accessible() => None,
-        _ => context.transfer_stream()?.map(|stream| (context.clone(), stream)),
+        _ => context
+            .transfer_stream()?
+            .map(|stream| (context.clone(), stream)),
     })
 }
 
 fn run(stream: Arc<dyn Stream>, destination: Span, source: Span) -> Result<()> {
-    let copy = Operation::Copy { destination, source };
+    let copy = Operation::Copy {
+        destination,
+        source,
+    };
     // SAFETY: the operation outlives the wait.
     unsafe { stream.submit(&copy, &[]) }?.wait()
 }
@@ -49,12 +59,14 @@ pub(super) fn copy_now(destination: &Memory, source: &Memory, preferred: &Prefer
         }
         (Some(_), Some(_)) => {
             let staging = Memory::on_heap(source.len().min(STAGING_BYTES))?;
-            (0..source.len()).step_by(STAGING_BYTES).try_for_each(|start| {
-                let end = source.len().min(start + STAGING_BYTES);
-                let staging = staging.slice(..end - start)?;
-                copy_now(&staging, &source.slice(start..end)?, preferred)?;
-                copy_now(&destination.slice(start..end)?, &staging, preferred)
-            })
+            (0..source.len())
+                .step_by(STAGING_BYTES)
+                .try_for_each(|start| {
+                    let end = source.len().min(start + STAGING_BYTES);
+                    let staging = staging.slice(..end - start)?;
+                    copy_now(&staging, &source.slice(start..end)?, preferred)?;
+                    copy_now(&destination.slice(start..end)?, &staging, preferred)
+                })
         }
     }
 }

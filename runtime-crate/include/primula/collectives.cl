@@ -1,0 +1,1 @@
+/* Work-group and sub-group collectives for OpenCL C kernels. */
