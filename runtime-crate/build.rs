@@ -11,6 +11,22 @@ fn main() {
     }
     #[cfg(feature = "tbb")]
     build_tbb_shim();
+    #[cfg(feature = "opencl")]
+    bind(
+        "opencl",
+        OPENCL_HEADERS,
+        "src/backend/opencl",
+        "cl",
+        "CL_.*",
+    );
+    #[cfg(feature = "level-zero")]
+    bind(
+        "level_zero",
+        "#include <level_zero/ze_api.h>",
+        "src/backend/level_zero",
+        "ze",
+        "ZE_.*",
+    );
 }
 
 #[cfg(feature = "tbb")]
@@ -21,4 +37,42 @@ fn build_tbb_shim() {
     println!("cargo::rustc-link-lib=static=primula_tbb_shim");
     println!("cargo::rustc-link-lib=tbb");
     println!("cargo::rustc-link-lib=stdc++");
+}
+
+#[cfg(feature = "opencl")]
+const OPENCL_HEADERS: &str = "#define CL_TARGET_OPENCL_VERSION 300\n#include <CL/cl_ext.h>";
+
+/// Binds the functions and types that the code in `folder` names. A loader must have every
+/// function that is bound, so binding no others keeps old loaders working.
+#[cfg(any(feature = "opencl", feature = "level-zero"))]
+fn bind(name: &str, headers: &str, folder: &str, prefix: &str, constants: &str) {
+    println!("cargo::rerun-if-changed={folder}");
+    let files = std::fs::read_dir(folder).expect("the back end's sources are there");
+    let code: String = files
+        .flatten()
+        .flat_map(|file| std::fs::read_to_string(file.path()))
+        .collect();
+    let words = code.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+    let words: std::collections::BTreeSet<_> =
+        words.filter(|word| word.starts_with(prefix)).collect();
+    let named = Vec::from_iter(words).join("|");
+    let out = std::env::var("OUT_DIR").expect("cargo sets OUT_DIR");
+    bindgen::builder()
+        .header_contents("headers.h", headers)
+        .allowlist_function(&named)
+        .allowlist_type(&named)
+        .allowlist_var(constants)
+        .dynamic_library_name("Api")
+        .dynamic_link_require_all(true)
+        .prepend_enum_name(false)
+        .derive_default(true)
+        .generate_comments(false)
+        .layout_tests(false)
+        .formatter(bindgen::Formatter::None)
+        .generate()
+        .unwrap_or_else(|error| {
+            panic!("{error}; install opencl-c-headers, libze-dev and libclang-dev")
+        })
+        .write_to_file(format!("{out}/{name}.rs"))
+        .expect("OUT_DIR is writable");
 }

@@ -5,11 +5,11 @@
 #![cfg_attr(not(all(feature = "opencl", feature = "level-zero")), allow(dead_code))]
 
 use std::any::Any;
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
 use std::sync::Arc;
 
-use super::driver_info::{DeviceInfo, KernelInfo, MemoryKind, Profile};
-use crate::Result;
+use super::driver_info::{Backend, DeviceInfo, KernelInfo, MemoryKind, Profile};
+use crate::{Error, ErrorKind, Result};
 
 /// The width of the sub-groups that `primula/collectives.cl` emulates.
 pub(crate) const EMULATED_SUB_GROUP_SIZE: usize = 32;
@@ -45,6 +45,24 @@ pub enum NativeQueue {
     LevelZeroImmediateList(*mut c_void),
 }
 
+impl NativeQueue {
+    /// The handle itself.
+    pub fn handle(self) -> *mut c_void {
+        match self {
+            Self::OpenCl(handle)
+            | Self::LevelZeroQueue { handle, .. }
+            | Self::LevelZeroImmediateList(handle) => handle,
+        }
+    }
+
+    pub(crate) fn backend(self) -> Backend {
+        match self {
+            Self::OpenCl(_) => Backend::OpenCl,
+            Self::LevelZeroQueue { .. } | Self::LevelZeroImmediateList(_) => Backend::LevelZero,
+        }
+    }
+}
+
 /// A driver's memory, in one of the forms that back ends have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -58,6 +76,18 @@ pub enum NativeMemory {
         /// Its size.
         bytes: usize,
     },
+}
+
+impl NativeMemory {
+    /// The `cl_mem` or the address.
+    pub fn handle(self) -> *mut c_void {
+        match self {
+            Self::OpenClBuffer(handle)
+            | Self::Pointer {
+                address: handle, ..
+            } => handle,
+        }
+    }
 }
 
 /// A native object. One adopted from a caller stays the caller's until `take_ownership`, so that
@@ -96,6 +126,9 @@ pub(crate) trait Context: Native {
         queue: NativeQueue,
         mode: StreamMode,
     ) -> Result<Arc<dyn Stream>>;
+    /// # Safety
+    /// `handle` is a live event of this context.
+    unsafe fn adopt_signal(self: Arc<Self>, handle: Handle) -> Result<Arc<dyn Signal>>;
 }
 
 /// An allocation, freed on drop.
@@ -238,6 +271,8 @@ pub(crate) enum Parameter {
     Local,
     /// With its size, where that is known.
     Value(Option<usize>),
+    /// An image or a sampler, which cannot be passed.
+    Opaque,
 }
 
 pub(crate) trait Kernel: Native {
@@ -246,4 +281,36 @@ pub(crate) trait Kernel: Native {
     fn parameters(&self) -> Option<Vec<Parameter>>;
     /// The sub-group size in work-groups of this shape.
     fn sub_group_size(&self, local: &[usize]) -> Result<usize>;
+}
+
+/// A driver's text, which ends at its first zero.
+pub(crate) fn text_of(bytes: &[u8]) -> String {
+    let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+    String::from_utf8_lossy(text).trim().to_owned()
+}
+
+pub(crate) fn c_text(text: &str, what: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::invalid(format!("there is a zero byte in {what}")))
+}
+
+pub(crate) fn build_error(cause: &Error, log: &str) -> Error {
+    let kind = match cause.kind() {
+        ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
+        _ => ErrorKind::Build,
+    };
+    Error::new(
+        kind,
+        format!("the bundle did not build: {cause}\n{log}").trim_end(),
+    )
+}
+
+/// Checks a caller's `bytes` at `pointer` against the allocation that the driver reports there.
+pub(crate) fn check_extent(pointer: Handle, bytes: usize, base: usize, size: usize) -> Result<()> {
+    if pointer.0 != base || bytes > size {
+        return Err(Error::invalid(format!(
+            "{bytes} bytes at {:#x} are not the start of their allocation, {size} bytes at {base:#x}",
+            pointer.0
+        )));
+    }
+    Ok(())
 }

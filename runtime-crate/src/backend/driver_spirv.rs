@@ -13,6 +13,8 @@ const OP_ENTRY_POINT: u32 = 15;
 const OP_TYPE_INT: u32 = 21;
 const OP_TYPE_FLOAT: u32 = 22;
 const OP_TYPE_VECTOR: u32 = 23;
+const OP_TYPE_IMAGE: u32 = 25;
+const OP_TYPE_SAMPLER: u32 = 26;
 const OP_TYPE_POINTER: u32 = 32;
 const OP_FUNCTION: u32 = 54;
 const OP_FUNCTION_PARAMETER: u32 = 55;
@@ -66,6 +68,9 @@ pub(crate) fn signatures(module: &[u8]) -> Result<Signatures> {
                     let size = size.checked_mul(count.next_power_of_two() as usize);
                     types.insert(id, Parameter::Value(size));
                 }
+            }
+            (OP_TYPE_IMAGE | OP_TYPE_SAMPLER, &[id, ..]) => {
+                types.insert(id, Parameter::Opaque);
             }
             (OP_TYPE_POINTER, &[id, storage, _]) => {
                 let parameter = match storage {

@@ -5,6 +5,8 @@ pub(crate) mod driver;
 pub(crate) mod driver_host;
 pub(crate) mod driver_info;
 pub(crate) mod driver_spirv;
+#[cfg(feature = "opencl")]
+pub(crate) mod opencl;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

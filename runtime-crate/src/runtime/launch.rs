@@ -69,6 +69,7 @@ fn describe(parameter: Parameter) -> String {
         Parameter::Local => "local memory".into(),
         Parameter::Value(Some(bytes)) => format!("a value of {bytes} bytes"),
         Parameter::Value(None) => "a value".into(),
+        Parameter::Opaque => "an image or a sampler (primula has neither)".into(),
     }
 }
 

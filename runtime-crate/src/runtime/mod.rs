@@ -6,6 +6,7 @@ mod context;
 mod device;
 mod discovery;
 mod event;
+mod interop;
 mod kernel;
 mod lane;
 mod launch;
@@ -25,6 +26,7 @@ pub use command::Command;
 pub use context::Context;
 pub use device::{Device, Platform};
 pub use event::Event;
+pub use interop::Ownership;
 pub use kernel::{COLLECTIVES_HEADER, Kernel, KernelBundle};
 pub use launch::Arg;
 pub use memory::Memory;
@@ -32,6 +34,7 @@ pub use policy::Policy;
 pub use queue::{Queue, QueueOptions};
 pub use range::NdRange;
 
+pub use crate::backend::driver::{NativeMemory, NativeQueue};
 pub use crate::backend::driver_info::{
     Aspect, Backend, DeviceInfo, DeviceType, KernelInfo, MemoryKind, Profile,
 };

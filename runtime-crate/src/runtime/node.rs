@@ -142,6 +142,14 @@ impl Node {
         })
     }
 
+    /// A caller's own command, which a driver already has.
+    pub(super) fn adopt(origin: Origin, signal: Arc<dyn Signal>) -> Arc<Self> {
+        let node = Self::new(origin, Vec::new());
+        node.signal.get_or_init(|| signal);
+        lock(&node.state).stage = Stage::Issued;
+        node
+    }
+
     /// Issues `work` now if a driver can take it, and otherwise leaves it pending. Never blocks.
     pub(super) fn start(self: &Arc<Self>, work: Work, dependencies: Vec<Dependency>) -> Result<()> {
         let work = match work {

@@ -1,0 +1,10 @@
+//! OpenCL, through the ICD loader.
+
+mod api;
+mod context;
+mod device;
+mod memory;
+mod program;
+mod stream;
+
+pub(crate) use device::devices;
