@@ -7,4 +7,9 @@
 
 mod entry;
 mod handles;
+mod kinds;
+mod operations;
+mod primitives;
+mod products;
 mod status;
+mod tensors;

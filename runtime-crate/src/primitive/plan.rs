@@ -13,6 +13,8 @@ pub(crate) struct Request<'a> {
     /// Host copies of the operands that never change. The structure of a sparse matrix is always
     /// here, and has been checked.
     pub constants: &'a Operands<Vec<u8>>,
+    /// The plan will run once, so that inspecting the constants does not pay.
+    pub single_use: bool,
 }
 
 /// One entry of a back end's ordered list.
@@ -30,7 +32,23 @@ pub(crate) trait Plan: Send + Sync {
         false
     }
 
+    /// The bytes of scratch memory that an execution uses.
+    fn workspace_bytes(&self) -> usize {
+        0
+    }
+
+    /// The same sparse product with another `alpha` and `beta`, if that needs no new inspection.
+    fn with_factors(&self, _alpha: f64, _beta: f64) -> Option<Arc<dyn Plan>> {
+        None
+    }
+
     /// Starts the work. The operands are complete, large enough, aligned to their elements and
-    /// reachable from the queue. The event must cover all of the work.
-    fn submit(self: Arc<Self>, queue: &Queue, operands: Operands<Memory>, after: &[Event]) -> Result<Event>;
+    /// reachable from the queue. Each has exactly its descriptor's size, and all but `dst` are
+    /// read-only. The event must cover all of the work.
+    fn submit(
+        self: Arc<Self>,
+        queue: &Queue,
+        operands: Operands<Memory>,
+        after: &[Event],
+    ) -> Result<Event>;
 }

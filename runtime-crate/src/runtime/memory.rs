@@ -239,7 +239,7 @@ impl Memory {
         self.address < other.address + other.len && other.address < self.address + self.len
     }
 
-    pub(super) fn require_writable(&self) -> Result<()> {
+    pub(crate) fn require_writable(&self) -> Result<()> {
         if self.read_only {
             return Err(Error::invalid("the destination is read-only"));
         }

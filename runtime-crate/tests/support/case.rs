@@ -23,7 +23,9 @@ pub struct Case {
 
 impl Case {
     pub fn new(problem: &str, fill: Fill) -> Self {
-        let op: Op = problem.parse().unwrap_or_else(|error| panic!("{error}\n{problem}"));
+        let op: Op = problem
+            .parse()
+            .unwrap_or_else(|error| panic!("{error}\n{problem}"));
         let random = &mut Random::from_text(&op.to_string());
         let mut operands = Vec::new();
         if let Op::SparseMatmul(op) = &op {
@@ -42,12 +44,19 @@ impl Case {
     }
 
     pub fn bytes(&self, arg: Arg) -> &[u8] {
-        &self.operands.iter().find(|operand| operand.0 == arg).expect("an operand of the case").1
+        &self
+            .operands
+            .iter()
+            .find(|operand| operand.0 == arg)
+            .expect("an operand of the case")
+            .1
     }
 
     pub fn can_run_in_place(&self) -> bool {
-        matches!(self.op, Op::Eltwise(_) | Op::Binary(_) | Op::Softmax(_) | Op::Normalization(_))
-            && self.op.operands()[0].1 == *self.op.dst()
+        matches!(
+            self.op,
+            Op::Eltwise(_) | Op::Binary(_) | Op::Softmax(_) | Op::Normalization(_)
+        ) && self.op.operands()[0].1 == *self.op.dst()
     }
 
     /// Compares each element of `dst` with the reference, and checks that the gaps are untouched.
@@ -62,7 +71,9 @@ impl Case {
         });
         outcome?;
         match gaps.iter().position(|&byte| byte != POISON) {
-            Some(place) => Err(format!("byte {place}, between the elements of dst, was written")),
+            Some(place) => Err(format!(
+                "byte {place}, between the elements of dst, was written"
+            )),
             None => Ok(()),
         }
     }
@@ -81,21 +92,42 @@ impl Case {
     }
 
     fn reference(&self) -> Reference<'_> {
-        let operands: Vec<_> = self.operands.iter().map(|(arg, bytes)| (*arg, &bytes[..])).collect();
+        let operands: Vec<_> = self
+            .operands
+            .iter()
+            .map(|(arg, bytes)| (*arg, &bytes[..]))
+            .collect();
         Reference::new(&self.op, &operands).expect("the case is valid")
     }
 
-    fn compare(&self, reference: &mut Reference, dst: &[u8], index: &[usize]) -> Result<(), String> {
+    fn compare(
+        &self,
+        reference: &mut Reference,
+        dst: &[u8],
+        index: &[usize],
+    ) -> Result<(), String> {
         let desc = self.op.dst();
-        let (actual, expected) = (desc.data_type().read(dst, desc.offset(index)), reference.at(index));
+        let (actual, expected) = (
+            desc.data_type().read(dst, desc.offset(index)),
+            reference.at(index),
+        );
         if expected.accepts(actual) {
             return Ok(());
         }
-        Err(format!("dst{index:?} is {actual:e}, not {:e} ({:e} to {:e})", expected.value, expected.low, expected.high))
+        Err(format!(
+            "dst{index:?} is {actual:e}, not {:e} ({:e} to {:e})",
+            expected.value, expected.low, expected.high
+        ))
     }
 }
 
-fn fill_tensor(random: &mut Random, desc: &TensorDesc, bytes: &mut [u8], range: [f64; 2], fill: Fill) {
+fn fill_tensor(
+    random: &mut Random,
+    desc: &TensorDesc,
+    bytes: &mut [u8],
+    range: [f64; 2],
+    fill: Fill,
+) {
     let data_type = desc.data_type();
     let [low, high] = match data_type {
         DataType::S8 => [-128.5, 127.5],
@@ -103,10 +135,28 @@ fn fill_tensor(random: &mut Random, desc: &TensorDesc, bytes: &mut [u8], range: 
         DataType::S32 => [-1000.0, 1000.0],
         _ => range,
     };
-    let specials = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1e-5, 50.0, -50.0, 200.0, -200.0];
-    let (special, rarity) = (fill == Fill::Special && data_type.is_float(), (desc.len() / 8).max(8));
+    let specials = [
+        f64::NAN,
+        f64::INFINITY,
+        f64::NEG_INFINITY,
+        0.0,
+        -0.0,
+        1e-5,
+        50.0,
+        -50.0,
+        200.0,
+        -200.0,
+    ];
+    let (special, rarity) = (
+        fill == Fill::Special && data_type.is_float(),
+        (desc.len() / 8).max(8),
+    );
     desc.for_each_index(|index| {
-        let value = if special && random.one_in(rarity) { random.pick(&specials) } else { random.real(low, high) };
+        let value = if special && random.one_in(rarity) {
+            random.pick(&specials)
+        } else {
+            random.real(low, high)
+        };
         data_type.write(bytes, desc.offset(index), value);
     });
 }
@@ -114,10 +164,18 @@ fn fill_tensor(random: &mut Random, desc: &TensorDesc, bytes: &mut [u8], range: 
 /// Row offsets and column indices: banded, or with uneven rows and unsorted, repeated columns.
 fn structure(random: &mut Random, matrix: &CsrDesc) -> [(Arg, Vec<u8>); 2] {
     let (rows, nonzeros, banded) = (matrix.rows(), matrix.nonzeros(), random.one_in(3));
-    let row_of = |i| if banded { i * rows / nonzeros } else { (random.real(0.0, 1.0).powi(4) * rows as f64) as usize };
+    let row_of = |i| {
+        if banded {
+            i * rows / nonzeros
+        } else {
+            (random.real(0.0, 1.0).powi(4) * rows as f64) as usize
+        }
+    };
     let mut owners: Vec<usize> = (0..nonzeros).map(row_of).collect();
     owners.sort_unstable();
-    let offsets: Vec<usize> = (0..=rows).map(|row| owners.partition_point(|&owner| owner < row)).collect();
+    let offsets: Vec<usize> = (0..=rows)
+        .map(|row| owners.partition_point(|&owner| owner < row))
+        .collect();
     let column_of = |(i, &row): (usize, &usize)| match banded {
         true => (row + (i - offsets[row]).pow(2)) % matrix.columns(),
         false => random.between(0, matrix.columns() - 1),

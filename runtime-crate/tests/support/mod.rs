@@ -45,7 +45,11 @@ impl Prepared {
             }
         }
         let primitive = Primitive::with_constants(queue, case.op.clone(), &borrowed(&constants))?;
-        Ok(Self { primitive, operands, dst })
+        Ok(Self {
+            primitive,
+            operands,
+            dst,
+        })
     }
 
     pub fn operands(&self) -> Vec<(Arg, &Memory)> {
@@ -54,16 +58,25 @@ impl Prepared {
 
     /// Executes once, and gives the bytes of `dst`.
     pub fn run(&self, queue: &Queue) -> Result<Vec<u8>> {
-        self.primitive.execute(queue, &self.operands(), &[])?.wait()?;
+        self.primitive
+            .execute(queue, &self.operands(), &[])?
+            .wait()?;
         let mut bytes = queue.to_vec::<u8>(&self.dst)?;
         let guard = bytes.split_off(bytes.len() - GUARD.len());
-        assert!(guard == GUARD, "{:?} wrote past the end of dst", self.primitive);
+        assert!(
+            guard == GUARD,
+            "{:?} wrote past the end of dst",
+            self.primitive
+        );
         Ok(bytes)
     }
 }
 
 fn borrowed(operands: &[(Arg, Memory)]) -> Vec<(Arg, &Memory)> {
-    operands.iter().map(|(arg, memory)| (*arg, memory)).collect()
+    operands
+        .iter()
+        .map(|(arg, memory)| (*arg, memory))
+        .collect()
 }
 
 /// Runs a problem on ordinary data, then with NaN and infinity, each time passed in another way,
@@ -74,11 +87,17 @@ pub fn check(queue: &Queue, problem: &str) -> Result<String> {
     let mut name = String::new();
     for (fill, flag) in [(Fill::Ordinary, first), (Fill::Special, !first)] {
         let case = Case::new(problem, fill);
-        let passing = Passing { constant_weights: flag, in_place: flag };
+        let passing = Passing {
+            constant_weights: flag,
+            in_place: flag,
+        };
         let prepared = Prepared::new(queue, &case, passing)?;
         prepared.primitive.implementation().clone_into(&mut name);
         if let Err(fault) = case.verify(&prepared.run(queue)?) {
-            panic!("{name} on {}, {fill:?} data, {passing:?}: {fault}\n{problem}", queue.device());
+            panic!(
+                "{name} on {}, {fill:?} data, {passing:?}: {fault}\n{problem}",
+                queue.device()
+            );
         }
     }
     Ok(name)

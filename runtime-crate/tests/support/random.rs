@@ -7,7 +7,10 @@ impl Random {
     }
 
     pub fn from_text(text: &str) -> Self {
-        Self(text.bytes().fold(0, |seed, byte| Self(seed ^ u64::from(byte)).bits()))
+        Self(
+            text.bytes()
+                .fold(0, |seed, byte| Self(seed ^ u64::from(byte)).bits()),
+        )
     }
 
     fn bits(&mut self) -> u64 {

@@ -3,5 +3,7 @@
 mod executor;
 #[cfg(feature = "tbb")]
 mod executor_tbb;
+#[cfg(cpu)]
+pub(crate) mod primitives;
 
 pub(crate) use executor::Executor;

@@ -1,0 +1,36 @@
+//! Walks a back end's ordered list of implementations.
+
+use std::sync::Arc;
+
+use super::plan::{Implementation, Plan, Request};
+use crate::{Backend, Error, ErrorKind, Result, verbose};
+
+fn implementations(backend: Backend) -> &'static [Implementation] {
+    match backend {
+        #[cfg(cpu)]
+        Backend::NativeCpu => crate::backend::cpu::primitives::IMPLEMENTATIONS,
+        _ => &[],
+    }
+}
+
+/// The first implementation that accepts, with its name.
+pub(super) fn choose(request: &Request<'_>) -> Result<(&'static str, Arc<dyn Plan>)> {
+    let (op, device) = (request.op, request.context.device());
+    let mut reasons = String::new();
+    for Implementation { name, prepare } in implementations(device.backend()) {
+        match prepare(request) {
+            Ok(plan) => {
+                verbose::log(format_args!("{name} runs `{op}` on {device}"));
+                return Ok((name, plan));
+            }
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                verbose::log(format_args!("{name} declines: {error}"));
+                reasons += &format!("\n  {name}: {error}");
+            }
+            Err(error) => return Err(error.during(format_args!("preparing {name}"))),
+        }
+    }
+    Err(Error::unsupported(format!(
+        "{device} has no implementation of `{op}`:{reasons}"
+    )))
+}

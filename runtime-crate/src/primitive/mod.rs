@@ -1,0 +1,174 @@
+//! Primitives: choose an implementation and prepare it once, then execute it often.
+
+mod binding;
+mod choice;
+pub(crate) mod plan;
+mod sparse;
+
+use std::fmt;
+use std::sync::Arc;
+
+use binding::{Slot, bind};
+use plan::{Plan, Request};
+pub use sparse::SparseState;
+
+use crate::op::{Arg, Op, Operands};
+use crate::{Context, Error, Event, Memory, Queue, Result};
+
+/// An operation prepared for one context. Any thread may execute it, on any queue of that context.
+///
+/// ```
+/// # #[cfg(any(feature = "seq", feature = "tbb"))] {
+/// use primula::op::{Arg, Op};
+/// use primula::{Device, Primitive, Queue};
+///
+/// let queue = Queue::new(&Device::cpu()?)?;
+/// let op: Op = "matmul src=f32:1x2 weights=f32:2x2 dst=f32:1x2 post=relu".parse()?;
+/// let weights = queue.upload(&[1.0_f32, -1.0, 2.0, -2.0])?;
+/// let layer = Primitive::with_constants(&queue, op, &[(Arg::Weights, &weights)])?;
+///
+/// let (src, dst) = (queue.upload(&[3.0_f32, 4.0])?, queue.upload(&[0.0_f32; 2])?);
+/// layer.execute(&queue, &[(Arg::SRC, &src), (Arg::Dst, &dst)], &[])?;
+/// assert_eq!(queue.to_vec::<f32>(&dst)?, [11.0, 0.0]);
+/// # }
+/// # Ok::<(), primula::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Primitive {
+    op: Op,
+    context: Context,
+    implementation: &'static str,
+    /// None when `dst` has no element.
+    plan: Option<Arc<dyn Plan>>,
+    /// The operands that each execution names.
+    slots: Vec<Slot>,
+    /// Copies of the constants that the plan has no form of its own for.
+    constants: Vec<(Arg, Memory)>,
+}
+
+impl Primitive {
+    /// Prepares `op` for the context of `queue`.
+    ///
+    /// # Errors
+    /// Names the operand of an invalid `op`, or says why each implementation declined.
+    pub fn new(queue: &Queue, op: impl Into<Op>) -> Result<Self> {
+        Self::with_constants(queue, op, &[])
+    }
+
+    /// Prepares `op` with inputs that never change, such as weights, which are then packed once.
+    ///
+    /// They are read as commands of `queue` before this returns, and are not named again at
+    /// execution. A sparse matrix's [`Arg::RowOffsets`] and [`Arg::ColumnIndices`] must be here.
+    pub fn with_constants(
+        queue: &Queue,
+        op: impl Into<Op>,
+        constants: &[(Arg, &Memory)],
+    ) -> Result<Self> {
+        Self::prepare(queue, op.into(), constants, false)
+    }
+
+    fn prepare(queue: &Queue, op: Op, given: &[(Arg, &Memory)], single_use: bool) -> Result<Self> {
+        op.validate()?;
+        let is_constant = |arg| given.iter().any(|constant| constant.0 == arg);
+        if is_constant(Arg::Dst) {
+            return Err(Error::invalid("dst: the result cannot be a constant"));
+        }
+        let slots = op.operands().into_iter();
+        let slots = slots.map(|(arg, desc)| Slot::new(&op, arg, desc));
+        let (fixed, slots): (Vec<_>, Vec<_>) = slots.partition(|slot| is_constant(slot.arg));
+        let copies = bind(&fixed, given)?.0.into_iter();
+        let copies = copies.map(|(arg, memory)| Ok((arg, queue.to_vec::<u8>(&memory)?)));
+        let copies = Operands(copies.collect::<Result<_>>()?);
+        if let Op::SparseMatmul(op) = &op {
+            let structure = |arg| {
+                copies.get(arg).ok_or_else(|| {
+                    Error::invalid(format!("{arg}: pass it as a constant, to be inspected"))
+                })
+            };
+            let offsets = structure(Arg::RowOffsets)?;
+            op.matrix
+                .check_structure(offsets, structure(Arg::ColumnIndices)?)?;
+        }
+
+        let context = queue.context().clone();
+        let (mut implementation, mut plan, mut constants) = ("empty", None, Vec::new());
+        if !op.dst().is_empty() {
+            let request = Request {
+                op: &op,
+                context: &context,
+                constants: &copies,
+                single_use,
+            };
+            let (name, chosen) = choice::choose(&request)?;
+            for (arg, bytes) in copies.0.iter().filter(|(arg, _)| !chosen.keeps(*arg)) {
+                constants.push((*arg, queue.upload(bytes)?.read_only()));
+            }
+            (implementation, plan) = (name, Some(chosen));
+        }
+        Ok(Self {
+            op,
+            context,
+            implementation,
+            plan,
+            slots,
+            constants,
+        })
+    }
+
+    /// What it computes.
+    pub fn op(&self) -> &Op {
+        &self.op
+    }
+
+    /// The name of the implementation that was chosen. Names may change between releases.
+    pub fn implementation(&self) -> &str {
+        self.implementation
+    }
+
+    /// The bytes of scratch memory that an execution uses. They were reserved when it was prepared.
+    pub fn workspace_bytes(&self) -> usize {
+        self.plan.as_ref().map_or(0, |plan| plan.workspace_bytes())
+    }
+
+    /// Submits the operation to `queue`, to run after the events in `after`.
+    ///
+    /// `operands` names each [operand](Op::operands) that is not a constant. `dst` may overlap no
+    /// input, except that eltwise, binary, softmax and normalisation work in place on a source
+    /// with the same descriptor.
+    ///
+    /// # Errors
+    /// Names an operand that is missing, too small, misaligned, overlapping or out of the queue's
+    /// reach. Nothing was submitted then.
+    pub fn execute(
+        &self,
+        queue: &Queue,
+        operands: &[(Arg, &Memory)],
+        after: &[Event],
+    ) -> Result<Event> {
+        if *queue.context() != self.context {
+            let context = &self.context;
+            return Err(Error::invalid(format!(
+                "the primitive was prepared in {context:?}, but this is a {queue:?}"
+            )));
+        }
+        let mut operands = bind(&self.slots, operands)?;
+        for (arg, memory) in &operands.0 {
+            queue.check_operand(arg, memory)?;
+        }
+        let Some(plan) = self.plan.clone() else {
+            return queue.command().after(after).host_task(|| Ok(()));
+        };
+        operands.0.extend(self.constants.iter().cloned());
+        plan.submit(queue, operands, after)
+    }
+}
+
+impl fmt::Debug for Primitive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} for `{}` in {:?}",
+            self.implementation, self.op, self.context
+        )
+    }
+}
