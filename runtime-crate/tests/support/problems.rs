@@ -287,7 +287,7 @@ fn window(r: &mut Random) -> (String, [Vec<usize>; 3]) {
                 r.pick(&[1, 2, 3, 3, 3, 7 - rank])
             };
             let (stride, dilation) = (r.pick(&[1, 1, 1, 2, 2, 3]), r.pick(&[1, 1, 1, 1, 2, 3]));
-            let extent = (kernel - 1) * dilation + 1;
+            let extent: usize = (kernel - 1) * dilation + 1;
             let [before, after] =
                 [(); 2].map(|()| r.pick(&[0, 0, extent / 2, extent / 2, extent / 2, extent]));
             let input = extent.saturating_sub(before + after) + r.between(1, [36, 11, 3][rank - 1]);
