@@ -35,3 +35,7 @@ pub fn cache_dir() -> Result<PathBuf> {
     files::create_dir(&folder)?;
     Ok(folder)
 }
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

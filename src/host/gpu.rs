@@ -1,0 +1,88 @@
+//! This host's GPUs: their device files and drivers.
+
+use std::path::{Path, PathBuf};
+
+use super::process::{Run, tool};
+use super::{apt, files};
+use crate::error::Result;
+
+/// Drivers that work with any kernel, so that a testbed can have its own copy.
+const DRIVER_PACKAGES: &[&str] = &[
+    "intel-opencl-icd",
+    "libze-intel-gpu1",
+    "mesa-opencl-icd",
+    "mesa-vulkan-drivers",
+    "rocm-opencl-icd",
+];
+
+fn matching(patterns: &[&str]) -> Vec<PathBuf> {
+    let found = patterns.iter().flat_map(|pattern| glob::glob(pattern));
+    found.flatten().flatten().collect()
+}
+
+/// The files through which programs reach a GPU.
+pub fn device_files() -> Vec<PathBuf> {
+    let mut found = matching(&["/dev/dri/renderD*", "/dev/kfd", "/dev/nvidia*", "/dev/dxg"]);
+    found.retain(|path| !path.is_dir());
+    found
+}
+
+/// What a testbed needs to use this host's GPUs.
+#[derive(Debug, Default)]
+pub struct Passthrough {
+    pub devices: Vec<PathBuf>,
+    /// NVIDIA's libraries work only with the kernel module of their own version.
+    pub libraries: Vec<PathBuf>,
+    pub driver_packages: Vec<&'static str>,
+}
+
+pub fn passthrough() -> Result<Passthrough> {
+    if device_files().is_empty() {
+        return Ok(Passthrough::default());
+    }
+    let lacking = apt::missing(DRIVER_PACKAGES)?;
+    let installed = DRIVER_PACKAGES.iter().filter(|it| !lacking.contains(it));
+    let mut libraries = super::linker::cached_libraries()?;
+    libraries.retain(|name, _| name.starts_with("libnvidia-") || name.starts_with("libcuda."));
+    Ok(Passthrough {
+        devices: matching(&["/dev/dri", "/dev/kfd", "/dev/nvidia*", "/dev/dxg"]),
+        libraries: libraries.into_values().collect(),
+        driver_packages: installed.copied().collect(),
+    })
+}
+
+/// The PCI vendor ids of the display and compute adapters, such as `0x8086`.
+pub fn pci_vendors() -> Vec<String> {
+    let read = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
+    let mut classes = matching(&["/sys/bus/pci/devices/*/class"]);
+    classes.retain(|class| read(class).starts_with("0x03"));
+    let vendor = |class: &PathBuf| read(&class.with_file_name("vendor")).trim().to_owned();
+    classes.iter().map(vendor).collect()
+}
+
+/// The probe that GPU tests run first, compiled for this host.
+pub struct Probe(tempfile::TempDir);
+
+impl Probe {
+    pub fn compile(source: &str) -> Result<Self> {
+        let folder = files::temporary_dir()?;
+        files::write(&folder.path().join("probe.c"), source)?;
+        let mut cc = tool("cc");
+        cc.args(["-o", "probe", "probe.c", "-ldl"]);
+        cc.current_dir(folder.path()).run()?;
+        Ok(Self(folder))
+    }
+
+    /// The back end's GPU and driver, or why there is none.
+    pub fn ask(&self, backend: &str) -> Result<Result<String, String>> {
+        let mut probe = tool("timeout");
+        probe.args(["--foreground", "--kill-after=2", "20"]);
+        let output = probe.arg(self.0.path().join("probe")).arg(backend).capture()?;
+        let answer = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+        Ok(match output.status.code() {
+            Some(0) => Ok(answer),
+            Some(77) => Err(answer),
+            _ => Err(format!("the driver hung or crashed ({})", output.status)),
+        })
+    }
+}
