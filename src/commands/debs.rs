@@ -25,6 +25,11 @@ impl DebsArg {
         }
         Ok(debs)
     }
+
+    /// The suite that the packages were built for.
+    pub fn suite(&self) -> String {
+        crate::host::system::suite()
+    }
 }
 
 /// Refuses a set that no one system could install from: two files of one package.

@@ -8,7 +8,7 @@ use crate::host::autopkgtest::{Session, Testbed};
 use crate::host::deb::Deb;
 use crate::host::files::{self, IoContext};
 use crate::host::test_tree::TestTree;
-use crate::host::{apt, system};
+use crate::host::apt;
 use crate::testing::Report;
 use crate::testing::control::{self, Group};
 use crate::ui;
@@ -95,7 +95,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     apt::require(needed, args.install_deps)?;
 
-    let suite = args.suite.unwrap_or_else(system::suite);
+    let suite = args.suite.unwrap_or_else(|| args.debs.suite());
     let report = run_tree(&tree, &debs, &suite, &args.options)?;
     ui::report(&report)?;
     if let Some(path) = &args.junit {

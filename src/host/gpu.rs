@@ -15,6 +15,31 @@ const DRIVER_PACKAGES: &[&str] = &[
     "rocm-opencl-icd",
 ];
 
+/// A back end with a built-in probe, and its Debian packages.
+pub struct Backend {
+    pub name: &'static str,
+    pub loader: &'static str,
+    /// PCI vendor ids, each with its driver.
+    pub drivers: &'static [(&'static str, &'static str)],
+}
+
+pub const BACKENDS: &[Backend] = &[
+    Backend {
+        name: "opencl",
+        loader: "ocl-icd-libopencl1",
+        drivers: &[
+            ("0x8086", "intel-opencl-icd"),
+            ("0x1002", "mesa-opencl-icd"),
+            ("0x10de", "nvidia-opencl-icd"),
+        ],
+    },
+    Backend {
+        name: "level-zero",
+        loader: "libze1",
+        drivers: &[("0x8086", "libze-intel-gpu1")],
+    },
+];
+
 fn matching(patterns: &[&str]) -> Vec<PathBuf> {
     let found = patterns.iter().flat_map(|pattern| glob::glob(pattern));
     found.flatten().flatten().collect()
@@ -25,6 +50,17 @@ pub fn device_files() -> Vec<PathBuf> {
     let mut found = matching(&["/dev/dri/renderD*", "/dev/kfd", "/dev/nvidia*", "/dev/dxg"]);
     found.retain(|path| !path.is_dir());
     found
+}
+
+/// The command that lets this user open a device file.
+pub fn access_command(device: &Path) -> String {
+    let group = tool("stat").args(["--format=%G", "--"]).arg(device).read();
+    match group.as_deref().map(str::trim) {
+        Ok("root" | "UNKNOWN") | Err(_) => {
+            format!("sudo setfacl -m \"u:$USER:rw\" {}", device.display())
+        }
+        Ok(group) => format!("sudo usermod -aG {group} \"$USER\", then log in again"),
+    }
 }
 
 /// What a testbed needs to use this host's GPUs.

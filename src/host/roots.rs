@@ -10,12 +10,17 @@ use crate::error::{Error, Result};
 /// Where mount, chroot and the system's Python are, whatever the user's own `PATH` holds.
 pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-pub fn tarball_path(suite: &str) -> Result<PathBuf> {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c == '-';
+pub fn check_suite_name(suite: &str) -> Result<()> {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
     if !suite.starts_with(|c: char| c.is_ascii_lowercase()) || !suite.chars().all(is_plain) {
         return Err(Error::input(format!("`{suite}` is not the name of a suite"))
             .hint("use a code name, such as `bookworm` or `trixie`"));
     }
+    Ok(())
+}
+
+pub fn tarball_path(suite: &str) -> Result<PathBuf> {
+    check_suite_name(suite)?;
     let name = format!("roots/{suite}-{}.tar", system::architecture()?);
     Ok(system::cache_dir()?.join(name))
 }

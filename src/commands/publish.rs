@@ -1,0 +1,126 @@
+//! `debflavor publish`: a signed apt repository in a folder.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::debs::DebsArg;
+use crate::error::{Error, Result};
+use crate::host::deb::Deb;
+use crate::host::files::IoContext;
+use crate::host::repository::{COMPONENT, KEY_FILE, Repository};
+use crate::host::signing::{self, Signer};
+use crate::host::{apt, roots};
+use crate::ui;
+
+pub const PACKAGES: &[&str] = &["apt-utils", "gpg", "gpg-agent"];
+
+const EXAMPLE: &str = "\
+Example:
+  debflavor publish --out /srv/www/apt --key you@example.org --url https://example.org/apt";
+
+/// Add the built packages to a signed apt repository, and print its sources entry
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    #[command(flatten)]
+    debs: DebsArg,
+    /// The repository's folder, which is made if need be
+    #[arg(long, value_name = "DIR", default_value = "target/debflavor/repository")]
+    out: PathBuf,
+    /// The suite to add them to [default: the one that they were built for]
+    #[arg(long)]
+    suite: Option<String>,
+    /// The GnuPG key to sign with [default: the repository's, or else your only one]
+    #[arg(long)]
+    key: Option<String>,
+    /// Read the key's passphrase from this file
+    #[arg(long, value_name = "FILE")]
+    passphrase_file: Option<PathBuf>,
+    /// Where users will find the folder [default: its file: URL]
+    #[arg(long)]
+    url: Option<String>,
+    /// Install the tools that this command needs
+    #[arg(long)]
+    install_deps: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    format: u32,
+    repository: PathBuf,
+    suite: String,
+    key: String,
+    added: Vec<String>,
+    unchanged: Vec<String>,
+    /// A deb822 sources entry that holds the public key.
+    sources: String,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.sources)
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let debs = args.debs.open()?;
+    let suite = args.suite.unwrap_or_else(|| args.debs.suite());
+    roots::check_suite_name(&suite)?;
+    let root = std::path::absolute(&args.out).doing("find", &args.out)?;
+    let url = args.url.unwrap_or_else(|| file_url(&root));
+    if !url.contains(':') || url.contains(char::is_whitespace) {
+        return Err(Error::input(format!("`{url}` is not a URL"))
+            .hint("write it as https://example.org/apt, with %20 for a space"));
+    }
+    apt::require(PACKAGES, args.install_deps)?;
+
+    let mut key = args.key;
+    if key.is_none() && root.join(KEY_FILE).exists() {
+        let current = signing::keys_in(&root.join(KEY_FILE))?;
+        key = current.into_iter().next().map(|key| key.fingerprint);
+    }
+    let signer = Signer::new(key.as_deref(), args.passphrase_file)?;
+    let mut repository = Repository::open(&root, &suite)?;
+    let are_new = repository.add(&debs)?;
+    let origin = repository.origin().unwrap_or_else(|| debs[0].source().to_owned());
+    repository.commit(&signer, &origin)?;
+
+    let select = |new: bool| {
+        let chosen = debs.iter().zip(&are_new).filter(|(_, is_new)| **is_new == new);
+        let label = |deb: &Deb| format!("{}_{}_{}", deb.name, deb.version, deb.architecture);
+        chosen.map(|(deb, _)| label(deb)).collect::<Vec<_>>()
+    };
+    let (added, unchanged) = (select(true), select(false));
+    ui::progress(format!(
+        "Published to {}: {} added, {} unchanged.\nUsers save this as /etc/apt/sources.list.d/{origin}.sources:",
+        root.display(),
+        added.len(),
+        unchanged.len()
+    ));
+    ui::report(&Report {
+        format: 1,
+        sources: sources_entry(&url, &suite, &signer.public_key()?),
+        repository: root,
+        suite,
+        key: signer.key.fingerprint,
+        added,
+        unchanged,
+    })
+}
+
+fn sources_entry(url: &str, suite: &str, public_key: &str) -> String {
+    let folded = |line: &str| format!(" {}\n", if line.is_empty() { "." } else { line });
+    let key: String = public_key.lines().map(folded).collect();
+    format!("Types: deb\nURIs: {url}\nSuites: {suite}\nComponents: {COMPONENT}\nSigned-By:\n{key}")
+}
+
+fn file_url(path: &Path) -> String {
+    let encode = |byte: &u8| match byte.is_ascii_alphanumeric() || b"/-._~+".contains(byte) {
+        true => char::from(*byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    let bytes = path.as_os_str().as_encoded_bytes();
+    format!("file:{}", bytes.iter().map(encode).collect::<String>())
+}
