@@ -4,6 +4,8 @@ mod abi;
 mod commands;
 mod error;
 mod host;
+mod relation;
+mod testing;
 mod text;
 mod ui;
 

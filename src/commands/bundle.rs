@@ -43,7 +43,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     status: Option<PathBuf>,
     /// The archive to write
-    #[arg(long, value_name = "FILE", default_value = "target/debflavor/bundle.tar.gz")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "target/debflavor/bundle.tar.gz"
+    )]
     out: PathBuf,
 }
 
@@ -62,7 +66,11 @@ struct Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mib = self.bytes as f64 / f64::from(1 << 20);
-        let name = self.archive.file_name().unwrap_or_default().to_string_lossy();
+        let name = self
+            .archive
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         writeln!(
             f,
             "{}: {mib:.1} MiB, {} tests, {} packages, {} dependencies\nOn the host: tar xf {} && {}",
@@ -94,17 +102,24 @@ pub fn run(args: Args) -> Result<()> {
         check_status(status)?;
     }
     // PoCL stands in for a GPU, and would bring all of LLVM.
-    let tests = tree.runnable.iter().filter(|it| !it.name.ends_with("-pocl"));
+    let tests = tree
+        .runnable
+        .iter()
+        .filter(|it| !it.name.ends_with("-pocl"));
     let groups = control::group(tests.cloned());
     if groups.is_empty() {
-        return Err(Error::input("every test runs on PoCL, and none needs a GPU host"));
+        return Err(Error::input(
+            "every test runs on PoCL, and none needs a GPU host",
+        ));
     }
 
     let activity = ui::Activity::start("Finding and fetching what the host lacks");
     let solver = Solver::new(args.status.as_deref(), &debs)?;
     let contents = choose(&solver, &groups, &debs, args.status.is_none())?;
     let scratch = files::temporary_dir()?;
-    let main = debs.iter().find(|deb| contents.packages.contains_key(&deb.name));
+    let main = debs
+        .iter()
+        .find(|deb| contents.packages.contains_key(&deb.name));
     let main = main.unwrap_or(&debs[0]);
     let name = format!("{}-bundle", main.source());
     let folder = scratch.path().join(&name);
@@ -145,8 +160,11 @@ fn check_status(path: &Path) -> Result<()> {
         true => "its lines end in CRLF",
         false => "it lists no installed package",
     };
-    Err(Error::input(format!("{} is not a dpkg status file: {cause}", path.display()))
-        .hint("copy /var/lib/dpkg/status from the host, unchanged"))
+    Err(Error::input(format!(
+        "{} is not a dpkg status file: {cause}",
+        path.display()
+    ))
+    .hint("copy /var/lib/dpkg/status from the host, unchanged"))
 }
 
 fn choose(solver: &Solver, groups: &[Group], debs: &[Deb], assume_base: bool) -> Result<Contents> {
@@ -179,7 +197,9 @@ fn choose(solver: &Solver, groups: &[Group], debs: &[Deb], assume_base: bool) ->
         contents.packages.extend(ours);
         contents.dependencies.extend(solution.new);
     }
-    contents.dependencies.retain(|name, _| !base.contains_key(name));
+    contents
+        .dependencies
+        .retain(|name, _| !base.contains_key(name));
     Ok(contents)
 }
 
@@ -192,7 +212,10 @@ fn own_closure(group: &Group, debs: &[Deb], chosen: &Selection) -> Selection {
         if let Some(deb) = debs.iter().find(|deb| deb.name == name)
             && closure.insert(name, deb.version.clone()).is_none()
         {
-            let forced = deb.depends().into_iter().filter(|choices| choices.len() == 1);
+            let forced = deb
+                .depends()
+                .into_iter()
+                .filter(|choices| choices.len() == 1);
             queue.extend(forced.flatten().map(|relation| relation.name));
         }
     }
@@ -201,8 +224,14 @@ fn own_closure(group: &Group, debs: &[Deb], chosen: &Selection) -> Selection {
 
 /// Files each package as `NAME.deb`, which is how the run script finds it.
 fn gather_debs(solver: &Solver, contents: &Contents, debs: &[Deb], folder: &Path) -> Result<()> {
-    for deb in debs.iter().filter(|it| contents.packages.contains_key(&it.name)) {
-        files::copy(&deb.path, &folder.join(format!("packages/{}.deb", deb.name)))?;
+    for deb in debs
+        .iter()
+        .filter(|it| contents.packages.contains_key(&it.name))
+    {
+        files::copy(
+            &deb.path,
+            &folder.join(format!("packages/{}.deb", deb.name)),
+        )?;
     }
     let dependencies = folder.join("dependencies");
     solver.download(&contents.dependencies, &dependencies)?;

@@ -14,7 +14,10 @@ pub struct DebsArg {
 
 impl DebsArg {
     pub fn open(&self) -> Result<Vec<Deb>> {
-        let folder = self.debs.as_deref().unwrap_or(Path::new("target/debflavor/debs"));
+        let folder = self
+            .debs
+            .as_deref()
+            .unwrap_or(Path::new("target/debflavor/debs"));
         let debs = match folder.exists() {
             true => Deb::open_all(folder)?,
             false => Vec::new(),

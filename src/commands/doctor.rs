@@ -54,7 +54,11 @@ impl fmt::Display for Report {
             let mut rows = Vec::new();
             for check in area {
                 let mark = if check.ok { "  ok" } else { "  lacks" };
-                rows.push([format!("{mark:7}"), check.name.clone(), check.detail.clone()]);
+                rows.push([
+                    format!("{mark:7}"),
+                    check.name.clone(),
+                    check.detail.clone(),
+                ]);
                 let fix = check.fix.iter();
                 rows.extend(fix.map(|fix| [String::new(), String::new(), format!("fix: {fix}")]));
             }
@@ -84,7 +88,9 @@ fn installed(packages: &[&str]) -> Result<Finding> {
 }
 
 fn passes(check: Result<()>, detail: &str) -> Finding {
-    let fault = check.err().and_then(|error| error.faults.into_iter().next());
+    let fault = check
+        .err()
+        .and_then(|error| error.faults.into_iter().next());
     fault.map_or(Ok(detail.to_owned()), |it| Err((it.message, it.hint)))
 }
 

@@ -1,5 +1,11 @@
 //! The command line: one file per command.
 
+mod bundle;
+mod debs;
+mod doctor;
+mod publish;
+mod test;
+
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
@@ -41,6 +47,10 @@ Exit status:
 #[derive(Debug, Subcommand)]
 enum Command {
     Plan,
+    Test(test::Args),
+    Bundle(bundle::Args),
+    Publish(publish::Args),
+    Doctor(doctor::Args),
 }
 
 impl Cli {
@@ -57,6 +67,10 @@ impl Cli {
         }
         match self.command {
             Command::Plan => Ok(()),
+            Command::Test(args) => test::run(args),
+            Command::Bundle(args) => bundle::run(args),
+            Command::Publish(args) => publish::run(args),
+            Command::Doctor(args) => doctor::run(args),
         }
     }
 }

@@ -27,7 +27,11 @@ pub struct Args {
     #[command(flatten)]
     debs: DebsArg,
     /// The repository's folder, which is made if need be
-    #[arg(long, value_name = "DIR", default_value = "target/debflavor/repository")]
+    #[arg(
+        long,
+        value_name = "DIR",
+        default_value = "target/debflavor/repository"
+    )]
     out: PathBuf,
     /// The suite to add them to [default: the one that they were built for]
     #[arg(long)]
@@ -84,11 +88,16 @@ pub fn run(args: Args) -> Result<()> {
     let signer = Signer::new(key.as_deref(), args.passphrase_file)?;
     let mut repository = Repository::open(&root, &suite)?;
     let are_new = repository.add(&debs)?;
-    let origin = repository.origin().unwrap_or_else(|| debs[0].source().to_owned());
+    let origin = repository
+        .origin()
+        .unwrap_or_else(|| debs[0].source().to_owned());
     repository.commit(&signer, &origin)?;
 
     let select = |new: bool| {
-        let chosen = debs.iter().zip(&are_new).filter(|(_, is_new)| **is_new == new);
+        let chosen = debs
+            .iter()
+            .zip(&are_new)
+            .filter(|(_, is_new)| **is_new == new);
         let label = |deb: &Deb| format!("{}_{}_{}", deb.name, deb.version, deb.architecture);
         chosen.map(|(deb, _)| label(deb)).collect::<Vec<_>>()
     };

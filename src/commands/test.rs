@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::debs::{self, DebsArg};
 use crate::error::{Error, Result, suggest};
+use crate::host::apt;
 use crate::host::autopkgtest::{Session, Testbed};
 use crate::host::deb::Deb;
 use crate::host::files::{self, IoContext};
 use crate::host::test_tree::TestTree;
-use crate::host::apt;
 use crate::testing::Report;
 use crate::testing::control::{self, Group};
 use crate::ui;
@@ -86,7 +86,9 @@ pub fn run(args: Args) -> Result<()> {
     let debs = args.debs.open()?;
     let mut tree = TestTree::load(Path::new("debian"), &debs)?;
     let backend = args.require_gpu.clone().flatten();
-    let backend = backend.map(|name| known_backend(&name, &tree)).transpose()?;
+    let backend = backend
+        .map(|name| known_backend(&name, &tree))
+        .transpose()?;
     select(&mut tree, &args.options.only)?;
     let needed = match args.options.server.first().map(String::as_str) {
         None => PACKAGES,
@@ -130,7 +132,9 @@ fn run_tree(tree: &TestTree, debs: &[Deb], suite: &str, options: &Options) -> Re
     let logs = std::path::absolute(LOGS).doing("find", Path::new(LOGS))?;
     files::create_dir(&logs)?;
     let _lock = files::lock(&logs)?;
-    files::list(&logs)?.iter().try_for_each(|old| files::remove(old))?;
+    files::list(&logs)?
+        .iter()
+        .try_for_each(|old| files::remove(old))?;
     let session = Session::new(testbed, tree, debs, flags)?;
     let mut outcomes = Vec::new();
     for group in &groups {
@@ -144,9 +148,13 @@ fn run_tree(tree: &TestTree, debs: &[Deb], suite: &str, options: &Options) -> Re
 
 fn select(tree: &mut TestTree, patterns: &[glob::Pattern]) -> Result<()> {
     let names = || tree.runnable.iter().map(|test| &test.name);
-    if let Some(idle) = patterns.iter().find(|it| !names().any(|name| it.matches(name))) {
-        return Err(Error::input(format!("no test matches `{idle}`"))
-            .hint(suggest(idle.as_str(), names())));
+    if let Some(idle) = patterns
+        .iter()
+        .find(|it| !names().any(|name| it.matches(name)))
+    {
+        return Err(
+            Error::input(format!("no test matches `{idle}`")).hint(suggest(idle.as_str(), names()))
+        );
     }
     let wanted = |name| patterns.is_empty() || patterns.iter().any(|it| it.matches(name));
     let kept = tree.runnable.iter().filter(|test| wanted(&test.name));

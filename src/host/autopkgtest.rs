@@ -71,7 +71,9 @@ impl Testbed {
                     ("DEBIAN_FRONTEND", "noninteractive"),
                 ]);
                 command.envs(std::env::vars_os().filter(|(name, _)| {
-                    ["http_proxy", "https_proxy", "no_proxy"].iter().any(|it| name == it)
+                    ["http_proxy", "https_proxy", "no_proxy"]
+                        .iter()
+                        .any(|it| name == it)
                 }));
                 command
                     .args(["sh", "-c", include_str!("scripts/testbed.sh"), "testbed"])
@@ -103,7 +105,9 @@ impl Session {
         options: Vec<String>,
     ) -> Result<Self> {
         // Not `TMPDIR`: autopkgtest splits the testbed's path at spaces.
-        let folder = tempfile::Builder::new().prefix("debflavor-").tempdir_in("/tmp");
+        let folder = tempfile::Builder::new()
+            .prefix("debflavor-")
+            .tempdir_in("/tmp");
         let folder = folder.doing("create a folder in", Path::new("/tmp"))?;
         let mut arguments: Vec<OsString> = options.into_iter().map(OsString::from).collect();
         let debs = debs.iter().filter(|deb| !deb.name.ends_with("-dbgsym"));
@@ -127,9 +131,15 @@ impl Session {
         let results = self.folder.path().join("results");
         files::remove(&results)?;
         let mut arguments = vec!["--output-dir".into(), results.clone().into()];
-        arguments.extend(group.test_names().map(|it| format!("--test-name={it}").into()));
+        arguments.extend(
+            group
+                .test_names()
+                .map(|it| format!("--test-name={it}").into()),
+        );
         arguments.extend_from_slice(&self.arguments);
-        let mut command = self.testbed.command(&arguments, &self.folder.path().join("root"));
+        let mut command = self
+            .testbed
+            .command(&arguments, &self.folder.path().join("root"));
 
         let log = logs.join(format!("{}.log", group.name()));
         let names: Vec<&str> = group.test_names().collect();

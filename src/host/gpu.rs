@@ -113,7 +113,10 @@ impl Probe {
     pub fn ask(&self, backend: &str) -> Result<Result<String, String>> {
         let mut probe = tool("timeout");
         probe.args(["--foreground", "--kill-after=2", "20"]);
-        let output = probe.arg(self.0.path().join("probe")).arg(backend).capture()?;
+        let output = probe
+            .arg(self.0.path().join("probe"))
+            .arg(backend)
+            .capture()?;
         let answer = String::from_utf8_lossy(&output.stdout).trim().to_owned();
         Ok(match output.status.code() {
             Some(0) => Ok(answer),

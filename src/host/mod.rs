@@ -1,9 +1,19 @@
 //! Everything that touches the machine: files, processes, dpkg and apt.
 
 pub mod apt;
+pub mod autopkgtest;
 pub mod deb;
+mod deb_fields;
 pub mod elf;
 pub mod files;
+pub mod gpu;
+pub mod linker;
 pub mod process;
+pub mod repository;
+pub mod roots;
+pub mod sbuild;
 pub mod signals;
+pub mod signing;
+pub mod solver;
 pub mod system;
+pub mod test_tree;

@@ -57,8 +57,11 @@ impl Repository {
             return Ok(repository);
         }
         let foreign = || {
-            Error::input(format!("{} was not written by debflavor, or is damaged", release.display()))
-                .hint("restore it, or publish to another folder")
+            Error::input(format!(
+                "{} was not written by debflavor, or is damaged",
+                release.display()
+            ))
+            .hint("restore it, or publish to another folder")
         };
         let text = files::read_text(&release, 1 << 20)?;
         let mut indexes = listed_files(&text);
@@ -85,11 +88,17 @@ impl Repository {
         let mut are_new = Vec::new();
         for (number, deb) in debs.iter().enumerate() {
             // The copy is what we hash and publish, whatever happens to the original meanwhile.
-            let (folder, path) = (self.staging.path().join(number.to_string()), self.pool_path(deb)?);
+            let (folder, path) = (
+                self.staging.path().join(number.to_string()),
+                self.pool_path(deb)?,
+            );
             files::create_dir(&folder.join(path.parent().unwrap_or(&path)))?;
             fs::copy(&deb.path, folder.join(&path)).doing("copy", &deb.path)?;
             let mut scan = tool("apt-ftparchive");
-            let text = scan.args(["packages", "pool"]).current_dir(&folder).read()?;
+            let text = scan
+                .args(["packages", "pool"])
+                .current_dir(&folder)
+                .read()?;
             let listed = parse_index(&text).and_then(|mut index| index.pop_first());
             let (key, listing) = listed.ok_or_else(|| {
                 Error::input(format!("apt-ftparchive cannot read {}", deb.path.display()))
@@ -198,7 +207,11 @@ fn by_hash(path: &Path, hash: &str) -> PathBuf {
 /// The hash and path of each index that a release file lists.
 fn listed_files(release: &str) -> Vec<(&str, PathBuf)> {
     let entries = release.lines().filter_map(|line| {
-        match line.strip_prefix(' ')?.split_whitespace().collect::<Vec<_>>()[..] {
+        match line
+            .strip_prefix(' ')?
+            .split_whitespace()
+            .collect::<Vec<_>>()[..]
+        {
             [hash, _, path] if hash.len() == 64 => Some((hash, PathBuf::from(path))),
             _ => None,
         }

@@ -13,8 +13,10 @@ pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
 pub fn check_suite_name(suite: &str) -> Result<()> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
     if !suite.starts_with(|c: char| c.is_ascii_lowercase()) || !suite.chars().all(is_plain) {
-        return Err(Error::input(format!("`{suite}` is not the name of a suite"))
-            .hint("use a code name, such as `bookworm` or `trixie`"));
+        return Err(
+            Error::input(format!("`{suite}` is not the name of a suite"))
+                .hint("use a code name, such as `bookworm` or `trixie`"),
+        );
     }
     Ok(())
 }
@@ -32,7 +34,9 @@ pub fn tarball(suite: &str) -> Result<PathBuf> {
     if !path.exists() {
         let mut bootstrap = tool("sh");
         let script = include_str!("scripts/bootstrap.sh");
-        bootstrap.args(["-c", script, "bootstrap", suite]).arg(&path);
+        bootstrap
+            .args(["-c", script, "bootstrap", suite])
+            .arg(&path);
         let title = format!("Creating a Debian {suite} root, once");
         bootstrap.run_logged(&title, &path.with_extension("log"))?;
     }

@@ -32,9 +32,21 @@ pub fn build(
         .arg(absolute(dsc).doing("find", dsc)?)
         .arg(absolute(out).doing("find", out)?)
         .arg(format!("--dist={suite}"))
-        .args(["--arch-all", "--arch-any", "--source", "--force-orig-source"])
-        .args(["--source-only-changes", "--build-path=/build/reproducible-path"])
-        .args(["--no-run-lintian", "--no-run-piuparts", "--no-run-autopkgtest"])
+        .args([
+            "--arch-all",
+            "--arch-any",
+            "--source",
+            "--force-orig-source",
+        ])
+        .args([
+            "--source-only-changes",
+            "--build-path=/build/reproducible-path",
+        ])
+        .args([
+            "--no-run-lintian",
+            "--no-run-piuparts",
+            "--no-run-autopkgtest",
+        ])
         .args(["--nolog", "--verbose"])
         .arg(format!("--jobs={}", system::cores()));
     if !build_profiles.is_empty() {
@@ -58,7 +70,20 @@ pub fn build(
 }
 
 fn is_complaint(line: &str) -> bool {
-    let starts = ["E: ", "error", "CMake Error", "mount: ", "cp: ", "Fail-Stage: "];
-    let parts = [": error", ": *** ", "undefined reference", " but it is not ", "No space left"];
+    let starts = [
+        "E: ",
+        "error",
+        "CMake Error",
+        "mount: ",
+        "cp: ",
+        "Fail-Stage: ",
+    ];
+    let parts = [
+        ": error",
+        ": *** ",
+        "undefined reference",
+        " but it is not ",
+        "No space left",
+    ];
     starts.iter().any(|it| line.starts_with(it)) || parts.iter().any(|it| line.contains(it))
 }

@@ -6,8 +6,7 @@ use std::process::Command;
 use super::process::{Run, tool};
 use crate::error::{Error, Result};
 
-pub const NEW_KEY_COMMAND: &str =
-    "gpg --batch --passphrase '' --quick-generate-key 'Archive key <you@example.org>' ed25519 sign never";
+pub const NEW_KEY_COMMAND: &str = "gpg --batch --passphrase '' --quick-generate-key 'Archive key <you@example.org>' ed25519 sign never";
 
 #[derive(Clone, Debug)]
 pub struct Key {
@@ -44,7 +43,10 @@ fn signing_keys(listing: &str) -> Vec<Key> {
 /// The user's secret keys, or those that `name` selects.
 pub fn secret_keys(name: Option<&str>) -> Result<Vec<Key>> {
     // It exits 2 when nothing matches.
-    let output = gpg().args(["--list-secret-keys", "--"]).args(name).capture()?;
+    let output = gpg()
+        .args(["--list-secret-keys", "--"])
+        .args(name)
+        .capture()?;
     Ok(signing_keys(&String::from_utf8_lossy(&output.stdout)))
 }
 

@@ -66,12 +66,18 @@ impl Solver {
     /// What it takes to satisfy a `Depends` field.
     pub fn solve(&self, depends: &str) -> Result<Solution> {
         let mut command = self.apt();
-        command.arg("--with-source").arg(self.folder.path().join("Packages"));
-        let output = command.args(["--simulate", "satisfy", "--", depends]).capture()?;
+        command
+            .arg("--with-source")
+            .arg(self.folder.path().join("Packages"));
+        let output = command
+            .args(["--simulate", "satisfy", "--", depends])
+            .capture()?;
         let stdout = String::from_utf8_lossy(&output.stdout);
         if !output.status.success() {
             let stderr = String::from_utf8_lossy(&output.stderr);
-            let unmet = stdout.lines().skip_while(|line| !line.contains("unmet dependencies"));
+            let unmet = stdout
+                .lines()
+                .skip_while(|line| !line.contains("unmet dependencies"));
             let lines: Vec<&str> = unmet.chain(stderr.lines()).take(15).collect();
             return Err(super::process::failed(&command, output.status, &lines)
                 .note(format!("the target must be able to install: {depends}"))
@@ -99,10 +105,16 @@ impl Solver {
         }
         let mut command = self.apt();
         command.args(["download", "--"]).current_dir(folder);
-        command.args(packages.iter().map(|(name, version)| match version.as_str() {
-            "" => name.clone(),
-            _ => format!("{name}={version}"),
-        }));
-        command.run().map_err(|error| error.hint("if files are gone, run `apt-get update`"))
+        command.args(
+            packages
+                .iter()
+                .map(|(name, version)| match version.as_str() {
+                    "" => name.clone(),
+                    _ => format!("{name}={version}"),
+                }),
+        );
+        command
+            .run()
+            .map_err(|error| error.hint("if files are gone, run `apt-get update`"))
     }
 }

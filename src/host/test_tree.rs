@@ -45,7 +45,11 @@ impl TestTree {
             .partition(|test| test.own_packages.iter().all(is_built));
         if runnable.is_empty() || built.is_empty() {
             let needed: BTreeSet<_> = left_out.iter().flat_map(|it| &it.own_packages).collect();
-            let lacking: Vec<_> = needed.into_iter().filter(|it| !is_built(it)).cloned().collect();
+            let lacking: Vec<_> = needed
+                .into_iter()
+                .filter(|it| !is_built(it))
+                .cloned()
+                .collect();
             return Err(Error::input("no test can run with these packages")
                 .note(format!("the tests also need: {}", lacking.join(", ")))
                 .hint("run `debflavor build`, or name the right folder with --debs"));

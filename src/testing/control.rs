@@ -123,7 +123,11 @@ mod tests {
         assert_eq!(found[4].depends, "a-dev");
         let groups = group(found);
         let names: Vec<Vec<&str>> = groups.iter().map(|it| it.test_names().collect()).collect();
-        let expected = [&["a-link", "a-cpu"][..], &["b-cpu", "b-x-gpu"], &["command2"]];
+        let expected = [
+            &["a-link", "a-cpu"][..],
+            &["b-cpu", "b-x-gpu"],
+            &["command2"],
+        ];
         assert_eq!(names, expected);
     }
 }

@@ -35,7 +35,10 @@ impl Outcome {
     pub fn read(name: &str, summary: &str, output: String, seconds: f64) -> Option<Self> {
         let mut lines = summary.lines();
         let verdict = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))?;
-        let (word, detail) = verdict.trim().split_once(' ').unwrap_or((verdict.trim(), ""));
+        let (word, detail) = verdict
+            .trim()
+            .split_once(' ')
+            .unwrap_or((verdict.trim(), ""));
         let said = |prefix| {
             let rest = output.lines().find_map(|line| line.strip_prefix(prefix));
             rest.map(|rest| rest.trim().to_owned())

@@ -180,7 +180,7 @@ run_group() {
     for name in $tests; do set -- "$@" "--test-name=$name"; done
     PATH=$tools/usr/bin:/usr/bin:$PATH LD_LIBRARY_PATH=$tools/usr/lib/$triplet \
         PYTHONPATH=$tools/usr/share/autopkgtest/lib:$tools/usr/lib/python3/dist-packages \
-        PERL5LIB=$tools/usr/share/perl5 AUTOPKGTEST_BASE=$tools/usr/share/autopkgtest PYTHONDONTWRITEBYTECODE=1 \
+        PERL5LIB=$tools/usr/share/perl5 PYTHONDONTWRITEBYTECODE=1 \
         autopkgtest --no-built-binaries --output-dir "$work/results" --timeout-test="$timeout" \
         "$@" "$work/tree" -- null >>"$log" 2>&1 || true
     purge

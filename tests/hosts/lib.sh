@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# Shared by the tests of `test`, `bundle`, `publish` and `doctor`. Sourcing it enters a scratch folder
+# whose name has a space and an accent.
+
+# shellcheck source=tests/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+
+cargo build --quiet --package debflavor
+BINARY=${CARGO_TARGET_DIR:-$ROOT/target}/debug/debflavor
+SCRATCH=$(mktemp -d /tmp/debflavor-test.XXXXXX)
+SUITE=$(sed -n s/^VERSION_CODENAME=//p /etc/os-release)
+chmod 755 "$SCRATCH"
+export SUITE GNUPGHOME=$SCRATCH/gnupg
+trap 'gpgconf --kill gpg-agent 2>/dev/null; cd /; as_root rm -rf --one-file-system "$SCRATCH"' EXIT
+mkdir -m 700 "$GNUPGHOME"
+mkdir "$SCRATCH/mon café"
+cp "$BINARY" "$SCRATCH/debflavor"
+PATH=$SCRATCH:$PATH
+cd "$SCRATCH/mon café" || exit
+
+# exits STATUS COMMAND...: runs it, keeping its streams in $SCRATCH/stdout and $SCRATCH/stderr.
+exits() {
+    local status=0
+    "${@:2}" >"$SCRATCH/stdout" 2>"$SCRATCH/stderr" || status=$?
+    [ "$status" = "$1" ] || fail "exit $status, not $1: ${*:2}"$'\n'"$(cat "$SCRATCH/stdout" "$SCRATCH/stderr")"
+}
+
+# says PATTERN...: the last command printed a line that matches each.
+says() {
+    local pattern
+    for pattern; do
+        grep -qE -- "$pattern" "$SCRATCH/stdout" "$SCRATCH/stderr" ||
+            fail "no '$pattern' in:"$'\n'"$(cat "$SCRATCH/stdout" "$SCRATCH/stderr")"
+    done
+}
+
+step() {
+    echo "--- $* ($SECONDS s)"
+}
+
+new_key() {
+    gpg --quiet --batch --passphrase '' --quick-generate-key "$1" ed25519 sign never
+}
+
+# pack NAME VERSION [FIELD...]: turns the folder NAME, if there is one, into debs/NAME.deb.
+pack() {
+    mkdir -p "$1/DEBIAN" debs
+    printf '%s\n' "Package: $1" "Version: $2" "Source: tiny" "Architecture: ${ARCH:-$(dpkg --print-architecture)}" \
+        "Maintainer: Test Maintainer <maintainer@example.org>" "${@:3}" "Description: a test package" >"$1/DEBIAN/control"
+    dpkg-deb --root-owner-group -Zgzip --build "$1" "debs/$1.deb" >/dev/null
+    rm -r "$1"
+}
+
+# A library in two flavors that conflict, an example, and autopkgtests with every kind of fate.
+tiny_project() {
+    local flavor libraries
+    libraries=usr/lib/$(cc -print-multiarch)
+    for flavor in a b; do
+        mkdir -p "libtiny-$flavor/$libraries/pkgconfig" "libtiny-$flavor/usr/include/tiny"
+        echo 'const char *tiny_flavor(void);' >"libtiny-$flavor/usr/include/tiny/tiny.h"
+        echo "const char *tiny_flavor(void) { return \"$flavor\"; }" |
+            cc -shared -fPIC -Wl,-soname,libtiny.so.1 -o "libtiny-$flavor/$libraries/libtiny.so.1" -xc -
+        ln -s "/$libraries/libtiny.so.1" "libtiny-$flavor/$libraries/libtiny.so"
+        # shellcheck disable=SC2016 # pkg-config expands it
+        printf '%s\n' prefix=/usr 'Name: tiny' 'Description: tiny' 'Version: 1' 'Libs: -ltiny' \
+            'Cflags: -I${prefix}/include/tiny' >"libtiny-$flavor/$libraries/pkgconfig/tiny.pc"
+        pack "libtiny-$flavor" 1.0-1 'Provides: libtiny' 'Conflicts: libtiny' 'Depends: libtbb12'
+    done
+    mkdir -p tiny-examples/usr/share/tiny debian/tests
+    printf '%s\n' '#include <stdio.h>' '#include <tiny.h>' 'int main(void) { puts(tiny_flavor()); }' \
+        >tiny-examples/usr/share/tiny/hello.c
+    ARCH=all pack tiny-examples 1.0-1
+
+    printf 'Source: tiny\n' >debian/control
+    printf '\nPackage: %s\nArchitecture: any\n' libtiny-{a,b,unbuilt} tiny-examples >>debian/control
+    cat >debian/tests/hello <<'END'
+#!/bin/sh -e
+cc -o "$AUTOPKGTEST_TMP/hello" "${DEBFLAVOR_ROOT:-}/usr/share/tiny/hello.c" $(pkg-config --cflags --libs tiny)
+test "$("$AUTOPKGTEST_TMP/hello")" = "$1"
+END
+    chmod +x debian/tests/hello
+    stanza a-cpu a 'debian/tests/hello a'
+    stanza a-opencl-gpu a 'echo "SKIP: no <GPU> & no driver"; exit 77' skippable
+    stanza b-cpu b 'debian/tests/hello b'
+    stanza unbuilt-cpu unbuilt false
+}
+
+# stanza NAME FLAVOR COMMAND [RESTRICTIONS]: adds a test to the tiny project.
+stanza() {
+    printf '%s\n' "Test-Command: $3" "Features: test-name=$1" "Restrictions: ${4:-allow-stderr}" \
+        "Depends: libtiny-$2, tiny-examples, gcc, libc6-dev, pkgconf" '' >>debian/tests/control
+}
