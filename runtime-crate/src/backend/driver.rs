@@ -23,6 +23,7 @@ impl Handle {
         Self(pointer.expose_provenance())
     }
 
+    #[inline]
     pub(crate) fn get<T>(self) -> *mut T {
         std::ptr::with_exposed_provenance_mut(self.0)
     }

@@ -52,6 +52,52 @@ impl Drop for HostBlock {
     }
 }
 
+/// Addresses of this process that nothing else will get. At first they cannot be followed.
+pub(crate) struct Mapping {
+    pub(crate) start: Handle,
+    pub(crate) bytes: usize,
+}
+
+impl Mapping {
+    pub(crate) fn reserve(bytes: usize) -> Result<Self> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new anonymous mapping disturbs nothing.
+        let start =
+            unsafe { libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_NONE, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(cannot_map(bytes));
+        }
+        Ok(Self {
+            start: Handle::of(start),
+            bytes,
+        })
+    }
+
+    /// Puts memory behind the addresses from `offset` on, which is a multiple of the page size.
+    pub(crate) fn open_from(&mut self, offset: usize) -> Result<()> {
+        let (start, bytes) = (Handle(self.start.0 + offset), self.bytes - offset);
+        // SAFETY: the range is within the mapping.
+        match unsafe { libc::mprotect(start.get(), bytes, libc::PROT_READ | libc::PROT_WRITE) } {
+            0 => Ok(()),
+            _ => Err(cannot_map(bytes)),
+        }
+    }
+}
+
+fn cannot_map(bytes: usize) -> Error {
+    Error::out_of_memory(format!(
+        "cannot map {bytes} bytes: {}",
+        std::io::Error::last_os_error()
+    ))
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: `reserve` mapped exactly this.
+        unsafe { libc::munmap(self.start.get(), self.bytes) };
+    }
+}
+
 /// The value of the first `key: value` line in a file of `/proc`.
 fn proc_field(path: &str, key: &str) -> Option<String> {
     use std::io::BufRead;

@@ -100,6 +100,30 @@ pub(super) unsafe fn put<T>(out: *mut T, name: &str, value: T) -> Result<()> {
     Ok(())
 }
 
+/// Stores how many `values` there are, and as many of them as `out` has room for.
+pub(super) unsafe fn put_list<T: Copy>(
+    values: &[T],
+    capacity: usize,
+    out: *mut T,
+    count: *mut usize,
+) -> Result<()> {
+    // SAFETY: the module's contract.
+    unsafe {
+        put(count, "count", values.len())?;
+        if capacity > 0 {
+            check(out, "the list")?;
+            out.copy_from_nonoverlapping(values.as_ptr(), capacity.min(values.len()));
+        }
+    }
+    Ok(())
+}
+
+/// Encodes `value` by the table that [`choice`] decodes with.
+pub(super) fn encode<C: Copy, T: PartialEq>(value: T, table: &[(C, T)]) -> C {
+    let found = table.iter().find(|(_, known)| *known == value);
+    found.expect("a table has every value").0
+}
+
 /// Makes a handle for the caller to release. `*out` is null after a failure.
 pub(super) unsafe fn create<T>(
     out: *mut *mut T,

@@ -1,11 +1,19 @@
 //! The runtime's opaque handles, and the arguments that every command has.
 
+use std::ffi::CString;
+
 use super::entry::{borrow, check, slice};
-use crate::{Buffer, Context, Device, Event, Kernel, KernelBundle, Policy, Queue, Result};
+use crate::{
+    Buffer, Context, Device, Error, Event, Kernel, KernelBundle, Platform, Policy, Queue, Result,
+};
 
 /// A device. It lasts as long as the process and is never released. Handles of one device are
 /// equal.
-pub struct prim_device(pub(super) Device);
+pub struct prim_device(pub(super) Device, pub(super) Vec<CString>);
+
+/// The devices of one driver. It lasts as long as the process, and handles of one platform are
+/// equal.
+pub struct prim_platform(pub(super) Platform, pub(super) CString);
 
 /// The home of memory, queues and kernel bundles on one device.
 pub struct prim_context(pub(super) Context);
@@ -24,7 +32,11 @@ pub struct prim_policy(pub(super) Policy);
 pub struct prim_buffer(pub(super) Buffer);
 
 /// Kernels built for one context.
-pub struct prim_bundle(pub(super) KernelBundle);
+pub struct prim_bundle(
+    pub(super) KernelBundle,
+    pub(super) CString,
+    pub(super) Vec<CString>,
+);
 
 /// A kernel of a bundle. It holds no arguments, so threads may launch it at once.
 pub struct prim_kernel(pub(super) Kernel);
@@ -36,11 +48,16 @@ impl From<Queue> for prim_queue {
 }
 
 pub(super) static PAR: prim_policy = prim_policy(Policy::Par);
+/// What `prim_queue_policy` gives for a null queue. Null itself would mean `par`.
+pub(super) static NO_QUEUE: prim_policy = prim_policy(Policy::Host);
 
 /// The policy that the caller lends, or `par` for null.
 pub(super) unsafe fn policy_or_par<'a>(policy: *const prim_policy) -> Result<&'a Policy> {
     if policy.is_null() {
         return Ok(&PAR.0);
+    }
+    if policy == &NO_QUEUE {
+        return Err(Error::invalid("`policy` was made from a null queue"));
     }
     // SAFETY: the module's contract.
     Ok(&unsafe { borrow(policy, "policy") }?.0)

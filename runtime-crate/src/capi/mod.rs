@@ -5,11 +5,19 @@
 
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
+mod context;
+mod device;
 mod entry;
+mod group;
 mod handles;
 mod kinds;
 mod operations;
 mod primitives;
 mod products;
+mod interop;
+mod kernel;
+mod memory;
+mod policy;
+mod queue;
 mod status;
 mod tensors;

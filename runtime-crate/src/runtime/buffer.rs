@@ -191,9 +191,15 @@ impl Buffer {
     /// Waits for the commands that write the buffer, and copies it into `data`, which must have
     /// its size. If the last of them failed, so does this.
     pub fn read<T: Pod>(&self, data: &mut [T]) -> Result<()> {
-        let (data, len): (&mut [u8], _) = (bytemuck::cast_slice_mut(data), self.len());
-        if data.len() != len {
-            let given = data.len();
+        // SAFETY: any bytes are a valid `T`.
+        unsafe { self.read_raw(data.as_mut_ptr().cast(), size_of_val(data)) }
+    }
+
+    /// # Safety
+    /// `data` is writable for `given` bytes.
+    pub(crate) unsafe fn read_raw(&self, data: *mut u8, given: usize) -> Result<()> {
+        let len = self.len();
+        if given != len {
             return Err(Error::invalid(format!(
                 "the buffer has {len} bytes, not {given}"
             )));
@@ -216,11 +222,7 @@ impl Buffer {
         draft.add_use(&self.host.read_only());
         let outcome = draft.run_here(&HOST_LANE, || {
             // SAFETY: the host replica has this size, and no command is writing it.
-            unsafe {
-                self.host
-                    .as_ptr()
-                    .copy_to_nonoverlapping(data.as_mut_ptr(), len)
-            };
+            unsafe { self.host.as_ptr().copy_to_nonoverlapping(data, len) };
             Ok(())
         });
         HOST_LANE.retire();

@@ -226,7 +226,7 @@ impl<'a> Command<'a> {
         self.run_here(|| task(executor))
     }
 
-    fn executor(&self) -> Result<Executor> {
+    pub(super) fn executor(&self) -> Result<Executor> {
         let device = self.queue.device();
         device.require(
             Aspect::NativeKernels,

@@ -10,7 +10,7 @@ use crate::backend::driver::{self, Block, StreamMode};
 use crate::backend::driver_host::HostBlock;
 use crate::{Aspect, Device, Error, ErrorKind, Memory, MemoryKind, Queue, QueueOptions, Result};
 
-/// Contexts over a driver's, so that adopting a handle twice gives one context.
+/// Every context, so that adopting a handle twice gives one.
 static LIVE: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
 
 /// Nothing in here holds a `Context`, which would keep it alive for good.
@@ -44,7 +44,9 @@ impl Context {
         let mut live = lock(&LIVE);
         live.retain(|context| context.strong_count() > 0);
         let known = live.iter().filter_map(Weak::upgrade).find(|context| {
-            context.device == *device && context.driver.as_ref().map(|it| it.handle()) == handle
+            handle.is_some()
+                && context.device == *device
+                && context.driver.as_ref().map(|it| it.handle()) == handle
         });
         Self(known.unwrap_or_else(|| {
             let (lanes, policy_lane, transfers, attachments) = Default::default();
@@ -58,9 +60,7 @@ impl Context {
                 attachments,
                 driver,
             });
-            if handle.is_some() {
-                live.push(Arc::downgrade(&shared));
-            }
+            live.push(Arc::downgrade(&shared));
             shared
         }))
     }
@@ -124,6 +124,14 @@ impl Context {
             Some(driver) => driver.clone().allocate(kind, bytes.max(1)),
             None => Ok(Arc::new(HostBlock::new(bytes)?)),
         }
+    }
+
+    pub(super) fn all() -> Vec<Self> {
+        lock(&LIVE)
+            .iter()
+            .filter_map(Weak::upgrade)
+            .map(Self)
+            .collect()
     }
 
     /// Keeps `block` until every command submitted so far has finished.

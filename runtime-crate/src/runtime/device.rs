@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Mutex, OnceLock};
 
-use super::discovery::{flavor_lacks, permission_hint, runtime_missing};
+use super::discovery::{permission_hint, require_gpu_runtime, runtime_missing};
 use super::lock;
 use super::selector::Filter;
 use crate::backend::cpu::Executor;
@@ -76,12 +76,7 @@ impl Device {
     /// The best GPU. Level Zero comes before OpenCL, as in DPC++.
     pub fn gpu() -> Result<Self> {
         Filter::get()?;
-        if !cfg!(gpu) {
-            return Err(flavor_lacks(
-                "GPU",
-                "libprimula-opencl1, libprimula-level-zero1",
-            ));
-        }
+        require_gpu_runtime()?;
         let is_gpu = |device: &Self| device.info().device_type == DeviceType::Gpu;
         Self::select(|device| is_gpu(device).then(|| device.rank())).map_err(|_| {
             let error = none_found("GPU", &[Backend::OpenCl, Backend::LevelZero]);
@@ -179,9 +174,25 @@ impl Device {
         if self.has(aspect) {
             return Ok(());
         }
+        match aspect {
+            Aspect::NativeKernels => Backend::NativeCpu.require_built()?,
+            Aspect::OnlineCompiler => Backend::OpenCl.require_built()?,
+            Aspect::Spirv => require_gpu_runtime()?,
+            _ => {}
+        }
         Err(Error::unsupported(format!(
             "{self} cannot {purpose}: it lacks the aspect {aspect}"
         )))
+    }
+
+    pub(super) fn check_local_memory(&self, needed: usize) -> Result<()> {
+        let limit = self.info().local_memory;
+        if needed > limit {
+            let why =
+                format!("{needed} bytes of local memory are needed, but the device has {limit}");
+            return Err(Error::out_of_memory(why));
+        }
+        Ok(())
     }
 
     pub(super) fn path(&self) -> &[usize] {

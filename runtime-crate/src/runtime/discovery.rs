@@ -20,7 +20,17 @@ pub(super) fn runtime_missing(backend: Backend) -> Error {
     flavor_lacks(runtime, packages)
 }
 
-pub(super) fn flavor_lacks(runtime: &str, packages: &str) -> Error {
+pub(super) fn require_gpu_runtime() -> Result<()> {
+    if cfg!(gpu) {
+        return Ok(());
+    }
+    Err(flavor_lacks(
+        "GPU",
+        "libprimula-opencl1, libprimula-level-zero1",
+    ))
+}
+
+fn flavor_lacks(runtime: &str, packages: &str) -> Error {
     Error::new(
         ErrorKind::RuntimeMissing,
         format!(

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::discovery::require_gpu_runtime;
 use super::range::check_work_group;
 use crate::backend::driver::{self, EMULATED_SUB_GROUP_SIZE, Input, Parameter};
 use crate::backend::driver_spirv::{self, Signatures};
@@ -61,6 +62,7 @@ impl KernelBundle {
         options: &str,
         known: Signatures,
     ) -> Result<Self> {
+        require_gpu_runtime()?;
         let device = context.device().clone();
         let driver = context.driver().ok_or_else(|| {
             Error::unsupported(format!(

@@ -109,13 +109,11 @@ fn check_arguments(kernel: &Kernel, arguments: &[Arg<'_>]) -> Result<()> {
         }
     }
     // NVIDIA's driver lets a kernel declare more than it reports, so only arguments are held to it.
-    let (needed, limit) = (
-        local_memory.saturating_add(info.local_memory),
-        kernel.0.device.info().local_memory,
-    );
-    if local_memory > 0 && needed > limit {
-        let why = format!("it needs {needed} bytes of local memory, but the device has {limit}");
-        return Err(Error::out_of_memory(why));
+    if local_memory > 0 {
+        kernel
+            .0
+            .device
+            .check_local_memory(local_memory.saturating_add(info.local_memory))?;
     }
     Ok(())
 }

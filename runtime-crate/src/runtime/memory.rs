@@ -142,6 +142,7 @@ impl Memory {
     }
 
     /// Its size in bytes.
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }
@@ -186,6 +187,7 @@ impl Memory {
     }
 
     /// Its address. The host may follow it only if [`Self::is_host_accessible`].
+    #[inline]
     pub fn as_ptr(&self) -> *mut u8 {
         Handle(self.address).get()
     }
@@ -210,11 +212,18 @@ impl Memory {
                 .is_none_or(|context| context.driver().is_none())
     }
 
-    /// Drops the memory, but frees it only after all work submitted so far in its context. That
-    /// work may reach it through pointers that the runtime never saw.
+    /// Drops the memory, but frees it only after all work submitted so far that could reach it.
+    /// That work may do so through pointers that the runtime never saw.
     pub(crate) fn free_when_idle(self) {
         if let (Some(context), Some(block)) = (self.context(), self.block()) {
-            context.hold_until_idle(block);
+            let within_reach = if self.is_host_accessible() {
+                Context::all()
+            } else {
+                vec![context.clone()]
+            };
+            within_reach
+                .iter()
+                .for_each(|context| context.hold_until_idle(block));
         }
     }
 

@@ -10,7 +10,7 @@ use super::api::raw::*;
 use super::api::{Query, api, call, check, create, query};
 use super::context::Context;
 use crate::backend::driver::{self, Handle, Native, Span};
-use crate::backend::driver_host::ALIGNMENT;
+use crate::backend::driver_host::{ALIGNMENT, Mapping};
 use crate::{Error, MemoryKind, NativeMemory, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,38 +61,11 @@ usm_functions! {
     fill: clEnqueueMemFillINTEL_fn = c"clEnqueueMemFillINTEL",
 }
 
-/// Host addresses that stand for a buffer's bytes. Following them faults.
-pub(super) struct Reservation {
-    start: Handle,
-    bytes: usize,
-}
-
-impl Reservation {
-    fn new(bytes: usize) -> Result<Self> {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a new anonymous mapping disturbs nothing.
-        let start = unsafe { libc::mmap(null_mut(), bytes, libc::PROT_NONE, flags, -1, 0) };
-        if start == libc::MAP_FAILED {
-            return Err(Error::out_of_memory("the process has no addresses left"));
-        }
-        Ok(Self {
-            start: Handle::of(start),
-            bytes,
-        })
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        // SAFETY: `new` mapped exactly this.
-        unsafe { libc::munmap(self.start.get(), self.bytes) };
-    }
-}
-
 pub(super) enum Storage {
     Usm(&'static Usm),
     Svm,
-    Buffer(Reservation),
+    /// With host addresses that stand for its bytes. Following them faults.
+    Buffer(Mapping),
 }
 
 pub(super) struct Block {
@@ -165,7 +138,7 @@ impl Block {
                     )
                 }
                 _ => {
-                    let range = Reservation::new(bytes)?;
+                    let range = Mapping::reserve(bytes)?;
                     let flags = CL_MEM_READ_WRITE.into();
                     (
                         create!(clCreateBuffer(home, flags, bytes, null_mut()))?,
@@ -203,7 +176,7 @@ impl Block {
                         "the cl_mem is an image or a pipe, not a buffer",
                     ));
                 }
-                let range = Reservation::new(size(CL_MEM_SIZE)?)?;
+                let range = Mapping::reserve(size(CL_MEM_SIZE)?)?;
                 // SAFETY: the caller vouches for the handle.
                 unsafe { call!(clRetainMemObject(handle.get())) }?;
                 let bytes = range.bytes;
