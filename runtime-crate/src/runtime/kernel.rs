@@ -3,15 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::collectives::with_collectives;
 use super::discovery::require_gpu_runtime;
 use super::range::check_work_group;
 use crate::backend::driver::{self, EMULATED_SUB_GROUP_SIZE, Input, Parameter};
 use crate::backend::driver_spirv::{self, Signatures};
 use crate::{Aspect, Context, Device, Error, ErrorKind, KernelInfo, Result};
-
-/// The text of `primula/collectives.cl`, which gives kernels collectives on every device.
-/// [`KernelBundle::from_source`] finds it by itself.
-pub const COLLECTIVES_HEADER: &str = include_str!("../../include/primula/collectives.cl");
 
 /// Kernels built for one context. Clones are the same bundle.
 #[derive(Clone)]
@@ -33,8 +30,8 @@ impl KernelBundle {
         context
             .device()
             .require(Aspect::OnlineCompiler, "build OpenCL C")?;
-        let source = with_collectives(source, context.device());
-        Self::build(context, Input::Source(&source), options, Signatures::new())
+        let (source, options) = with_collectives(source, options, context.device());
+        Self::build(context, Input::Source(&source), &options, Signatures::new())
     }
 
     /// Builds a SPIR-V module. It needs [`Aspect::Spirv`].
@@ -124,34 +121,6 @@ impl KernelBundle {
             driver,
         })))
     }
-}
-
-/// `source` with the header in place of the lines that include it, and its line numbers kept.
-fn with_collectives(source: &str, device: &Device) -> String {
-    let mut text = String::with_capacity(source.len());
-    for (index, line) in source
-        .trim_start_matches('\u{feff}')
-        .split_inclusive('\n')
-        .enumerate()
-    {
-        let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
-        let file = directive
-            .and_then(|rest| rest.strip_prefix("include"))
-            .map(str::trim_start);
-        let names = ["<primula/collectives.cl>", "\"primula/collectives.cl\""];
-        if file.is_some_and(|file| names.iter().any(|name| file.starts_with(name))) {
-            let native = u8::from(device.has(Aspect::SubGroups));
-            text += &format!(
-                "#ifndef PRIM_NATIVE_SUB_GROUPS\n#define PRIM_NATIVE_SUB_GROUPS {native}\n#endif\n\
-                 {COLLECTIVES_HEADER}\n#line {}\n",
-                index + 2
-            );
-        } else {
-            text += line;
-        }
-    }
-    // Drivers take an empty source for a missing one.
-    text + "\n"
 }
 
 impl fmt::Debug for KernelBundle {

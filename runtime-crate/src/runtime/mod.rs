@@ -1,6 +1,7 @@
 //! SYCL's model, the same on every back end. Everything is validated here, above the drivers.
 
 mod buffer;
+mod collectives;
 mod command;
 mod context;
 mod device;
@@ -23,12 +24,13 @@ mod transfer;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use buffer::Buffer;
+pub use collectives::COLLECTIVES_HEADER;
 pub use command::Command;
 pub use context::Context;
 pub use device::{Device, Platform};
 pub use event::Event;
 pub use interop::Ownership;
-pub use kernel::{COLLECTIVES_HEADER, Kernel, KernelBundle};
+pub use kernel::{Kernel, KernelBundle};
 pub use launch::Arg;
 pub use memory::Memory;
 pub(crate) use native::Cancel;
