@@ -55,6 +55,7 @@ impl Solver {
             format!("Dir::Etc::preferences={here}/preferences"),
             format!("Dir::Cache::srcpkgcache={here}/sources.bin"),
             format!("Dir::Cache::pkgcache={here}/packages.bin"),
+            format!("Dir::Log={here}"),
             "APT::Install-Recommends=false".to_owned(),
             "APT::Sandbox::User=root".to_owned(),
         ] {

@@ -75,7 +75,7 @@ needed() {
     mkdir -p "$work/empty"
     apt-get -o Dir::Etc::sourcelist=/dev/null -o Dir::Etc::sourceparts="$work/empty" \
         -o Dir::Etc::preferences=/dev/null -o Dir::Etc::preferencesparts="$work/empty" \
-        -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -o APT::Default-Release= \
+        -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -o APT::Default-Release= -o Dir::Log="$work" \
         --with-source "$work/Packages" --simulate --no-install-recommends satisfy -- "$1" \
         >"$work/solution" 2>&1 || { cat "$work/solution" >&2 && return 1; }
     sed -n 's/^Inst \([^ ]*\).*/\1/p' "$work/solution"
