@@ -1,0 +1,153 @@
+// What every module starts with: the plan, element types, loads and stores.
+//
+// A kernel reads its whole problem from one `Plan`, a struct of ints that mirrors a Rust struct.
+// With -DBAKED_PLAN=<the ints> the plan is a constant, and the compiler folds shapes, strides, types
+// and post-ops into the code. Without it the plan is read from memory, and one binary serves all.
+
+#ifdef BAKED_PLAN
+#define PLAN constant
+#define DEFINE_PLAN constant Plan baked_plan = {BAKED_PLAN};
+#define OPEN_PLAN PLAN Plan *plan = &baked_plan
+#define UNROLL_IF_BAKED _Pragma("unroll")
+#else
+#define PLAN global const
+#define DEFINE_PLAN
+#define OPEN_PLAN PLAN Plan *plan = stored_plan
+#define UNROLL_IF_BAKED _Pragma("unroll 1")
+#endif
+
+#define PLAN_PARAMETER global const Plan *restrict stored_plan
+#define UNROLL _Pragma("unroll")
+#define INLINE static inline __attribute__((always_inline))
+#define KERNEL(items) kernel __attribute__((reqd_work_group_size(items, 1, 1))) void
+#define LOCAL_ID ((int)get_local_id(0))
+#define GROUP_ID ((int)get_group_id(0))
+
+#ifdef DOUBLE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double real;
+typedef double2 real2;
+typedef double4 real4;
+#define to_real4 convert_double4
+#else
+typedef float real;
+typedef float2 real2;
+typedef float4 real4;
+#define to_real4 convert_float4
+#endif
+
+enum { F32, F64, BF16, F16, S32, S8, U8 };
+
+INLINE int divide_up(int a, int b) { return (a + b - 1) / b; }
+
+// Takes the lowest digit off a mixed-radix number.
+INLINE int take_digit(int *number, int radix) {
+    const uint rest = (uint)*number / (uint)radix;
+    const int digit = *number - (int)rest * radix;
+    *number = rest;
+    return digit;
+}
+
+INLINE ushort to_bf16(float x) {
+    const uint bits = as_uint(x);
+    return isnan(x) ? (bits >> 16) | 0x40 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+}
+
+INLINE uint to_bf16_pair(float low, float high) {
+#if NVIDIA >= 80
+    uint pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+#else
+    return to_bf16(low) | (uint)to_bf16(high) << 16;
+#endif
+}
+
+// Conversion of NaN to an integer differs between drivers; here it gives zero.
+INLINE int to_integer(real x) { return isnan(x) ? 0 : convert_int_sat_rte(x); }
+
+INLINE real load1(int type, global const void *from, int at) {
+    switch (type) {
+    case BF16: return as_float((uint)((global const ushort *)from)[at] << 16);
+    case F16: return vload_half(at, (global const half *)from);
+    case S32: return ((global const int *)from)[at];
+    case S8: return ((global const char *)from)[at];
+    case U8: return ((global const uchar *)from)[at];
+#ifdef DOUBLE
+    case F64: return ((global const double *)from)[at];
+#endif
+    default: return ((global const float *)from)[at];
+    }
+}
+
+#define VECTOR_AT(vector, scalar, base, at) (*(global vector *)((global scalar *)(base) + (at)))
+
+// Four neighbours, aligned as a whole.
+INLINE real4 load4(int type, global const void *from, int at) {
+    switch (type) {
+    case BF16: {
+        const uint2 pairs = VECTOR_AT(uint2, ushort, from, at);
+        return to_real4(as_float4((uint4)(pairs.x << 16, pairs.x & 0xffff0000u, pairs.y << 16, pairs.y & 0xffff0000u)));
+    }
+    case F16: {
+        const uint2 pairs = VECTOR_AT(uint2, ushort, from, at);
+        return to_real4(vload_half4(0, (const half *)&pairs));
+    }
+    case S32: return to_real4(VECTOR_AT(int4, int, from, at));
+    case S8: return to_real4(VECTOR_AT(char4, char, from, at));
+    case U8: return to_real4(VECTOR_AT(uchar4, uchar, from, at));
+#ifdef DOUBLE
+    case F64: return VECTOR_AT(double4, double, from, at);
+#endif
+    default: return to_real4(VECTOR_AT(float4, float, from, at));
+    }
+}
+
+INLINE void store1(int type, global void *to, int at, real x) {
+    switch (type) {
+    case BF16: ((global ushort *)to)[at] = to_bf16(x); break;
+    case F16: vstore_half_rte((float)x, at, (global half *)to); break;
+    case S32: ((global int *)to)[at] = to_integer(x); break;
+    case S8: ((global char *)to)[at] = clamp(to_integer(x), -128, 127); break;
+    case U8: ((global uchar *)to)[at] = clamp(to_integer(x), 0, 255); break;
+#ifdef DOUBLE
+    case F64: ((global double *)to)[at] = x; break;
+#endif
+    default: ((global float *)to)[at] = x;
+    }
+}
+
+INLINE int4 to_integers(real4 x) { return (int4)(to_integer(x.x), to_integer(x.y), to_integer(x.z), to_integer(x.w)); }
+
+INLINE void store4(int type, global void *to, int at, real4 x) {
+    switch (type) {
+    case BF16: VECTOR_AT(uint2, ushort, to, at) = (uint2)(to_bf16_pair(x.x, x.y), to_bf16_pair(x.z, x.w)); break;
+    case F16: {
+        uint2 pairs;
+        vstore_half4_rte(convert_float4(x), 0, (half *)&pairs);
+        VECTOR_AT(uint2, ushort, to, at) = pairs;
+        break;
+    }
+    case S32: VECTOR_AT(int4, int, to, at) = to_integers(x); break;
+    case S8: VECTOR_AT(char4, char, to, at) = convert_char4(clamp(to_integers(x), -128, 127)); break;
+    case U8: VECTOR_AT(uchar4, uchar, to, at) = convert_uchar4(clamp(to_integers(x), 0, 255)); break;
+#ifdef DOUBLE
+    case F64: VECTOR_AT(double4, double, to, at) = x; break;
+#endif
+    default: VECTOR_AT(float4, float, to, at) = convert_float4(x);
+    }
+}
+
+// The first `count` (at least one) of four elements that lie `stride` apart; the others repeat the first.
+INLINE real4 gather4(int type, global const void *from, int at, int stride, int count) {
+    return (real4)(load1(type, from, at), load1(type, from, count > 1 ? at + stride : at),
+                   load1(type, from, count > 2 ? at + 2 * stride : at),
+                   load1(type, from, count > 3 ? at + 3 * stride : at));
+}
+
+INLINE void scatter4(int type, global void *to, int at, int stride, int count, real4 x) {
+    store1(type, to, at, x.x);
+    if (count > 1) store1(type, to, at + stride, x.y);
+    if (count > 2) store1(type, to, at + 2 * stride, x.z);
+    if (count > 3) store1(type, to, at + 3 * stride, x.w);
+}

@@ -1,0 +1,152 @@
+// What all matrix-product kernels share: C[batch, m, n] = sum over k of A[batch, m, k] * B[batch, k, n].
+//
+// In a convolution (implicit GEMM) a batch is a group, m is an image and pixel, n is an output
+// channel, and k is a tap and input channel, channels fastest.
+
+#define BATCH_RANK 4
+
+#ifdef INTEGER
+typedef int sum;
+typedef int2 sum2;
+typedef int4 sum4;
+#define to_sum4 convert_int4
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#else
+typedef real sum;
+typedef real2 sum2;
+typedef real4 sum4;
+#define to_sum4 to_real4
+#define multiply_add fma
+#endif
+
+// A or B. A line is a row of A or a column of B.
+typedef struct {
+    int type;
+    int along_k; // neighbouring work-items read along k, not across lines
+    int vector;  // and can read four elements at once
+    int line, k; // strides; in a convolution of an image or output channel, and of an input channel
+    int spatial[3];
+    int batch[BATCH_RANK];
+    int has_zero_point;
+    int zero_point_line, zero_point_batch; // strides of the zero points
+} Factor;
+
+typedef struct {
+    int m, n, k;
+    int batches;
+    int batch_extent[BATCH_RANK];
+    int splits, split_k; // k is cut into `splits` ranges, whose sums `add_splits` combines
+    int convolution, channels;
+    Window window;
+    Factor a, b;
+    Output out;
+} Plan;
+DEFINE_PLAN
+
+#define CONTRACTION_PARAMETERS                                                                            \
+    PLAN_PARAMETER, global const void *restrict a, global const void *restrict b,                         \
+        global const int *restrict a_zero_points, global const int *restrict b_zero_points,               \
+        global sum *restrict partial_sums, TARGET_PARAMETERS
+
+// The part of the product that one work-group computes.
+typedef struct {
+    int m, n, batch, split;
+    int k_begin, k_end;
+} Tile;
+
+// Tiles are numbered in bands of rows, so that groups which run together share lines in the cache.
+INLINE Tile group_tile(PLAN Plan *plan, int tile_m, int tile_n) {
+    const int band_rows = 8;
+    const int rows = divide_up(plan->m, tile_m), columns = divide_up(plan->n, tile_n);
+    int rest = GROUP_ID;
+    int band = take_digit(&rest, rows * columns);
+    int column = take_digit(&band, band_rows * columns);
+    const int row = band * band_rows + take_digit(&column, min(band_rows, rows - band * band_rows));
+    Tile tile;
+    tile.m = row * tile_m;
+    tile.n = column * tile_n;
+    tile.batch = take_digit(&rest, plan->batches);
+    tile.split = plan->splits > 1 ? rest : 0;
+    tile.k_begin = tile.split * plan->split_k;
+    tile.k_end = plan->splits > 1 ? min(plan->k, tile.k_begin + plan->split_k) : plan->k;
+    return tile;
+}
+
+INLINE int batch_offset(PLAN Plan *plan, PLAN Factor *factor, int batch) {
+    int offset = 0;
+    UNROLL for (int axis = 0; axis < BATCH_RANK; axis++) {
+        offset += take_digit(&batch, plan->batch_extent[axis]) * factor->batch[axis];
+    }
+    return offset;
+}
+
+// Where a line starts, and for the source of a convolution which pixel it is.
+typedef struct {
+    int offset;
+    Point pixel;
+} Line;
+
+INLINE Line line_at(PLAN Plan *plan, bool is_a, int batch, int index) {
+    PLAN Factor *factor = is_a ? &plan->a : &plan->b;
+    Line line = {0};
+    // Lines past the end repeat the last one; their results are dropped.
+    index = min(index, (is_a ? plan->m : plan->n) - 1);
+    if (is_a && plan->convolution) line.pixel = take_point(&index, plan->window.result);
+    line.offset = batch_offset(plan, factor, batch) + index * factor->line;
+    return line;
+}
+
+// Finds element `k` of a line. False if it is padding.
+INLINE bool locate(PLAN Plan *plan, bool is_a, const Line line, int k, int *offset) {
+    PLAN Factor *factor = is_a ? &plan->a : &plan->b;
+    if (!plan->convolution || (!is_a && factor->spatial[0] < 0)) {
+        *offset = line.offset + k * factor->k;
+        return true;
+    }
+    const int channel = take_digit(&k, plan->channels);
+    const Point tap = take_point(&k, plan->window.taps);
+    Point point = tap;
+    const bool inside = !is_a || source_point(&plan->window, line.pixel, tap, &point);
+    *offset = line.offset + channel * factor->k + point_offset(point, factor->spatial);
+    return inside;
+}
+
+INLINE void finish_sums(PLAN Output *out, const Target target, int row, int column, sum4 x) {
+    const Quad quad = quad_at(out, row, column, 1);
+#ifdef INTEGER
+    // A float would round sums above 2^24.
+    if (out->view.type == S32 && out->step_count == 0) {
+        global int *to = (global int *)target.dst + offset_of(&out->view, quad);
+        to[0] = x.x;
+        if (quad.count > 1) to[out->view.column] = x.y;
+        if (quad.count > 2) to[2 * out->view.column] = x.z;
+        if (quad.count > 3) to[3 * out->view.column] = x.w;
+        return;
+    }
+#endif
+    finish(out, target, quad, to_real4(x));
+}
+
+INLINE global sum4 *partial_quad(PLAN Plan *plan, global sum *partial_sums, int split, int row, int column) {
+    return (global sum4 *)partial_sums + (split * plan->out.rows + row) * divide_up(plan->n, 4) + column / 4;
+}
+
+// Hands over the sums of four neighbouring columns.
+INLINE void deliver(PLAN Plan *plan, const Target target, global sum *partial_sums, const Tile tile, int m, int n,
+                    sum4 x) {
+    if (m >= plan->m || n >= plan->n) return;
+    const int row = tile.batch * plan->m + m;
+    if (plan->splits > 1) *partial_quad(plan, partial_sums, tile.split, row, n) = x;
+    else finish_sums(&plan->out, target, row, n, x);
+}
+
+KERNEL(128) add_splits(PLAN_PARAMETER, global sum *restrict partial_sums, TARGET_PARAMETERS) {
+    OPEN_PLAN;
+    OPEN_TARGET;
+    int row = get_global_id(0);
+    const int column = 4 * take_digit(&row, divide_up(plan->n, 4));
+    if (row >= plan->out.rows) return;
+    sum4 total = 0;
+    for (int split = 0; split < plan->splits; split++) total += *partial_quad(plan, partial_sums, split, row, column);
+    finish_sums(&plan->out, target, row, column, total);
+}

@@ -1,0 +1,109 @@
+// The end of every kernel: a chain of element-wise steps (scales, bias, post-ops), then the store.
+//
+// Results are addressed by row and column. A row number stands for up to ROW_RANK axes, and each
+// tensor has its own strides over them, zero where it is broadcast.
+
+#define ROW_RANK 5
+#define MAX_STEPS 14
+
+typedef struct {
+    int type;
+    int vector; // four neighbouring columns can be moved at once
+    int offset;
+    int row[ROW_RANK];
+    int column;
+} View;
+
+typedef struct {
+    int op;
+    int alpha, beta; // bits of floats
+    int operand;     // which pointer `view` describes, for functions of two arguments
+    View view;
+} Step;
+
+typedef struct {
+    int rows, columns;
+    int rank;
+    int extent[ROW_RANK]; // fastest first
+    View view;
+    int step_count;
+    Step steps[MAX_STEPS];
+} Output;
+
+// Up to four results of one row, `spread` columns apart.
+typedef struct {
+    int at[ROW_RANK];
+    int column, spread, count;
+} Quad;
+
+#define EACH_OPERAND(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11)
+#define OPERAND_PARAMETER(i) , global const void *operand##i
+#define OPERAND_FIELD(i) global const void *operand##i;
+#define OPERAND_VALUE(i) , operand##i
+#define OPERAND_CASE(i) case i: return target.operand##i;
+
+typedef struct {
+    global void *dst;
+    EACH_OPERAND(OPERAND_FIELD)
+} Target;
+
+#define TARGET_PARAMETERS global void *dst EACH_OPERAND(OPERAND_PARAMETER)
+#define OPEN_TARGET const Target target = {dst EACH_OPERAND(OPERAND_VALUE)}
+
+INLINE global const void *operand(const Target target, int index) {
+    switch (index) {
+        EACH_OPERAND(OPERAND_CASE)
+    default: return target.dst;
+    }
+}
+
+INLINE Quad quad_at(PLAN Output *out, int row, int column, int spread) {
+    Quad quad;
+    UNROLL for (int axis = 0; axis < ROW_RANK; axis++) {
+        if (axis + 1 < out->rank) quad.at[axis] = take_digit(&row, out->extent[axis]);
+        else quad.at[axis] = axis + 1 == out->rank ? row : 0;
+    }
+    quad.column = column;
+    quad.spread = spread;
+    quad.count = spread == 1 && out->columns % 4 == 0 ? 4 : divide_up(out->columns - column, spread);
+    return quad;
+}
+
+INLINE int offset_of(PLAN View *view, const Quad quad) {
+    int offset = view->offset + quad.column * view->column;
+    UNROLL for (int axis = 0; axis < ROW_RANK; axis++) offset += quad.at[axis] * view->row[axis];
+    return offset;
+}
+
+INLINE real4 read_quad(PLAN View *view, global const void *from, const Quad quad) {
+    const int at = offset_of(view, quad);
+    if (view->vector) return load4(view->type, from, at);
+    if (view->column == 0) return (real4)load1(view->type, from, at);
+    return gather4(view->type, from, at, quad.spread * view->column, quad.count);
+}
+
+INLINE void write_quad(PLAN View *view, global void *to, const Quad quad, real4 x) {
+    const int at = offset_of(view, quad);
+    if (view->vector) store4(view->type, to, at, x);
+    else scatter4(view->type, to, at, quad.spread * view->column, quad.count, x);
+}
+
+INLINE real4 apply_steps(PLAN Output *out, const Target target, const Quad quad, real4 x) {
+    UNROLL_IF_BAKED for (int i = 0; i < out->step_count; i++) {
+        PLAN Step *step = &out->steps[i];
+        const int op = step->op;
+        const real alpha = as_float(step->alpha), beta = as_float(step->beta);
+        real4 y = 0;
+        if (op >= ADD) y = read_quad(&step->view, operand(target, step->operand), quad);
+        // Rotating the lanes keeps one copy of the functions in a binary that serves all plans.
+        UNROLL_IF_BAKED for (int lane = 0; lane < 4; lane++) {
+            x = (real4)(x.yzw, op >= ADD ? binary(op, x.x, y.x, alpha, beta) : unary(op, x.x, alpha, beta));
+            y = y.yzwx;
+        }
+    }
+    return x;
+}
+
+INLINE void finish(PLAN Output *out, const Target target, const Quad quad, real4 x) {
+    write_quad(&out->view, target.dst, quad, apply_steps(out, target, quad, x));
+}
