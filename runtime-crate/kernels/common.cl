@@ -9,17 +9,21 @@
 #define DEFINE_PLAN constant Plan baked_plan = {BAKED_PLAN};
 #define OPEN_PLAN PLAN Plan *plan = &baked_plan
 #define UNROLL_IF_BAKED _Pragma("unroll")
+#define UNROLL_PARTLY_IF_BAKED _Pragma("unroll 4")
 #else
 #define PLAN global const
 #define DEFINE_PLAN
 #define OPEN_PLAN PLAN Plan *plan = stored_plan
-#define UNROLL_IF_BAKED _Pragma("unroll 1")
+#define UNROLL_IF_BAKED ROLLED
+#define UNROLL_PARTLY_IF_BAKED ROLLED
 #endif
 
 #define PLAN_PARAMETER global const Plan *restrict stored_plan
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL(items) kernel __attribute__((reqd_work_group_size(items, 1, 1))) void
+#define LANE(quad, i) ((i) == 0 ? (quad).x : (i) == 1 ? (quad).y : (i) == 2 ? (quad).z : (quad).w)
 #define LOCAL_ID ((int)get_local_id(0))
 #define GROUP_ID ((int)get_group_id(0))
 
@@ -29,16 +33,18 @@ typedef double real;
 typedef double2 real2;
 typedef double4 real4;
 #define to_real4 convert_double4
+#define REAL(literal) literal
 #else
 typedef float real;
 typedef float2 real2;
 typedef float4 real4;
 #define to_real4 convert_float4
+#define REAL(literal) literal##f
 #endif
 
-enum { F32, F64, BF16, F16, S32, S8, U8 };
+enum { F32 = 1, F64, BF16, F16, S8, U8, S32 };
 
-INLINE int divide_up(int a, int b) { return (a + b - 1) / b; }
+INLINE int divide_up(int a, int b) { return ((uint)a + b - 1) / (uint)b; }
 
 // Takes the lowest digit off a mixed-radix number.
 INLINE int take_digit(int *number, int radix) {

@@ -25,10 +25,10 @@ typedef struct {
     int along_k; // neighbouring work-items read along k, not across lines
     int vector;  // and can read four elements at once
     int line, k; // strides; in a convolution of an image or output channel, and of an input channel
+    int windowed; // k must be taken apart into tap and channel
     int spatial[3];
     int batch[BATCH_RANK];
-    int has_zero_point;
-    int zero_point_line, zero_point_batch; // strides of the zero points
+    int zero_point;
 } Factor;
 
 typedef struct {
@@ -36,23 +36,33 @@ typedef struct {
     int batches;
     int batch_extent[BATCH_RANK];
     int splits, split_k; // k is cut into `splits` ranges, whose sums `add_splits` combines
-    int convolution, channels;
+    int k_lanes;         // work-items that share a sum, in the skinny kernel
+    int channels;
     Window window;
     Factor a, b;
     Output out;
 } Plan;
 DEFINE_PLAN
 
-#define CONTRACTION_PARAMETERS                                                                            \
-    PLAN_PARAMETER, global const void *restrict a, global const void *restrict b,                         \
-        global const int *restrict a_zero_points, global const int *restrict b_zero_points,               \
-        global sum *restrict partial_sums, TARGET_PARAMETERS
+#define FACTOR_PARAMETERS PLAN_PARAMETER, global const void *restrict a, global const void *restrict b
+#define RESULT_PARAMETERS global sum *restrict partial_sums, TARGET_PARAMETERS
 
 // The part of the product that one work-group computes.
 typedef struct {
     int m, n, batch, split;
     int k_begin, k_end;
 } Tile;
+
+// `number` counts batches, then splits.
+INLINE Tile make_tile(PLAN Plan *plan, int m, int n, int number) {
+    Tile tile = {m, n, take_digit(&number, plan->batches), 0, 0, plan->k};
+    if (plan->splits > 1) {
+        tile.split = number;
+        tile.k_begin = number * plan->split_k;
+        tile.k_end = min(plan->k, tile.k_begin + plan->split_k);
+    }
+    return tile;
+}
 
 // Tiles are numbered in bands of rows, so that groups which run together share lines in the cache.
 INLINE Tile group_tile(PLAN Plan *plan, int tile_m, int tile_n) {
@@ -62,14 +72,7 @@ INLINE Tile group_tile(PLAN Plan *plan, int tile_m, int tile_n) {
     int band = take_digit(&rest, rows * columns);
     int column = take_digit(&band, band_rows * columns);
     const int row = band * band_rows + take_digit(&column, min(band_rows, rows - band * band_rows));
-    Tile tile;
-    tile.m = row * tile_m;
-    tile.n = column * tile_n;
-    tile.batch = take_digit(&rest, plan->batches);
-    tile.split = plan->splits > 1 ? rest : 0;
-    tile.k_begin = tile.split * plan->split_k;
-    tile.k_end = plan->splits > 1 ? min(plan->k, tile.k_begin + plan->split_k) : plan->k;
-    return tile;
+    return make_tile(plan, row * tile_m, column * tile_n, rest);
 }
 
 INLINE int batch_offset(PLAN Plan *plan, PLAN Factor *factor, int batch) {
@@ -91,7 +94,7 @@ INLINE Line line_at(PLAN Plan *plan, bool is_a, int batch, int index) {
     Line line = {0};
     // Lines past the end repeat the last one; their results are dropped.
     index = min(index, (is_a ? plan->m : plan->n) - 1);
-    if (is_a && plan->convolution) line.pixel = take_point(&index, plan->window.result);
+    if (is_a && factor->windowed) line.pixel = take_point(&index, plan->window.result);
     line.offset = batch_offset(plan, factor, batch) + index * factor->line;
     return line;
 }
@@ -99,7 +102,7 @@ INLINE Line line_at(PLAN Plan *plan, bool is_a, int batch, int index) {
 // Finds element `k` of a line. False if it is padding.
 INLINE bool locate(PLAN Plan *plan, bool is_a, const Line line, int k, int *offset) {
     PLAN Factor *factor = is_a ? &plan->a : &plan->b;
-    if (!plan->convolution || (!is_a && factor->spatial[0] < 0)) {
+    if (!factor->windowed) {
         *offset = line.offset + k * factor->k;
         return true;
     }
@@ -140,7 +143,7 @@ INLINE void deliver(PLAN Plan *plan, const Target target, global sum *partial_su
     else finish_sums(&plan->out, target, row, n, x);
 }
 
-KERNEL(128) add_splits(PLAN_PARAMETER, global sum *restrict partial_sums, TARGET_PARAMETERS) {
+KERNEL(128) add_splits(PLAN_PARAMETER, RESULT_PARAMETERS) {
     OPEN_PLAN;
     OPEN_TARGET;
     int row = get_global_id(0);

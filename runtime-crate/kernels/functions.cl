@@ -1,4 +1,56 @@
-// The element-wise functions of one and of two arguments.
-enum { RELU, ADD = 32 };
-INLINE real unary(int op, real x, real alpha, real beta) { return x < 0 ? alpha * x : x; }
-INLINE real binary(int op, real x, real y, real alpha, real beta) { return x + y; }
+// The element-wise functions of one and of two arguments. NaN passes through all of them.
+
+enum {
+    RELU = 1, GELU_ERF, GELU_TANH, TANH, SIGMOID, SWISH, EXP, LOG, CLIP, ELU, ABS, SQRT, SQUARE, LINEAR, SOFTPLUS,
+    HARD_SIGMOID, HARD_SWISH, MISH, ROUND, POW,
+    ADD = 33, SUB, MUL, DIV, MAX, MIN, ADD_SCALED, DIVIDE_BY_DEVIATION
+};
+
+INLINE real larger(real x, real y) { return x > y || isnan(x) ? x : y; }
+INLINE real smaller(real x, real y) { return x < y || isnan(x) ? x : y; }
+INLINE real limited(real x, real low, real high) { return smaller(larger(x, low), high); }
+
+INLINE real unary(int op, real x, real alpha, real beta) {
+    switch (op) {
+    case RELU: return x < 0 ? (alpha == 0 ? 0 : alpha * x) : x;
+    case GELU_ERF: return REAL(0.5) * x * (1 + erf(x * REAL(0.70710678118654752440)));
+    case GELU_TANH:
+    case SIGMOID:
+    case SWISH: {
+        const real cubic = REAL(1.5957691216057307118) * (x + REAL(0.044715) * x * x * x);
+        const real sigmoid = 1 / (1 + exp(-(op == SIGMOID ? x : op == SWISH ? alpha * x : cubic)));
+        return op == SIGMOID ? sigmoid : x * sigmoid;
+    }
+    case TANH: return tanh(x);
+    case EXP: return exp(x);
+    case LOG: return log(x);
+    case CLIP: return limited(x, alpha, beta);
+    case ELU: return x <= 0 ? alpha * expm1(x) : x;
+    case ABS: return fabs(x);
+    case SQRT: return sqrt(x);
+    case SQUARE: return x * x;
+    case LINEAR: return alpha * x + beta;
+    case SOFTPLUS:
+    case MISH: {
+        const real softplus = larger(x, 0) + log1p(exp(-fabs(x)));
+        return op == MISH ? x * tanh(softplus) : softplus;
+    }
+    case HARD_SIGMOID: return limited(alpha * x + beta, 0, 1);
+    case HARD_SWISH: return x * limited(alpha * x + beta, 0, 1);
+    case ROUND: return rint(x);
+    default: return alpha * pow(x, beta);
+    }
+}
+
+INLINE real binary(int op, real x, real y, real alpha) {
+    switch (op) {
+    case ADD: return x + y;
+    case SUB: return x - y;
+    case MUL: return x * y;
+    case DIV: return x / y;
+    case MAX: return larger(x, y);
+    case MIN: return smaller(x, y);
+    case ADD_SCALED: return x + alpha * y;
+    default: return x * rsqrt(y + alpha);
+    }
+}

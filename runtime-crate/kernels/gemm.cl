@@ -20,9 +20,9 @@ INLINE int2 slice_position(PLAN Factor *factor, int lines, int i) {
                            : (int2)(quad % (lines / 4) * 4, quad / (lines / 4));
 }
 
-INLINE void fetch_slice(PLAN Plan *plan, const Source a, const Source b, const Tile tile, int k, sum4 *next_a,
-                        sum4 *next_b) {
-    const bool whole = plan->k % TILE_K == 0;
+INLINE void fetch_slice(PLAN Plan *plan, global const void *a, global const void *b, const Tile tile, int k,
+                        sum4 *next_a, sum4 *next_b) {
+    const bool whole = plan->k > 0 && plan->k % TILE_K == 0;
     UNROLL for (int i = 0; i < QUADS_A; i++) {
         const int2 at = slice_position(&plan->a, TILE_M, i);
         next_a[i] = fetch4(plan, true, a, tile, tile.m + at.x, k + at.y, whole);
@@ -67,17 +67,15 @@ INLINE Fragment read_fragment(local const sum4 *slice, int2 item, int k) {
 
 INLINE void multiply_fragment(const Fragment fragment, sum4 sums[ITEM_M][ITEM_N / 4]) {
     UNROLL for (int i = 0; i < ITEM_M; i++) {
-        const sum4 quad = fragment.a[i / 4];
-        const sum4 a = i % 4 == 0 ? quad.x : i % 4 == 1 ? quad.y : i % 4 == 2 ? quad.z : quad.w;
+        const sum4 a = LANE(fragment.a[i / 4], i % 4);
         UNROLL for (int j = 0; j < ITEM_N / 4; j++) sums[i][j] = multiply_add(a, fragment.b[j], sums[i][j]);
     }
 }
 
-KERNEL(ITEMS) product(CONTRACTION_PARAMETERS) {
+KERNEL(ITEMS) product(FACTOR_PARAMETERS, RESULT_PARAMETERS) {
     OPEN_PLAN;
     OPEN_TARGET;
     local sum4 slices[2][TILE_K * (PITCH_A + PITCH_B)];
-    const Source source_a = {a, a_zero_points}, source_b = {b, b_zero_points};
     const Tile tile = group_tile(plan, TILE_M, TILE_N);
     // 32 neighbouring work-items cover 4 x 8 blocks in Z order, so that their local reads coincide most.
     const uint lane = LOCAL_ID % 32u, team = LOCAL_ID / 32u;
@@ -88,16 +86,14 @@ KERNEL(ITEMS) product(CONTRACTION_PARAMETERS) {
         UNROLL for (int j = 0; j < ITEM_N / 4; j++) sums[i][j] = 0;
     }
     sum4 next_a[QUADS_A], next_b[QUADS_B];
-    if (tile.k_begin < tile.k_end) {
-        fetch_slice(plan, source_a, source_b, tile, tile.k_begin, next_a, next_b);
-        stash_slice(plan, slices[0], next_a, next_b);
-    }
+    fetch_slice(plan, a, b, tile, tile.k_begin, next_a, next_b);
+    stash_slice(plan, slices[0], next_a, next_b);
     barrier(CLK_LOCAL_MEM_FENCE);
     Fragment fragment = read_fragment(slices[0], item, 0);
     int current = 0;
-    _Pragma("unroll 1") for (int k = tile.k_begin; k < tile.k_end; k += TILE_K) {
+    ROLLED for (int k = tile.k_begin; k < tile.k_end; k += TILE_K) {
         // The last turn fetches its own slice again, which keeps the loop free of branches.
-        fetch_slice(plan, source_a, source_b, tile, k + TILE_K < tile.k_end ? k + TILE_K : k, next_a, next_b);
+        fetch_slice(plan, a, b, tile, k + TILE_K < tile.k_end ? k + TILE_K : k, next_a, next_b);
         UNROLL for (int i = 1; i < TILE_K; i++) {
             const Fragment following = read_fragment(slices[current], item, i);
             multiply_fragment(fragment, sums);

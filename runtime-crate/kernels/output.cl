@@ -3,8 +3,8 @@
 // Results are addressed by row and column. A row number stands for up to ROW_RANK axes, and each
 // tensor has its own strides over them, zero where it is broadcast.
 
-#define ROW_RANK 5
-#define MAX_STEPS 14
+#define ROW_RANK 6
+#define MAX_STEPS 21
 
 typedef struct {
     int type;
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     int op;
     int alpha, beta; // bits of floats
-    int operand;     // which pointer `view` describes, for functions of two arguments
+    int operand;     // which pointer `view` describes; without one (-1) the second argument is `beta`
     View view;
 } Step;
 
@@ -36,7 +36,7 @@ typedef struct {
     int column, spread, count;
 } Quad;
 
-#define EACH_OPERAND(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11)
+// The host defines EACH_OPERAND(X) as X(0) X(1) and so on.
 #define OPERAND_PARAMETER(i) , global const void *operand##i
 #define OPERAND_FIELD(i) global const void *operand##i;
 #define OPERAND_VALUE(i) , operand##i
@@ -65,8 +65,14 @@ INLINE Quad quad_at(PLAN Output *out, int row, int column, int spread) {
     }
     quad.column = column;
     quad.spread = spread;
-    quad.count = spread == 1 && out->columns % 4 == 0 ? 4 : divide_up(out->columns - column, spread);
+    quad.count = out->columns % 4 == 0 ? 4 : 1;
+    if (quad.count == 1) UNROLL for (int i = 1; i < 4; i++) quad.count += column + i * spread < out->columns;
     return quad;
+}
+
+// Quad number `index` of a row. If it cannot move as a vector, neighbouring quads interleave instead.
+INLINE Quad nth_quad(PLAN Output *out, bool interleaved, int row, int index) {
+    return interleaved ? quad_at(out, row, index, divide_up(out->columns, 4)) : quad_at(out, row, 4 * index, 1);
 }
 
 INLINE int offset_of(PLAN View *view, const Quad quad) {
@@ -93,11 +99,11 @@ INLINE real4 apply_steps(PLAN Output *out, const Target target, const Quad quad,
         PLAN Step *step = &out->steps[i];
         const int op = step->op;
         const real alpha = as_float(step->alpha), beta = as_float(step->beta);
-        real4 y = 0;
-        if (op >= ADD) y = read_quad(&step->view, operand(target, step->operand), quad);
+        real4 y = beta;
+        if (step->operand >= 0) y = read_quad(&step->view, operand(target, step->operand), quad);
         // Rotating the lanes keeps one copy of the functions in a binary that serves all plans.
         UNROLL_IF_BAKED for (int lane = 0; lane < 4; lane++) {
-            x = (real4)(x.yzw, op >= ADD ? binary(op, x.x, y.x, alpha, beta) : unary(op, x.x, alpha, beta));
+            x = (real4)(x.yzw, op >= ADD ? binary(op, x.x, y.x, alpha) : unary(op, x.x, alpha, beta));
             y = y.yzwx;
         }
     }

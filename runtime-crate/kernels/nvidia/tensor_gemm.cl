@@ -29,41 +29,53 @@
 
 INLINE uint swizzled(uint row, uint chunk) { return row * 128 + ((chunk ^ row) & 7) * 16; }
 
-INLINE void copy_chunk(uint to, global const void *data, int offset, bool inside) {
-    global const uchar *from = (global const uchar *)data + (long)(inside ? offset : 0) * ELEMENT_BYTES;
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(inside ? 16 : 0) : "memory");
+typedef struct {
+    global const uchar *a, *b, *padding;
+} Sources;
+
+// Writes zeros unless `wanted`.
+INLINE void copy_chunk(uint to, global const uchar *from, bool wanted) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(wanted ? 16 : 0) : "memory");
 }
 
-INLINE void copy_along_k(PLAN Plan *plan, bool is_a, global const void *data, const Tile tile, int k, uint to) {
+INLINE global const uchar *element(global const uchar *data, int offset) { return data + (long)offset * ELEMENT_BYTES; }
+
+INLINE void copy_along_k(PLAN Plan *plan, bool is_a, const Sources sources, const Tile tile, int k, uint to) {
     const uint row = LOCAL_ID / 8u, chunk = LOCAL_ID % 8u;
+    const int lines = is_a ? plan->m : plan->n, tile_lines = is_a ? TILE_M : TILE_N;
     k += chunk * CHUNK;
-    UNROLL for (int pass = 0; pass < (is_a ? TILE_M : TILE_N); pass += ROWS_PER_PASS) {
+    UNROLL for (int pass = 0; pass < tile_lines; pass += ROWS_PER_PASS) {
+        // Lines past the end only make results that are dropped.
+        if (lines < tile_lines && row + pass >= lines) break;
         const Line line = line_at(plan, is_a, tile.batch, (is_a ? tile.m : tile.n) + row + pass);
         int offset;
         const bool inside = locate(plan, is_a, line, k, &offset) && (plan->k % TILE_K == 0 || k < plan->k);
-        copy_chunk(to + swizzled(row, chunk) + pass * 128, data, offset, inside);
+        const bool padded = is_a && plan->a.zero_point != 0;
+        global const uchar *from = element(is_a ? sources.a : sources.b, inside ? offset : 0);
+        copy_chunk(to + swizzled(row, chunk) + pass * 128, padded && !inside ? sources.padding : from, inside || padded);
     }
 }
 
 // B in panels of 64 columns, each with one row per k.
-INLINE void copy_across(PLAN Plan *plan, global const void *data, const Tile tile, int k, uint to) {
+INLINE void copy_across(PLAN Plan *plan, const Sources sources, const Tile tile, int k, uint to) {
     const uint row = LOCAL_ID / 8u, chunk = LOCAL_ID % 8u;
     UNROLL for (int panel = 0; panel < TILE_N; panel += 64) {
         const int n = min((int)(tile.n + panel + chunk * 8), (plan->n - 1) & ~7);
         const Line line = line_at(plan, false, tile.batch, n);
         UNROLL for (int pass = 0; pass < 64; pass += ROWS_PER_PASS) {
             const int at = k + row + pass;
-            copy_chunk(to + swizzled(row, chunk) + (panel + pass) * 128, data, line.offset + at * plan->b.k,
-                       plan->k % TILE_K == 0 || at < plan->k);
+            const bool inside = plan->k % TILE_K == 0 || at < plan->k;
+            copy_chunk(to + swizzled(row, chunk) + (panel + pass) * 128,
+                       element(sources.b, inside ? line.offset + at * plan->b.k : 0), inside);
         }
     }
 }
 
-INLINE void copy_slice(PLAN Plan *plan, global const void *a, global const void *b, const Tile tile, int k, uint to) {
+INLINE void copy_slice(PLAN Plan *plan, const Sources sources, const Tile tile, int k, uint to) {
     if (k < tile.k_end) {
-        copy_along_k(plan, true, a, tile, k, to);
-        if (plan->b.along_k) copy_along_k(plan, false, b, tile, k, to + BYTES_A);
-        else copy_across(plan, b, tile, k, to + BYTES_A);
+        copy_along_k(plan, true, sources, tile, k, to);
+        if (plan->b.along_k) copy_along_k(plan, false, sources, tile, k, to + BYTES_A);
+        else copy_across(plan, sources, tile, k, to + BYTES_A);
     }
     asm volatile("cp.async.commit_group;" ::: "memory");
 }
@@ -129,9 +141,11 @@ INLINE void multiply_slice(PLAN Plan *plan, uint slice, sum *sums) {
 #define AS_TEXT(number) TEXT(number)
 #define SYNC_WARP asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
 
-KERNEL(ITEMS) product(CONTRACTION_PARAMETERS) {
+// If A has a zero point, `padding` is a chunk full of it, and `column_sums` holds the sums over k of B.
+KERNEL(ITEMS) product(FACTOR_PARAMETERS, global const void *padding, global const int *column_sums, RESULT_PARAMETERS) {
     OPEN_PLAN;
     OPEN_TARGET;
+    const Sources sources = {a, b, padding};
     local uint4 memory[(BYTES_LOCAL + 1024) / 16];
     // The swizzle repeats every 1024 bytes of the address.
     const uint ring = ((uint)(size_t)memory + 1023) & ~1023u;
@@ -140,18 +154,18 @@ KERNEL(ITEMS) product(CONTRACTION_PARAMETERS) {
     sum sums[TILE_N / 2];
     UNROLL for (int i = 0; i < TILE_N / 2; i++) sums[i] = 0;
     UNROLL for (int stage = 0; stage < AHEAD; stage++) {
-        copy_slice(plan, a, b, tile, tile.k_begin + stage * TILE_K, ring + stage * BYTES_STAGE);
+        copy_slice(plan, sources, tile, tile.k_begin + stage * TILE_K, ring + stage * BYTES_STAGE);
     }
     uint reading = 0, writing = AHEAD % STAGES;
-    _Pragma("unroll 1") for (int k = tile.k_begin; k < tile.k_end; k += TILE_K) {
+    ROLLED for (int k = tile.k_begin; k < tile.k_end; k += TILE_K) {
         asm volatile("cp.async.wait_group %0;" ::"n"(AHEAD - 1) : "memory");
         PUBLISH_COPIES;
         barrier(CLK_LOCAL_MEM_FENCE);
 #ifdef WARPGROUP
         multiply_slice(plan, ring + reading * BYTES_STAGE, sums);
-        copy_slice(plan, a, b, tile, k + AHEAD * TILE_K, ring + writing * BYTES_STAGE);
+        copy_slice(plan, sources, tile, k + AHEAD * TILE_K, ring + writing * BYTES_STAGE);
 #else
-        copy_slice(plan, a, b, tile, k + AHEAD * TILE_K, ring + writing * BYTES_STAGE);
+        copy_slice(plan, sources, tile, k + AHEAD * TILE_K, ring + writing * BYTES_STAGE);
         multiply_slice(plan, ring + reading * BYTES_STAGE, sums);
 #endif
         AWAIT_PRODUCTS(AS_TEXT(IN_FLIGHT));
@@ -173,8 +187,16 @@ KERNEL(ITEMS) product(CONTRACTION_PARAMETERS) {
         UNROLL for (int i = 0; i < 8; i++) {
             const int major = 2 * i + lane / 16, minor = lane % 16;
             const int row = by_rows ? major : minor, column = 4 * (by_rows ? minor : major);
-            deliver(plan, target, partial_sums, tile, tile.m + warp * 16 + row, tile.n + panel + column,
-                    *(local sum4 *)(staging + row * STAGING_PITCH + column));
+            const int m = tile.m + warp * 16 + row, n = tile.n + panel + column;
+            sum4 x = *(local sum4 *)(staging + row * STAGING_PITCH + column);
+#ifdef INTEGER
+            if (plan->a.zero_point != 0 && tile.split == 0 && n < plan->n) {
+                // B is packed, so its offset tells which of its batches this is.
+                const int first = batch_offset(plan, &plan->b, tile.batch) / plan->b.line;
+                x -= plan->a.zero_point * vload4(0, column_sums + first + n);
+            }
+#endif
+            deliver(plan, target, partial_sums, tile, m, n, x);
         }
         SYNC_WARP;
     }

@@ -1,0 +1,126 @@
+// Softmax, normalisation and reduction: a team of work-items takes the statistics of one line.
+//
+// A line is `rows_per_line` consecutive rows. With -DCACHED=n its n quads a member stay in registers,
+// so that memory is read once; otherwise each pass reads them again.
+
+enum { SOFTMAX = 1, LOG_SOFTMAX, CENTRED_NORM, RMS_NORM };
+enum { AS_IS, NEGATED, ABSOLUTE, SQUARED, ROOT, MEAN };
+
+typedef struct {
+    int kind;
+    int lines, rows_per_line;
+    int quads;        // in a line
+    int parts, turns; // a reduction may cut a line into parts; each member takes `turns` quads
+    int team_size, interleaved_teams, interleaved_quads;
+    int length;       // elements in a line
+    int epsilon;      // bits of a float
+    int maximum, before, after; // a reduction: how it joins, and what it does to terms and result
+    int part_stride;
+    View src;
+    Output out;
+} Plan;
+DEFINE_PLAN
+
+// What one work-item does.
+typedef struct {
+    Team team;
+    int line, part;
+} Share;
+
+INLINE Share own_share(PLAN Plan *plan) {
+    Share share;
+    share.team = join_team(plan->team_size, plan->interleaved_teams);
+    int group = GROUP_ID;
+    share.part = take_digit(&group, plan->parts);
+    share.line = group * (ITEMS / plan->team_size) + share.team.number;
+    return share;
+}
+
+// The quad of a turn; its count is zero if there is none.
+INLINE Quad turn_quad(PLAN Plan *plan, const Share share, int turn) {
+    int row = (share.part * plan->turns + turn) * plan->team_size + share.team.member;
+    const bool exists = share.line < plan->lines && row < plan->quads;
+    const int index = take_digit(&row, divide_up(plan->out.columns, 4));
+    Quad quad = nth_quad(&plan->out, plan->interleaved_quads, share.line * plan->rows_per_line + row, index);
+    if (!exists) quad.count = 0;
+    return quad;
+}
+
+INLINE real4 read_turn(PLAN Plan *plan, global const void *src, const Quad quad) {
+    return quad.count > 0 ? read_quad(&plan->src, src, quad) : 0;
+}
+
+INLINE real join_quad(bool maximum, real total, real4 x, int count) {
+    UNROLL for (int i = 0; i < 4; i++) {
+        if (i < count) total = join(maximum, total, LANE(x, i));
+    }
+    return total;
+}
+
+#ifdef CACHED
+#define TURNS UNROLL for (int turn = 0; turn < CACHED; turn++)
+#define VALUE cache[turn]
+#else
+#define TURNS UNROLL_PARTLY_IF_BAKED for (int turn = 0; turn < plan->turns; turn++)
+#define VALUE read_turn(plan, src, quad)
+#endif
+
+// Runs `statement` for each `quad` of this work-item, with its elements in `x`.
+#define FOR_EACH_QUAD(statement)                                                                          \
+    TURNS {                                                                                               \
+        const Quad quad = turn_quad(plan, share, turn);                                                   \
+        const real4 x = VALUE;                                                                            \
+        statement;                                                                                        \
+    }
+
+// Two passes of statistics, then the results. `dst` may be `src`.
+KERNEL(ITEMS) normalize_lines(PLAN_PARAMETER, global const void *src, TARGET_PARAMETERS) {
+    OPEN_PLAN;
+    OPEN_TARGET;
+    local real scratch[ITEMS];
+    const Share share = own_share(plan);
+    const bool softmax = plan->kind <= LOG_SOFTMAX;
+#ifdef CACHED
+    real4 cache[CACHED];
+    TURNS cache[turn] = read_turn(plan, src, turn_quad(plan, share, turn));
+#endif
+
+    real centre = softmax ? -INFINITY : 0;
+    if (plan->kind != RMS_NORM) FOR_EACH_QUAD(centre = join_quad(softmax, centre, x, quad.count))
+    centre = team_join(softmax, share.team, scratch, centre);
+    if (!softmax) centre /= plan->length;
+
+    real total = 0;
+    FOR_EACH_QUAD(total = join_quad(false, total, softmax ? exp(x - centre) : (x - centre) * (x - centre), quad.count))
+    total = team_join(false, share.team, scratch, total);
+
+    const bool logarithm = plan->kind == LOG_SOFTMAX;
+    const real factor = logarithm ? log(total) : softmax ? 1 / total : rsqrt(total / plan->length + as_float(plan->epsilon));
+    FOR_EACH_QUAD(if (quad.count > 0) {
+        const real4 y = logarithm ? x - centre - factor : (softmax ? exp(x - centre) : x - centre) * factor;
+        finish(&plan->out, target, quad, y);
+    })
+}
+
+// `out` describes `dst` as broadcast over each line.
+KERNEL(ITEMS) reduce_lines(PLAN_PARAMETER, global const void *restrict src, global void *dst) {
+    OPEN_PLAN;
+    local real scratch[ITEMS];
+    const Share share = own_share(plan);
+    const int before = plan->before, after = plan->after;
+    real total = plan->maximum ? -INFINITY : 0, nans = 0;
+    UNROLL_PARTLY_IF_BAKED for (int turn = 0; turn < plan->turns; turn++) {
+        const Quad quad = turn_quad(plan, share, turn);
+        real4 x = read_turn(plan, src, quad);
+        x = before == NEGATED ? -x : before == ABSOLUTE ? fabs(x) : before == SQUARED ? x * x : x;
+        total = join_quad(plan->maximum, total, x, quad.count);
+        if (plan->maximum && (isnan(x.x) || isnan(x.y) || isnan(x.z) || isnan(x.w))) nans = 1;
+    }
+    total = team_join(plan->maximum, share.team, scratch, total);
+    if (team_join(false, share.team, scratch, nans) > 0) total = NAN;
+    total = after == NEGATED ? -total : after == ROOT ? sqrt(total) : after == MEAN ? total / plan->length : total;
+    if (share.line < plan->lines && share.team.member == 0) {
+        const int at = offset_of(&plan->out.view, quad_at(&plan->out, share.line * plan->rows_per_line, 0, 1));
+        store1(plan->out.view.type, dst, at + share.part * plan->part_stride, total);
+    }
+}
