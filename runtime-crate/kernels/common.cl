@@ -8,12 +8,14 @@
 #define PLAN constant
 #define DEFINE_PLAN constant Plan baked_plan = {BAKED_PLAN};
 #define OPEN_PLAN PLAN Plan *plan = &baked_plan
+#define WANTED(name) ONLY_##name
 #define UNROLL_IF_BAKED _Pragma("unroll")
 #define UNROLL_PARTLY_IF_BAKED _Pragma("unroll 4")
 #else
 #define PLAN global const
 #define DEFINE_PLAN
 #define OPEN_PLAN PLAN Plan *plan = stored_plan
+#define WANTED(name) 1
 #define UNROLL_IF_BAKED ROLLED
 #define UNROLL_PARTLY_IF_BAKED ROLLED
 #endif

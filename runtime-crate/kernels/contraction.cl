@@ -143,6 +143,7 @@ INLINE void deliver(PLAN Plan *plan, const Target target, global sum *partial_su
     else finish_sums(&plan->out, target, row, n, x);
 }
 
+#if defined CONTRACTION && WANTED(add_splits)
 KERNEL(128) add_splits(PLAN_PARAMETER, RESULT_PARAMETERS) {
     OPEN_PLAN;
     OPEN_TARGET;
@@ -153,3 +154,4 @@ KERNEL(128) add_splits(PLAN_PARAMETER, RESULT_PARAMETERS) {
     for (int split = 0; split < plan->splits; split++) total += *partial_quad(plan, partial_sums, split, row, column);
     finish_sums(&plan->out, target, row, column, total);
 }
+#endif

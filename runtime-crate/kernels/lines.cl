@@ -73,6 +73,7 @@ INLINE real join_quad(bool maximum, real total, real4 x, int count) {
         statement;                                                                                        \
     }
 
+#if WANTED(normalize_lines)
 // Two passes of statistics, then the results. `dst` may be `src`.
 KERNEL(ITEMS) normalize_lines(PLAN_PARAMETER, global const void *src, TARGET_PARAMETERS) {
     OPEN_PLAN;
@@ -101,7 +102,9 @@ KERNEL(ITEMS) normalize_lines(PLAN_PARAMETER, global const void *src, TARGET_PAR
         finish(&plan->out, target, quad, y);
     })
 }
+#endif
 
+#if WANTED(reduce_lines)
 // `out` describes `dst` as broadcast over each line.
 KERNEL(ITEMS) reduce_lines(PLAN_PARAMETER, global const void *restrict src, global void *dst) {
     OPEN_PLAN;
@@ -124,3 +127,4 @@ KERNEL(ITEMS) reduce_lines(PLAN_PARAMETER, global const void *restrict src, glob
         store1(plan->out.view.type, dst, at + share.part * plan->part_stride, total);
     }
 }
+#endif

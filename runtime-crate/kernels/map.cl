@@ -15,6 +15,7 @@ DEFINE_PLAN
 #define TURNS 1
 #endif
 
+#if WANTED(map)
 KERNEL(ITEMS) map(PLAN_PARAMETER, global const void *src, TARGET_PARAMETERS) {
     OPEN_PLAN;
     OPEN_TARGET;
@@ -34,7 +35,9 @@ KERNEL(ITEMS) map(PLAN_PARAMETER, global const void *src, TARGET_PARAMETERS) {
         if (first + turn * ITEMS < total) finish(out, target, quads[turn], x[turn]);
     }
 }
+#endif
 
+#if WANTED(transpose)
 // For a source whose rows, not columns, are neighbours: tiles turn round in local memory.
 KERNEL(ITEMS) transpose(PLAN_PARAMETER, global const void *src, TARGET_PARAMETERS) {
     OPEN_PLAN;
@@ -62,3 +65,4 @@ KERNEL(ITEMS) transpose(PLAN_PARAMETER, global const void *src, TARGET_PARAMETER
         finish(out, target, quad_at(out, first_row + row, first_column + column, 1), x);
     }
 }
+#endif

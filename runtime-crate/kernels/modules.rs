@@ -1,11 +1,11 @@
-//! The portable kernel modules. The build script compiles [`Module::shipped`] to SPIR-V, and the
+//! The portable kernel modules. The build script compiles them to SPIR-V, and the
 //! library builds the same text on OpenCL devices.
 
 /// The most tensors that the steps of one output can read.
 pub const MAX_OPERANDS: usize = 18;
 
 /// The type that a module computes in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arithmetic {
     Float,
     Double,
@@ -14,7 +14,7 @@ pub enum Arithmetic {
 }
 
 /// The results of one work-group of the tiled product, the depth of a slice, and the results of one work-item.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tile {
     pub m: usize,
     pub n: usize,
@@ -43,7 +43,7 @@ impl Tile {
 }
 
 /// A set of kernels that share a plan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
     Map,
     Lines,
@@ -56,27 +56,13 @@ pub enum Family {
 }
 
 /// What is compiled as one program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Module {
     pub family: Family,
     pub arithmetic: Arithmetic,
 }
 
 impl Module {
-    /// Every module that runs without a compiler for OpenCL C.
-    pub fn shipped() -> Vec<Self> {
-        let mut modules = Vec::new();
-        for arithmetic in [Arithmetic::Float, Arithmetic::Double, Arithmetic::Integer] {
-            let mut families = vec![Family::Skinny];
-            families.extend(Tile::shipped(arithmetic).iter().copied().map(Family::Gemm));
-            if arithmetic != Arithmetic::Integer {
-                families.extend([Family::Map, Family::Lines, Family::Spatial, Family::Sparse]);
-            }
-            modules.extend(families.into_iter().map(|family| Self { family, arithmetic }));
-        }
-        modules
-    }
-
     /// A name such as `gemm-64x64-float`.
     pub fn name(self) -> String {
         let family = match self.family {
@@ -97,7 +83,7 @@ impl Module {
             Family::Lines => &[TEAM, include_str!("lines.cl")],
             Family::Spatial => &[WINDOW, include_str!("spatial.cl")],
             Family::Sparse => &[TEAM, include_str!("sparse.cl")],
-            Family::Contraction => &[WINDOW, CONTRACTION],
+            Family::Contraction => &["#define CONTRACTION\n", WINDOW, CONTRACTION],
             Family::Skinny => &[WINDOW, CONTRACTION, FACTOR, include_str!("skinny.cl")],
             Family::Gemm(_) => &[WINDOW, CONTRACTION, FACTOR, include_str!("gemm.cl")],
         };

@@ -37,6 +37,7 @@ INLINE void store_product(PLAN Plan *plan, global real *dst, const Quad quad, re
     write_quad(&plan->out.view, dst, quad, x);
 }
 
+#if WANTED(times_vector)
 // A work-group streams the products of a task into local memory, then teams add up its rows.
 KERNEL(ITEMS) times_vector(PLAN_PARAMETER, MATRIX_PARAMETERS, global const real *restrict src, RESULT_PARAMETERS) {
     OPEN_PLAN;
@@ -73,7 +74,9 @@ KERNEL(ITEMS) times_vector(PLAN_PARAMETER, MATRIX_PARAMETERS, global const real 
     if (piece) partial_sums[~task.rows] = total;
     else store_product(plan, dst, quad_at(&plan->out, row, 0, 1), total, alpha, beta);
 }
+#endif
 
+#if WANTED(times_matrix)
 // A work-item takes four columns of a task, which here is one row or piece.
 KERNEL(ITEMS) times_matrix(PLAN_PARAMETER, MATRIX_PARAMETERS, global const real *restrict src, RESULT_PARAMETERS) {
     OPEN_PLAN;
@@ -92,7 +95,9 @@ KERNEL(ITEMS) times_matrix(PLAN_PARAMETER, MATRIX_PARAMETERS, global const real 
     if (task.rows < 0) partial_sums[~task.rows * quads + index] = total;
     else store_product(plan, dst, quad, total, alpha, beta);
 }
+#endif
 
+#if WANTED(add_pieces)
 // Here `begin` and `end` of a task are places in `partial_sums`.
 KERNEL(ITEMS) add_pieces(PLAN_PARAMETER, global const int4 *restrict long_rows, RESULT_PARAMETERS) {
     OPEN_PLAN;
@@ -105,3 +110,4 @@ KERNEL(ITEMS) add_pieces(PLAN_PARAMETER, global const int4 *restrict long_rows, 
     for (int piece = task.begin; piece < task.end; piece++) total += partial_sums[piece * quads + index];
     store_product(plan, dst, quad_at(&plan->out, task.first_row, 4 * index, 1), total, alpha, beta);
 }
+#endif

@@ -67,6 +67,7 @@ INLINE real4 read_pixel(PLAN Plan *plan, global const void *src, const Place pla
         for (tap.at[1] = 0; tap.at[1] < plan->window.taps[1]; tap.at[1]++)                                \
             for (tap.at[0] = 0; tap.at[0] < plan->window.taps[0]; tap.at[0]++)
 
+#if WANTED(pool)
 KERNEL(ITEMS) pool(PLAN_PARAMETER, global const void *restrict src, global void *dst) {
     OPEN_PLAN;
     Place place;
@@ -85,7 +86,9 @@ KERNEL(ITEMS) pool(PLAN_PARAMETER, global const void *restrict src, global void 
     if (plan->kind != POOL_MAX) total /= max(count, 1);
     write_quad(&plan->out.view, dst, place.quad, total);
 }
+#endif
 
+#if WANTED(resample)
 KERNEL(ITEMS) resample(PLAN_PARAMETER, global const void *restrict src, global void *dst) {
     OPEN_PLAN;
     Place place;
@@ -115,7 +118,9 @@ KERNEL(ITEMS) resample(PLAN_PARAMETER, global const void *restrict src, global v
     }
     write_quad(&plan->out.view, dst, place.quad, total);
 }
+#endif
 
+#if WANTED(convolve)
 // Sums of 8-bit products are exact in floats while they have at most 256 terms, which the host ensures.
 KERNEL(ITEMS) convolve(PLAN_PARAMETER, global const void *restrict src, global const void *restrict weights, TARGET_PARAMETERS) {
     OPEN_PLAN;
@@ -146,3 +151,4 @@ KERNEL(ITEMS) convolve(PLAN_PARAMETER, global const void *restrict src, global c
     }
     finish(&plan->out, target, place.quad, total);
 }
+#endif

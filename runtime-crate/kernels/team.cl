@@ -6,6 +6,13 @@
 #define ITEMS 256
 #endif
 
+#ifdef cl_khr_subgroups
+#pragma OPENCL EXTENSION cl_khr_subgroups : enable
+#endif
+#if defined cl_khr_subgroups || defined __opencl_c_subgroups
+#define HAS_STANDARD_SUB_GROUPS 1
+#endif
+
 typedef struct {
     int size;
     int stride; // between the local ids of members: 1, or the number of teams
@@ -52,7 +59,7 @@ INLINE int join_neighbours(bool maximum, const Team team, real *x) {
         if (distance < team.size) *x = join(maximum, *x, shuffle_real(*x, distance));
     }
     return min(team.size, 32);
-#elif defined SUB_GROUPS
+#elif SUB_GROUPS
     const int width = get_max_sub_group_size();
     if (team.size % width != 0) return 1;
     *x = maximum ? sub_group_reduce_max(*x) : sub_group_reduce_add(*x);

@@ -1,0 +1,194 @@
+//! Plans what takes statistics of lines: softmax, normalisation and reduction.
+
+use super::map::scale_and_shift;
+use super::modules::Family;
+use super::output::{Axis, Output, Steps, Tensor, View, Walk, strided};
+use super::recipe::{Job, Recipe, real_arithmetic};
+use super::words::mirror;
+use crate::Result;
+use crate::op::{Arg, NormalizationKind, Op, ReductionKind};
+use crate::tensor::{DataType, TensorDesc};
+
+const ITEMS: usize = 256;
+/// The most quads that a work-item keeps in registers.
+const MAX_CACHED: usize = 8;
+
+const SOFTMAX: i32 = 1;
+const LOG_SOFTMAX: i32 = 2;
+const CENTRED_NORM: i32 = 3;
+const RMS_NORM: i32 = 4;
+
+const AS_IS: i32 = 0;
+const NEGATED: i32 = 1;
+const ABSOLUTE: i32 = 2;
+const SQUARED: i32 = 3;
+const ROOT: i32 = 4;
+const MEAN: i32 = 5;
+
+mirror!(Plan {
+    kind: i32,
+    lines: usize,
+    rows_per_line: usize,
+    quads: usize,
+    parts: usize,
+    turns: usize,
+    team_size: usize,
+    interleaved_teams: bool,
+    interleaved_quads: bool,
+    length: usize,
+    epsilon: f32,
+    maximum: bool,
+    before: i32,
+    after: i32,
+    part_stride: usize,
+    src: View,
+    out: Output,
+});
+
+pub(super) fn handles(op: &Op) -> bool {
+    match op {
+        Op::Normalization(op) => op.kind != NormalizationKind::Batch,
+        _ => matches!(op, Op::Softmax(_) | Op::Reduction(_)),
+    }
+}
+
+pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
+    let dst = Tensor::operand(Arg::Dst, *job.op.dst());
+    let mut steps = Steps::default();
+    let along = |src: &TensorDesc, axis| [vec![Axis::of(src, axis)], Axis::in_memory_order(src, |other| other != axis)];
+    let (src, axes, kind, epsilon) = match job.op {
+        Op::Softmax(op) => (op.src, along(&op.src, op.axis), if op.log { LOG_SOFTMAX } else { SOFTMAX }, 0.0),
+        Op::Normalization(op) => {
+            scale_and_shift(op, &mut steps);
+            let axes = match op.kind {
+                NormalizationKind::Group => group_axes(&op.src, op.groups),
+                _ => along(&op.src, op.channel_axis()),
+            };
+            (op.src, axes, if op.kind == NormalizationKind::Rms { RMS_NORM } else { CENTRED_NORM }, op.epsilon)
+        }
+        Op::Reduction(op) => {
+            reduce(job, recipe, op.kind, Tensor::operand(Arg::SRC, op.src), dst);
+            return Ok(());
+        }
+        op => unreachable!("{op} has no lines"),
+    };
+    let src = Tensor::operand(Arg::SRC, src);
+    let mut lines = Lines::new(job, &src, &steps.descs_with(&[&src, &dst]), axes, false);
+    let (out, operands) = lines.walk.output(job, &dst, &steps);
+    lines.plan = Plan { kind, epsilon, out, ..lines.plan };
+    lines.plan.interleaved_quads = lines.plan.out.interleave_unless_vector(&lines.plan.src);
+    let launch = lines.launch(job, "normalize_lines", &src, &dst).with_steps(operands);
+    recipe.launches.push(launch);
+    Ok(())
+}
+
+/// The axes within a group of channels of an image, and those that number the groups.
+fn group_axes(src: &TensorDesc, groups: usize) -> [Vec<Axis>; 2] {
+    let size = src.dims()[1] / groups;
+    let mut line = Axis::in_memory_order(src, |axis| axis > 0);
+    line.iter_mut().filter(|axis| axis.source == 1).for_each(|axis| axis.extent = size);
+    [line, vec![Axis { extent: groups, source: 1, scale: size }, Axis::of(src, 0)]]
+}
+
+/// Adds the reduction of `src` along the axes where `dst` has size one.
+pub(super) fn reduce(job: &Job<'_>, recipe: &mut Recipe, kind: ReductionKind, src: Tensor, dst: Tensor) {
+    let (maximum, before, after) = match kind {
+        ReductionKind::Sum => (false, AS_IS, AS_IS),
+        ReductionKind::Mean => (false, AS_IS, MEAN),
+        ReductionKind::Min => (true, NEGATED, NEGATED),
+        ReductionKind::Max => (true, AS_IS, AS_IS),
+        ReductionKind::NormL1 => (false, ABSOLUTE, AS_IS),
+        ReductionKind::NormL2 => (false, SQUARED, ROOT),
+    };
+    let length = src.desc.len() / dst.desc.len();
+    let dense = TensorDesc::new(DataType::F32, dst.desc.dims()).expect("the shape of dst");
+    let lines_of = |src: &Tensor, may_cut| {
+        let reduced = |axis| dst.desc.dims()[axis] == 1;
+        let line = Axis::in_memory_order(&src.desc, |axis| reduced(axis) && length > 0);
+        let others = Axis::in_memory_order(&src.desc, |axis| !reduced(axis));
+        Lines::new(job, src, &[src.desc, repeated(&dst.desc), repeated(&dense)], [line, others], may_cut)
+    };
+    let finish = |recipe: &mut Recipe, mut lines: Lines, src: &Tensor, to: Tensor, [before, after]: [i32; 2]| {
+        let out = lines.walk.output(job, &Tensor { desc: repeated(&to.desc), ..to }, &Steps::default()).0;
+        let turns = if length == 0 { 0 } else { lines.plan.turns };
+        let (interleaved_quads, part_stride) = (!lines.plan.src.vector, dense.len());
+        lines.plan = Plan { maximum, before, after, length, turns, interleaved_quads, part_stride, out, ..lines.plan };
+        recipe.launches.push(lines.launch(job, "reduce_lines", src, &to));
+    };
+
+    let lines = lines_of(&src, true);
+    let (parts, axis) = (lines.plan.parts, lines.walk.column.source);
+    if parts == 1 {
+        return finish(recipe, lines, &src, dst, [before, after]);
+    }
+    // The results of the parts lie along one of the reduced axes, for a second pass.
+    let real = if src.desc.data_type() == DataType::F64 { DataType::F64 } else { DataType::F32 };
+    let (mut dims, mut strides) = (dense.dims().to_vec(), dense.strides().to_vec());
+    (dims[axis], strides[axis]) = (parts, dense.len());
+    let desc = strided(real, &dims, &strides);
+    let partial = Tensor::new(recipe.scratch(desc.size_in_bytes()), desc);
+    finish(recipe, lines, &src, Tensor::new(partial.slot, dense.with_data_type(real)), [before, AS_IS]);
+    finish(recipe, lines_of(&partial, false), &partial, dst, [AS_IS, after]);
+}
+
+/// `desc` with a stride of zero along each axis of size one.
+fn repeated(desc: &TensorDesc) -> TensorDesc {
+    desc.broadcast_to(desc.dims()).expect("a tensor broadcasts to its own shape")
+}
+
+/// Lines, shared out among teams of work-items.
+struct Lines {
+    walk: Walk,
+    plan: Plan,
+    items: usize,
+    specialized: bool,
+}
+
+impl Lines {
+    /// Takes the axes within a line, and those that number the lines.
+    fn new(job: &Job<'_>, src: &Tensor, tensors: &[TensorDesc], axes: [Vec<Axis>; 2], may_cut: bool) -> Self {
+        let [line, others] = axes.map(|axes| Axis::merged(axes, tensors));
+        let mut walk = Walk::new(&line);
+        let (rows_per_line, quads, lines) = (Axis::volume(&walk.rows), walk.quads(), Axis::volume(&others));
+        walk.rows.extend(&others);
+
+        // Where neighbouring lines are neighbours in memory, neighbouring work-items take one each.
+        let neighbours = others.first().filter(|axis| axis.stride(&src.desc) == 1 && walk.column.stride(&src.desc) != 1);
+        let teams = neighbours.map_or(1, |axis| axis.extent.next_power_of_two().min(32));
+        let specialized = job.specializes(src.desc.len());
+        let busy = 1024 * job.info().compute_units;
+        let turns = job.settings.tuned("turns", (lines * quads / busy).clamp(1, 4));
+        let wanted = quads.div_ceil(turns).next_power_of_two();
+        let largest = if specialized { 1 << job.info().max_work_group_size.clamp(ITEMS, 1024).ilog2() } else { ITEMS };
+        let items = if specialized { job.settings.tuned("items", (wanted * teams).clamp(ITEMS, largest)) } else { ITEMS };
+        let team_size = wanted.min(items / teams);
+        let parts = if may_cut { (2 * busy / (lines * team_size)).min(quads / (8 * team_size)).max(1) } else { 1 };
+        let plan = Plan {
+            lines,
+            rows_per_line,
+            quads,
+            parts,
+            turns: quads.div_ceil(parts * team_size),
+            team_size,
+            interleaved_teams: teams > 1,
+            length: Axis::volume(&line),
+            src: walk.view(job, src),
+            ..Plan::default()
+        };
+        Self { walk, plan, items, specialized }
+    }
+
+    fn launch(&self, job: &Job<'_>, kernel: &'static str, src: &Tensor, dst: &Tensor) -> super::recipe::Launch {
+        let Self { plan, items, specialized, .. } = self;
+        let arithmetic = real_arithmetic(&[src.desc.data_type()]);
+        let mut launch = job.launch(Family::Lines, arithmetic, kernel, *specialized);
+        if *specialized {
+            launch.define("ITEMS", items);
+            if (1..=MAX_CACHED * 4 / src.desc.data_type().size().max(4)).contains(&plan.turns) {
+                launch.define("CACHED", plan.turns);
+            }
+        }
+        let groups = plan.lines.div_ceil(items / plan.team_size) * plan.parts;
+        launch.over(plan, groups, *items, &[src.slot, dst.slot])
+    }
+}

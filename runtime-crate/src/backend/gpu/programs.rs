@@ -1,0 +1,124 @@
+//! Builds the kernels of launches, through the caches in memory and on disk.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::disk_cache::DiskCache;
+use super::modules::{MAX_OPERANDS, Module, define};
+use super::recipe::Launch;
+use crate::backend::lock;
+use crate::{Aspect, Context, Error, ErrorKind, Kernel, KernelBundle, Result, verbose};
+
+/// A context forgets its programs when it has this many. Primitives keep their own kernels.
+const MAX_PROGRAMS: usize = 1024;
+
+/// What hides a line of PTX from the driver's compiler for OpenCL C.
+const SM_90A_MARK: &str = "//sm_90a ";
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    module: Module,
+    definitions: String,
+    options: String,
+}
+
+/// Each entry has its own lock, so that threads compile different programs at once.
+#[derive(Default)]
+struct Programs(Mutex<HashMap<Key, Arc<Mutex<Option<KernelBundle>>>>>);
+
+pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
+    let mut definitions = launch.definitions.clone();
+    if launch.specialized {
+        let used = launch.plan.iter().rposition(|&word| word != 0).unwrap_or(0);
+        let words: Vec<String> = launch.plan[..=used].iter().map(i32::to_string).collect();
+        definitions += &define("BAKED_PLAN", words.join(","));
+        definitions += &define(&format!("ONLY_{}", launch.kernel), 1);
+        definitions += &format!("// {} operands\n", operand_count(launch));
+    }
+    let entry = {
+        let programs = context.attachment::<Programs>();
+        let mut programs = lock(&programs.0);
+        if programs.len() >= MAX_PROGRAMS {
+            programs.clear();
+        }
+        let key = Key { module: launch.module, definitions: definitions.clone(), options: launch.options.clone() };
+        programs.entry(key).or_default().clone()
+    };
+    match &mut *lock(&entry) {
+        Some(bundle) => bundle,
+        missing => missing.insert(build(context, launch, definitions)?),
+    }
+    .kernel(launch.kernel)
+}
+
+fn operand_count(launch: &Launch) -> usize {
+    if launch.specialized { launch.step_operands.as_ref().map_or(0, Vec::len) } else { MAX_OPERANDS }
+}
+
+fn build(context: &Context, launch: &Launch, mut source: String) -> Result<KernelBundle> {
+    let (device, name) = (context.device(), launch.module.name());
+    let mut options = format!("-w {}", launch.options);
+    let spirv = (!device.has(Aspect::OnlineCompiler)).then(|| shipped_spirv(&name)).transpose()?;
+    if spirv.is_some() {
+        options.clear();
+    } else {
+        // Other drivers' sub-groups need a newer language than the one that they default to.
+        if device.info().extensions.iter().any(|extension| extension == "cl_intel_subgroups") {
+            source += &define("SUB_GROUPS", 1);
+        } else if device.has(Aspect::SubGroups) {
+            source += &define("SUB_GROUPS", "HAS_STANDARD_SUB_GROUPS");
+            options += if device.info().version.starts_with("OpenCL 2") { " -cl-std=CL2.0" } else { " -cl-std=CL3.0" };
+        }
+        source += &launch.module.source(operand_count(launch));
+        source += launch.appendix;
+    }
+
+    let info = device.info();
+    let identity = [device.backend().name(), &info.platform, &info.name, &info.version, &info.driver_version, &options];
+    let key = [identity.join("\n").as_bytes(), b"\n", spirv.unwrap_or(source.as_bytes())].concat();
+    let cache = DiskCache::from_environment();
+    let stored = cache.as_ref().and_then(|cache| cache.load(&key));
+    if let Some(Ok(bundle)) = stored.map(|binary| KernelBundle::from_binary(context, &binary, &options)) {
+        verbose::log(format_args!("kernels {name}: loaded from the cache"));
+        return Ok(bundle);
+    }
+
+    let bundle = match spirv {
+        Some(module) => KernelBundle::from_spirv(context, module, &options),
+        None if launch.for_sm_90a => build_for_sm_90a(context, &source, &options),
+        None => KernelBundle::from_source(context, &source, &options),
+    };
+    // Another implementation may well suit this compiler.
+    let bundle = bundle.map_err(|error| match error.kind() {
+        ErrorKind::Build => Error::unsupported(format!("the driver cannot build the kernels {name}: {error}")),
+        _ => error,
+    })?;
+    verbose::log(format_args!("kernels {name}: compiled"));
+    if let Some(cache) = cache
+        && let Ok(binary) = bundle.binary()
+        && let Err(error) = cache.store(&key, &binary)
+    {
+        verbose::log(format_args!("kernels {name}: not stored in the cache: {error}"));
+    }
+    Ok(bundle)
+}
+
+/// NVIDIA's compiler for OpenCL C never targets `sm_90a`, but its binaries are PTX, which may.
+fn build_for_sm_90a(context: &Context, source: &str, options: &str) -> Result<KernelBundle> {
+    let binary = KernelBundle::from_source(context, source, options)?.binary()?;
+    let ptx = String::from_utf8_lossy(&binary);
+    if !(ptx.contains(".target sm_90") && ptx.contains(SM_90A_MARK)) {
+        return Err(Error::new(ErrorKind::Build, "its binary is not PTX for sm_90"));
+    }
+    let ptx = ptx.replace(".target sm_90a", ".target sm_90").replace(".target sm_90", ".target sm_90a");
+    KernelBundle::from_binary(context, ptx.replace(SM_90A_MARK, "").as_bytes(), options)
+}
+
+fn shipped_spirv(name: &str) -> Result<&'static [u8]> {
+    #[cfg(feature = "level-zero")]
+    const MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/spirv_modules.rs"));
+    #[cfg(not(feature = "level-zero"))]
+    const MODULES: &[(&str, &[u8])] = &[];
+    let module = MODULES.iter().find(|module| module.0 == name).map(|module| module.1);
+    module.ok_or_else(|| Error::unsupported(format!("the device has no compiler, and {name} is not shipped as SPIR-V")))
+}

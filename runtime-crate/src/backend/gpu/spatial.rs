@@ -1,0 +1,128 @@
+//! Plans what slides a window over an image: pooling, resampling, and convolution with tiny groups.
+
+use super::modules::Family;
+use super::output::{Axis, Output, Steps, Tensor, Walk};
+use super::recipe::{Job, Launch, Recipe, Slot, real_arithmetic, require};
+use super::words::mirror;
+use crate::Result;
+use crate::op::{Arg, Convolution, Op, SpatialAxis};
+use crate::tensor::{DataType, TensorDesc};
+
+const ITEMS: usize = 128;
+/// Sums of more 8-bit products than this may not be exact in a float.
+const MAX_INTEGER_TERMS: usize = 256;
+
+mirror!(Window {
+    source: [usize; 3],
+    result: [usize; 3],
+    taps: [usize; 3],
+    stride: [usize; 3],
+    dilation: [i32; 3],
+    padding: [i32; 3],
+    upsampling: [usize; 3],
+});
+mirror!(Image { data_type: Option<DataType>, vector: bool, outer: usize, channel: usize, spatial: [usize; 3], zero_point: i32 });
+mirror!(Plan {
+    kind: i32,
+    pixels_first: bool,
+    group_inputs: usize,
+    group_outputs: usize,
+    window: Window,
+    src: Image,
+    weights: Image,
+    out: Output,
+});
+
+impl Window {
+    /// A deconvolution is a mirrored window over a source with holes.
+    pub fn new([depth, height, width]: [SpatialAxis; 3], transposed: bool) -> Self {
+        let (axes, sign) = ([width, height, depth], if transposed { -1 } else { 1 });
+        let strides = axes.map(|axis| axis.stride);
+        Self {
+            source: axes.map(|axis| axis.input),
+            result: axes.map(|axis| axis.output),
+            taps: axes.map(|axis| axis.kernel),
+            stride: if transposed { [1; 3] } else { strides },
+            dilation: axes.map(|axis| sign * axis.dilation as i32),
+            padding: axes.map(|axis| sign * axis.pad as i32),
+            upsampling: if transposed { strides } else { [1; 3] },
+        }
+    }
+
+    /// Whether each result has just the source pixel of its own place.
+    pub fn is_pointwise(&self) -> bool {
+        self.source == self.result && [self.taps, self.stride, self.upsampling] == [[1; 3]; 3] && self.padding == [0; 3]
+    }
+}
+
+impl Image {
+    /// Vectors run along the dimension `vector_axis`.
+    fn new(job: &Job<'_>, arg: Arg, desc: &TensorDesc, vector_axis: usize, zero_point: i32) -> Self {
+        let desc = desc.to_5d();
+        let strides: [usize; 5] = std::array::from_fn(|axis| Axis::of(&desc, axis).stride(&desc));
+        let in_fours = (0..5).all(|axis| if axis == vector_axis { desc.dims()[axis] } else { strides[axis] }.is_multiple_of(4));
+        let vector = strides[vector_axis] == 1 && in_fours && job.is_aligned(Slot::Operand(arg));
+        let [outer, channel, depth, height, width] = strides;
+        Self { data_type: Some(desc.data_type()), vector, outer, channel, spatial: [width, height, depth], zero_point }
+    }
+}
+
+/// The axes that number the pixels of all images, fastest first.
+pub(super) fn pixel_axes(image: &TensorDesc) -> impl Iterator<Item = Axis> {
+    (2..image.rank()).rev().chain([0]).map(|axis| Axis::of(image, axis))
+}
+
+/// The steps after the sums of a convolution.
+pub(super) fn convolution_steps(recipe: &mut Recipe, op: &Convolution) -> Steps {
+    let bias = op.broadcast_bias().map(|bias| Tensor::operand(Arg::Bias, bias));
+    Steps::after_product(recipe, &op.attributes, bias, &op.dst, 1)
+}
+
+pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
+    let (kernel, kind, src, window) = match job.op {
+        Op::Pooling(op) => ("pool", op.kind as i32, &op.src, Window::new(op.axes(), false)),
+        Op::Resampling(op) => {
+            let [source, result] = [op.src, op.dst].map(|image| [4, 3, 2].map(|axis| image.to_5d().dims()[axis]));
+            ("resample", op.kind as i32, &op.src, Window { source, result, ..Window::default() })
+        }
+        op => unreachable!("{op} has no window"),
+    };
+    let plan = Plan { kind, window, src: Image::new(job, Arg::SRC, src, 1, 0), ..Plan::default() };
+    let launch = launch(job, kernel, plan, &[Arg::SRC], &Steps::default());
+    recipe.launches.push(Launch { step_operands: None, ..launch });
+    Ok(())
+}
+
+pub(super) fn convolution(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
+    let Op::Convolution(op) = job.op else { unreachable!("{} is no convolution", job.op) };
+    let (group_inputs, group_outputs) = (op.weights.dims()[1], op.weights.dims()[0] / op.groups);
+    require(op.groups > 1 && group_inputs * group_outputs <= 16, "it is for groups of a few channels")?;
+    require(
+        op.src.data_type().is_float() || op.weights.len() / op.weights.dims()[0] <= MAX_INTEGER_TERMS,
+        "its sums of 8-bit products would not be exact",
+    )?;
+    let plan = Plan {
+        group_inputs,
+        group_outputs,
+        window: Window::new(op.axes(), op.transposed),
+        src: Image::new(job, Arg::SRC, &op.src, 1, op.attributes.src.zero_point),
+        weights: Image::new(job, Arg::Weights, &op.weights, 0, op.attributes.weights.zero_point),
+        ..Plan::default()
+    };
+    let steps = convolution_steps(recipe, op);
+    recipe.launches.push(launch(job, "convolve", plan, &[Arg::SRC, Arg::Weights], &steps));
+    Ok(())
+}
+
+fn launch(job: &Job<'_>, kernel: &'static str, plan: Plan, inputs: &[Arg], steps: &Steps) -> Launch {
+    let dst = Tensor::operand(Arg::Dst, *job.op.dst());
+    let rows = Axis::merged(pixel_axes(&dst.desc), &steps.descs_with(&[&dst]));
+    let walk = Walk { column: Axis::of(&dst.desc, 1), rows };
+    let (out, operands) = walk.output(job, &dst, steps);
+    let plan = Plan { pixels_first: plan.src.channel != 1, out, ..plan };
+    let arguments: Vec<Slot> = inputs.iter().map(|&arg| Slot::Operand(arg)).chain([dst.slot]).collect();
+    let work = dst.desc.len().saturating_mul(plan.window.taps.iter().product::<usize>().max(1));
+    job.launch(Family::Spatial, real_arithmetic(&[dst.desc.data_type()]), kernel, job.specializes(work))
+        .over(&plan, walk.quads().div_ceil(ITEMS), ITEMS, &arguments)
+        .with_steps(operands)
+}
