@@ -1,5 +1,9 @@
 //! Builds the TBB shim and generates the driver bindings, as the features ask.
 
+#[cfg(feature = "level-zero")]
+#[path = "kernels/spirv.rs"]
+mod spirv;
+
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(cpu, gpu)");
@@ -11,6 +15,8 @@ fn main() {
     }
     #[cfg(feature = "tbb")]
     build_tbb_shim();
+    #[cfg(feature = "level-zero")]
+    spirv::compile_all();
     #[cfg(feature = "opencl")]
     bind(
         "opencl",

@@ -8,7 +8,6 @@
 typedef struct {
     int tasks, long_rows;
     int permuted;  // the structure is that of the transpose, and `positions` says where its values are
-    int reads_dst;
     View src;
     Output out;
 } Plan;
@@ -33,7 +32,7 @@ INLINE Task task_at(global const int4 *tasks, int index) {
 
 INLINE void store_product(PLAN Plan *plan, global real *dst, const Quad quad, real4 x, real alpha, real beta) {
     x *= alpha;
-    if (plan->reads_dst) x += beta * read_quad(&plan->out.view, dst, quad);
+    if (beta != 0) x += beta * read_quad(&plan->out.view, dst, quad);
     write_quad(&plan->out.view, dst, quad, x);
 }
 

@@ -5,6 +5,8 @@ pub(crate) mod driver;
 pub(crate) mod driver_host;
 pub(crate) mod driver_info;
 pub(crate) mod driver_spirv;
+#[cfg(gpu)]
+pub(crate) mod gpu;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;
 

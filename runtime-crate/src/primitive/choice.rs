@@ -5,10 +5,12 @@ use std::sync::Arc;
 use super::plan::{Implementation, Plan, Request};
 use crate::{Backend, Error, ErrorKind, Result, verbose};
 
-fn implementations(backend: Backend) -> &'static [Implementation] {
-    match backend {
+fn implementations(request: &Request<'_>) -> &'static [Implementation] {
+    match request.context.device().backend() {
         #[cfg(cpu)]
         Backend::NativeCpu => crate::backend::cpu::primitives::IMPLEMENTATIONS,
+        #[cfg(gpu)]
+        Backend::OpenCl | Backend::LevelZero => crate::backend::gpu::implementations(request.op),
         _ => &[],
     }
 }
@@ -17,7 +19,7 @@ fn implementations(backend: Backend) -> &'static [Implementation] {
 pub(super) fn choose(request: &Request<'_>) -> Result<(&'static str, Arc<dyn Plan>)> {
     let (op, device) = (request.op, request.context.device());
     let mut reasons = String::new();
-    for Implementation { name, prepare } in implementations(device.backend()) {
+    for Implementation { name, prepare } in implementations(request) {
         match prepare(request) {
             Ok(plan) => {
                 verbose::log(format_args!("{name} runs `{op}` on {device}"));

@@ -12,10 +12,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 const CAPACITY: u64 = 256 << 20;
 const PREFIX: &str = "primula-";
 
-unsafe extern "C" {
-    safe fn geteuid() -> u32;
-}
-
 pub(super) struct DiskCache {
     folder: PathBuf,
     capacity: u64,
@@ -38,7 +34,7 @@ impl DiskCache {
         // Opening a pipe would block.
         fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file)?;
         let file = fs::File::open(path).ok()?;
-        file.metadata().ok().filter(|file| file.uid() == geteuid() && file.mode() & 0o022 == 0)?;
+        file.metadata().ok().filter(|file| file.uid() == user() && file.mode() & 0o022 == 0)?;
         let mut entry = Vec::new();
         file.take(self.capacity).read_to_end(&mut entry).ok()?;
         let (body, sum) = entry.split_last_chunk()?;
@@ -84,8 +80,13 @@ impl DiskCache {
     }
 }
 
+fn user() -> u32 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::geteuid() }
+}
+
 fn own_prefix() -> String {
-    format!("{PREFIX}{}-", geteuid())
+    format!("{PREFIX}{}-", user())
 }
 
 fn header(key: &[u8]) -> String {

@@ -2,20 +2,26 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::modules::MAX_OPERANDS;
+use super::modules::{Arithmetic, MAX_OPERANDS};
 use super::recipe::{Job, Launch, Recipe, Slot, require, vector_bytes};
-use super::settings::Settings;
+use super::settings::{Settings, Specialize};
 use super::{Path, Planner, programs};
 use crate::backend::lock;
 use crate::op::{Arg, Op, Operands};
 use crate::primitive::plan::{Plan, Request};
-use crate::{Context, Event, Kernel, KernelArg, Memory, MemoryKind, NdRange, Queue, Result};
+use crate::{Context, Event, Arg as KernelArg, Kernel, Memory, MemoryKind, NdRange, Queue, Result};
 
 /// Executions beyond this many wait for the scratch memory of an earlier one.
 const MAX_WORKSPACES: usize = 4;
 
 /// A prepared primitive.
 pub(super) struct Pipeline {
+    prepared: Arc<Prepared>,
+    /// `alpha` and `beta` of a sparse product.
+    factors: [f64; 2],
+}
+
+struct Prepared {
     op: Op,
     path: Path,
     planner: Planner,
@@ -31,8 +37,11 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     pub fn prepare(request: &Request<'_>, path: Path, planner: Planner) -> Result<Arc<dyn Plan>> {
-        let Request { op, context, constants } = *request;
-        let settings = Settings::from_environment()?;
+        let Request { op, context, constants, single_use } = *request;
+        let mut settings = Settings::from_environment()?;
+        if single_use && settings.specialize == Specialize::Auto {
+            settings.specialize = Specialize::Never;
+        }
         let job = Job { op, device: context.device(), settings: &settings, path, constants, aligned: true };
         job.check()?;
         let mut recipe = Recipe::default();
@@ -43,13 +52,14 @@ impl Pipeline {
         let derived = zeros(&queue, &recipe.derived)?;
         if !recipe.setup.is_empty() {
             let weights = Operands(vec![(Arg::Weights, queue.upload(&constants[Arg::Weights])?)]);
-            Program::new(&queue, &recipe, &recipe.setup)?.submit(&queue, &weights, &derived, &[])?.wait()?;
+            let call = Call { queue: &queue, operands: &weights, derived: &derived, factors: [0.0; 2] };
+            Program::new(&queue, &recipe, &recipe.setup)?.submit(&call, &[])?.wait()?;
         }
         let structure = |(arg, bytes): &(Arg, Vec<u8>)| match arg {
             Arg::RowOffsets | Arg::ColumnIndices => (*arg, bytes.clone()),
             _ => (*arg, Vec::new()),
         };
-        Ok(Arc::new(Self {
+        let prepared = Arc::new(Prepared {
             alignments: op.operands().iter().map(|(arg, desc)| (*arg, vector_bytes(desc.data_type()))).collect(),
             constants: Operands(constants.0.iter().map(structure).collect()),
             op: op.clone(),
@@ -59,7 +69,21 @@ impl Pipeline {
             derived,
             aligned,
             unaligned: OnceLock::new(),
-        }))
+        });
+        let factors = if let Op::SparseMatmul(op) = op { [op.alpha, op.beta] } else { [0.0; 2] };
+        Ok(Arc::new(Self { prepared, factors }))
+    }
+}
+
+impl Prepared {
+    fn program(&self, context: &Context, operands: &Operands<Memory>) -> Result<&Program> {
+        let is_aligned = |&(arg, bytes): &(Arg, usize)| {
+            operands.get(arg).is_none_or(|memory| memory.is_empty() || memory.as_ptr().addr().is_multiple_of(bytes))
+        };
+        if self.alignments.iter().all(is_aligned) {
+            return Ok(&self.aligned);
+        }
+        self.unaligned.get_or_init(|| self.build_unaligned(context)).as_ref().map_err(Clone::clone)
     }
 
     fn build_unaligned(&self, context: &Context) -> Result<Program> {
@@ -73,20 +97,29 @@ impl Pipeline {
 
 impl Plan for Pipeline {
     fn keeps(&self, constant: Arg) -> bool {
-        matches!(constant, Arg::RowOffsets | Arg::ColumnIndices) || constant == Arg::Weights && !self.derived.is_empty()
+        matches!(constant, Arg::RowOffsets | Arg::ColumnIndices) || constant == Arg::Weights && !self.prepared.derived.is_empty()
+    }
+
+    fn workspace_bytes(&self) -> usize {
+        self.prepared.aligned.scratch.iter().sum()
+    }
+
+    fn with_factors(&self, alpha: f64, beta: f64) -> Option<Arc<dyn Plan>> {
+        Some(Arc::new(Self { prepared: self.prepared.clone(), factors: [alpha, beta] }))
     }
 
     fn submit(self: Arc<Self>, queue: &Queue, operands: Operands<Memory>, after: &[Event]) -> Result<Event> {
-        let is_aligned = |&(arg, bytes): &(Arg, usize)| {
-            operands.get(arg).is_none_or(|memory| memory.is_empty() || memory.as_ptr().addr().is_multiple_of(bytes))
-        };
-        let program = if self.alignments.iter().all(is_aligned) {
-            &self.aligned
-        } else {
-            self.unaligned.get_or_init(|| self.build_unaligned(queue.context())).as_ref().map_err(Clone::clone)?
-        };
-        program.submit(queue, &operands, &self.derived, after)
+        let call = Call { queue, operands: &operands, derived: &self.prepared.derived, factors: self.factors };
+        self.prepared.program(queue.context(), &operands)?.submit(&call, after)
     }
+}
+
+/// What one execution is given.
+struct Call<'a> {
+    queue: &'a Queue,
+    operands: &'a Operands<Memory>,
+    derived: &'a [Memory],
+    factors: [f64; 2],
 }
 
 /// A launch with its kernel.
@@ -147,9 +180,10 @@ impl Program {
         })
     }
 
-    fn submit(&self, queue: &Queue, operands: &Operands<Memory>, derived: &[Memory], after: &[Event]) -> Result<Event> {
+    fn submit(&self, call: &Call<'_>, after: &[Event]) -> Result<Event> {
+        let queue = call.queue;
         if self.scratch.is_empty() {
-            return self.launch_all(queue, operands, [derived, &[]], after, &mut None);
+            return self.launch_all(call, &[], after, &mut None);
         }
         let mut workspaces = lock(&self.workspaces);
         let mut after = after.to_vec();
@@ -165,7 +199,7 @@ impl Program {
             }
         };
         let mut last = None;
-        let outcome = self.launch_all(queue, operands, [derived, &workspace.memory], &after, &mut last);
+        let outcome = self.launch_all(call, &workspace.memory, &after, &mut last);
         workspace.user = last.map(|event| (queue.clone(), event)).or(workspace.user);
         workspaces.push(workspace);
         outcome
@@ -174,9 +208,8 @@ impl Program {
     /// `last` follows the launches that were made, even if a later one is refused.
     fn launch_all(
         &self,
-        queue: &Queue,
-        operands: &Operands<Memory>,
-        [derived, scratch]: [&[Memory]; 2],
+        &Call { queue, operands, derived, factors }: &Call<'_>,
+        scratch: &[Memory],
         after: &[Event],
         last: &mut Option<Event>,
     ) -> Result<Event> {
@@ -189,8 +222,8 @@ impl Program {
                 Slot::Table(index) => pointer(&self.tables[index]),
                 Slot::Derived(index) => pointer(&derived[index]),
                 Slot::Scratch(index) => pointer(&scratch[index]),
-                Slot::Float(value) => value.into(),
-                Slot::Double(value) => value.into(),
+                Slot::Factor(index, Arithmetic::Double) => factors[index].into(),
+                Slot::Factor(index, _) => (factors[index] as f32).into(),
             });
             let arguments: Vec<KernelArg<'_>> = [plan].into_iter().chain(rest).collect();
             let command = queue.command().after(if last.is_some() { last.as_slice() } else { after });

@@ -130,8 +130,8 @@ pub(super) enum Slot {
     Derived(usize),
     /// One of [`Recipe::scratch`].
     Scratch(usize),
-    Float(f32),
-    Double(f64),
+    /// `alpha` or `beta` of a sparse product, by value.
+    Factor(usize, Arithmetic),
 }
 
 /// One launch of a kernel.

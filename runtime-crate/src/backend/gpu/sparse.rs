@@ -1,6 +1,6 @@
 //! Plans sparse products: inspects the matrix, and cuts it into tasks of equal size.
 
-use super::modules::{Arithmetic, Family};
+use super::modules::Family;
 use super::output::{Axis, Output, Steps, Tensor, View, Walk};
 use super::recipe::{Job, Recipe, Slot, check_size, real_arithmetic};
 use super::words::mirror;
@@ -14,7 +14,7 @@ const MATRIX_TASK: usize = 256;
 /// No work-item of `times_vector` adds up more products than this.
 const MAX_SHARE: usize = 64;
 
-mirror!(Plan { tasks: usize, long_rows: usize, permuted: bool, reads_dst: bool, src: View, out: Output });
+mirror!(Plan { tasks: usize, long_rows: usize, permuted: bool, src: View, out: Output });
 
 /// The first row, the number of rows, and the range of values.
 type Task = [i32; 4];
@@ -40,16 +40,14 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         tasks: tasks.len(),
         long_rows: long_rows.len(),
         permuted: op.transposed,
-        reads_dst: job.op.reads_dst(),
         src: src_walk.view(job, &Tensor::operand(Arg::SRC, src)),
         out: walk.output(job, &Tensor::operand(Arg::Dst, dst), &Steps::default()).0,
     };
     let (quads, pieces) = (walk.quads_per_row(), long_rows.last().map_or(0, |row| row[3] as usize));
     check_size("the list of tasks", tasks.len() * quads)?;
     let arithmetic = real_arithmetic(&[dst.data_type()]);
-    let real = |x: f64| if arithmetic == Arithmetic::Double { Slot::Double(x) } else { Slot::Float(x as f32) };
     let partial_sums = if pieces > 0 { recipe.scratch(pieces * quads * 4 * dst.data_type().size()) } else { Slot::Null };
-    let result = [partial_sums, Slot::Operand(Arg::Dst), real(op.alpha), real(op.beta)];
+    let result = [partial_sums, Slot::Operand(Arg::Dst), Slot::Factor(0, arithmetic), Slot::Factor(1, arithmetic)];
     let Structure { offsets, columns, positions } = &structure;
     let matrix = [recipe.table(&tasks), recipe.table(offsets), recipe.table(columns), recipe.table(positions)];
     let arguments = [&matrix[..], &[Slot::Operand(Arg::Values), Slot::Operand(Arg::SRC)], &result].concat();
@@ -116,7 +114,7 @@ fn cut(offsets: &[i32], is_vector: bool) -> (Vec<Task>, Vec<Task>) {
         }
         longest = length.max(longest);
         match tasks.last_mut() {
-            Some([_, rows @ 1.., first, last])
+            Some([_, rows @ (1..), first, last])
                 if (*rows as usize) < max_rows
                     && (end - *first) as usize <= max_values
                     && longest <= MAX_SHARE * team_size(*rows as usize + 1) =>

@@ -1,0 +1,94 @@
+"""The problems of the GPU benchmark, and the goals that they count towards."""
+
+from dataclasses import dataclass
+
+ROWS, COLUMNS = 16384, 4096
+BATCH = 32
+STENCIL_SIDE = 160
+
+# Every distinct convolution of ResNet-50 v1.5: input channels and side, output channels, kernel, stride.
+RESNET_50 = [
+    (3, 224, 64, 7, 2),
+    (64, 56, 64, 1, 1), (64, 56, 64, 3, 1), (64, 56, 256, 1, 1), (256, 56, 64, 1, 1),
+    (256, 56, 128, 1, 1), (128, 56, 128, 3, 2), (128, 28, 512, 1, 1), (256, 56, 512, 1, 2),
+    (512, 28, 128, 1, 1), (128, 28, 128, 3, 1),
+    (512, 28, 256, 1, 1), (256, 28, 256, 3, 2), (256, 14, 1024, 1, 1), (512, 28, 1024, 1, 2),
+    (1024, 14, 256, 1, 1), (256, 14, 256, 3, 1),
+    (1024, 14, 512, 1, 1), (512, 14, 512, 3, 2), (512, 7, 2048, 1, 1), (1024, 14, 2048, 1, 2),
+    (2048, 7, 512, 1, 1), (512, 7, 512, 3, 1),
+]  # fmt: skip
+
+GEMM_SHAPES = [
+    (4096, 4096, 4096), (1024, 1024, 1024), (4095, 4097, 4093), (3000, 3000, 3000), (1000, 1000, 1000),
+    (256, 256, 256), (1, 8192, 8192), (12, 8192, 4096), (64, 8192, 4096), (8192, 8, 4096), (128, 128, 32768),
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    problem: str
+    # The function of peers.py that does the same work, and its arguments.
+    work: tuple[str | int, ...]
+    peers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The geometric mean of the ratios of the cases whose names start with `prefix`."""
+
+    prefix: str
+    peer: str
+    target: float
+    floor: float
+
+
+GOALS = [
+    Goal("gemm f32 4096x4096x4096", "CLBlast", 1.3, 1.0),
+    Goal("gemm f32 4096x4096x4096", "cuBLAS", 0.85, 0.6),
+    Goal("gemm bf16 4096x4096x4096", "cuBLAS", 0.65, 0.35),
+    Goal("resnet-50", "cuDNN", 0.5, 0.25),
+    Goal("softmax", "PyTorch", 1.1, 0.9),
+    Goal("layer norm", "PyTorch", 1.2, 0.9),
+    Goal("eltwise", "copy", 0.95, 0.85),
+    Goal("spmv", "cuSPARSE", 1.0, 0.8),
+]
+
+
+def gemm(kind: str, m: int, n: int, k: int, batch: int = 1) -> Case:
+    factors, result = {"tf32": ("f32", "f32"), "s8": ("s8", "s32")}.get(kind, (kind, kind))
+    # cuBLAS wants these two with k innermost in both factors, so both sides get that layout.
+    order = ":acb" if kind in ("s8", "tf32") else ""
+    problem = f"matmul src={factors}:{batch}x{m}x{k} weights={factors}:{batch}x{k}x{n}{order} dst={result}:{batch}x{m}x{n}"
+    return Case(
+        f"gemm {kind} {m}x{n}x{k}" + (f" batch {batch}" if batch > 1 else ""),
+        problem + (" allow_tf32=true" if kind == "tf32" else ""),
+        ("gemm", kind, m, n, k, batch),
+        ("cuBLAS", "CLBlast") if kind == "f32" and batch == 1 else ("cuBLAS",),
+    )
+
+
+def convolution(inputs: int, side: int, outputs: int, kernel: int, stride: int) -> Case:
+    result, pad = (side - 1) // stride + 1, kernel // 2
+    return Case(
+        f"resnet-50 {inputs}x{side}x{side} to {outputs}, {kernel}x{kernel}/{stride}",
+        f"convolution src=bf16:{BATCH}x{inputs}x{side}x{side}:acdb weights=bf16:{outputs}x{inputs}x{kernel}x{kernel}:acdb "
+        f"dst=bf16:{BATCH}x{outputs}x{result}x{result}:acdb strides={stride}x{stride} pad={pad}x{pad}",
+        ("convolution", BATCH, inputs, side, outputs, kernel, stride),
+        ("cuDNN",),
+    )
+
+
+def all_cases() -> list[Case]:
+    tensors = f"src=f32:{ROWS}x{COLUMNS} dst=f32:{ROWS}x{COLUMNS}"
+    norm = f"layer_norm {tensors} epsilon=0.00001 scale=true shift=true"
+    return [
+        *(gemm(kind, *shape) for kind in ("f32", "bf16") for shape in GEMM_SHAPES),
+        *(gemm(kind, 4096, 4096, 4096) for kind in ("f16", "tf32", "s8")),
+        *(gemm(kind, *shape) for kind in ("f32", "bf16") for shape in ((128, 128, 64, 384), (8, 8, 8, 16384))),
+        *(convolution(*layer) for layer in RESNET_50),
+        Case("softmax", f"softmax {tensors} axis=1", ("softmax", ROWS, COLUMNS), ("PyTorch",)),
+        Case("layer norm", norm, ("layer_norm", ROWS, COLUMNS), ("PyTorch",)),
+        Case("eltwise relu", f"eltwise kind=relu {tensors}", ("copy", ROWS, COLUMNS), ("copy",)),
+        Case("spmv stencil", f"stencil {STENCIL_SIDE}", ("stencil", STENCIL_SIDE), ("cuSPARSE",)),
+    ]
