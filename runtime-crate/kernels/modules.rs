@@ -92,9 +92,18 @@ impl Module {
         text += &define(&format!("{:?}", self.arithmetic).to_uppercase(), 1);
         if let Family::Gemm(Tile { m, n, k, item }) = self.family {
             let names = ["TILE_M", "TILE_N", "TILE_K", "ITEM_M", "ITEM_N"];
-            text.extend(names.into_iter().zip([m, n, k, item[0], item[1]]).map(|(name, size)| define(name, size)));
+            text.extend(
+                names
+                    .into_iter()
+                    .zip([m, n, k, item[0], item[1]])
+                    .map(|(name, size)| define(name, size)),
+            );
         }
-        text.extend([include_str!("common.cl"), include_str!("functions.cl"), include_str!("output.cl")]);
+        text.extend([
+            include_str!("common.cl"),
+            include_str!("functions.cl"),
+            include_str!("output.cl"),
+        ]);
         text.extend(files.iter().copied());
         text
     }

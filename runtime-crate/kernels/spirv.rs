@@ -16,7 +16,12 @@ pub fn compile_all() {
     let mut list = String::new();
     for module in shipped() {
         let name = module.name();
-        compile(&folder, &name, &(define("SUB_GROUPS", 1) + &module.source(MAX_OPERANDS)), version);
+        compile(
+            &folder,
+            &name,
+            &(define("SUB_GROUPS", 1) + &module.source(MAX_OPERANDS)),
+            version,
+        );
         list += &format!("({name:?}, include_bytes!(\"spirv/{name}.spv\")),\n");
     }
     fs::write(out.join("spirv_modules.rs"), format!("&[{list}]")).expect("OUT_DIR is writable");
@@ -31,7 +36,11 @@ fn shipped() -> Vec<Module> {
         if arithmetic != Arithmetic::Integer {
             families.extend([Family::Map, Family::Lines, Family::Spatial, Family::Sparse]);
         }
-        modules.extend(families.into_iter().map(|family| Module { family, arithmetic }));
+        modules.extend(
+            families
+                .into_iter()
+                .map(|family| Module { family, arithmetic }),
+        );
     }
     modules
 }
@@ -49,16 +58,30 @@ fn llvm_version() -> u32 {
 /// The driver optimises, so clang does not: the translator cannot express all that clang's optimiser makes.
 fn compile(folder: &Path, name: &str, source: &str, version: u32) {
     let [text, bitcode, spirv] = ["cl", "bc", "spv"].map(|extension| format!("{name}.{extension}"));
-    if folder.join(&spirv).exists() && fs::read_to_string(folder.join(&text)).is_ok_and(|old| old == source) {
+    if folder.join(&spirv).exists()
+        && fs::read_to_string(folder.join(&text)).is_ok_and(|old| old == source)
+    {
         return;
     }
     _ = fs::remove_file(folder.join(&spirv));
     fs::write(folder.join(&text), source).expect("OUT_DIR is writable");
     let run = |tool: &str, flags: &str, input: &str, output: &str| {
         let mut command = Command::new(format!("{tool}-{version}"));
-        let status = command.current_dir(folder).args(flags.split(' ')).args([input, "-o", output]).status();
-        assert!(status.as_ref().is_ok_and(|status| status.success()), "{command:?} failed: {status:?}");
+        let status = command
+            .current_dir(folder)
+            .args(flags.split(' '))
+            .args([input, "-o", output])
+            .status();
+        assert!(
+            status.as_ref().is_ok_and(|status| status.success()),
+            "{command:?} failed: {status:?}"
+        );
     };
-    run("clang", "-c -target spir64 -cl-std=CL2.0 -O2 -Xclang -disable-llvm-passes -emit-llvm", &text, &bitcode);
+    run(
+        "clang",
+        "-c -target spir64 -cl-std=CL2.0 -O2 -Xclang -disable-llvm-passes -emit-llvm",
+        &text,
+        &bitcode,
+    );
     run("llvm-spirv", "--spirv-max-version=1.2", &bitcode, &spirv);
 }

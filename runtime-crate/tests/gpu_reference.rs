@@ -33,19 +33,31 @@ fn queue() -> Queue {
 fn strategies() -> impl Iterator<Item = (&'static str, &'static str)> {
     let share = std::env::var("PRIMULA_TEST_SHARE").unwrap_or("0/1".into());
     let (first, step) = share.split_once('/').expect("a share such as 0/4");
-    let lines = STRATEGIES.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let own = lines.skip(first.parse().unwrap()).step_by(step.parse().unwrap());
-    own.map(|line| line.split_once(' ').expect("an implementation and a problem"))
+    let lines = STRATEGIES
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let own = lines
+        .skip(first.parse().unwrap())
+        .step_by(step.parse().unwrap());
+    own.map(|line| {
+        line.split_once(' ')
+            .expect("an implementation and a problem")
+    })
 }
 
 /// Runs `check` on each problem, prints which implementations ran, and reports all that failed.
-fn check_all<P: AsRef<str>>(problems: impl IntoIterator<Item = P>, check: impl Fn(&Queue, &str) -> primula::Result<String>) {
+fn check_all<P: AsRef<str>>(
+    problems: impl IntoIterator<Item = P>,
+    check: impl Fn(&Queue, &str) -> primula::Result<String>,
+) {
     let (queue, mut counts, mut failures) = (queue(), BTreeMap::new(), Vec::new());
     for problem in problems {
         let problem = problem.as_ref();
         match catch_unwind(AssertUnwindSafe(|| check(&queue, problem))) {
             Ok(Ok(name)) => *counts.entry(name).or_insert(0) += 1,
-            Ok(Err(error)) if !queue.device().has(Aspect::Fp64) && error.message().contains("is f64") => {
+            Ok(Err(error))
+                if !queue.device().has(Aspect::Fp64) && error.message().contains("is f64") =>
+            {
                 *counts.entry("declined for want of f64".into()).or_insert(0) += 1;
             }
             Ok(Err(error)) => failures.push(format!("{problem}\n  {error}")),
@@ -53,21 +65,33 @@ fn check_all<P: AsRef<str>>(problems: impl IntoIterator<Item = P>, check: impl F
         }
     }
     println!("on {}: {counts:?}", queue.device());
-    assert!(failures.is_empty(), "these failed:\n{}", failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "these failed:\n{}",
+        failures.join("\n")
+    );
 }
 
 #[test]
 fn random_problems() {
     let seed = setting("PRIMULA_TEST_SEED", 1) as u64;
-    check_all(problems::all(seed, setting("PRIMULA_TEST_COUNT", 12)), support::check);
+    check_all(
+        problems::all(seed, setting("PRIMULA_TEST_COUNT", 12)),
+        support::check,
+    );
 }
 
 #[test]
 fn each_strategy() {
-    let wanted: BTreeMap<_, _> = strategies().map(|(name, problem)| (problem, name)).collect();
+    let wanted: BTreeMap<_, _> = strategies()
+        .map(|(name, problem)| (problem, name))
+        .collect();
     check_all(wanted.keys(), |queue, problem| {
         let name = support::check(queue, problem)?;
-        assert!(name == wanted[problem] || name.starts_with("nvidia:"), "{name} took it");
+        assert!(
+            name == wanted[problem] || name.starts_with("nvidia:"),
+            "{name} took it"
+        );
         Ok(name)
     });
 }
@@ -82,15 +106,26 @@ fn operands_may_start_at_any_element() {
         let mut memories = Vec::new();
         for ((arg, bytes), (_, desc)) in case.operands.iter().zip(case.op.operands()) {
             let shift = desc.data_type().size();
-            memories.push((*arg, queue.upload(&[&vec![0xff; shift], &bytes[..]].concat())?.slice(shift..)?));
+            memories.push((
+                *arg,
+                queue
+                    .upload(&[&vec![0xff; shift], &bytes[..]].concat())?
+                    .slice(shift..)?,
+            ));
         }
         let constant_weights = Random::from_text(problem).one_in(2);
-        let is_constant = |arg| matches!(arg, Arg::RowOffsets | Arg::ColumnIndices) || arg == Arg::Weights && constant_weights;
-        let (constants, operands): (Vec<_>, Vec<_>) =
-            memories.iter().map(|(arg, memory)| (*arg, memory)).partition(|operand| is_constant(operand.0));
+        let is_constant = |arg| {
+            matches!(arg, Arg::RowOffsets | Arg::ColumnIndices)
+                || arg == Arg::Weights && constant_weights
+        };
+        let (constants, operands): (Vec<_>, Vec<_>) = memories
+            .iter()
+            .map(|(arg, memory)| (*arg, memory))
+            .partition(|operand| is_constant(operand.0));
         let primitive = Primitive::with_constants(queue, case.op.clone(), &constants)?;
         primitive.execute(queue, &operands, &[])?.wait()?;
-        case.verify(&queue.to_vec(&memories[memories.len() - 1].1)?).unwrap();
+        case.verify(&queue.to_vec(&memories[memories.len() - 1].1)?)
+            .unwrap();
         Ok(primitive.implementation().to_owned())
     });
 }
@@ -105,27 +140,52 @@ fn large_product(r: &mut Random) -> String {
         ("f32", "f32", "f32", " allow_tf32=true"),
         ("f32", "f32", "f32", ""),
         ("s8", "s8", "s32", ""),
-        ("u8", "s8", "u8", " src_scales=0.01 src_zero=77 weights_scales=0.01 dst_scales=0.5 dst_zero=99"),
+        (
+            "u8",
+            "s8",
+            "u8",
+            " src_scales=0.01 src_zero=77 weights_scales=0.01 dst_scales=0.5 dst_zero=99",
+        ),
     ]);
-    let size = |r: &mut Random, most: usize| 16 * r.between(1, most / 16) + r.pick(&[0, 0, 0, 0, 1, 8]);
+    let size =
+        |r: &mut Random, most: usize| 16 * r.between(1, most / 16) + r.pick(&[0, 0, 0, 0, 1, 8]);
     let (n, bias) = (size(r, 600), r.one_in(2) && dst != "s32");
-    let extra = if bias { format!(" bias=f32:{n}{extra}") } else { extra.to_owned() };
+    let extra = if bias {
+        format!(" bias=f32:{n}{extra}")
+    } else {
+        extra.to_owned()
+    };
     if r.one_in(2) {
-        let ([batch, m, k], shared) = ([r.pick(&[1, 1, 3]), size(r, 3000), size(r, 2000)], r.one_in(2));
+        let ([batch, m, k], shared) = (
+            [r.pick(&[1, 1, 3]), size(r, 3000), size(r, 2000)],
+            r.one_in(2),
+        );
         let [a, b, c] = [6, 2, 8].map(|rarity| if r.one_in(rarity) { "acb" } else { "abc" });
         let batches = if shared { 1 } else { batch };
         return format!(
             "matmul src={src}:{batch}x{m}x{k}:{a} weights={weights}:{batches}x{k}x{n}:{b} dst={dst}:{batch}x{m}x{n}:{c}{extra}"
         );
     }
-    let (groups, kernel, stride) = (if n % 2 == 0 && r.one_in(5) { 2 } else { 1 }, r.pick(&[1, 3, 3, 5]), r.pick(&[1, 1, 2]));
+    let (groups, kernel, stride) = (
+        if n % 2 == 0 && r.one_in(5) { 2 } else { 1 },
+        r.pick(&[1, 3, 3, 5]),
+        r.pick(&[1, 1, 2]),
+    );
     let any = size(r, 200);
-    let (inputs, images, mut from) = (r.pick(&[3, 64, any, any]), r.between(1, 9), r.between(5, 40));
+    let (inputs, images, mut from) = (
+        r.pick(&[3, 64, any, any]),
+        r.between(1, 9),
+        r.between(5, 40),
+    );
     let (mut to, mut name) = ((from - 1) / stride + 1, "convolution");
     if r.one_in(6) {
         (from, to, name) = (to, from, "deconvolution");
     }
-    let (order, channels, pad) = (r.pick(&["acdb", "acdb", "abcd"]), inputs * groups, kernel / 2);
+    let (order, channels, pad) = (
+        r.pick(&["acdb", "acdb", "abcd"]),
+        inputs * groups,
+        kernel / 2,
+    );
     format!(
         "{name} src={src}:{images}x{channels}x{from}x{from}:{order} weights={weights}:{n}x{inputs}x{kernel}x{kernel}:{order} \
          dst={dst}:{images}x{n}x{to}x{to}:{order} strides={stride}x{stride} pad={pad}x{pad}{extra}"
@@ -136,13 +196,19 @@ fn large_product(r: &mut Random) -> String {
 #[ignore = "takes minutes on a CPU device"]
 fn large_products() {
     let mut random = Random::new(setting("PRIMULA_TEST_SEED", 1) as u64);
-    check_all((0..setting("PRIMULA_TEST_COUNT", 12)).map(|_| large_product(&mut random)), |queue, problem| {
-        let case = Case::new(problem, Fill::Ordinary);
-        let passing = Passing { constant_weights: Random::from_text(problem).one_in(2), ..Passing::default() };
-        let prepared = Prepared::new(queue, &case, passing)?;
-        case.verify_sample(&prepared.run(queue)?, 2000).unwrap();
-        Ok(prepared.primitive.implementation().to_owned())
-    });
+    check_all(
+        (0..setting("PRIMULA_TEST_COUNT", 12)).map(|_| large_product(&mut random)),
+        |queue, problem| {
+            let case = Case::new(problem, Fill::Ordinary);
+            let passing = Passing {
+                constant_weights: Random::from_text(problem).one_in(2),
+                ..Passing::default()
+            };
+            let prepared = Prepared::new(queue, &case, passing)?;
+            case.verify_sample(&prepared.run(queue)?, 2000).unwrap();
+            Ok(prepared.primitive.implementation().to_owned())
+        },
+    );
 }
 
 #[test]
@@ -154,7 +220,10 @@ fn execution_returns_before_the_work_can_start() {
     let other = Queue::new(queue.device()).unwrap();
     let gate = other.command().host_task(wait).unwrap();
     let operands = prepared.operands();
-    let event = prepared.primitive.execute(&queue, &operands, &[gate]).unwrap();
+    let event = prepared
+        .primitive
+        .execute(&queue, &operands, &[gate])
+        .unwrap();
     assert!(!event.is_complete());
     drop(open);
     event.wait().unwrap();
@@ -167,19 +236,30 @@ fn executions_at_once_keep_their_scratch_memory_apart() {
     let primitive = Primitive::new(&queue, case.op.clone()).unwrap();
     assert!(primitive.workspace_bytes() > 0);
     let weights = queue.upload(case.bytes(Arg::Weights)).unwrap();
-    let unordered = Queue::with_options(queue.context(), QueueOptions::new().out_of_order(true)).unwrap();
+    let unordered =
+        Queue::with_options(queue.context(), QueueOptions::new().out_of_order(true)).unwrap();
     let runs: Vec<(Vec<u8>, Memory, Memory)> = (0..12)
         .map(|run| {
             let mut src = case.bytes(Arg::SRC).to_vec();
             src.rotate_left(4 * run);
-            (src.clone(), queue.upload(&src).unwrap(), queue.upload(case.bytes(Arg::Dst)).unwrap())
+            (
+                src.clone(),
+                queue.upload(&src).unwrap(),
+                queue.upload(case.bytes(Arg::Dst)).unwrap(),
+            )
         })
         .collect();
     std::thread::scope(|scope| {
         for (_, src, dst) in &runs {
             let operands = [(Arg::SRC, src), (Arg::Weights, &weights), (Arg::Dst, dst)];
             let (primitive, unordered) = (&primitive, &unordered);
-            scope.spawn(move || primitive.execute(unordered, &operands, &[]).unwrap().wait().unwrap());
+            scope.spawn(move || {
+                primitive
+                    .execute(unordered, &operands, &[])
+                    .unwrap()
+                    .wait()
+                    .unwrap()
+            });
         }
     });
     for (src, _, dst) in runs {
@@ -190,8 +270,13 @@ fn executions_at_once_keep_their_scratch_memory_apart() {
 
 #[test]
 fn a_tensor_beyond_the_kernels_reach_is_declined_with_the_limit() {
-    let op: Op = "eltwise kind=relu src=s8:3x1000000000 dst=s8:3x1000000000".parse().unwrap();
+    let op: Op = "eltwise kind=relu src=s8:3x1000000000 dst=s8:3x1000000000"
+        .parse()
+        .unwrap();
     let error = Primitive::new(&queue(), op).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
-    assert!(error.message().contains("src spans 3000000000 elements"), "{error}");
+    assert!(
+        error.message().contains("src spans 3000000000 elements"),
+        "{error}"
+    );
 }

@@ -31,16 +31,27 @@ fn main() -> Result<()> {
     for line in std::io::stdin().lines() {
         let line = line?;
         let (problem, settings) = line.split_once(';').unwrap_or((&line, ""));
-        let settings: Vec<_> = settings.split_whitespace().filter_map(|setting| setting.split_once('=')).collect();
+        let settings: Vec<_> = settings
+            .split_whitespace()
+            .filter_map(|setting| setting.split_once('='))
+            .collect();
         // SAFETY: the queue is idle, so that no other thread reads the environment.
-        settings.iter().for_each(|(name, value)| unsafe { std::env::set_var(name, value) });
-        let outcome = if prepare_only { prepare(&queue, problem) } else { measure(&queue, problem, &mut case) };
+        settings
+            .iter()
+            .for_each(|(name, value)| unsafe { std::env::set_var(name, value) });
+        let outcome = if prepare_only {
+            prepare(&queue, problem)
+        } else {
+            measure(&queue, problem, &mut case)
+        };
         match outcome {
             Ok((seconds, implementation)) => println!("{seconds:e}\t{implementation}"),
             Err(error) => println!("failed\t{}", error.to_string().replace('\n', " ")),
         }
         // SAFETY: as above.
-        settings.iter().for_each(|(name, _)| unsafe { std::env::remove_var(name) });
+        settings
+            .iter()
+            .for_each(|(name, _)| unsafe { std::env::remove_var(name) });
     }
     Ok(())
 }
@@ -48,19 +59,36 @@ fn main() -> Result<()> {
 fn prepare(queue: &Queue, problem: &str) -> Result<(f64, String)> {
     let (op, start) = (problem.parse::<Op>()?, Instant::now());
     let primitive = Primitive::new(queue, op)?;
-    Ok((start.elapsed().as_secs_f64(), primitive.implementation().to_owned()))
+    Ok((
+        start.elapsed().as_secs_f64(),
+        primitive.implementation().to_owned(),
+    ))
 }
 
 /// `last` keeps the data of a problem for its next variant.
-fn measure(queue: &Queue, problem: &str, last: &mut Option<(String, Case)>) -> Result<(f64, String)> {
+fn measure(
+    queue: &Queue,
+    problem: &str,
+    last: &mut Option<(String, Case)>,
+) -> Result<(f64, String)> {
     let (_, case) = match last.take().filter(|(known, _)| known == problem) {
         Some(known) => last.insert(known),
-        None => last.insert((problem.into(), match problem.strip_prefix("stencil ") {
-            Some(side) => stencil(side.trim().parse()?)?,
-            None => Case::new(problem, Fill::Ordinary),
-        })),
+        None => last.insert((
+            problem.into(),
+            match problem.strip_prefix("stencil ") {
+                Some(side) => stencil(side.trim().parse()?)?,
+                None => Case::new(problem, Fill::Ordinary),
+            },
+        )),
     };
-    let prepared = Prepared::new(queue, case, Passing { constant_weights: matches!(case.op, Op::Convolution(_)), ..Passing::default() })?;
+    let prepared = Prepared::new(
+        queue,
+        case,
+        Passing {
+            constant_weights: matches!(case.op, Op::Convolution(_)),
+            ..Passing::default()
+        },
+    )?;
     case.verify_sample(&prepared.run(queue)?, CHECKED_RESULTS)?;
     let operands = prepared.operands();
     let seconds = time(|| prepared.primitive.execute(queue, &operands, &[]))?;
@@ -77,7 +105,10 @@ fn time(submit: impl Fn() -> primula::Result<Event>) -> Result<f64> {
     };
     round(2)?;
     let count = ((ROUND_SECONDS / round(3)?) as usize).max(3);
-    let mut times = (0..=ROUNDS).map(|_| round(count)).collect::<Result<Vec<_>>>()?.split_off(1);
+    let mut times = (0..=ROUNDS)
+        .map(|_| round(count))
+        .collect::<Result<Vec<_>>>()?
+        .split_off(1);
     times.sort_by(f64::total_cmp);
     Ok(times[ROUNDS / 2])
 }
@@ -88,16 +119,31 @@ fn stencil(side: i32) -> Result<Case> {
     let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::<f32>::new());
     for row in 0..rows {
         let steps = [-side * side, -side, -1, 0, 1, side, side * side].into_iter();
-        for step in steps.filter(|&step| step == 0 || (0..side).contains(&(row / step.abs() % side + step.signum()))) {
+        for step in steps.filter(|&step| {
+            step == 0 || (0..side).contains(&(row / step.abs() % side + step.signum()))
+        }) {
             columns.push(row + step);
             values.push(if step == 0 { 6.0 } else { -1.0 });
         }
         offsets.push(columns.len() as i32);
     }
-    let mut case = Case::new(&format!("eltwise kind=relu src=f32:{rows} dst=f32:{rows}"), Fill::Ordinary);
-    case.op = format!("sparse_matmul matrix=f32:s32:{rows}x{rows}x{} src=f32:{rows} dst=f32:{rows}", values.len()).parse()?;
-    let arrays = [bytemuck::cast_slice(&offsets), bytemuck::cast_slice(&columns), bytemuck::cast_slice(&values)];
-    let matrix = [Arg::RowOffsets, Arg::ColumnIndices, Arg::Values].into_iter().zip(arrays.map(<[u8]>::to_vec));
+    let mut case = Case::new(
+        &format!("eltwise kind=relu src=f32:{rows} dst=f32:{rows}"),
+        Fill::Ordinary,
+    );
+    case.op = format!(
+        "sparse_matmul matrix=f32:s32:{rows}x{rows}x{} src=f32:{rows} dst=f32:{rows}",
+        values.len()
+    )
+    .parse()?;
+    let arrays = [
+        bytemuck::cast_slice(&offsets),
+        bytemuck::cast_slice(&columns),
+        bytemuck::cast_slice(&values),
+    ];
+    let matrix = [Arg::RowOffsets, Arg::ColumnIndices, Arg::Values]
+        .into_iter()
+        .zip(arrays.map(<[u8]>::to_vec));
     case.operands.splice(..0, matrix);
     Ok(case)
 }

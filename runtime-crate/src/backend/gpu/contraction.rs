@@ -44,8 +44,17 @@ impl Factor {
     /// Whether runs of `width` elements, in the direction that it is read, are aligned wholes.
     /// `lines` is how many lines lie evenly apart.
     pub fn has_runs_of(&self, width: usize, channels: usize, lines: usize) -> bool {
-        let (step, other, length) = if self.along_k { (self.k, self.line, channels) } else { (self.line, self.k, lines) };
-        step == 1 && [other, length].iter().chain(&self.spatial).chain(&self.batch).all(|count| count.is_multiple_of(width))
+        let (step, other, length) = if self.along_k {
+            (self.k, self.line, channels)
+        } else {
+            (self.line, self.k, lines)
+        };
+        step == 1
+            && [other, length]
+                .iter()
+                .chain(&self.spatial)
+                .chain(&self.batch)
+                .all(|count| count.is_multiple_of(width))
     }
 }
 
@@ -93,14 +102,32 @@ impl Contraction {
 
     fn matmul(recipe: &mut Recipe, op: &Matmul, may_swap: bool) -> Self {
         let (attributes, last) = (&op.attributes, op.dst.rank() - 1);
-        let bias = attributes.bias.map(|bias| Tensor::broadcast(Arg::Bias, &bias, &op.dst));
-        let [src, weights] = op.broadcast_factors().map(|desc| (last..CHANNELS).fold(desc, |desc, _| desc.with_unit_axis(0)));
+        let bias = attributes
+            .bias
+            .map(|bias| Tensor::broadcast(Arg::Bias, &bias, &op.dst));
+        let [src, weights] = op
+            .broadcast_factors()
+            .map(|desc| (last..CHANNELS).fold(desc, |desc, _| desc.with_unit_axis(0)));
         let mut sides = [
-            (Tensor::operand(Arg::SRC, src), attributes.src.zero_point, Axis::of(&op.dst, last - 1)),
-            (Tensor::operand(Arg::Weights, weights.transposed()), attributes.weights.zero_point, Axis::of(&op.dst, last)),
+            (
+                Tensor::operand(Arg::SRC, src),
+                attributes.src.zero_point,
+                Axis::of(&op.dst, last - 1),
+            ),
+            (
+                Tensor::operand(Arg::Weights, weights.transposed()),
+                attributes.weights.zero_point,
+                Axis::of(&op.dst, last),
+            ),
         ];
         let [m, n, _] = op.sizes();
-        if may_swap && if m.min(n) <= 16 { n < m } else { op.dst.strides()[last - 1] == 1 } {
+        if may_swap
+            && if m.min(n) <= 16 {
+                n < m
+            } else {
+                op.dst.strides()[last - 1] == 1
+            }
+        {
             sides.reverse();
         }
         let [(a, a_zero, row), (b, b_zero, column)] = sides;
@@ -111,7 +138,10 @@ impl Contraction {
             zero_points: [a_zero, b_zero],
             window: None,
             dst: Tensor::operand(Arg::Dst, op.dst),
-            walk: Walk { column, rows: [row].into_iter().chain(batches).collect() },
+            walk: Walk {
+                column,
+                rows: [row].into_iter().chain(batches).collect(),
+            },
             steps: Steps::after_product(recipe, attributes, bias, &op.dst, last),
         }
     }
@@ -119,29 +149,71 @@ impl Contraction {
     fn convolution(recipe: &mut Recipe, op: &Convolution) -> Self {
         let (inputs, outputs) = (op.weights.dims()[1], op.weights.dims()[0] / op.groups);
         let view = |desc: &TensorDesc, axes: [Axis; 6]| {
-            strided(desc.data_type(), &axes.map(|axis| axis.extent), &axes.map(|axis| axis.stride(desc)))
+            strided(
+                desc.data_type(),
+                &axes.map(|axis| axis.extent),
+                &axes.map(|axis| axis.stride(desc)),
+            )
         };
-        let groups = |source, scale| Axis { extent: op.groups, source, scale };
-        let within_group = |source, extent| Axis { extent, source, scale: 1 };
+        let groups = |source, scale| Axis {
+            extent: op.groups,
+            source,
+            scale,
+        };
+        let within_group = |source, extent| Axis {
+            extent,
+            source,
+            scale: 1,
+        };
         let (src, weights) = (op.src.to_5d(), op.weights.to_5d());
         let [images, depth, height, width] = [0, 2, 3, 4].map(|axis| Axis::of(&src, axis));
-        let a = view(&src, [images, depth, height, width, groups(1, inputs), within_group(1, inputs)]);
+        let a = view(
+            &src,
+            [
+                images,
+                depth,
+                height,
+                width,
+                groups(1, inputs),
+                within_group(1, inputs),
+            ],
+        );
         let [channels, depth, height, width] = [1, 2, 3, 4].map(|axis| Axis::of(&weights, axis));
-        let b = view(&weights, [groups(0, outputs), within_group(0, outputs), depth, height, width, channels]);
+        let b = view(
+            &weights,
+            [
+                groups(0, outputs),
+                within_group(0, outputs),
+                depth,
+                height,
+                width,
+                channels,
+            ],
+        );
         Self {
             a: Tensor::operand(Arg::SRC, a),
             b: Tensor::operand(Arg::Weights, b),
-            zero_points: [op.attributes.src.zero_point, op.attributes.weights.zero_point],
+            zero_points: [
+                op.attributes.src.zero_point,
+                op.attributes.weights.zero_point,
+            ],
             window: Some(Window::new(op.axes(), op.transposed)),
             dst: Tensor::operand(Arg::Dst, op.dst),
-            walk: Walk { column: within_group(1, outputs), rows: pixel_axes(&op.dst).chain([groups(1, outputs)]).collect() },
+            walk: Walk {
+                column: within_group(1, outputs),
+                rows: pixel_axes(&op.dst).chain([groups(1, outputs)]).collect(),
+            },
             steps: convolution_steps(recipe, op),
         }
     }
 
     pub fn arithmetic(&self) -> Arithmetic {
         let factors = self.a.desc.data_type();
-        if factors.is_float() { real_arithmetic(&[factors]) } else { Arithmetic::Integer }
+        if factors.is_float() {
+            real_arithmetic(&[factors])
+        } else {
+            Arithmetic::Integer
+        }
     }
 
     /// The plan, with `k` in one piece.
@@ -169,30 +241,46 @@ impl Contraction {
             None => self.describe_matmul(&mut plan),
         }
         plan.batches = plan.batch_extent.iter().product();
-        for (factor, tensor, lines, is_a) in [(&mut plan.a, &self.a, plan.m, true), (&mut plan.b, &self.b, plan.n, false)] {
+        for (factor, tensor, lines, is_a) in [
+            (&mut plan.a, &self.a, plan.m, true),
+            (&mut plan.b, &self.b, plan.n, false),
+        ] {
             let is_image = is_a && factor.windowed;
-            let across = if is_image { factor.spatial[0] } else { factor.line };
-            factor.along_k = factor.k == 1 || across == 0 || (1..across).contains(&factor.k);
-            factor.vector = job.is_aligned(tensor.slot) && if is_image && !factor.along_k {
-                self.has_runs_of_pixels(factor)
+            let across = if is_image {
+                factor.spatial[0]
             } else {
-                factor.has_runs_of(4, channels, lines)
+                factor.line
             };
+            factor.along_k = factor.k == 1 || across == 0 || (1..across).contains(&factor.k);
+            factor.vector = job.is_aligned(tensor.slot)
+                && if is_image && !factor.along_k {
+                    self.has_runs_of_pixels(factor)
+                } else {
+                    factor.has_runs_of(4, channels, lines)
+                };
         }
         plan
     }
 
     /// Whether four neighbouring lines of the source of a convolution are neighbours in memory.
     fn has_runs_of_pixels(&self, a: &Factor) -> bool {
-        let pixels = Axis::merged((1..4).rev().map(|axis| Axis::of(&self.a.desc, axis)), &[self.a.desc]);
+        let pixels = Axis::merged(
+            (1..4).rev().map(|axis| Axis::of(&self.a.desc, axis)),
+            &[self.a.desc],
+        );
         self.window.is_some_and(|window| window.is_pointwise())
             && matches!(pixels[..], [axis] if axis.stride(&self.a.desc) == 1 && axis.extent.is_multiple_of(4))
-            && [a.line, a.k, a.batch[0]].iter().all(|stride| stride.is_multiple_of(4))
+            && [a.line, a.k, a.batch[0]]
+                .iter()
+                .all(|stride| stride.is_multiple_of(4))
     }
 
     fn describe_matmul(&self, plan: &mut Plan) {
         let (a, b) = (&self.a.desc, &self.b.desc);
-        let mut batches = Axis::merged((0..BATCH_RANK).rev().map(|axis| Axis::of(a, axis)), &[*a, *b]);
+        let mut batches = Axis::merged(
+            (0..BATCH_RANK).rev().map(|axis| Axis::of(a, axis)),
+            &[*a, *b],
+        );
         let mut lines = Axis::of(a, BATCH_RANK);
         // Batches that share B are just more rows.
         if let Some(&first) = batches.first().filter(|axis| axis.stride(b) == 0)
@@ -214,14 +302,20 @@ impl Contraction {
         plan.m = a.dims()[0] * window.result.iter().product::<usize>();
         plan.k *= window.taps.iter().product::<usize>();
         plan.batch_extent[0] = b.dims()[0];
-        (plan.a.batch[0], plan.b.batch[0], plan.b.line) = (stride(a, 4), stride(b, 0), stride(b, 1));
+        (plan.a.batch[0], plan.b.batch[0], plan.b.line) =
+            (stride(a, 4), stride(b, 0), stride(b, 1));
         match single_stride(a, [3, 2, 1, 0]).filter(|_| window.is_pointwise()) {
             Some(line) => plan.a.line = line,
-            None => (plan.a.windowed, plan.a.line, plan.a.spatial) = (true, stride(a, 0), [3, 2, 1].map(|axis| stride(a, axis))),
+            None => {
+                (plan.a.windowed, plan.a.line, plan.a.spatial) =
+                    (true, stride(a, 0), [3, 2, 1].map(|axis| stride(a, axis)))
+            }
         }
         match single_stride(b, [5, 4, 3, 2]) {
             Some(k) => plan.b.k = k,
-            None => (plan.b.windowed, plan.b.spatial) = (true, [4, 3, 2].map(|axis| stride(b, axis))),
+            None => {
+                (plan.b.windowed, plan.b.spatial) = (true, [4, 3, 2].map(|axis| stride(b, axis)))
+            }
         }
     }
 
@@ -229,15 +323,32 @@ impl Contraction {
     pub fn finish(&self, job: &Job<'_>, recipe: &mut Recipe, plan: &Plan, mut product: Launch) {
         let operands = self.walk.output(job, &self.dst, &self.steps).1;
         let quads = self.walk.quads();
-        let sum_bytes = if self.arithmetic() == Arithmetic::Double { 8 } else { 4 };
-        let partial_sums = if plan.splits > 1 { recipe.scratch(plan.splits * quads * 4 * sum_bytes) } else { Slot::Null };
+        let sum_bytes = if self.arithmetic() == Arithmetic::Double {
+            8
+        } else {
+            4
+        };
+        let partial_sums = if plan.splits > 1 {
+            recipe.scratch(plan.splits * quads * 4 * sum_bytes)
+        } else {
+            Slot::Null
+        };
         let result = [partial_sums, self.dst.slot];
         product.arguments = [&[self.a.slot, self.b.slot], &product.arguments[..], &result].concat();
-        let addition = job.launch(Family::Contraction, self.arithmetic(), "add_splits", product.specialized);
+        let addition = job.launch(
+            Family::Contraction,
+            self.arithmetic(),
+            "add_splits",
+            product.specialized,
+        );
         recipe.launches.push(product.with_steps(operands.clone()));
         if plan.splits > 1 {
             let groups = quads.div_ceil(ADD_SPLITS_ITEMS);
-            recipe.launches.push(addition.over(plan, groups, ADD_SPLITS_ITEMS, &result).with_steps(operands));
+            recipe.launches.push(
+                addition
+                    .over(plan, groups, ADD_SPLITS_ITEMS, &result)
+                    .with_steps(operands),
+            );
         }
     }
 }

@@ -19,26 +19,41 @@ pub(super) struct DiskCache {
 
 impl DiskCache {
     pub fn from_environment() -> Option<Self> {
-        let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let absolute = |name| {
+            std::env::var_os(name)
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute())
+        };
         let folder = match std::env::var_os("PRIMULA_CACHE_DIR").filter(|value| !value.is_empty()) {
             Some(value) if value.eq_ignore_ascii_case("off") => return None,
             Some(folder) => folder.into(),
-            None => absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("primula"),
+            None => absolute("XDG_CACHE_HOME")
+                .or_else(|| Some(absolute("HOME")?.join(".cache")))?
+                .join("primula"),
         };
-        Some(Self { folder, capacity: CAPACITY })
+        Some(Self {
+            folder,
+            capacity: CAPACITY,
+        })
     }
 
     /// A binary is code, so only a file that no other user could have written is trusted.
     pub fn load(&self, key: &[u8]) -> Option<Vec<u8>> {
         let path = self.path(key);
         // Opening a pipe would block.
-        fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file)?;
+        fs::symlink_metadata(&path)
+            .ok()
+            .filter(fs::Metadata::is_file)?;
         let file = fs::File::open(path).ok()?;
-        file.metadata().ok().filter(|file| file.uid() == user() && file.mode() & 0o022 == 0)?;
+        file.metadata()
+            .ok()
+            .filter(|file| file.uid() == user() && file.mode() & 0o022 == 0)?;
         let mut entry = Vec::new();
         file.take(self.capacity).read_to_end(&mut entry).ok()?;
         let (body, sum) = entry.split_last_chunk()?;
-        let binary = body.strip_prefix(header(key).as_bytes())?.strip_prefix(key)?;
+        let binary = body
+            .strip_prefix(header(key).as_bytes())?
+            .strip_prefix(key)?;
         (checksum(body) == u64::from_le_bytes(*sum)).then(|| binary.to_vec())
     }
 
@@ -46,22 +61,38 @@ impl DiskCache {
         static DRAFTS: AtomicU64 = AtomicU64::new(0);
         let mut entry = [header(key).as_bytes(), key, binary].concat();
         entry.extend(checksum(&entry).to_le_bytes());
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)?;
         let path = self.path(key);
-        let draft = path.with_extension(format!("{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed)));
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
-        file.write_all(&entry).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))?;
+        let draft = path.with_extension(format!(
+            "{}-{}",
+            std::process::id(),
+            DRAFTS.fetch_add(1, Ordering::Relaxed)
+        ));
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&draft)?;
+        file.write_all(&entry)
+            .and_then(|()| fs::rename(&draft, path))
+            .inspect_err(|_| _ = fs::remove_file(&draft))?;
         self.trim()
     }
 
     /// Users who share the folder each have their own entries.
     fn path(&self, key: &[u8]) -> PathBuf {
-        self.folder.join(format!("{}{:016x}.kernels", own_prefix(), checksum(key)))
+        self.folder
+            .join(format!("{}{:016x}.kernels", own_prefix(), checksum(key)))
     }
 
     fn trim(&self) -> io::Result<()> {
         let prefix = own_prefix();
-        let own = fs::read_dir(&self.folder)?.flatten().filter(|file| file.file_name().to_string_lossy().starts_with(&prefix));
+        let own = fs::read_dir(&self.folder)?
+            .flatten()
+            .filter(|file| file.file_name().to_string_lossy().starts_with(&prefix));
         let describe = |file: fs::DirEntry| {
             let facts = file.metadata().ok()?;
             Some((facts.modified().ok()?, facts.len(), file.path()))
@@ -95,7 +126,9 @@ fn header(key: &[u8]) -> String {
 
 /// FNV-1a.
 fn checksum(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
 }
 
 #[cfg(test)]
@@ -109,7 +142,8 @@ mod tests {
 
     impl Fixture {
         fn new(name: &str, capacity: u64) -> Self {
-            let folder = std::env::temp_dir().join(format!("primula-{name}-{}", std::process::id()));
+            let folder =
+                std::env::temp_dir().join(format!("primula-{name}-{}", std::process::id()));
             Self(DiskCache { folder, capacity })
         }
     }
@@ -157,7 +191,10 @@ mod tests {
         let cache = &Fixture::new("full", 1500).0;
         cache.store(b"old", &[0; 1000]).unwrap();
         let yesterday = SystemTime::now() - Duration::from_secs(86_400);
-        fs::File::open(cache.path(b"old")).unwrap().set_modified(yesterday).unwrap();
+        fs::File::open(cache.path(b"old"))
+            .unwrap()
+            .set_modified(yesterday)
+            .unwrap();
         fs::write(cache.folder.join("notes"), [0; 5000]).unwrap();
         cache.store(b"new", &[0; 1000]).unwrap();
         assert!(cache.load(b"old").is_none() && cache.load(b"new").is_some());

@@ -55,16 +55,35 @@ pub(super) fn handles(op: &Op) -> bool {
 pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     let dst = Tensor::operand(Arg::Dst, *job.op.dst());
     let mut steps = Steps::default();
-    let along = |src: &TensorDesc, axis| [vec![Axis::of(src, axis)], Axis::in_memory_order(src, |other| other != axis)];
+    let along = |src: &TensorDesc, axis| {
+        [
+            vec![Axis::of(src, axis)],
+            Axis::in_memory_order(src, |other| other != axis),
+        ]
+    };
     let (src, axes, kind, epsilon) = match job.op {
-        Op::Softmax(op) => (op.src, along(&op.src, op.axis), if op.log { LOG_SOFTMAX } else { SOFTMAX }, 0.0),
+        Op::Softmax(op) => (
+            op.src,
+            along(&op.src, op.axis),
+            if op.log { LOG_SOFTMAX } else { SOFTMAX },
+            0.0,
+        ),
         Op::Normalization(op) => {
             scale_and_shift(op, &mut steps);
             let axes = match op.kind {
                 NormalizationKind::Group => group_axes(&op.src, op.groups),
                 _ => along(&op.src, op.channel_axis()),
             };
-            (op.src, axes, if op.kind == NormalizationKind::Rms { RMS_NORM } else { CENTRED_NORM }, op.epsilon)
+            (
+                op.src,
+                axes,
+                if op.kind == NormalizationKind::Rms {
+                    RMS_NORM
+                } else {
+                    CENTRED_NORM
+                },
+                op.epsilon,
+            )
         }
         Op::Reduction(op) => {
             reduce(job, recipe, op.kind, Tensor::operand(Arg::SRC, op.src), dst);
@@ -75,9 +94,16 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     let src = Tensor::operand(Arg::SRC, src);
     let mut lines = Lines::new(job, &src, &steps.descs_with(&[&src, &dst]), axes, false);
     let (out, operands) = lines.walk.output(job, &dst, &steps);
-    lines.plan = Plan { kind, epsilon, out, ..lines.plan };
+    lines.plan = Plan {
+        kind,
+        epsilon,
+        out,
+        ..lines.plan
+    };
     lines.plan.interleaved_quads = lines.plan.out.interleave_unless_vector(&lines.plan.src);
-    let launch = lines.launch(job, "normalize_lines", &src, &dst).with_steps(operands);
+    let launch = lines
+        .launch(job, "normalize_lines", &src, &dst)
+        .with_steps(operands);
     recipe.launches.push(launch);
     Ok(())
 }
@@ -86,12 +112,30 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
 fn group_axes(src: &TensorDesc, groups: usize) -> [Vec<Axis>; 2] {
     let size = src.dims()[1] / groups;
     let mut line = Axis::in_memory_order(src, |axis| axis > 0);
-    line.iter_mut().filter(|axis| axis.source == 1).for_each(|axis| axis.extent = size);
-    [line, vec![Axis { extent: groups, source: 1, scale: size }, Axis::of(src, 0)]]
+    line.iter_mut()
+        .filter(|axis| axis.source == 1)
+        .for_each(|axis| axis.extent = size);
+    [
+        line,
+        vec![
+            Axis {
+                extent: groups,
+                source: 1,
+                scale: size,
+            },
+            Axis::of(src, 0),
+        ],
+    ]
 }
 
 /// Adds the reduction of `src` along the axes where `dst` has size one.
-pub(super) fn reduce(job: &Job<'_>, recipe: &mut Recipe, kind: ReductionKind, src: Tensor, dst: Tensor) {
+pub(super) fn reduce(
+    job: &Job<'_>,
+    recipe: &mut Recipe,
+    kind: ReductionKind,
+    src: Tensor,
+    dst: Tensor,
+) {
     let (maximum, before, after) = match kind {
         ReductionKind::Sum => (false, AS_IS, AS_IS),
         ReductionKind::Mean => (false, AS_IS, MEAN),
@@ -106,14 +150,46 @@ pub(super) fn reduce(job: &Job<'_>, recipe: &mut Recipe, kind: ReductionKind, sr
         let reduced = |axis| dst.desc.dims()[axis] == 1;
         let line = Axis::in_memory_order(&src.desc, |axis| reduced(axis) && length > 0);
         let others = Axis::in_memory_order(&src.desc, |axis| !reduced(axis));
-        Lines::new(job, src, &[src.desc, repeated(&dst.desc), repeated(&dense)], [line, others], may_cut)
+        Lines::new(
+            job,
+            src,
+            &[src.desc, repeated(&dst.desc), repeated(&dense)],
+            [line, others],
+            may_cut,
+        )
     };
-    let finish = |recipe: &mut Recipe, mut lines: Lines, src: &Tensor, to: Tensor, [before, after]: [i32; 2]| {
-        let out = lines.walk.output(job, &Tensor { desc: repeated(&to.desc), ..to }, &Steps::default()).0;
+    let finish = |recipe: &mut Recipe,
+                  mut lines: Lines,
+                  src: &Tensor,
+                  to: Tensor,
+                  [before, after]: [i32; 2]| {
+        let out = lines
+            .walk
+            .output(
+                job,
+                &Tensor {
+                    desc: repeated(&to.desc),
+                    ..to
+                },
+                &Steps::default(),
+            )
+            .0;
         let turns = if length == 0 { 0 } else { lines.plan.turns };
         let (interleaved_quads, part_stride) = (!lines.plan.src.vector, dense.len());
-        lines.plan = Plan { maximum, before, after, length, turns, interleaved_quads, part_stride, out, ..lines.plan };
-        recipe.launches.push(lines.launch(job, "reduce_lines", src, &to));
+        lines.plan = Plan {
+            maximum,
+            before,
+            after,
+            length,
+            turns,
+            interleaved_quads,
+            part_stride,
+            out,
+            ..lines.plan
+        };
+        recipe
+            .launches
+            .push(lines.launch(job, "reduce_lines", src, &to));
     };
 
     let lines = lines_of(&src, true);
@@ -122,18 +198,35 @@ pub(super) fn reduce(job: &Job<'_>, recipe: &mut Recipe, kind: ReductionKind, sr
         return finish(recipe, lines, &src, dst, [before, after]);
     }
     // The results of the parts lie along one of the reduced axes, for a second pass.
-    let real = if src.desc.data_type() == DataType::F64 { DataType::F64 } else { DataType::F32 };
+    let real = if src.desc.data_type() == DataType::F64 {
+        DataType::F64
+    } else {
+        DataType::F32
+    };
     let (mut dims, mut strides) = (dense.dims().to_vec(), dense.strides().to_vec());
     (dims[axis], strides[axis]) = (parts, dense.len());
     let desc = strided(real, &dims, &strides);
     let partial = Tensor::new(recipe.scratch(desc.size_in_bytes()), desc);
-    finish(recipe, lines, &src, Tensor::new(partial.slot, dense.with_data_type(real)), [before, AS_IS]);
-    finish(recipe, lines_of(&partial, false), &partial, dst, [AS_IS, after]);
+    finish(
+        recipe,
+        lines,
+        &src,
+        Tensor::new(partial.slot, dense.with_data_type(real)),
+        [before, AS_IS],
+    );
+    finish(
+        recipe,
+        lines_of(&partial, false),
+        &partial,
+        dst,
+        [AS_IS, after],
+    );
 }
 
 /// `desc` with a stride of zero along each axis of size one.
 fn repeated(desc: &TensorDesc) -> TensorDesc {
-    desc.broadcast_to(desc.dims()).expect("a tensor broadcasts to its own shape")
+    desc.broadcast_to(desc.dims())
+        .expect("a tensor broadcasts to its own shape")
 }
 
 /// Lines, shared out among teams of work-items.
@@ -146,23 +239,52 @@ struct Lines {
 
 impl Lines {
     /// Takes the axes within a line, and those that number the lines.
-    fn new(job: &Job<'_>, src: &Tensor, tensors: &[TensorDesc], axes: [Vec<Axis>; 2], may_cut: bool) -> Self {
+    fn new(
+        job: &Job<'_>,
+        src: &Tensor,
+        tensors: &[TensorDesc],
+        axes: [Vec<Axis>; 2],
+        may_cut: bool,
+    ) -> Self {
         let [line, others] = axes.map(|axes| Axis::merged(axes, tensors));
         let mut walk = Walk::new(&line);
-        let (rows_per_line, quads, lines) = (Axis::volume(&walk.rows), walk.quads(), Axis::volume(&others));
+        let (rows_per_line, quads, lines) = (
+            Axis::volume(&walk.rows),
+            walk.quads(),
+            Axis::volume(&others),
+        );
         walk.rows.extend(&others);
 
         // Where neighbouring lines are neighbours in memory, neighbouring work-items take one each.
-        let neighbours = others.first().filter(|axis| axis.stride(&src.desc) == 1 && walk.column.stride(&src.desc) != 1);
+        let neighbours = others
+            .first()
+            .filter(|axis| axis.stride(&src.desc) == 1 && walk.column.stride(&src.desc) != 1);
         let teams = neighbours.map_or(1, |axis| axis.extent.next_power_of_two().min(32));
         let specialized = job.specializes(src.desc.len());
         let busy = 1024 * job.info().compute_units;
-        let turns = job.settings.tuned("turns", (lines * quads / busy).clamp(1, 4));
+        let turns = job
+            .settings
+            .tuned("turns", (lines * quads / busy).clamp(1, 4));
         let wanted = quads.div_ceil(turns).next_power_of_two();
-        let largest = if specialized { 1 << job.info().max_work_group_size.clamp(ITEMS, 1024).ilog2() } else { ITEMS };
-        let items = if specialized { job.settings.tuned("items", (wanted * teams).clamp(ITEMS, largest)) } else { ITEMS };
+        let largest = if specialized {
+            1 << job.info().max_work_group_size.clamp(ITEMS, 1024).ilog2()
+        } else {
+            ITEMS
+        };
+        let items = if specialized {
+            job.settings
+                .tuned("items", (wanted * teams).clamp(ITEMS, largest))
+        } else {
+            ITEMS
+        };
         let team_size = wanted.min(items / teams);
-        let parts = if may_cut { (2 * busy / (lines * team_size)).min(quads / (8 * team_size)).max(1) } else { 1 };
+        let parts = if may_cut {
+            (2 * busy / (lines * team_size))
+                .min(quads / (8 * team_size))
+                .max(1)
+        } else {
+            1
+        };
         let plan = Plan {
             lines,
             rows_per_line,
@@ -175,11 +297,27 @@ impl Lines {
             src: walk.view(job, src),
             ..Plan::default()
         };
-        Self { walk, plan, items, specialized }
+        Self {
+            walk,
+            plan,
+            items,
+            specialized,
+        }
     }
 
-    fn launch(&self, job: &Job<'_>, kernel: &'static str, src: &Tensor, dst: &Tensor) -> super::recipe::Launch {
-        let Self { plan, items, specialized, .. } = self;
+    fn launch(
+        &self,
+        job: &Job<'_>,
+        kernel: &'static str,
+        src: &Tensor,
+        dst: &Tensor,
+    ) -> super::recipe::Launch {
+        let Self {
+            plan,
+            items,
+            specialized,
+            ..
+        } = self;
         let arithmetic = real_arithmetic(&[src.desc.data_type()]);
         let mut launch = job.launch(Family::Lines, arithmetic, kernel, *specialized);
         if *specialized {

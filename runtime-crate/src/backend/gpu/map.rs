@@ -12,7 +12,11 @@ const ITEMS: usize = 256;
 /// The rows and columns of a work-group of `transpose`.
 const TILE: [usize; 2] = [64, 32];
 
-mirror!(Plan { interleaved: bool, src: View, out: Output });
+mirror!(Plan {
+    interleaved: bool,
+    src: View,
+    out: Output
+});
 
 pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     let dst = Tensor::operand(Arg::Dst, *job.op.dst());
@@ -39,8 +43,17 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         }
         Op::Concat(op) => {
             for (place, (offset, part)) in op.parts().enumerate() {
-                let to = Tensor { offset, ..Tensor::operand(Arg::Dst, part.dst) };
-                map(job, recipe, Tensor::operand(Arg::Src(place), part.src), to, &steps);
+                let to = Tensor {
+                    offset,
+                    ..Tensor::operand(Arg::Dst, part.dst)
+                };
+                map(
+                    job,
+                    recipe,
+                    Tensor::operand(Arg::Src(place), part.src),
+                    to,
+                    &steps,
+                );
             }
             return Ok(());
         }
@@ -51,7 +64,11 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
 }
 
 fn per_channel(op: &Normalization, arg: Arg) -> Tensor {
-    let data_type = if op.src.data_type() == DataType::F64 { DataType::F64 } else { DataType::F32 };
+    let data_type = if op.src.data_type() == DataType::F64 {
+        DataType::F64
+    } else {
+        DataType::F32
+    };
     Tensor::along(Slot::Operand(arg), data_type, &op.dst, op.channel_axis())
 }
 
@@ -65,7 +82,13 @@ pub(super) fn scale_and_shift(op: &Normalization, steps: &mut Steps) {
 }
 
 /// Adds `dst = steps(src)` to the recipe.
-pub(super) fn map(job: &Job<'_>, recipe: &mut Recipe, mut src: Tensor, mut dst: Tensor, steps: &Steps) {
+pub(super) fn map(
+    job: &Job<'_>,
+    recipe: &mut Recipe,
+    mut src: Tensor,
+    mut dst: Tensor,
+    steps: &Steps,
+) {
     if dst.desc.is_empty() {
         return;
     }
@@ -78,7 +101,10 @@ pub(super) fn map(job: &Job<'_>, recipe: &mut Recipe, mut src: Tensor, mut dst: 
     }
     let axes = Axis::in_memory_order(&dst.desc, |_| true);
     let mut walk = Walk::new(&Axis::merged(axes, &steps.descs_with(&[&src, &dst])));
-    let across = walk.rows.iter().position(|axis| axis.stride(&src.desc) == 1 && axis.extent >= 16);
+    let across = walk
+        .rows
+        .iter()
+        .position(|axis| axis.stride(&src.desc) == 1 && axis.extent >= 16);
     let across = across.filter(|_| walk.column.stride(&src.desc) > 1 && walk.column.extent >= 8);
     if let Some(axis) = across {
         walk.rows[..=axis].rotate_right(1);
@@ -93,13 +119,22 @@ pub(super) fn map(job: &Job<'_>, recipe: &mut Recipe, mut src: Tensor, mut dst: 
         out.rows.div_ceil(TILE[0]) * out.columns.div_ceil(TILE[1])
     } else if specialized {
         // Narrow types need more loads in flight to fill the memory's pipeline.
-        let wanted = (4 / types[0].size()).min(walk.quads() / (8 * ITEMS * job.info().compute_units));
+        let wanted =
+            (4 / types[0].size()).min(walk.quads() / (8 * ITEMS * job.info().compute_units));
         let turns = job.settings.tuned("turns", wanted.max(1));
         launch.define("TURNS", turns);
         walk.quads().div_ceil(ITEMS * turns)
     } else {
         walk.quads().div_ceil(ITEMS)
     };
-    let plan = Plan { interleaved: across.is_none() && out.interleave_unless_vector(&view), src: view, out };
-    recipe.launches.push(launch.over(&plan, groups, ITEMS, &[src.slot, dst.slot]).with_steps(operands));
+    let plan = Plan {
+        interleaved: across.is_none() && out.interleave_unless_vector(&view),
+        src: view,
+        out,
+    };
+    recipe.launches.push(
+        launch
+            .over(&plan, groups, ITEMS, &[src.slot, dst.slot])
+            .with_steps(operands),
+    );
 }

@@ -48,13 +48,16 @@ macro_rules! implementation {
 /// The implementations of an operation, best first.
 pub(crate) fn implementations(op: &Op) -> &'static [Implementation] {
     const DIRECT: Implementation = implementation!("gpu:direct", Portable, spatial::convolution);
-    const TENSOR_CORES: Implementation = implementation!("nvidia:tensor_cores", Nvidia, tensor_cores::plan);
+    const TENSOR_CORES: Implementation =
+        implementation!("nvidia:tensor_cores", Nvidia, tensor_cores::plan);
     const SKINNY: Implementation = implementation!("gpu:skinny", Portable, product::skinny);
     const TILED: Implementation = implementation!("gpu:tiled", Portable, product::tiled);
     match op {
         Op::Matmul(_) => &[TENSOR_CORES, SKINNY, TILED],
         Op::Convolution(_) => &[DIRECT, TENSOR_CORES, SKINNY, TILED],
-        Op::Pooling(_) | Op::Resampling(_) => &[implementation!("gpu:window", Portable, spatial::plan)],
+        Op::Pooling(_) | Op::Resampling(_) => {
+            &[implementation!("gpu:window", Portable, spatial::plan)]
+        }
         Op::SparseMatmul(_) => &[
             implementation!("nvidia:csr", Nvidia, sparse::plan),
             implementation!("gpu:csr", Portable, sparse::plan),

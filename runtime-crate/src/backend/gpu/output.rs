@@ -15,7 +15,13 @@ const ADD_SCALED: i32 = 39;
 const DIVIDE_BY_DEVIATION: i32 = 40;
 
 mirror!(View { data_type: Option<DataType>, vector: bool, offset: usize, row: [usize; ROW_RANK], column: usize });
-mirror!(Step { op: i32, alpha: f32, beta: f32, operand: i32, view: View });
+mirror!(Step {
+    op: i32,
+    alpha: f32,
+    beta: f32,
+    operand: i32,
+    view: View
+});
 mirror!(Output {
     rows: usize,
     columns: usize,
@@ -37,7 +43,11 @@ pub(super) struct Tensor {
 
 impl Tensor {
     pub fn new(slot: Slot, desc: TensorDesc) -> Self {
-        Self { slot, desc, offset: 0 }
+        Self {
+            slot,
+            desc,
+            offset: 0,
+        }
     }
 
     pub fn operand(arg: Arg, desc: TensorDesc) -> Self {
@@ -46,12 +56,18 @@ impl Tensor {
 
     /// An operand that the operation was checked to broadcast to `shape`.
     pub fn broadcast(arg: Arg, desc: &TensorDesc, shape: &TensorDesc) -> Self {
-        Self::operand(arg, desc.broadcast_to(shape.dims()).expect("the operation was validated"))
+        Self::operand(
+            arg,
+            desc.broadcast_to(shape.dims())
+                .expect("the operation was validated"),
+        )
     }
 
     /// A dense vector that runs along `axis` of `shape`.
     pub fn along(slot: Slot, data_type: DataType, shape: &TensorDesc, axis: usize) -> Self {
-        let strides: Vec<usize> = (0..shape.rank()).map(|other| usize::from(other == axis)).collect();
+        let strides: Vec<usize> = (0..shape.rank())
+            .map(|other| usize::from(other == axis))
+            .collect();
         Self::new(slot, strided(data_type, shape.dims(), &strides))
     }
 }
@@ -70,19 +86,36 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    pub const UNIT: Self = Self { extent: 1, source: 0, scale: 0 };
+    pub const UNIT: Self = Self {
+        extent: 1,
+        source: 0,
+        scale: 0,
+    };
 
     pub fn of(desc: &TensorDesc, source: usize) -> Self {
-        Self { extent: desc.dims()[source], source, scale: 1 }
+        Self {
+            extent: desc.dims()[source],
+            source,
+            scale: 1,
+        }
     }
 
     /// Those of the dimensions of `desc` that are `wanted`, fastest first.
     pub fn in_memory_order(desc: &TensorDesc, wanted: impl Fn(usize) -> bool) -> Vec<Self> {
-        desc.order().into_iter().rev().filter(|&axis| wanted(axis)).map(|axis| Self::of(desc, axis)).collect()
+        desc.order()
+            .into_iter()
+            .rev()
+            .filter(|&axis| wanted(axis))
+            .map(|axis| Self::of(desc, axis))
+            .collect()
     }
 
     pub fn stride(&self, desc: &TensorDesc) -> usize {
-        if self.extent > 1 { desc.strides()[self.source].saturating_mul(self.scale) } else { 0 }
+        if self.extent > 1 {
+            desc.strides()[self.source].saturating_mul(self.scale)
+        } else {
+            0
+        }
     }
 
     /// The same walk with fewer axes: neighbours are joined where all `tensors` allow it.
@@ -90,7 +123,11 @@ impl Axis {
         let mut merged: Vec<Self> = Vec::new();
         for axis in axes.into_iter().filter(|axis| axis.extent != 1) {
             match merged.last_mut() {
-                Some(last) if tensors.iter().all(|desc| axis.stride(desc) == last.stride(desc) * last.extent) => {
+                Some(last)
+                    if tensors
+                        .iter()
+                        .all(|desc| axis.stride(desc) == last.stride(desc) * last.extent) =>
+                {
                     last.extent *= axis.extent;
                 }
                 _ => merged.push(axis),
@@ -116,7 +153,10 @@ impl Walk {
     /// The first axis gives the columns.
     pub fn new(axes: &[Axis]) -> Self {
         let (column, rows) = axes.split_first().unwrap_or((&Axis::UNIT, &[]));
-        Self { column: *column, rows: rows.to_vec() }
+        Self {
+            column: *column,
+            rows: rows.to_vec(),
+        }
     }
 
     pub fn quads_per_row(&self) -> usize {
@@ -129,11 +169,21 @@ impl Walk {
 
     pub fn view(&self, job: &Job<'_>, tensor: &Tensor) -> View {
         let Tensor { slot, desc, offset } = *tensor;
-        let row = std::array::from_fn(|axis| self.rows.get(axis).map_or(0, |axis| axis.stride(&desc)));
+        let row =
+            std::array::from_fn(|axis| self.rows.get(axis).map_or(0, |axis| axis.stride(&desc)));
         let column = self.column.stride(&desc);
-        let in_fours = row.iter().chain([&offset, &self.column.extent]).all(|count| count.is_multiple_of(4));
+        let in_fours = row
+            .iter()
+            .chain([&offset, &self.column.extent])
+            .all(|count| count.is_multiple_of(4));
         let vector = column == 1 && in_fours && job.is_aligned(slot);
-        View { data_type: Some(desc.data_type()), vector, offset, row, column }
+        View {
+            data_type: Some(desc.data_type()),
+            vector,
+            offset,
+            row,
+            column,
+        }
     }
 
     /// The plan of the output, and the operands that its steps read.
@@ -149,11 +199,18 @@ impl Walk {
         };
         let mut operands = Vec::new();
         for (planned, (step, tensor)) in output.steps.iter_mut().zip(&steps.0) {
-            *planned = Step { operand: -1, ..*step };
+            *planned = Step {
+                operand: -1,
+                ..*step
+            };
             if let Some(tensor) = tensor {
                 planned.view = self.view(job, tensor);
                 // Any number past the operands stands for `dst`.
-                planned.operand = if tensor.slot == dst.slot { MAX_OPERANDS } else { operands.len() } as i32;
+                planned.operand = if tensor.slot == dst.slot {
+                    MAX_OPERANDS
+                } else {
+                    operands.len()
+                } as i32;
                 operands.extend((tensor.slot != dst.slot).then_some(tensor.slot));
             }
         }
@@ -167,7 +224,9 @@ impl Output {
     pub fn interleave_unless_vector(&mut self, src: &View) -> bool {
         let interleaved = !src.vector && !self.view.vector;
         if interleaved {
-            self.steps.iter_mut().for_each(|step| step.view.vector = false);
+            self.steps
+                .iter_mut()
+                .for_each(|step| step.view.vector = false);
         }
         interleaved
     }
@@ -179,7 +238,13 @@ pub(super) struct Steps(Vec<(Step, Option<Tensor>)>);
 
 impl Steps {
     /// What follows the sums of a matmul or convolution, whose channels are along `axis`.
-    pub fn after_product(recipe: &mut Recipe, attributes: &Attributes, bias: Option<Tensor>, dst: &TensorDesc, axis: usize) -> Self {
+    pub fn after_product(
+        recipe: &mut Recipe,
+        attributes: &Attributes,
+        bias: Option<Tensor>,
+        dst: &TensorDesc,
+        axis: usize,
+    ) -> Self {
         let mut steps = Self::default();
         let (src, weights) = (attributes.src.scale(0), &attributes.weights.scales);
         if dst.data_type() == DataType::F64 {
@@ -196,8 +261,15 @@ impl Steps {
         for (place, post_op) in attributes.post_ops.iter().enumerate() {
             match post_op {
                 PostOp::Eltwise(activation) => steps.activate(*activation),
-                PostOp::Sum(factor) => steps.push(ADD_SCALED, *factor, 0.0, Some(Tensor::operand(Arg::Dst, *dst))),
-                PostOp::Binary(kind, desc) => steps.combine(*kind, Tensor::broadcast(Arg::PostOp(place), desc, dst)),
+                PostOp::Sum(factor) => steps.push(
+                    ADD_SCALED,
+                    *factor,
+                    0.0,
+                    Some(Tensor::operand(Arg::Dst, *dst)),
+                ),
+                PostOp::Binary(kind, desc) => {
+                    steps.combine(*kind, Tensor::broadcast(Arg::PostOp(place), desc, dst))
+                }
             }
         }
         steps.quantize(recipe, &attributes.dst, dst, axis);
@@ -211,7 +283,12 @@ impl Steps {
     /// The descriptors of `tensors` and of all that the steps read.
     pub fn descs_with(&self, tensors: &[&Tensor]) -> Vec<TensorDesc> {
         let own = self.0.iter().filter_map(|step| step.1.as_ref());
-        tensors.iter().copied().chain(own).map(|tensor| tensor.desc).collect()
+        tensors
+            .iter()
+            .copied()
+            .chain(own)
+            .map(|tensor| tensor.desc)
+            .collect()
     }
 
     pub fn activate(&mut self, Activation { kind, alpha, beta }: Activation) {
@@ -226,12 +303,24 @@ impl Steps {
         self.push(DIVIDE_BY_DEVIATION, epsilon, 0.0, Some(variance));
     }
 
-    pub fn dequantize(&mut self, recipe: &mut Recipe, from: &Quantization, shape: &TensorDesc, axis: usize) {
+    pub fn dequantize(
+        &mut self,
+        recipe: &mut Recipe,
+        from: &Quantization,
+        shape: &TensorDesc,
+        axis: usize,
+    ) {
         self.shift(BinaryKind::Sub, from.zero_point, shape);
         self.scale(recipe, BinaryKind::Mul, &from.scales, shape, axis);
     }
 
-    pub fn quantize(&mut self, recipe: &mut Recipe, to: &Quantization, shape: &TensorDesc, axis: usize) {
+    pub fn quantize(
+        &mut self,
+        recipe: &mut Recipe,
+        to: &Quantization,
+        shape: &TensorDesc,
+        axis: usize,
+    ) {
         self.scale(recipe, BinaryKind::Div, &to.scales, shape, axis);
         self.shift(BinaryKind::Add, to.zero_point, shape);
     }
@@ -239,22 +328,50 @@ impl Steps {
     fn shift(&mut self, kind: BinaryKind, zero_point: i32, shape: &TensorDesc) {
         // Arithmetic in doubles also gets what a float rounds off a large zero point.
         let rounded = zero_point as f32;
-        let rest = if shape.data_type() == DataType::F64 { f64::from(zero_point) - f64::from(rounded) } else { 0.0 };
-        for part in [rounded, rest as f32].into_iter().filter(|&part| part != 0.0) {
+        let rest = if shape.data_type() == DataType::F64 {
+            f64::from(zero_point) - f64::from(rounded)
+        } else {
+            0.0
+        };
+        for part in [rounded, rest as f32]
+            .into_iter()
+            .filter(|&part| part != 0.0)
+        {
             self.push(BINARY_BASE + kind as i32, 0.0, part, None);
         }
     }
 
-    fn scale(&mut self, recipe: &mut Recipe, kind: BinaryKind, scales: &[f32], shape: &TensorDesc, axis: usize) {
+    fn scale(
+        &mut self,
+        recipe: &mut Recipe,
+        kind: BinaryKind,
+        scales: &[f32],
+        shape: &TensorDesc,
+        axis: usize,
+    ) {
         match *scales {
             [1.0] => {}
             [scale] => self.push(BINARY_BASE + kind as i32, 0.0, scale, None),
-            _ => self.combine(kind, Tensor::along(recipe.table(scales), DataType::F32, shape, axis)),
+            _ => self.combine(
+                kind,
+                Tensor::along(recipe.table(scales), DataType::F32, shape, axis),
+            ),
         }
     }
 
     fn push(&mut self, op: i32, alpha: f32, beta: f32, tensor: Option<Tensor>) {
-        assert!(self.0.len() < MAX_STEPS, "an operation has at most {MAX_STEPS} steps");
-        self.0.push((Step { op, alpha, beta, ..Step::default() }, tensor));
+        assert!(
+            self.0.len() < MAX_STEPS,
+            "an operation has at most {MAX_STEPS} steps"
+        );
+        self.0.push((
+            Step {
+                op,
+                alpha,
+                beta,
+                ..Step::default()
+            },
+            tensor,
+        ));
     }
 }

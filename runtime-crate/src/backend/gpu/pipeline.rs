@@ -9,7 +9,7 @@ use super::{Path, Planner, programs};
 use crate::backend::lock;
 use crate::op::{Arg, Op, Operands};
 use crate::primitive::plan::{Plan, Request};
-use crate::{Context, Event, Arg as KernelArg, Kernel, Memory, MemoryKind, NdRange, Queue, Result};
+use crate::{Arg as KernelArg, Context, Event, Kernel, Memory, MemoryKind, NdRange, Queue, Result};
 
 /// Executions beyond this many wait for the scratch memory of an earlier one.
 const MAX_WORKSPACES: usize = 4;
@@ -37,12 +37,24 @@ struct Prepared {
 
 impl Pipeline {
     pub fn prepare(request: &Request<'_>, path: Path, planner: Planner) -> Result<Arc<dyn Plan>> {
-        let Request { op, context, constants, single_use } = *request;
+        let Request {
+            op,
+            context,
+            constants,
+            single_use,
+        } = *request;
         let mut settings = Settings::from_environment()?;
         if single_use && settings.specialize == Specialize::Auto {
             settings.specialize = Specialize::Never;
         }
-        let job = Job { op, device: context.device(), settings: &settings, path, constants, aligned: true };
+        let job = Job {
+            op,
+            device: context.device(),
+            settings: &settings,
+            path,
+            constants,
+            aligned: true,
+        };
         job.check()?;
         let mut recipe = Recipe::default();
         planner(&job, &mut recipe)?;
@@ -51,16 +63,30 @@ impl Pipeline {
         let aligned = Program::new(&queue, &recipe, &recipe.launches)?;
         let derived = zeros(&queue, &recipe.derived)?;
         if !recipe.setup.is_empty() {
-            let weights = Operands(vec![(Arg::Weights, queue.upload(&constants[Arg::Weights])?)]);
-            let call = Call { queue: &queue, operands: &weights, derived: &derived, factors: [0.0; 2] };
-            Program::new(&queue, &recipe, &recipe.setup)?.submit(&call, &[])?.wait()?;
+            let weights = Operands(vec![(
+                Arg::Weights,
+                queue.upload(&constants[Arg::Weights])?,
+            )]);
+            let call = Call {
+                queue: &queue,
+                operands: &weights,
+                derived: &derived,
+                factors: [0.0; 2],
+            };
+            Program::new(&queue, &recipe, &recipe.setup)?
+                .submit(&call, &[])?
+                .wait()?;
         }
         let structure = |(arg, bytes): &(Arg, Vec<u8>)| match arg {
             Arg::RowOffsets | Arg::ColumnIndices => (*arg, bytes.clone()),
             _ => (*arg, Vec::new()),
         };
         let prepared = Arc::new(Prepared {
-            alignments: op.operands().iter().map(|(arg, desc)| (*arg, vector_bytes(desc.data_type()))).collect(),
+            alignments: op
+                .operands()
+                .iter()
+                .map(|(arg, desc)| (*arg, vector_bytes(desc.data_type())))
+                .collect(),
             constants: Operands(constants.0.iter().map(structure).collect()),
             op: op.clone(),
             path,
@@ -70,7 +96,11 @@ impl Pipeline {
             aligned,
             unaligned: OnceLock::new(),
         });
-        let factors = if let Op::SparseMatmul(op) = op { [op.alpha, op.beta] } else { [0.0; 2] };
+        let factors = if let Op::SparseMatmul(op) = op {
+            [op.alpha, op.beta]
+        } else {
+            [0.0; 2]
+        };
         Ok(Arc::new(Self { prepared, factors }))
     }
 }
@@ -78,26 +108,49 @@ impl Pipeline {
 impl Prepared {
     fn program(&self, context: &Context, operands: &Operands<Memory>) -> Result<&Program> {
         let is_aligned = |&(arg, bytes): &(Arg, usize)| {
-            operands.get(arg).is_none_or(|memory| memory.is_empty() || memory.as_ptr().addr().is_multiple_of(bytes))
+            operands.get(arg).is_none_or(|memory| {
+                memory.is_empty() || memory.as_ptr().addr().is_multiple_of(bytes)
+            })
         };
         if self.alignments.iter().all(is_aligned) {
             return Ok(&self.aligned);
         }
-        self.unaligned.get_or_init(|| self.build_unaligned(context)).as_ref().map_err(Clone::clone)
+        self.unaligned
+            .get_or_init(|| self.build_unaligned(context))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     fn build_unaligned(&self, context: &Context) -> Result<Program> {
-        let Self { op, settings, path, constants, .. } = self;
-        let job = Job { op, device: context.device(), settings, path: *path, constants, aligned: false };
+        let Self {
+            op,
+            settings,
+            path,
+            constants,
+            ..
+        } = self;
+        let job = Job {
+            op,
+            device: context.device(),
+            settings,
+            path: *path,
+            constants,
+            aligned: false,
+        };
         let mut recipe = Recipe::default();
         (self.planner)(&job, &mut recipe)?;
-        Program::new(&Queue::with_options(context, Default::default())?, &recipe, &recipe.launches)
+        Program::new(
+            &Queue::with_options(context, Default::default())?,
+            &recipe,
+            &recipe.launches,
+        )
     }
 }
 
 impl Plan for Pipeline {
     fn keeps(&self, constant: Arg) -> bool {
-        matches!(constant, Arg::RowOffsets | Arg::ColumnIndices) || constant == Arg::Weights && !self.prepared.derived.is_empty()
+        matches!(constant, Arg::RowOffsets | Arg::ColumnIndices)
+            || constant == Arg::Weights && !self.prepared.derived.is_empty()
     }
 
     fn workspace_bytes(&self) -> usize {
@@ -105,12 +158,27 @@ impl Plan for Pipeline {
     }
 
     fn with_factors(&self, alpha: f64, beta: f64) -> Option<Arc<dyn Plan>> {
-        Some(Arc::new(Self { prepared: self.prepared.clone(), factors: [alpha, beta] }))
+        Some(Arc::new(Self {
+            prepared: self.prepared.clone(),
+            factors: [alpha, beta],
+        }))
     }
 
-    fn submit(self: Arc<Self>, queue: &Queue, operands: Operands<Memory>, after: &[Event]) -> Result<Event> {
-        let call = Call { queue, operands: &operands, derived: &self.prepared.derived, factors: self.factors };
-        self.prepared.program(queue.context(), &operands)?.submit(&call, after)
+    fn submit(
+        self: Arc<Self>,
+        queue: &Queue,
+        operands: Operands<Memory>,
+        after: &[Event],
+    ) -> Result<Event> {
+        let call = Call {
+            queue,
+            operands: &operands,
+            derived: &self.prepared.derived,
+            factors: self.factors,
+        };
+        self.prepared
+            .program(queue.context(), &operands)?
+            .submit(&call, after)
     }
 }
 
@@ -134,15 +202,29 @@ impl Stage {
     fn new(queue: &Queue, launch: &Launch) -> Result<Self> {
         let Launch { groups, items, .. } = *launch;
         let limit = queue.device().info().max_work_group_size;
-        require(items <= limit, format_args!("it needs work-groups of {items}, but the device allows {limit}"))?;
+        require(
+            items <= limit,
+            format_args!("it needs work-groups of {items}, but the device allows {limit}"),
+        )?;
         let mut arguments = launch.arguments.clone();
         if let Some(operands) = &launch.step_operands {
-            let unused = if launch.specialized { 0 } else { MAX_OPERANDS - operands.len() };
-            arguments.extend(operands.iter().copied().chain(std::iter::repeat_n(Slot::Null, unused)));
+            let unused = if launch.specialized {
+                0
+            } else {
+                MAX_OPERANDS - operands.len()
+            };
+            arguments.extend(
+                operands
+                    .iter()
+                    .copied()
+                    .chain(std::iter::repeat_n(Slot::Null, unused)),
+            );
         }
         Ok(Self {
             kernel: programs::kernel(queue.context(), launch)?,
-            plan: (!launch.specialized).then(|| queue.upload(&launch.plan)).transpose()?,
+            plan: (!launch.specialized)
+                .then(|| queue.upload(&launch.plan))
+                .transpose()?,
             range: NdRange::new([groups * items], [items]),
             arguments,
         })
@@ -157,7 +239,9 @@ struct Workspace {
 
 impl Workspace {
     fn is_free_for(&self, queue: &Queue) -> bool {
-        self.user.as_ref().is_none_or(|(user, event)| user == queue && queue.is_in_order() || event.is_complete())
+        self.user
+            .as_ref()
+            .is_none_or(|(user, event)| user == queue && queue.is_in_order() || event.is_complete())
     }
 }
 
@@ -173,9 +257,19 @@ struct Program {
 impl Program {
     fn new(queue: &Queue, recipe: &Recipe, launches: &[Launch]) -> Result<Self> {
         Ok(Self {
-            stages: launches.iter().map(|launch| Stage::new(queue, launch)).collect::<Result<_>>()?,
-            tables: recipe.tables.iter().map(|table| queue.upload(table)).collect::<Result<_>>()?,
-            workspaces: Mutex::new(vec![Workspace { memory: zeros(queue, &recipe.scratch)?, user: None }]),
+            stages: launches
+                .iter()
+                .map(|launch| Stage::new(queue, launch))
+                .collect::<Result<_>>()?,
+            tables: recipe
+                .tables
+                .iter()
+                .map(|table| queue.upload(table))
+                .collect::<Result<_>>()?,
+            workspaces: Mutex::new(vec![Workspace {
+                memory: zeros(queue, &recipe.scratch)?,
+                user: None,
+            }]),
             scratch: recipe.scratch.clone(),
         })
     }
@@ -187,11 +281,17 @@ impl Program {
         }
         let mut workspaces = lock(&self.workspaces);
         let mut after = after.to_vec();
-        let mut workspace = match workspaces.iter().position(|workspace| workspace.is_free_for(queue)) {
+        let mut workspace = match workspaces
+            .iter()
+            .position(|workspace| workspace.is_free_for(queue))
+        {
             Some(free) => workspaces.remove(free),
             None if workspaces.len() < MAX_WORKSPACES => {
                 let helper = Queue::with_options(queue.context(), Default::default())?;
-                Workspace { memory: zeros(&helper, &self.scratch)?, user: None }
+                Workspace {
+                    memory: zeros(&helper, &self.scratch)?,
+                    user: None,
+                }
             }
             None => {
                 after.extend(workspaces[0].user.as_ref().map(|user| user.1.clone()));
@@ -208,12 +308,23 @@ impl Program {
     /// `last` follows the launches that were made, even if a later one is refused.
     fn launch_all(
         &self,
-        &Call { queue, operands, derived, factors }: &Call<'_>,
+        &Call {
+            queue,
+            operands,
+            derived,
+            factors,
+        }: &Call<'_>,
         scratch: &[Memory],
         after: &[Event],
         last: &mut Option<Event>,
     ) -> Result<Event> {
-        let pointer = |memory| if Memory::is_empty(memory) { KernelArg::NULL } else { KernelArg::from(memory) };
+        let pointer = |memory| {
+            if Memory::is_empty(memory) {
+                KernelArg::NULL
+            } else {
+                KernelArg::from(memory)
+            }
+        };
         for stage in &self.stages {
             let plan = stage.plan.as_ref().map_or(KernelArg::NULL, pointer);
             let rest = stage.arguments.iter().map(|slot| match *slot {
@@ -226,18 +337,28 @@ impl Program {
                 Slot::Factor(index, _) => (factors[index] as f32).into(),
             });
             let arguments: Vec<KernelArg<'_>> = [plan].into_iter().chain(rest).collect();
-            let command = queue.command().after(if last.is_some() { last.as_slice() } else { after });
+            let command = queue.command().after(if last.is_some() {
+                last.as_slice()
+            } else {
+                after
+            });
             // SAFETY: the operands were checked against the operation, and the plan follows from it.
             *last = Some(unsafe { command.launch(&stage.kernel, stage.range, &arguments) }?);
         }
-        Ok(last.clone().expect("a result that is not empty takes a launch"))
+        Ok(last
+            .clone()
+            .expect("a result that is not empty takes a launch"))
     }
 }
 
 fn zeros(queue: &Queue, sizes: &[usize]) -> Result<Vec<Memory>> {
     let allocate = |&bytes: &usize| {
         let memory = queue.allocate(MemoryKind::Device, bytes.next_multiple_of(4))?;
-        queue.command().fill(&memory, 0_u32)?.wait().map(|()| memory)
+        queue
+            .command()
+            .fill(&memory, 0_u32)?
+            .wait()
+            .map(|()| memory)
     };
     sizes.iter().map(allocate).collect()
 }

@@ -13,23 +13,43 @@ const MIN_SPLIT: usize = 128;
 pub(super) fn skinny(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     let contraction = Contraction::new(job, recipe, true);
     let mut plan = contraction.plan(job);
-    require(plan.m <= 8 || plan.m * plan.n <= 256, "it is for at most 8 rows, or 256 results a batch")?;
+    require(
+        plan.m <= 8 || plan.m * plan.n <= 256,
+        "it is for at most 8 rows, or 256 results a batch",
+    )?;
     if !plan.a.along_k {
         (plan.a.along_k, plan.a.vector) = (true, false);
     }
     let (blocks, steps) = (plan.tiles(4, 4), plan.k.div_ceil(4));
     let sharers = (1024 * job.info().compute_units).div_ceil(blocks);
     // Work-items that read along k want a whole cache line between them; across, they leave room for that.
-    let (least, most) = if plan.b.along_k { (8, SKINNY_ITEMS) } else { (1, 32) };
-    let lanes = sharers.next_power_of_two().clamp(least, most).min(steps.div_ceil(2).next_power_of_two());
+    let (least, most) = if plan.b.along_k {
+        (8, SKINNY_ITEMS)
+    } else {
+        (1, 32)
+    };
+    let lanes = sharers
+        .next_power_of_two()
+        .clamp(least, most)
+        .min(steps.div_ceil(2).next_power_of_two());
     plan.k_lanes = job.settings.tuned("lanes", lanes);
     let splits = (sharers / (2 * plan.k_lanes)).min(steps / (8 * plan.k_lanes));
     plan.split(job.settings.tuned("splits", splits), 4);
     check_size("the list of partial sums", plan.splits * blocks * 4)?;
 
     let groups = (blocks * plan.splits).div_ceil(SKINNY_ITEMS / plan.k_lanes);
-    let launch = job.launch(Family::Skinny, contraction.arithmetic(), "product", job.specializes(plan.products()));
-    contraction.finish(job, recipe, &plan, launch.over(&plan, groups, SKINNY_ITEMS, &[]));
+    let launch = job.launch(
+        Family::Skinny,
+        contraction.arithmetic(),
+        "product",
+        job.specializes(plan.products()),
+    );
+    contraction.finish(
+        job,
+        recipe,
+        &plan,
+        launch.over(&plan, groups, SKINNY_ITEMS, &[]),
+    );
     Ok(())
 }
 
@@ -41,15 +61,35 @@ pub(super) fn tiled(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     if specialized {
         let tuned = |name, own| job.settings.tuned(name, own);
         let item = [tuned("item_m", tile.item[0]), tuned("item_n", tile.item[1])];
-        tile = Tile::new(tuned("tile_m", tile.m), tuned("tile_n", tile.n), tuned("tile_k", tile.k), item);
+        tile = Tile::new(
+            tuned("tile_m", tile.m),
+            tuned("tile_n", tile.n),
+            tuned("tile_k", tile.k),
+            item,
+        );
         if !is_well_formed(tile) {
-            return Err(Error::invalid(format!("PRIMULA_GPU_TUNE asks for {tile:?}, which work-items cannot share evenly")));
+            return Err(Error::invalid(format!(
+                "PRIMULA_GPU_TUNE asks for {tile:?}, which work-items cannot share evenly"
+            )));
         }
     }
     plan.split(job.settings.tuned("splits", splits), tile.k);
-    check_size("the list of partial sums", plan.splits * plan.out.rows * plan.n.div_ceil(4))?;
+    check_size(
+        "the list of partial sums",
+        plan.splits * plan.out.rows * plan.n.div_ceil(4),
+    )?;
     let launch = job.launch(Family::Gemm(tile), arithmetic, "product", specialized);
-    contraction.finish(job, recipe, &plan, launch.over(&plan, plan.tiles(tile.m, tile.n) * plan.splits, items(tile), &[]));
+    contraction.finish(
+        job,
+        recipe,
+        &plan,
+        launch.over(
+            &plan,
+            plan.tiles(tile.m, tile.n) * plan.splits,
+            items(tile),
+            &[],
+        ),
+    );
     Ok(())
 }
 
@@ -60,38 +100,73 @@ fn items(tile: Tile) -> usize {
 fn is_well_formed(tile: Tile) -> bool {
     tile.m.is_multiple_of(4 * tile.item[0])
         && tile.n.is_multiple_of(8 * tile.item[1])
-        && [tile.m, tile.n].iter().all(|lines| (lines * tile.k).is_multiple_of(4 * items(tile)))
+        && [tile.m, tile.n]
+            .iter()
+            .all(|lines| (lines * tile.k).is_multiple_of(4 * items(tile)))
 }
 
 /// The tile that fits the device and should finish first, and into how many parts to split `k`.
-fn choose_tile(job: &Job<'_>, plan: &Plan, arithmetic: Arithmetic, specialized: bool) -> Result<(Tile, usize)> {
-    const ROOMY: &[Tile] = &[Tile::new(128, 128, 8, [8, 8]), Tile::LARGE, Tile::MEDIUM, Tile::FLAT, Tile::NARROW];
+fn choose_tile(
+    job: &Job<'_>,
+    plan: &Plan,
+    arithmetic: Arithmetic,
+    specialized: bool,
+) -> Result<(Tile, usize)> {
+    const ROOMY: &[Tile] = &[
+        Tile::new(128, 128, 8, [8, 8]),
+        Tile::LARGE,
+        Tile::MEDIUM,
+        Tile::FLAT,
+        Tile::NARROW,
+    ];
     let info = job.info();
-    let sum_bytes = if arithmetic == Arithmetic::Double { 8 } else { 4 };
-    let fits = |tile: &Tile| {
-        items(*tile) <= info.max_work_group_size && 2 * tile.k * (tile.m + tile.n + 8) * sum_bytes <= info.local_memory
+    let sum_bytes = if arithmetic == Arithmetic::Double {
+        8
+    } else {
+        4
     };
-    let tiles = if specialized && arithmetic != Arithmetic::Double { ROOMY } else { Tile::shipped(arithmetic) };
+    let fits = |tile: &Tile| {
+        items(*tile) <= info.max_work_group_size
+            && 2 * tile.k * (tile.m + tile.n + 8) * sum_bytes <= info.local_memory
+    };
+    let tiles = if specialized && arithmetic != Arithmetic::Double {
+        ROOMY
+    } else {
+        Tile::shipped(arithmetic)
+    };
     let most_splits = (plan.k / MIN_SPLIT).max(1);
     let choices = tiles.iter().copied().filter(fits).flat_map(|tile| {
         let few_tiles = plan.tiles(tile.m, tile.n) < 4 * info.compute_units;
-        [1, 2, 4, 8, 16, 32, 64].into_iter().filter(move |&splits| splits == 1 || few_tiles && splits <= most_splits).map(move |splits| (tile, splits))
+        [1, 2, 4, 8, 16, 32, 64]
+            .into_iter()
+            .filter(move |&splits| splits == 1 || few_tiles && splits <= most_splits)
+            .map(move |splits| (tile, splits))
     });
     let cost = |&(tile, splits): &(Tile, usize)| cost(plan, tile, splits, info.compute_units);
-    choices.min_by(|a, b| cost(a).total_cmp(&cost(b))).ok_or_else(|| {
-        Error::unsupported(format!("no tile fits work-groups of {} and {} bytes of local memory", info.max_work_group_size, info.local_memory))
-    })
+    choices
+        .min_by(|a, b| cost(a).total_cmp(&cost(b)))
+        .ok_or_else(|| {
+            Error::unsupported(format!(
+                "no tile fits work-groups of {} and {} bytes of local memory",
+                info.max_work_group_size, info.local_memory
+            ))
+        })
 }
 
 /// The time of the busiest compute unit, in multiply-adds.
 fn cost(plan: &Plan, tile: Tile, splits: usize, units: usize) -> f64 {
     const LAUNCH: f64 = 6e5;
     let groups = (plan.tiles(tile.m, tile.n) * splits).div_ceil(units) as f64;
-    let [m, n, item_m, item_n] = [tile.m, tile.n, tile.item[0], tile.item[1]].map(|size| size as f64);
+    let [m, n, item_m, item_n] =
+        [tile.m, tile.n, tile.item[0], tile.item[1]].map(|size| size as f64);
     // Loads from local and from global memory take their share of each step.
     let step = m * n * (1.0 + 1.5 * (1.0 / item_m + 1.0 / item_n)) + 12.0 * (m + n);
     // Few work-items cannot hide their latency.
     let idleness = 1.0 + 48.0 / (groups * items(tile) as f64);
-    let addition = if splits > 1 { LAUNCH + 48.0 * (splits * plan.out.rows * plan.n) as f64 / units as f64 } else { 0.0 };
+    let addition = if splits > 1 {
+        LAUNCH + 48.0 * (splits * plan.out.rows * plan.n) as f64 / units as f64
+    } else {
+        0.0
+    };
     groups * step * (plan.k.div_ceil(splits) + 32) as f64 * idleness + addition
 }

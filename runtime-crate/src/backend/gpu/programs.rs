@@ -41,7 +41,11 @@ pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
         if programs.len() >= MAX_PROGRAMS {
             programs.clear();
         }
-        let key = Key { module: launch.module, definitions: definitions.clone(), options: launch.options.clone() };
+        let key = Key {
+            module: launch.module,
+            definitions: definitions.clone(),
+            options: launch.options.clone(),
+        };
         programs.entry(key).or_default().clone()
     };
     match &mut *lock(&entry) {
@@ -52,33 +56,62 @@ pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
 }
 
 fn operand_count(launch: &Launch) -> usize {
-    if launch.specialized { launch.step_operands.as_ref().map_or(0, Vec::len) } else { MAX_OPERANDS }
+    if launch.specialized {
+        launch.step_operands.as_ref().map_or(0, Vec::len)
+    } else {
+        MAX_OPERANDS
+    }
 }
 
 fn build(context: &Context, launch: &Launch, mut source: String) -> Result<KernelBundle> {
     let (device, name) = (context.device(), launch.module.name());
     let mut options = format!("-w {}", launch.options);
-    let spirv = (!device.has(Aspect::OnlineCompiler)).then(|| shipped_spirv(&name)).transpose()?;
+    let spirv = (!device.has(Aspect::OnlineCompiler))
+        .then(|| shipped_spirv(&name))
+        .transpose()?;
     if spirv.is_some() {
         options.clear();
     } else {
         // Other drivers' sub-groups need a newer language than the one that they default to.
-        if device.info().extensions.iter().any(|extension| extension == "cl_intel_subgroups") {
+        if device
+            .info()
+            .extensions
+            .iter()
+            .any(|extension| extension == "cl_intel_subgroups")
+        {
             source += &define("SUB_GROUPS", 1);
         } else if device.has(Aspect::SubGroups) {
             source += &define("SUB_GROUPS", "HAS_STANDARD_SUB_GROUPS");
-            options += if device.info().version.starts_with("OpenCL 2") { " -cl-std=CL2.0" } else { " -cl-std=CL3.0" };
+            options += if device.info().version.starts_with("OpenCL 2") {
+                " -cl-std=CL2.0"
+            } else {
+                " -cl-std=CL3.0"
+            };
         }
         source += &launch.module.source(operand_count(launch));
         source += launch.appendix;
     }
 
     let info = device.info();
-    let identity = [device.backend().name(), &info.platform, &info.name, &info.version, &info.driver_version, &options];
-    let key = [identity.join("\n").as_bytes(), b"\n", spirv.unwrap_or(source.as_bytes())].concat();
+    let identity = [
+        device.backend().name(),
+        &info.platform,
+        &info.name,
+        &info.version,
+        &info.driver_version,
+        &options,
+    ];
+    let key = [
+        identity.join("\n").as_bytes(),
+        b"\n",
+        spirv.unwrap_or(source.as_bytes()),
+    ]
+    .concat();
     let cache = DiskCache::from_environment();
     let stored = cache.as_ref().and_then(|cache| cache.load(&key));
-    if let Some(Ok(bundle)) = stored.map(|binary| KernelBundle::from_binary(context, &binary, &options)) {
+    if let Some(Ok(bundle)) =
+        stored.map(|binary| KernelBundle::from_binary(context, &binary, &options))
+    {
         verbose::log(format_args!("kernels {name}: loaded from the cache"));
         return Ok(bundle);
     }
@@ -90,7 +123,9 @@ fn build(context: &Context, launch: &Launch, mut source: String) -> Result<Kerne
     };
     // Another implementation may well suit this compiler.
     let bundle = bundle.map_err(|error| match error.kind() {
-        ErrorKind::Build => Error::unsupported(format!("the driver cannot build the kernels {name}: {error}")),
+        ErrorKind::Build => Error::unsupported(format!(
+            "the driver cannot build the kernels {name}: {error}"
+        )),
         _ => error,
     })?;
     verbose::log(format_args!("kernels {name}: compiled"));
@@ -98,7 +133,9 @@ fn build(context: &Context, launch: &Launch, mut source: String) -> Result<Kerne
         && let Ok(binary) = bundle.binary()
         && let Err(error) = cache.store(&key, &binary)
     {
-        verbose::log(format_args!("kernels {name}: not stored in the cache: {error}"));
+        verbose::log(format_args!(
+            "kernels {name}: not stored in the cache: {error}"
+        ));
     }
     Ok(bundle)
 }
@@ -108,9 +145,14 @@ fn build_for_sm_90a(context: &Context, source: &str, options: &str) -> Result<Ke
     let binary = KernelBundle::from_source(context, source, options)?.binary()?;
     let ptx = String::from_utf8_lossy(&binary);
     if !(ptx.contains(".target sm_90") && ptx.contains(SM_90A_MARK)) {
-        return Err(Error::new(ErrorKind::Build, "its binary is not PTX for sm_90"));
+        return Err(Error::new(
+            ErrorKind::Build,
+            "its binary is not PTX for sm_90",
+        ));
     }
-    let ptx = ptx.replace(".target sm_90a", ".target sm_90").replace(".target sm_90", ".target sm_90a");
+    let ptx = ptx
+        .replace(".target sm_90a", ".target sm_90")
+        .replace(".target sm_90", ".target sm_90a");
     KernelBundle::from_binary(context, ptx.replace(SM_90A_MARK, "").as_bytes(), options)
 }
 
@@ -119,6 +161,13 @@ fn shipped_spirv(name: &str) -> Result<&'static [u8]> {
     const MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/spirv_modules.rs"));
     #[cfg(not(feature = "level-zero"))]
     const MODULES: &[(&str, &[u8])] = &[];
-    let module = MODULES.iter().find(|module| module.0 == name).map(|module| module.1);
-    module.ok_or_else(|| Error::unsupported(format!("the device has no compiler, and {name} is not shipped as SPIR-V")))
+    let module = MODULES
+        .iter()
+        .find(|module| module.0 == name)
+        .map(|module| module.1);
+    module.ok_or_else(|| {
+        Error::unsupported(format!(
+            "the device has no compiler, and {name} is not shipped as SPIR-V"
+        ))
+    })
 }

@@ -36,7 +36,10 @@ impl Job<'_> {
     /// Declines what no planner could do.
     pub fn check(&self) -> Result<()> {
         if self.path == Path::Nvidia {
-            require(self.info().nvidia_compute_capability.is_some(), "the driver is not NVIDIA's")?;
+            require(
+                self.info().nvidia_compute_capability.is_some(),
+                "the driver is not NVIDIA's",
+            )?;
             require(self.settings.nvidia, "PRIMULA_GPU_NVIDIA turns it off")?;
         }
         for (arg, desc) in self.op.operands() {
@@ -51,7 +54,10 @@ impl Job<'_> {
 
     /// NVIDIA's compute capability as one number, such as 90; zero on the portable path.
     pub fn nvidia(&self) -> u32 {
-        let capability = self.info().nvidia_compute_capability.filter(|_| self.path == Path::Nvidia);
+        let capability = self
+            .info()
+            .nvidia_compute_capability
+            .filter(|_| self.path == Path::Nvidia);
         capability.map_or(0, |(major, minor)| major * 10 + minor)
     }
 
@@ -59,7 +65,9 @@ impl Job<'_> {
     pub fn specializes(&self, work: usize) -> bool {
         self.device.has(Aspect::OnlineCompiler)
             && match self.settings.specialize {
-                Specialize::Auto => self.info().device_type == DeviceType::Gpu && work >= WORTH_SPECIALIZING,
+                Specialize::Auto => {
+                    self.info().device_type == DeviceType::Gpu && work >= WORTH_SPECIALIZING
+                }
                 mode => mode == Specialize::Always,
             }
     }
@@ -72,7 +80,13 @@ impl Job<'_> {
     }
 
     /// A launch of `kernel`, still without plan, size or arguments.
-    pub fn launch(&self, family: Family, arithmetic: Arithmetic, kernel: &'static str, specialized: bool) -> Launch {
+    pub fn launch(
+        &self,
+        family: Family,
+        arithmetic: Arithmetic,
+        kernel: &'static str,
+        specialized: bool,
+    ) -> Launch {
         let mut launch = Launch {
             module: Module { family, arithmetic },
             kernel,
@@ -90,7 +104,10 @@ impl Job<'_> {
         if self.path == Path::Nvidia {
             launch.define("NVIDIA", self.nvidia());
         }
-        if let (registers @ 1.., Some(_)) = (self.settings.tuned("registers", 0), self.info().nvidia_compute_capability) {
+        if let (registers @ 1.., Some(_)) = (
+            self.settings.tuned("registers", 0),
+            self.info().nvidia_compute_capability,
+        ) {
             launch.options = format!("-cl-nv-maxrregcount={registers}");
         }
         launch
@@ -99,13 +116,19 @@ impl Job<'_> {
 
 /// Declines unless `condition` holds.
 pub(super) fn require(condition: bool, reason: impl Display) -> Result<()> {
-    if condition { Ok(()) } else { Err(Error::unsupported(reason.to_string())) }
+    if condition {
+        Ok(())
+    } else {
+        Err(Error::unsupported(reason.to_string()))
+    }
 }
 
 pub(super) fn check_size(what: impl Display, elements: usize) -> Result<()> {
     require(
         elements <= MAX_ELEMENTS,
-        format_args!("{what} spans {elements} elements, but the GPU kernels reach {MAX_ELEMENTS}; split the tensor"),
+        format_args!(
+            "{what} spans {elements} elements, but the GPU kernels reach {MAX_ELEMENTS}; split the tensor"
+        ),
     )
 }
 
@@ -116,7 +139,11 @@ pub(super) fn vector_bytes(data_type: DataType) -> usize {
 
 /// The arithmetic for tensors of these types.
 pub(super) fn real_arithmetic(types: &[DataType]) -> Arithmetic {
-    if types.contains(&DataType::F64) { Arithmetic::Double } else { Arithmetic::Float }
+    if types.contains(&DataType::F64) {
+        Arithmetic::Double
+    } else {
+        Arithmetic::Float
+    }
 }
 
 /// Where an argument of a kernel comes from.
@@ -162,11 +189,20 @@ impl Launch {
     }
 
     pub fn over(self, plan: &impl Words, groups: usize, items: usize, arguments: &[Slot]) -> Self {
-        Self { plan: plan.words(), groups, items, arguments: arguments.to_vec(), ..self }
+        Self {
+            plan: plan.words(),
+            groups,
+            items,
+            arguments: arguments.to_vec(),
+            ..self
+        }
     }
 
     pub fn with_steps(self, operands: Vec<Slot>) -> Self {
-        Self { step_operands: Some(operands), ..self }
+        Self {
+            step_operands: Some(operands),
+            ..self
+        }
     }
 }
 
@@ -196,7 +232,12 @@ impl Recipe {
     }
 
     /// Memory that `fill` writes by adding launches: they run once if their input is `constant`.
-    pub fn computed(&mut self, constant: bool, bytes: usize, fill: impl FnOnce(&mut Self, Slot)) -> Slot {
+    pub fn computed(
+        &mut self,
+        constant: bool,
+        bytes: usize,
+        fill: impl FnOnce(&mut Self, Slot),
+    ) -> Slot {
         let slot = if constant {
             self.derived.push(bytes);
             Slot::Derived(self.derived.len() - 1)

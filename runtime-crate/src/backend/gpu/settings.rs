@@ -38,33 +38,53 @@ pub(super) struct Settings {
 impl Settings {
     pub fn from_environment() -> Result<Self> {
         let switch = [("on", true), ("1", true), ("off", false), ("0", false)];
-        let modes = [("auto", Specialize::Auto), ("always", Specialize::Always), ("never", Specialize::Never)];
+        let modes = [
+            ("auto", Specialize::Auto),
+            ("always", Specialize::Always),
+            ("never", Specialize::Never),
+        ];
         let tuning = variable("PRIMULA_GPU_TUNE");
         Ok(Self {
             nvidia: choice("PRIMULA_GPU_NVIDIA", &switch)?,
             specialize: choice("PRIMULA_GPU_SPECIALIZE", &modes)?,
-            tuning: tuning.split([',', ' ']).filter(|part| !part.is_empty()).map(knob).collect::<Result<_>>()?,
+            tuning: tuning
+                .split([',', ' '])
+                .filter(|part| !part.is_empty())
+                .map(knob)
+                .collect::<Result<_>>()?,
         })
     }
 
     /// The value that the knob was set to, or else the planner's own.
     pub fn tuned(&self, name: &str, own: usize) -> usize {
         debug_assert!(KNOBS.iter().any(|knob| knob.0 == name));
-        self.tuning.iter().rfind(|knob| knob.0 == name).map_or(own, |knob| knob.1)
+        self.tuning
+            .iter()
+            .rfind(|knob| knob.0 == name)
+            .map_or(own, |knob| knob.1)
     }
 }
 
 fn variable(name: &str) -> String {
-    std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_ascii_lowercase()
+    std::env::var_os(name)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .trim()
+        .to_ascii_lowercase()
 }
 
 /// The first choice is the default.
 fn choice<T: Copy>(name: &str, choices: &[(&str, T)]) -> Result<T> {
     let value = variable(name);
-    let found = choices.iter().find(|choice| value.is_empty() || choice.0 == value);
+    let found = choices
+        .iter()
+        .find(|choice| value.is_empty() || choice.0 == value);
     found.map(|choice| choice.1).ok_or_else(|| {
         let words: Vec<&str> = choices.iter().map(|choice| choice.0).collect();
-        Error::invalid(format!("{name} is `{value}`, but must be one of: {}", words.join(", ")))
+        Error::invalid(format!(
+            "{name} is `{value}`, but must be one of: {}",
+            words.join(", ")
+        ))
     })
 }
 
@@ -72,10 +92,15 @@ fn knob(setting: &str) -> Result<(&'static str, usize)> {
     let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
     let Some(&(name, values)) = KNOBS.iter().find(|knob| knob.0 == key) else {
         let names: Vec<&str> = KNOBS.iter().map(|knob| knob.0).collect();
-        return Err(Error::invalid(format!("PRIMULA_GPU_TUNE has no knob `{key}`; it has: {}", names.join(", "))));
+        return Err(Error::invalid(format!(
+            "PRIMULA_GPU_TUNE has no knob `{key}`; it has: {}",
+            names.join(", ")
+        )));
     };
     let number = value.parse().ok().filter(|number| values.contains(number));
     number.map(|number| (name, number)).ok_or_else(|| {
-        Error::invalid(format!("PRIMULA_GPU_TUNE sets {name} to `{value}`, but it must be one of {values:?}"))
+        Error::invalid(format!(
+            "PRIMULA_GPU_TUNE sets {name} to `{value}`, but it must be one of {values:?}"
+        ))
     })
 }

@@ -51,54 +51,110 @@ impl Window {
 
     /// Whether each result has just the source pixel of its own place.
     pub fn is_pointwise(&self) -> bool {
-        self.source == self.result && [self.taps, self.stride, self.upsampling] == [[1; 3]; 3] && self.padding == [0; 3]
+        self.source == self.result
+            && [self.taps, self.stride, self.upsampling] == [[1; 3]; 3]
+            && self.padding == [0; 3]
     }
 }
 
 impl Image {
     /// Vectors run along the dimension `vector_axis`.
-    fn new(job: &Job<'_>, arg: Arg, desc: &TensorDesc, vector_axis: usize, zero_point: i32) -> Self {
+    fn new(
+        job: &Job<'_>,
+        arg: Arg,
+        desc: &TensorDesc,
+        vector_axis: usize,
+        zero_point: i32,
+    ) -> Self {
         let desc = desc.to_5d();
         let strides: [usize; 5] = std::array::from_fn(|axis| Axis::of(&desc, axis).stride(&desc));
-        let in_fours = (0..5).all(|axis| if axis == vector_axis { desc.dims()[axis] } else { strides[axis] }.is_multiple_of(4));
+        let in_fours = (0..5).all(|axis| {
+            if axis == vector_axis {
+                desc.dims()[axis]
+            } else {
+                strides[axis]
+            }
+            .is_multiple_of(4)
+        });
         let vector = strides[vector_axis] == 1 && in_fours && job.is_aligned(Slot::Operand(arg));
         let [outer, channel, depth, height, width] = strides;
-        Self { data_type: Some(desc.data_type()), vector, outer, channel, spatial: [width, height, depth], zero_point }
+        Self {
+            data_type: Some(desc.data_type()),
+            vector,
+            outer,
+            channel,
+            spatial: [width, height, depth],
+            zero_point,
+        }
     }
 }
 
 /// The axes that number the pixels of all images, fastest first.
 pub(super) fn pixel_axes(image: &TensorDesc) -> impl Iterator<Item = Axis> {
-    (2..image.rank()).rev().chain([0]).map(|axis| Axis::of(image, axis))
+    (2..image.rank())
+        .rev()
+        .chain([0])
+        .map(|axis| Axis::of(image, axis))
 }
 
 /// The steps after the sums of a convolution.
 pub(super) fn convolution_steps(recipe: &mut Recipe, op: &Convolution) -> Steps {
-    let bias = op.broadcast_bias().map(|bias| Tensor::operand(Arg::Bias, bias));
+    let bias = op
+        .broadcast_bias()
+        .map(|bias| Tensor::operand(Arg::Bias, bias));
     Steps::after_product(recipe, &op.attributes, bias, &op.dst, 1)
 }
 
 pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     let (kernel, kind, src, window) = match job.op {
-        Op::Pooling(op) => ("pool", op.kind as i32, &op.src, Window::new(op.axes(), false)),
+        Op::Pooling(op) => (
+            "pool",
+            op.kind as i32,
+            &op.src,
+            Window::new(op.axes(), false),
+        ),
         Op::Resampling(op) => {
-            let [source, result] = [op.src, op.dst].map(|image| [4, 3, 2].map(|axis| image.to_5d().dims()[axis]));
-            ("resample", op.kind as i32, &op.src, Window { source, result, ..Window::default() })
+            let [source, result] =
+                [op.src, op.dst].map(|image| [4, 3, 2].map(|axis| image.to_5d().dims()[axis]));
+            (
+                "resample",
+                op.kind as i32,
+                &op.src,
+                Window {
+                    source,
+                    result,
+                    ..Window::default()
+                },
+            )
         }
         op => unreachable!("{op} has no window"),
     };
-    let plan = Plan { kind, window, src: Image::new(job, Arg::SRC, src, 1, 0), ..Plan::default() };
+    let plan = Plan {
+        kind,
+        window,
+        src: Image::new(job, Arg::SRC, src, 1, 0),
+        ..Plan::default()
+    };
     let launch = launch(job, kernel, plan, &[Arg::SRC], &Steps::default());
-    recipe.launches.push(Launch { step_operands: None, ..launch });
+    recipe.launches.push(Launch {
+        step_operands: None,
+        ..launch
+    });
     Ok(())
 }
 
 pub(super) fn convolution(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
-    let Op::Convolution(op) = job.op else { unreachable!("{} is no convolution", job.op) };
+    let Op::Convolution(op) = job.op else {
+        unreachable!("{} is no convolution", job.op)
+    };
     let (group_inputs, group_outputs) = (op.weights.dims()[1], op.weights.dims()[0] / op.groups);
-    require(op.groups > 1 && group_inputs * group_outputs <= 16, "it is for groups of a few channels")?;
     require(
-        op.src.data_type().is_float() || op.weights.len() / op.weights.dims()[0] <= MAX_INTEGER_TERMS,
+        op.groups > 1 && group_inputs * group_outputs <= 16,
+        "it is for groups of a few channels",
+    )?;
+    require(
+        op.src.data_type().is_float()
+            || op.weights.len() / op.weights.dims()[0] <= MAX_INTEGER_TERMS,
         "its sums of 8-bit products would not be exact",
     )?;
     let plan = Plan {
@@ -106,23 +162,60 @@ pub(super) fn convolution(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         group_outputs,
         window: Window::new(op.axes(), op.transposed),
         src: Image::new(job, Arg::SRC, &op.src, 1, op.attributes.src.zero_point),
-        weights: Image::new(job, Arg::Weights, &op.weights, 0, op.attributes.weights.zero_point),
+        weights: Image::new(
+            job,
+            Arg::Weights,
+            &op.weights,
+            0,
+            op.attributes.weights.zero_point,
+        ),
         ..Plan::default()
     };
     let steps = convolution_steps(recipe, op);
-    recipe.launches.push(launch(job, "convolve", plan, &[Arg::SRC, Arg::Weights], &steps));
+    recipe.launches.push(launch(
+        job,
+        "convolve",
+        plan,
+        &[Arg::SRC, Arg::Weights],
+        &steps,
+    ));
     Ok(())
 }
 
-fn launch(job: &Job<'_>, kernel: &'static str, plan: Plan, inputs: &[Arg], steps: &Steps) -> Launch {
+fn launch(
+    job: &Job<'_>,
+    kernel: &'static str,
+    plan: Plan,
+    inputs: &[Arg],
+    steps: &Steps,
+) -> Launch {
     let dst = Tensor::operand(Arg::Dst, *job.op.dst());
     let rows = Axis::merged(pixel_axes(&dst.desc), &steps.descs_with(&[&dst]));
-    let walk = Walk { column: Axis::of(&dst.desc, 1), rows };
+    let walk = Walk {
+        column: Axis::of(&dst.desc, 1),
+        rows,
+    };
     let (out, operands) = walk.output(job, &dst, steps);
-    let plan = Plan { pixels_first: plan.src.channel != 1, out, ..plan };
-    let arguments: Vec<Slot> = inputs.iter().map(|&arg| Slot::Operand(arg)).chain([dst.slot]).collect();
-    let work = dst.desc.len().saturating_mul(plan.window.taps.iter().product::<usize>().max(1));
-    job.launch(Family::Spatial, real_arithmetic(&[dst.desc.data_type()]), kernel, job.specializes(work))
-        .over(&plan, walk.quads().div_ceil(ITEMS), ITEMS, &arguments)
-        .with_steps(operands)
+    let plan = Plan {
+        pixels_first: plan.src.channel != 1,
+        out,
+        ..plan
+    };
+    let arguments: Vec<Slot> = inputs
+        .iter()
+        .map(|&arg| Slot::Operand(arg))
+        .chain([dst.slot])
+        .collect();
+    let work = dst
+        .desc
+        .len()
+        .saturating_mul(plan.window.taps.iter().product::<usize>().max(1));
+    job.launch(
+        Family::Spatial,
+        real_arithmetic(&[dst.desc.data_type()]),
+        kernel,
+        job.specializes(work),
+    )
+    .over(&plan, walk.quads().div_ceil(ITEMS), ITEMS, &arguments)
+    .with_steps(operands)
 }

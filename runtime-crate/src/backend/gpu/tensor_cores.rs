@@ -22,26 +22,56 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     require(job.nvidia() >= 80, "it needs compute capability 8.0")?;
     let mut contraction = Contraction::new(job, recipe, false);
     let (data_type, [a_zero, b_zero]) = (contraction.a.desc.data_type(), contraction.zero_points);
-    let allow_tf32 = job.op.attributes().is_some_and(|attributes| attributes.allow_tf32);
+    let allow_tf32 = job
+        .op
+        .attributes()
+        .is_some_and(|attributes| attributes.allow_tf32);
     require(data_type != DataType::F64, "it has no f64")?;
-    require(data_type != DataType::F32 || allow_tf32, "f32 would be rounded to tf32, and allow_tf32 is not set")?;
+    require(
+        data_type != DataType::F32 || allow_tf32,
+        "f32 would be rounded to tf32, and allow_tf32 is not set",
+    )?;
     require(b_zero == 0, "the weights have a zero point")?;
     let plan = contraction.plan(job);
-    require(!contraction.a.desc.is_empty() && plan.k > 0, "a factor is empty")?;
-    require(plan.n >= 8 && plan.m * plan.n > 256, "the matrices are smaller than its instructions")?;
-    require(job.specializes(plan.products() / 16), "the problem gets no kernel of its own")?;
-    require(a_zero == 0 || plan.k <= MAX_K_WITH_ZERO_POINT, "k is too long for a zero point")?;
+    require(
+        !contraction.a.desc.is_empty() && plan.k > 0,
+        "a factor is empty",
+    )?;
+    require(
+        plan.n >= 8 && plan.m * plan.n > 256,
+        "the matrices are smaller than its instructions",
+    )?;
+    require(
+        job.specializes(plan.products() / 16),
+        "the problem gets no kernel of its own",
+    )?;
+    require(
+        a_zero == 0 || plan.k <= MAX_K_WITH_ZERO_POINT,
+        "k is too long for a zero point",
+    )?;
 
     let extras = prepare_factors(job, recipe, &mut contraction, &plan)?;
     let mut plan = contraction.plan(job);
     let shape = Shape::choose(job, &plan, data_type)?;
     plan.split(shape.splits, SLICE_BYTES / data_type.size());
-    check_size("the list of partial sums", plan.splits * plan.out.rows * plan.n.div_ceil(4))?;
+    check_size(
+        "the list of partial sums",
+        plan.splits * plan.out.rows * plan.n.div_ceil(4),
+    )?;
 
     // With no more slices than stages, all are fetched at the start.
     let slices = (plan.split_k * data_type.size()).div_ceil(SLICE_BYTES);
-    let ahead = if slices <= shape.stages { slices } else { shape.stages - 1 - shape.in_flight };
-    let mut launch = job.launch(Family::Contraction, contraction.arithmetic(), "product", true);
+    let ahead = if slices <= shape.stages {
+        slices
+    } else {
+        shape.stages - 1 - shape.in_flight
+    };
+    let mut launch = job.launch(
+        Family::Contraction,
+        contraction.arithmetic(),
+        "product",
+        true,
+    );
     launch.appendix = include_str!("../../../kernels/nvidia/tensor_gemm.cl");
     for (name, value) in [
         ("TILE_M", shape.m),
@@ -53,39 +83,80 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     ] {
         launch.define(name, value);
     }
-    launch.define("MMA", format_args!("\"{}\"", instruction(data_type, &shape, &plan.b)));
+    launch.define(
+        "MMA",
+        format_args!("\"{}\"", instruction(data_type, &shape, &plan.b)),
+    );
     if shape.warpgroup {
         launch.define("WARPGROUP", 1);
         launch.for_sm_90a = true;
     }
     let groups = plan.tiles(shape.m, shape.n) * plan.splits;
-    contraction.finish(job, recipe, &plan, launch.over(&plan, groups, 2 * shape.m, &extras));
+    contraction.finish(
+        job,
+        recipe,
+        &plan,
+        launch.over(&plan, groups, 2 * shape.m, &extras),
+    );
     Ok(())
 }
 
 /// Packs the factors that asynchronous copies cannot read. Gives the kernel's `padding` and `column_sums`.
-fn prepare_factors(job: &Job<'_>, recipe: &mut Recipe, contraction: &mut Contraction, plan: &Plan) -> Result<[Slot; 2]> {
+fn prepare_factors(
+    job: &Job<'_>,
+    recipe: &mut Recipe,
+    contraction: &mut Contraction,
+    plan: &Plan,
+) -> Result<[Slot; 2]> {
     let size = contraction.a.desc.data_type().size();
     let (chunk, zero_point) = (CHUNK_BYTES / size, contraction.zero_points[0]);
-    let is_readable = |factor: &Factor, lines| plan.channels.is_multiple_of(chunk) && factor.has_runs_of(chunk, plan.channels, lines);
+    let is_readable = |factor: &Factor, lines| {
+        plan.channels.is_multiple_of(chunk) && factor.has_runs_of(chunk, plan.channels, lines)
+    };
     let a_fits = plan.a.along_k && is_readable(&plan.a, plan.m);
-    let b_fits = (plan.b.along_k || size == 2 && !plan.b.windowed) && is_readable(&plan.b, plan.n) && zero_point == 0;
+    let b_fits = (plan.b.along_k || size == 2 && !plan.b.windowed)
+        && is_readable(&plan.b, plan.n)
+        && zero_point == 0;
     let constant = job.constants.get(Arg::Weights).is_some();
-    require(b_fits || constant || plan.m > 8, "packing the weights would take longer than so few rows")?;
+    require(
+        b_fits || constant || plan.m > 8,
+        "packing the weights would take longer than so few rows",
+    )?;
 
-    let batch_rank = if contraction.window.is_some() { 0 } else { BATCH_RANK };
+    let batch_rank = if contraction.window.is_some() {
+        0
+    } else {
+        BATCH_RANK
+    };
     let mut pack = |tensor: &mut Tensor, constant| -> Result<TensorDesc> {
         // What is broadcast is packed once.
         let repeats = (0..batch_rank).filter(|&axis| tensor.desc.strides()[axis] == 0);
         let distinct = repeats.fold(tensor.desc, |desc, axis| desc.narrowed(axis, 1));
-        let pad = |desc: &TensorDesc| [&desc.dims()[..CHANNELS], &[plan.channels.next_multiple_of(chunk)]].concat();
+        let pad = |desc: &TensorDesc| {
+            [
+                &desc.dims()[..CHANNELS],
+                &[plan.channels.next_multiple_of(chunk)],
+            ]
+            .concat()
+        };
         let packed = TensorDesc::new(distinct.data_type(), &pad(&distinct))?;
         check_size("a packed factor", packed.len())?;
         let slot = recipe.computed(constant, packed.size_in_bytes(), |recipe, slot| {
             let to = Tensor::new(slot, packed.narrowed(CHANNELS, plan.channels));
-            map(job, recipe, Tensor::new(tensor.slot, distinct), to, &Steps::default());
+            map(
+                job,
+                recipe,
+                Tensor::new(tensor.slot, distinct),
+                to,
+                &Steps::default(),
+            );
         });
-        *tensor = Tensor::new(slot, packed.broadcast_to(&pad(&tensor.desc)).expect("only sizes of one differ"));
+        *tensor = Tensor::new(
+            slot,
+            packed
+                .broadcast_to(&pad(&tensor.desc))
+                .expect("only sizes of one differ"),
+        );
         Ok(packed)
     };
     if !(a_fits && job.is_aligned(contraction.a.slot)) {
@@ -102,8 +173,17 @@ fn prepare_factors(job: &Job<'_>, recipe: &mut Recipe, contraction: &mut Contrac
     let lines = packed.len() / k;
     // The kernel reads four sums at once.
     let column_sums = recipe.computed(constant, (lines + 3) * 4, |recipe, slot| {
-        let weights = Tensor::new(contraction.b.slot, strided(DataType::S8, &[lines, k], &[k, 1]));
-        reduce(job, recipe, ReductionKind::Sum, weights, Tensor::new(slot, strided(DataType::S32, &[lines, 1], &[1, 1])));
+        let weights = Tensor::new(
+            contraction.b.slot,
+            strided(DataType::S8, &[lines, k], &[k, 1]),
+        );
+        reduce(
+            job,
+            recipe,
+            ReductionKind::Sum,
+            weights,
+            Tensor::new(slot, strided(DataType::S32, &[lines, 1], &[1, 1])),
+        );
     });
     Ok([recipe.table(&[zero_point as u8; CHUNK_BYTES]), column_sums])
 }
@@ -124,20 +204,46 @@ impl Shape {
     fn choose(job: &Job<'_>, plan: &Plan, data_type: DataType) -> Result<Self> {
         let tuned = |name, own| job.settings.tuned(name, own);
         let warpgroup = job.nvidia() == 90 && tuned("warpgroup", 1) == 1;
-        let (units, slices) = (job.info().compute_units, (plan.k * data_type.size()).div_ceil(SLICE_BYTES));
-        let tiles: &[[usize; 2]] = if warpgroup { &[[128, 256], [128, 128], [128, 64], [64, 128]] } else { &[[64, 64]] };
-        let suits = |&&[m, n]: &&[usize; 2]| m < 2 * plan.m && n < 2 * plan.n && 10 * plan.tiles(m, n) >= 7 * units && (n < 256 || slices > 16);
+        let (units, slices) = (
+            job.info().compute_units,
+            (plan.k * data_type.size()).div_ceil(SLICE_BYTES),
+        );
+        let tiles: &[[usize; 2]] = if warpgroup {
+            &[[128, 256], [128, 128], [128, 64], [64, 128]]
+        } else {
+            &[[64, 64]]
+        };
+        let suits = |&&[m, n]: &&[usize; 2]| {
+            m < 2 * plan.m
+                && n < 2 * plan.n
+                && 10 * plan.tiles(m, n) >= 7 * units
+                && (n < 256 || slices > 16)
+        };
         let [m, n] = *tiles.iter().find(suits).unwrap_or(&[64, 64]);
         let (m, n) = (tuned("tile_m", m), tuned("tile_n", n));
-        let memory = if warpgroup { HOPPER_LOCAL_MEMORY } else { job.info().local_memory - 1024 };
+        let memory = if warpgroup {
+            HOPPER_LOCAL_MEMORY
+        } else {
+            job.info().local_memory - 1024
+        };
         let most_stages = memory / ((m + n) * SLICE_BYTES);
         let alone = n == 256 || plan.tiles(m, n) <= units;
         let stages = tuned("stages", if alone { 5 } else { 3 }).min(most_stages);
-        let in_flight = tuned("in_flight", usize::from(stages > 3)).min(usize::from(warpgroup && stages > 2));
+        let in_flight =
+            tuned("in_flight", usize::from(stages > 3)).min(usize::from(warpgroup && stages > 2));
         let splits = tuned("splits", (units / plan.tiles(m, n)).min(slices / 8));
-        let shape = Self { m, n, stages, in_flight, splits, warpgroup };
+        let shape = Self {
+            m,
+            n,
+            stages,
+            in_flight,
+            splits,
+            warpgroup,
+        };
         if !matches!(m, 64 | 128 | 256) || n < 64 || m * n > 128 * 256 || stages < 2 {
-            return Err(Error::invalid(format!("PRIMULA_GPU_TUNE asks for {shape:?}, which tensor cores cannot run")));
+            return Err(Error::invalid(format!(
+                "PRIMULA_GPU_TUNE asks for {shape:?}, which tensor cores cannot run"
+            )));
         }
         Ok(shape)
     }
@@ -148,7 +254,11 @@ fn instruction(data_type: DataType, shape: &Shape, b: &Factor) -> String {
     let (sums, factors, options) = match data_type {
         DataType::F32 => ("f32", "tf32.tf32".into(), ", 1, 1".into()),
         DataType::S8 | DataType::U8 => ("s32", format!("{data_type}.s8"), String::new()),
-        _ => ("f32", format!("{data_type}.{data_type}"), format!(", 1, 1, 0, {}", u8::from(!b.along_k))),
+        _ => (
+            "f32",
+            format!("{data_type}.{data_type}"),
+            format!(", 1, 1, 0, {}", u8::from(!b.along_k)),
+        ),
     };
     let (k, count) = (32 / data_type.size(), shape.n / 2);
     if !shape.warpgroup {
@@ -156,5 +266,8 @@ fn instruction(data_type: DataType, shape: &Shape, b: &Factor) -> String {
     }
     let registers: Vec<String> = (0..count).map(|register| format!("%{register}")).collect();
     let (n, registers) = (shape.n, registers.join(","));
-    format!("wgmma.mma_async.sync.aligned.m64n{n}k{k}.{sums}.{factors} {{{registers}}}, %{count}, %{}, 1{options};", count + 1)
+    format!(
+        "wgmma.mma_async.sync.aligned.m64n{n}k{k}.{sums}.{factors} {{{registers}}}, %{count}, %{}, 1{options};",
+        count + 1
+    )
 }
