@@ -2,9 +2,12 @@
 
 mod abi;
 mod commands;
+mod debian;
 mod error;
 mod host;
-mod relation;
+mod plan;
+mod profile;
+mod render;
 mod testing;
 mod text;
 mod ui;

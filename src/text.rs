@@ -1,4 +1,6 @@
-//! Quoting, so that users' text stays text in the languages that we write.
+//! Quoting and filling, so that users' text stays text in the languages that we write.
+
+use sha2::{Digest, Sha256};
 
 /// One word of a POSIX shell command.
 pub fn shell_word(text: &str) -> String {
@@ -7,4 +9,46 @@ pub fn shell_word(text: &str) -> String {
         return text.to_owned();
     }
     format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// Words of a shell command in a make recipe.
+pub fn recipe_words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    let quoted = words.into_iter().map(|word| shell_word(word.as_ref()));
+    quoted.collect::<Vec<_>>().join(" ").replace('$', "$$")
+}
+
+/// Text of a control file, in which `${...}` would be substituted.
+pub fn control_text(text: &str) -> String {
+    text.replace("${", "${}{")
+}
+
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Fills a paragraph into lines of at most `width` characters, where its words allow.
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < width => {
+                *line += " ";
+                *line += word;
+            }
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
+/// The items in their first order, each once.
+pub fn distinct<T: std::hash::Hash + Eq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    indexmap::IndexSet::<T>::from_iter(items)
+        .into_iter()
+        .collect()
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    let digest = Sha256::digest(bytes);
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -3,7 +3,11 @@
 mod bundle;
 mod debs;
 mod doctor;
+mod generate;
+mod plan;
 mod publish;
+mod schema;
+mod set;
 mod test;
 
 use std::path::PathBuf;
@@ -46,11 +50,14 @@ Exit status:
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    Plan,
+    Plan(plan::Args),
+    Set(set::Args),
+    Generate(generate::Args),
     Test(test::Args),
     Bundle(bundle::Args),
     Publish(publish::Args),
     Doctor(doctor::Args),
+    Schema(schema::Args),
 }
 
 impl Cli {
@@ -66,7 +73,10 @@ impl Cli {
             entered.map_err(Error::blame_input)?;
         }
         match self.command {
-            Command::Plan => Ok(()),
+            Command::Plan(args) => plan::run(args),
+            Command::Set(args) => set::run(args),
+            Command::Generate(args) => generate::run(args),
+            Command::Schema(args) => schema::run(args),
             Command::Test(args) => test::run(args),
             Command::Bundle(args) => bundle::run(args),
             Command::Publish(args) => publish::run(args),

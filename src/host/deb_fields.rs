@@ -1,8 +1,8 @@
 //! What a package's control fields say.
 
 use super::deb::Deb;
+use crate::debian::field::{self, Relation};
 use crate::error::{Error, Result};
-use crate::relation::{self, Relation};
 
 impl Deb {
     /// The name of its source package.
@@ -13,7 +13,7 @@ impl Deb {
 
     /// The clauses of a field such as `Conflicts`, each a list of alternatives.
     pub fn relations(&self, field: &str) -> Vec<Vec<Relation>> {
-        relation::parse(self.control.get(field).unwrap_or_default())
+        field::parse(self.control.get(field).unwrap_or_default())
     }
 
     /// `Pre-Depends` and `Depends`.

@@ -5,9 +5,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
 use crate::error::{Error, Result};
+pub use crate::text::sha256;
 use crate::ui;
 
 /// Turns an I/O failure into an error that says what was being done to which path.
@@ -156,9 +155,4 @@ pub fn lock(path: &Path) -> Result<File> {
 pub fn temporary_dir() -> Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("debflavor-").tempdir();
     folder.doing("create a folder in", &std::env::temp_dir())
-}
-
-pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    let digest = Sha256::digest(bytes);
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }

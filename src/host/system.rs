@@ -39,3 +39,16 @@ pub fn cache_dir() -> Result<PathBuf> {
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
+
+/// "Name <address>" from `DEBFULLNAME` and `DEBEMAIL`, read as dch reads them.
+pub fn user() -> Option<String> {
+    let read = |name| {
+        std::env::var(name)
+            .ok()
+            .map(|it| crate::text::one_line(&it))
+    };
+    let address = read("DEBEMAIL").filter(|it| it.contains('@'))?;
+    let (own_name, address) = address.rsplit_once('<').unwrap_or(("", &address));
+    let name = read("DEBFULLNAME").unwrap_or_else(|| own_name.trim().to_owned());
+    (!name.is_empty()).then(|| format!("{name} <{}>", address.trim_end_matches('>')))
+}

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use deb822_fast::{Deb822, Paragraph};
 
+use crate::debian::field;
 use crate::error::{Error, Result};
-use crate::relation;
 
 #[derive(Clone, Debug)]
 pub struct Test {
@@ -68,7 +68,7 @@ pub fn tests(stanzas: &[Paragraph], own: &BTreeSet<String>, built: &[&str]) -> R
         });
         let clauses: Vec<String> = clauses.filter(|clause| !clause.is_empty()).collect();
         let depends = clauses.join(", ");
-        let own_packages: BTreeSet<String> = relation::parse(&depends)
+        let own_packages: BTreeSet<String> = field::parse(&depends)
             .iter()
             .filter(|choices| choices.iter().all(|it| own.contains(&it.name)))
             .map(|choices| {

@@ -1,6 +1,4 @@
-//! Relation fields such as `Depends`, as far as names and version bounds go.
-
-use debversion::Version;
+//! Relation fields of control files, such as `Depends`, as far as names and version bounds go.
 
 /// One alternative of a relation, such as `libz1:any (>= 1.2)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,21 +30,10 @@ impl Relation {
 
     /// Whether it names this version of this package.
     pub fn matches(&self, name: &str, version: &str) -> bool {
-        let Some((operator, bound)) = &self.bound else {
-            return self.name == name;
+        let holds = |(operator, bound): &(String, String)| {
+            super::version_satisfies(version, operator, bound)
         };
-        let (Ok(version), Ok(bound)) = (version.parse::<Version>(), bound.parse::<Version>())
-        else {
-            return false;
-        };
-        self.name == name
-            && match operator.as_str() {
-                "<<" => version < bound,
-                "<=" | "<" => version <= bound,
-                ">=" | ">" => version >= bound,
-                ">>" => version > bound,
-                _ => version == bound,
-            }
+        self.name == name && self.bound.as_ref().is_none_or(holds)
     }
 }
 

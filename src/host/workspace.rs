@@ -1,0 +1,180 @@
+//! The source tree that a command stands in: its profiles, its changelog and our work folder.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::files::{self, IoContext};
+use super::system;
+use crate::debian::changelog;
+use crate::error::{Error, Place, Result};
+use crate::plan::{Context, Plan, Plans};
+use crate::profile::{self, MAX_FILE_BYTES, MAX_FLAVORS};
+
+const PROFILE_FOLDERS: [&str; 2] = ["debian/profiles", "profiles"];
+pub const WORK_FOLDER: &str = "target/debflavor";
+pub const CHANGELOG: &str = "debian/changelog";
+/// The limit for the maintainer's own files in debian/.
+pub const MAX_DEBIAN_FILE_BYTES: u64 = 64 << 20;
+
+/// The current folder. All its paths are relative to that.
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    pub profile_folder: PathBuf,
+    pub profiles: Vec<profile::File>,
+    pub changelog: Option<changelog::Entry>,
+}
+
+impl Workspace {
+    pub fn exists() -> bool {
+        Self::find_folder().is_some()
+    }
+
+    fn find_folder() -> Option<&'static Path> {
+        let mut folders = PROFILE_FOLDERS.into_iter().map(Path::new);
+        folders.find(|folder| folder.join("project.toml").exists())
+    }
+
+    pub fn open() -> Result<Self> {
+        let folder = Self::find_folder().ok_or_else(|| {
+            Error::input("there is no debian/profiles/project.toml or profiles/project.toml here")
+                .hint("`debflavor init` writes the first profiles; -C names another folder")
+        })?;
+        let mut paths = files::list(folder)?;
+        paths.retain(|path| {
+            let is_hidden = path
+                .file_name()
+                .is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
+            path.extension()
+                .is_some_and(|it| it.eq_ignore_ascii_case("toml"))
+                && !is_hidden
+                && path.is_file()
+        });
+        if paths.len() > MAX_FLAVORS + 1 {
+            let folder = folder.display();
+            return Err(Error::input(format!(
+                "{folder} holds more than the limit of {MAX_FLAVORS} flavors"
+            ))
+            .hint("move other TOML files out of it"));
+        }
+        let read = |path: PathBuf| {
+            let text = files::read_exact_text(&path, MAX_FILE_BYTES)?;
+            Ok(profile::File { path, text })
+        };
+        Ok(Self {
+            profile_folder: folder.to_owned(),
+            profiles: paths.into_iter().map(read).collect::<Result<_>>()?,
+            changelog: read_changelog()?,
+        })
+    }
+
+    /// Opens the tree for a command that writes in it, after any other such command has ended.
+    pub fn open_locked() -> Result<(Self, File)> {
+        let lock = files::lock(Path::new("."))?;
+        Ok((Self::open()?, lock))
+    }
+
+    /// The profiles stand in the source itself, and not under debian/.
+    pub fn owns_source(&self) -> bool {
+        !self.profile_folder.starts_with("debian")
+    }
+
+    /// The profile of a flavor, or of `project`.
+    pub fn profile(&self, name: &str) -> Result<&profile::File> {
+        self.profiles
+            .iter()
+            .find(|file| file.name() == name)
+            .ok_or_else(|| {
+                let names = self.profiles.iter().map(profile::File::name);
+                Error::input(format!("there is no profile `{name}`"))
+                    .hint(crate::error::suggest(name, names))
+            })
+    }
+
+    /// The same tree with one profile changed, in memory.
+    pub fn with_profile(&self, changed: profile::File) -> Self {
+        let mut workspace = self.clone();
+        for file in workspace
+            .profiles
+            .iter_mut()
+            .filter(|it| it.path == changed.path)
+        {
+            file.text.clone_from(&changed.text);
+        }
+        workspace
+    }
+
+    /// The suite that debian/ was generated for, or else this host's.
+    pub fn recorded_suite(&self) -> String {
+        let control = files::read_text(Path::new("debian/control"), MAX_DEBIAN_FILE_BYTES);
+        let recorded = control
+            .ok()
+            .and_then(|text| crate::render::recorded_suite(&text));
+        recorded.unwrap_or_else(system::suite)
+    }
+
+    pub fn plans(&self, suite: &str) -> Result<Plans> {
+        profile::resolve::check_text("name", suite).map_err(|_| {
+            Error::input(format!("`{}` is not a suite", suite.escape_debug()))
+                .hint("name one such as `trixie`")
+        })?;
+        let context = Context {
+            suite: suite.to_owned(),
+            changelog: self.changelog.clone(),
+            user: system::user(),
+        };
+        Plans::new(&self.profile_folder, &self.profiles, &context)
+    }
+
+    /// The plan for this host's suite and architecture.
+    pub fn plan(&self) -> Result<Plan> {
+        self.plans(&system::suite())?.on(&system::architecture()?)
+    }
+
+    /// A path in our work folder, which git ignores.
+    pub fn work(&self, name: &str) -> Result<PathBuf> {
+        let ignore = Path::new(WORK_FOLDER).join(".gitignore");
+        if !ignore.exists() {
+            files::write(&ignore, "*\n")?;
+        }
+        std::path::absolute(Path::new(WORK_FOLDER).join(name)).doing("find", Path::new(WORK_FOLDER))
+    }
+
+    /// The folder of the last build's packages, whatever the guard and the audit said of them.
+    pub fn built_debs(&self) -> Result<PathBuf> {
+        let folder = self.work("debs")?;
+        match files::list_with_extension(&folder, "deb").is_ok_and(|debs| !debs.is_empty()) {
+            true => Ok(folder),
+            false => {
+                Err(Error::input("no packages have been built here").hint("run `debflavor build`"))
+            }
+        }
+    }
+
+    /// The same, unless the guard or the audit failed them.
+    pub fn accepted_debs(&self) -> Result<PathBuf> {
+        let folder = self.built_debs()?;
+        match folder.join(ACCEPTED_STAMP).exists() {
+            true => Ok(folder),
+            false => Err(
+                Error::judged("the last build did not pass the ABI guard and the audit")
+                    .hint("run `debflavor build`, and mend what it reports"),
+            ),
+        }
+    }
+}
+
+/// Stands among the packages once the guard and the audit have passed them.
+pub const ACCEPTED_STAMP: &str = ".accepted";
+
+pub fn read_changelog() -> Result<Option<changelog::Entry>> {
+    let path = Path::new(CHANGELOG);
+    if !path.exists() {
+        return Ok(None);
+    }
+    let entry = changelog::newest(&files::read_text(path, MAX_DEBIAN_FILE_BYTES)?);
+    entry.map(Some).ok_or_else(|| {
+        Error::input("the first entry of the changelog is malformed")
+            .at(&Place::at_offset(path, "", 0))
+            .hint("it begins `name (1.0-1) unstable; urgency=medium` and ends ` -- Name <address>  date`")
+    })
+}

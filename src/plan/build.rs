@@ -1,0 +1,210 @@
+//! Plans one flavor, or one standalone library or package of programs.
+
+use indexmap::IndexMap;
+
+use super::names::{Namer, package_name, plain_library};
+use super::{Build, Feature, examples, options, requirements};
+use crate::debian::package_spelling;
+use crate::error::Faults;
+use crate::profile::Profiles;
+use crate::profile::resolve::{Resolved, Target};
+use crate::profile::schema::{BuildSystem, Coinstall, LibraryKind, Program, Project};
+use crate::text::distinct;
+
+/// The loaders that a back end opens at run time, where dpkg-shlibdeps cannot see them.
+const LOADERS: [(&str, &str); 2] = [
+    ("opencl", "ocl-icd-libopencl1 | libopencl1"),
+    ("level-zero", "libze1"),
+];
+
+pub(super) struct Planner<'a> {
+    pub profiles: &'a Profiles,
+    pub target: Target<'a>,
+    pub main_flavor: &'a str,
+}
+
+pub(super) fn program_package(project: &Project, program: &Program) -> String {
+    let default = || format!("{}-tools", project.source.name);
+    program.package.clone().unwrap_or_else(default)
+}
+
+impl Planner<'_> {
+    pub fn flavor(&self, name: &str, faults: &mut Faults) -> Build {
+        let (profiles, project) = (self.profiles, &self.profiles.project);
+        let resolved = Resolved::flavor(profiles, name, self.target, faults);
+        let namer = Namer {
+            profiles,
+            flavor: name,
+            main_flavor: self.main_flavor,
+        };
+        let own = &profiles.flavors[name].0;
+        let is_main = name == self.main_flavor;
+        let has_plugins = project.source.coinstall == Coinstall::Plugins;
+        let opt_in = resolved
+            .inherited(|it| &it.opt_in)
+            .is_some_and(|(on, _)| on);
+
+        let mut build = self.begin(name, &resolved, opt_in);
+        build.provides = requirements::capabilities(profiles, &resolved);
+        requirements::check(profiles, &build, &resolved, faults);
+        let placeholders = [
+            ("{library-name}", namer.library_name()),
+            ("{soversion}", namer.soversion()),
+            ("{plugin-dir}", format!("/{}", namer.plugin_folder())),
+        ];
+        build.options = options::resolve(profiles, &resolved, &placeholders, faults);
+        for (index, declared) in project.library.iter().enumerate() {
+            let suits = declared.needs.iter().all(|it| build.provides.contains(it));
+            if suits && declared.standalone.is_none() {
+                let library = namer.library(index, &resolved);
+                match has_plugins && !is_main && library.kind != LibraryKind::Plugin {
+                    true => build.unshipped.push(library),
+                    false => build.libraries.push(library),
+                }
+            }
+        }
+        if build.libraries.is_empty() || build.linked_libraries().next().is_none() {
+            let error = profiles.flavors[name]
+                .1
+                .root()
+                .error(format!("flavor `{name}` ships no library"));
+            faults.add(error.hint("it must provide what some [[library]] `needs`"));
+        }
+        if has_plugins && is_main {
+            build.build_profile = None;
+        }
+        let loaders = LOADERS
+            .iter()
+            .filter(|(api, _)| build.provides.iter().any(|it| it == api));
+        build
+            .depends
+            .extend(loaders.map(|(_, loader)| (*loader).to_owned()));
+        let elsewhere = profiles
+            .all_settings()
+            .into_iter()
+            .flat_map(|(it, _)| it.links.clone());
+        build.forbidden_links = distinct(elsewhere.filter(|it| !build.links.contains(it)));
+        build.dev_package = Some(namer.dev_package());
+        build.keeps_upstream_paths = namer.keeps_upstream_paths();
+        build.summary = own
+            .summary
+            .clone()
+            .unwrap_or_else(|| format!("{name} flavor"));
+        let priority = resolved
+            .inherited(|it| &it.priority)
+            .map(|(number, _)| number);
+        build.priority = priority.unwrap_or(if is_main { 50 } else { 10 });
+        examples::choose(profiles, &mut build, &resolved, faults);
+        build
+    }
+
+    pub fn standalone(&self, faults: &mut Faults) -> Vec<Build> {
+        let (project, root) = (&self.profiles.project, self.profiles.document.root());
+        let mut builds = Vec::new();
+        if project.source.build_system != BuildSystem::Cargo {
+            return builds;
+        }
+        let mut begin = |name: &str, resolved: &Resolved, key: crate::profile::Key| {
+            let source_prefix = format!("{}-", project.source.name);
+            let name = package_spelling(name.strip_prefix(&source_prefix).unwrap_or(name));
+            let mut build = self.begin(&name, resolved, false);
+            build.options = options::resolve(self.profiles, resolved, &[], faults);
+            build.keeps_upstream_paths = true;
+            if self.profiles.flavors.contains_key(&name) {
+                let error = key.error(format!("this is built as `{name}`, and so is a flavor"));
+                faults.add(error.hint("rename one of them"));
+            }
+            build
+        };
+        for (index, declared) in project.library.iter().enumerate() {
+            let Some(settings) = &declared.standalone else {
+                continue;
+            };
+            let key = root.join("library").join(index).join("standalone");
+            let resolved = Resolved::standalone(settings, key.clone(), self.target);
+            let mut build = begin(&declared.name, &resolved, key);
+            let (name, soversion) = (declared.name.clone(), declared.soversion.clone());
+            build.dev_package = Some(format!("lib{}-dev", package_spelling(&name)));
+            build
+                .libraries
+                .push(plain_library(project, index, name, soversion));
+            builds.push(build);
+        }
+        let mut by_package: IndexMap<String, (Resolved, Vec<Program>, usize)> = IndexMap::new();
+        for (index, program) in project.program.iter().enumerate() {
+            let key = root.join("program").join(index).join("build");
+            let entry = by_package.entry(program_package(project, program));
+            let (resolved, programs, first) = entry.or_default();
+            resolved
+                .layers
+                .extend(Resolved::standalone(&program.build, key, self.target).layers);
+            *first = if programs.is_empty() { index } else { *first };
+            programs.push(program.clone());
+        }
+        for (package, (resolved, programs, first)) in by_package {
+            let key = root.join("program").join(first);
+            let build = begin(&package_name(project, &package), &resolved, key);
+            builds.push(Build { programs, ..build });
+        }
+        builds
+    }
+
+    /// What flavors and standalone builds have in common.
+    fn begin(&self, name: &str, resolved: &Resolved, opt_in: bool) -> Build {
+        let source = &self.profiles.project.source.name;
+        let off_architecture = resolved.layers.iter().find_map(|layer| {
+            let only = &layer.settings.architectures;
+            let excludes =
+                !only.is_empty() && !only.iter().any(|it| it == self.target.architecture);
+            excludes.then(|| format!("it is only for {}", only.join(", ")))
+        });
+        let reason = resolved.unavailable.clone().or(off_architecture);
+        let mut choices: IndexMap<String, Vec<String>> = IndexMap::new();
+        for choice in &resolved.choices {
+            let axis = choice.axis.unwrap_or_default().to_owned();
+            choices
+                .entry(axis)
+                .or_default()
+                .push(choice.name.to_owned());
+        }
+        let features = resolved.features.iter().map(|state| Feature {
+            name: state.name.to_owned(),
+            on: state.on,
+            experimental: state.feature.experimental,
+            reason: state.reason.clone(),
+            symbols: state.feature.symbols.clone(),
+            headers: state.feature.headers.clone(),
+        });
+        let experiments = resolved
+            .features
+            .iter()
+            .filter(|it| it.on && it.feature.experimental);
+        let notes = experiments.map(|it| {
+            format!(
+                "`{}` is experimental: its ABI is not promised, yet once it has shipped, a change to it is a break that needs a new soname",
+                it.name
+            )
+        });
+        Build {
+            name: name.to_owned(),
+            available: reason.is_none(),
+            exists: resolved.unavailable.is_none(),
+            reason,
+            opt_in,
+            build_profile: Some(format!(
+                "pkg.{source}.{}{name}",
+                if opt_in { "" } else { "no" }
+            )),
+            choices,
+            features: features.collect(),
+            notes: notes.collect(),
+            origins: options::origins(resolved),
+            build_depends: distinct(resolved.all(|it| &it.build_depends)),
+            check_depends: distinct(resolved.all(|it| &it.check_depends)),
+            depends: distinct(resolved.all(|it| &it.depends)),
+            dev_depends: distinct(resolved.all(|it| &it.dev_depends)),
+            links: distinct(resolved.all(|it| &it.links)),
+            ..Build::default()
+        }
+    }
+}

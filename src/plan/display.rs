@@ -1,0 +1,182 @@
+//! A plan as text.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{Build, Options, Plan, TestKind};
+use crate::text::shell_word;
+use crate::ui::table;
+
+impl Display for Plan {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let source = &self.source;
+        writeln!(
+            f,
+            "{} {} for {} on {}",
+            source.name, source.version, self.suite, self.architecture
+        )?;
+        for (index, build) in self.builds().enumerate() {
+            let kind = if index < self.flavors.len() {
+                "flavor"
+            } else {
+                "standalone"
+            };
+            write!(f, "\n{kind} {}{build}", build.name)?;
+        }
+        let shared = self.packages.iter().filter(|it| it.flavor.is_none());
+        let shared: Vec<&str> = shared.map(|it| it.name.as_str()).collect();
+        if !shared.is_empty() {
+            writeln!(f, "\nwith every flavor: {}", shared.join(", "))?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Build {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match &self.reason {
+            Some(reason) => writeln!(f, " (not built: {reason})")?,
+            None if self.opt_in => writeln!(f, " (opt-in: built only when named)")?,
+            None => writeln!(f)?,
+        }
+        let mut rows: Vec<[String; 2]> = Vec::new();
+        let mut add = |label: &str, values: Vec<String>| {
+            for (index, value) in values.into_iter().enumerate() {
+                rows.push([format!("  {}", if index == 0 { label } else { "" }), value]);
+            }
+        };
+        let joined =
+            |values: &[String]| Vec::from_iter((!values.is_empty()).then(|| values.join(", ")));
+        let choices = self
+            .choices
+            .iter()
+            .map(|(axis, values)| format!("{axis} = {}", values.join(" and ")));
+        add("choices", joined(&choices.collect::<Vec<_>>()));
+        let features = self
+            .features
+            .iter()
+            .filter(|it| it.on || it.reason.is_some());
+        let features = features.map(|it| {
+            let reason = it
+                .reason
+                .as_ref()
+                .map(|why| format!(": {why}"))
+                .unwrap_or_default();
+            format!(
+                "{} is {}{reason}",
+                it.name,
+                if it.on { "on" } else { "off" }
+            )
+        });
+        add("features", features.collect());
+        add("options", self.options.lines());
+        add(
+            "soname",
+            self.libraries.iter().map(|it| it.soname.clone()).collect(),
+        );
+        add("packages", joined(&self.packages));
+        let tests = self.tests.iter().map(|test| {
+            let runs: Vec<&str> = test.runs.iter().map(|it| it.example.as_str()).collect();
+            match test.kind {
+                TestKind::Link => test.name.clone(),
+                _ => format!("{}: {}", test.name, runs.join(", ")),
+            }
+        });
+        add("tests", tests.collect());
+        add("note", self.notes.clone());
+        f.write_str(&table(&rows))?;
+        if !self.origins.is_empty() {
+            self.explain(f)?;
+        }
+        Ok(())
+    }
+}
+
+impl Build {
+    fn explain(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let origins = self.origins.iter().map(|it| {
+            let note = match (&it.note, it.applies) {
+                (Some(note), true) => note.clone(),
+                (Some(note), false) => format!("unused: {note}"),
+                (None, _) => String::new(),
+            };
+            [
+                format!("    {} = {}", it.key, it.value),
+                it.origin.clone(),
+                note,
+            ]
+        });
+        write!(f, "  origins\n{}", table(&origins.collect::<Vec<_>>()))?;
+        let examples = self.examples.iter().map(|it| {
+            let verdict = if it.included { "in" } else { "out" };
+            [
+                format!("    {}", it.name),
+                format!("{verdict}: {}", it.reason),
+            ]
+        });
+        if !self.examples.is_empty() {
+            write!(f, "  examples\n{}", table(&examples.collect::<Vec<_>>()))?;
+        }
+        Ok(())
+    }
+}
+
+impl Options {
+    /// The arguments that choose a crate's features.
+    pub fn cargo_arguments(&self) -> Vec<String> {
+        let mut words = Vec::from_iter(
+            (!self.cargo_default_features).then(|| "--no-default-features".to_owned()),
+        );
+        words.extend(
+            (!self.cargo_features.is_empty())
+                .then(|| format!("--features={}", self.cargo_features.join(","))),
+        );
+        words
+    }
+
+    /// The tools that it names, as environment variables.
+    pub fn tools(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let tools = [("CC", &self.cc), ("CXX", &self.cxx), ("AR", &self.ar)];
+        tools
+            .into_iter()
+            .filter_map(|(name, tool)| Some((name, tool.as_ref()?)))
+    }
+
+    /// Its flags, by the variable that they add to.
+    pub fn flags(&self) -> [(&'static str, &Vec<String>); 4] {
+        [
+            ("CFLAGS", &self.cflags),
+            ("CXXFLAGS", &self.cxxflags),
+            ("LDFLAGS", &self.ldflags),
+            ("RUSTFLAGS", &self.rustflags),
+        ]
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let cmake = self
+            .cmake
+            .iter()
+            .map(|(name, value)| format!("-D{name}={}", shell_word(value)));
+        let mut lines: Vec<String> = cmake.collect();
+        lines.extend(Some(self.cargo_arguments().join(" ")).filter(|it| !it.is_empty()));
+        lines.extend(self.tools().map(|(name, tool)| format!("{name}={tool}")));
+        lines.extend(
+            self.env
+                .iter()
+                .map(|(name, value)| format!("{name}={}", shell_word(value))),
+        );
+        let flags = self
+            .flags()
+            .into_iter()
+            .filter(|(_, flags)| !flags.is_empty());
+        lines.extend(flags.map(|(name, flags)| format!("{name} += {}", flags.join(" "))));
+        lines.extend(
+            self.lto
+                .map(|on| format!("LTO {}", if on { "on" } else { "off" })),
+        );
+        lines.extend(
+            self.memory_per_job_mib
+                .map(|size| format!("{size} MiB per job")),
+        );
+        lines
+    }
+}

@@ -1,0 +1,280 @@
+//! Which examples suit a flavor, and the tests that run them.
+
+use indexmap::IndexMap;
+
+use super::requirements::{describe, is_backend, is_runtime, teach};
+use super::{Build, ExampleChoice, ExampleRun, Probe, Test, TestKind};
+use crate::error::{Faults, suggest};
+use crate::profile::Profiles;
+use crate::profile::resolve::Resolved;
+use crate::profile::schema::{Device, Example, Project};
+use crate::text::distinct;
+
+pub fn is_cxx(file: &str) -> bool {
+    [".cpp", ".cc", ".cxx", ".C"]
+        .iter()
+        .any(|it| file.ends_with(it))
+}
+
+/// The device that it always runs on, unless it takes that as an argument.
+fn fixed_device(example: &Example) -> Option<Device> {
+    let mut args = example.args.iter();
+    if args.any(|it| it.contains("{device}") || it.contains("{DEVICE}")) {
+        return None;
+    }
+    let spelt_out = example
+        .args
+        .iter()
+        .any(|it| it == "gpu")
+        .then_some(Device::Gpu);
+    Some(example.device.or(spelt_out).unwrap_or_default())
+}
+
+/// Whether it runs on `runtime`, which is `cpu` or a back end.
+fn runs_on(project: &Project, example: &Example, runtime: &str) -> bool {
+    let device = if runtime == "cpu" {
+        Device::Cpu
+    } else {
+        Device::Gpu
+    };
+    let mut named = example
+        .needs
+        .iter()
+        .filter(|it| is_runtime(project, it))
+        .peekable();
+    fixed_device(example).is_none_or(|fixed| fixed == device)
+        && (named.peek().is_none() || named.any(|it| it == runtime))
+}
+
+/// The faults of examples that no flavor could mend.
+pub(super) fn check(profiles: &Profiles, faults: &mut Faults) {
+    let project = &profiles.project;
+    let mut seen = IndexMap::new();
+    for (index, example) in project.example.iter().enumerate() {
+        let (name, key) = (
+            example.name(),
+            profiles.document.key(["example"]).join(index),
+        );
+        if let Some(first) = seen.insert(name, key.place()) {
+            let error = key.error(format!("two examples are named `{name}`"));
+            faults.add(
+                error
+                    .note(format!("the other is at {first}"))
+                    .hint("give one a `name`"),
+            );
+        }
+        if !example.source.ends_with(".c") && !is_cxx(&example.source) {
+            let error = key
+                .join("source")
+                .error(format!("`{}` is not a C or C++ file", example.source));
+            faults.add(error.hint(
+                "examples are compiled against the installed library: name a .c or .cpp file",
+            ));
+        }
+        let backend = example.needs.iter().find(|it| is_backend(project, it));
+        if let Some(backend) = backend
+            && fixed_device(example) == Some(Device::Cpu)
+            && example.device.is_none()
+        {
+            faults.add(
+                key.join("args")
+                    .error(format!("example `{name}` needs `{backend}`, but is not told to run on the GPU"))
+                    .note("without a device argument an example looks for a CPU, which a GPU-only flavor lacks")
+                    .hint("add `args = [\"{device}\"]` or, if it always takes the GPU, `device = \"gpu\"`"),
+            );
+        }
+    }
+}
+
+pub(super) fn choose(
+    profiles: &Profiles,
+    build: &mut Build,
+    resolved: &Resolved,
+    faults: &mut Faults,
+) {
+    let project = &profiles.project;
+    let runtimes = build.provides.iter().filter(|it| is_runtime(project, it));
+    let runtimes: Vec<String> = runtimes.cloned().collect();
+    let picked = resolved.inherited(|it| &it.examples);
+    let pick = |name: &str| {
+        let (names, file) = picked.as_ref()?;
+        Some(
+            file.join("examples")
+                .join(names.iter().position(|it| it == name)?),
+        )
+    };
+    for name in picked.iter().flat_map(|(names, _)| names) {
+        let known = project.example.iter().map(Example::name);
+        if let Some(key) = pick(name).filter(|_| !known.clone().any(|it| it == name)) {
+            faults.add(
+                key.error(format!("unknown example `{name}`"))
+                    .hint(suggest(name, known)),
+            );
+        }
+    }
+
+    let mut included = Vec::new();
+    for (index, example) in project.example.iter().enumerate() {
+        let name = example.name();
+        let on = runtimes.iter().filter(|it| runs_on(project, example, it));
+        let on: Vec<&str> = on.map(String::as_str).collect();
+        let no_device = match fixed_device(example) {
+            Some(Device::Gpu) => "a GPU",
+            _ => "cpu",
+        };
+        let lacking = example.needs.iter().find(|it| !build.provides.contains(it));
+        let lacking = lacking
+            .map(String::as_str)
+            .or(on.is_empty().then_some(no_device));
+        let reason = match (lacking, pick(name)) {
+            (Some(lacking), Some(key)) => {
+                let (flavor, needs) = (&build.name, describe(lacking));
+                let mut error = key.error(format!(
+                    "flavor `{flavor}` picks the example `{name}`, which works only with {needs}"
+                ));
+                if lacking == "cpu" && !example.needs.iter().any(|it| it == "cpu") {
+                    error =
+                        error.note("it takes no `{device}` in its `args`, so it looks for a CPU");
+                }
+                faults.add(teach(
+                    error,
+                    project,
+                    resolved,
+                    lacking,
+                    &format!("remove `{name}`"),
+                ));
+                continue;
+            }
+            (Some(lacking), None) => Err(format!(
+                "it needs {}, which this flavor lacks",
+                describe(lacking)
+            )),
+            (None, None) if picked.is_some() => {
+                Err("the flavor's `examples` leaves it out".to_owned())
+            }
+            (None, _) => Ok(format!("it runs on {}", on.join(" and "))),
+        };
+        if reason.is_ok() {
+            included.push(example);
+            let is_proved = example
+                .expect
+                .as_ref()
+                .is_some_and(|it| !it.trim().is_empty());
+            if !is_proved && on.iter().any(|it| *it != "cpu") {
+                faults.add(
+                    (profiles.document.key(["example"]).join(index))
+                        .error(format!("example `{name}` runs on a GPU, and has no `expect`"))
+                        .note("exit 0 proves nothing: many examples apologise and exit 0 when they find no GPU")
+                        .hint("add the text that it prints only on success, as in `expect = \"passed on {DEVICE}\"`"),
+                );
+            }
+        }
+        build.examples.push(ExampleChoice {
+            name: name.to_owned(),
+            included: reason.is_ok(),
+            reason: reason.unwrap_or_else(|why| why),
+        });
+    }
+    build.tests = Tests {
+        project,
+        build,
+        resolved,
+        included,
+    }
+    .all(&runtimes);
+}
+
+struct Tests<'a> {
+    project: &'a Project,
+    build: &'a Build,
+    resolved: &'a Resolved<'a>,
+    included: Vec<&'a Example>,
+}
+
+impl Tests<'_> {
+    fn all(&self, runtimes: &[String]) -> Vec<Test> {
+        let mut tests = vec![self.test("link", TestKind::Link, None)];
+        let mut emulated = Vec::new();
+        tests.extend(
+            runtimes
+                .iter()
+                .any(|it| it == "cpu")
+                .then(|| self.test("cpu", TestKind::Cpu, Some("cpu"))),
+        );
+        for name in runtimes.iter().filter(|it| *it != "cpu") {
+            let backend = self.project.backend.get(name).cloned().unwrap_or_default();
+            let mut gpu = self.test(&format!("{name}-gpu"), TestKind::Gpu, Some(name));
+            gpu.depends.extend(backend.test_depends.clone());
+            gpu.env.extend(backend.env);
+            gpu.probe = Some(match backend.probe_command.is_empty() {
+                true => Probe::BuiltIn {
+                    api: backend.probe.unwrap_or(name.clone()),
+                    vendor: backend.vendor.clone(),
+                },
+                false => Probe::Command(backend.probe_command),
+            });
+            tests.push(gpu);
+            if name == "opencl" && backend.pocl.unwrap_or(backend.vendor.is_none()) {
+                let mut pocl = self.test("pocl", TestKind::Pocl, Some(name));
+                pocl.depends.extend(backend.test_depends);
+                pocl.depends.push("pocl-opencl-icd".to_owned());
+                pocl.env.insert(
+                    "OCL_ICD_VENDORS".to_owned(),
+                    "/etc/OpenCL/vendors/pocl.icd".to_owned(),
+                );
+                pocl.env.extend(backend.pocl_env);
+                emulated.push(pocl);
+            }
+        }
+        // PoCL comes last, so that a shared testbed lacks it until then.
+        tests.extend(emulated);
+        tests.retain(|test| test.kind == TestKind::Link || !test.runs.is_empty());
+        tests
+    }
+
+    /// A test without the flavor's own packages, which `packages` adds.
+    fn test(&self, suffix: &str, kind: TestKind, runtime: Option<&str>) -> Test {
+        let suits = |example: &&&Example| {
+            let is_emulable = fixed_device(example).is_none() && example.vendor.is_none();
+            runtime.is_some_and(|it| runs_on(self.project, example, it))
+                && (kind != TestKind::Pocl || is_emulable)
+        };
+        let examples: Vec<&Example> = self.included.iter().filter(suits).copied().collect();
+        let device = if kind == TestKind::Gpu { "gpu" } else { "cpu" };
+        let fill = |text: &String| {
+            text.replace("{device}", device)
+                .replace("{DEVICE}", &device.to_uppercase())
+        };
+        let runs = examples.iter().map(|example| ExampleRun {
+            example: example.name().to_owned(),
+            args: example.args.iter().map(fill).collect(),
+            expect: example.expect.as_ref().map(fill),
+            vendor: example.vendor.clone().filter(|_| kind == TestKind::Gpu),
+        });
+
+        let mut depends = ["gcc", "libc6-dev", "pkgconf | pkg-config"]
+            .map(str::to_owned)
+            .to_vec();
+        depends.extend(runtime.map(|_| "make".to_owned()));
+        depends.extend(
+            examples
+                .iter()
+                .any(|it| is_cxx(&it.source))
+                .then(|| "g++".to_owned()),
+        );
+        let settings = self.resolved.layers.iter().map(|layer| layer.settings);
+        let compilers = settings.filter(|it| it.cc.is_some() || it.cxx.is_some());
+        depends.extend(compilers.flat_map(|it| it.build_depends.clone()));
+        depends.extend(self.resolved.all(|it| &it.test_depends));
+        depends.extend(examples.iter().flat_map(|it| it.depends.clone()));
+        Test {
+            name: format!("{}-{suffix}", self.build.name),
+            kind,
+            backend: runtime.filter(|it| *it != "cpu").map(str::to_owned),
+            depends: distinct(depends),
+            runs: runs.collect(),
+            env: self.build.options.env.clone(),
+            probe: None,
+        }
+    }
+}

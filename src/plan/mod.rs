@@ -1,0 +1,194 @@
+//! The whole resolved build, serialisable. Nothing here touches the machine.
+
+mod build;
+mod display;
+mod examples;
+mod model;
+pub mod names;
+mod options;
+mod packages;
+mod requirements;
+
+use std::path::Path;
+
+pub use examples::is_cxx;
+pub use model::*;
+pub use packages::RELATION_FIELDS;
+
+use crate::debian::{self, ARCHITECTURES, changelog};
+use crate::error::{Error, Faults, Result};
+use crate::profile::resolve::Target;
+use crate::profile::{File, Profiles};
+use crate::text::distinct;
+
+/// What a plan depends on, beside the profiles.
+#[derive(Clone, Debug)]
+pub struct Context {
+    pub suite: String,
+    pub changelog: Option<changelog::Entry>,
+    /// The person who runs the command.
+    pub user: Option<String>,
+}
+
+/// The plan of every architecture. All have the same flavors and packages, available or not.
+#[derive(Clone, Debug)]
+pub struct Plans(Vec<(Vec<&'static str>, Plan)>);
+
+impl Plans {
+    pub fn new(folder: &Path, files: &[File], context: &Context) -> Result<Self> {
+        let mut faults = Faults::default();
+        let mut plans = Vec::new();
+        if let Some(profiles) = Profiles::load(folder, files, &mut faults) {
+            let source = source(&profiles, context, &mut faults);
+            for architectures in architecture_classes(&profiles) {
+                let target = Target {
+                    architecture: architectures[0],
+                    suite: &context.suite,
+                    version: &source.upstream_version,
+                };
+                plans.push((architectures, plan(&profiles, &source, target, &mut faults)));
+            }
+        }
+        faults.finish(Self(plans))
+    }
+
+    pub fn on(&self, architecture: &str) -> Result<Plan> {
+        let mut classes = self.0.iter();
+        let Some((_, plan)) = classes.find(|(class, _)| class.contains(&architecture)) else {
+            return Err(
+                Error::input(format!("unknown architecture `{architecture}`"))
+                    .hint(crate::error::suggest(architecture, ARCHITECTURES)),
+            );
+        };
+        Ok(Plan {
+            architecture: architecture.to_owned(),
+            ..plan.clone()
+        })
+    }
+
+    /// For what no architecture changes: the source, names and layout.
+    pub fn common(&self) -> &Plan {
+        &self.0[0].1
+    }
+
+    /// Each answer that some architecture gives, with those that give it; the commonest comes last.
+    pub fn group<T: PartialEq>(
+        &self,
+        answer: impl Fn(&Plan) -> Option<T>,
+    ) -> Vec<(Vec<&'static str>, T)> {
+        let mut groups: Vec<(Vec<&str>, T)> = Vec::new();
+        for (class, plan) in &self.0 {
+            let Some(answer) = answer(plan) else { continue };
+            match groups.iter_mut().find(|(_, seen)| *seen == answer) {
+                Some((architectures, _)) => architectures.extend(class),
+                None => groups.push((class.clone(), answer)),
+            }
+        }
+        groups
+            .iter_mut()
+            .for_each(|(class, _)| class.sort_unstable());
+        groups.sort_by_key(|(class, _)| class.len());
+        groups
+    }
+
+    pub fn architectures_where(&self, holds: impl Fn(&Plan) -> bool) -> Vec<&'static str> {
+        let group = self.group(|plan| holds(plan).then_some(())).pop();
+        group.map(|(class, ())| class).unwrap_or_default()
+    }
+
+    /// A build as the largest class of architectures that has it sees it.
+    pub fn typical(&self, index: usize) -> &Build {
+        let classes = self.0.iter();
+        let best = classes.max_by_key(|(class, plan)| (plan.build(index).available, class.len()));
+        best.map_or(self.common(), |(_, plan)| plan).build(index)
+    }
+
+    /// The positions in `Plan::builds` of those that some architecture has.
+    pub fn available_builds(&self) -> Vec<usize> {
+        let is_available = |index: &usize| self.0.iter().any(|(_, it)| it.build(*index).available);
+        (0..self.common().builds().count())
+            .filter(is_available)
+            .collect()
+    }
+}
+
+/// Each architecture that the profiles name stands alone; the others share one plan.
+fn architecture_classes(profiles: &Profiles) -> Vec<Vec<&'static str>> {
+    let all = profiles.all_settings();
+    let named = all
+        .iter()
+        .flat_map(|(it, _)| it.arch.keys().chain(&it.architectures));
+    let named = distinct(named.map(String::as_str));
+    let (alone, rest): (Vec<_>, Vec<_>) = ARCHITECTURES.iter().partition(|it| named.contains(it));
+    let classes = alone.into_iter().map(|it| vec![it]).chain([rest]);
+    classes.filter(|class| !class.is_empty()).collect()
+}
+
+fn source(profiles: &Profiles, context: &Context, faults: &mut Faults) -> Source {
+    let (declared, key) = (&profiles.project.source, profiles.document.key(["source"]));
+    let entry = context.changelog.as_ref();
+    let first = declared
+        .version
+        .as_ref()
+        .map(|version| format!("{version}-1"));
+    let version = entry.map(|it| it.version.clone()).or(first);
+    if let Some(entry) = entry.filter(|it| it.source != declared.name && !declared.name.is_empty())
+    {
+        let message = format!(
+            "debian/changelog is of `{}`, not of `{}`",
+            entry.source, declared.name
+        );
+        faults.add(key.join("name").error(message).hint("make the two agree"));
+    }
+    let maintainer = declared
+        .maintainer
+        .clone()
+        .or(entry.map(|it| it.maintainer.clone()));
+    Source {
+        name: declared.name.clone(),
+        upstream_version: changelog::upstream_version(version.as_deref().unwrap_or("0")).to_owned(),
+        version: version.unwrap_or_else(|| "0-1".to_owned()),
+        build_system: declared.build_system,
+        coinstall: declared.coinstall,
+        maintainer: maintainer.or(context.user.clone()),
+        declared: declared.clone(),
+    }
+}
+
+fn plan(profiles: &Profiles, source: &Source, target: Target, faults: &mut Faults) -> Plan {
+    let project = &profiles.project;
+    let main_flavor = names::main_flavor(profiles);
+    let planner = build::Planner {
+        profiles,
+        target,
+        main_flavor,
+    };
+    let mut plan = Plan {
+        format: 1,
+        source: source.clone(),
+        suite: target.suite.to_owned(),
+        architecture: target.architecture.to_owned(),
+        flavors: profiles
+            .flavor_names()
+            .map(|name| planner.flavor(name, faults))
+            .collect(),
+        standalone: planner.standalone(faults),
+        packages: Vec::new(),
+        main_flavor: main_flavor.to_owned(),
+        shared_include: None,
+        examples: project.example.clone(),
+        examples_package: None,
+        waivers: project.waiver.clone(),
+        abi: project.abi.clone(),
+    };
+    names::check_sonames(profiles, &plan, faults);
+    packages::add(profiles, &mut plan, faults);
+    examples::check(profiles, faults);
+    plan
+}
+
+/// The name that the packages shared by all flavors begin with.
+fn stem(profiles: &Profiles) -> String {
+    let first = names::first_public(&profiles.project).map_or("", |(_, it)| &it.name);
+    format!("lib{}", debian::package_spelling(first))
+}

@@ -1,0 +1,331 @@
+//! What a plan holds. Serialised fields are the promised JSON of `plan`; skipped ones are ours.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::error::{Error, Result, suggest};
+use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind};
+
+/// Stands for the multiarch triplet in a plan's paths and options.
+pub const MULTIARCH: &str = "{multiarch}";
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Plan {
+    pub format: u32,
+    pub source: Source,
+    pub suite: String,
+    pub architecture: String,
+    pub flavors: Vec<Build>,
+    /// Libraries and programs that are built once, apart from the flavors.
+    pub standalone: Vec<Build>,
+    pub packages: Vec<Package>,
+    #[serde(skip)]
+    pub main_flavor: String,
+    /// Where the headers that all flavors share go, if there are several flavors.
+    #[serde(skip)]
+    pub shared_include: Option<String>,
+    #[serde(skip)]
+    pub examples: Vec<schema::Example>,
+    #[serde(skip)]
+    pub examples_package: Option<String>,
+    #[serde(skip)]
+    pub waivers: Vec<schema::Waiver>,
+    #[serde(skip)]
+    pub abi: schema::Abi,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Source {
+    pub name: String,
+    pub version: String,
+    pub upstream_version: String,
+    pub build_system: BuildSystem,
+    pub coinstall: Coinstall,
+    #[serde(skip)]
+    pub maintainer: Option<String>,
+    #[serde(skip)]
+    pub declared: schema::Source,
+}
+
+/// A flavor, or something standalone.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Build {
+    pub name: String,
+    pub available: bool,
+    /// Why it is not available.
+    pub reason: Option<String>,
+    pub opt_in: bool,
+    /// The profile that leaves it out or, if it is opt-in, brings it in. A core of plugins has none.
+    pub build_profile: Option<String>,
+    pub choices: IndexMap<String, Vec<String>>,
+    pub features: Vec<Feature>,
+    pub provides: Vec<String>,
+    pub options: Options,
+    pub build_depends: Vec<String>,
+    pub libraries: Vec<Library>,
+    pub packages: Vec<String>,
+    pub tests: Vec<Test>,
+    pub examples: Vec<ExampleChoice>,
+    pub notes: Vec<String>,
+    /// Filled only for `--explain`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub origins: Vec<Origin>,
+    /// Sonames that its first library must link.
+    #[serde(skip)]
+    pub links: Vec<String>,
+    /// Sonames that other settings link, and it must not.
+    #[serde(skip)]
+    pub forbidden_links: Vec<String>,
+    /// The -dev package to build against it.
+    #[serde(skip)]
+    pub dev_package: Option<String>,
+    /// The core's libraries, which a flavor of plugins builds and does not ship.
+    #[serde(skip)]
+    pub unshipped: Vec<Library>,
+    #[serde(skip)]
+    pub programs: Vec<schema::Program>,
+    /// Its headers, .pc files and CMake configs stand where upstream puts them.
+    #[serde(skip)]
+    pub keeps_upstream_paths: bool,
+    /// Some other architecture may have it.
+    #[serde(skip)]
+    pub exists: bool,
+    #[serde(skip)]
+    pub summary: String,
+    #[serde(skip)]
+    pub priority: u32,
+    #[serde(skip)]
+    pub check_depends: Vec<String>,
+    #[serde(skip)]
+    pub depends: Vec<String>,
+    #[serde(skip)]
+    pub dev_depends: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Feature {
+    pub name: String,
+    pub on: bool,
+    pub experimental: bool,
+    pub reason: Option<String>,
+    /// Patterns of the symbols that it adds.
+    #[serde(skip)]
+    pub symbols: Vec<String>,
+    #[serde(skip)]
+    pub headers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Options {
+    pub cmake: IndexMap<String, String>,
+    pub cargo_features: Vec<String>,
+    pub cargo_default_features: bool,
+    pub env: IndexMap<String, String>,
+    pub cc: Option<String>,
+    pub cxx: Option<String>,
+    pub ar: Option<String>,
+    pub cflags: Vec<String>,
+    pub cxxflags: Vec<String>,
+    pub ldflags: Vec<String>,
+    pub rustflags: Vec<String>,
+    pub example_flags: Vec<String>,
+    pub lto: Option<bool>,
+    pub memory_per_job_mib: Option<u32>,
+    pub check: bool,
+    pub check_options: Vec<String>,
+    pub check_args: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Library {
+    pub name: String,
+    pub kind: LibraryKind,
+    /// A plugin's is its file name.
+    pub soname: String,
+    pub package: String,
+    /// Relative to the root, with `MULTIARCH`.
+    pub folder: String,
+    /// The first is the library's own; each feature with symbols has another.
+    pub version_nodes: Vec<VersionNode>,
+    /// Its pkg-config module.
+    pub pkg_config: String,
+    #[serde(skip)]
+    pub soversion: String,
+    /// The file that the soname links to, where we link the library ourselves.
+    #[serde(skip)]
+    pub file: String,
+    /// The development symlink.
+    #[serde(skip)]
+    pub link: String,
+    /// What programs that link it depend on, for shlibs and symbols files: `libfoo1`, or with
+    /// alternatives `libfoo1 | libfoo.so.1`.
+    #[serde(skip)]
+    pub dependency: String,
+    /// The profile's soversion wins over upstream's.
+    #[serde(skip)]
+    pub forces_soversion: bool,
+    /// Another flavor of it may be in the process, so it binds its own functions to itself.
+    #[serde(skip)]
+    pub binds_itself: bool,
+    /// Its position among project.toml's `[[library]]`.
+    #[serde(skip)]
+    pub index: usize,
+    #[serde(skip)]
+    pub declared: schema::Library,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct VersionNode {
+    /// Empty where exports are limited and not versioned.
+    pub name: String,
+    pub symbols: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    #[default]
+    Library,
+    Plugin,
+    Dev,
+    CommonDev,
+    Examples,
+    Tools,
+    Doc,
+    Data,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Package {
+    pub name: String,
+    pub role: Role,
+    /// The build whose files it takes. Without one, it is built with any flavor.
+    pub flavor: Option<String>,
+    pub available: bool,
+    /// By field, such as `Depends`.
+    pub relations: IndexMap<String, Vec<String>>,
+    /// The name of its `[package.NAME]` table.
+    #[serde(skip)]
+    pub key: String,
+    #[serde(skip)]
+    pub summary: String,
+    #[serde(skip)]
+    pub description: String,
+    /// Lines of its install file.
+    #[serde(skip)]
+    pub install: Vec<String>,
+    #[serde(skip)]
+    pub control: IndexMap<String, String>,
+    #[serde(skip)]
+    pub lintian: IndexMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TestKind {
+    /// A program links against the flavor and starts.
+    Link,
+    Cpu,
+    Gpu,
+    /// OpenCL on the CPU.
+    Pocl,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Test {
+    pub name: String,
+    pub kind: TestKind,
+    pub backend: Option<String>,
+    pub depends: Vec<String>,
+    pub runs: Vec<ExampleRun>,
+    #[serde(skip)]
+    pub env: IndexMap<String, String>,
+    #[serde(skip)]
+    pub probe: Option<Probe>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Probe {
+    BuiltIn { api: String, vendor: Option<String> },
+    Command(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ExampleRun {
+    pub example: String,
+    pub args: Vec<String>,
+    pub expect: Option<String>,
+    pub vendor: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ExampleChoice {
+    pub name: String,
+    pub included: bool,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Origin {
+    pub key: String,
+    pub value: serde_json::Value,
+    /// `file:line`.
+    pub origin: String,
+    /// The choice that brought it in, or why it does not apply.
+    pub note: Option<String>,
+    pub applies: bool,
+}
+
+impl Plan {
+    /// The flavors, then what is standalone.
+    pub fn builds(&self) -> impl Iterator<Item = &Build> {
+        self.flavors.iter().chain(&self.standalone)
+    }
+
+    pub fn build(&self, index: usize) -> &Build {
+        let standalone = || &self.standalone[index - self.flavors.len()];
+        self.flavors.get(index).unwrap_or_else(standalone)
+    }
+
+    /// The flavor or standalone build that a user named.
+    pub fn named(&self, name: &str) -> Result<&Build> {
+        self.builds().find(|it| it.name == name).ok_or_else(|| {
+            let names = self.builds().map(|it| &it.name);
+            Error::input(format!("there is no flavor `{name}`")).hint(suggest(name, names))
+        })
+    }
+
+    pub fn package(&self, name: &str) -> Option<&Package> {
+        self.packages.iter().find(|package| package.name == name)
+    }
+
+    /// The build profile that says that rustc and cargo do not come from Debian.
+    pub fn rustup_profile(&self) -> String {
+        format!("pkg.{}.rustup", self.source.name)
+    }
+}
+
+impl Build {
+    pub fn public_libraries(&self) -> impl Iterator<Item = &Library> {
+        self.libraries
+            .iter()
+            .filter(|it| it.kind == LibraryKind::Public)
+    }
+
+    /// The libraries that its examples link.
+    pub fn linked_libraries(&self) -> impl Iterator<Item = &Library> {
+        let all = self.libraries.iter().chain(&self.unshipped);
+        all.filter(|it| it.kind == LibraryKind::Public)
+    }
+}
+
+impl Package {
+    pub fn relate(&mut self, field: &str, relations: impl IntoIterator<Item = String>) {
+        for relation in relations {
+            let list = self.relations.entry(field.to_owned()).or_default();
+            if !list.contains(&relation) {
+                list.push(relation);
+            }
+        }
+    }
+}

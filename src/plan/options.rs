@@ -1,0 +1,245 @@
+//! Merges a build's settings into its options, and tells where each came from.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::{Options, Origin};
+use crate::error::{Error, Faults};
+use crate::profile::Profiles;
+use crate::profile::resolve::{Layer, Resolved, alternatives, mebibytes};
+use crate::profile::schema::{OptionValue, Project, Settings};
+use crate::text::{distinct, one_line};
+
+pub(super) fn resolve(
+    profiles: &Profiles,
+    resolved: &Resolved,
+    placeholders: &[(&str, String)],
+    faults: &mut Faults,
+) -> Options {
+    let mut cmake = cmake_options(&profiles.project, resolved, faults);
+    let layers = resolved.layers.iter();
+    let mut env: IndexMap<String, String> = layers.flat_map(|it| it.settings.env.clone()).collect();
+
+    let gpu_targets = distinct(resolved.all(|it| &it.gpu_targets)).join(";");
+    let is_taken = cmake
+        .values()
+        .chain(env.values())
+        .any(|it| it.contains("{gpu-targets}"));
+    let setter = resolved
+        .layers
+        .iter()
+        .find(|it| !it.settings.gpu_targets.is_empty());
+    if let Some(layer) = setter.filter(|_| !is_taken) {
+        let error = layer
+            .key
+            .join("gpu-targets")
+            .error("`gpu-targets` would be ignored");
+        faults.add(
+            error.hint(
+                "hand them to upstream's option, as in `cmake.GPU_TARGETS = \"{gpu-targets}\"`",
+            ),
+        );
+    }
+    for value in cmake.values_mut().chain(env.values_mut()) {
+        *value = value.replace("{gpu-targets}", &gpu_targets);
+        for (placeholder, text) in placeholders {
+            *value = value.replace(placeholder, text);
+        }
+    }
+    Options {
+        cmake,
+        env,
+        cargo_features: distinct(resolved.all(|it| &it.cargo_features)),
+        cargo_default_features: resolved
+            .last(|it| &it.cargo_default_features)
+            .unwrap_or(true),
+        cc: resolved.last(|it| &it.cc),
+        cxx: resolved.last(|it| &it.cxx),
+        ar: resolved.last(|it| &it.ar),
+        cflags: resolved.all(|it| &it.cflags),
+        cxxflags: resolved.all(|it| &it.cxxflags),
+        ldflags: resolved.all(|it| &it.ldflags),
+        rustflags: resolved.all(|it| &it.rustflags),
+        example_flags: resolved.all(|it| &it.example_flags),
+        lto: resolved.last(|it| &it.lto),
+        memory_per_job_mib: resolved
+            .last(|it| &it.memory_per_job)
+            .and_then(|it| mebibytes(&it)),
+        check: resolved.last(|it| &it.check).unwrap_or(true),
+        check_options: distinct(resolved.all(|it| &it.check_options)),
+        check_args: resolved.all(|it| &it.check_args),
+    }
+}
+
+fn cmake_options(
+    project: &Project,
+    resolved: &Resolved,
+    faults: &mut Faults,
+) -> IndexMap<String, String> {
+    let mut options = IndexMap::new();
+    // Upstream may turn a feature on by default.
+    for state in resolved.features.iter().filter(|it| !it.on && it.exists) {
+        for (name, value) in &state.feature.part.settings.cmake {
+            if let OptionValue::Switch(on) = value {
+                options.insert(name.clone(), OptionValue::Switch(!on).to_cmake());
+            }
+        }
+    }
+    let mut by_axis = IndexMap::new();
+    for layer in &resolved.layers {
+        for (name, value) in &layer.settings.cmake {
+            let value = value.to_cmake();
+            match &layer.cause {
+                None => drop(faults.keep(check_is_free(project, layer, name, &value))),
+                Some(cause) if cause.axis.is_some() => {
+                    let earlier = by_axis.insert((cause.axis, name), (cause.name, value.clone()));
+                    if let Some((other, _)) =
+                        earlier.filter(|(by, it)| *by != cause.name && *it != value)
+                    {
+                        let message =
+                            format!("`{other}` and `{}` set `{name}` differently", cause.name);
+                        faults.add(cause.key.error(message).hint("choose one of them"));
+                    }
+                }
+                Some(_) => {}
+            }
+            options.insert(name.clone(), value);
+        }
+    }
+    options
+}
+
+/// Setting an axis's or a feature's option directly would slip past its needs and its reasons.
+fn check_is_free(project: &Project, layer: &Layer, name: &str, value: &str) -> Result<(), Error> {
+    let bare = |name: &'_ str| {
+        let mut prefixes = project.source.option_prefixes.iter();
+        prefixes
+            .find_map(|it| name.strip_prefix(it.as_str()))
+            .unwrap_or(name)
+            .to_owned()
+    };
+    let value_in = |settings: &Settings| {
+        let mut options = settings.cmake.iter();
+        options
+            .find(|(other, _)| bare(other) == bare(name))
+            .map(|(_, it)| it.to_cmake())
+    };
+    let is_base = std::ptr::eq(layer.settings, &project.build);
+    let key = layer.key.join("cmake").join(name);
+    for (axis, values) in &project.axis {
+        // What only some values set may have a default in [build].
+        let setters = values
+            .values()
+            .filter(|it| value_in(&it.settings).is_some())
+            .count();
+        if setters == 0 || (setters < values.len() && is_base) {
+            continue;
+        }
+        let same = |found: String| found.eq_ignore_ascii_case(value);
+        let meant = values
+            .iter()
+            .find(|(_, it)| value_in(&it.settings).is_some_and(same));
+        let error = key.error(format!("`{name}` belongs to the axis `{axis}`"));
+        return Err(match meant.map(|(value, part)| (value, &part.refused)) {
+            Some((value, None)) => error.hint(format!("write `{axis} = \"{value}\"` instead")),
+            refused => (refused.into_iter())
+                .filter_map(|(value, why)| {
+                    Some(format!("`{value}` is refused: {}", one_line(why.as_ref()?)))
+                })
+                .fold(error, Error::note)
+                .hint(format!("write {} instead", alternatives(axis, values))),
+        });
+    }
+    let mut features = project.feature.iter();
+    match features.find(|(_, it)| value_in(&it.part.settings).is_some()) {
+        Some((feature, it)) if !is_base || it.experimental => {
+            let error = key.error(format!("`{name}` belongs to the feature `{feature}`"));
+            let notes = it
+                .part
+                .refused
+                .iter()
+                .chain(&it.part.note)
+                .map(|it| one_line(it));
+            let how = if it.experimental {
+                "\"the reason\""
+            } else {
+                "true"
+            };
+            Err(notes
+                .fold(error, Error::note)
+                .hint(format!("remove it, or write `features.{feature} = {how}`")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn origins(resolved: &Resolved) -> Vec<Origin> {
+    const STRUCTURE: [&str; 15] = [
+        "arch",
+        "suite",
+        "upstream",
+        "format",
+        "default",
+        "since",
+        "before",
+        "unavailable",
+        "refused",
+        "note",
+        "experimental",
+        "symbols",
+        "headers",
+        "inherits",
+        "abstract",
+    ];
+    const NOT_INHERITED: [&str; 3] = ["library-name", "soversion", "summary"];
+    let applied = resolved.layers.iter().map(|layer| {
+        let cause = layer.cause.as_ref();
+        let note = cause.map(|it| format!("through `{}` at {}", it.spelling(), it.key.place()));
+        (&layer.key, note, true)
+    });
+    let left_out = resolved
+        .left_out
+        .iter()
+        .map(|(key, why)| (key, Some(why.clone()), false));
+    let own_file = resolved.lineage.last().map(|(_, file)| file.place().file);
+
+    let mut origins: Vec<Origin> = Vec::new();
+    let mut latest: IndexMap<String, usize> = IndexMap::new();
+    for (table, note, applies) in applied.chain(left_out) {
+        let entries = table
+            .value()
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
+        for (name, value) in entries.filter(|(name, _)| !STRUCTURE.contains(&name.as_str())) {
+            let key = table.join(name);
+            if NOT_INHERITED.contains(&name.as_str()) && Some(key.place().file) != own_file {
+                continue;
+            }
+            let leaves = match value {
+                Value::Object(map) => map
+                    .iter()
+                    .map(|(it, value)| (format!("{name}.{it}"), key.join(it), value))
+                    .collect(),
+                _ => vec![(name.clone(), key, value)],
+            };
+            for (name, key, value) in leaves {
+                let origin = key.place().to_string();
+                let is_choice = resolved.choices.iter().any(|it| it.axis == Some(&name));
+                let replaces = applies && (!value.is_array() || is_choice || name.contains('.'));
+                if replaces && let Some(earlier) = latest.insert(name.clone(), origins.len()) {
+                    origins[earlier].applies = false;
+                    origins[earlier].note = Some(format!("replaced at {origin}"));
+                }
+                origins.push(Origin {
+                    key: name,
+                    value: value.clone(),
+                    origin,
+                    note: note.clone(),
+                    applies,
+                });
+            }
+        }
+    }
+    origins
+}

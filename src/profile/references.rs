@@ -1,0 +1,211 @@
+//! Checks that the names which profiles refer to exist, and that each key fits the build system.
+
+use indexmap::IndexSet;
+
+use super::schema::{BuildSystem, Coinstall, Flavor, LibraryKind, Settings};
+use super::{Key, Profiles};
+use crate::error::{Faults, suggest};
+
+pub fn check(profiles: &Profiles, faults: &mut Faults) {
+    let all = profiles.all_settings();
+    check_capabilities(profiles, &all, faults);
+    check_build_system(profiles, &all, faults);
+    check_libraries(profiles, faults);
+
+    let Profiles {
+        project, document, ..
+    } = profiles;
+    let built_in = schemars::schema_for!(Flavor).to_value();
+    for axis in project.axis.keys() {
+        if axis == "features" || !built_in["properties"][axis].is_null() {
+            let error = document
+                .key(["axis", axis])
+                .error(format!("`{axis}` cannot name an axis"));
+            faults.add(error.hint("flavors have a key of that name: choose another"));
+        }
+    }
+    let of_packages = project.package.iter();
+    let flavors =
+        of_packages.map(|(name, it)| (&it.flavor, document.key(["package", name, "flavor"])));
+    let main = (
+        &project.source.main_flavor,
+        document.key(["source", "main-flavor"]),
+    );
+    for (flavor, key) in flavors.chain([main]) {
+        if let Some(name) = flavor
+            && !profiles.flavor_names().any(|known| known == name)
+        {
+            let error = key.error(format!("unknown flavor `{name}`"));
+            faults.add(error.hint(suggest(name, profiles.flavor_names())));
+        }
+    }
+    for (index, waiver) in project.waiver.iter().enumerate() {
+        if waiver.reason.trim().is_empty() {
+            let error = document
+                .key(["waiver"])
+                .join(index)
+                .error("a waiver has no reason");
+            faults.add(error.hint("say why the finding is accepted"));
+        }
+    }
+}
+
+impl Profiles {
+    /// Every table of settings, with those nested in it.
+    pub fn all_settings(&self) -> Vec<(&Settings, Key<'_>)> {
+        let (project, root) = (&self.project, self.document.root());
+        let mut all = vec![(&project.build, root.join("build"))];
+        for (axis, values) in &project.axis {
+            let key = root.join("axis").join(axis);
+            all.extend(
+                values
+                    .iter()
+                    .map(|(name, it)| (&it.settings, key.join(name))),
+            );
+        }
+        for (name, feature) in &project.feature {
+            all.push((&feature.part.settings, root.join("feature").join(name)));
+        }
+        for (index, library) in project.library.iter().enumerate() {
+            let key = root.join("library").join(index).join("standalone");
+            all.extend(library.standalone.as_ref().map(|it| (it, key)));
+        }
+        for (index, program) in project.program.iter().enumerate() {
+            all.push((
+                &program.build,
+                root.join("program").join(index).join("build"),
+            ));
+        }
+        all.extend(
+            self.flavors
+                .values()
+                .map(|(it, file)| (&it.settings, file.root())),
+        );
+        let mut next = 0;
+        while let Some((settings, key)) = all.get(next).cloned() {
+            for (table, nested) in settings.conditional() {
+                all.extend(
+                    nested
+                        .iter()
+                        .map(|(name, it)| (it, key.join(table).join(name))),
+                );
+            }
+            next += 1;
+        }
+        all
+    }
+}
+
+fn check_capabilities(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mut Faults) {
+    let (project, root) = (&profiles.project, profiles.document.root());
+    let provided = all.iter().flat_map(|(settings, _)| &settings.provides);
+    let mut known: IndexSet<&str> = provided
+        .chain(project.feature.keys())
+        .map(String::as_str)
+        .collect();
+    known.insert("cpu");
+
+    let mut uses: Vec<(&Vec<String>, Key)> = Vec::new();
+    uses.extend(
+        all.iter()
+            .map(|(settings, key)| (&settings.needs, key.join("needs"))),
+    );
+    let key = |list: &str, index: usize, name: &str| root.join(list).join(index).join(name);
+    for (index, example) in project.example.iter().enumerate() {
+        uses.push((&example.needs, key("example", index, "needs")));
+    }
+    for (index, library) in project.library.iter().enumerate() {
+        uses.push((&library.needs, key("library", index, "needs")));
+    }
+    for (index, rule) in project.rule.iter().enumerate() {
+        uses.push((&rule.refuse, key("rule", index, "refuse")));
+        uses.push((&rule.unless, key("rule", index, "unless")));
+    }
+    for (names, key) in uses {
+        for (index, name) in names.iter().enumerate() {
+            if !known.contains(name.as_str()) {
+                let error = key.join(index).error(format!("nothing provides `{name}`"));
+                faults.add(error.hint(suggest(name, &known)));
+            }
+        }
+    }
+    for (name, backend) in &project.backend {
+        let key = root.join("backend").join(name);
+        let is_built_in = ["opencl", "level-zero"].contains(&name.as_str());
+        if !is_built_in && backend.probe.is_none() && backend.probe_command.is_empty() {
+            let error = key.error(format!("the back end `{name}` has no way to find a GPU"));
+            faults.add(error.hint("add `probe` or `probe-command`"));
+        }
+    }
+}
+
+fn check_build_system(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mut Faults) {
+    let (project, root) = (&profiles.project, profiles.document.root());
+    let (other, [settings, library, program]): (_, [&[&str]; 3]) = match project.source.build_system
+    {
+        BuildSystem::Cmake => (
+            "Cargo",
+            [
+                &["cargo-features", "cargo-default-features", "rustflags"],
+                &[
+                    "crate",
+                    "headers",
+                    "cbindgen",
+                    "header-folder",
+                    "standalone",
+                ],
+                &["crate", "build", "writes-manual"],
+            ],
+        ),
+        BuildSystem::Cargo => (
+            "CMake",
+            [
+                &["cmake", "check-options"],
+                &["force-soversion", "target"],
+                &[],
+            ],
+        ),
+    };
+    let mut tables: Vec<_> = all.iter().map(|(_, key)| (key.clone(), settings)).collect();
+    tables.extend((0..project.library.len()).map(|it| (root.join("library").join(it), library)));
+    tables.extend((0..project.program.len()).map(|it| (root.join("program").join(it), program)));
+    for (table, foreign) in tables {
+        for name in foreign
+            .iter()
+            .filter(|name| table.join(name).value().is_some())
+        {
+            let error = table
+                .join(name)
+                .error(format!("`{name}` would be ignored: it is for {other}"));
+            faults.add(error.hint("remove it, or correct `build-system`"));
+        }
+    }
+}
+
+fn check_libraries(profiles: &Profiles, faults: &mut Faults) {
+    let (project, root) = (&profiles.project, profiles.document.root());
+    let of_kind = |kind| {
+        let mut libraries = project.library.iter();
+        libraries.any(|it| it.kind == kind && it.standalone.is_none())
+    };
+    let was_written = root.join("library").value().is_some();
+    if was_written && !of_kind(LibraryKind::Public) {
+        let error = root.join("library").error("no public library is declared");
+        faults.add(error.hint("add a [[library]] with `name` and `soversion`"));
+    }
+    for (index, library) in project.library.iter().enumerate() {
+        let is_cargo = project.source.build_system == BuildSystem::Cargo;
+        if is_cargo && library.symbol_versions == Some(true) && library.exports.is_empty() {
+            let key = root.join("library").join(index).join("symbol-versions");
+            let error = key.error("a Rust library needs `exports` to have symbol versions");
+            faults.add(error.hint("name its API, as in `exports = [\"foo_*\"]`"));
+        }
+    }
+    if project.source.coinstall == Coinstall::Plugins && !of_kind(LibraryKind::Plugin) {
+        let error = root
+            .join("source")
+            .join("coinstall")
+            .error("no plugin is declared");
+        faults.add(error.hint("add a [[library]] with `kind = \"plugin\"`"));
+    }
+}

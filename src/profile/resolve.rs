@@ -1,0 +1,377 @@
+//! Stacks up the settings that apply to one flavor on one architecture, suite and version.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::schema::{Feature, Flavor, Part, Settings};
+use super::{Key, MAX_INHERITANCE, Profiles};
+use crate::debian::{relation, version_satisfies};
+use crate::error::{Error, Faults, suggest};
+use crate::text::one_line;
+
+pub use super::kinds::{check as check_text, mebibytes};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Target<'a> {
+    pub architecture: &'a str,
+    pub suite: &'a str,
+    /// The upstream version.
+    pub version: &'a str,
+}
+
+#[derive(Clone, Debug)]
+pub struct Layer<'a> {
+    pub settings: &'a Settings,
+    pub key: Key<'a>,
+    /// The axis choice or feature that brought it in.
+    pub cause: Option<Cause<'a>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Cause<'a> {
+    /// The axis, or nothing for a feature.
+    pub axis: Option<&'a str>,
+    pub name: &'a str,
+    /// Where it is chosen.
+    pub key: Key<'a>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FeatureState<'a> {
+    pub name: &'a str,
+    pub feature: &'a Feature,
+    pub on: bool,
+    /// The flavor's reason to have it, or why it is off.
+    pub reason: Option<String>,
+    /// This upstream version knows its options.
+    pub exists: bool,
+    pub key: Key<'a>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Resolved<'a> {
+    /// The flavor's own file comes last.
+    pub lineage: Vec<(&'a Flavor, Key<'a>)>,
+    /// Later layers win.
+    pub layers: Vec<Layer<'a>>,
+    pub choices: Vec<Cause<'a>>,
+    pub features: Vec<FeatureState<'a>>,
+    /// Why this suite or upstream version cannot build it.
+    pub unavailable: Option<String>,
+    /// Settings whose condition does not hold, and why.
+    pub left_out: Vec<(Key<'a>, String)>,
+}
+
+impl Cause<'_> {
+    /// As a profile spells it.
+    pub fn spelling(&self) -> String {
+        match self.axis {
+            Some(axis) => format!("{axis} = \"{}\"", self.name),
+            None => self.name.to_owned(),
+        }
+    }
+}
+
+impl<'a> Resolved<'a> {
+    /// Settings that stand apart from the flavors.
+    pub fn standalone(settings: &'a Settings, key: Key<'a>, target: Target) -> Self {
+        let mut resolved = Self::default();
+        resolved.layers = resolved.expand(settings, key, None, target);
+        resolved
+    }
+
+    pub fn flavor(profiles: &'a Profiles, name: &str, target: Target, faults: &mut Faults) -> Self {
+        let (project, root) = (&profiles.project, profiles.document.root());
+        let mut resolved = Self::standalone(&project.build, root.join("build"), target);
+        resolved.lineage = lineage(profiles, name, faults);
+        let mut own = Vec::new();
+        for (flavor, key) in resolved.lineage.clone() {
+            own.extend(resolved.expand(&flavor.settings, key, None, target));
+        }
+        let last_set = |path: &[&str]| {
+            let mut keys = own.iter().rev().map(|layer| {
+                path.iter()
+                    .fold(layer.key.clone(), |key, part| key.join(part))
+            });
+            keys.find(|key| key.value().is_some())
+        };
+
+        for (axis, values) in &project.axis {
+            let declared = root.join("axis").join(axis);
+            let default = values.iter().find(|(_, part)| part.default);
+            let (names, key) = match (last_set(&[axis]), default) {
+                (Some(key), _) if !texts(&key).is_empty() => (texts(&key), key),
+                (_, Some((value, _))) => {
+                    (vec![value.as_str()], declared.join(value).join("default"))
+                }
+                _ => {
+                    resolved.report_no_choice(name, axis, values, faults);
+                    continue;
+                }
+            };
+            for (value, part) in names.into_iter().filter_map(|it| values.get_key_value(it)) {
+                let cause = Cause {
+                    axis: Some(axis),
+                    name: value,
+                    key: key.clone(),
+                };
+                if let Some(reason) = &part.refused {
+                    faults.add(refusal(name, &cause, reason, values));
+                }
+                if let Some(why) = absence(part, target) {
+                    resolved.unavailable = Some(format!("`{}` {why}", cause.spelling()));
+                }
+                resolved.choices.push(cause.clone());
+                let layers =
+                    resolved.expand(&part.settings, declared.join(value), Some(cause), target);
+                resolved.layers.extend(layers);
+            }
+        }
+        for (feature_name, feature) in &project.feature {
+            let declared = root.join("feature").join(feature_name);
+            let asked = last_set(&["features", feature_name]);
+            let mut state = FeatureState {
+                name: feature_name,
+                feature,
+                on: feature.part.default && !feature.experimental,
+                reason: None,
+                exists: outside_versions(&feature.part, target).is_none(),
+                key: asked.clone().unwrap_or(declared.clone()),
+            };
+            faults.keep(state.decide(name, asked.and_then(|key| key.value()), target));
+            if state.on {
+                let cause = Cause {
+                    axis: None,
+                    name: feature_name,
+                    key: state.key.clone(),
+                };
+                let layers = resolved.expand(&feature.part.settings, declared, Some(cause), target);
+                resolved.layers.extend(layers);
+            }
+            resolved.features.push(state);
+        }
+        resolved.layers.extend(own);
+        resolved
+    }
+
+    fn report_no_choice(
+        &self,
+        flavor: &str,
+        axis: &str,
+        values: &IndexMap<String, Part>,
+        faults: &mut Faults,
+    ) {
+        // A choice that was dropped as invalid has been reported already.
+        if self
+            .lineage
+            .iter()
+            .any(|(_, file)| file.join(axis).was_written())
+        {
+            return;
+        }
+        if let Some((_, file)) = self.lineage.last() {
+            let error = file.error(format!("flavor `{flavor}` chooses no `{axis}`"));
+            faults.add(error.hint(format!("add {}", alternatives(axis, values))));
+        }
+    }
+
+    /// The settings, followed by those nested in them whose conditions hold.
+    fn expand(
+        &mut self,
+        settings: &'a Settings,
+        key: Key<'a>,
+        cause: Option<Cause<'a>>,
+        target: Target,
+    ) -> Vec<Layer<'a>> {
+        let mut layers = vec![Layer {
+            settings,
+            key: key.clone(),
+            cause: cause.clone(),
+        }];
+        for (table, nested) in settings.conditional() {
+            for (condition, settings) in nested {
+                let (holds, actual) = match table {
+                    "arch" => (condition == target.architecture, target.architecture),
+                    "suite" => (condition == target.suite, target.suite),
+                    _ => (
+                        relation::bound(condition).is_some_and(|(op, bound)| target.has(op, bound)),
+                        target.version,
+                    ),
+                };
+                let key = key.join(table).join(condition);
+                if holds {
+                    layers.extend(self.expand(settings, key, cause.clone(), target));
+                } else {
+                    self.left_out.push((
+                        key,
+                        format!("for {table} {condition}, and this is {actual}"),
+                    ));
+                }
+            }
+        }
+        layers
+    }
+
+    /// The last value set.
+    pub fn last<T: Clone>(&self, get: impl Fn(&Settings) -> &Option<T>) -> Option<T> {
+        self.layers
+            .iter()
+            .rev()
+            .find_map(|layer| get(layer.settings).clone())
+    }
+
+    /// All layers' lists, joined.
+    pub fn all(&self, get: impl Fn(&Settings) -> &Vec<String>) -> Vec<String> {
+        self.layers
+            .iter()
+            .flat_map(|layer| get(layer.settings).clone())
+            .collect()
+    }
+
+    pub fn inherited<T: Clone>(&self, get: impl Fn(&Flavor) -> &Option<T>) -> Option<(T, Key<'a>)> {
+        let mut nearest_first = self.lineage.iter().rev();
+        nearest_first.find_map(|(flavor, file)| Some((get(flavor).clone()?, file.clone())))
+    }
+}
+
+impl Target<'_> {
+    /// Compares with upstream's own number, so that `3.9+ds` is 3.9.
+    fn has(&self, operator: &str, bound: &str) -> bool {
+        let version = self.version.split('+').next().unwrap_or_default();
+        version_satisfies(version, operator, bound)
+    }
+}
+
+impl FeatureState<'_> {
+    fn decide(&mut self, flavor: &str, asked: Option<&Value>, target: Target) -> Result<(), Error> {
+        let (name, part) = (self.name, &self.feature.part);
+        match asked {
+            Some(Value::Bool(on)) => self.on = *on,
+            Some(Value::String(reason)) => {
+                self.on = true;
+                self.reason = Some(one_line(reason)).filter(|reason| !reason.is_empty());
+            }
+            _ => {}
+        }
+        if !self.on {
+            return Ok(());
+        }
+        let turns_on = format!("flavor `{flavor}` turns on `{name}`");
+        let impossible = match &part.refused {
+            Some(reason) => Some(format!("is refused: {}", one_line(reason))),
+            None => outside_versions(part, target).filter(|_| asked.is_some()),
+        };
+        if let Some(why) = impossible {
+            self.on = false;
+            let error = self.key.error(format!("{turns_on}, which {why}"));
+            return Err(error.hint(format!("remove `{name}`")));
+        }
+        if self.feature.experimental && self.reason.is_none() {
+            return Err(self
+                .key
+                .error(format!(
+                    "{turns_on}, which is experimental, without a reason"
+                ))
+                .note("its ABI is not promised, yet a change to it breaks the programs that use it")
+                .hint(format!("say who needs it: `features.{name} = \"...\"`")));
+        }
+        let only = &part.settings.architectures;
+        let elsewhere = !only.is_empty() && !only.iter().any(|it| it == target.architecture);
+        let absent = absence(part, target);
+        if let Some(why) = absent.or(elsewhere.then(|| format!("is only for {}", only.join(", "))))
+        {
+            self.on = false;
+            self.reason = Some(format!("it {why}"));
+        }
+        Ok(())
+    }
+}
+
+fn texts<'a>(key: &Key<'a>) -> Vec<&'a str> {
+    match key.value() {
+        Some(Value::Array(items)) => crate::text::distinct(items.iter().filter_map(Value::as_str)),
+        other => other.and_then(Value::as_str).into_iter().collect(),
+    }
+}
+
+fn outside_versions(part: &Part, target: Target) -> Option<String> {
+    let bound = match (&part.since, &part.before) {
+        (Some(since), _) if target.has("<<", since) => format!("needs upstream {since} or later"),
+        (_, Some(before)) if target.has(">=", before) => {
+            format!("is obsolete from upstream {before}")
+        }
+        _ => return None,
+    };
+    let note = part
+        .note
+        .as_ref()
+        .map(|note| format!(": {}", one_line(note)));
+    Some(format!(
+        "{bound}, and this is {}{}",
+        target.version,
+        note.unwrap_or_default()
+    ))
+}
+
+fn absence(part: &Part, target: Target) -> Option<String> {
+    let on_suite = part.unavailable.get(target.suite);
+    let on_suite =
+        on_suite.map(|why| format!("is unavailable on {}: {}", target.suite, one_line(why)));
+    outside_versions(part, target).or(on_suite)
+}
+
+/// The choices of an axis that a flavor may make.
+pub fn alternatives(axis: &str, values: &IndexMap<String, Part>) -> String {
+    let allowed = values.iter().filter(|(_, part)| part.refused.is_none());
+    let quoted: Vec<String> = allowed.map(|(name, _)| format!("\"{name}\"")).collect();
+    format!("`{axis} =` {}", quoted.join(" or "))
+}
+
+fn refusal(flavor: &str, cause: &Cause, reason: &str, values: &IndexMap<String, Part>) -> Error {
+    let message = format!(
+        "flavor `{flavor}` chooses `{}`, which is refused",
+        cause.spelling()
+    );
+    let others = alternatives(cause.axis.unwrap_or_default(), values);
+    cause
+        .key
+        .error(message)
+        .note(one_line(reason))
+        .hint(format!("choose {others}"))
+}
+
+fn lineage<'a>(
+    profiles: &'a Profiles,
+    name: &str,
+    faults: &mut Faults,
+) -> Vec<(&'a Flavor, Key<'a>)> {
+    let mut chain: IndexMap<&str, (&Flavor, Key)> = IndexMap::new();
+    let mut next = profiles.flavors.get_key_value(name);
+    while let Some((name, (flavor, document))) = next.take() {
+        chain.insert(name, (flavor, document.root()));
+        let Some(parent) = &flavor.inherits else {
+            break;
+        };
+        let key = document.key(["inherits"]);
+        if let Some(start) = chain.get_index_of(parent.as_str()) {
+            let cycle: Vec<&str> = chain.keys().skip(start).copied().collect();
+            let error = key.error(format!(
+                "inheritance cycle: {} -> {parent}",
+                cycle.join(" -> ")
+            ));
+            faults.add(error.hint("remove one `inherits`"));
+        } else if chain.len() > MAX_INHERITANCE {
+            let error = key.error(format!(
+                "inheritance is deeper than the limit of {MAX_INHERITANCE}"
+            ));
+            faults.add(error.hint("merge some of these profiles"));
+        } else {
+            next = profiles.flavors.get_key_value(parent);
+            if next.is_none() {
+                let error = key.error(format!("there is no profile `{parent}` to inherit from"));
+                faults.add(error.hint(suggest(parent, profiles.flavors.keys())));
+            }
+        }
+    }
+    chain.into_values().rev().collect()
+}

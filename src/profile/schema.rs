@@ -1,0 +1,504 @@
+//! Every key of a profile. The JSON Schema, the validation and the reference come from these types:
+//! `x-text` and `x-keys` name the kind of a key's texts and of a table's keys (see `kinds`).
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+macro_rules! tables {
+    ($($table:item)*) => {$(
+        #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+        #[serde(default, rename_all = "kebab-case")]
+        #[schemars(extend("additionalProperties" = false))]
+        $table
+    )*};
+}
+
+macro_rules! choices {
+    ($($choice:item)*) => {$(
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+        #[serde(rename_all = "kebab-case")]
+        $choice
+    )*};
+}
+
+choices! {
+    pub enum BuildSystem { #[default] Cmake, Cargo }
+    pub enum Coinstall { #[default] Rename, Alternatives, Plugins, Conflicts }
+    pub enum Crates { #[default] Vendored, Debian }
+    pub enum LibraryKind { #[default] Public, Private, Plugin }
+    pub enum PackageRole { #[default] Tools, Doc, Data }
+    pub enum Device { #[default] Cpu, Gpu }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum OptionValue {
+    Switch(bool),
+    Text(String),
+    List(Vec<String>),
+}
+
+tables! {
+    /// What is true of every flavor.
+    #[schemars(extend("required" = ["format", "source", "library"]))]
+    pub struct Project {
+        /// The version of this file's format: 1.
+        pub format: u32,
+        /// The source package, as a table `[source]`.
+        pub source: Source,
+        /// Settings of every flavor.
+        pub build: Settings,
+        /// The shared libraries, as `[[library]]`. The first public one names the packages.
+        pub library: Vec<Library>,
+        /// Programs to package.
+        pub program: Vec<Program>,
+        /// `[axis.AXIS.VALUE]`: a choice that each flavor makes, such as its CPU runtime.
+        #[schemars(extend("x-keys" = "name"))]
+        pub axis: IndexMap<String, IndexMap<String, Part>>,
+        /// `[feature.NAME]`: something that a flavor may turn on. It provides its own name.
+        #[schemars(extend("x-keys" = "name"))]
+        pub feature: IndexMap<String, Feature>,
+        /// Combinations that are refused.
+        pub rule: Vec<Rule>,
+        /// `[backend.NAME]`: a capability that means a GPU. `opencl` and `level-zero` are built in.
+        #[schemars(extend("x-keys" = "name"))]
+        pub backend: IndexMap<String, Backend>,
+        /// The hand-picked examples, which are shipped as source and run as autopkgtests.
+        pub example: Vec<Example>,
+        /// `[package.NAME]`: additions to a generated package, or a further package.
+        #[schemars(extend("x-keys" = "package"))]
+        pub package: IndexMap<String, Package>,
+        /// Findings of the audit that are accepted.
+        pub waiver: Vec<Waiver>,
+        /// How the ABI guard and the audit read the headers.
+        pub abi: Abi,
+    }
+
+    #[schemars(extend("required" = ["name", "build-system"]))]
+    pub struct Source {
+        /// The source package's name.
+        #[schemars(extend("x-text" = "package"))]
+        pub name: String,
+        /// "cmake" or "cargo".
+        pub build_system: BuildSystem,
+        /// The upstream version, for the first changelog. From then on the changelog tells it.
+        #[schemars(extend("x-text" = "version"))]
+        pub version: Option<String>,
+        /// The folder of the top CMakeLists.txt or Cargo.toml, if that is not the tree's root.
+        #[schemars(extend("x-text" = "path"))]
+        pub directory: Option<String>,
+        /// How flavors coexist. The default is "rename".
+        pub coinstall: Coinstall,
+        /// The flavor that supplies further packages, the core beside plugins, and the default alternative. Without it: `default`, the one that keeps upstream's name, or the first.
+        #[schemars(extend("x-text" = "name"))]
+        pub main_flavor: Option<String>,
+        /// "Name <address>". Without it: the changelog's, or `DEBFULLNAME` and `DEBEMAIL`.
+        #[schemars(extend("x-text" = "maintainer"))]
+        pub maintainer: Option<String>,
+        /// Upstream's web site.
+        pub homepage: Option<String>,
+        /// The first line of each package's description.
+        pub summary: Option<String>,
+        /// The paragraphs that each package's description begins with.
+        #[schemars(extend("x-text" = "prose"))]
+        pub description: Option<String>,
+        /// The licence as an SPDX expression, for the first copyright file.
+        pub license: Option<String>,
+        /// Cargo: vendor the crates (the default), or use the `librust-*` packages in `build-depends`.
+        pub crates: Crates,
+        /// Cargo: the oldest compiler that will do.
+        #[schemars(extend("x-text" = "version"))]
+        pub rust_version: Option<String>,
+        /// CMake: prefixes under which upstream may know one option, such as `["FOO_", "LIBFOO_"]`.
+        #[schemars(extend("x-text" = "variable"))]
+        pub option_prefixes: Vec<String>,
+        /// Installed files that go into no package.
+        #[schemars(extend("x-text" = "pattern"))]
+        pub not_installed: Vec<String>,
+        /// Generated headers that are the same in all flavors, to be shipped once. Paths are under `include/`.
+        #[schemars(extend("x-text" = "pattern"))]
+        pub shared_headers: Vec<String>,
+        /// Headers that each flavor ships for itself, though they are not generated.
+        #[schemars(extend("x-text" = "pattern"))]
+        pub flavor_headers: Vec<String>,
+        /// Further fields of the source stanza. Relations are added to ours; other fields replace ours.
+        #[schemars(extend("x-keys" = "field", "x-text" = "prose"))]
+        pub control: IndexMap<String, String>,
+        /// A lintian tag to override in every binary package, with the reason.
+        #[schemars(extend("x-keys" = "line", "x-text" = "prose"))]
+        pub lintian: IndexMap<String, String>,
+        /// Make text that ends debian/rules, such as `execute_after_dh_install:` targets. It is code.
+        #[schemars(extend("x-text" = "prose"))]
+        pub rules: Option<String>,
+        /// Files of debian/ that you write yourself, and `generate` leaves alone.
+        #[schemars(extend("x-text" = "path"))]
+        pub hand_written: Vec<String>,
+        /// Set by `init`: the first build turns faults of upstream's own into waivers to review, and removes this key.
+        pub waive_first_build: bool,
+    }
+
+    #[schemars(extend("required" = ["name", "soversion"]))]
+    pub struct Library {
+        /// Upstream's name for it: `foo` for libfoo.so.
+        #[schemars(extend("x-text" = "word"))]
+        pub name: String,
+        /// The soname's version: "1" for libfoo.so.1. Plugins have none, and write "0".
+        #[schemars(extend("x-text" = "soversion"))]
+        pub soversion: String,
+        /// "public" (the default); "private", in a folder of its own; or "plugin".
+        pub kind: LibraryKind,
+        /// CMake: its target, if that has another name.
+        #[schemars(extend("x-text" = "word"))]
+        pub target: Option<String>,
+        /// It is built only in flavors that provide all of these.
+        #[schemars(extend("x-text" = "name"))]
+        pub needs: Vec<String>,
+        /// CMake: set the soversion even where upstream sets another.
+        pub force_soversion: bool,
+        /// Export only these symbols. Without it, upstream's exports stay as they are.
+        #[schemars(extend("x-text" = "symbol"))]
+        pub exports: Vec<String>,
+        /// Give the exports a version node named after the soname. It is on if `exports` is set.
+        pub symbol_versions: Option<bool>,
+        /// Libraries that upstream forgets to link, such as `m`.
+        #[schemars(extend("x-text" = "word"))]
+        pub link_libraries: Vec<String>,
+        /// The name of its .pc file, if that is not the library's. One is written if upstream has none.
+        #[schemars(extend("x-text" = "word"))]
+        pub pkg_config: Option<String>,
+        /// Flags that its users need, for the .pc file and CMake config that are written.
+        #[schemars(extend("x-text" = "flag"))]
+        pub public_flags: Vec<String>,
+        /// Cargo: the package that holds it, in a workspace.
+        #[serde(rename = "crate")]
+        #[schemars(extend("x-text" = "word"))]
+        pub krate: Option<String>,
+        /// Cargo: header files, or folders whose contents are headers.
+        #[schemars(extend("x-text" = "path"))]
+        pub headers: Vec<String>,
+        /// Cargo: the name of a header for cbindgen to write.
+        #[schemars(extend("x-text" = "word"))]
+        pub cbindgen: Option<String>,
+        /// Cargo: the folder under `include/` for its headers.
+        #[schemars(extend("x-text" = "path"))]
+        pub header_folder: Option<String>,
+        /// Cargo: build it once, apart from the flavors, with these settings and packages of its own.
+        pub standalone: Option<Settings>,
+        /// The first line of its packages' descriptions, if not the source's.
+        pub summary: Option<String>,
+    }
+
+    #[schemars(extend("required" = ["name"]))]
+    pub struct Program {
+        /// The file in /usr/bin.
+        #[schemars(extend("x-text" = "word"))]
+        pub name: String,
+        /// Its package. The default is `<source>-tools`.
+        #[schemars(extend("x-text" = "package"))]
+        pub package: Option<String>,
+        /// Cargo: the package that holds it, in a workspace.
+        #[serde(rename = "crate")]
+        #[schemars(extend("x-text" = "word"))]
+        pub krate: Option<String>,
+        /// Cargo: its settings. It is built once, apart from the flavors.
+        pub build: Settings,
+        /// Cargo: arguments with which it writes its manual and completions into the folder `{share}`.
+        pub writes_manual: Vec<String>,
+    }
+
+    /// A value of an axis, or a feature.
+    pub struct Part {
+        /// It applies unless a flavor says otherwise.
+        pub default: bool,
+        /// The first upstream version that has it.
+        #[schemars(extend("x-text" = "version"))]
+        pub since: Option<String>,
+        /// The first upstream version that no longer has it.
+        #[schemars(extend("x-text" = "version"))]
+        pub before: Option<String>,
+        /// A suite that cannot build it, with the reason.
+        #[schemars(extend("x-text" = "prose"))]
+        pub unavailable: IndexMap<String, String>,
+        /// Why no flavor may have it.
+        #[schemars(extend("x-text" = "prose"))]
+        pub refused: Option<String>,
+        /// What to know about it; shown when it cannot be had.
+        #[schemars(extend("x-text" = "prose"))]
+        pub note: Option<String>,
+        #[serde(flatten)]
+        pub settings: Settings,
+    }
+
+    pub struct Feature {
+        /// A flavor must give a reason to turn it on, and its ABI is not promised.
+        pub experimental: bool,
+        /// The symbols that it adds. The audit refuses them where it is off.
+        #[schemars(extend("x-text" = "symbol"))]
+        pub symbols: Vec<String>,
+        /// Its headers, under `include/`. They are left out where it is off.
+        #[schemars(extend("x-text" = "pattern"))]
+        pub headers: Vec<String>,
+        #[serde(flatten)]
+        pub part: Part,
+    }
+
+    #[schemars(extend("required" = ["refuse", "reason"]))]
+    pub struct Rule {
+        /// A flavor that provides all of these is refused.
+        #[schemars(extend("x-text" = "name"))]
+        pub refuse: Vec<String>,
+        /// It is allowed if it also provides one of these.
+        #[schemars(extend("x-text" = "name"))]
+        pub unless: Vec<String>,
+        /// What the error teaches.
+        #[schemars(extend("x-text" = "prose"))]
+        pub reason: String,
+    }
+
+    pub struct Backend {
+        /// The built-in probe that finds its GPUs: "opencl" or "level-zero".
+        #[schemars(extend("enum" = ["opencl", "level-zero"]))]
+        pub probe: Option<String>,
+        /// Or a command that prints a GPU's name and exits 0, or says why there is none and fails.
+        pub probe_command: Vec<String>,
+        /// The only GPU vendor that works: intel, nvidia, amd or a PCI id in hex.
+        #[schemars(extend("x-text" = "word"))]
+        pub vendor: Option<String>,
+        /// The environment of its tests.
+        #[schemars(extend("x-keys" = "variable"))]
+        pub env: IndexMap<String, String>,
+        /// Packages that its tests need.
+        #[schemars(extend("x-text" = "relation"))]
+        pub test_depends: Vec<String>,
+        /// OpenCL: also test on the CPU with PoCL. It is on unless `vendor` is set.
+        pub pocl: Option<bool>,
+        /// OpenCL: the environment of the PoCL test.
+        #[schemars(extend("x-keys" = "variable"))]
+        pub pocl_env: IndexMap<String, String>,
+    }
+
+    #[schemars(extend("required" = ["source"]))]
+    pub struct Example {
+        /// Its C or C++ file in the source tree.
+        #[schemars(extend("x-text" = "path"))]
+        pub source: String,
+        /// Its name. The default is the file's, without the extension.
+        #[schemars(extend("x-text" = "word"))]
+        pub name: Option<String>,
+        /// Other files that it needs: headers, further sources and data.
+        #[schemars(extend("x-text" = "path"))]
+        pub files: Vec<String>,
+        /// It suits only flavors that provide all of these. A back end, or `cpu`, also names where it runs.
+        #[schemars(extend("x-text" = "name"))]
+        pub needs: Vec<String>,
+        /// The only GPU vendor that it runs on.
+        #[schemars(extend("x-text" = "word"))]
+        pub vendor: Option<String>,
+        /// Its arguments. `{device}` is `cpu` or `gpu`, and `{DEVICE}` the same in capitals.
+        pub args: Vec<String>,
+        /// Where it always runs, if it takes no `{device}`. The default is the CPU.
+        pub device: Option<Device>,
+        /// Text that it prints only on success, with the same placeholders. A GPU run must have one.
+        pub expect: Option<String>,
+        /// Further flags to compile and link it.
+        #[schemars(extend("x-text" = "flag"))]
+        pub flags: Vec<String>,
+        /// Further packages to compile and run it.
+        #[schemars(extend("x-text" = "relation"))]
+        pub depends: Vec<String>,
+    }
+
+    pub struct Package {
+        /// A further package's purpose: "tools" (the default), "doc", or "data", which the libraries depend on.
+        pub role: PackageRole,
+        /// The flavor whose files a further package takes. The default is the main flavor.
+        #[schemars(extend("x-text" = "name"))]
+        pub flavor: Option<String>,
+        /// Installed files under `usr/`, `etc/` or `var/`, or else files of the source tree. A folder to put them in may follow after a space.
+        #[schemars(extend("x-text" = "pattern"))]
+        pub install: Vec<String>,
+        /// Another name for a generated package.
+        #[schemars(extend("x-text" = "package"))]
+        pub rename: Option<String>,
+        /// The first line of its description.
+        pub summary: Option<String>,
+        /// The rest of its description.
+        #[schemars(extend("x-text" = "prose"))]
+        pub description: Option<String>,
+        /// Further fields. Relations are added to ours; other fields replace ours.
+        #[schemars(extend("x-keys" = "field", "x-text" = "prose"))]
+        pub control: IndexMap<String, String>,
+        /// A lintian tag to override, with the reason.
+        #[schemars(extend("x-keys" = "line", "x-text" = "prose"))]
+        pub lintian: IndexMap<String, String>,
+    }
+
+    #[derive(Serialize)]
+    #[schemars(extend("required" = ["finding", "reason"]))]
+    pub struct Waiver {
+        /// The finding's name, as `check` prints it.
+        pub finding: String,
+        /// Only findings about this, in which `*` may stand.
+        pub subject: Option<String>,
+        /// Why it is accepted.
+        #[schemars(extend("x-text" = "prose"))]
+        pub reason: String,
+    }
+
+    #[derive(Serialize)]
+    pub struct Abi {
+        /// Installed headers that are no part of the ABI.
+        #[schemars(extend("x-text" = "pattern"))]
+        pub private_headers: Vec<String>,
+        /// Flags to parse the headers with, beyond those of the .pc file.
+        #[schemars(extend("x-text" = "flag"))]
+        pub flags: Vec<String>,
+    }
+
+    /// How to build. Later settings replace earlier values and add to earlier lists.
+    pub struct Settings {
+        /// CMake options. A value may hold `{library-name}`, `{soversion}`, `{multiarch}`, `{plugin-dir}` and `{gpu-targets}`. One that the build ignores is an error.
+        pub cmake: IndexMap<String, OptionValue>,
+        /// Cargo features.
+        #[schemars(extend("x-text" = "cargo-feature"))]
+        pub cargo_features: Vec<String>,
+        /// Cargo: keep the crate's default features. The default is true.
+        pub cargo_default_features: Option<bool>,
+        /// The environment of the build and the examples, with the placeholders of `cmake`.
+        #[schemars(extend("x-keys" = "variable"))]
+        pub env: IndexMap<String, String>,
+        /// The C compiler, for the examples too.
+        #[schemars(extend("x-text" = "program"))]
+        pub cc: Option<String>,
+        /// The C++ compiler, for the examples too.
+        #[schemars(extend("x-text" = "program"))]
+        pub cxx: Option<String>,
+        /// The archiver.
+        #[schemars(extend("x-text" = "program"))]
+        pub ar: Option<String>,
+        /// C flags, after Debian's.
+        #[schemars(extend("x-text" = "flag"))]
+        pub cflags: Vec<String>,
+        /// C++ flags, after Debian's.
+        #[schemars(extend("x-text" = "flag"))]
+        pub cxxflags: Vec<String>,
+        /// Linker flags, after Debian's.
+        #[schemars(extend("x-text" = "flag"))]
+        pub ldflags: Vec<String>,
+        /// Flags for rustc.
+        #[schemars(extend("x-text" = "flag"))]
+        pub rustflags: Vec<String>,
+        /// Flags to compile and link the examples, such as `-fsycl`.
+        #[schemars(extend("x-text" = "flag"))]
+        pub example_flags: Vec<String>,
+        /// Turns link-time optimisation on or off.
+        pub lto: Option<bool>,
+        /// GPU architectures to compile for. An option takes them as `{gpu-targets}`, joined by `;`.
+        #[schemars(extend("x-text" = "gpu-target"))]
+        pub gpu_targets: Vec<String>,
+        /// Memory that one compiler job needs, such as "2GiB". It caps the parallel jobs.
+        #[schemars(extend("x-text" = "size"))]
+        pub memory_per_job: Option<String>,
+        /// Run upstream's tests, unless `nocheck` is asked for. The default is true.
+        pub check: Option<bool>,
+        /// CMake options that build upstream's tests. They are on just when the tests are run.
+        #[schemars(extend("x-text" = "word"))]
+        pub check_options: Vec<String>,
+        /// Arguments of `ctest` or `cargo test`.
+        pub check_args: Vec<String>,
+        /// Build dependencies of upstream's tests alone.
+        #[schemars(extend("x-text" = "relation"))]
+        pub check_depends: Vec<String>,
+        /// Build dependencies.
+        #[schemars(extend("x-text" = "relation"))]
+        pub build_depends: Vec<String>,
+        /// Run-time dependencies that dpkg-shlibdeps cannot see. The OpenCL and Level Zero loaders follow from `provides`.
+        #[schemars(extend("x-text" = "relation"))]
+        pub depends: Vec<String>,
+        /// Dependencies of the -dev package.
+        #[schemars(extend("x-text" = "relation"))]
+        pub dev_depends: Vec<String>,
+        /// Dependencies of the autopkgtests. Build dependencies that stand beside `cc` or `cxx` count too.
+        #[schemars(extend("x-text" = "relation"))]
+        pub test_depends: Vec<String>,
+        /// Sonames that the library must link here, and must not link in flavors without this setting.
+        #[schemars(extend("x-text" = "word"))]
+        pub links: Vec<String>,
+        /// Capabilities: `cpu`, a back end's name, or any name of yours.
+        #[schemars(extend("x-text" = "name"))]
+        pub provides: Vec<String>,
+        /// Capabilities that the flavor must also have.
+        #[schemars(extend("x-text" = "name"))]
+        pub needs: Vec<String>,
+        /// The only architectures that have it. Elsewhere a feature is off and a flavor is not built.
+        #[schemars(extend("x-text" = "architecture"))]
+        pub architectures: Vec<String>,
+        /// `arch.NAME`: settings for one architecture. In a flavor, choices and features too.
+        #[schemars(extend("x-keys" = "architecture"))]
+        pub arch: IndexMap<String, Settings>,
+        /// `suite.NAME`: the same for one suite.
+        pub suite: IndexMap<String, Settings>,
+        /// `upstream.">= 3.9"`: the same for some upstream versions.
+        #[schemars(extend("x-keys" = "bound"))]
+        pub upstream: IndexMap<String, Settings>,
+    }
+
+    /// One flavor, named after its file. It also holds a key for each axis, and `features`.
+    pub struct Flavor {
+        /// The version of this file's format: 1, which is also the default.
+        pub format: Option<u32>,
+        /// The flavor to start from. Names, `summary` and `abstract` are not inherited.
+        #[schemars(extend("x-text" = "name"))]
+        pub inherits: Option<String>,
+        /// It is only inherited from, and never built.
+        pub r#abstract: bool,
+        /// It is built only when asked for, by name or by the build profile `pkg.<source>.<flavor>`.
+        pub opt_in: Option<bool>,
+        /// The first public library's name. The default is `<name>-<flavor>`, and `<name>` in the flavor `default`.
+        #[schemars(extend("x-text" = "word"))]
+        pub library_name: Option<String>,
+        /// The first public library's soversion, if it is not the project's.
+        #[schemars(extend("x-text" = "soversion"))]
+        pub soversion: Option<String>,
+        /// A few words that set it apart in package descriptions.
+        pub summary: Option<String>,
+        /// Its priority among alternatives. The default is 50 for the main flavor and 10 for the others.
+        pub priority: Option<u32>,
+        /// The examples that it gets, by name. The default is all that suit it.
+        #[schemars(extend("x-text" = "word"))]
+        pub examples: Option<Vec<String>>,
+        #[serde(flatten)]
+        pub settings: Settings,
+    }
+}
+
+impl Example {
+    pub fn name(&self) -> &str {
+        let file = self.source.rsplit('/').next().unwrap_or_default();
+        let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+        self.name.as_deref().unwrap_or(stem)
+    }
+}
+
+impl Settings {
+    /// The tables of settings that hold under a condition, in the order in which they apply.
+    pub fn conditional(&self) -> [(&'static str, &IndexMap<String, Self>); 3] {
+        [
+            ("upstream", &self.upstream),
+            ("suite", &self.suite),
+            ("arch", &self.arch),
+        ]
+    }
+}
+
+impl OptionValue {
+    pub fn to_cmake(&self) -> String {
+        match self {
+            Self::Switch(true) => "ON".to_owned(),
+            Self::Switch(false) => "OFF".to_owned(),
+            Self::Text(text) => text.clone(),
+            Self::List(items) => items.join(";"),
+        }
+    }
+}

@@ -1,0 +1,322 @@
+//! debian/control.
+
+use std::fmt::Write;
+
+use indexmap::IndexMap;
+
+use super::{architecture_field, shipped_builds, shipped_packages};
+use crate::debian::{ARCHITECTURES, relation};
+use crate::plan::{Build, Package, Plan, Plans, RELATION_FIELDS, Role};
+use crate::profile::schema::{BuildSystem, Crates};
+use crate::text::{control_text, distinct, wrap};
+
+const SUITE_COMMENT: &str = "# Suite: ";
+
+pub fn recorded_suite(control: &str) -> Option<String> {
+    let mut lines = control.lines();
+    lines.find_map(|line| Some(line.strip_prefix(SUITE_COMMENT)?.trim().to_owned()))
+}
+
+#[derive(Default)]
+pub(super) struct Stanza(IndexMap<String, String>);
+
+impl Stanza {
+    pub fn set(&mut self, field: &str, value: impl AsRef<str>) {
+        let known = self
+            .0
+            .keys()
+            .find(|it| it.eq_ignore_ascii_case(field))
+            .cloned();
+        self.0.insert(
+            known.unwrap_or_else(|| field.to_owned()),
+            value.as_ref().to_owned(),
+        );
+    }
+
+    pub fn set_list(&mut self, field: &str, relations: impl IntoIterator<Item = String>) {
+        let lines = distinct(relations).into_iter().map(|it| format!("\n{it},"));
+        self.set(field, lines.collect::<String>());
+    }
+
+    /// Each further line of a value is indented, so that none can begin a field.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        for (field, value) in self.0.iter().filter(|(_, value)| !value.trim().is_empty()) {
+            let mut lines = value.trim_end().split('\n').map(str::trim_end);
+            text += format!("{field}: {}", lines.next().unwrap_or_default()).trim_end();
+            for line in lines {
+                let _ = write!(text, "\n {}", if line.is_empty() { "." } else { line });
+            }
+            text.push('\n');
+        }
+        text
+    }
+}
+
+pub(super) fn render(plans: &Plans, maintainer: &str) -> String {
+    let mut stanzas = vec![source(plans, maintainer)];
+    stanzas.extend(shipped_packages(plans).map(|(index, package)| binary(plans, index, package)));
+    let stanzas: Vec<String> = stanzas.iter().map(Stanza::text).collect();
+    format!(
+        "{SUITE_COMMENT}{}\n{}",
+        plans.common().suite,
+        stanzas.join("\n")
+    )
+}
+
+fn source(plans: &Plans, maintainer: &str) -> Stanza {
+    let plan = plans.common();
+    let declared = &plan.source.declared;
+    let mut stanza = Stanza::default();
+    stanza.set("Source", &plan.source.name);
+    stanza.set("Section", "libs");
+    stanza.set("Priority", "optional");
+    stanza.set("Maintainer", control_text(maintainer));
+    let mut lists = IndexMap::from([
+        ("Build-Depends", vec!["debhelper-compat (= 13)".to_owned()]),
+        (
+            "Build-Depends-Arch",
+            [toolchain(plan), build_depends(plans)].concat(),
+        ),
+    ]);
+    let mut others = Vec::new();
+    for (field, value) in &declared.control {
+        match lists
+            .iter_mut()
+            .find(|(ours, _)| ours.eq_ignore_ascii_case(field))
+        {
+            Some((_, list)) => list.extend(relation::split(value)),
+            None => others.push((field, value)),
+        }
+    }
+    lists
+        .into_iter()
+        .for_each(|(field, list)| stanza.set_list(field, list));
+    stanza.set(
+        "Standards-Version",
+        if plan.suite == "bookworm" {
+            "4.6.2"
+        } else {
+            "4.7.2"
+        },
+    );
+    stanza.set("Rules-Requires-Root", "no");
+    stanza.set(
+        "Homepage",
+        control_text(declared.homepage.as_deref().unwrap_or_default()),
+    );
+    others
+        .into_iter()
+        .for_each(|(field, value)| stanza.set(field, value));
+    stanza
+}
+
+fn toolchain(plan: &Plan) -> Vec<String> {
+    let declared = &plan.source.declared;
+    if plan.source.build_system == BuildSystem::Cmake {
+        return vec!["cmake (>= 3.19)".to_owned()];
+    }
+    // These suites' plain compilers are too old for most of today's crates.
+    let has_newer = ["bookworm", "trixie"].contains(&plan.suite.as_str());
+    let variant = if has_newer && declared.crates == Crates::Vendored {
+        "-web"
+    } else {
+        ""
+    };
+    let bound = declared
+        .rust_version
+        .as_ref()
+        .map(|it| format!(" (>= {it})"));
+    let profile = plan.rustup_profile();
+    let mut tools = vec![
+        format!("cargo{variant} <!{profile}>"),
+        format!("rustc{variant}{} <!{profile}>", bound.unwrap_or_default()),
+    ];
+    let mut libraries = plan.builds().flat_map(|it| &it.libraries);
+    tools.extend(
+        libraries
+            .any(|it| it.declared.cbindgen.is_some())
+            .then(|| "cbindgen".to_owned()),
+    );
+    tools
+}
+
+/// The term of a restriction formula under which a build is made.
+fn profile_term(build: &Build) -> Option<String> {
+    let profile = build.build_profile.as_ref()?;
+    Some(format!("{}{profile}", if build.opt_in { "" } else { "!" }))
+}
+
+/// A formula that holds when one of the lists of terms does. It is empty if that is always.
+fn formula(lists: impl IntoIterator<Item = Vec<String>>) -> String {
+    let lists = distinct(lists);
+    match lists.iter().any(Vec::is_empty) {
+        true => String::new(),
+        false => lists
+            .iter()
+            .map(|terms| format!(" <{}>", terms.join(" ")))
+            .collect(),
+    }
+}
+
+fn build_depends(plans: &Plans) -> Vec<String> {
+    let mut needed: IndexMap<(String, Vec<&str>), Vec<Vec<String>>> = IndexMap::new();
+    for (index, build) in shipped_builds(plans) {
+        for only_for_check in [false, true] {
+            let relations = per_architecture(plans, |plan| {
+                let build = plan.build(index);
+                let checks = if build.options.check {
+                    &build.check_depends[..]
+                } else {
+                    &[]
+                };
+                build.available.then(|| {
+                    if only_for_check {
+                        checks
+                    } else {
+                        &build.build_depends
+                    }
+                    .to_vec()
+                })
+            });
+            let nocheck = only_for_check.then(|| "!nocheck".to_owned());
+            let terms: Vec<String> = profile_term(build).into_iter().chain(nocheck).collect();
+            for relation in relations {
+                needed.entry(relation).or_default().push(terms.clone());
+            }
+        }
+    }
+    let lines = needed
+        .into_iter()
+        .map(|((relation, architectures), lists)| {
+            qualify(
+                &relation,
+                &(architecture_list(&architectures, ARCHITECTURES.len()) + &formula(lists)),
+            )
+        });
+    let mut lines: Vec<String> = lines.collect();
+    lines.sort();
+    lines
+}
+
+/// Each relation that some architecture has, with all that have it.
+fn per_architecture(
+    plans: &Plans,
+    relations: impl Fn(&Plan) -> Option<Vec<String>>,
+) -> IndexMap<String, Vec<&'static str>> {
+    let mut found: IndexMap<String, Vec<&str>> = IndexMap::new();
+    for (architectures, relations) in plans.group(relations).into_iter().rev() {
+        for relation in relations {
+            found.entry(relation).or_default().extend(&architectures);
+        }
+    }
+    found.values_mut().for_each(|list| list.sort_unstable());
+    found
+}
+
+/// The `[...]` that limits a relation to these architectures, out of `possible` ones.
+fn architecture_list(architectures: &[&str], possible: usize) -> String {
+    if architectures.len() == possible {
+        return String::new();
+    }
+    let others = ARCHITECTURES
+        .iter()
+        .filter(|it| !architectures.contains(it));
+    match architectures.len() * 2 > ARCHITECTURES.len() {
+        true => format!(
+            " [{}]",
+            others
+                .map(|it| format!("!{it}"))
+                .collect::<Vec<_>>()
+                .join(" ")
+        ),
+        false => format!(" [{}]", architectures.join(" ")),
+    }
+}
+
+fn qualify(relation: &str, qualifiers: &str) -> String {
+    let alternatives = relation
+        .split('|')
+        .map(|it| format!("{}{qualifiers}", it.trim()));
+    alternatives.collect::<Vec<_>>().join(" | ")
+}
+
+fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
+    let architectures = plans.architectures_where(|plan| plan.packages[index].available);
+    let (section, multi_arch) = match package.role {
+        Role::Library | Role::Plugin | Role::Data => ("", "same"),
+        Role::Dev | Role::CommonDev => ("libdevel", "same"),
+        Role::Examples => ("devel", ""),
+        Role::Tools => ("utils", "foreign"),
+        Role::Doc => ("doc", "foreign"),
+    };
+    let is_independent = package.role == Role::Examples;
+    let mut stanza = Stanza::default();
+    stanza.set("Package", &package.name);
+    stanza.set("Section", section);
+    stanza.set(
+        "Architecture",
+        if is_independent {
+            "all".to_owned()
+        } else {
+            architecture_field(&architectures)
+        },
+    );
+    stanza.set("Multi-Arch", multi_arch);
+
+    let flavors = plans.common().flavors.len();
+    let builds = shipped_builds(plans)
+        .into_iter()
+        .filter(|(position, build)| match &package.flavor {
+            Some(name) => *name == build.name,
+            None => *position < flavors,
+        });
+    stanza.set(
+        "Build-Profiles",
+        formula(builds.map(|(_, it)| Vec::from_iter(profile_term(it)))).trim(),
+    );
+
+    for field in RELATION_FIELDS {
+        let relations = per_architecture(plans, |plan| {
+            let package = &plan.packages[index];
+            package
+                .available
+                .then(|| package.relations.get(field).cloned().unwrap_or_default())
+        });
+        let ours = relations.iter().map(|(relation, on)| match is_independent {
+            true => relation.clone(),
+            false => qualify(relation, &architecture_list(on, architectures.len())),
+        });
+        let has_code = matches!(package.role, Role::Library | Role::Plugin | Role::Tools);
+        let substituted: &[&str] = match field {
+            "Depends" if has_code => &["${misc:Depends}", "${shlibs:Depends}"],
+            "Depends" => &["${misc:Depends}"],
+            "Breaks" | "Replaces" => &["${moved:Packages}"],
+            _ => &[],
+        };
+        stanza.set_list(
+            field,
+            ours.chain(substituted.iter().map(|it| (*it).to_owned())),
+        );
+    }
+    for (field, value) in &package.control {
+        stanza.set(field, value);
+    }
+    stanza.set("Description", control_text(&description(package)));
+    stanza
+}
+
+/// Paragraphs are filled, but for those with indented lines, such as lists.
+fn description(package: &Package) -> String {
+    let text = package.description.replace('\t', "    ");
+    let paragraphs = text.split("\n\n").filter(|it| !it.trim().is_empty());
+    let paragraphs = paragraphs.map(|it| match it.lines().any(|line| line.starts_with(' ')) {
+        true => it.trim_matches('\n').to_owned(),
+        false => wrap(it, 78).join("\n"),
+    });
+    format!(
+        "{}\n{}",
+        package.summary,
+        paragraphs.collect::<Vec<_>>().join("\n\n")
+    )
+}

@@ -1,0 +1,231 @@
+# Keeps a flavor's .pc files and CMake configs true after its files have moved, gives them names
+# that no other flavor has, and writes those that upstream lacks.
+package DevFiles;
+
+use strict;
+use warnings;
+use Exporter 'import';
+use File::Basename qw(basename dirname);
+use File::Path 'make_path';
+use File::Spec ();
+use Layout;
+
+our @EXPORT = qw(cmake_configs mend_dev_files);
+
+my $libdir = "usr/lib/$MULTIARCH";
+
+sub public_libraries { grep { $_->{kind} eq 'public' } @{ $_[0]{libraries} } }
+
+sub upstream_version {
+    my ($version) = `dpkg-parsechangelog -SVersion` =~ /^(?:\d+:)?(\d+(?:\.\d+){0,3})/;
+    return $version // 0;
+}
+
+# By the folder that upstream installs it in: each config's file, its names and its new folder.
+sub cmake_configs {
+    my ($build, @paths) = @_;
+    my %configs;
+    for my $path (@paths) {
+        my ($name) = basename($path) =~ /^(.+?)(?:Config|-config)\.cmake$/ or next;
+        next if $path =~ m{^usr/share/doc/};
+        my ($library) = grep { lc $name eq lc $_->{upstream} || lc $name eq lc $_->{built} } public_libraries $build;
+        my $new = $build->{upstream_paths} ? $name : $library ? $library->{id} : "$name-$build->{name}";
+        # find_package(foo) looks into every foo*/, so it must not meet foo's config in a flavor's folder.
+        my $folder = "$libdir/cmake/$new" . ($build->{upstream_paths} ? '' : '/upstream');
+        $folder = dirname $path if $build->{upstream_paths} && $path =~ m{^\Q$libdir\E/cmake/};
+        $configs{ dirname $path } //= { file => basename($path), name => $name, new => $new, folder => $folder };
+    }
+    return \%configs;
+}
+
+sub normal_path {
+    my @parts;
+    for (grep { length && $_ ne '.' } split m{/}, shift) {
+        $_ eq '..' ? pop @parts : push @parts, $_;
+    }
+    return join '/', @parts;
+}
+
+sub mend_pkg_config {
+    my ($build, $text, $relocate, $modules) = @_;
+    my (%old, %new);
+    my $expand = sub { my ($value, $variables) = @_; $value =~ s/\$\{(\w+)\}/$variables->{$1} \/\/ ''/ger };
+    my $mend = sub {
+        my ($value) = @_;
+        my $was = $expand->($value, \%old);
+        my $to = $was =~ m{^/} && $relocate->(normal_path $was) or return $value;
+        return $value if normal_path($expand->($value, \%new)) eq $to;
+        return ($new{prefix} // '') eq '/usr' ? $to =~ s{^usr}{\${prefix}}r : "/$to";
+    };
+    my @lines = split /\n/, $text;
+    for (@lines) {
+        if (my ($name, $value) = /^(\w+)\s*=\s*(.*?)\s*$/) {
+            my $mended = $mend->($value);
+            ($old{$name}, $new{$name}) = ($expand->($value, \%old), $expand->($mended, \%new));
+            $_ = "$name=$mended";
+        } elsif (/^(Libs|Cflags)/i) {
+            s/(?<=[\s:]-[IL])(\S+)/$mend->("$1")/ge;
+            s/(?<=[\s:]-l)(\S+)/$build->{renamed}{$1} \/\/ $1/ge;
+        } elsif (/^Requires/) {
+            s/(?<=[\s:,])([^\s,]+)/$modules->{$1} \/\/ $1/ge;
+        }
+    }
+    $text = join '', map { "$_\n" } @lines;
+    # Upstream may count on the compiler's own folders.
+    my $flags = $expand->($text, \%new);
+    my ($include, $folder) = ($build->{include}, (public_libraries $build)[0]{folder});
+    if ($include ne 'usr/include' && $flags !~ m{-I/\Q$include\E/?\s}) {
+        $text =~ s{^Cflags:}{Cflags: -I/$include}mi or $text .= "Cflags: -I/$include\n";
+    }
+    $text =~ s{^Libs:}{Libs: -L/$folder}m if $folder ne $libdir && $flags !~ m{-L/\Q$folder\E/?\s};
+    return $text;
+}
+
+sub new_pkg_config {
+    my ($build, $library) = @_;
+    my ($folder, $include) = map { s/^usr/\${prefix}/r } $library->{folder}, $build->{include};
+    my $flags = join ' ', '-I${includedir}', @{ $library->{flags} };
+    my $version = upstream_version;
+    return <<~END;
+        prefix=/usr
+        libdir=$folder
+        includedir=$include
+
+        Name: $library->{module}
+        Description: The $library->{name} library
+        Version: $version
+        Libs: -L\${libdir} -l$library->{name}
+        Cflags: $flags
+        END
+}
+
+sub mend_pkg_configs {
+    my ($build, $relocate) = @_;
+    my $folder = "$build->{root}/$libdir/pkgconfig";
+    my %texts = map { s/\.pc$//r => read_file "$folder/$_" } grep { /\.pc$/ && -e "$folder/$_" } files_under $folder;
+    my %modules = map { $_ => $build->{upstream_paths} ? $_ : "$_-$build->{name}" } keys %texts;
+    my %source_of;
+    for my $library (public_libraries $build) {
+        my ($own) = ((grep { $texts{$_} } @$library{qw(module upstream_module)}),
+            grep { $texts{$_} =~ /^Libs:[^\n]*?(?<!\S)-l\Q$library->{built}\E(?!\S)/m } sort keys %texts);
+        $source_of{ $library->{module} } = $own // next;
+        $modules{$own} = $library->{module} if !$build->{upstream_paths};
+    }
+    File::Path::remove_tree $folder;
+    $_ = mend_pkg_config $build, $_, $relocate, \%modules for values %texts;
+    write_file "$folder/$modules{$_}.pc", $texts{$_} for keys %texts;
+    for my $library (public_libraries $build) {
+        my $source = $source_of{ $library->{module} };
+        write_file "$folder/$library->{module}.pc", $source ? $texts{$source} : new_pkg_config $build, $library;
+    }
+}
+
+sub mend_cmake {
+    my ($build, $from, $to, $relocate) = @_;
+    local $_ = read_file "$build->{root}/$to";
+    my ($was, $now) = (dirname($from), dirname($to));
+    s{(\$\{(?:_IMPORT_PREFIX|PACKAGE_PREFIX_DIR)\}|(?<![\w\}])/usr)(/[\w.+/-]+)}{
+        my ($prefix, $rest) = ($1, $2);
+        my $path = $relocate->(normal_path "usr$rest");
+        $prefix . ($path ? substr $path, length 'usr' : $rest)
+    }ge;
+    s{(\$\{CMAKE_CURRENT_LIST_DIR\})(/\.\.[\w.+/-]*)}{
+        my ($here, $path) = ($1, normal_path "$was$2");
+        "$here/" . File::Spec->abs2rel('/' . ($relocate->($path) // $path), "/$now")
+    }ge;
+    my $step = qq{get_filename_component(_IMPORT_PREFIX "\${_IMPORT_PREFIX}" PATH)\n};
+    my $depth = () = $now =~ m{/}g;
+    s/(?:\Q$step\E)+/$step x $depth/e;
+    # Programs are in a package of their own, which need not be installed.
+    s/^list\(APPEND _\w*import_check_files_for_\S+ "\$\{_IMPORT_PREFIX\}\/s?bin\/.*\n//mgi;
+    if ($build->{include} ne 'usr/include') {
+        my $include = $build->{include} =~ s/^usr/\${_IMPORT_PREFIX}/r;
+        s{^(add_library\((\S+) \w+ IMPORTED\)\n)}{$1set_property(TARGET $2 PROPERTY INTERFACE_INCLUDE_DIRECTORIES "$include")\n}mg
+            if /_IMPORT_PREFIX/;
+    }
+    write_file "$build->{root}/$to", $_;
+}
+
+# The config under the flavor's name, which hands over to upstream's.
+sub wrap_cmake_config {
+    my ($build, $config) = @_;
+    my $name = $config->{name};
+    my $stem = "$build->{root}/" . dirname($config->{folder}) . '/' . lc $config->{new};
+    my $include = sub {
+        return <<~END;
+            get_filename_component(_flavor_folder "\${CMAKE_CURRENT_LIST_FILE}" REALPATH)
+            get_filename_component(_flavor_folder "\${_flavor_folder}" DIRECTORY)
+            include("\${_flavor_folder}/upstream/$_[0]")
+            END
+    };
+    write_file "$stem-config.cmake", <<~END . $include->($config->{file});
+        foreach(_flavor_suffix FIND_COMPONENTS FIND_REQUIRED FIND_QUIETLY)
+          set(${name}_\${_flavor_suffix} \${\${CMAKE_FIND_PACKAGE_NAME}_\${_flavor_suffix}})
+        endforeach()
+        END
+    my ($version) = grep { /(Version|-version)\.cmake$/ } files_under "$build->{root}/$config->{folder}";
+    write_file "$stem-config-version.cmake", $include->($version) if $version;
+}
+
+sub new_cmake_config {
+    my ($build) = @_;
+    my @libraries = public_libraries $build;
+    my $id = $libraries[0]{id};
+    my $config = <<~'END';
+        get_filename_component(_flavor_prefix "${CMAKE_CURRENT_LIST_FILE}" REALPATH)
+        get_filename_component(_flavor_prefix "${_flavor_prefix}/../../../../.." ABSOLUTE)
+        END
+    for my $library (@libraries) {
+        my ($folder, $include) = map { s/^usr/\${_flavor_prefix}/r } $library->{folder}, $build->{include};
+        my ($target, $plain) = map { "${_}::$_" } @$library{qw(id upstream)};
+        my ($cflags) = read_file("$build->{root}/$libdir/pkgconfig/$library->{module}.pc") =~ /^Cflags:(.*)/mi;
+        my @flags = split ' ', $cflags // '';
+        my $includes = join ';', $include, map { /^-I\$\{includedir\}(\/.+)/ ? "$include$1" : () } @flags;
+        my $options = join ';', grep { !/^-I|["\$\\]/ } @flags;
+        $config .= <<~END;
+            if(NOT TARGET $target)
+              add_library($target SHARED IMPORTED)
+              set_target_properties($target PROPERTIES
+                IMPORTED_LOCATION "$folder/lib$library->{name}.so.$library->{soversion}"
+                INTERFACE_INCLUDE_DIRECTORIES "$includes"
+                INTERFACE_COMPILE_OPTIONS "$options")
+            endif()
+            END
+        $config .= <<~END if $plain ne $target;
+            if(NOT TARGET $plain)
+              add_library($plain INTERFACE IMPORTED)
+              set_target_properties($plain PROPERTIES INTERFACE_LINK_LIBRARIES $target)
+            endif()
+            END
+    }
+    my $stem = "$build->{root}/$libdir/cmake/$id/" . lc $id;
+    my $version = upstream_version;
+    write_file "$stem-config.cmake", $config;
+    write_file "$stem-config-version.cmake", <<~END;
+        set(PACKAGE_VERSION $version)
+        if(NOT PACKAGE_VERSION VERSION_LESS PACKAGE_FIND_VERSION)
+          set(PACKAGE_VERSION_COMPATIBLE TRUE)
+        endif()
+        if(PACKAGE_VERSION VERSION_EQUAL PACKAGE_FIND_VERSION)
+          set(PACKAGE_VERSION_EXACT TRUE)
+        endif()
+        END
+}
+
+sub mend_dev_files {
+    my ($build, $files, $folders) = @_;
+    my $relocate = sub { $files->{ $_[0] } // $folders->{ $_[0] } };
+    mend_pkg_configs $build, $relocate;
+    for my $from (grep { $files->{$_} =~ m{^\Q$libdir\E/cmake/.*\.cmake$} } sort keys %$files) {
+        mend_cmake $build, $from, $files->{$from}, $relocate;
+    }
+    my @configs = values %{ $build->{configs} };
+    wrap_cmake_config $build, $_ for $build->{upstream_paths} ? () : @configs;
+
+    my ($first) = public_libraries $build;
+    my $is_alternative = $first->{folder} ne $libdir;
+    new_cmake_config $build if !@configs || ($is_alternative && !grep { $_->{new} eq $first->{id} } @configs);
+    make_path "$build->{root}/$libdir/cmake/$first->{name}" if $is_alternative;
+}
+
+1;

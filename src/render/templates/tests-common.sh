@@ -1,0 +1,83 @@
+# shellcheck shell=sh
+# Shared by the tests beside it. Each sets FLAVOR and EXAMPLES, and ends with `finish`.
+set -eu
+
+TESTS=$(cd "$(dirname "$0")" && pwd)
+cd "${AUTOPKGTEST_TMP:-$(mktemp -d)}"
+passed=0 failed=0 skipped=
+
+# require_gpu COMMAND...: skips the test unless the probe finds a GPU.
+require_gpu() {
+    if answer=$("$@" 2>&1); then
+        echo "GPU: $answer"
+    else
+        status=$?
+        if [ "$1" = ./gpu-probe ] && [ "$status" != 77 ]; then
+            echo "FAIL: the GPU probe ended with status $status: $answer"
+            exit 1
+        fi
+        echo "SKIP: ${answer:-$1 finds no GPU}"
+        exit 77
+    fi
+}
+
+build_probe() {
+    cc -o gpu-probe "$TESTS/gpu-probe.c" -ldl
+}
+
+# has_vendor NAME API VENDOR: whether an example that needs this vendor's GPU can run.
+has_vendor() {
+    [ -x gpu-probe ] || build_probe
+    answer=$(./gpu-probe "$2" "$3") && return
+    echo "$1 is left out: $answer"
+    skipped=$answer
+    return 1
+}
+
+# example NAME EXPECTED ARGUMENT...: it passes if it builds, exits 0 and prints the expected text.
+example() {
+    name=$1 expected=$2 status=0
+    shift 2
+    echo "== $name $*"
+    if ! make -f "$EXAMPLES/Makefile" FLAVOR="$FLAVOR" "$name"; then
+        fail "$name does not build"
+        return
+    fi
+    (cd "$FLAVOR" && "./$name" "$@") >output 2>&1 || status=$?
+    cat output
+    if [ "$status" != 0 ]; then
+        fail "$name ended with status $status"
+    elif [ -n "$expected" ] && ! grep -qF -e "$expected" output; then
+        fail "$name exited 0, but did not print \"$expected\""
+    else
+        passed=$((passed + 1))
+    fi
+}
+
+# links SONAME MODULE COMPILER...: a program links the library through pkg-config, and starts.
+links() {
+    soname=$1 module=$2
+    shift 2
+    echo 'int main(void) { return 0; }' >link.c
+    # shellcheck disable=SC2046 # pkg-config prints several words
+    if ! "$@" -o link link.c -Wl,--no-as-needed $(pkg-config --cflags --libs "$module") || ! ./link; then
+        fail "no program links $module and starts"
+    elif ! readelf -d link | grep -qF "[$soname]"; then
+        fail "pkg-config's $module does not link $soname"
+    else
+        passed=$((passed + 1))
+    fi
+}
+
+fail() {
+    echo "FAIL: $1"
+    failed=$((failed + 1))
+}
+
+finish() {
+    [ "$failed" = 0 ] || exit 1
+    if [ "$passed" = 0 ]; then
+        echo "SKIP: $skipped"
+        exit 77
+    fi
+}
