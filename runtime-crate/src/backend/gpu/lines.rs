@@ -261,13 +261,13 @@ impl Lines {
             .filter(|axis| axis.stride(&src.desc) == 1 && walk.column.stride(&src.desc) != 1);
         let teams = neighbours.map_or(1, |axis| axis.extent.next_power_of_two().min(32));
         let specialized = job.specializes(src.desc.len());
-        let busy = 1024 * job.info().compute_units;
+        let busy = 1024 * job.info.compute_units;
         let turns = job
             .settings
             .tuned("turns", (lines * quads / busy).clamp(1, 4));
         let wanted = quads.div_ceil(turns).next_power_of_two();
         let largest = if specialized {
-            1 << job.info().max_work_group_size.clamp(ITEMS, 1024).ilog2()
+            1 << job.info.max_work_group_size.clamp(ITEMS, 1024).ilog2()
         } else {
             ITEMS
         };

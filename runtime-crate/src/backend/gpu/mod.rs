@@ -9,6 +9,8 @@ mod lines;
 mod map;
 #[path = "../../../kernels/modules.rs"]
 mod modules;
+#[cfg(test)]
+mod nvidia_tests;
 mod output;
 mod pipeline;
 mod product;

@@ -49,7 +49,7 @@ impl Pipeline {
         }
         let job = Job {
             op,
-            device: context.device(),
+            info: context.device().info(),
             settings: &settings,
             path,
             constants,
@@ -131,7 +131,7 @@ impl Prepared {
         } = self;
         let job = Job {
             op,
-            device: context.device(),
+            info: context.device().info(),
             settings,
             path: *path,
             constants,

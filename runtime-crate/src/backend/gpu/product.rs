@@ -21,7 +21,7 @@ pub(super) fn skinny(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         (plan.a.along_k, plan.a.vector) = (true, false);
     }
     let (blocks, steps) = (plan.tiles(4, 4), plan.k.div_ceil(4));
-    let sharers = (1024 * job.info().compute_units).div_ceil(blocks);
+    let sharers = (1024 * job.info.compute_units).div_ceil(blocks);
     // Work-items that read along k want a whole cache line between them; across, they leave room for that.
     let (least, most) = if plan.b.along_k {
         (8, SKINNY_ITEMS)
@@ -119,7 +119,7 @@ fn choose_tile(
         Tile::FLAT,
         Tile::NARROW,
     ];
-    let info = job.info();
+    let info = job.info;
     let sum_bytes = if arithmetic == Arithmetic::Double {
         8
     } else {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::disk_cache::DiskCache;
-use super::modules::{MAX_OPERANDS, Module, define};
+use super::modules::{Module, define};
 use super::recipe::Launch;
 use crate::backend::lock;
-use crate::{Aspect, Context, Error, ErrorKind, Kernel, KernelBundle, Result, verbose};
+use crate::{Aspect, Context, DeviceInfo, Error, ErrorKind, Kernel, KernelBundle, Result, verbose};
 
 /// A context forgets its programs when it has this many. Primitives keep their own kernels.
 const MAX_PROGRAMS: usize = 1024;
@@ -18,7 +18,8 @@ const SM_90A_MARK: &str = "//sm_90a ";
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     module: Module,
-    definitions: String,
+    preamble: String,
+    operands: usize,
     options: String,
 }
 
@@ -27,14 +28,6 @@ struct Key {
 struct Programs(Mutex<HashMap<Key, Arc<Mutex<Option<KernelBundle>>>>>);
 
 pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
-    let mut definitions = launch.definitions.clone();
-    if launch.specialized {
-        let used = launch.plan.iter().rposition(|&word| word != 0).unwrap_or(0);
-        let words: Vec<String> = launch.plan[..=used].iter().map(i32::to_string).collect();
-        definitions += &define("BAKED_PLAN", words.join(","));
-        definitions += &define(&format!("ONLY_{}", launch.kernel), 1);
-        definitions += &format!("// {} operands\n", operand_count(launch));
-    }
     let entry = {
         let programs = context.attachment::<Programs>();
         let mut programs = lock(&programs.0);
@@ -43,55 +36,40 @@ pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
         }
         let key = Key {
             module: launch.module,
-            definitions: definitions.clone(),
+            preamble: launch.preamble(),
+ operands: launch.operand_count(),
             options: launch.options.clone(),
         };
         programs.entry(key).or_default().clone()
     };
     match &mut *lock(&entry) {
         Some(bundle) => bundle,
-        missing => missing.insert(build(context, launch, definitions)?),
+        missing => missing.insert(build(context, launch)?),
     }
     .kernel(launch.kernel)
 }
 
-fn operand_count(launch: &Launch) -> usize {
-    if launch.specialized {
-        launch.step_operands.as_ref().map_or(0, Vec::len)
+/// The source and the options for the compiler of a device.
+fn source_for(info: &DeviceInfo, launch: &Launch) -> (String, String) {
+    let (sub_groups, language) = if info.extensions.iter().any(|name| name == "cl_intel_subgroups") {
+        ("1", "")
+    } else if !info.aspects.contains(&Aspect::SubGroups) {
+        ("0", "")
+    } else if info.version.starts_with("OpenCL 2") {
+        // Standard sub-groups need a newer language than the one that drivers default to.
+        ("HAS_STANDARD_SUB_GROUPS", "-cl-std=CL2.0")
     } else {
-        MAX_OPERANDS
-    }
+        ("HAS_STANDARD_SUB_GROUPS", "-cl-std=CL3.0")
+    };
+    (define("SUB_GROUPS", sub_groups) + &launch.source(), format!("-w {} {language}", launch.options))
 }
 
-fn build(context: &Context, launch: &Launch, mut source: String) -> Result<KernelBundle> {
+fn build(context: &Context, launch: &Launch) -> Result<KernelBundle> {
     let (device, name) = (context.device(), launch.module.name());
-    let mut options = format!("-w {}", launch.options);
-    let spirv = (!device.has(Aspect::OnlineCompiler))
-        .then(|| shipped_spirv(&name))
-        .transpose()?;
-    if spirv.is_some() {
-        options.clear();
-    } else {
-        // Other drivers' sub-groups need a newer language than the one that they default to.
-        if device
-            .info()
-            .extensions
-            .iter()
-            .any(|extension| extension == "cl_intel_subgroups")
-        {
-            source += &define("SUB_GROUPS", 1);
-        } else if device.has(Aspect::SubGroups) {
-            source += &define("SUB_GROUPS", "HAS_STANDARD_SUB_GROUPS");
-            options += if device.info().version.starts_with("OpenCL 2") {
-                " -cl-std=CL2.0"
-            } else {
-                " -cl-std=CL3.0"
-            };
-        }
-        source += &launch.module.source(operand_count(launch));
-        source += launch.appendix;
-    }
-
+    let (spirv, (source, options)) = match device.has(Aspect::OnlineCompiler) {
+        true => (None, source_for(device.info(), launch)),
+        false => (Some(shipped_spirv(&name)?), Default::default()),
+    };
     let info = device.info();
     let identity = [
         device.backend().name(),

@@ -3,12 +3,12 @@
 use std::fmt::Display;
 
 use super::Path;
-use super::modules::{Arithmetic, Family, Module, define};
+use super::modules::{Arithmetic, Family, MAX_OPERANDS, Module, define};
 use super::settings::{Settings, Specialize};
 use super::words::Words;
 use crate::op::{Arg, Op, Operands};
 use crate::tensor::DataType;
-use crate::{Aspect, Device, DeviceInfo, DeviceType, Error, Result};
+use crate::{Aspect, DeviceInfo, DeviceType, Error, Result};
 
 /// Kernels index with `int`, and step a little past the end of their tensors.
 const MAX_ELEMENTS: usize = 2_000_000_000;
@@ -19,7 +19,7 @@ const WORTH_SPECIALIZING: usize = 1 << 16;
 /// An operation to plan for a device.
 pub(super) struct Job<'a> {
     pub op: &'a Op,
-    pub device: &'a Device,
+    pub info: &'a DeviceInfo,
     pub settings: &'a Settings,
     pub path: Path,
     /// The operands that never change.
@@ -29,23 +29,23 @@ pub(super) struct Job<'a> {
 }
 
 impl Job<'_> {
-    pub fn info(&self) -> &DeviceInfo {
-        self.device.info()
+    pub fn has(&self, aspect: Aspect) -> bool {
+        self.info.aspects.contains(&aspect)
     }
 
     /// Declines what no planner could do.
     pub fn check(&self) -> Result<()> {
         if self.path == Path::Nvidia {
             require(
-                self.info().nvidia_compute_capability.is_some(),
+                self.info.nvidia_compute_capability.is_some(),
                 "the driver is not NVIDIA's",
             )?;
             require(self.settings.nvidia, "PRIMULA_GPU_NVIDIA turns it off")?;
         }
         for (arg, desc) in self.op.operands() {
             require(
-                desc.data_type() != DataType::F64 || self.device.has(Aspect::Fp64),
-                format_args!("{arg} is f64, which {} lacks", self.device),
+                desc.data_type() != DataType::F64 || self.has(Aspect::Fp64),
+                format_args!("{arg} is f64, which {} lacks", self.info.name),
             )?;
             check_size(arg, desc.len().max(desc.span()))?;
         }
@@ -55,7 +55,7 @@ impl Job<'_> {
     /// NVIDIA's compute capability as one number, such as 90; zero on the portable path.
     pub fn nvidia(&self) -> u32 {
         let capability = self
-            .info()
+            .info
             .nvidia_compute_capability
             .filter(|_| self.path == Path::Nvidia);
         capability.map_or(0, |(major, minor)| major * 10 + minor)
@@ -63,10 +63,10 @@ impl Job<'_> {
 
     /// Whether a kernel with this much work is compiled for its one plan.
     pub fn specializes(&self, work: usize) -> bool {
-        self.device.has(Aspect::OnlineCompiler)
+        self.has(Aspect::OnlineCompiler)
             && match self.settings.specialize {
                 Specialize::Auto => {
-                    self.info().device_type == DeviceType::Gpu && work >= WORTH_SPECIALIZING
+                    self.info.device_type == DeviceType::Gpu && work >= WORTH_SPECIALIZING
                 }
                 mode => mode == Specialize::Always,
             }
@@ -106,7 +106,7 @@ impl Job<'_> {
         }
         if let (registers @ 1.., Some(_)) = (
             self.settings.tuned("registers", 0),
-            self.info().nvidia_compute_capability,
+            self.info.nvidia_compute_capability,
         ) {
             launch.options = format!("-cl-nv-maxrregcount={registers}");
         }
@@ -186,6 +186,28 @@ pub(super) struct Launch {
 impl Launch {
     pub fn define(&mut self, name: &str, value: impl Display) {
         self.definitions += &define(name, value);
+    }
+
+    /// How many pointers the kernel takes after `dst`, if it applies steps.
+    pub fn operand_count(&self) -> usize {
+        if self.specialized { self.step_operands.as_ref().map_or(0, Vec::len) } else { MAX_OPERANDS }
+    }
+
+    /// The macros that set this launch's program apart from others of its module.
+    pub fn preamble(&self) -> String {
+        let mut text = self.definitions.clone();
+        if self.specialized {
+            let used = self.plan.iter().rposition(|&word| word != 0).unwrap_or(0);
+            let words: Vec<String> = self.plan[..=used].iter().map(i32::to_string).collect();
+            text += &define("BAKED_PLAN", words.join(","));
+            text += &define(&format!("ONLY_{}", self.kernel), 1);
+        }
+        text
+    }
+
+    /// The OpenCL C of its program.
+    pub fn source(&self) -> String {
+        self.preamble() + &self.module.source(self.operand_count()) + self.appendix
     }
 
     pub fn over(self, plan: &impl Words, groups: usize, items: usize, arguments: &[Slot]) -> Self {

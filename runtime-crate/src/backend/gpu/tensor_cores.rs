@@ -205,7 +205,7 @@ impl Shape {
         let tuned = |name, own| job.settings.tuned(name, own);
         let warpgroup = job.nvidia() == 90 && tuned("warpgroup", 1) == 1;
         let (units, slices) = (
-            job.info().compute_units,
+            job.info.compute_units,
             (plan.k * data_type.size()).div_ceil(SLICE_BYTES),
         );
         let tiles: &[[usize; 2]] = if warpgroup {
@@ -224,7 +224,7 @@ impl Shape {
         let memory = if warpgroup {
             HOPPER_LOCAL_MEMORY
         } else {
-            job.info().local_memory - 1024
+            job.info.local_memory - 1024
         };
         let most_stages = memory / ((m + n) * SLICE_BYTES);
         let alone = n == 256 || plan.tiles(m, n) <= units;
