@@ -58,10 +58,11 @@ typedef struct {
 } Fragment;
 
 INLINE Fragment read_fragment(local const sum4 *slice, int2 item, int k) {
+    // Constant offsets from two pointers cost no registers.
+    local const sum4 *a = slice + item.x, *b = slice + TILE_K * PITCH_A + item.y;
     Fragment fragment;
-    UNROLL for (int i = 0; i < ITEM_M / 4; i++) fragment.a[i] = slice[k * PITCH_A + item.x + i * ITEMS_M];
-    slice += TILE_K * PITCH_A;
-    UNROLL for (int j = 0; j < ITEM_N / 4; j++) fragment.b[j] = slice[k * PITCH_B + item.y + j * ITEMS_N];
+    UNROLL for (int i = 0; i < ITEM_M / 4; i++) fragment.a[i] = a[k * PITCH_A + i * ITEMS_M];
+    UNROLL for (int j = 0; j < ITEM_N / 4; j++) fragment.b[j] = b[k * PITCH_B + j * ITEMS_N];
     return fragment;
 }
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 ROWS, COLUMNS = 16384, 4096
 BATCH = 32
 STENCIL_SIDE = 160
+POOLING = "kind=max kernel=3x3 strides=2x2 pad=1x1"
 
 # Every distinct convolution of ResNet-50 v1.5: input channels and side, output channels, kernel, stride.
 RESNET_50 = [
@@ -51,7 +52,7 @@ GOALS = [
     Goal("softmax", "PyTorch", 1.1, 0.9),
     Goal("layer norm", "PyTorch", 1.2, 0.9),
     Goal("eltwise", "copy", 0.95, 0.85),
-    Goal("spmv", "cuSPARSE", 1.0, 0.8),
+    Goal("spmv stencil", "cuSPARSE", 1.0, 0.8),
 ]
 
 
@@ -68,15 +69,56 @@ def gemm(kind: str, m: int, n: int, k: int, batch: int = 1) -> Case:
     )
 
 
-def convolution(inputs: int, side: int, outputs: int, kernel: int, stride: int) -> Case:
+def convolution(name: str, layer: tuple[int, ...], kind: str = "bf16", order: str = "acdb", groups: int = 1) -> Case:
+    inputs, side, outputs, kernel, stride = layer
     result, pad = (side - 1) // stride + 1, kernel // 2
     return Case(
-        f"resnet-50 {inputs}x{side}x{side} to {outputs}, {kernel}x{kernel}/{stride}",
-        f"convolution src=bf16:{BATCH}x{inputs}x{side}x{side}:acdb weights=bf16:{outputs}x{inputs}x{kernel}x{kernel}:acdb "
-        f"dst=bf16:{BATCH}x{outputs}x{result}x{result}:acdb strides={stride}x{stride} pad={pad}x{pad}",
-        ("convolution", BATCH, inputs, side, outputs, kernel, stride),
+        f"{name} {inputs}x{side}x{side} to {outputs}, {kernel}x{kernel}/{stride}",
+        f"convolution src={kind}:{BATCH}x{inputs}x{side}x{side}:{order} "
+        f"weights={kind}:{outputs}x{inputs // groups}x{kernel}x{kernel}:{order} "
+        f"dst={kind}:{BATCH}x{outputs}x{result}x{result}:{order} strides={stride}x{stride} pad={pad}x{pad}",
+        ("convolution", kind, order, groups, BATCH, *layer),
         ("cuDNN",),
     )
+
+
+def streaming(name: str, operation: str, src: str, dst: str = "", fields: str = "") -> Case:
+    """Memory-bound work. `name` is a key of `STREAMING` in peers.py."""
+    problem = f"{operation} src={src} dst={dst or src} {fields}".strip()
+    return Case(f"other: {name} {src}", problem, ("streaming", name, src), ("PyTorch",))
+
+
+def sparse(name: str, size: int, columns: int = 1) -> Case:
+    label = f"spmv {name}" if columns == 1 else f"spmm {name}, {columns} columns"
+    return Case(label, f"{name} {size} {columns}", ("sparse", name, size, columns), ("cuSPARSE",))
+
+
+def other_cases() -> list[Case]:
+    """Shapes and primitives that have no goal, but should have no cliff either."""
+    norm, image = "epsilon=0.00001 scale=true shift=true", "32x64x112x112"
+    return [
+        convolution("conv f32", (128, 28, 128, 3, 1), "f32"),
+        convolution("conv f32 NCHW", (128, 28, 128, 3, 1), "f32", "abcd"),
+        convolution("conv f32 NCHW", (256, 56, 64, 1, 1), "f32", "abcd"),
+        convolution("conv bf16 NCHW", (128, 28, 128, 3, 1), "bf16", "abcd"),
+        convolution("conv depthwise", (144, 56, 144, 3, 1), groups=144),
+        convolution("conv 32 groups", (256, 28, 256, 3, 1), groups=32),
+        *(
+            streaming("softmax", "softmax", src, fields="axis=1")
+            for src in ("f32:262144x100", "bf16:32768x1024", "f32:256x50257", "f32:8x151936")
+        ),
+        streaming("softmax of columns", "softmax", "f32:4096x4096", fields="axis=0"),
+        *(streaming("layer norm", "layer_norm", src, fields=norm) for src in ("bf16:32768x768", "f32:2048x12288")),
+        streaming("group norm", "group_norm", "f32:8x320x64x64", fields=f"{norm} groups=32"),
+        streaming("gelu", "eltwise", "bf16:8192x4096", fields="kind=gelu_erf"),
+        streaming("sum", "reduction", "f32:8192x4096", "f32:1x1", "kind=sum"),
+        streaming("sum of columns", "reduction", "f32:8192x4096", "f32:1x4096", "kind=sum"),
+        streaming("to NHWC", "reorder", f"f32:{image}", f"f32:{image}:acdb"),
+        streaming("max pooling", "pooling", f"bf16:{image}:acdb", "bf16:32x64x56x56:acdb", POOLING),
+        streaming("max pooling", "pooling", f"f32:{image}", "f32:32x64x56x56", POOLING),
+        sparse("uneven", 1 << 20),
+        sparse("stencil", 80, 32),
+    ]
 
 
 def all_cases() -> list[Case]:
@@ -86,9 +128,10 @@ def all_cases() -> list[Case]:
         *(gemm(kind, *shape) for kind in ("f32", "bf16") for shape in GEMM_SHAPES),
         *(gemm(kind, 4096, 4096, 4096) for kind in ("f16", "tf32", "s8")),
         *(gemm(kind, *shape) for kind in ("f32", "bf16") for shape in ((128, 128, 64, 384), (8, 8, 8, 16384))),
-        *(convolution(*layer) for layer in RESNET_50),
+        *(convolution("resnet-50", layer) for layer in RESNET_50),
         Case("softmax", f"softmax {tensors} axis=1", ("softmax", ROWS, COLUMNS), ("PyTorch",)),
         Case("layer norm", norm, ("layer_norm", ROWS, COLUMNS), ("PyTorch",)),
         Case("eltwise relu", f"eltwise kind=relu {tensors}", ("copy", ROWS, COLUMNS), ("copy",)),
-        Case("spmv stencil", f"stencil {STENCIL_SIDE}", ("stencil", STENCIL_SIDE), ("cuSPARSE",)),
+        sparse("stencil", STENCIL_SIDE),
+        *other_cases(),
     ]

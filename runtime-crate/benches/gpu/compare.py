@@ -51,13 +51,19 @@ def build() -> str:
 
 
 def run_ours(command: list[str], lines: list[str]) -> tuple[list[str], list[Timing]]:
-    """Gives the device's description and a timing for each line."""
-    output = subprocess.run(command, input="\n".join(lines), stdout=subprocess.PIPE, text=True, check=False).stdout
-    if not output:
-        sys.exit("the benchmark's program found no device")
-    device, *results = (line.split("\t") for line in output.splitlines())
-    timings = [Timing(None if seconds == "failed" else float(seconds), note) for seconds, note in results]
-    return device, timings + [Timing(None, "the program died")] * (len(lines) - len(timings))
+    """Gives the device's description and a timing for each line. A program that dies is started again."""
+    timings: list[Timing] = []
+    while True:
+        rest = "\n".join(lines[len(timings) :])
+        output = subprocess.run(command, input=rest, stdout=subprocess.PIPE, text=True, check=False).stdout
+        if not output:
+            sys.exit("the benchmark's program found no device")
+        device, *results = (line.split("\t") for line in output.splitlines())
+        timings += [Timing(None if seconds == "failed" else float(seconds), note) for seconds, note in results]
+        if len(timings) < len(lines):
+            timings.append(Timing(None, "the program died"))
+        if len(timings) == len(lines):
+            return device, timings
 
 
 def time_ours(program: str, jobs: list[tuple[Row, str, str]]) -> list[str]:
@@ -140,6 +146,7 @@ def main() -> int:
         "--sweep", nargs=2, action="append", default=[], metavar=("REGEX", "KNOBS"),
         help="also times the matching cases with each combination of PRIMULA_GPU_TUNE, as in tile_m=64/128,stages=3/4",
     )  # fmt: skip
+    parser.add_argument("--no-peers", action="store_true", help="times primula alone, for tuning")
     options = parser.parse_args()
     cases = [case for case in all_cases() if re.search(options.only, case.name)]
     if not cases:
@@ -156,9 +163,9 @@ def main() -> int:
         os.environ.setdefault("PRIMULA_CACHE_DIR", cache)
         device, driver = time_ours(options.program or build(), jobs)
     for row, case in zip(rows, cases):
-        row.peers = {peer: time_peer(case, peer) for peer in case.peers}
+        row.peers = {peer: time_peer(case, peer) for peer in case.peers if not options.no_peers}
 
-    goals = judge(rows)
+    goals = [] if options.no_peers else judge(rows)
     facts = {"format": 1, "commit": commit.strip(), "device": device, "driver": driver}
     ratios = [{peer: {variant: row.ratio(variant, peer) for variant in row.ours} for peer in row.peers} for row in rows]
     report = facts | {"goals": goals, "cases": [asdict(row) | {"ratios": each} for row, each in zip(rows, ratios)]}

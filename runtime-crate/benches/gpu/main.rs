@@ -2,16 +2,17 @@
 //!
 //! Each line of stdin is a problem, then optionally `;` and settings of the environment. Each line
 //! of stdout is the seconds of one execution and the implementation, or `failed` and the cause.
-//! Besides problem strings there is `stencil SIDE`. With `--prepare` kernels are
+//! Besides problem strings there are those of `matrices`. With `--prepare` kernels are
 //! only compiled, into the cache.
 
+mod matrices;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
 use std::error::Error;
 use std::time::Instant;
 
-use primula::op::{Arg, Op};
+use primula::op::Op;
 use primula::{Device, Event, Primitive, Queue};
 use support::{Case, Fill, Passing, Prepared};
 
@@ -44,6 +45,8 @@ fn main() -> Result<()> {
         } else {
             measure(&queue, problem, &mut case)
         };
+        // A fault on the device spoils the context; the next line gets a new process.
+        queue.upload(&[0_u8])?;
         match outcome {
             Ok((seconds, implementation)) => println!("{seconds:e}\t{implementation}"),
             Err(error) => println!("failed\t{}", error.to_string().replace('\n', " ")),
@@ -59,36 +62,18 @@ fn main() -> Result<()> {
 fn prepare(queue: &Queue, problem: &str) -> Result<(f64, String)> {
     let (op, start) = (problem.parse::<Op>()?, Instant::now());
     let primitive = Primitive::new(queue, op)?;
-    Ok((
-        start.elapsed().as_secs_f64(),
-        primitive.implementation().to_owned(),
-    ))
+    Ok((start.elapsed().as_secs_f64(), primitive.implementation().to_owned()))
 }
 
 /// `last` keeps the data of a problem for its next variant.
-fn measure(
-    queue: &Queue,
-    problem: &str,
-    last: &mut Option<(String, Case)>,
-) -> Result<(f64, String)> {
-    let (_, case) = match last.take().filter(|(known, _)| known == problem) {
-        Some(known) => last.insert(known),
-        None => last.insert((
-            problem.into(),
-            match problem.strip_prefix("stencil ") {
-                Some(side) => stencil(side.trim().parse()?)?,
-                None => Case::new(problem, Fill::Ordinary),
-            },
-        )),
-    };
-    let prepared = Prepared::new(
-        queue,
-        case,
-        Passing {
-            constant_weights: matches!(case.op, Op::Convolution(_)),
-            ..Passing::default()
-        },
-    )?;
+fn measure(queue: &Queue, problem: &str, last: &mut Option<(String, Case)>) -> Result<(f64, String)> {
+    let known = last.take().filter(|(known, _)| known == problem);
+    let (_, case) = last.insert(known.unwrap_or_else(|| {
+        let case = matrices::case(problem).unwrap_or_else(|| Case::new(problem, Fill::Ordinary));
+        (problem.into(), case)
+    }));
+    let passing = Passing { constant_weights: matches!(case.op, Op::Convolution(_)), ..Passing::default() };
+    let prepared = Prepared::new(queue, case, passing)?;
     case.verify_sample(&prepared.run(queue)?, CHECKED_RESULTS)?;
     let operands = prepared.operands();
     let seconds = time(|| prepared.primitive.execute(queue, &operands, &[]))?;
@@ -113,37 +98,3 @@ fn time(submit: impl Fn() -> primula::Result<Event>) -> Result<f64> {
     Ok(times[ROUNDS / 2])
 }
 
-/// The 7-point Laplacian on a cube.
-fn stencil(side: i32) -> Result<Case> {
-    let rows = side.pow(3);
-    let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::<f32>::new());
-    for row in 0..rows {
-        let steps = [-side * side, -side, -1, 0, 1, side, side * side].into_iter();
-        for step in steps.filter(|&step| {
-            step == 0 || (0..side).contains(&(row / step.abs() % side + step.signum()))
-        }) {
-            columns.push(row + step);
-            values.push(if step == 0 { 6.0 } else { -1.0 });
-        }
-        offsets.push(columns.len() as i32);
-    }
-    let mut case = Case::new(
-        &format!("eltwise kind=relu src=f32:{rows} dst=f32:{rows}"),
-        Fill::Ordinary,
-    );
-    case.op = format!(
-        "sparse_matmul matrix=f32:s32:{rows}x{rows}x{} src=f32:{rows} dst=f32:{rows}",
-        values.len()
-    )
-    .parse()?;
-    let arrays = [
-        bytemuck::cast_slice(&offsets),
-        bytemuck::cast_slice(&columns),
-        bytemuck::cast_slice(&values),
-    ];
-    let matrix = [Arg::RowOffsets, Arg::ColumnIndices, Arg::Values]
-        .into_iter()
-        .zip(arrays.map(<[u8]>::to_vec));
-    case.operands.splice(..0, matrix);
-    Ok(case)
-}

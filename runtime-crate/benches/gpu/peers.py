@@ -9,7 +9,24 @@ import torch.nn.functional as functional
 ROUND_SECONDS = 0.004
 ROUNDS = 5
 
+TYPES = {"f32": torch.float32, "tf32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "s8": torch.int8}
+LAYOUTS = {"abcd": torch.contiguous_format, "acdb": torch.channels_last}
+
+# Each takes the source, and a vector as long as its second dimension.
+STREAMING: dict[str, Callable[[torch.Tensor, torch.Tensor], object]] = {
+    "softmax": lambda x, _: torch.softmax(x, 1),
+    "softmax of columns": lambda x, _: torch.softmax(x, 0),
+    "layer norm": lambda x, vector: functional.layer_norm(x, vector.shape, vector, vector),
+    "group norm": lambda x, vector: functional.group_norm(x, 32, vector, vector),
+    "gelu": lambda x, _: functional.gelu(x),
+    "sum": lambda x, _: x.sum(),
+    "sum of columns": lambda x, _: x.sum(0),
+    "to NHWC": lambda x, _: x.contiguous(memory_format=torch.channels_last),
+    "max pooling": lambda x, _: functional.max_pool2d(x, 3, 2, 1),
+}
+
 torch.backends.cudnn.benchmark = True
+torch.backends.cudnn.allow_tf32 = False
 
 
 def elapsed(work: Callable[[], object]) -> float:
@@ -40,7 +57,7 @@ def random(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
 
 def gemm(kind: str, m: int, n: int, k: int, batch: int) -> float:
     torch.backends.cuda.matmul.allow_tf32 = kind == "tf32"
-    dtype = {"bf16": torch.bfloat16, "f16": torch.float16, "s8": torch.int8}.get(kind, torch.float32)
+    dtype = TYPES[kind]
     a = random(batch, m, k, dtype=dtype)
     b = random(batch, n, k, dtype=dtype).mT if kind in ("s8", "tf32") else random(batch, k, n, dtype=dtype)
     if batch > 1:
@@ -49,12 +66,21 @@ def gemm(kind: str, m: int, n: int, k: int, batch: int) -> float:
     return time(lambda: multiply(a[0], b[0]))
 
 
-def convolution(batch: int, inputs: int, side: int, outputs: int, kernel: int, stride: int) -> float:
+def convolution(kind: str, order: str, groups: int, batch: int, *layer: int) -> float:
+    inputs, side, outputs, kernel, stride = layer
     src, weights = (
-        random(*shape, dtype=torch.bfloat16).contiguous(memory_format=torch.channels_last)
-        for shape in ((batch, inputs, side, side), (outputs, inputs, kernel, kernel))
+        random(*shape, dtype=TYPES[kind]).contiguous(memory_format=LAYOUTS[order])
+        for shape in ((batch, inputs, side, side), (outputs, inputs // groups, kernel, kernel))
     )
-    return time(lambda: functional.conv2d(src, weights, stride=stride, padding=kernel // 2))
+    return time(lambda: functional.conv2d(src, weights, stride=stride, padding=kernel // 2, groups=groups))
+
+
+def streaming(name: str, tensor: str) -> float:
+    kind, sizes, *order = tensor.split(":")
+    src = random(*map(int, sizes.split("x")), dtype=TYPES[kind])
+    src = src.contiguous(memory_format=LAYOUTS[order[0] if order else "abcd"])
+    vector = random(src.shape[1], dtype=src.dtype)
+    return time(lambda: STREAMING[name](src, vector))
 
 
 def softmax(rows: int, columns: int) -> float:
@@ -74,13 +100,28 @@ def copy(rows: int, columns: int) -> float:
     return statistics.median(rounds[1:]) / count
 
 
-def stencil(side: int) -> float:
+def stencil(side: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The lengths of the rows and the column indices, as in matrices.rs."""
     row = torch.arange(side**3, device="cuda")[:, None]
     step = torch.tensor([-side * side, -side, -1, 0, 1, side, side * side], device="cuda")
     moved = row // step.abs().clamp(min=1) % side + step.sign()
     inside = (moved >= 0) & (moved < side)
-    offsets = functional.pad(inside.sum(1).cumsum(0), (1, 0)).int()
-    values = torch.where(step == 0, 6.0, -1.0).expand_as(inside)[inside]
-    matrix = torch.sparse_csr_tensor(offsets, (row + step)[inside].int(), values, (side**3, side**3))
-    src, dst = random(side**3), random(side**3)
-    return time(lambda: torch.addmv(dst, matrix, src, beta=0, out=dst))
+    return inside.sum(1), (row + step)[inside]
+
+
+def uneven(size: int) -> tuple[torch.Tensor, torch.Tensor]:
+    row = torch.arange(size, device="cuda")
+    lengths = 1 + size // 2 // (1 + row * 7919 % size)
+    owner = row.repeat_interleave(lengths)
+    place = torch.arange(len(owner), device="cuda") - (lengths.cumsum(0) - lengths)[owner]
+    gap = (size // lengths)[owner]
+    return lengths, place * gap + owner * 104729 % gap
+
+
+def sparse(name: str, size: int, columns: int) -> float:
+    lengths, indices = {"stencil": stencil, "uneven": uneven}[name](size)
+    rows, offsets = len(lengths), functional.pad(lengths.cumsum(0), (1, 0))
+    matrix = torch.sparse_csr_tensor(offsets.int(), indices.int(), random(len(indices)), (rows, rows))
+    src, dst = (random(rows, columns).squeeze() for _ in range(2))
+    multiply = torch.addmv if columns == 1 else torch.addmm
+    return time(lambda: multiply(dst, matrix, src, beta=0, out=dst))
