@@ -5,6 +5,7 @@ mod commands;
 mod debian;
 mod error;
 mod host;
+mod inventory;
 mod plan;
 mod profile;
 mod render;

@@ -1,5 +1,6 @@
 //! The command line: one file per command.
 
+mod build;
 mod bundle;
 mod debs;
 mod doctor;
@@ -53,6 +54,7 @@ enum Command {
     Plan(plan::Args),
     Set(set::Args),
     Generate(generate::Args),
+    Build(build::Args),
     Test(test::Args),
     Bundle(bundle::Args),
     Publish(publish::Args),
@@ -77,6 +79,7 @@ impl Cli {
             Command::Set(args) => set::run(args),
             Command::Generate(args) => generate::run(args),
             Command::Schema(args) => schema::run(args),
+            Command::Build(args) => build::run(args),
             Command::Test(args) => test::run(args),
             Command::Bundle(args) => bundle::run(args),
             Command::Publish(args) => publish::run(args),

@@ -28,6 +28,10 @@ impl Relation {
         (!name.is_empty()).then_some(Self { name, bound })
     }
 
+    pub fn version(&self) -> Option<&str> {
+        self.bound.as_ref().map(|(_, version)| version.as_str())
+    }
+
     /// Whether it names this version of this package.
     pub fn matches(&self, name: &str, version: &str) -> bool {
         let holds = |(operator, bound): &(String, String)| {

@@ -1,8 +1,10 @@
 //! Debian's vocabulary: names, architectures, relations and changelog entries.
 
+pub mod build_log;
 pub mod changelog;
 pub mod field;
 pub mod relation;
+pub mod restriction;
 
 /// The Linux architectures of Debian and its ports.
 pub const ARCHITECTURES: [&str; 19] = [

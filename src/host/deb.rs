@@ -90,6 +90,21 @@ impl Deb {
         paths.iter().map(|path| Self::open(path)).collect()
     }
 
+    /// What the package ships.
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        read_part(
+            &self.path,
+            "--fsys-tarfile",
+            MAX_UNPACKED_BYTES,
+            |entry, _| {
+                entries.push(entry);
+                Ok(())
+            },
+        )?;
+        Ok(entries)
+    }
+
     /// Unpacks under `root`, which other packages may share, and lists what the package ships.
     /// Links on disk are rewritten to stay under `root`; modes are listed and not applied.
     pub fn unpack(&self, root: &Path) -> Result<Vec<Entry>> {

@@ -111,6 +111,18 @@ fn is_still_at(file: &File, path: &Path) -> bool {
     matches!((file.metadata(), fs::metadata(path)), (Ok(a), Ok(b)) if a.ino() == b.ino())
 }
 
+/// Puts a new folder in an old one's place, in one step.
+pub fn replace_folder(new: &Path, old: &Path) -> Result<()> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    create_dir(old)?;
+    // Not every file system can swap.
+    if renameat_with(CWD, new, CWD, old, RenameFlags::EXCHANGE).is_ok() {
+        return remove(new);
+    }
+    remove(old)?;
+    fs::rename(new, old).doing("write", old)
+}
+
 /// Removes a file or a tree, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
     match fs::symlink_metadata(path) {

@@ -191,27 +191,31 @@ fn date(format: &str) -> Result<String> {
     Ok(date.args(["--utc", format]).read()?.trim().to_owned())
 }
 
+pub fn is_license_file(path: &Path) -> bool {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_uppercase();
+    ["LICEN", "COPYING", "COPYRIGHT", "UNLICENSE"]
+        .iter()
+        .any(|it| name.starts_with(it))
+}
+
 /// The texts of a tree's licence files.
 pub fn license_texts(folder: &Path) -> Result<Vec<String>> {
     let mut texts = Vec::new();
-    for path in files::list(folder)? {
-        let name = path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_uppercase();
-        if ["LICEN", "COPYING", "COPYRIGHT", "UNLICENSE"]
-            .iter()
-            .any(|it| name.starts_with(it))
-        {
-            let paths = if path.is_dir() {
-                files::list(&path)?
-            } else {
-                vec![path]
-            };
-            let contents = paths.iter().filter_map(|it| std::fs::read(it).ok());
-            texts.extend(contents.map(|it| String::from_utf8_lossy(&it).into_owned()));
-        }
+    for path in files::list(folder)?
+        .into_iter()
+        .filter(|it| is_license_file(it))
+    {
+        let paths = if path.is_dir() {
+            files::list(&path)?
+        } else {
+            vec![path]
+        };
+        let contents = paths.iter().filter_map(|it| std::fs::read(it).ok());
+        texts.extend(contents.map(|it| String::from_utf8_lossy(&it).into_owned()));
     }
     Ok(texts)
 }

@@ -62,17 +62,27 @@ fn main() -> Result<()> {
 fn prepare(queue: &Queue, problem: &str) -> Result<(f64, String)> {
     let (op, start) = (problem.parse::<Op>()?, Instant::now());
     let primitive = Primitive::new(queue, op)?;
-    Ok((start.elapsed().as_secs_f64(), primitive.implementation().to_owned()))
+    Ok((
+        start.elapsed().as_secs_f64(),
+        primitive.implementation().to_owned(),
+    ))
 }
 
 /// `last` keeps the data of a problem for its next variant.
-fn measure(queue: &Queue, problem: &str, last: &mut Option<(String, Case)>) -> Result<(f64, String)> {
+fn measure(
+    queue: &Queue,
+    problem: &str,
+    last: &mut Option<(String, Case)>,
+) -> Result<(f64, String)> {
     let known = last.take().filter(|(known, _)| known == problem);
     let (_, case) = last.insert(known.unwrap_or_else(|| {
         let case = matrices::case(problem).unwrap_or_else(|| Case::new(problem, Fill::Ordinary));
         (problem.into(), case)
     }));
-    let passing = Passing { constant_weights: matches!(case.op, Op::Convolution(_)), ..Passing::default() };
+    let passing = Passing {
+        constant_weights: matches!(case.op, Op::Convolution(_)),
+        ..Passing::default()
+    };
     let prepared = Prepared::new(queue, case, passing)?;
     case.verify_sample(&prepared.run(queue)?, CHECKED_RESULTS)?;
     let operands = prepared.operands();
@@ -97,4 +107,3 @@ fn time(submit: impl Fn() -> primula::Result<Event>) -> Result<f64> {
     times.sort_by(f64::total_cmp);
     Ok(times[ROUNDS / 2])
 }
-

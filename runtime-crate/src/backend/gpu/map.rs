@@ -119,8 +119,7 @@ pub(super) fn map(
         out.rows.div_ceil(TILE[0]) * out.columns.div_ceil(TILE[1])
     } else if specialized {
         // Narrow types need more loads in flight to fill the memory's pipeline.
-        let wanted =
-            (4 / types[0].size()).min(walk.quads() / (8 * ITEMS * job.info.compute_units));
+        let wanted = (4 / types[0].size()).min(walk.quads() / (8 * ITEMS * job.info.compute_units));
         let turns = job.settings.tuned("turns", wanted.max(1));
         launch.define("TURNS", turns);
         walk.quads().div_ceil(ITEMS * turns)

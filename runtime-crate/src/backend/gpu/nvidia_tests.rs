@@ -27,12 +27,24 @@ fn plan(info: &DeviceInfo, planner: Planner, problem: &str) -> Result<Recipe> {
     if let Op::SparseMatmul(op) = &op {
         let (rows, nonzeros) = (op.matrix.rows(), op.matrix.nonzeros());
         let offsets = (0..=rows).flat_map(|row| ((row * nonzeros / rows) as i32).to_ne_bytes());
-        constants.0 = vec![(Arg::RowOffsets, offsets.collect()), (Arg::ColumnIndices, vec![0; 4 * nonzeros])];
+        constants.0 = vec![
+            (Arg::RowOffsets, offsets.collect()),
+            (Arg::ColumnIndices, vec![0; 4 * nonzeros]),
+        ];
     }
     let settings = &Settings::from_environment()?;
-    let job = Job { op: &op, info, settings, path: Path::Nvidia, constants: &constants, aligned: true };
+    let job = Job {
+        op: &op,
+        info,
+        settings,
+        path: Path::Nvidia,
+        constants: &constants,
+        aligned: true,
+    };
     let mut recipe = Recipe::default();
-    job.check().and_then(|()| planner(&job, &mut recipe)).map(|()| recipe)
+    job.check()
+        .and_then(|()| planner(&job, &mut recipe))
+        .map(|()| recipe)
 }
 
 #[test]
@@ -54,11 +66,18 @@ fn each_problem_gets_kernels_of_its_own() {
         };
         for major in [8, 9] {
             let recipe = plan(&device((major, 0)), planner, problem).expect(line);
-            assert!(recipe.launches.iter().any(|launch| launch.specialized), "{line}");
+            assert!(
+                recipe.launches.iter().any(|launch| launch.specialized),
+                "{line}"
+            );
             for (place, launch) in recipe.launches.iter().enumerate() {
                 assert!(major == 9 || !launch.for_sm_90a, "{line}");
                 if let Some(folder) = &folder {
-                    let name = format!("sm_{major}0-line{}-{place}-{}.cl", number + 1, launch.kernel);
+                    let name = format!(
+                        "sm_{major}0-line{}-{place}-{}.cl",
+                        number + 1,
+                        launch.kernel
+                    );
                     std::fs::write(folder.join(name), launch.source()).unwrap();
                 }
             }
@@ -68,13 +87,16 @@ fn each_problem_gets_kernels_of_its_own() {
 
 #[test]
 fn tensor_cores_say_why_they_decline() {
-    let product = |kind| format!("matmul src={kind}:512x512 weights={kind}:512x512 dst={kind}:512x512");
+    let product =
+        |kind| format!("matmul src={kind}:512x512 weights={kind}:512x512 dst={kind}:512x512");
     for (capability, problem, reason) in [
         ((9, 0), product("f32"), "allow_tf32 is not set"),
         ((9, 0), product("f64"), "no f64"),
         ((7, 5), product("f16"), "compute capability 8.0"),
     ] {
-        let error = plan(&device(capability), tensor_cores::plan, &problem).err().expect(reason);
+        let error = plan(&device(capability), tensor_cores::plan, &problem)
+            .err()
+            .expect(reason);
         assert!(error.message().contains(reason), "{error}");
     }
 }

@@ -37,7 +37,7 @@ pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
         let key = Key {
             module: launch.module,
             preamble: launch.preamble(),
- operands: launch.operand_count(),
+            operands: launch.operand_count(),
             options: launch.options.clone(),
         };
         programs.entry(key).or_default().clone()
@@ -51,7 +51,11 @@ pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
 
 /// The source and the options for the compiler of a device.
 fn source_for(info: &DeviceInfo, launch: &Launch) -> (String, String) {
-    let (sub_groups, language) = if info.extensions.iter().any(|name| name == "cl_intel_subgroups") {
+    let (sub_groups, language) = if info
+        .extensions
+        .iter()
+        .any(|name| name == "cl_intel_subgroups")
+    {
         ("1", "")
     } else if !info.aspects.contains(&Aspect::SubGroups) {
         ("0", "")
@@ -61,7 +65,10 @@ fn source_for(info: &DeviceInfo, launch: &Launch) -> (String, String) {
     } else {
         ("HAS_STANDARD_SUB_GROUPS", "-cl-std=CL3.0")
     };
-    (define("SUB_GROUPS", sub_groups) + &launch.source(), format!("-w {} {language}", launch.options))
+    (
+        define("SUB_GROUPS", sub_groups) + &launch.source(),
+        format!("-w {} {language}", launch.options),
+    )
 }
 
 fn build(context: &Context, launch: &Launch) -> Result<KernelBundle> {

@@ -190,7 +190,11 @@ impl Launch {
 
     /// How many pointers the kernel takes after `dst`, if it applies steps.
     pub fn operand_count(&self) -> usize {
-        if self.specialized { self.step_operands.as_ref().map_or(0, Vec::len) } else { MAX_OPERANDS }
+        if self.specialized {
+            self.step_operands.as_ref().map_or(0, Vec::len)
+        } else {
+            MAX_OPERANDS
+        }
     }
 
     /// The macros that set this launch's program apart from others of its module.

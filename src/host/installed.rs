@@ -1,0 +1,82 @@
+//! The packages on this host: which build dependencies they leave unmet, and which ones a build rests on.
+
+use std::collections::BTreeMap;
+
+use super::process::{Run, tool};
+use crate::debian::field::{self, Relation};
+use crate::error::Result;
+
+struct Package {
+    name: String,
+    version: String,
+    provides: Vec<Relation>,
+    depends: Vec<Relation>,
+}
+
+pub struct Installed(Vec<Package>);
+
+impl Installed {
+    pub fn read(architecture: &str) -> Result<Self> {
+        let columns = "${db:Status-Status}\t${Architecture}\t${Package}\t${Version}\t${Provides}\t${Depends},${Pre-Depends}\n";
+        let listing = tool("dpkg-query").args(["-W", "-f", columns]).read()?;
+        let packages =
+            listing
+                .lines()
+                .filter_map(|line| match line.split('\t').collect::<Vec<_>>()[..] {
+                    ["installed", on, name, version, provides, depends]
+                        if on == "all" || on == architecture =>
+                    {
+                        Some(Package {
+                            name: name.to_owned(),
+                            version: version.to_owned(),
+                            provides: field::parse(provides).concat(),
+                            depends: field::parse(depends).concat(),
+                        })
+                    }
+                    _ => None,
+                });
+        Ok(Self(packages.collect()))
+    }
+
+    fn satisfying<'a>(&'a self, relation: &'a Relation) -> impl Iterator<Item = &'a Package> {
+        self.0.iter().filter(move |package| {
+            let is_provided =
+                |it: &Relation| relation.matches(&it.name, it.version().unwrap_or_default());
+            relation.matches(&package.name, &package.version)
+                || package.provides.iter().any(is_provided)
+        })
+    }
+
+    /// Those relations, such as `a (>= 1) | b`, that nothing installed meets.
+    pub fn unmet<'a>(&self, relations: &'a [String]) -> Vec<&'a str> {
+        let is_met = |text: &str| {
+            field::parse(text)
+                .concat()
+                .iter()
+                .any(|it| self.satisfying(it).next().is_some())
+        };
+        relations
+            .iter()
+            .map(String::as_str)
+            .filter(|it| !is_met(it))
+            .collect()
+    }
+
+    /// The version of each package that meets these relations, and of all that those depend on.
+    pub fn closure(&self, relations: &[String]) -> BTreeMap<String, String> {
+        let mut versions = BTreeMap::new();
+        let first = field::parse(&relations.join(",")).concat();
+        let mut pending: Vec<&Relation> = first.iter().collect();
+        let mut seen = std::collections::BTreeSet::new();
+        while let Some(relation) = pending.pop() {
+            if !seen.insert(&relation.name) {
+                continue;
+            }
+            for package in self.satisfying(relation) {
+                versions.insert(package.name.clone(), package.version.clone());
+                pending.extend(&package.depends);
+            }
+        }
+        versions
+    }
+}
