@@ -1,3 +1,28 @@
 //! The ABI guard's pure part: what a release offers, how two differ, and what that demands.
 
+pub mod api;
+pub mod names;
+pub mod shape;
 pub mod symbol;
+
+/// Keeps stored files short: what has its default value is left out.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+pub fn is_word_char(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '$'
+}
+
+/// The identifiers and numbers in C source.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_word_char(c)).filter(|it| !it.is_empty())
+}
+
+/// Text cut to a length that a message can hold.
+pub fn shorten(text: &str) -> String {
+    match text.char_indices().nth(200) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}

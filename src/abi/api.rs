@@ -1,0 +1,168 @@
+//! What a release's public headers declare.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use super::shape::Shape;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Api {
+    /// Functions and variables that a library must define, by symbol name.
+    pub declarations: BTreeMap<String, Declaration>,
+    pub records: BTreeMap<String, Record>,
+    pub enums: BTreeMap<String, Enum>,
+    /// Macros and constant variables.
+    pub constants: BTreeMap<String, Constant>,
+    /// Code that callers compile into themselves, by name and parameter types.
+    pub inlines: BTreeMap<String, Inline>,
+}
+
+/// Where something is declared.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    /// As programs name it: relative to `usr/include`. Empty for other packages' types.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub header: String,
+    /// Zero in a baseline, where line numbers would drown the real changes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub line: u32,
+    /// The feature, or else the macro, that turns it on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub feature: Option<String>,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => write!(f, "{}", self.header),
+            line => write!(f, "{}:{line}", self.header),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declaration {
+    /// As the header spells it.
+    pub text: String,
+    pub shape: Shape,
+    /// The class whose object a method takes first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub this: Option<String>,
+    /// A variable that callers may not write.
+    #[serde(default, skip_serializing_if = "is_default", rename = "const")]
+    pub is_const: bool,
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+/// A struct, union or class.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Record {
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// In bytes. An opaque type has none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub size: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub align: u64,
+    /// The typedefs that name it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub aliases: Vec<String>,
+    /// Calls pass it by address, since copying or destroying it runs code.
+    #[serde(skip_serializing_if = "is_default")]
+    pub non_trivial: bool,
+    /// No program can derive from it.
+    #[serde(skip_serializing_if = "is_default", rename = "final")]
+    pub is_final: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub bases: Vec<Base>,
+    /// The members of anonymous structs and unions are listed in their place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fields: Vec<Field>,
+    /// The slots that it adds to its vtable, in order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub virtuals: Vec<Virtual>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Base {
+    pub shape: Shape,
+    #[serde(default, skip_serializing_if = "is_default", rename = "virtual")]
+    pub is_virtual: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    pub name: String,
+    /// From the start of the record, in bits.
+    pub bit: u64,
+    /// A bit-field's width.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub width: Option<u64>,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Virtual {
+    pub name: String,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Enum {
+    #[serde(flatten)]
+    pub origin: Origin,
+    pub bits: u32,
+    /// What qualifies its enumerators in C++, such as `ns::Color::`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: String,
+    pub values: Vec<Enumerator>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Enumerator {
+    pub name: String,
+    pub value: i64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Constant {
+    /// A number or a quoted string. For a macro with parameters, its results on sample arguments.
+    pub value: String,
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inline {
+    /// Its tokens with a space between them, free of layout and of the names of locals.
+    pub body: String,
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+impl Record {
+    /// The types of its bases and fields, which lie inside it.
+    pub fn parts(&self) -> impl Iterator<Item = &Shape> {
+        let bases = self.bases.iter().map(|base| &base.shape);
+        bases.chain(self.fields.iter().map(|field| &field.shape))
+    }
+}
+
+impl Api {
+    pub fn origins_mut(&mut self) -> impl Iterator<Item = &mut Origin> {
+        let declarations = self.declarations.values_mut().map(|it| &mut it.origin);
+        declarations
+            .chain(self.records.values_mut().map(|it| &mut it.origin))
+            .chain(self.enums.values_mut().map(|it| &mut it.origin))
+            .chain(self.constants.values_mut().map(|it| &mut it.origin))
+            .chain(self.inlines.values_mut().map(|it| &mut it.origin))
+    }
+}

@@ -1,0 +1,215 @@
+//! What the headers of an installed tree declare, read with libclang.
+//!
+//! libclang runs in a child process of ours: a header that crashes it ends only the child, and
+//! two trees can be read at once.
+
+mod body;
+mod classes;
+mod collect;
+mod flags;
+mod probes;
+mod rounds;
+mod text;
+mod types;
+mod unit;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::files::{self, IoContext};
+use super::process::{Run, failed, tool};
+use crate::abi::api::Api;
+use crate::error::{Error, Result};
+use crate::ui;
+
+/// The hidden command that runs `serve`.
+pub const WORKER_COMMAND: &str = "read-headers";
+
+const MAX_REQUEST_BYTES: u64 = 1 << 30;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Options {
+    /// Globs. When there are any, only the headers that match are public.
+    pub public: Vec<String>,
+    /// Globs of headers that are no part of the ABI.
+    pub private: Vec<String>,
+    /// Compiler flags, after those of the tree's pkg-config files.
+    pub flags: Vec<String>,
+    /// Also parse C++ headers that declare none of the exports.
+    pub wrappers: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Headers {
+    /// Every header in the tree, by the name that `Origin::header` holds.
+    pub files: BTreeMap<String, Header>,
+    pub api: Api,
+    /// The exports that public headers declare, C++ vtables and template instances included.
+    pub declared: BTreeSet<String>,
+    /// Other exports, which a public header names where the compiler did not look.
+    pub mentioned: BTreeSet<String>,
+    /// Other exports, which only private headers name.
+    pub private: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    /// Relative to the root.
+    pub path: PathBuf,
+    pub state: State,
+    /// Of its text without comments and layout.
+    pub digest: String,
+    /// The `#include` lines that the compiler followed.
+    pub includes: Vec<Include>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    Parsed,
+    Private,
+    /// C++ that only wraps a C library, and so was not parsed.
+    Wrapper,
+    /// With the compiler's first error.
+    Unparsed(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Include {
+    /// As written.
+    pub name: String,
+    pub line: u32,
+    pub target: Target,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Target {
+    /// Relative to the root.
+    InTree(PathBuf),
+    OnHost(PathBuf),
+    Missing,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Request {
+    root: PathBuf,
+    /// Each header's path under the root, by name, and whether it is public.
+    headers: BTreeMap<String, (PathBuf, bool)>,
+    flags: Vec<String>,
+    exports: BTreeSet<String>,
+    wrappers: bool,
+}
+
+/// Parses the headers under `root` for a Debian architecture. `exports` are the symbol names of
+/// the tree's libraries, which tell whether a `.h` file is C or C++.
+pub fn read(
+    root: &Path,
+    architecture: &str,
+    exports: BTreeSet<String>,
+    options: &Options,
+) -> Result<Headers> {
+    let root = root.canonicalize().doing("find", root)?;
+    let (public, private) = (patterns(&options.public)?, patterns(&options.private)?);
+    let mut headers = BTreeMap::new();
+    for (name, path) in find(&root, architecture)? {
+        let is_public = (public.is_empty() || matches(&public, &path)) && !matches(&private, &path);
+        headers.insert(name, (path, is_public));
+    }
+    if headers.is_empty() {
+        return Ok(Headers::default());
+    }
+    if !public.is_empty() && !headers.values().any(|(path, _)| matches(&public, path)) {
+        let globs = options.public.join("`, `");
+        return Err(Error::input(format!("no header matches `{globs}`"))
+            .hint(crate::error::suggest(&options.public[0], headers.keys().take(30))));
+    }
+    let mut flags = flags::for_tree(&root, architecture)?;
+    flags.extend(flags::rooted(&root, &options.flags));
+    let request = Request {
+        root,
+        headers,
+        flags,
+        exports,
+        wrappers: options.wrappers,
+    };
+    ask_child(&request)
+}
+
+fn ask_child(request: &Request) -> Result<Headers> {
+    let folder = files::temporary_dir()?;
+    let path = folder.path().join("request.json");
+    std::fs::write(&path, ui::json(request)?).doing("write", &path)?;
+    ui::detail(format!("Header flags: {}", request.flags.join(" ")));
+    // This path still leads to us after an upgrade has replaced the program's file.
+    let mut command = tool("/proc/self/exe");
+    let output = command.args(["abi", WORKER_COMMAND]).arg(&path).capture()?;
+    match serde_json::from_slice::<Result<Headers, String>>(&output.stdout) {
+        Ok(Ok(headers)) => Ok(headers),
+        Ok(Err(cause)) => Err(Error::host(format!("cannot read headers: {cause}"))
+            .hint("install libclang-dev, or name libclang's folder in LIBCLANG_PATH")),
+        Err(_) => {
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            let lines: Vec<&str> = stderr.lines().take(10).collect();
+            Err(failed(&command, output.status, &lines).note("it was parsing headers"))
+        }
+    }
+}
+
+/// The child's side of `read`.
+pub fn serve(path: &Path) -> Result<()> {
+    let text = files::read_text(path, MAX_REQUEST_BYTES)?;
+    let request: Request = serde_json::from_str(&text)
+        .map_err(|cause| Error::input(format!("{} is no request: {cause}", path.display())))?;
+    let answer = serde_json::to_string(&rounds::parse_all(&request));
+    ui::print(&answer.map_err(|cause| Error::host(cause.to_string()))?)
+}
+
+fn patterns(globs: &[String]) -> Result<Vec<glob::Pattern>> {
+    let compile = |glob: &String| {
+        glob::Pattern::new(glob.trim_matches('/'))
+            .map_err(|cause| Error::input(format!("`{glob}` is no glob: {}", cause.msg)))
+    };
+    globs.iter().map(compile).collect()
+}
+
+/// A glob may name the end of a header's path, or of a folder that holds it.
+fn matches(patterns: &[glob::Pattern], path: &Path) -> bool {
+    path.ancestors().any(|path| {
+        let mut tails = (0..path.iter().count()).map(|skip| path.iter().skip(skip));
+        tails.any(|tail| {
+            let tail: PathBuf = tail.collect();
+            patterns.iter().any(|pattern| pattern.matches_path(&tail))
+        })
+    })
+}
+
+/// The tree's headers, each by its name and with its path under the root.
+fn find(root: &Path, architecture: &str) -> Result<BTreeMap<String, PathBuf>> {
+    const EXTENSIONS: [&str; 8] = ["h", "H", "hh", "hpp", "hxx", "h++", "inl", "tcc"];
+    let mut headers = BTreeMap::new();
+    let mut folders = flags::include_folders(root, architecture);
+    folders.extend(flags::library_folders(root, architecture));
+    let mut seen = BTreeSet::new();
+    for folder in folders {
+        for entry in WalkDir::new(&folder).sort_by_file_name() {
+            let entry = entry.doing("list", &folder)?;
+            let name = entry.path().strip_prefix(&folder).unwrap_or(entry.path());
+            let path = entry.path().strip_prefix(root).unwrap_or(entry.path());
+            let is_header = match name.extension() {
+                Some(extension) => EXTENSIONS.iter().any(|known| extension == *known),
+                None => false,
+            };
+            let is_included = path.iter().any(|part| part == "include");
+            if is_header && is_included && entry.file_type().is_file() && seen.insert(path.to_owned())
+            {
+                let name = name.display().to_string();
+                let is_taken = headers.contains_key(&name);
+                let name = if is_taken { path.display().to_string() } else { name };
+                headers.insert(name, path.to_owned());
+            }
+        }
+    }
+    Ok(headers)
+}

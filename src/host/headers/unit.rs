@@ -1,0 +1,221 @@
+//! One run of the compiler over some headers, and whom its errors implicate.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use clang::diagnostic::Severity;
+use clang::source::{File, SourceLocation};
+use clang::{Entity, EntityKind, Index, TranslationUnit, Unsaved};
+
+use super::probes::{self, Probe};
+use super::text::Text;
+use super::{Include, Target};
+use crate::abi::api::Origin;
+use crate::abi::names;
+
+const MAIN_FILE: &str = "/debflavor-headers";
+
+/// A header of the tree.
+pub struct Source {
+    pub name: String,
+    /// Absolute, and free of links.
+    pub path: PathBuf,
+    pub is_public: bool,
+    pub text: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Language {
+    C,
+    Cxx,
+}
+
+pub struct Compiler<'a> {
+    pub index: &'a Index<'a>,
+    pub root: &'a Path,
+    pub sources: &'a [Source],
+    pub flags: Vec<String>,
+}
+
+impl<'a> Compiler<'a> {
+    /// Compiles `prelude`, then the headers at these indices, then the probes.
+    pub fn run(
+        &self,
+        language: Language,
+        prelude: &str,
+        roots: &[usize],
+        probes: &[Probe],
+    ) -> Result<TranslationUnit<'a>, String> {
+        let is_cxx = language == Language::Cxx;
+        let mut main = prelude.to_owned();
+        for root in roots {
+            main += &format!("#include \"{}\"\n", self.sources[*root].path.display());
+        }
+        main += &probes::source(probes, is_cxx);
+        let mut arguments = match language {
+            Language::C => vec!["-xc", "-std=gnu17"],
+            Language::Cxx => vec!["-xc++", "-std=gnu++17"],
+        };
+        arguments.extend(["-w", "-ferror-limit=0", "-fno-spell-checking"]);
+        let fits = |flag: &&str| !flag.starts_with("-std=") || flag.contains("++") == is_cxx;
+        arguments.extend(self.flags.iter().map(String::as_str).filter(fits));
+        let mut parser = self.index.parser(MAIN_FILE);
+        parser.arguments(&arguments).unsaved(&[Unsaved::new(MAIN_FILE, main)]);
+        let parser = parser.detailed_preprocessing_record(true).keep_going(true);
+        parser.parse().map_err(|cause| format!("libclang gave up: {cause}"))
+    }
+}
+
+/// A compiled unit, with its files tied to the tree's headers.
+pub struct Unit<'a, 'tu> {
+    pub compiled: &'tu TranslationUnit<'tu>,
+    pub sources: &'a [Source],
+    pub top_level: Vec<Entity<'tu>>,
+    root: &'a Path,
+    by_path: HashMap<&'a Path, usize>,
+    by_file: RefCell<HashMap<File<'tu>, Option<usize>>>,
+    /// Each `#include`, in order, with the file that holds it and the file that it found.
+    inclusions: Vec<(Entity<'tu>, File<'tu>, Option<File<'tu>>)>,
+}
+
+impl<'a, 'tu> Unit<'a, 'tu> {
+    pub fn new(compiler: &Compiler<'a>, compiled: &'tu TranslationUnit<'tu>) -> Self {
+        let top_level = compiled.get_entity().get_children();
+        let directives = top_level.iter().filter(|it| it.get_kind() == EntityKind::InclusionDirective);
+        let inclusions = directives.filter_map(|directive| {
+            let holder = directive.get_location()?.get_expansion_location().file?;
+            Some((*directive, holder, directive.get_file()))
+        });
+        let paths = compiler.sources.iter().map(|source| source.path.as_path());
+        Self {
+            compiled,
+            sources: compiler.sources,
+            root: compiler.root,
+            by_path: paths.zip(0..).collect(),
+            by_file: RefCell::default(),
+            inclusions: inclusions.collect(),
+            top_level,
+        }
+    }
+
+    /// The header that a file is, or that includes it if it is a fragment such as `errors.def`.
+    pub fn source_of(&self, file: File<'tu>) -> Option<usize> {
+        if let Some(known) = self.by_file.borrow().get(&file) {
+            return *known;
+        }
+        self.by_file.borrow_mut().insert(file, None);
+        let path = file.get_path().canonicalize().unwrap_or_default();
+        let found = self.by_path.get(path.as_path()).copied().or_else(|| {
+            let mut inclusions = self.inclusions.iter().filter(|_| path.starts_with(self.root));
+            self.source_of(inclusions.find(|it| it.2 == Some(file))?.1)
+        });
+        self.by_file.borrow_mut().insert(file, found);
+        found
+    }
+
+    /// The header and the line of a place.
+    pub fn locate(&self, location: SourceLocation<'tu>) -> Option<(usize, u32)> {
+        let place = location.get_expansion_location();
+        Some((self.source_of(place.file?)?, place.line))
+    }
+
+    /// Where the tree declares something, and whether that header is public.
+    pub fn origin(&self, entity: Entity<'tu>) -> Option<(Origin, bool)> {
+        let (index, line) = self.locate(entity.get_location()?)?;
+        let source = &self.sources[index];
+        let feature = source.text.guards_at(line).find(|it| names::is_experimental(it));
+        let origin = Origin {
+            header: source.name.clone(),
+            line,
+            feature: feature.map(str::to_owned),
+        };
+        Some((origin, source.is_public))
+    }
+
+    /// The tree's headers that the compiler read.
+    pub fn covered(&self) -> BTreeSet<usize> {
+        let files = self.inclusions.iter().filter_map(|it| it.2);
+        files.filter_map(|file| self.source_of(file)).collect()
+    }
+
+    pub fn includes(&self) -> impl Iterator<Item = (usize, Include)> {
+        self.inclusions.iter().filter_map(|(directive, _, file)| {
+            let (holder, line) = self.locate(directive.get_location()?)?;
+            let target = match file.and_then(|file| file.get_path().canonicalize().ok()) {
+                None => Target::Missing,
+                Some(path) => match path.strip_prefix(self.root) {
+                    Ok(inside) => Target::InTree(inside.to_owned()),
+                    Err(_) => Target::OnHost(path),
+                },
+            };
+            let name = directive.get_name()?;
+            Some((holder, Include { name, line, target }))
+        })
+    }
+
+    /// The lines of the main file that hold errors: those of probes that are no constants.
+    pub fn failed_probe_lines(&self) -> HashSet<u32> {
+        let errors = self.errors().into_iter();
+        errors.filter(|it| it.0.is_some_and(is_main)).map(|it| it.1).collect()
+    }
+
+    fn errors(&self) -> Vec<(Option<File<'tu>>, u32, String)> {
+        let diagnostics = self.compiled.get_diagnostics().into_iter();
+        let errors = diagnostics.filter(|it| it.get_severity() >= Severity::Error);
+        let place = |error: clang::diagnostic::Diagnostic<'tu>| {
+            let place = error.get_location().get_expansion_location();
+            (place.file, place.line, error.get_text())
+        };
+        errors.map(place).collect()
+    }
+
+    /// Each of the `roots` that leads to a file with an error, and the first such error.
+    /// An error outside all files, as from a bad flag, implicates them all.
+    pub fn implicated(&self, roots: &[usize]) -> BTreeMap<usize, String> {
+        let mut includers: HashMap<File, Vec<File>> = HashMap::new();
+        for (_, holder, file) in &self.inclusions {
+            if let Some(file) = file {
+                includers.entry(*file).or_default().push(*holder);
+            }
+        }
+        let (mut blamed, mut seen) = (BTreeMap::new(), HashSet::new());
+        for (file, line, text) in self.errors() {
+            let Some(file) = file else {
+                return roots.iter().map(|root| (*root, text.clone())).collect();
+            };
+            if is_main(file) || seen.contains(&file) {
+                continue;
+            }
+            let place = match self.source_of(file) {
+                Some(index) => self.sources[index].name.clone(),
+                None => file.get_path().display().to_string(),
+            };
+            let text = text.replace(&format!("{}/", self.root.display()), "");
+            let mut pending = vec![file];
+            while let Some(file) = pending.pop() {
+                if seen.insert(file) {
+                    if let Some(root) = self.source_of(file).filter(|it| roots.contains(it)) {
+                        blamed.entry(root).or_insert(format!("{place}:{line}: {text}"));
+                    }
+                    pending.extend(includers.get(&file).into_iter().flatten());
+                }
+            }
+        }
+        blamed
+    }
+
+    /// The lines of each header that conditions left out.
+    pub fn skipped_lines(&self) -> Vec<(usize, u32, u32)> {
+        let ranges = self.compiled.get_skipped_ranges().into_iter();
+        let lines = ranges.filter_map(|range| {
+            let (header, first) = self.locate(range.get_start())?;
+            Some((header, first, range.get_end().get_expansion_location().line))
+        });
+        lines.collect()
+    }
+}
+
+fn is_main(file: File) -> bool {
+    file.get_path() == Path::new(MAIN_FILE)
+}
