@@ -1,7 +1,11 @@
 //! The ABI guard's pure part: what a release offers, how two differ, and what that demands.
 
 pub mod api;
+pub mod baseline;
+pub mod diff;
 pub mod names;
+pub mod release;
+pub mod report;
 pub mod shape;
 pub mod symbol;
 

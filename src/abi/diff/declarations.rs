@@ -1,0 +1,103 @@
+//! The types of the functions and variables that both releases export.
+
+use std::collections::BTreeSet;
+
+use super::Diff;
+use super::shapes::Likeness;
+use crate::abi::api::Declaration;
+use crate::abi::report::{Action, Change, Subject, Verdict};
+use crate::abi::shape::{Shape, Signature};
+use crate::abi::symbol::demangle;
+
+impl<'a> Diff<'a> {
+    pub(super) fn declarations(&mut self) {
+        let names = |release: &'a crate::abi::release::Release| -> BTreeSet<&'a str> {
+            release.exports().map(|export| export.name.as_str()).collect()
+        };
+        for name in names(self.old).intersection(&names(self.new)) {
+            match (self.old.api.declarations.get(*name), self.new.api.declarations.get(*name)) {
+                (Some(old), Some(new)) => self.declaration(name, old, new),
+                (Some(old), None) if self.new.exports_as_leak(name) => {
+                    let change = Change::new(Verdict::Compatible, subject(old), Action::Changed, &demangle(name));
+                    self.add_if_visible(self.new, &old.origin, change.detail("it is still exported, and no longer declared"));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn declaration(&mut self, symbol: &'a str, old: &'a Declaration, new: &'a Declaration) {
+        let (name, symbols) = (demangle(symbol), BTreeSet::from([symbol.to_owned()]));
+        let mut findings = match (&old.shape, &new.shape) {
+            (Shape::Function(old), Shape::Function(new)) => self.signature(old, new),
+            (old, new) => vec![(self.likeness(old, new), format!("its type went from {old} to {new}"))],
+        };
+        if old.this.is_some() != new.this.is_some() {
+            findings.push((Likeness::Different, "only one of the two is static".to_owned()));
+        }
+        if new.is_const && !old.is_const {
+            findings.push((Likeness::Different, "programs can no longer write it".to_owned()));
+        }
+        findings.retain(|(likeness, _)| {
+            *likeness != Likeness::Same && !self.blame_constant(*likeness, &name, &symbols)
+        });
+        let Some(worst) = findings.iter().map(|it| it.0).max() else {
+            return;
+        };
+        let mut change = Change::new(Verdict::Compatible, subject(old), Action::Changed, &name);
+        change.details = findings.into_iter().map(|it| it.1).collect();
+        if self.preserved.contains(symbol) {
+            change = change.detail("its old symbol version is still exported");
+        } else if worst > Likeness::Alike {
+            change.verdict = Verdict::Break;
+        }
+        self.add(change.at(&new.origin).between(&old.text, &new.text).reaching(symbols));
+    }
+
+    fn signature(&mut self, old: &'a Signature, new: &'a Signature) -> Vec<(Likeness, String)> {
+        let mut findings = Vec::new();
+        let mut differs = |detail: String| findings.push((Likeness::Different, detail));
+        let (before, after) = (old.parameters.len(), new.parameters.len());
+        if before != after {
+            differs(format!("its parameters went from {before} to {after}"));
+        }
+        if old.variadic != new.variadic {
+            differs("only one of the two takes `...`".to_owned());
+        }
+        if old.convention != new.convention {
+            differs("its calling convention changed".to_owned());
+        }
+        if before == after && is_reordered(old, new) {
+            differs("its parameters changed places".to_owned());
+        }
+        let pairs = old.parameters.iter().zip(&new.parameters).filter(|_| before == after);
+        for (((_, old), (_, new)), number) in pairs.zip(1..) {
+            let likeness = self.likeness_in_call(old, new);
+            findings.push((likeness, format!("parameter {number} went from {old} to {new}")));
+        }
+        let likeness = match (&old.result, &new.result) {
+            // Old callers overlook a result in a register.
+            (Shape::Void, Shape::Integer { .. } | Shape::Enum { .. } | Shape::Pointer(_)) => Likeness::Alike,
+            (old, new) => self.likeness_in_call(old, new),
+        };
+        findings.push((likeness, format!("its result went from {} to {}", old.result, new.result)));
+        findings
+    }
+}
+
+/// The same names in another order: `(width, height)` became `(height, width)`.
+fn is_reordered(old: &Signature, new: &Signature) -> bool {
+    let names = |it: &Signature| -> Vec<String> { it.parameters.iter().map(|it| it.0.clone()).collect() };
+    let (mut old, mut new) = (names(old), names(new));
+    let moved = old != new && !old.contains(&String::new());
+    old.sort();
+    new.sort();
+    moved && old == new
+}
+
+fn subject(declaration: &Declaration) -> Subject {
+    match declaration.shape {
+        Shape::Function(_) => Subject::Function,
+        _ => Subject::Variable,
+    }
+}

@@ -1,0 +1,81 @@
+//! Inline functions, whose old bodies live on in old programs.
+
+use std::collections::BTreeMap;
+
+use super::Diff;
+use super::constants::{is_same_value, values};
+use crate::abi::api::Inline;
+use crate::abi::report::{Action, Change, Subject, Verdict};
+use crate::abi::{names, words};
+
+/// The part of a key before the parameters' types.
+fn name(key: &str) -> &str {
+    key.split('(').next().unwrap_or(key)
+}
+
+impl<'a> Diff<'a> {
+    pub(super) fn inlines(&mut self) {
+        let (old, new) = (&self.old.api.inlines, &self.new.api.inlines);
+        let values = (values(&self.old.api), values(&self.new.api));
+        let renamed_types = self.renamed_types.iter().map(|(old, new)| (*old, *new));
+        self.synonyms.extend(renamed_types);
+        let mut fresh: BTreeMap<&str, &Inline> = BTreeMap::new();
+        fresh.extend(new.iter().filter(|it| !old.contains_key(it.0)).map(|(key, it)| (key.as_str(), it)));
+        let mut pairs = Vec::new();
+        for (key, before) in old {
+            // A renamed type changes the key, and a renamed helper keeps its body.
+            let successor = || {
+                let same_name = fresh.keys().find(|other| name(other) == name(key));
+                let same_body = || fresh.iter().find(|it| it.1.body == before.body).map(|it| it.0);
+                same_name.or_else(same_body).copied()
+            };
+            match new.get(key).map(|after| (key.as_str(), after)).or_else(|| successor().map(|it| (it, fresh[it]))) {
+                Some((other, after)) => {
+                    fresh.remove(other);
+                    self.synonyms.insert((name(key), name(other)));
+                    pairs.push((key, before, after));
+                }
+                None => {
+                    let change = Change::new(Verdict::Compatible, Subject::Inline, Action::Removed, name(key));
+                    self.add_if_visible(self.new, &before.origin, change);
+                }
+            }
+        }
+        for (key, before, after) in pairs {
+            let same_token = |(a, b): (&str, &str)| {
+                let (x, y) = (values.0.get(a).map_or(a, String::as_str), values.1.get(b).map_or(b, String::as_str));
+                a == b || self.synonyms.contains(&(a, b)) || is_same_value(x, y)
+            };
+            let (x, y): (Vec<_>, Vec<_>) = (before.body.split(' ').collect(), after.body.split(' ').collect());
+            if x.len() == y.len() && x.iter().copied().zip(y.iter().copied()).all(same_token) {
+                continue;
+            }
+            if names::is_version(name(key)) && !before.body.contains('$') {
+                self.ignore("version_labels");
+                continue;
+            }
+            let called = words(&before.body).filter(|word| self.old.api.declarations.contains_key(*word));
+            let change = Change::new(Verdict::Break, Subject::Inline, Action::Changed, name(key));
+            let (x, y) = excerpts(&x, &y);
+            let change = change.at(&after.origin).between(x, y);
+            self.add(change.reaching(called.map(str::to_owned)));
+        }
+        for (key, after) in fresh {
+            let change = Change::new(Verdict::Compatible, Subject::Inline, Action::Added, name(key));
+            self.add_if_visible(self.old, &after.origin, change);
+        }
+    }
+}
+
+/// Both bodies around their first difference.
+fn excerpts(old: &[&str], new: &[&str]) -> (String, String) {
+    let shared = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let start = shared.saturating_sub(12);
+    let excerpt = |tokens: &[&str]| {
+        let end = tokens.len().min(shared + 24);
+        let dots = |is_cut: bool| is_cut.then_some("...");
+        let shown = dots(start > 0).into_iter().chain(tokens[start..end].iter().copied());
+        shown.chain(dots(end < tokens.len())).collect::<Vec<_>>().join(" ")
+    };
+    (excerpt(old), excerpt(new))
+}

@@ -1,0 +1,169 @@
+//! Compares two releases, from the side of a program that was built against the old one.
+
+mod constants;
+mod declarations;
+mod fields;
+mod gaps;
+mod inlines;
+mod reach;
+mod records;
+mod shapes;
+mod symbols;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use self::reach::Reach;
+use super::api::Origin;
+use super::names;
+use super::release::{self, Coverage, Release};
+use super::report::{Change, Report, Sonames, Subject, Verdict};
+use super::symbol::demangle;
+
+/// The state of one comparison. Each file of this module adds the methods for one kind of thing.
+struct Diff<'a> {
+    old: &'a Release,
+    new: &'a Release,
+    /// The keys of the libraries that both have.
+    pairs: Vec<(&'a str, &'a str)>,
+    reach: Reach<'a>,
+    /// Records and enums that have a new name, by the old one.
+    renamed_types: BTreeMap<&'a str, &'a str>,
+    /// Pairs of names that mean the same in inline code.
+    synonyms: BTreeSet<(&'a str, &'a str)>,
+    /// Symbols whose old version stays beside a newer one, so that their types are free to change.
+    preserved: BTreeSet<&'a str>,
+    report: Report,
+}
+
+pub fn compare(old: &Release, new: &Release) -> Report {
+    let mut diff = Diff {
+        old,
+        new,
+        pairs: pair_libraries(old, new),
+        reach: Reach::new(old),
+        renamed_types: BTreeMap::new(),
+        synonyms: BTreeSet::new(),
+        preserved: BTreeSet::new(),
+        report: Report::default(),
+    };
+    // Later steps fold their findings into the causes that earlier ones found.
+    diff.find_preserved();
+    diff.enums();
+    diff.constants();
+    diff.declarations();
+    diff.records();
+    diff.libraries();
+    diff.inlines();
+    diff.gaps();
+    diff.finish()
+}
+
+/// Pairs libraries by soname, then without folders, then without versions; and a last two left over.
+fn pair_libraries<'a>(old: &'a Release, new: &'a Release) -> Vec<(&'a str, &'a str)> {
+    let mut old: Vec<&str> = old.libraries.keys().map(String::as_str).collect();
+    let mut new: Vec<&str> = new.libraries.keys().map(String::as_str).collect();
+    let is_lone = old.len() == 1 && new.len() == 1;
+    let identities: [fn(&str) -> &str; 4] = [
+        |key| key,
+        release::stem,
+        release::soname,
+        |key| release::stem(release::soname(key)),
+    ];
+    let mut pairs = Vec::new();
+    for identity in identities {
+        old.retain(|key| {
+            let found = new.iter().position(|other| identity(other) == identity(key));
+            found.map(|index| pairs.push((*key, new.remove(index)))).is_none()
+        });
+    }
+    if is_lone {
+        pairs.extend(old.into_iter().zip(new));
+    }
+    pairs
+}
+
+impl Diff<'_> {
+    fn add(&mut self, change: Change) {
+        self.report.changes.push(change);
+    }
+
+    /// Reports that something came or went, unless `other` could not see its header.
+    fn add_if_visible(&mut self, other: &Release, origin: &Origin, change: Change) {
+        let is_visible = match other.headers.get(&origin.header) {
+            Some(coverage) => *coverage == Coverage::Parsed,
+            None => !other.headers.is_empty() && !origin.header.is_empty(),
+        };
+        if is_visible {
+            self.add(change.at(origin));
+        }
+    }
+
+    fn ignore(&mut self, kind: &'static str) {
+        *self.report.ignored.entry(kind).or_default() += 1;
+    }
+
+    /// The sonames of the old libraries that a change affects.
+    fn affected(&self, change: &Change) -> BTreeSet<&str> {
+        let exporting = |test: &dyn Fn(&release::Library) -> bool| -> BTreeSet<&str> {
+            let libraries = self.old.libraries.iter().filter(|(_, library)| test(library));
+            libraries.map(|(key, _)| key.as_str()).collect()
+        };
+        let reached = exporting(&|it| change.symbols.iter().any(|name| !it.named(name).is_empty()));
+        if !reached.is_empty() {
+            return reached;
+        }
+        let is_beside = |export: &release::Export| {
+            let declaration = self.old.api.declarations.get(&export.name);
+            declaration.is_some_and(|it| Some(&it.origin.header) == change.header.as_ref())
+        };
+        let beside = exporting(&|library| library.symbols.iter().any(is_beside));
+        match beside.is_empty() {
+            true => exporting(&|library| library.symbols.iter().any(release::Export::counts)),
+            false => beside,
+        }
+    }
+
+    fn finish(mut self) -> Report {
+        let features: BTreeMap<&str, &String> = (self.new.exports().chain(self.old.exports()))
+            .filter_map(|export| Some((export.name.as_str(), export.feature.as_ref()?)))
+            .collect();
+        let mut changes = std::mem::take(&mut self.report.changes);
+        for change in &mut changes {
+            let is_preserved = |name: &String| self.preserved.contains(name.as_str());
+            let is_of_type = !matches!(change.subject, Subject::Function | Subject::Variable | Subject::SymbolVersion);
+            if change.is_break() && is_of_type && !change.symbols.is_empty() && change.symbols.iter().all(is_preserved) {
+                change.verdict = Verdict::Compatible;
+                change.details.push("everything that it reaches keeps its old symbol version".to_owned());
+            }
+            if change.is_break() && change.sonames.is_empty() {
+                let moved = |key: &str| {
+                    let mut pairs = self.pairs.iter();
+                    pairs.any(|(old, new)| *old == key && release::soname(old) != release::soname(new))
+                };
+                let kept = self.affected(change).into_iter().filter(|key| !moved(key));
+                change.sonames = kept.map(|key| release::soname(key).to_owned()).collect();
+            }
+            // What only one feature's symbols reach belongs to that feature.
+            let mut owners = change.symbols.iter().map(|name| features.get(name.as_str()));
+            if let Some(Some(first)) = owners.next().filter(|first| owners.all(|it| it == *first)) {
+                change.feature = Some((*first).clone());
+            }
+            change.experimental = change.feature.as_deref().is_some_and(names::is_experimental);
+            change.reaches = change.symbols.iter().map(|name| demangle(name)).collect();
+        }
+        changes.sort_by(|a, b| {
+            let key = |it: &Change| (!it.is_break(), it.action, it.subject);
+            (key(a), &a.name).cmp(&(key(b), &b.name))
+        });
+        let name = |key: &str| Some(release::soname(key).to_owned());
+        for (old, new) in &self.pairs {
+            let (old, new) = (name(old), name(new));
+            self.report.libraries.push(Sonames { old, new });
+        }
+        let mut report = self.report;
+        let floor = (!report.not_checked.is_empty()).then_some(Verdict::Compatible);
+        let verdicts = changes.iter().map(|change| change.verdict);
+        report.verdict = verdicts.chain(floor).max().unwrap_or_default();
+        Report { changes, ..report }
+    }
+}

@@ -1,0 +1,225 @@
+//! Structs, unions and classes: size, bases, vtable and the way that calls pass them.
+
+use std::collections::BTreeSet;
+
+use super::Diff;
+use super::shapes::Likeness;
+use crate::abi::api::{Api, Base, Record, Virtual};
+use crate::abi::report::{Action, Change, Gap, Subject, Verdict};
+use crate::abi::shape::Shape;
+
+/// What differs in one record.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub breaks: Vec<String>,
+    pub harmless: Vec<String>,
+}
+
+impl<'a> Diff<'a> {
+    pub(super) fn records(&mut self) {
+        let (old, new) = (&self.old.api.records, &self.new.api.records);
+        let mut compared = BTreeSet::new();
+        let mut guessed = false;
+        loop {
+            // Comparing one pair can show that the type of a field was renamed, too.
+            let successor = |name: &'a String| match new.get_key_value(name) {
+                Some((same, _)) => Some(same.as_str()),
+                None => self.renamed_types.get(name.as_str()).copied().filter(|it| new.contains_key(*it)),
+            };
+            let left = old.keys().filter(|name| !compared.contains(name.as_str()));
+            let pairs: Vec<_> = left.filter_map(|name| Some((name.as_str(), successor(name)?))).collect();
+            if pairs.is_empty() && guessed {
+                break;
+            } else if pairs.is_empty() {
+                self.guess_renames();
+                guessed = true;
+            }
+            for (old, new) in pairs {
+                compared.insert(old);
+                self.record(old, new);
+            }
+        }
+        let successors: BTreeSet<&str> = self.renamed_types.values().copied().collect();
+        for (name, record) in old.iter().filter(|it| it.1.size.is_some() && !compared.contains(it.0.as_str())) {
+            let change = Change::new(Verdict::Compatible, Subject::Type, Action::Removed, name);
+            self.add_if_visible(self.new, &record.origin, change);
+        }
+        for (name, record) in new.iter().filter(|it| it.1.size.is_some() && !old.contains_key(it.0)) {
+            if !successors.contains(name.as_str()) {
+                let change = Change::new(Verdict::Compatible, Subject::Type, Action::Added, name);
+                self.add_if_visible(self.old, &record.origin, change);
+            }
+        }
+    }
+
+    /// Pairs the records that no signature has paired: by a typedef, or by fields and layout.
+    fn guess_renames(&mut self) {
+        let (old, new) = (&self.old.api.records, &self.new.api.records);
+        let taken: BTreeSet<&str> = self.renamed_types.values().copied().collect();
+        let mut fresh: Vec<_> = new.iter().filter(|it| !old.contains_key(it.0) && !taken.contains(it.0.as_str())).collect();
+        for (name, record) in old.iter().filter(|it| !new.contains_key(it.0)) {
+            if self.renamed_types.contains_key(name.as_str()) {
+                continue;
+            }
+            let shares_name = |(other, candidate): &(&String, &Record)| {
+                let mut names = record.aliases.iter().chain([name]);
+                names.any(|it| it == *other || candidate.aliases.contains(it))
+            };
+            let found = fresh.iter().position(shares_name).or_else(|| {
+                fresh.iter().position(|(other, candidate)| {
+                    let names = |it: &'a Record| it.fields.iter().map(|field| &field.name);
+                    names(record).eq(names(candidate)) && self.same_layout(name, other)
+                })
+            });
+            if let Some(index) = found {
+                self.renamed_types.insert(name, fresh.remove(index).0);
+            }
+        }
+    }
+
+    fn record(&mut self, name: &'a str, new_name: &'a str) {
+        let (old, new) = (&self.old.api.records[name], &self.new.api.records[new_name]);
+        let (Some(old_size), Some(new_size)) = (old.size, new.size) else {
+            if !old.fields.is_empty() && self.new.headers.get(&old.origin.header) == self.old.headers.get(&old.origin.header) {
+                self.report.not_checked.push(Gap {
+                    what: format!("the layout of `{name}`"),
+                    why: "it has become opaque, and old programs may still rely on its fields".to_owned(),
+                });
+            }
+            return;
+        };
+        let mut findings = Findings::default();
+        if !self.only_follows_its_parts(name, old, new) {
+            if old_size != new_size {
+                findings.breaks.push(format!("its size went from {old_size} to {new_size} bytes"));
+            }
+            if old.align != new.align {
+                findings.breaks.push(format!("its alignment went from {} to {}", old.align, new.align));
+            }
+            self.bases(old, new, &mut findings);
+            self.fields(old, new, &mut findings);
+        }
+        self.vtable(old, new, &mut findings);
+        if findings.breaks.is_empty() && self.reach.is_passed_by_value(name) {
+            self.passing(old, new, &mut findings);
+        }
+        let verdict = match (&findings.breaks[..], &findings.harmless[..]) {
+            ([], []) => return,
+            ([], _) => Verdict::Compatible,
+            _ => Verdict::Break,
+        };
+        let outline = |it: &Record, size| format!("{size} bytes, aligned to {}", it.align);
+        let mut change = Change::new(verdict, Subject::Type, Action::Changed, name).at(&new.origin);
+        change = change.between(outline(old, old_size), outline(new, new_size));
+        change.details = [findings.breaks, findings.harmless].concat();
+        self.add(change.reaching(self.reach.of(name)));
+    }
+
+    /// Whether its definition is as it was, and it moved only with a part that has its own report.
+    fn only_follows_its_parts(&mut self, name: &str, old: &'a Record, new: &'a Record) -> bool {
+        let outline = |it: &'a Record| it.fields.iter().map(|field| (&field.name, field.width));
+        if !outline(old).eq(outline(new)) || old.bases.len() != new.bases.len() {
+            return false;
+        }
+        let parts: Vec<_> = old.parts().zip(new.parts()).map(|(a, b)| (a, b, self.likeness(a, b))).collect();
+        if parts.iter().any(|it| matches!(it.2, Likeness::Alike | Likeness::Different)) {
+            return false;
+        }
+        let mut follows = false;
+        for (old, new, likeness) in parts {
+            if likeness != Likeness::Same && !self.blame_constant(likeness, name, &self.reach.of(name)) {
+                return false;
+            }
+            follows |= likeness != Likeness::Same || extent(&self.old.api, old) != extent(&self.new.api, new);
+        }
+        follows
+    }
+
+    fn bases(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
+        let occupying = |api: &Api, record: &'a Record| -> Vec<&'a Base> {
+            record.bases.iter().filter(|base| base.is_virtual || !is_empty(api, &base.shape, 0)).collect()
+        };
+        let (before, after) = (occupying(&self.old.api, old), occupying(&self.new.api, new));
+        let matches = before.len() == after.len()
+            && before.iter().zip(&after).all(|(old, new)| {
+                // Swapped bases may well have the same layout.
+                let stays = after.iter().any(|it| it.shape == old.shape);
+                let is_same = if stays { old.shape == new.shape } else { self.likeness(&old.shape, &new.shape) <= Likeness::Alike };
+                old.is_virtual == new.is_virtual && is_same
+            });
+        let list = |it: &Record| {
+            let names = it.bases.iter().map(|base| {
+                let kind = if base.is_virtual { "virtual " } else { "" };
+                format!("{kind}{}", base.shape.type_name().unwrap_or_default())
+            });
+            names.collect::<Vec<_>>().join(", ")
+        };
+        let detail = format!("its bases went from ({}) to ({})", list(old), list(new));
+        if !matches {
+            findings.breaks.push(detail);
+        } else if old.bases.len() != new.bases.len() {
+            findings.harmless.push(detail);
+        }
+    }
+
+    fn vtable(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
+        let (before, after) = (&old.virtuals, &new.virtuals);
+        let has = |slots: &[Virtual], name: &str| slots.iter().any(|it| it.name == name);
+        for (index, slot) in before.iter().enumerate() {
+            let name = &slot.name;
+            let is_in_place = after.get(index).filter(|now| now.name == *name || !has(after, name) && !has(before, &now.name));
+            let detail = match (is_in_place, after.iter().position(|it| it.name == *name)) {
+                (Some(now), _) if self.likeness(&slot.shape, &now.shape) <= Likeness::Alike => {
+                    self.synonyms.insert((name, &now.name));
+                    continue;
+                }
+                (Some(now), _) => format!("virtual `{name}` went from {} to {}", slot.shape, now.shape),
+                (None, Some(moved)) => format!("virtual `{name}` moved from place {index} to {moved} in the vtable"),
+                (None, None) => format!("virtual `{name}` is gone"),
+            };
+            findings.breaks.push(detail);
+        }
+        if after.len() > before.len() {
+            let (count, other) = (before.len(), after.len());
+            let detail = format!("its own virtual methods went from {count} to {other}");
+            // The vtable of a program's own subclass ends before the new slots.
+            if old.is_final { &mut findings.harmless } else { &mut findings.breaks }.push(detail);
+        }
+    }
+
+    fn passing(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
+        let holds_non_trivial = |api: &Api, record: &Record| {
+            let mut parts = record.parts().filter_map(|it| api.records.get(it.element().type_name()?));
+            parts.any(|part| part.non_trivial)
+        };
+        let is_inherited = holds_non_trivial(&self.old.api, old) != holds_non_trivial(&self.new.api, new)
+            && old.parts().eq(new.parts());
+        if old.non_trivial != new.non_trivial && !is_inherited {
+            let (before, after) = match new.non_trivial {
+                true => ("by value", "by address"),
+                false => ("by address", "by value"),
+            };
+            findings.breaks.push(format!(
+                "calls passed it {before} and now pass it {after}, as its copy constructor and destructor demand"
+            ));
+        } else if !findings.harmless.is_empty() && !new.non_trivial && self.changes_registers(old, new) {
+            findings.breaks.push("calls pass it in other registers".to_owned());
+        }
+    }
+}
+
+/// What a part's named type contributes to the layout around it.
+fn extent(api: &Api, shape: &Shape) -> Option<(Option<u64>, u64)> {
+    match shape.element() {
+        Shape::Record(name) => api.records.get(name).map(|it| (it.size, it.align)),
+        Shape::Enum { bits, .. } => Some((None, u64::from(*bits))),
+        _ => None,
+    }
+}
+
+fn is_empty(api: &Api, shape: &Shape, depth: usize) -> bool {
+    let record = shape.type_name().and_then(|name| api.records.get(name));
+    record.is_some_and(|it| {
+        it.size == Some(1) && it.fields.is_empty() && depth < 4 && it.parts().all(|base| is_empty(api, base, depth + 1))
+    })
+}

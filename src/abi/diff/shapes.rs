@@ -1,0 +1,154 @@
+//! Whether a value of an old type still works where a new type is expected.
+
+use std::collections::BTreeSet;
+
+use super::Diff;
+use crate::abi::api::Record;
+use crate::abi::report::Subject;
+use crate::abi::shape::{Shape, Signature};
+
+/// From best to worst. Changes inside a named type are that type's own, and do not count here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    Same,
+    /// Another type with the same representation.
+    Alike,
+    /// Only an array's length differs.
+    Bound(u64, u64),
+    Different,
+}
+
+use Likeness::*;
+
+/// Pairs of records that are being compared, and so are taken to match.
+type Assumed<'a> = BTreeSet<(&'a str, &'a str)>;
+
+impl<'a> Diff<'a> {
+    pub(super) fn likeness(&mut self, old: &'a Shape, new: &'a Shape) -> Likeness {
+        self.shapes(old, new, &mut Assumed::new())
+    }
+
+    /// Whether two records have the same layout, whatever their own names.
+    pub(super) fn same_layout(&mut self, old: &'a str, new: &'a str) -> bool {
+        self.layouts(old, new, &mut Assumed::new())
+    }
+
+    fn shapes(&mut self, old: &'a Shape, new: &'a Shape, assumed: &mut Assumed<'a>) -> Likeness {
+        use Shape::*;
+        let when = |holds: bool, likeness| if holds { likeness } else { Different };
+        match (old, new) {
+            _ if old == new => Same,
+            (Integer { bits, .. }, Integer { bits: other, .. }) => when(bits == other, Alike),
+            (Enum { name, bits }, Enum { name: other, bits: other_bits }) => {
+                let is_same = name == other || self.renamed_types.get(name.as_str()) == Some(&other.as_str());
+                let is_described = self.old.api.enums.contains_key(name);
+                let stays = is_described && self.new.api.enums.contains_key(name);
+                match is_same && is_described {
+                    true => Same,
+                    false => when(bits == other_bits && !stays, Same),
+                }
+            }
+            (Enum { bits, .. }, Integer { bits: other, .. })
+            | (Integer { bits, .. }, Enum { bits: other, .. }) => when(bits == other, Alike),
+            (Pointer(_), Integer { bits, .. }) | (Integer { bits, .. }, Pointer(_)) => {
+                when(*bits == self.old.pointer_bits(), Alike)
+            }
+            (Pointer(old), Pointer(new)) if **old == Void || **new == Void => Alike,
+            (Pointer(old), Pointer(new)) => self.shapes(old, new, assumed),
+            (Array(length, old), Array(other, new)) => {
+                let bound = match (length, other) {
+                    _ if length == other => Same,
+                    (Some(old), Some(new)) if old.min(new) > &0 => Bound(*old, *new),
+                    _ => Alike,
+                };
+                bound.max(self.shapes(old, new, assumed))
+            }
+            (Function(old), Function(new)) => self.signatures(old, new, assumed),
+            (Record(old), Record(new)) => self.record_names(old, new, assumed),
+            _ => Different,
+        }
+    }
+
+    fn signatures(&mut self, old: &'a Signature, new: &'a Signature, assumed: &mut Assumed<'a>) -> Likeness {
+        let form = |it: &'a Signature| (it.parameters.len(), it.variadic, &it.convention);
+        if form(old) != form(new) {
+            return Different;
+        }
+        let pairs = old.values().zip(new.values());
+        pairs.map(|(old, new)| self.passed(old, new, assumed)).max().unwrap_or(Same)
+    }
+
+    /// As `likeness`, for a parameter or a result.
+    pub(super) fn likeness_in_call(&mut self, old: &'a Shape, new: &'a Shape) -> Likeness {
+        self.passed(old, new, &mut Assumed::new())
+    }
+
+    fn passed(&mut self, old: &'a Shape, new: &'a Shape, assumed: &mut Assumed<'a>) -> Likeness {
+        use Shape::*;
+        match (old, new) {
+            // Narrow integers are widened in registers, each by its own sign.
+            (Integer { bits: ..32, .. }, Integer { .. }) if old != new => Different,
+            (Array(None, old), Pointer(new)) | (Pointer(old), Array(None, new))
+            | (Array(Some(_), old), Pointer(new)) | (Pointer(old), Array(Some(_), new)) => {
+                match **old == Void || **new == Void {
+                    true => Alike,
+                    false => self.shapes(old, new, assumed),
+                }
+            }
+            (Function(_), Pointer(new)) => self.shapes(old, new, assumed),
+            (Pointer(old), Function(_)) => self.shapes(old, new, assumed),
+            _ => self.shapes(old, new, assumed),
+        }
+    }
+
+    /// A record that is gone was renamed, and is compared with its successor later.
+    fn record_names(&mut self, old: &'a str, new: &'a str, assumed: &mut Assumed<'a>) -> Likeness {
+        let is_gone = !self.new.api.records.contains_key(old);
+        let is_opaque = |record: Option<&Record>| record.is_none_or(|it| it.size.is_none());
+        if is_gone && *self.renamed_types.entry(old).or_insert(new) == new {
+            Same
+        } else if is_gone && is_opaque(self.old.api.records.get(old)) || self.layouts(old, new, assumed) {
+            Alike
+        } else {
+            Different
+        }
+    }
+
+    fn layouts(&mut self, old: &'a str, new: &'a str, assumed: &mut Assumed<'a>) -> bool {
+        const MAX_NESTING: usize = 200;
+        if !assumed.insert((old, new)) || assumed.len() > MAX_NESTING {
+            return true;
+        }
+        let (Some(old), Some(new)) = (self.old.api.records.get(old), self.new.api.records.get(new)) else {
+            return false;
+        };
+        let outline = |it: &Record| {
+            let places: Vec<_> = it.fields.iter().map(|field| (field.bit, field.width)).collect();
+            (it.size, it.align, it.non_trivial, it.bases.len(), it.virtuals.len(), places)
+        };
+        let shapes = |it: &'a Record| it.parts().chain(it.virtuals.iter().map(|it| &it.shape));
+        old.size.is_some()
+            && outline(old) == outline(new)
+            && shapes(old).zip(shapes(new)).all(|(old, new)| self.shapes(old, new, assumed) <= Alike)
+    }
+
+    /// Files an array's new length under the constant that moved in the same way, if one did.
+    pub(super) fn blame_constant(&mut self, likeness: Likeness, user: &str, symbols: &BTreeSet<String>) -> bool {
+        let Bound(old, new) = likeness else {
+            return false;
+        };
+        let values = (Some(old.to_string()), Some(new.to_string()));
+        let mut causes = self.report.changes.iter_mut().filter(|it| {
+            it.is_break() && it.subject == Subject::Constant && (&it.old, &it.new) == (&values.0, &values.1)
+        });
+        let (Some(cause), None) = (causes.next(), causes.next()) else {
+            return false;
+        };
+        let detail = format!("an array in `{user}` changed with it");
+        if !cause.details.contains(&detail) {
+            cause.details.push(detail);
+        }
+        cause.symbols.extend(symbols.iter().cloned());
+        true
+    }
+}
