@@ -30,7 +30,10 @@ pub fn to_text(release: &Release) -> Result<String> {
 fn lay_out(table: &mut Table, depth: usize) {
     table.retain(|_, item| {
         let is_empty_list = item.as_array().is_some_and(|it| it.is_empty());
-        !is_empty_list && !item.as_inline_table().is_some_and(|it| it.is_empty() && depth < 2)
+        !is_empty_list
+            && !item
+                .as_inline_table()
+                .is_some_and(|it| it.is_empty() && depth < 2)
     });
     for (_, item) in table.iter_mut() {
         let Some(inline) = item.as_inline_table() else {
@@ -49,8 +52,12 @@ fn lay_out(table: &mut Table, depth: usize) {
 }
 
 fn spread(value: &mut Value) {
-    if let Some(list) = value.as_array_mut().filter(|it| it.iter().any(Value::is_inline_table)) {
-        list.iter_mut().for_each(|it| it.decor_mut().set_prefix("\n  "));
+    if let Some(list) = value
+        .as_array_mut()
+        .filter(|it| it.iter().any(Value::is_inline_table))
+    {
+        list.iter_mut()
+            .for_each(|it| it.decor_mut().set_prefix("\n  "));
         list.set_trailing_comma(true);
         list.set_trailing("\n");
     }
@@ -59,14 +66,24 @@ fn spread(value: &mut Value) {
 pub fn from_text(path: &Path, text: &str) -> Result<Release> {
     let damaged = |message: &str, span: Option<std::ops::Range<usize>>| {
         let message = super::shorten(message.trim());
-        Error::input(format!("{} is no valid baseline: {message}", path.display()))
-            .at(&Place::at_offset(path, text, span.map_or(0, |span| span.start)))
-            .hint("restore it from version control, or remove it and run `debflavor abi accept`")
+        Error::input(format!(
+            "{} is no valid baseline: {message}",
+            path.display()
+        ))
+        .at(&Place::at_offset(
+            path,
+            text,
+            span.map_or(0, |span| span.start),
+        ))
+        .hint("restore it from version control, or remove it and run `debflavor abi accept`")
     };
     let mut document: DocumentMut = text
         .parse()
         .map_err(|cause: toml_edit::TomlError| damaged(cause.message(), cause.span()))?;
-    match document.remove("format").and_then(|format| format.as_integer()) {
+    match document
+        .remove("format")
+        .and_then(|format| format.as_integer())
+    {
         Some(FORMAT) => {}
         Some(newer) if newer > FORMAT => {
             let path = path.display();
@@ -84,7 +101,9 @@ pub fn from_text(path: &Path, text: &str) -> Result<Release> {
     }
     for library in release.libraries.values_mut() {
         // A merge in version control may have disturbed the order, which look-ups rely on.
-        library.symbols.sort_by(|a, b| (&a.name, &a.version).cmp(&(&b.name, &b.version)));
+        library
+            .symbols
+            .sort_by(|a, b| (&a.name, &a.version).cmp(&(&b.name, &b.version)));
     }
     Ok(release)
 }

@@ -34,11 +34,17 @@ pub fn is_version(name: &str) -> bool {
     const NUMBERS: &str = "ver vers vernum major minor micro nano patch patchlevel subminor \
         tweak revision rev soname sover git commit svn vcs";
     let parts = parts(name);
-    let says_version = |part: &String| part.ends_with("version") && !part.ends_with("conversion")
-        && part != "inversion" || part.starts_with("version");
+    let says_version = |part: &String| {
+        part.ends_with("version") && !part.ends_with("conversion") && part != "inversion"
+            || part.starts_with("version")
+    };
     let is_of_build = has_any(&parts, "build release source")
-        && has_any(&parts, "number num id date time timestamp year month day hash sha serial level");
-    let is_release = parts.len() <= 3 && parts.last().is_some_and(|it| is_in(it, "release build"))
+        && has_any(
+            &parts,
+            "number num id date time timestamp year month day hash sha serial level",
+        );
+    let is_release = parts.len() <= 3
+        && parts.last().is_some_and(|it| is_in(it, "release build"))
         && parts.len() != 3;
     let is_interface = has_any(&parts, "api abi interface binary lt")
         && has_any(&parts, "level age current number");
@@ -99,7 +105,10 @@ pub fn is_reserved(name: &str) -> bool {
     let parts = parts(name);
     // `pad_left` and `padding_mode` are real fields.
     let is_setting = has_any(&parts, "pad padding")
-        && has_any(&parts, "left right top bottom front back l r h w x y mode value type size");
+        && has_any(
+            &parts,
+            "left right top bottom front back l r h w x y mode value type size",
+        );
     let holds_place = |part: &String| is_in(part, PLACEHOLDERS) || part.starts_with("reserved");
     parts.iter().any(holds_place) && !is_setting
 }
@@ -112,7 +121,10 @@ pub fn is_experimental(name: &str) -> bool {
 
 /// A macro that opens declarations meant for the library itself.
 pub fn is_internal(name: &str) -> bool {
-    has_any(&parts(name), "internal internals private building implementation")
+    has_any(
+        &parts(name),
+        "internal internals private building implementation",
+    )
 }
 
 #[cfg(test)]
@@ -121,23 +133,46 @@ mod tests {
 
     #[test]
     fn names_split_in_every_style() {
-        assert_eq!(parts("ns::kNumGPUTypes2"), ["k", "num", "gpu", "types", "2"]);
+        assert_eq!(
+            parts("ns::kNumGPUTypes2"),
+            ["k", "num", "gpu", "types", "2"]
+        );
         assert_eq!(parts("__FOO_LAST(a, b)"), ["foo", "last"]);
     }
 
     #[test]
     fn codes_that_mention_versions_are_no_labels() {
-        for label in ["Z_VERNUM", "FOO_MINOR", "FooVersion", "X_SOVERSION", "X_BUILD_NUMBER"] {
+        for label in [
+            "Z_VERNUM",
+            "FOO_MINOR",
+            "FooVersion",
+            "X_SOVERSION",
+            "X_BUILD_NUMBER",
+        ] {
             assert!(is_version(label), "{label}");
         }
-        for code in ["ROW_MAJOR", "X_ERR_VERSION", "X_CONVERSION", "X_KEY_RELEASE", "SERVER"] {
+        for code in [
+            "ROW_MAJOR",
+            "X_ERR_VERSION",
+            "X_CONVERSION",
+            "X_KEY_RELEASE",
+            "SERVER",
+        ] {
             assert!(!is_version(code), "{code}");
         }
     }
 
     #[test]
     fn padding_settings_are_not_reserved() {
-        assert!(["_reserved1", "__pad", "pReserved"].into_iter().all(is_reserved));
-        assert!(!["pad_left", "keypad", "result"].into_iter().any(is_reserved));
+        assert!(
+            ["_reserved1", "__pad", "pReserved"]
+                .into_iter()
+                .all(is_reserved)
+        );
+        assert!(
+            !["pad_left", "keypad", "result"]
+                .into_iter()
+                .any(is_reserved)
+        );
     }
 }

@@ -105,10 +105,13 @@ impl Library {
     /// What the dynamic linker gives a program that was linked against `old`.
     pub fn resolve(&self, old: &Export) -> Option<&Export> {
         let candidates = self.named(&old.name);
-        let with = |version: Option<&String>| candidates.iter().find(|it| it.version.as_ref() == version);
+        let with =
+            |version: Option<&String>| candidates.iter().find(|it| it.version.as_ref() == version);
         match &old.version {
             // A symbol without a version serves any request whose node still exists.
-            Some(version) => with(Some(version)).or(with(None).filter(|_| self.versions.contains(version))),
+            Some(version) => {
+                with(Some(version)).or(with(None).filter(|_| self.versions.contains(version)))
+            }
             None => with(None)
                 .or(with(self.versions.first()))
                 .or(candidates.iter().find(|it| !it.superseded)),
@@ -123,7 +126,10 @@ impl Release {
 
     /// Whether it exports a symbol that no public header declares.
     pub fn exports_as_leak(&self, name: &str) -> bool {
-        let mut exports = self.libraries.values().flat_map(|library| library.named(name));
+        let mut exports = self
+            .libraries
+            .values()
+            .flat_map(|library| library.named(name));
         exports.any(|export| !export.counts())
     }
 
@@ -142,7 +148,9 @@ pub fn soname(key: &str) -> &str {
 
 /// What stays of a soname when its version moves: `libfoo` for `libfoo.so.1` and `libfoo-1.2.so`.
 pub fn stem(soname: &str) -> &str {
-    let name = soname.split_once(".so.").map_or(soname.trim_end_matches(".so"), |it| it.0);
+    let name = soname
+        .split_once(".so.")
+        .map_or(soname.trim_end_matches(".so"), |it| it.0);
     match name.rsplit_once('-') {
         Some((stem, version)) if version.chars().all(|c| c.is_ascii_digit() || c == '.') => stem,
         _ => name,

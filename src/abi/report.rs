@@ -250,25 +250,41 @@ impl fmt::Display for Report {
             ("Compatible changes", false, false),
             ("Compatible changes in experimental API", false, true),
         ] {
-            let belongs = |it: &&Change| (it.is_break(), it.experimental) == (is_break, experimental);
+            let belongs =
+                |it: &&Change| (it.is_break(), it.experimental) == (is_break, experimental);
             let changes = self.changes.iter().filter(belongs);
             section(f, heading, changes.map(Change::to_string))?;
         }
         let gaps = self.not_checked.iter();
-        section(f, "Not checked", gaps.map(|gap| format!("  {}: {}\n", gap.what, gap.why)))?;
-        let unreached = self.changes.iter().any(|it| it.is_break() && it.symbols.is_empty());
+        section(
+            f,
+            "Not checked",
+            gaps.map(|gap| format!("  {}: {}\n", gap.what, gap.why)),
+        )?;
+        let unreached = self
+            .changes
+            .iter()
+            .any(|it| it.is_break() && it.symbols.is_empty());
         let importers = self.importers.iter().map(|importer| {
             let state = match importer {
                 Importer { links: false, .. } => "does not link the library".to_owned(),
-                Importer { imports, .. } if !imports.is_empty() => format!("imports {}", some_of(imports)),
-                _ if unreached => "imports nothing that broke, but may have the old values or code compiled in".to_owned(),
+                Importer { imports, .. } if !imports.is_empty() => {
+                    format!("imports {}", some_of(imports))
+                }
+                _ if unreached => {
+                    "imports nothing that broke, but may have the old values or code compiled in"
+                        .to_owned()
+                }
                 _ => "imports nothing that broke".to_owned(),
             };
             format!("  {}: {state}\n", importer.package)
         });
         section(f, "Reverse dependencies", importers)?;
         if !self.ignored.is_empty() {
-            let counts = self.ignored.iter().map(|(what, count)| format!("{} ({count})", what.replace('_', " ")));
+            let counts = self
+                .ignored
+                .iter()
+                .map(|(what, count)| format!("{} ({count})", what.replace('_', " ")));
             writeln!(f, "Ignored: {}", counts.collect::<Vec<_>>().join(", "))?;
         }
         write!(f, "Verdict: {}", self.verdict)?;
@@ -284,7 +300,11 @@ impl fmt::Display for Report {
     }
 }
 
-fn section(f: &mut fmt::Formatter<'_>, heading: &str, entries: impl Iterator<Item = String>) -> fmt::Result {
+fn section(
+    f: &mut fmt::Formatter<'_>,
+    heading: &str,
+    entries: impl Iterator<Item = String>,
+) -> fmt::Result {
     match entries.collect::<String>() {
         text if text.is_empty() => Ok(()),
         text => writeln!(f, "{heading}:\n{text}"),

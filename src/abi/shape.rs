@@ -15,9 +15,17 @@ pub const MAX_DEPTH: usize = 64;
 #[serde(into = "String", try_from = "String")]
 pub enum Shape {
     Void,
-    Integer { bits: u32, signed: bool },
-    Float { bits: u32 },
-    Enum { bits: u32, name: String },
+    Integer {
+        bits: u32,
+        signed: bool,
+    },
+    Float {
+        bits: u32,
+    },
+    Enum {
+        bits: u32,
+        name: String,
+    },
     Record(String),
     /// A pointer or a reference.
     Pointer(Box<Shape>),

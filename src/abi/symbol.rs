@@ -56,7 +56,9 @@ pub fn qualified_name(symbol: &str) -> Vec<String> {
         true => format!("_Z{}", &symbol[4..]),
         false => symbol.to_owned(),
     };
-    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(&mangled));
+    let parsed = symbol
+        .starts_with("_Z")
+        .then(|| cpp_demangle::Symbol::new(&mangled));
     let text = parsed.and_then(|parsed| parsed.ok()?.demangle_with_options(&options).ok());
     let text = text.as_deref().unwrap_or(symbol);
     let (text, operator) = match text.find("operator") {

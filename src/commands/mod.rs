@@ -1,6 +1,7 @@
 //! The command line: one file per command.
 
 mod build;
+mod abi;
 mod bundle;
 mod debs;
 mod doctor;
@@ -56,6 +57,7 @@ enum Command {
     Generate(generate::Args),
     Build(build::Args),
     Test(test::Args),
+    Abi(abi::Args),
     Bundle(bundle::Args),
     Publish(publish::Args),
     Doctor(doctor::Args),
@@ -81,6 +83,7 @@ impl Cli {
             Command::Schema(args) => schema::run(args),
             Command::Build(args) => build::run(args),
             Command::Test(args) => test::run(args),
+            Command::Abi(args) => abi::run(args),
             Command::Bundle(args) => bundle::run(args),
             Command::Publish(args) => publish::run(args),
             Command::Doctor(args) => doctor::run(args),

@@ -28,7 +28,11 @@ pub fn load(path: &Path, options: &Options) -> Result<Release> {
     } else if is_library_name(&name) {
         let file = elf::read(path)?.ok_or_else(|| not_elf(path))?;
         let key = file.soname.clone().unwrap_or(name);
-        Ok(assemble(file.architecture.clone(), [(key, file)].into(), Headers::default()))
+        Ok(assemble(
+            file.architecture.clone(),
+            [(key, file)].into(),
+            Headers::default(),
+        ))
     } else {
         read_baseline(path)
     }
@@ -44,10 +48,15 @@ pub fn from_debs(shown: &Path, debs: &[&Deb], options: &Options) -> Result<Relea
     let architecture = one_architecture(shown, specific.map(|it| (&it.name, &it.architecture)))?;
     let mut versions = BTreeMap::new();
     for deb in debs {
-        if let Some(other) = versions.insert(&deb.name, &deb.version).filter(|it| **it != deb.version) {
+        if let Some(other) = versions
+            .insert(&deb.name, &deb.version)
+            .filter(|it| **it != deb.version)
+        {
             let (shown, name, version) = (shown.display(), &deb.name, &deb.version);
-            return Err(Error::input(format!("{shown} holds {name} twice, as {other} and {version}"))
-                .hint("keep one release in each folder"));
+            return Err(Error::input(format!(
+                "{shown} holds {name} twice, as {other} and {version}"
+            ))
+            .hint("keep one release in each folder"));
         }
     }
     let tree = files::temporary_dir()?;
@@ -57,15 +66,24 @@ pub fn from_debs(shown: &Path, debs: &[&Deb], options: &Options) -> Result<Relea
     from_tree(shown, tree.path(), architecture, options).map_err(|mut error| {
         for fault in &mut error.faults {
             let inside = format!("{}: ", shown.display());
-            fault.message = fault.message.replace(&format!("{}/", tree.path().display()), &inside);
+            fault.message = fault
+                .message
+                .replace(&format!("{}/", tree.path().display()), &inside);
         }
         error
     })
 }
 
-fn from_tree(shown: &Path, root: &Path, architecture: Option<String>, options: &Options) -> Result<Release> {
+fn from_tree(
+    shown: &Path,
+    root: &Path,
+    architecture: Option<String>,
+    options: &Options,
+) -> Result<Release> {
     let libraries = find_libraries(root)?;
-    let found = libraries.iter().map(|(key, file)| (key, &file.architecture));
+    let found = libraries
+        .iter()
+        .map(|(key, file)| (key, &file.architecture));
     let Some(found) = one_architecture(shown, found)? else {
         return Err(Error::input(format!("{} holds no shared library", shown.display()))
             .hint("give a folder of .debs, an installed tree with usr/lib and usr/include, or a baseline file"));
@@ -74,21 +92,38 @@ fn from_tree(shown: &Path, root: &Path, architecture: Option<String>, options: &
     let exports = libraries.values().flat_map(|file| &file.exports);
     let exports = exports.map(|symbol| symbol.name.clone()).collect();
     let headers = headers::read(root, &architecture, exports, options)?;
-    Ok(assemble(architecture, libraries.into_iter().collect(), headers))
+    Ok(assemble(
+        architecture,
+        libraries.into_iter().collect(),
+        headers,
+    ))
 }
 
-fn one_architecture<'a>(shown: &Path, named: impl Iterator<Item = (&'a String, &'a String)>) -> Result<Option<String>> {
-    let examples: BTreeMap<_, _> = named.map(|(name, architecture)| (architecture, name)).collect();
+fn one_architecture<'a>(
+    shown: &Path,
+    named: impl Iterator<Item = (&'a String, &'a String)>,
+) -> Result<Option<String>> {
+    let examples: BTreeMap<_, _> = named
+        .map(|(name, architecture)| (architecture, name))
+        .collect();
     if examples.len() > 1 {
-        let list: Vec<_> = examples.iter().map(|(architecture, name)| format!("{name} is for {architecture}")).collect();
-        return Err(Error::input(format!("{} mixes architectures: {}", shown.display(), list.join(", ")))
-            .hint("compare one architecture at a time"));
+        let list: Vec<_> = examples
+            .iter()
+            .map(|(architecture, name)| format!("{name} is for {architecture}"))
+            .collect();
+        return Err(Error::input(format!(
+            "{} mixes architectures: {}",
+            shown.display(),
+            list.join(", ")
+        ))
+        .hint("compare one architecture at a time"));
     }
     Ok(examples.into_keys().next().cloned())
 }
 
 fn is_library_name(name: &str) -> bool {
-    let is_version = |text: &str| text.starts_with(|c: char| c.is_ascii_digit()) && !text.ends_with(".py");
+    let is_version =
+        |text: &str| text.starts_with(|c: char| c.is_ascii_digit()) && !text.ends_with(".py");
     name.ends_with(".so") || name.split_once(".so.").is_some_and(|it| is_version(it.1))
 }
 
@@ -108,12 +143,21 @@ fn find_libraries(root: &Path) -> Result<BTreeMap<String, Elf>> {
                 continue;
             }
             let parent = path.parent().and_then(|it| it.strip_prefix(folder).ok());
-            let subfolder: PathBuf = parent.into_iter().flatten().filter(|it| !it.display().to_string().contains("-linux-")).collect();
+            let subfolder: PathBuf = parent
+                .into_iter()
+                .flatten()
+                .filter(|it| !it.display().to_string().contains("-linux-"))
+                .collect();
             match elf::read(path)? {
                 Some(file) if file.is_shared_object => {
                     let is_plugin = subfolder != Path::new("") && file.soname.is_none();
-                    let key = subfolder.join(file.soname.as_ref().unwrap_or(&name)).display().to_string();
-                    let known = libraries.get(&key).filter(|it: &&Elf| it.architecture != file.architecture);
+                    let key = subfolder
+                        .join(file.soname.as_ref().unwrap_or(&name))
+                        .display()
+                        .to_string();
+                    let known = libraries
+                        .get(&key)
+                        .filter(|it: &&Elf| it.architecture != file.architecture);
                     // A second architecture must stay in sight, to be refused.
                     let key = known.map_or(key, |_| path.display().to_string());
                     if !is_plugin {
@@ -129,7 +173,8 @@ fn find_libraries(root: &Path) -> Result<BTreeMap<String, Elf>> {
 }
 
 fn is_linker_script(path: &Path) -> bool {
-    files::read_text(path, 1 << 16).is_ok_and(|text| text.contains("INPUT") || text.contains("GROUP"))
+    files::read_text(path, 1 << 16)
+        .is_ok_and(|text| text.contains("INPUT") || text.contains("GROUP"))
 }
 
 fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Headers) -> Release {
@@ -137,21 +182,33 @@ fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Headers) -
     let sonames: BTreeSet<String> = files.iter().map(|it| it.0.clone()).collect();
     let has_public = headers.files.values().any(|it| it.state != State::Private);
     for (key, file) in files {
-        let is_named = |it: &Symbol| [&headers.declared, &headers.mentioned, &headers.private].iter().any(|set| set.contains(&it.name));
+        let is_named = |it: &Symbol| {
+            [&headers.declared, &headers.mentioned, &headers.private]
+                .iter()
+                .any(|set| set.contains(&it.name))
+        };
         // A library whose headers are absent is judged by its exports. One in a folder is private.
         let is_bare = !file.exports.iter().any(is_named) && (!key.contains('/') || !has_public);
         let export = |symbol: Symbol| {
             let standing = if headers.declared.contains(&symbol.name) {
                 Standing::Declared
-            } else if headers.mentioned.contains(&symbol.name) || !symbol.is_default || is_bare && !is_by_product(&symbol) {
+            } else if headers.mentioned.contains(&symbol.name)
+                || !symbol.is_default
+                || is_bare && !is_by_product(&symbol)
+            {
                 Standing::Unread
             } else {
                 Standing::Leaked
             };
             let declaration = headers.api.declarations.get(&symbol.name);
-            let node = symbol.version.clone().filter(|node| names::is_experimental(node));
+            let node = symbol
+                .version
+                .clone()
+                .filter(|node| names::is_experimental(node));
             Export {
-                feature: declaration.and_then(|it| it.origin.feature.clone()).or(node),
+                feature: declaration
+                    .and_then(|it| it.origin.feature.clone())
+                    .or(node),
                 name: symbol.name,
                 version: symbol.version,
                 superseded: !symbol.is_default,
@@ -162,7 +219,11 @@ fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Headers) -
         };
         let library = Library {
             versions: file.versions,
-            needs: file.needed.into_iter().filter(|it| sonames.contains(it)).collect(),
+            needs: file
+                .needed
+                .into_iter()
+                .filter(|it| sonames.contains(it))
+                .collect(),
             symbols: file.exports.into_iter().map(export).collect(),
         };
         libraries.insert(key, library);
@@ -177,7 +238,8 @@ fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Headers) -
         (name, coverage)
     });
     let mut api = headers.api;
-    api.declarations.retain(|name, _| headers.declared.contains(name));
+    api.declarations
+        .retain(|name, _| headers.declared.contains(name));
     Release {
         architecture,
         accepted: Vec::new(),
@@ -190,6 +252,11 @@ fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Headers) -
 /// What the linker or the standard library's templates leave in any library.
 fn is_by_product(symbol: &Symbol) -> bool {
     const MARKERS: [&str; 5] = ["_init", "_fini", "_end", "_edata", "__bss_start"];
-    let is_standard = || matches!(qualified_name(&symbol.name)[0].as_str(), "std" | "__gnu_cxx");
+    let is_standard = || {
+        matches!(
+            qualified_name(&symbol.name)[0].as_str(),
+            "std" | "__gnu_cxx"
+        )
+    };
     MARKERS.contains(&symbol.name.as_str()) || symbol.weak && is_standard()
 }

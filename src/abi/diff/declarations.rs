@@ -12,14 +12,29 @@ use crate::abi::symbol::demangle;
 impl<'a> Diff<'a> {
     pub(super) fn declarations(&mut self) {
         let names = |release: &'a crate::abi::release::Release| -> BTreeSet<&'a str> {
-            release.exports().map(|export| export.name.as_str()).collect()
+            release
+                .exports()
+                .map(|export| export.name.as_str())
+                .collect()
         };
         for name in names(self.old).intersection(&names(self.new)) {
-            match (self.old.api.declarations.get(*name), self.new.api.declarations.get(*name)) {
+            match (
+                self.old.api.declarations.get(*name),
+                self.new.api.declarations.get(*name),
+            ) {
                 (Some(old), Some(new)) => self.declaration(name, old, new),
                 (Some(old), None) if self.new.exports_as_leak(name) => {
-                    let change = Change::new(Verdict::Compatible, subject(old), Action::Changed, &demangle(name));
-                    self.add_if_visible(self.new, &old.origin, change.detail("it is still exported, and no longer declared"));
+                    let change = Change::new(
+                        Verdict::Compatible,
+                        subject(old),
+                        Action::Changed,
+                        &demangle(name),
+                    );
+                    self.add_if_visible(
+                        self.new,
+                        &old.origin,
+                        change.detail("it is still exported, and no longer declared"),
+                    );
                 }
                 _ => {}
             }
@@ -30,13 +45,22 @@ impl<'a> Diff<'a> {
         let (name, symbols) = (demangle(symbol), BTreeSet::from([symbol.to_owned()]));
         let mut findings = match (&old.shape, &new.shape) {
             (Shape::Function(old), Shape::Function(new)) => self.signature(old, new),
-            (old, new) => vec![(self.likeness(old, new), format!("its type went from {old} to {new}"))],
+            (old, new) => vec![(
+                self.likeness(old, new),
+                format!("its type went from {old} to {new}"),
+            )],
         };
         if old.this.is_some() != new.this.is_some() {
-            findings.push((Likeness::Different, "only one of the two is static".to_owned()));
+            findings.push((
+                Likeness::Different,
+                "only one of the two is static".to_owned(),
+            ));
         }
         if new.is_const && !old.is_const {
-            findings.push((Likeness::Different, "programs can no longer write it".to_owned()));
+            findings.push((
+                Likeness::Different,
+                "programs can no longer write it".to_owned(),
+            ));
         }
         findings.retain(|(likeness, _)| {
             *likeness != Likeness::Same && !self.blame_constant(*likeness, &name, &symbols)
@@ -51,7 +75,12 @@ impl<'a> Diff<'a> {
         } else if worst > Likeness::Alike {
             change.verdict = Verdict::Break;
         }
-        self.add(change.at(&new.origin).between(&old.text, &new.text).reaching(symbols));
+        self.add(
+            change
+                .at(&new.origin)
+                .between(&old.text, &new.text)
+                .reaching(symbols),
+        );
     }
 
     fn signature(&mut self, old: &'a Signature, new: &'a Signature) -> Vec<(Likeness, String)> {
@@ -70,24 +99,37 @@ impl<'a> Diff<'a> {
         if before == after && is_reordered(old, new) {
             differs("its parameters changed places".to_owned());
         }
-        let pairs = old.parameters.iter().zip(&new.parameters).filter(|_| before == after);
+        let pairs = old
+            .parameters
+            .iter()
+            .zip(&new.parameters)
+            .filter(|_| before == after);
         for (((_, old), (_, new)), number) in pairs.zip(1..) {
             let likeness = self.likeness_in_call(old, new);
-            findings.push((likeness, format!("parameter {number} went from {old} to {new}")));
+            findings.push((
+                likeness,
+                format!("parameter {number} went from {old} to {new}"),
+            ));
         }
         let likeness = match (&old.result, &new.result) {
             // Old callers overlook a result in a register.
-            (Shape::Void, Shape::Integer { .. } | Shape::Enum { .. } | Shape::Pointer(_)) => Likeness::Alike,
+            (Shape::Void, Shape::Integer { .. } | Shape::Enum { .. } | Shape::Pointer(_)) => {
+                Likeness::Alike
+            }
             (old, new) => self.likeness_in_call(old, new),
         };
-        findings.push((likeness, format!("its result went from {} to {}", old.result, new.result)));
+        findings.push((
+            likeness,
+            format!("its result went from {} to {}", old.result, new.result),
+        ));
         findings
     }
 }
 
 /// The same names in another order: `(width, height)` became `(height, width)`.
 fn is_reordered(old: &Signature, new: &Signature) -> bool {
-    let names = |it: &Signature| -> Vec<String> { it.parameters.iter().map(|it| it.0.clone()).collect() };
+    let names =
+        |it: &Signature| -> Vec<String> { it.parameters.iter().map(|it| it.0.clone()).collect() };
     let (mut old, mut new) = (names(old), names(new));
     let moved = old != new && !old.contains(&String::new());
     old.sort();

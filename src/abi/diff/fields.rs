@@ -21,13 +21,24 @@ impl<'a> Diff<'a> {
             return;
         }
         let by_name = |it: &'a Record| -> BTreeMap<&'a str, &'a Field> {
-            it.fields.iter().map(|field| (field.name.as_str(), field)).collect()
+            it.fields
+                .iter()
+                .map(|field| (field.name.as_str(), field))
+                .collect()
         };
         let (before, after) = (by_name(old), by_name(new));
-        let mut fresh: Vec<&Field> = new.fields.iter().filter(|it| !before.contains_key(it.name.as_str())).collect();
+        let mut fresh: Vec<&Field> = new
+            .fields
+            .iter()
+            .filter(|it| !before.contains_key(it.name.as_str()))
+            .collect();
         for field in &old.fields {
             let name = &field.name;
-            if names::is_reserved(name) && !after.get(name.as_str()).is_some_and(|now| now.bit != field.bit && now.shape == field.shape && fresh.is_empty()) {
+            if names::is_reserved(name)
+                && !after.get(name.as_str()).is_some_and(|now| {
+                    now.bit != field.bit && now.shape == field.shape && fresh.is_empty()
+                })
+            {
                 continue;
             }
             if let Some(now) = after.get(name.as_str()) {
@@ -43,25 +54,47 @@ impl<'a> Diff<'a> {
                 let now = fresh.remove(index);
                 self.synonyms.insert((name, &now.name));
                 self.field(field, now, findings);
-            } else if fresh.iter().any(|it| names::is_reserved(&it.name) && self.covers(it, field)) {
-                findings.harmless.push(format!("field `{name}` is reserved now"));
+            } else if fresh
+                .iter()
+                .any(|it| names::is_reserved(&it.name) && self.covers(it, field))
+            {
+                findings
+                    .harmless
+                    .push(format!("field `{name}` is reserved now"));
             } else if self.is_regrouped(field, &fresh) {
-                findings.harmless.push(format!("field `{name}` is part of another now"));
-            } else if old.fields.iter().any(|it| it.bit == field.bit && after.contains_key(it.name.as_str()) && it.width.is_none()) {
-                findings.harmless.push(format!("union member `{name}` is gone"));
+                findings
+                    .harmless
+                    .push(format!("field `{name}` is part of another now"));
+            } else if old.fields.iter().any(|it| {
+                it.bit == field.bit && after.contains_key(it.name.as_str()) && it.width.is_none()
+            }) {
+                findings
+                    .harmless
+                    .push(format!("union member `{name}` is gone"));
             } else {
-                findings.breaks.push(format!("field `{name}` at {} is gone", place(field)));
+                findings
+                    .breaks
+                    .push(format!("field `{name}` at {} is gone", place(field)));
             }
         }
-        for field in fresh.into_iter().filter(|field| !names::is_reserved(&field.name)) {
-            findings.harmless.push(format!("field `{}` is new at {}", field.name, place(field)));
+        for field in fresh
+            .into_iter()
+            .filter(|field| !names::is_reserved(&field.name))
+        {
+            findings
+                .harmless
+                .push(format!("field `{}` is new at {}", field.name, place(field)));
         }
     }
 
     fn field(&mut self, old: &'a Field, new: &'a Field, findings: &mut Findings) {
         let name = &old.name;
         if old.bit != new.bit {
-            findings.breaks.push(format!("field `{name}` moved from {} to {}", place(old), place(new)));
+            findings.breaks.push(format!(
+                "field `{name}` moved from {} to {}",
+                place(old),
+                place(new)
+            ));
         }
         let typed = |field: &Field| match field.width {
             Some(width) => format!("{}:{width}", field.shape),
@@ -84,7 +117,9 @@ impl<'a> Diff<'a> {
 
     /// Whether a new field lies over the start of an old one.
     fn covers(&self, new: &Field, old: &Field) -> bool {
-        let bits = new.width.or(bits(&self.new.api, &new.shape, self.new.pointer_bits()));
+        let bits = new
+            .width
+            .or(bits(&self.new.api, &new.shape, self.new.pointer_bits()));
         (new.bit..new.bit.saturating_add(bits.unwrap_or(1))).contains(&old.bit)
     }
 
@@ -93,20 +128,24 @@ impl<'a> Diff<'a> {
         let pointer = self.old.pointer_bits();
         let before = leaves(&self.old.api, [old].into_iter(), pointer);
         let after = leaves(&self.new.api, fresh.iter().copied(), pointer);
-        !before.is_empty() && before.iter().all(|(bit, width, shape)| {
-            let mut in_place = after.iter().filter(|it| (it.0, it.1) == (*bit, *width));
-            in_place.any(|it| self.likeness(shape, it.2) <= Likeness::Alike)
-        })
+        !before.is_empty()
+            && before.iter().all(|(bit, width, shape)| {
+                let mut in_place = after.iter().filter(|it| (it.0, it.1) == (*bit, *width));
+                in_place.any(|it| self.likeness(shape, it.2) <= Likeness::Alike)
+            })
     }
 
     /// Small records travel in registers, whose kind depends on which words hold only floats.
     pub(super) fn changes_registers(&self, old: &'a Record, new: &'a Record) -> bool {
         let integer_words = |api: &'a Api, record: &'a Record| -> BTreeSet<u64> {
             let leaves = leaves(api, record.fields.iter(), self.old.pointer_bits());
-            let integers = leaves.into_iter().filter(|it| !matches!(it.2, Shape::Float { .. }));
+            let integers = leaves
+                .into_iter()
+                .filter(|it| !matches!(it.2, Shape::Float { .. }));
             integers.map(|it| it.0 / 64).collect()
         };
-        old.size.is_some_and(|size| size <= 16) && integer_words(&self.old.api, old) != integer_words(&self.new.api, new)
+        old.size.is_some_and(|size| size <= 16)
+            && integer_words(&self.old.api, old) != integer_words(&self.new.api, new)
     }
 }
 
@@ -119,7 +158,9 @@ fn place(field: &Field) -> String {
 
 fn bits(api: &Api, shape: &Shape, pointer: u32) -> Option<u64> {
     match shape {
-        Shape::Integer { bits, .. } | Shape::Float { bits } | Shape::Enum { bits, .. } => Some(u64::from(*bits)),
+        Shape::Integer { bits, .. } | Shape::Float { bits } | Shape::Enum { bits, .. } => {
+            Some(u64::from(*bits))
+        }
         Shape::Pointer(_) => Some(u64::from(pointer)),
         Shape::Array(length, element) => bits(api, element, pointer)?.checked_mul((*length)?),
         Shape::Record(name) => api.records.get(name)?.size?.checked_mul(8),
@@ -127,7 +168,11 @@ fn bits(api: &Api, shape: &Shape, pointer: u32) -> Option<u64> {
     }
 }
 
-fn leaves<'a>(api: &'a Api, fields: impl Iterator<Item = &'a Field>, pointer: u32) -> Vec<Leaf<'a>> {
+fn leaves<'a>(
+    api: &'a Api,
+    fields: impl Iterator<Item = &'a Field>,
+    pointer: u32,
+) -> Vec<Leaf<'a>> {
     let mut pending: Vec<Leaf> = fields.map(|it| (it.bit, it.width, &it.shape)).collect();
     let mut leaves = Vec::new();
     for _ in 0..MAX_LEAVES {
@@ -137,11 +182,22 @@ fn leaves<'a>(api: &'a Api, fields: impl Iterator<Item = &'a Field>, pointer: u3
         let record = shape.type_name().and_then(|name| api.records.get(name));
         match (shape, record) {
             (Shape::Record(_), Some(record)) if !record.fields.is_empty() => {
-                pending.extend(record.fields.iter().map(|it| (bit.saturating_add(it.bit), it.width, &it.shape)));
+                pending.extend(
+                    record
+                        .fields
+                        .iter()
+                        .map(|it| (bit.saturating_add(it.bit), it.width, &it.shape)),
+                );
             }
             (Shape::Array(Some(length @ ..=64), element), _) => {
                 let step = bits(api, element, pointer).unwrap_or(0);
-                pending.extend((0..*length).map(|index| (bit.saturating_add(step.saturating_mul(index)), None, &**element)));
+                pending.extend((0..*length).map(|index| {
+                    (
+                        bit.saturating_add(step.saturating_mul(index)),
+                        None,
+                        &**element,
+                    )
+                }));
             }
             _ => leaves.push((bit, width, shape)),
         }

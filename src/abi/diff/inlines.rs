@@ -20,33 +20,57 @@ impl<'a> Diff<'a> {
         let renamed_types = self.renamed_types.iter().map(|(old, new)| (*old, *new));
         self.synonyms.extend(renamed_types);
         let mut fresh: BTreeMap<&str, &Inline> = BTreeMap::new();
-        fresh.extend(new.iter().filter(|it| !old.contains_key(it.0)).map(|(key, it)| (key.as_str(), it)));
+        fresh.extend(
+            new.iter()
+                .filter(|it| !old.contains_key(it.0))
+                .map(|(key, it)| (key.as_str(), it)),
+        );
         let mut pairs = Vec::new();
         for (key, before) in old {
             // A renamed type changes the key, and a renamed helper keeps its body.
             let successor = || {
                 let same_name = fresh.keys().find(|other| name(other) == name(key));
-                let same_body = || fresh.iter().find(|it| it.1.body == before.body).map(|it| it.0);
+                let same_body = || {
+                    fresh
+                        .iter()
+                        .find(|it| it.1.body == before.body)
+                        .map(|it| it.0)
+                };
                 same_name.or_else(same_body).copied()
             };
-            match new.get(key).map(|after| (key.as_str(), after)).or_else(|| successor().map(|it| (it, fresh[it]))) {
+            match new
+                .get(key)
+                .map(|after| (key.as_str(), after))
+                .or_else(|| successor().map(|it| (it, fresh[it])))
+            {
                 Some((other, after)) => {
                     fresh.remove(other);
                     self.synonyms.insert((name(key), name(other)));
                     pairs.push((key, before, after));
                 }
                 None => {
-                    let change = Change::new(Verdict::Compatible, Subject::Inline, Action::Removed, name(key));
+                    let change = Change::new(
+                        Verdict::Compatible,
+                        Subject::Inline,
+                        Action::Removed,
+                        name(key),
+                    );
                     self.add_if_visible(self.new, &before.origin, change);
                 }
             }
         }
         for (key, before, after) in pairs {
             let same_token = |(a, b): (&str, &str)| {
-                let (x, y) = (values.0.get(a).map_or(a, String::as_str), values.1.get(b).map_or(b, String::as_str));
+                let (x, y) = (
+                    values.0.get(a).map_or(a, String::as_str),
+                    values.1.get(b).map_or(b, String::as_str),
+                );
                 a == b || self.synonyms.contains(&(a, b)) || is_same_value(x, y)
             };
-            let (x, y): (Vec<_>, Vec<_>) = (before.body.split(' ').collect(), after.body.split(' ').collect());
+            let (x, y): (Vec<_>, Vec<_>) = (
+                before.body.split(' ').collect(),
+                after.body.split(' ').collect(),
+            );
             if x.len() == y.len() && x.iter().copied().zip(y.iter().copied()).all(same_token) {
                 continue;
             }
@@ -54,14 +78,20 @@ impl<'a> Diff<'a> {
                 self.ignore("version_labels");
                 continue;
             }
-            let called = words(&before.body).filter(|word| self.old.api.declarations.contains_key(*word));
+            let called =
+                words(&before.body).filter(|word| self.old.api.declarations.contains_key(*word));
             let change = Change::new(Verdict::Break, Subject::Inline, Action::Changed, name(key));
             let (x, y) = excerpts(&x, &y);
             let change = change.at(&after.origin).between(x, y);
             self.add(change.reaching(called.map(str::to_owned)));
         }
         for (key, after) in fresh {
-            let change = Change::new(Verdict::Compatible, Subject::Inline, Action::Added, name(key));
+            let change = Change::new(
+                Verdict::Compatible,
+                Subject::Inline,
+                Action::Added,
+                name(key),
+            );
             self.add_if_visible(self.old, &after.origin, change);
         }
     }
@@ -74,8 +104,13 @@ fn excerpts(old: &[&str], new: &[&str]) -> (String, String) {
     let excerpt = |tokens: &[&str]| {
         let end = tokens.len().min(shared + 24);
         let dots = |is_cut: bool| is_cut.then_some("...");
-        let shown = dots(start > 0).into_iter().chain(tokens[start..end].iter().copied());
-        shown.chain(dots(end < tokens.len())).collect::<Vec<_>>().join(" ")
+        let shown = dots(start > 0)
+            .into_iter()
+            .chain(tokens[start..end].iter().copied());
+        shown
+            .chain(dots(end < tokens.len()))
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     (excerpt(old), excerpt(new))
 }

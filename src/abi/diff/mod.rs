@@ -72,8 +72,12 @@ fn pair_libraries<'a>(old: &'a Release, new: &'a Release) -> Vec<(&'a str, &'a s
     let mut pairs = Vec::new();
     for identity in identities {
         old.retain(|key| {
-            let found = new.iter().position(|other| identity(other) == identity(key));
-            found.map(|index| pairs.push((*key, new.remove(index)))).is_none()
+            let found = new
+                .iter()
+                .position(|other| identity(other) == identity(key));
+            found
+                .map(|index| pairs.push((*key, new.remove(index))))
+                .is_none()
         });
     }
     if is_lone {
@@ -105,7 +109,11 @@ impl Diff<'_> {
     /// The sonames of the old libraries that a change affects.
     fn affected(&self, change: &Change) -> BTreeSet<&str> {
         let exporting = |test: &dyn Fn(&release::Library) -> bool| -> BTreeSet<&str> {
-            let libraries = self.old.libraries.iter().filter(|(_, library)| test(library));
+            let libraries = self
+                .old
+                .libraries
+                .iter()
+                .filter(|(_, library)| test(library));
             libraries.map(|(key, _)| key.as_str()).collect()
         };
         let reached = exporting(&|it| change.symbols.iter().any(|name| !it.named(name).is_empty()));
@@ -130,25 +138,42 @@ impl Diff<'_> {
         let mut changes = std::mem::take(&mut self.report.changes);
         for change in &mut changes {
             let is_preserved = |name: &String| self.preserved.contains(name.as_str());
-            let is_of_type = !matches!(change.subject, Subject::Function | Subject::Variable | Subject::SymbolVersion);
-            if change.is_break() && is_of_type && !change.symbols.is_empty() && change.symbols.iter().all(is_preserved) {
+            let is_of_type = !matches!(
+                change.subject,
+                Subject::Function | Subject::Variable | Subject::SymbolVersion
+            );
+            if change.is_break()
+                && is_of_type
+                && !change.symbols.is_empty()
+                && change.symbols.iter().all(is_preserved)
+            {
                 change.verdict = Verdict::Compatible;
-                change.details.push("everything that it reaches keeps its old symbol version".to_owned());
+                change
+                    .details
+                    .push("everything that it reaches keeps its old symbol version".to_owned());
             }
             if change.is_break() && change.sonames.is_empty() {
                 let moved = |key: &str| {
                     let mut pairs = self.pairs.iter();
-                    pairs.any(|(old, new)| *old == key && release::soname(old) != release::soname(new))
+                    pairs.any(|(old, new)| {
+                        *old == key && release::soname(old) != release::soname(new)
+                    })
                 };
                 let kept = self.affected(change).into_iter().filter(|key| !moved(key));
                 change.sonames = kept.map(|key| release::soname(key).to_owned()).collect();
             }
             // What only one feature's symbols reach belongs to that feature.
-            let mut owners = change.symbols.iter().map(|name| features.get(name.as_str()));
+            let mut owners = change
+                .symbols
+                .iter()
+                .map(|name| features.get(name.as_str()));
             if let Some(Some(first)) = owners.next().filter(|first| owners.all(|it| it == *first)) {
                 change.feature = Some((*first).clone());
             }
-            change.experimental = change.feature.as_deref().is_some_and(names::is_experimental);
+            change.experimental = change
+                .feature
+                .as_deref()
+                .is_some_and(names::is_experimental);
             change.reaches = change.symbols.iter().map(|name| demangle(name)).collect();
         }
         changes.sort_by(|a, b| {

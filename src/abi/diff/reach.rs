@@ -18,15 +18,16 @@ impl<'a> Reach<'a> {
     pub fn new(release: &'a Release) -> Self {
         let mut reach = Self::default();
         let mut passed = Vec::new();
-        let mut link = |users: &mut BTreeMap<&'a str, BTreeSet<&'a str>>, user: &'a str, shape: &'a Shape| {
-            shape.walk(&mut |inner| {
-                if let Some(name) = inner.type_name() {
-                    users.entry(name).or_default().insert(user);
-                } else if let Shape::Function(signature) = inner {
-                    passed.extend(signature.values().filter_map(Shape::type_name));
-                }
-            });
-        };
+        let mut link =
+            |users: &mut BTreeMap<&'a str, BTreeSet<&'a str>>, user: &'a str, shape: &'a Shape| {
+                shape.walk(&mut |inner| {
+                    if let Some(name) = inner.type_name() {
+                        users.entry(name).or_default().insert(user);
+                    } else if let Shape::Function(signature) = inner {
+                        passed.extend(signature.values().filter_map(Shape::type_name));
+                    }
+                });
+            };
         for export in release.exports() {
             if let Some(declaration) = release.api.declarations.get(&export.name) {
                 link(&mut reach.symbols, &export.name, &declaration.shape);
@@ -43,7 +44,12 @@ impl<'a> Reach<'a> {
         }
         while let Some(name) = passed.pop() {
             if reach.by_value.insert(name) {
-                let parts = release.api.records.get(name).into_iter().flat_map(|it| it.parts());
+                let parts = release
+                    .api
+                    .records
+                    .get(name)
+                    .into_iter()
+                    .flat_map(|it| it.parts());
                 passed.extend(parts.filter_map(|shape| shape.element().type_name()));
             }
         }

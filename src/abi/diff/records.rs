@@ -24,10 +24,16 @@ impl<'a> Diff<'a> {
             // Comparing one pair can show that the type of a field was renamed, too.
             let successor = |name: &'a String| match new.get_key_value(name) {
                 Some((same, _)) => Some(same.as_str()),
-                None => self.renamed_types.get(name.as_str()).copied().filter(|it| new.contains_key(*it)),
+                None => self
+                    .renamed_types
+                    .get(name.as_str())
+                    .copied()
+                    .filter(|it| new.contains_key(*it)),
             };
             let left = old.keys().filter(|name| !compared.contains(name.as_str()));
-            let pairs: Vec<_> = left.filter_map(|name| Some((name.as_str(), successor(name)?))).collect();
+            let pairs: Vec<_> = left
+                .filter_map(|name| Some((name.as_str(), successor(name)?)))
+                .collect();
             if pairs.is_empty() && guessed {
                 break;
             } else if pairs.is_empty() {
@@ -40,11 +46,17 @@ impl<'a> Diff<'a> {
             }
         }
         let successors: BTreeSet<&str> = self.renamed_types.values().copied().collect();
-        for (name, record) in old.iter().filter(|it| it.1.size.is_some() && !compared.contains(it.0.as_str())) {
+        for (name, record) in old
+            .iter()
+            .filter(|it| it.1.size.is_some() && !compared.contains(it.0.as_str()))
+        {
             let change = Change::new(Verdict::Compatible, Subject::Type, Action::Removed, name);
             self.add_if_visible(self.new, &record.origin, change);
         }
-        for (name, record) in new.iter().filter(|it| it.1.size.is_some() && !old.contains_key(it.0)) {
+        for (name, record) in new
+            .iter()
+            .filter(|it| it.1.size.is_some() && !old.contains_key(it.0))
+        {
             if !successors.contains(name.as_str()) {
                 let change = Change::new(Verdict::Compatible, Subject::Type, Action::Added, name);
                 self.add_if_visible(self.old, &record.origin, change);
@@ -56,7 +68,10 @@ impl<'a> Diff<'a> {
     fn guess_renames(&mut self) {
         let (old, new) = (&self.old.api.records, &self.new.api.records);
         let taken: BTreeSet<&str> = self.renamed_types.values().copied().collect();
-        let mut fresh: Vec<_> = new.iter().filter(|it| !old.contains_key(it.0) && !taken.contains(it.0.as_str())).collect();
+        let mut fresh: Vec<_> = new
+            .iter()
+            .filter(|it| !old.contains_key(it.0) && !taken.contains(it.0.as_str()))
+            .collect();
         for (name, record) in old.iter().filter(|it| !new.contains_key(it.0)) {
             if self.renamed_types.contains_key(name.as_str()) {
                 continue;
@@ -80,10 +95,14 @@ impl<'a> Diff<'a> {
     fn record(&mut self, name: &'a str, new_name: &'a str) {
         let (old, new) = (&self.old.api.records[name], &self.new.api.records[new_name]);
         let (Some(old_size), Some(new_size)) = (old.size, new.size) else {
-            if !old.fields.is_empty() && self.new.headers.get(&old.origin.header) == self.old.headers.get(&old.origin.header) {
+            if !old.fields.is_empty()
+                && self.new.headers.get(&old.origin.header)
+                    == self.old.headers.get(&old.origin.header)
+            {
                 self.report.not_checked.push(Gap {
                     what: format!("the layout of `{name}`"),
-                    why: "it has become opaque, and old programs may still rely on its fields".to_owned(),
+                    why: "it has become opaque, and old programs may still rely on its fields"
+                        .to_owned(),
                 });
             }
             return;
@@ -91,10 +110,15 @@ impl<'a> Diff<'a> {
         let mut findings = Findings::default();
         if !self.only_follows_its_parts(name, old, new) {
             if old_size != new_size {
-                findings.breaks.push(format!("its size went from {old_size} to {new_size} bytes"));
+                findings
+                    .breaks
+                    .push(format!("its size went from {old_size} to {new_size} bytes"));
             }
             if old.align != new.align {
-                findings.breaks.push(format!("its alignment went from {} to {}", old.align, new.align));
+                findings.breaks.push(format!(
+                    "its alignment went from {} to {}",
+                    old.align, new.align
+                ));
             }
             self.bases(old, new, &mut findings);
             self.fields(old, new, &mut findings);
@@ -121,30 +145,48 @@ impl<'a> Diff<'a> {
         if !outline(old).eq(outline(new)) || old.bases.len() != new.bases.len() {
             return false;
         }
-        let parts: Vec<_> = old.parts().zip(new.parts()).map(|(a, b)| (a, b, self.likeness(a, b))).collect();
-        if parts.iter().any(|it| matches!(it.2, Likeness::Alike | Likeness::Different)) {
+        let parts: Vec<_> = old
+            .parts()
+            .zip(new.parts())
+            .map(|(a, b)| (a, b, self.likeness(a, b)))
+            .collect();
+        if parts
+            .iter()
+            .any(|it| matches!(it.2, Likeness::Alike | Likeness::Different))
+        {
             return false;
         }
         let mut follows = false;
         for (old, new, likeness) in parts {
-            if likeness != Likeness::Same && !self.blame_constant(likeness, name, &self.reach.of(name)) {
+            if likeness != Likeness::Same
+                && !self.blame_constant(likeness, name, &self.reach.of(name))
+            {
                 return false;
             }
-            follows |= likeness != Likeness::Same || extent(&self.old.api, old) != extent(&self.new.api, new);
+            follows |= likeness != Likeness::Same
+                || extent(&self.old.api, old) != extent(&self.new.api, new);
         }
         follows
     }
 
     fn bases(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
         let occupying = |api: &Api, record: &'a Record| -> Vec<&'a Base> {
-            record.bases.iter().filter(|base| base.is_virtual || !is_empty(api, &base.shape, 0)).collect()
+            record
+                .bases
+                .iter()
+                .filter(|base| base.is_virtual || !is_empty(api, &base.shape, 0))
+                .collect()
         };
         let (before, after) = (occupying(&self.old.api, old), occupying(&self.new.api, new));
         let matches = before.len() == after.len()
             && before.iter().zip(&after).all(|(old, new)| {
                 // Swapped bases may well have the same layout.
                 let stays = after.iter().any(|it| it.shape == old.shape);
-                let is_same = if stays { old.shape == new.shape } else { self.likeness(&old.shape, &new.shape) <= Likeness::Alike };
+                let is_same = if stays {
+                    old.shape == new.shape
+                } else {
+                    self.likeness(&old.shape, &new.shape) <= Likeness::Alike
+                };
                 old.is_virtual == new.is_virtual && is_same
             });
         let list = |it: &Record| {
@@ -167,14 +209,20 @@ impl<'a> Diff<'a> {
         let has = |slots: &[Virtual], name: &str| slots.iter().any(|it| it.name == name);
         for (index, slot) in before.iter().enumerate() {
             let name = &slot.name;
-            let is_in_place = after.get(index).filter(|now| now.name == *name || !has(after, name) && !has(before, &now.name));
+            let is_in_place = after
+                .get(index)
+                .filter(|now| now.name == *name || !has(after, name) && !has(before, &now.name));
             let detail = match (is_in_place, after.iter().position(|it| it.name == *name)) {
                 (Some(now), _) if self.likeness(&slot.shape, &now.shape) <= Likeness::Alike => {
                     self.synonyms.insert((name, &now.name));
                     continue;
                 }
-                (Some(now), _) => format!("virtual `{name}` went from {} to {}", slot.shape, now.shape),
-                (None, Some(moved)) => format!("virtual `{name}` moved from place {index} to {moved} in the vtable"),
+                (Some(now), _) => {
+                    format!("virtual `{name}` went from {} to {}", slot.shape, now.shape)
+                }
+                (None, Some(moved)) => {
+                    format!("virtual `{name}` moved from place {index} to {moved} in the vtable")
+                }
                 (None, None) => format!("virtual `{name}` is gone"),
             };
             findings.breaks.push(detail);
@@ -183,16 +231,24 @@ impl<'a> Diff<'a> {
             let (count, other) = (before.len(), after.len());
             let detail = format!("its own virtual methods went from {count} to {other}");
             // The vtable of a program's own subclass ends before the new slots.
-            if old.is_final { &mut findings.harmless } else { &mut findings.breaks }.push(detail);
+            if old.is_final {
+                &mut findings.harmless
+            } else {
+                &mut findings.breaks
+            }
+            .push(detail);
         }
     }
 
     fn passing(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
         let holds_non_trivial = |api: &Api, record: &Record| {
-            let mut parts = record.parts().filter_map(|it| api.records.get(it.element().type_name()?));
+            let mut parts = record
+                .parts()
+                .filter_map(|it| api.records.get(it.element().type_name()?));
             parts.any(|part| part.non_trivial)
         };
-        let is_inherited = holds_non_trivial(&self.old.api, old) != holds_non_trivial(&self.new.api, new)
+        let is_inherited = holds_non_trivial(&self.old.api, old)
+            != holds_non_trivial(&self.new.api, new)
             && old.parts().eq(new.parts());
         if old.non_trivial != new.non_trivial && !is_inherited {
             let (before, after) = match new.non_trivial {
@@ -202,8 +258,13 @@ impl<'a> Diff<'a> {
             findings.breaks.push(format!(
                 "calls passed it {before} and now pass it {after}, as its copy constructor and destructor demand"
             ));
-        } else if !findings.harmless.is_empty() && !new.non_trivial && self.changes_registers(old, new) {
-            findings.breaks.push("calls pass it in other registers".to_owned());
+        } else if !findings.harmless.is_empty()
+            && !new.non_trivial
+            && self.changes_registers(old, new)
+        {
+            findings
+                .breaks
+                .push("calls pass it in other registers".to_owned());
         }
     }
 }
@@ -220,6 +281,9 @@ fn extent(api: &Api, shape: &Shape) -> Option<(Option<u64>, u64)> {
 fn is_empty(api: &Api, shape: &Shape, depth: usize) -> bool {
     let record = shape.type_name().and_then(|name| api.records.get(name));
     record.is_some_and(|it| {
-        it.size == Some(1) && it.fields.is_empty() && depth < 4 && it.parts().all(|base| is_empty(api, base, depth + 1))
+        it.size == Some(1)
+            && it.fields.is_empty()
+            && depth < 4
+            && it.parts().all(|base| is_empty(api, base, depth + 1))
     })
 }

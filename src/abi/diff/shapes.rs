@@ -39,8 +39,15 @@ impl<'a> Diff<'a> {
         match (old, new) {
             _ if old == new => Same,
             (Integer { bits, .. }, Integer { bits: other, .. }) => when(bits == other, Alike),
-            (Enum { name, bits }, Enum { name: other, bits: other_bits }) => {
-                let is_same = name == other || self.renamed_types.get(name.as_str()) == Some(&other.as_str());
+            (
+                Enum { name, bits },
+                Enum {
+                    name: other,
+                    bits: other_bits,
+                },
+            ) => {
+                let is_same =
+                    name == other || self.renamed_types.get(name.as_str()) == Some(&other.as_str());
                 let is_described = self.old.api.enums.contains_key(name);
                 let stays = is_described && self.new.api.enums.contains_key(name);
                 match is_same && is_described {
@@ -69,13 +76,21 @@ impl<'a> Diff<'a> {
         }
     }
 
-    fn signatures(&mut self, old: &'a Signature, new: &'a Signature, assumed: &mut Assumed<'a>) -> Likeness {
+    fn signatures(
+        &mut self,
+        old: &'a Signature,
+        new: &'a Signature,
+        assumed: &mut Assumed<'a>,
+    ) -> Likeness {
         let form = |it: &'a Signature| (it.parameters.len(), it.variadic, &it.convention);
         if form(old) != form(new) {
             return Different;
         }
         let pairs = old.values().zip(new.values());
-        pairs.map(|(old, new)| self.passed(old, new, assumed)).max().unwrap_or(Same)
+        pairs
+            .map(|(old, new)| self.passed(old, new, assumed))
+            .max()
+            .unwrap_or(Same)
     }
 
     /// As `likeness`, for a parameter or a result.
@@ -88,13 +103,13 @@ impl<'a> Diff<'a> {
         match (old, new) {
             // Narrow integers are widened in registers, each by its own sign.
             (Integer { bits: ..32, .. }, Integer { .. }) if old != new => Different,
-            (Array(None, old), Pointer(new)) | (Pointer(old), Array(None, new))
-            | (Array(Some(_), old), Pointer(new)) | (Pointer(old), Array(Some(_), new)) => {
-                match **old == Void || **new == Void {
-                    true => Alike,
-                    false => self.shapes(old, new, assumed),
-                }
-            }
+            (Array(None, old), Pointer(new))
+            | (Pointer(old), Array(None, new))
+            | (Array(Some(_), old), Pointer(new))
+            | (Pointer(old), Array(Some(_), new)) => match **old == Void || **new == Void {
+                true => Alike,
+                false => self.shapes(old, new, assumed),
+            },
             (Function(_), Pointer(new)) => self.shapes(old, new, assumed),
             (Pointer(old), Function(_)) => self.shapes(old, new, assumed),
             _ => self.shapes(old, new, assumed),
@@ -107,7 +122,9 @@ impl<'a> Diff<'a> {
         let is_opaque = |record: Option<&Record>| record.is_none_or(|it| it.size.is_none());
         if is_gone && *self.renamed_types.entry(old).or_insert(new) == new {
             Same
-        } else if is_gone && is_opaque(self.old.api.records.get(old)) || self.layouts(old, new, assumed) {
+        } else if is_gone && is_opaque(self.old.api.records.get(old))
+            || self.layouts(old, new, assumed)
+        {
             Alike
         } else {
             Different
@@ -119,27 +136,48 @@ impl<'a> Diff<'a> {
         if !assumed.insert((old, new)) || assumed.len() > MAX_NESTING {
             return true;
         }
-        let (Some(old), Some(new)) = (self.old.api.records.get(old), self.new.api.records.get(new)) else {
+        let (Some(old), Some(new)) = (self.old.api.records.get(old), self.new.api.records.get(new))
+        else {
             return false;
         };
         let outline = |it: &Record| {
-            let places: Vec<_> = it.fields.iter().map(|field| (field.bit, field.width)).collect();
-            (it.size, it.align, it.non_trivial, it.bases.len(), it.virtuals.len(), places)
+            let places: Vec<_> = it
+                .fields
+                .iter()
+                .map(|field| (field.bit, field.width))
+                .collect();
+            (
+                it.size,
+                it.align,
+                it.non_trivial,
+                it.bases.len(),
+                it.virtuals.len(),
+                places,
+            )
         };
         let shapes = |it: &'a Record| it.parts().chain(it.virtuals.iter().map(|it| &it.shape));
         old.size.is_some()
             && outline(old) == outline(new)
-            && shapes(old).zip(shapes(new)).all(|(old, new)| self.shapes(old, new, assumed) <= Alike)
+            && shapes(old)
+                .zip(shapes(new))
+                .all(|(old, new)| self.shapes(old, new, assumed) <= Alike)
     }
 
     /// Files an array's new length under the constant that moved in the same way, if one did.
-    pub(super) fn blame_constant(&mut self, likeness: Likeness, user: &str, symbols: &BTreeSet<String>) -> bool {
+    pub(super) fn blame_constant(
+        &mut self,
+        likeness: Likeness,
+        user: &str,
+        symbols: &BTreeSet<String>,
+    ) -> bool {
         let Bound(old, new) = likeness else {
             return false;
         };
         let values = (Some(old.to_string()), Some(new.to_string()));
         let mut causes = self.report.changes.iter_mut().filter(|it| {
-            it.is_break() && it.subject == Subject::Constant && (&it.old, &it.new) == (&values.0, &values.1)
+            it.is_break()
+                && it.subject == Subject::Constant
+                && (&it.old, &it.new) == (&values.0, &values.1)
         });
         let (Some(cause), None) = (causes.next(), causes.next()) else {
             return false;

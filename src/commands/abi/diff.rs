@@ -60,19 +60,28 @@ pub fn run(args: Args) -> Result<()> {
     };
     for flags in &args.cflags {
         let unbalanced = || Error::input(format!("--cflags has an unbalanced quote: {flags}"));
-        options.flags.extend(shlex::split(flags).ok_or_else(unbalanced)?);
+        options
+            .flags
+            .extend(shlex::split(flags).ok_or_else(unbalanced)?);
     }
     let importers = Importers::read(&args.rdeps)?;
     let (old, new) = std::thread::scope(|scope| {
         let old = scope.spawn(|| release::load(&args.old, &options));
         let new = release::load(&args.new, &options);
-        (old.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), new)
+        (
+            old.join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            new,
+        )
     });
     let (old, new) = (old?, new?);
     if old.architecture != new.architecture {
         return Err(Error::input(format!(
             "the architectures differ: {} is for {}, and {} is for {}",
-            args.old.display(), old.architecture, args.new.display(), new.architecture
+            args.old.display(),
+            old.architecture,
+            args.new.display(),
+            new.architecture
         ))
         .hint("compare one architecture at a time"));
     }
@@ -83,7 +92,9 @@ pub fn run(args: Args) -> Result<()> {
     ui::report(&output)?;
     match output.report.broken_sonames() {
         broken if broken.is_empty() => Ok(()),
-        broken => Err(Error::judged(format!("the ABI of {} breaks", report::some_of(broken)))
-            .hint("undo the change, or give the library a new soname")),
+        broken => Err(
+            Error::judged(format!("the ABI of {} breaks", report::some_of(broken)))
+                .hint("undo the change, or give the library a new soname"),
+        ),
     }
 }

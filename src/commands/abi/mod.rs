@@ -22,7 +22,9 @@ pub struct Args {
 enum Command {
     Diff(diff::Args),
     #[command(name = headers::WORKER_COMMAND, hide = true)]
-    ReadHeaders { request: PathBuf },
+    ReadHeaders {
+        request: PathBuf,
+    },
 }
 
 pub fn run(args: Args) -> Result<()> {

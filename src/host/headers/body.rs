@@ -12,7 +12,12 @@ use super::types::spelling;
 
 /// The block that defines a function, if the header has it.
 pub fn of(function: Entity) -> Option<Entity> {
-    let is_block = |it: &Entity| matches!(it.get_kind(), EntityKind::CompoundStmt | EntityKind::TryStmt);
+    let is_block = |it: &Entity| {
+        matches!(
+            it.get_kind(),
+            EntityKind::CompoundStmt | EntityKind::TryStmt
+        )
+    };
     function.get_children().into_iter().rfind(is_block)
 }
 
@@ -72,14 +77,20 @@ pub fn normalise(function: Entity, block: Entity, skipped: &[(u32, u32)]) -> Str
 }
 
 /// The tokens that are compiled, each with its offset.
-fn code_tokens<'tu>(tokens: Vec<Token<'tu>>, skipped: &[(u32, u32)], end: u32) -> Vec<(u32, Token<'tu>)> {
+fn code_tokens<'tu>(
+    tokens: Vec<Token<'tu>>,
+    skipped: &[(u32, u32)],
+    end: u32,
+) -> Vec<(u32, Token<'tu>)> {
     let mut directive_line = 0;
     let compiled = tokens.into_iter().filter_map(|token| {
         let place = token.get_location().get_expansion_location();
         if token.get_kind() == TokenKind::Punctuation && token.get_spelling() == "#" {
             directive_line = place.line;
         }
-        let is_skipped = skipped.iter().any(|(first, last)| (*first..=*last).contains(&place.line));
+        let is_skipped = skipped
+            .iter()
+            .any(|(first, last)| (*first..=*last).contains(&place.line));
         let is_code = token.get_kind() != TokenKind::Comment && place.line != directive_line;
         (is_code && !is_skipped && place.offset < end).then_some((place.offset, token))
     });
@@ -136,7 +147,11 @@ impl Edits {
     fn note(&mut self, entity: Entity, is_top: bool) {
         use EntityKind::*;
         match entity.get_kind() {
-            kind @ (ParmDecl | VarDecl | LabelStmt | TemplateTypeParameter | NonTypeTemplateParameter) => {
+            kind @ (ParmDecl
+            | VarDecl
+            | LabelStmt
+            | TemplateTypeParameter
+            | NonTypeTemplateParameter) => {
                 let name = entity.get_name().unwrap_or_default();
                 if is_top && kind == ParmDecl {
                     self.parameters.push(name.clone());
@@ -145,10 +160,12 @@ impl Edits {
             }
             TypeRef => {
                 if let Some(typedef) = entity.get_reference()
-                    && let (Some(name), Some(ty)) = (typedef.get_name(), typedef.get_typedef_underlying_type())
+                    && let (Some(name), Some(ty)) =
+                        (typedef.get_name(), typedef.get_typedef_underlying_type())
                     && ty.get_canonical_type().get_kind() != clang::TypeKind::Unexposed
                 {
-                    self.typedefs.insert(name, spelling(ty.get_canonical_type()));
+                    self.typedefs
+                        .insert(name, spelling(ty.get_canonical_type()));
                 }
             }
             ParenExpr => self.drop_pair(entity, "(", ")"),
@@ -158,7 +175,11 @@ impl Edits {
                     self.drop_pair(entity, "{", "}");
                 }
             }
-            BinaryOperator | CompoundAssignOperator | ConditionalOperator | UnaryOperator | CStyleCastExpr => {
+            BinaryOperator
+            | CompoundAssignOperator
+            | ConditionalOperator
+            | UnaryOperator
+            | CStyleCastExpr => {
                 if let Some((first, last)) = self.span(entity).filter(|span| span.0 < span.1) {
                     *self.opens.entry(first).or_default() += 1;
                     *self.closes.entry(last).or_default() += 1;

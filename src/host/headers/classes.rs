@@ -13,7 +13,10 @@ pub fn is_tag(entity: Entity) -> bool {
 
 pub fn is_template(entity: Entity) -> bool {
     use EntityKind::*;
-    matches!(entity.get_kind(), ClassTemplate | ClassTemplatePartialSpecialization)
+    matches!(
+        entity.get_kind(),
+        ClassTemplate | ClassTemplatePartialSpecialization
+    )
 }
 
 pub fn is_class(entity: Entity) -> bool {
@@ -35,18 +38,26 @@ fn members(class: Entity) -> Vec<Entity> {
 }
 
 pub fn is_final(class: Entity) -> bool {
-    members(class).iter().any(|it| it.get_kind() == EntityKind::FinalAttr)
+    members(class)
+        .iter()
+        .any(|it| it.get_kind() == EntityKind::FinalAttr)
 }
 
 /// The direct bases that depend on no template parameter, and whether each is virtual.
 pub fn bases(class: Entity) -> Vec<(Type, bool)> {
-    let specifiers = members(class).into_iter().filter(|it| it.get_kind() == EntityKind::BaseSpecifier);
-    let bases = specifiers.filter_map(|it| Some((it.get_type()?.get_canonical_type(), it.is_virtual_base())));
-    bases.filter(|(ty, _)| ty.get_kind() == TypeKind::Record).collect()
+    let specifiers = members(class)
+        .into_iter()
+        .filter(|it| it.get_kind() == EntityKind::BaseSpecifier);
+    let bases = specifiers
+        .filter_map(|it| Some((it.get_type()?.get_canonical_type(), it.is_virtual_base())));
+    bases
+        .filter(|(ty, _)| ty.get_kind() == TypeKind::Record)
+        .collect()
 }
 
 fn has_vtable(class: Entity) -> bool {
-    let is_dynamic = |(ty, is_virtual): (Type, bool)| is_virtual || ty.get_declaration().is_some_and(has_vtable);
+    let is_dynamic =
+        |(ty, is_virtual): (Type, bool)| is_virtual || ty.get_declaration().is_some_and(has_vtable);
     members(class).iter().any(Entity::is_virtual_method) || bases(class).into_iter().any(is_dynamic)
 }
 
@@ -55,8 +66,13 @@ pub fn new_slots(class: Entity) -> Vec<Entity> {
     let mut primaries = Vec::new();
     let mut current = class;
     loop {
-        let direct = bases(current).into_iter().filter(|(_, is_virtual)| !is_virtual);
-        match direct.filter_map(|(ty, _)| ty.get_declaration()).find(|it| has_vtable(*it)) {
+        let direct = bases(current)
+            .into_iter()
+            .filter(|(_, is_virtual)| !is_virtual);
+        match direct
+            .filter_map(|(ty, _)| ty.get_declaration())
+            .find(|it| has_vtable(*it))
+        {
             Some(primary) => current = primary,
             None => break,
         }
@@ -80,16 +96,25 @@ pub fn is_non_trivial(ty: Type) -> bool {
     if let Some(element) = ty.get_element_type() {
         return is_non_trivial(element);
     }
-    let Some(class) = ty.get_declaration().filter(|_| ty.get_kind() == TypeKind::Record) else {
+    let Some(class) = ty
+        .get_declaration()
+        .filter(|_| ty.get_kind() == TypeKind::Record)
+    else {
         return false;
     };
     let members = members(class);
     let copies = |it: &&Entity| it.is_copy_constructor() || it.is_move_constructor();
     let is_special = |it: &&Entity| copies(it) || it.get_kind() == EntityKind::Destructor;
-    let runs_code = members.iter().filter(is_special).any(|it| !it.is_defaulted() && !is_deleted(*it));
+    let runs_code = members
+        .iter()
+        .filter(is_special)
+        .any(|it| !it.is_defaulted() && !is_deleted(*it));
     let mut copiers = members.iter().filter(copies).peekable();
     let cannot_copy = copiers.peek().is_some() && copiers.all(|it| is_deleted(*it));
     let fields = ty.get_fields().unwrap_or_default();
-    let mut parts = fields.iter().filter_map(Entity::get_type).chain(bases(class).into_iter().map(|it| it.0));
+    let mut parts = fields
+        .iter()
+        .filter_map(Entity::get_type)
+        .chain(bases(class).into_iter().map(|it| it.0));
     runs_code || cannot_copy || has_vtable(class) || parts.any(is_non_trivial)
 }

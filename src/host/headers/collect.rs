@@ -32,7 +32,10 @@ impl Findings {
     /// Whether programs can import the symbol, which has these scopes and name.
     pub fn declares(&self, symbol: &str, scopes: &[String]) -> bool {
         let name = scopes.last().map_or("", String::as_str);
-        let private = self.private.get(name).filter(|_| !self.inline_words.contains(name));
+        let private = self
+            .private
+            .get(name)
+            .filter(|_| !self.inline_words.contains(name));
         if private.is_some_and(|symbols| symbols.iter().any(|it| it == symbol)) {
             return false;
         }
@@ -56,7 +59,10 @@ impl Findings {
 }
 
 pub fn first_derailed_probe(unit: &Unit, count: usize) -> Option<usize> {
-    let variables = unit.top_level.iter().filter(|it| it.get_kind() == EntityKind::VarDecl);
+    let variables = unit
+        .top_level
+        .iter()
+        .filter(|it| it.get_kind() == EntityKind::VarDecl);
     let marks = variables.filter_map(|it| probes::identify(&it.get_name()?));
     let ended: HashSet<usize> = marks.filter(|it| it.1).map(|it| it.0).collect();
     (0..count).find(|index| !ended.contains(index))
@@ -88,13 +94,25 @@ pub fn collect<'a, 'tu>(
     let api = &mut collector.findings.api;
     collector.types.describe_into(api);
     for (name, alias) in collector.aliases {
-        if let Some(record) = api.records.get_mut(&name).filter(|it| !it.aliases.contains(&alias)) {
+        if let Some(record) = api
+            .records
+            .get_mut(&name)
+            .filter(|it| !it.aliases.contains(&alias))
+        {
             record.aliases.push(alias);
         }
     }
-    for source in unit.covered().into_iter().map(|it| &unit.sources[it]).filter(|it| it.is_public) {
+    for source in unit
+        .covered()
+        .into_iter()
+        .map(|it| &unit.sources[it])
+        .filter(|it| it.is_public)
+    {
         for rest in source.text.code.split("extern template").skip(1) {
-            let name = rest.split(['<', '(', ';']).next().and_then(|it| words(it).last());
+            let name = rest
+                .split(['<', '(', ';'])
+                .next()
+                .and_then(|it| words(it).last());
             findings.extern_templates.extend(name.map(str::to_owned));
         }
     }
@@ -123,13 +141,22 @@ impl<'tu> Collector<'_, '_, 'tu> {
         use EntityKind::*;
         let declarations = entities.iter().filter(|it| !it.is_preprocessing());
         // Typedefs go first, since they name the anonymous types that stand before them.
-        for typedef in declarations.clone().filter(|it| matches!(it.get_kind(), TypedefDecl | TypeAliasDecl)) {
+        for typedef in declarations
+            .clone()
+            .filter(|it| matches!(it.get_kind(), TypedefDecl | TypeAliasDecl))
+        {
             self.typedef(*typedef);
         }
         for entity in declarations.copied() {
             // Clang 15 shows `extern "C"` blocks as unexposed. Any header may have opened one.
-            if matches!(entity.get_kind(), Namespace | LinkageSpec | UnexposedDecl | FriendDecl) {
-                if entity.get_kind() != Namespace || !entity.is_in_system_header() || self.fresh(entity).is_some() {
+            if matches!(
+                entity.get_kind(),
+                Namespace | LinkageSpec | UnexposedDecl | FriendDecl
+            ) {
+                if entity.get_kind() != Namespace
+                    || !entity.is_in_system_header()
+                    || self.fresh(entity).is_some()
+                {
                     self.scope(&entity.get_children(), in_template);
                 }
                 continue;
@@ -138,11 +165,14 @@ impl<'tu> Collector<'_, '_, 'tu> {
                 continue;
             };
             match entity.get_kind() {
-                FunctionDecl | Method | Constructor | Destructor | ConversionFunction | FunctionTemplate => {
+                FunctionDecl | Method | Constructor | Destructor | ConversionFunction
+                | FunctionTemplate => {
                     self.function(entity, header, origin, in_template);
                 }
                 VarDecl => self.variable(entity, origin, in_template),
-                _ if entity.is_definition() && (classes::is_tag(entity) || classes::is_template(entity)) => {
+                _ if entity.is_definition()
+                    && (classes::is_tag(entity) || classes::is_template(entity)) =>
+                {
                     self.tag(entity, origin, in_template);
                 }
                 _ => {}
@@ -168,16 +198,25 @@ impl<'tu> Collector<'_, '_, 'tu> {
         let qualified = scope_of(tag) + name.as_deref().unwrap_or_default();
         if classes::is_template(tag) {
             // It has no layout until it is used, so its fields' types are compared as code is.
-            let fields = members.iter().filter(|it| it.get_kind() == EntityKind::FieldDecl);
+            let fields = members
+                .iter()
+                .filter(|it| it.get_kind() == EntityKind::FieldDecl);
             let types = fields.filter_map(|it| Some(spelling(it.get_type()?.get_canonical_type())));
             let body = types.collect::<Vec<_>>().join(" ; ");
             let key = scope_of(tag) + &tag.get_display_name().unwrap_or_default();
-            self.findings.api.inlines.entry(key).or_insert(Inline { body, origin });
+            self.findings
+                .api
+                .inlines
+                .entry(key)
+                .or_insert(Inline { body, origin });
         } else if in_template {
         } else if tag.get_kind() == EntityKind::EnumDecl {
-            let first = members.iter().find(|it| it.get_kind() == EntityKind::EnumConstantDecl);
+            let first = members
+                .iter()
+                .find(|it| it.get_kind() == EntityKind::EnumConstantDecl);
             let first = first.and_then(Entity::get_name).unwrap_or_default();
-            self.types.meet(tag, true, &format!("{}(enum of {first})", scope_of(tag)));
+            self.types
+                .meet(tag, true, &format!("{}(enum of {first})", scope_of(tag)));
         } else if name.is_some() || !self.types.name_is_missing(tag) {
             let is_hidden = tag.get_accessibility() == Some(Accessibility::Private);
             if !is_hidden {
@@ -190,21 +229,38 @@ impl<'tu> Collector<'_, '_, 'tu> {
         }
     }
 
-    fn function(&mut self, function: Entity<'tu>, header: usize, origin: Origin, in_template: bool) {
+    fn function(
+        &mut self,
+        function: Entity<'tu>,
+        header: usize,
+        origin: Origin,
+        in_template: bool,
+    ) {
         let name = function.get_name().unwrap_or_default();
         let qualified = scope_of(function) + &name;
-        let owner = function.get_semantic_parent().filter(|it| classes::is_class(*it));
+        let owner = function
+            .get_semantic_parent()
+            .filter(|it| classes::is_class(*it));
         let is_template = in_template
             || function.get_kind() == EntityKind::FunctionTemplate
             || owner.is_some_and(classes::is_template);
         if let Some(block) = body::of(function) {
             let skipped = self.skipped.get(&header).map_or(&[][..], Vec::as_slice);
             let body = body::normalise(function, block, skipped);
-            self.findings.inline_words.extend(words(&body).map(str::to_owned));
-            let ty = function.get_type().map(|it| spelling(it.get_canonical_type())).unwrap_or_default();
+            self.findings
+                .inline_words
+                .extend(words(&body).map(str::to_owned));
+            let ty = function
+                .get_type()
+                .map(|it| spelling(it.get_canonical_type()))
+                .unwrap_or_default();
             let key = format!("{qualified}{}", &ty[ty.find('(').unwrap_or(ty.len())..]);
             let origin = origin.clone();
-            self.findings.api.inlines.entry(key).or_insert(Inline { body, origin });
+            self.findings
+                .api
+                .inlines
+                .entry(key)
+                .or_insert(Inline { body, origin });
         }
         let is_defined = function.get_definition().is_some() || function.is_defaulted();
         if classes::is_deleted(function) || function.get_linkage() != Some(Linkage::External) {
@@ -212,16 +268,25 @@ impl<'tu> Collector<'_, '_, 'tu> {
         }
         if is_template {
             if !is_defined {
-                let operator = qualified.find("operator").filter(|_| !name.ends_with(crate::abi::is_word_char));
+                let operator = qualified
+                    .find("operator")
+                    .filter(|_| !name.ends_with(crate::abi::is_word_char));
                 let plain = operator.map_or(qualified.as_str(), |at| &qualified[..at + 8]);
                 self.findings.templates.insert(without_arguments(plain));
             }
             return;
         }
         let mut symbols: Vec<String> = function.get_mangled_name().into_iter().collect();
-        symbols.extend(owner.and_then(|_| function.get_mangled_names()).unwrap_or_default());
+        symbols.extend(
+            owner
+                .and_then(|_| function.get_mangled_names())
+                .unwrap_or_default(),
+        );
         // A C header that lacks `extern "C"` was parsed as C++.
-        if owner.is_none() && self.exports.contains(&qualified) && !symbols.iter().any(|it| self.exports.contains(it)) {
+        if owner.is_none()
+            && self.exports.contains(&qualified)
+            && !symbols.iter().any(|it| self.exports.contains(it))
+        {
             let is_overloaded = self.findings.api.declarations.contains_key(&qualified);
             if !is_overloaded && symbols.iter().all(|it| it.starts_with("_Z")) && !is_defined {
                 symbols = vec![qualified.clone()];
@@ -247,10 +312,21 @@ impl<'tu> Collector<'_, '_, 'tu> {
             is_const: false,
             origin,
         };
-        if function.get_accessibility() == Some(Accessibility::Private) && !function.is_virtual_method() && function.get_kind() == EntityKind::Method {
-            self.findings.private.entry(name).or_default().push(symbol.clone());
+        if function.get_accessibility() == Some(Accessibility::Private)
+            && !function.is_virtual_method()
+            && function.get_kind() == EntityKind::Method
+        {
+            self.findings
+                .private
+                .entry(name)
+                .or_default()
+                .push(symbol.clone());
         }
-        self.findings.api.declarations.entry(symbol).or_insert(declaration);
+        self.findings
+            .api
+            .declarations
+            .entry(symbol)
+            .or_insert(declaration);
         self.findings.variants.extend(symbols);
     }
 
@@ -259,14 +335,22 @@ impl<'tu> Collector<'_, '_, 'tu> {
             return;
         };
         let qualified = scope_of(variable) + &name;
-        if in_template || variable.get_semantic_parent().is_some_and(classes::is_template) {
+        if in_template
+            || variable
+                .get_semantic_parent()
+                .is_some_and(classes::is_template)
+        {
             return;
         }
         let is_const = ty.get_canonical_type().is_const_qualified();
         let value = is_const.then(|| probes::value(variable)).flatten();
         if let Some(value) = &value {
             let (value, origin) = (value.clone(), origin.clone());
-            self.findings.api.constants.entry(qualified.clone()).or_insert(Constant { value, origin });
+            self.findings
+                .api
+                .constants
+                .entry(qualified.clone())
+                .or_insert(Constant { value, origin });
         }
         if value.is_some() || variable.get_linkage() != Some(Linkage::External) {
             return;
@@ -279,7 +363,11 @@ impl<'tu> Collector<'_, '_, 'tu> {
             is_const,
             origin,
         };
-        self.findings.api.declarations.entry(symbol).or_insert(declaration);
+        self.findings
+            .api
+            .declarations
+            .entry(symbol)
+            .or_insert(declaration);
     }
 
     fn macros(&mut self, probes: &[Probe]) {
@@ -289,15 +377,23 @@ impl<'tu> Collector<'_, '_, 'tu> {
         for entity in self.unit.top_level.iter().copied() {
             match entity.get_kind() {
                 EntityKind::MacroDefinition => {
-                    origins.extend(self.fresh(entity).and_then(|it| Some((entity.get_name()?, it.1))));
+                    origins.extend(
+                        self.fresh(entity)
+                            .and_then(|it| Some((entity.get_name()?, it.1))),
+                    );
                 }
                 EntityKind::VarDecl => {
                     let probe = entity.get_name().and_then(|name| probes::identify(&name));
-                    let line = entity.get_location().map(|it| it.get_expansion_location().line);
+                    let line = entity
+                        .get_location()
+                        .map(|it| it.get_expansion_location().line);
                     if let (Some((index, false)), Some(line)) = (probe, line)
                         && !failed.contains(&line)
                     {
-                        values.entry(index).or_default().extend(probes::value(entity));
+                        values
+                            .entry(index)
+                            .or_default()
+                            .extend(probes::value(entity));
                     }
                 }
                 _ => {}
@@ -312,7 +408,11 @@ impl<'tu> Collector<'_, '_, 'tu> {
                 false => (probe.name.clone(), values.swap_remove(0)),
             };
             if let Some(origin) = origins.remove(&probe.name) {
-                self.findings.api.constants.entry(name).or_insert(Constant { value, origin });
+                self.findings
+                    .api
+                    .constants
+                    .entry(name)
+                    .or_insert(Constant { value, origin });
             }
         }
     }
@@ -321,23 +421,40 @@ impl<'tu> Collector<'_, '_, 'tu> {
 /// A name with its type, in the order that C writes them.
 fn declarator(ty: clang::Type, name: &str) -> String {
     let text = spelling(ty);
-    let is_array = matches!(ty.get_kind(), TypeKind::ConstantArray | TypeKind::IncompleteArray);
+    let is_array = matches!(
+        ty.get_kind(),
+        TypeKind::ConstantArray | TypeKind::IncompleteArray
+    );
     let at = match text.find("(*)") {
         Some(at) if !text.contains('<') => at + 2,
         _ if is_array => text.find('[').unwrap_or(text.len()),
         _ => text.len(),
     };
     let (before, after) = text.split_at(at);
-    let gap = if before.ends_with(['*', '&', ' ']) || name.is_empty() { "" } else { " " };
+    let gap = if before.ends_with(['*', '&', ' ']) || name.is_empty() {
+        ""
+    } else {
+        " "
+    };
     format!("{before}{gap}{name}{after}")
 }
 
 fn prototype(function: Entity, name: &str) -> String {
     let parameters = function.get_arguments().unwrap_or_default().into_iter();
-    let parameters = parameters.filter_map(|it| Some(declarator(it.get_type()?, &it.get_name().unwrap_or_default())));
-    let has_prototype = function.get_type().is_some_and(|it| it.get_kind() != TypeKind::FunctionNoPrototype);
+    let parameters = parameters.filter_map(|it| {
+        Some(declarator(
+            it.get_type()?,
+            &it.get_name().unwrap_or_default(),
+        ))
+    });
+    let has_prototype = function
+        .get_type()
+        .is_some_and(|it| it.get_kind() != TypeKind::FunctionNoPrototype);
     let dots = (function.is_variadic() && has_prototype).then(|| "...".to_owned());
-    let call = format!("{name}({})", parameters.chain(dots).collect::<Vec<_>>().join(", "));
+    let call = format!(
+        "{name}({})",
+        parameters.chain(dots).collect::<Vec<_>>().join(", ")
+    );
     match (function.get_kind(), function.get_result_type()) {
         (EntityKind::Constructor | EntityKind::Destructor, _) | (_, None) => call,
         (_, Some(result)) => declarator(result, &call),

@@ -58,7 +58,10 @@ pub fn for_tree(root: &Path, architecture: &str) -> Result<Vec<String>> {
     if let Some(triplet) = triplet(architecture) {
         flags.push(format!("--target={triplet}"));
         // Without the target's C library, clang's own stdint.h and stddef.h still serve.
-        let libc = [format!("/usr/include/{triplet}"), format!("/usr/{triplet}/include")];
+        let libc = [
+            format!("/usr/include/{triplet}"),
+            format!("/usr/{triplet}/include"),
+        ];
         if !libc.iter().any(|it| Path::new(it).join("bits").is_dir()) {
             flags.push("-ffreestanding".to_owned());
         }
@@ -90,10 +93,17 @@ fn from_pkg_config(root: &Path, architecture: &str) -> Result<Vec<String>> {
     for module in required.difference(&present) {
         // One that the host lacks shows up as a header that does not parse.
         let answer = tool("pkg-config").args(["--cflags", module]).read();
-        flags.extend(answer.ok().and_then(|it| shlex::split(&it)).unwrap_or_default());
+        flags.extend(
+            answer
+                .ok()
+                .and_then(|it| shlex::split(&it))
+                .unwrap_or_default(),
+        );
     }
     // A package's file may not make the compiler load or write anything.
-    const SAFE: [&str; 7] = ["-I", "-D", "-U", "-isystem", "-std=", "-pthread", "-fshort-"];
+    const SAFE: [&str; 7] = [
+        "-I", "-D", "-U", "-isystem", "-std=", "-pthread", "-fshort-",
+    ];
     let mut defined = BTreeSet::new();
     let mut flags = rooted(root, &flags);
     flags.retain(|flag| SAFE.iter().any(|safe| flag.starts_with(safe)));

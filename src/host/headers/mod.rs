@@ -122,8 +122,9 @@ pub fn read(
     }
     if !public.is_empty() && !headers.values().any(|(path, _)| matches(&public, path)) {
         let globs = options.public.join("`, `");
-        return Err(Error::input(format!("no header matches `{globs}`"))
-            .hint(crate::error::suggest(&options.public[0], headers.keys().take(30))));
+        return Err(Error::input(format!("no header matches `{globs}`")).hint(
+            crate::error::suggest(&options.public[0], headers.keys().take(30)),
+        ));
     }
     let mut flags = flags::for_tree(&root, architecture)?;
     flags.extend(flags::rooted(&root, &options.flags));
@@ -202,11 +203,18 @@ fn find(root: &Path, architecture: &str) -> Result<BTreeMap<String, PathBuf>> {
                 None => false,
             };
             let is_included = path.iter().any(|part| part == "include");
-            if is_header && is_included && entry.file_type().is_file() && seen.insert(path.to_owned())
+            if is_header
+                && is_included
+                && entry.file_type().is_file()
+                && seen.insert(path.to_owned())
             {
                 let name = name.display().to_string();
                 let is_taken = headers.contains_key(&name);
-                let name = if is_taken { path.display().to_string() } else { name };
+                let name = if is_taken {
+                    path.display().to_string()
+                } else {
+                    name
+                };
                 headers.insert(name, path.to_owned());
             }
         }

@@ -32,7 +32,12 @@ pub fn plan<'a>(macros: impl Iterator<Item = &'a Macro> + Clone) -> Vec<Probe> {
     let statements = macros.clone().filter(|it| is_statement(&it.body));
     let statements: HashSet<&str> = statements.map(|it| it.name.as_str()).collect();
     let mut probes = BTreeMap::new();
-    for Macro { name, parameters, body } in macros {
+    for Macro {
+        name,
+        parameters,
+        body,
+    } in macros
+    {
         let mut names = words(body).chain([name.as_str()]);
         if body.is_empty() || name.is_empty() || names.any(|word| statements.contains(word)) {
             continue;
@@ -70,7 +75,10 @@ pub fn source(probes: &[Probe], is_cxx: bool) -> String {
         let _ = writeln!(text, "#ifdef {}", probe.name);
         for expression in probe.uses.iter().enumerate() {
             let (number, expression) = expression;
-            let _ = writeln!(text, "static const {auto} {PREFIX}{index}_{number} = {expression};");
+            let _ = writeln!(
+                text,
+                "static const {auto} {PREFIX}{index}_{number} = {expression};"
+            );
         }
         let _ = writeln!(text, "#endif\nextern int {PREFIX}{index}_end;");
     }

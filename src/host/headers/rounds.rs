@@ -40,25 +40,44 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
         sources: &sources,
         flags,
     };
-    let public: BTreeSet<usize> = (0..sources.len()).filter(|it| sources[*it].is_public).collect();
+    let public: BTreeSet<usize> = (0..sources.len())
+        .filter(|it| sources[*it].is_public)
+        .collect();
 
     let mut rounds = Rounds::new(&compiler, request);
     if scopes.suggest_cxx(&sources) {
         rounds.compile(Language::Cxx, &public);
-        rounds.compile(Language::C, &rounds.left_of(&public, |it| !has_cxx_name(it)));
+        rounds.compile(
+            Language::C,
+            &rounds.left_of(&public, |it| !has_cxx_name(it)),
+        );
         let declared = scopes.declared(&rounds.findings);
         let is_cxx = declared.iter().any(|it| it.starts_with("_Z"));
-        if is_cxx || request.wrappers || !rounds.left_of(&public, |_| true).is_empty() && declared.is_empty() {
+        if is_cxx
+            || request.wrappers
+            || !rounds.left_of(&public, |_| true).is_empty() && declared.is_empty()
+        {
             return rounds.finish(&scopes);
         }
         rounds = Rounds::new(&compiler, request);
     }
-    rounds.compile(Language::C, &rounds.left_of(&public, |it| !has_cxx_name(it)));
+    rounds.compile(
+        Language::C,
+        &rounds.left_of(&public, |it| !has_cxx_name(it)),
+    );
     let declared = &rounds.findings.api.declarations;
-    let undeclared: Vec<_> = request.exports.iter().filter(|it| !declared.contains_key(*it)).collect();
+    let undeclared: Vec<_> = request
+        .exports
+        .iter()
+        .filter(|it| !declared.contains_key(*it))
+        .collect();
     let is_cxx = |source: &Source| has_cxx_name(source) || source.text.looks_like_cxx();
-    let declares_more = |source: &Source| undeclared.iter().any(|it| source.text.words.contains(*it));
-    let only_wrap = !declared.is_empty() && rounds.left_of(&public, |it| is_cxx(it) && declares_more(it)).is_empty();
+    let declares_more =
+        |source: &Source| undeclared.iter().any(|it| source.text.words.contains(*it));
+    let only_wrap = !declared.is_empty()
+        && rounds
+            .left_of(&public, |it| is_cxx(it) && declares_more(it))
+            .is_empty();
     if only_wrap && !request.wrappers {
         rounds.wrappers = rounds.left_of(&public, is_cxx);
     }
@@ -85,12 +104,19 @@ fn read_sources(request: &Request) -> Result<Vec<Source>, String> {
 }
 
 fn has_cxx_name(source: &Source) -> bool {
-    source.path.extension().is_some_and(|it| it != "h" && it != "inl")
+    source
+        .path
+        .extension()
+        .is_some_and(|it| it != "h" && it != "inl")
 }
 
 /// Folders in the tree that would make its `#include` lines work, for want of a .pc file.
 fn guessed_folders(sources: &[Source], flags: &[String]) -> BTreeSet<String> {
-    let known: Vec<&Path> = flags.iter().filter_map(|it| it.strip_prefix("-I")).map(Path::new).collect();
+    let known: Vec<&Path> = flags
+        .iter()
+        .filter_map(|it| it.strip_prefix("-I"))
+        .map(Path::new)
+        .collect();
     let names: BTreeSet<&String> = sources.iter().flat_map(|it| &it.text.includes).collect();
     let mut guesses = BTreeSet::new();
     for name in names {
@@ -115,7 +141,10 @@ fn experimental_switches(sources: &[Source], exports: &BTreeSet<String>) -> BTre
         for (name, lines) in &source.text.guards {
             if names::is_experimental(name) && !defined.contains(name.as_str()) {
                 let block = lines_of(source, *lines.start(), *lines.end());
-                if block.flat_map(|it| words(it.0)).any(|word| exports.contains(word)) {
+                if block
+                    .flat_map(|it| words(it.0))
+                    .any(|word| exports.contains(word))
+                {
                     switches.insert(format!("-D{name}"));
                 }
             }
@@ -142,20 +171,28 @@ impl<'a> Scopes<'a> {
     /// The exports whose names are made only of words that pass the test.
     fn spelled_with(&self, is_word: impl Fn(&str) -> bool) -> impl Iterator<Item = &'a String> {
         let spelled = self.0.iter().filter(move |(_, scopes)| {
-            scopes.iter().all(|scope| is_word(scope.trim_start_matches('~')))
+            scopes
+                .iter()
+                .all(|scope| is_word(scope.trim_start_matches('~')))
         });
         spelled.map(|(name, _)| *name)
     }
 
     fn suggest_cxx(&self, sources: &[Source]) -> bool {
         let public = sources.iter().filter(|source| source.is_public);
-        let words: HashSet<&str> = public.flat_map(|it| &it.text.words).map(String::as_str).collect();
+        let words: HashSet<&str> = public
+            .flat_map(|it| &it.text.words)
+            .map(String::as_str)
+            .collect();
         let mut spelled = self.spelled_with(|word| words.contains(word));
         spelled.any(|name| name.starts_with("_Z") && !is_class_data(name))
     }
 
     fn declared(&self, findings: &Findings) -> BTreeSet<String> {
-        let declared = self.0.iter().filter(|(name, scopes)| findings.declares(name, scopes));
+        let declared = self
+            .0
+            .iter()
+            .filter(|(name, scopes)| findings.declares(name, scopes));
         declared.map(|(name, _)| (*name).clone()).collect()
     }
 }
@@ -190,9 +227,14 @@ impl<'a> Rounds<'a> {
     }
 
     /// Those of the headers that are not yet parsed and pass the test.
-    fn left_of(&self, headers: &BTreeSet<usize>, test: impl Fn(&Source) -> bool) -> BTreeSet<usize> {
+    fn left_of(
+        &self,
+        headers: &BTreeSet<usize>,
+        test: impl Fn(&Source) -> bool,
+    ) -> BTreeSet<usize> {
         let left = headers.difference(&self.parsed).copied();
-        left.filter(|it| test(&self.compiler.sources[*it])).collect()
+        left.filter(|it| test(&self.compiler.sources[*it]))
+            .collect()
     }
 
     fn compile(&mut self, language: Language, headers: &BTreeSet<usize>) {
@@ -210,7 +252,12 @@ impl<'a> Rounds<'a> {
                     || !source.text.looks_like_cxx()
                     || source.text.words.contains("__cplusplus")
             });
-            let lacks_file = |it: &usize| rounds.errors.get(it).is_some_and(|it| it.ends_with("file not found"));
+            let lacks_file = |it: &usize| {
+                rounds
+                    .errors
+                    .get(it)
+                    .is_some_and(|it| it.ends_with("file not found"))
+            };
             left.into_iter().filter(|it| !lacks_file(it)).collect()
         };
         loop {
@@ -234,7 +281,10 @@ impl<'a> Rounds<'a> {
         for holder in headers {
             for name in &sources[*holder].text.includes {
                 let name = name.trim_start_matches(['.', '/']);
-                included.entry(Path::new(name).file_name()).or_default().push((*holder, name));
+                included
+                    .entry(Path::new(name).file_name())
+                    .or_default()
+                    .push((*holder, name));
             }
         }
         let is_inner = |header: &usize| {
@@ -243,7 +293,11 @@ impl<'a> Rounds<'a> {
             uses.any(|(holder, name)| holder != header && path.ends_with(name))
         };
         let outer: Vec<usize> = headers.iter().copied().filter(|it| !is_inner(it)).collect();
-        if outer.is_empty() { headers.iter().copied().collect() } else { outer }
+        if outer.is_empty() {
+            headers.iter().copied().collect()
+        } else {
+            outer
+        }
     }
 
     /// Compiles `roots` after `context`, dropping those that fail. Returns the ones that work.
@@ -255,7 +309,8 @@ impl<'a> Rounds<'a> {
         mut roots: Vec<usize>,
     ) -> Vec<usize> {
         let sources = self.compiler.sources;
-        let fresh = (0..sources.len()).filter(|it| sources[*it].is_public && !self.parsed.contains(it));
+        let fresh =
+            (0..sources.len()).filter(|it| sources[*it].is_public && !self.parsed.contains(it));
         let fresh: Vec<usize> = fresh.collect();
         let mut probes = probes::plan(fresh.iter().flat_map(|it| &sources[*it].text.macros));
         let mut context = context.to_vec();
@@ -265,7 +320,8 @@ impl<'a> Rounds<'a> {
             let compiled = match self.compiler.run(language, prelude, &all, &probes) {
                 Ok(compiled) => compiled,
                 Err(cause) => {
-                    self.errors.extend(roots.iter().map(|root| (*root, cause.clone())));
+                    self.errors
+                        .extend(roots.iter().map(|root| (*root, cause.clone())));
                     break;
                 }
             };
@@ -290,9 +346,16 @@ impl<'a> Rounds<'a> {
                 _ => {}
             }
             if blamed.is_empty() {
-                collect::collect(&unit, &probes, &self.parsed, &self.request.exports, &mut self.findings);
+                collect::collect(
+                    &unit,
+                    &probes,
+                    &self.parsed,
+                    &self.request.exports,
+                    &mut self.findings,
+                );
                 let skipped = unit.skipped_lines().into_iter();
-                self.skipped.extend(skipped.filter(|it| !self.parsed.contains(&it.0)));
+                self.skipped
+                    .extend(skipped.filter(|it| !self.parsed.contains(&it.0)));
                 self.parsed.extend(unit.covered());
                 return roots;
             }
@@ -311,11 +374,19 @@ impl<'a> Rounds<'a> {
 
     fn swallows_nothing(&self, language: Language, prelude: &str, roots: &[usize]) -> bool {
         let compiled = self.compiler.run(language, prelude, roots, &[]);
-        compiled.is_ok_and(|it| Unit::new(self.compiler, &it).failed_probe_lines().is_empty())
+        compiled.is_ok_and(|it| {
+            Unit::new(self.compiler, &it)
+                .failed_probe_lines()
+                .is_empty()
+        })
     }
 
     fn finish(mut self, scopes: &Scopes) -> Result<Headers, String> {
-        if self.errors.values().any(|it| it.ends_with("'stddef.h' file not found")) {
+        if self
+            .errors
+            .values()
+            .any(|it| it.ends_with("'stddef.h' file not found"))
+        {
             return Err("libclang lacks its own headers, such as stddef.h".to_owned());
         }
         let sources = self.compiler.sources;
@@ -345,7 +416,9 @@ impl<'a> Rounds<'a> {
         }
         for (header, first, last) in self.skipped {
             let source = &sources[header];
-            let is_open = |line: u32| source.is_public && !source.text.guards_at(line).any(names::is_internal);
+            let is_open = |line: u32| {
+                source.is_public && !source.text.guards_at(line).any(names::is_internal)
+            };
             // A second `#include` skips the whole file, which the first one read.
             let mut lines = lines_of(source, first, last);
             let opening = lines.next().map_or("", |it| it.0);
@@ -356,7 +429,10 @@ impl<'a> Rounds<'a> {
         headers.declared = scopes.declared(&self.findings);
         let others = |names: &HashSet<&str>| -> BTreeSet<String> {
             let spelled = scopes.spelled_with(|word| names.contains(word));
-            spelled.filter(|it| !headers.declared.contains(*it)).cloned().collect()
+            spelled
+                .filter(|it| !headers.declared.contains(*it))
+                .cloned()
+                .collect()
         };
         (headers.mentioned, headers.private) = (others(&unseen), others(&private));
         headers.api = self.findings.into_api();

@@ -55,14 +55,20 @@ fn bits(ty: Type) -> u32 {
 /// Removes typedefs from the outside only. Canonical types have lost parameters' array bounds.
 fn peel(ty: Type) -> Type {
     let inner = match ty.get_kind() {
-        TypeKind::Typedef => ty.get_declaration().and_then(|it| it.get_typedef_underlying_type()),
+        TypeKind::Typedef => ty
+            .get_declaration()
+            .and_then(|it| it.get_typedef_underlying_type()),
         TypeKind::Elaborated => ty.get_elaborated_type(),
         TypeKind::Attributed => ty.get_modified_type(),
         _ => None,
     };
     let canonical = ty.get_canonical_type();
     match inner {
-        Some(inner) if inner != ty && inner.get_canonical_type().get_kind() == canonical.get_kind() => peel(inner),
+        Some(inner)
+            if inner != ty && inner.get_canonical_type().get_kind() == canonical.get_kind() =>
+        {
+            peel(inner)
+        }
         _ if ty.get_kind() == canonical.get_kind() => ty,
         _ => canonical,
     }
@@ -84,7 +90,11 @@ impl<'a, 'tu> Types<'a, 'tu> {
         match (own_name(tag), tag.get_template().and(tag.get_type())) {
             (Some(_), Some(instance)) => spelling(instance.get_canonical_type()),
             (Some(name), None) => scope_of(tag) + &name,
-            (None, _) => self.given_names.entry(tag).or_insert_with(|| fallback.to_owned()).clone(),
+            (None, _) => self
+                .given_names
+                .entry(tag)
+                .or_insert_with(|| fallback.to_owned())
+                .clone(),
         }
     }
 
@@ -110,7 +120,9 @@ impl<'a, 'tu> Types<'a, 'tu> {
     fn shape_within(&mut self, ty: Type<'tu>, user: &str, by_value: bool, depth: usize) -> Shape {
         let ty = peel(ty);
         let mut inner = |inner: Option<Type<'tu>>, by_value| {
-            inner.map_or(Shape::Void, |it| self.shape_within(it, user, by_value, depth + 1))
+            inner.map_or(Shape::Void, |it| {
+                self.shape_within(it, user, by_value, depth + 1)
+            })
         };
         let other = || Shape::Other(spelling(ty.get_canonical_type()).replace("const ", ""));
         match ty.get_kind() {
@@ -126,14 +138,19 @@ impl<'a, 'tu> Types<'a, 'tu> {
             }
             TypeKind::Vector | TypeKind::ExtVector => {
                 let element = inner(ty.get_element_type(), true);
-                Shape::Other(format!("vector of {} {element}", ty.get_size().unwrap_or(0)))
+                Shape::Other(format!(
+                    "vector of {} {element}",
+                    ty.get_size().unwrap_or(0)
+                ))
             }
             TypeKind::FunctionPrototype | TypeKind::FunctionNoPrototype => {
                 let parameters = ty.get_argument_types().unwrap_or_default().into_iter();
                 let convention = ty.get_calling_convention();
                 let convention = convention.filter(|it| *it != CallingConvention::Cdecl);
                 Shape::Function(Box::new(Signature {
-                    parameters: parameters.map(|it| (String::new(), inner(Some(it), true))).collect(),
+                    parameters: parameters
+                        .map(|it| (String::new(), inner(Some(it), true)))
+                        .collect(),
                     variadic: ty.get_kind() == TypeKind::FunctionPrototype && ty.is_variadic(),
                     result: inner(ty.get_result_type(), true),
                     convention: convention.map(|it| format!("{it:?}")).unwrap_or_default(),
@@ -176,7 +193,11 @@ impl<'a, 'tu> Types<'a, 'tu> {
                 if let Some(described) = self.describe_enum(tag) {
                     api.enums.entry(name).or_insert(described);
                 }
-            } else if api.records.get(&name).is_none_or(|known| known.size.is_none()) {
+            } else if api
+                .records
+                .get(&name)
+                .is_none_or(|known| known.size.is_none())
+            {
                 let record = self.describe_record(tag, &name, by_value);
                 api.records.insert(name, record);
             }
@@ -190,7 +211,11 @@ impl<'a, 'tu> Types<'a, 'tu> {
             let (signed, unsigned) = child.get_enum_constant_value()?;
             Some(Enumerator {
                 name: child.get_name()?,
-                value: if underlying.is_unsigned_integer() { unsigned as i64 } else { signed },
+                value: if underlying.is_unsigned_integer() {
+                    unsigned as i64
+                } else {
+                    signed
+                },
                 line: child.get_location()?.get_expansion_location().line,
             })
         });
@@ -236,7 +261,9 @@ impl<'a, 'tu> Types<'a, 'tu> {
                 _ => method.get_name().unwrap_or_default(),
             };
             let shape = self.function(method, &name);
-            record.virtuals.extend(shape.map(|shape| Virtual { name, shape }));
+            record
+                .virtuals
+                .extend(shape.map(|shape| Virtual { name, shape }));
         }
         record
     }

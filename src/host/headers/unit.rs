@@ -61,9 +61,13 @@ impl<'a> Compiler<'a> {
         let fits = |flag: &&str| !flag.starts_with("-std=") || flag.contains("++") == is_cxx;
         arguments.extend(self.flags.iter().map(String::as_str).filter(fits));
         let mut parser = self.index.parser(MAIN_FILE);
-        parser.arguments(&arguments).unsaved(&[Unsaved::new(MAIN_FILE, main)]);
+        parser
+            .arguments(&arguments)
+            .unsaved(&[Unsaved::new(MAIN_FILE, main)]);
         let parser = parser.detailed_preprocessing_record(true).keep_going(true);
-        parser.parse().map_err(|cause| format!("libclang gave up: {cause}"))
+        parser
+            .parse()
+            .map_err(|cause| format!("libclang gave up: {cause}"))
     }
 }
 
@@ -82,7 +86,9 @@ pub struct Unit<'a, 'tu> {
 impl<'a, 'tu> Unit<'a, 'tu> {
     pub fn new(compiler: &Compiler<'a>, compiled: &'tu TranslationUnit<'tu>) -> Self {
         let top_level = compiled.get_entity().get_children();
-        let directives = top_level.iter().filter(|it| it.get_kind() == EntityKind::InclusionDirective);
+        let directives = top_level
+            .iter()
+            .filter(|it| it.get_kind() == EntityKind::InclusionDirective);
         let inclusions = directives.filter_map(|directive| {
             let holder = directive.get_location()?.get_expansion_location().file?;
             Some((*directive, holder, directive.get_file()))
@@ -107,7 +113,10 @@ impl<'a, 'tu> Unit<'a, 'tu> {
         self.by_file.borrow_mut().insert(file, None);
         let path = file.get_path().canonicalize().unwrap_or_default();
         let found = self.by_path.get(path.as_path()).copied().or_else(|| {
-            let mut inclusions = self.inclusions.iter().filter(|_| path.starts_with(self.root));
+            let mut inclusions = self
+                .inclusions
+                .iter()
+                .filter(|_| path.starts_with(self.root));
             self.source_of(inclusions.find(|it| it.2 == Some(file))?.1)
         });
         self.by_file.borrow_mut().insert(file, found);
@@ -124,7 +133,10 @@ impl<'a, 'tu> Unit<'a, 'tu> {
     pub fn origin(&self, entity: Entity<'tu>) -> Option<(Origin, bool)> {
         let (index, line) = self.locate(entity.get_location()?)?;
         let source = &self.sources[index];
-        let feature = source.text.guards_at(line).find(|it| names::is_experimental(it));
+        let feature = source
+            .text
+            .guards_at(line)
+            .find(|it| names::is_experimental(it));
         let origin = Origin {
             header: source.name.clone(),
             line,
@@ -157,7 +169,10 @@ impl<'a, 'tu> Unit<'a, 'tu> {
     /// The lines of the main file that hold errors: those of probes that are no constants.
     pub fn failed_probe_lines(&self) -> HashSet<u32> {
         let errors = self.errors().into_iter();
-        errors.filter(|it| it.0.is_some_and(is_main)).map(|it| it.1).collect()
+        errors
+            .filter(|it| it.0.is_some_and(is_main))
+            .map(|it| it.1)
+            .collect()
     }
 
     fn errors(&self) -> Vec<(Option<File<'tu>>, u32, String)> {
@@ -196,7 +211,9 @@ impl<'a, 'tu> Unit<'a, 'tu> {
             while let Some(file) = pending.pop() {
                 if seen.insert(file) {
                     if let Some(root) = self.source_of(file).filter(|it| roots.contains(it)) {
-                        blamed.entry(root).or_insert(format!("{place}:{line}: {text}"));
+                        blamed
+                            .entry(root)
+                            .or_insert(format!("{place}:{line}: {text}"));
                     }
                     pending.extend(includers.get(&file).into_iter().flatten());
                 }
