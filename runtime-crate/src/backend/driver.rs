@@ -226,7 +226,8 @@ impl Value {
 
 /// A driver's queue.
 pub(crate) trait Stream: Native {
-    fn native(&self) -> NativeQueue;
+    /// Its handle, which a caller may submit to from now on.
+    fn share(&self) -> NativeQueue;
     /// Whether operations run one after another without being told to wait.
     fn is_in_order(&self) -> bool;
     fn can_copy(&self, _destination: &Span, _source: &Span) -> bool {
@@ -235,9 +236,10 @@ pub(crate) trait Stream: Native {
     /// Starts `operation` once `waits`, which are of this context, have been signalled.
     ///
     /// # Safety
-    /// `operation` and `waits` stay alive, and its memory valid, until the signal returned is done.
+    /// The stream, `operation`, `waits` and the signal returned stay alive, and the operation's
+    /// memory valid, until that signal is done.
     unsafe fn submit(
-        self: Arc<Self>,
+        &self,
         operation: &Operation,
         waits: &[Arc<dyn Signal>],
     ) -> Result<Arc<dyn Signal>>;
@@ -303,6 +305,11 @@ pub(crate) fn build_error(cause: &Error, log: &str) -> Error {
         kind,
         format!("the bundle did not build: {cause}\n{log}").trim_end(),
     )
+}
+
+pub(crate) fn command_failed(cause: Error) -> Error {
+    let why = format!("a command failed on the device: {cause}");
+    Error::new(ErrorKind::Execution, why)
 }
 
 /// Checks a caller's `bytes` at `pointer` against the allocation that the driver reports there.

@@ -7,6 +7,8 @@ pub(crate) mod driver_info;
 pub(crate) mod driver_spirv;
 #[cfg(gpu)]
 pub(crate) mod gpu;
+#[cfg(feature = "level-zero")]
+pub(crate) mod level_zero;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;
 

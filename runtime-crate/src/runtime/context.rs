@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::lane::Lane;
-use super::{lock, unique_id};
+use super::{lock, pool, unique_id};
 use crate::backend::driver::{self, Block, StreamMode};
 use crate::backend::driver_host::HostBlock;
 use crate::{Aspect, Device, Error, ErrorKind, Memory, MemoryKind, Queue, QueueOptions, Result};
@@ -22,6 +22,14 @@ struct Shared {
     transfers: Mutex<Option<Arc<dyn driver::Stream>>>,
     attachments: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     driver: Option<Arc<dyn driver::Context>>,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if self.driver.is_some() {
+            pool::let_go();
+        }
+    }
 }
 
 /// The home of memory, queues and kernel bundles on one device. Clones are the same context.

@@ -143,8 +143,8 @@ impl Context {
 }
 
 impl Queue {
-    /// Adopts a driver's queue. Commands for the device then follow the caller's earlier work
-    /// wherever the native queue keeps its own order; for host tasks, submit a
+    /// Adopts a driver's queue. Unless it is out of order, commands for the device keep their
+    /// place among the caller's own. To have host tasks follow the caller's work too, submit a
     /// [`barrier`](crate::Command::barrier) first.
     ///
     /// # Safety
@@ -170,15 +170,20 @@ impl Queue {
     }
 
     /// The driver's queue. It first waits until every command so far has reached the driver, so
-    /// that the caller's own work comes after them.
+    /// that on an in-order queue the caller's own work comes after them. A Level Zero queue that
+    /// primula made is an immediate command list.
     pub fn native(&self, backend: Backend) -> Result<NativeQueue> {
         require_backend(backend, self.device().backend(), "queue")?;
         let stream = self.lane.stream.as_ref().ok_or_else(no_handles)?;
+        let native = stream.share();
+        if !stream.is_in_order() {
+            self.command().barrier()?;
+        }
         self.lane
             .in_flight()
             .iter()
             .try_for_each(Node::push_through)?;
-        Ok(stream.native())
+        Ok(native)
     }
 }
 

@@ -44,6 +44,7 @@ pub(super) struct Held {
     pub(super) blocks: Vec<Arc<dyn Block>>,
     _operation: Option<Operation>,
     _waits: Vec<Arc<dyn Signal>>,
+    _stream: Option<Arc<dyn Stream>>,
 }
 
 struct Job {
@@ -196,13 +197,14 @@ impl Node {
         operation: Operation,
         waits: Vec<Arc<dyn Signal>>,
     ) -> Result<()> {
-        // SAFETY: `held` keeps the operation and the waits until the command is done, and its
-        // lane keeps the node. Whoever made the operation vouched for its plain host memory.
+        // SAFETY: `held` keeps all three until the command is done, and its lane keeps the
+        // node. Whoever made the operation vouched for its plain host memory.
         let signal = unsafe { stream.submit(&operation, &waits) }?;
         self.signal.get_or_init(|| signal);
         let mut state = lock(&self.state);
         state.held._operation = Some(operation);
         state.held._waits = waits;
+        state.held._stream = Some(stream);
         self.advance(state, Stage::Issued);
         Ok(())
     }
@@ -371,6 +373,10 @@ impl Node {
         let outcome = self.signal.get()?.poll()?;
         self.finish(outcome.clone());
         Some(outcome)
+    }
+
+    pub(super) fn is_on_host(&self) -> bool {
+        lock(&self.state).is_on_host()
     }
 
     pub(super) fn hold(&self, block: &Arc<dyn Block>) {

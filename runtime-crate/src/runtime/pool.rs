@@ -6,7 +6,8 @@
 //! whenever a job is ready and every thread is busy.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::ThreadId;
 use std::time::Duration;
 
 use super::lock;
@@ -19,6 +20,8 @@ const MAX_THREADS: usize = 64;
 
 struct Pool {
     ready: VecDeque<Arc<Node>>,
+    /// What each busy thread runs.
+    running: Vec<(ThreadId, Weak<Node>)>,
     threads: usize,
     /// Threads that are waiting, the dozing one included.
     idle: usize,
@@ -30,6 +33,7 @@ struct Pool {
 
 static POOL: Mutex<Pool> = Mutex::new(Pool {
     ready: VecDeque::new(),
+    running: Vec::new(),
     threads: 0,
     idle: 0,
     dozing: false,
@@ -68,6 +72,24 @@ pub(super) fn hurry() {
     }
 }
 
+/// Makes sure that the pool holds no command that has left the host, and so none of its native
+/// events. A caller may destroy its own context as soon as it has released ours.
+pub(super) fn let_go() {
+    let this = std::thread::current().id();
+    loop {
+        let mut pool = lock(&POOL);
+        pool.ready.retain(|node| node.is_on_host());
+        let is_leaving = |(thread, node): &(ThreadId, Weak<Node>)| {
+            *thread != this && node.upgrade().is_none_or(|node| !node.is_on_host())
+        };
+        if !pool.running.iter().any(is_leaving) {
+            return;
+        }
+        drop(pool);
+        std::thread::yield_now();
+    }
+}
+
 fn wake_one(mut pool: MutexGuard<'_, Pool>) {
     if pool.waking {
         return;
@@ -87,10 +109,12 @@ fn wake_one(mut pool: MutexGuard<'_, Pool>) {
 }
 
 fn work() {
+    let this = std::thread::current().id();
     let mut pool = lock(&POOL);
     pool.waking = false;
     loop {
         if let Some(node) = pool.ready.pop_front() {
+            pool.running.push((this, Arc::downgrade(&node)));
             if pool.ready.is_empty() {
                 drop(pool)
             } else {
@@ -99,6 +123,7 @@ fn work() {
             node.run();
             drop(node);
             pool = lock(&POOL);
+            pool.running.retain(|(thread, _)| *thread != this);
             continue;
         }
         pool.idle += 1;

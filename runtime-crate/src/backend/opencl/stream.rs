@@ -9,8 +9,8 @@ use super::api::{api, call, check, create, error, query};
 use super::context::Context;
 use super::memory::Place;
 use super::program::Kernel;
-use crate::backend::driver::{self, Handle, Native, Operation, Span, StreamMode};
-use crate::{Error, ErrorKind, NativeQueue, Profile, Result};
+use crate::backend::driver::{self, Handle, Native, Operation, Span, StreamMode, command_failed};
+use crate::{Error, NativeQueue, Profile, Result};
 
 const OUT_OF_ORDER: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE as u64;
 const PROFILING: u64 = CL_QUEUE_PROFILING_ENABLE as u64;
@@ -183,7 +183,7 @@ impl Native for Stream {
 }
 
 impl driver::Stream for Stream {
-    fn native(&self) -> NativeQueue {
+    fn share(&self) -> NativeQueue {
         NativeQueue::OpenCl(self.handle.get())
     }
 
@@ -197,7 +197,7 @@ impl driver::Stream for Stream {
     }
 
     unsafe fn submit(
-        self: Arc<Self>,
+        &self,
         operation: &Operation,
         waits: &[Arc<dyn driver::Signal>],
     ) -> Result<Arc<dyn driver::Signal>> {
@@ -243,13 +243,6 @@ impl Signal {
     }
 }
 
-fn failed(cause: Error) -> Error {
-    Error::new(
-        ErrorKind::Execution,
-        format!("a command failed on the device: {cause}"),
-    )
-}
-
 impl Drop for Signal {
     fn drop(&mut self) {
         self.release();
@@ -273,7 +266,7 @@ impl driver::Signal for Signal {
         waited.map_err(|error| {
             self.poll()
                 .and_then(Result::err)
-                .unwrap_or_else(|| failed(error))
+                .unwrap_or_else(|| command_failed(error))
         })
     }
 
@@ -286,8 +279,8 @@ impl driver::Signal for Signal {
         {
             Ok(1..) => None,
             Ok(0) => Some(Ok(())),
-            Ok(status) => Some(Err(failed(error(status, "its event")))),
-            Err(error) => Some(Err(failed(error))),
+            Ok(status) => Some(Err(command_failed(error(status, "its event")))),
+            Err(error) => Some(Err(command_failed(error))),
         }
     }
 
