@@ -1,4 +1,4 @@
-/* What the examples share: checking, choosing the device, and moving data. */
+/* What the examples share: checking, choosing the device, moving data, and a small GEMM. */
 
 #ifndef PRIMULA_EXAMPLES_COMMON_H
 #define PRIMULA_EXAMPLES_COMMON_H
@@ -53,6 +53,51 @@ static inline void example_download(prim_queue *queue, void *data, const void *m
                                     size_t bytes) {
     CHECK(prim_queue_copy(queue, data, memory, bytes, 0, NULL, NULL));
     CHECK(prim_queue_wait(queue));
+}
+
+/* The GEMM of the interop examples: c = a * b. */
+enum { GEMM_M = 33, GEMM_K = 40, GEMM_N = 50 };
+typedef struct {
+    float a[GEMM_M][GEMM_K], b[GEMM_K][GEMM_N], c[GEMM_M][GEMM_N];
+} example_gemm;
+
+/* Small integers keep every sum exact. */
+static inline void example_gemm_fill(example_gemm *gemm) {
+    for (int k = 0; k < GEMM_K; k++) {
+        for (int m = 0; m < GEMM_M; m++)
+            gemm->a[m][k] = (float)((m * 3 + k * 5) % 7 - 3);
+        for (int n = 0; n < GEMM_N; n++)
+            gemm->b[k][n] = (float)((k * k + n * 2) % 9 - 4);
+    }
+}
+
+/* Submits the product of matrices in the queue's memory, and does not wait. */
+static inline void example_gemm_submit(prim_queue *queue, void *a, void *b, void *c) {
+    const size_t shapes[3][2] = {{GEMM_M, GEMM_K}, {GEMM_K, GEMM_N}, {GEMM_M, GEMM_N}};
+    prim_tensor *tensors[3];
+    prim_op *op;
+    prim_primitive *product;
+    for (int i = 0; i < 3; i++)
+        CHECK(prim_tensor_create(PRIM_F32, 2, shapes[i], NULL, &tensors[i]));
+    CHECK(prim_op_matmul(tensors[0], tensors[1], NULL, tensors[2], NULL, &op));
+    CHECK(prim_primitive_create(queue, op, 0, NULL, &product));
+    prim_operand operands[] = {{PRIM_ARG_SRC, a}, {PRIM_ARG_WEIGHTS, b}, {PRIM_ARG_DST, c}};
+    CHECK(prim_primitive_execute(queue, product, 3, operands, 0, NULL, NULL));
+    prim_primitive_release(product);
+    prim_op_release(op);
+    for (int i = 0; i < 3; i++)
+        prim_tensor_release(tensors[i]);
+}
+
+static inline void example_gemm_check(const example_gemm *gemm) {
+    for (int m = 0; m < GEMM_M; m++) {
+        for (int n = 0; n < GEMM_N; n++) {
+            float sum = 0;
+            for (int k = 0; k < GEMM_K; k++)
+                sum += gemm->a[m][k] * gemm->b[k][n];
+            EXPECT(gemm->c[m][n] == sum);
+        }
+    }
 }
 
 /* Releases the queue, and names its device by what that really is. */
