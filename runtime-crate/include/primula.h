@@ -1315,7 +1315,8 @@ enum prim_status prim_bundle_from_spirv(const struct prim_context *context,
                                         struct prim_bundle **bundle);
 
 /**
- * Loads what `prim_bundle_binary` gave on the same kind of device and driver.
+ * Loads what `prim_bundle_binary` gave on the same kind of device and driver, or a driver's own
+ * binary. Only the driver checks the latter, and the kinds of its kernels' arguments.
  */
 enum prim_status prim_bundle_from_binary(const struct prim_context *context,
                                          const void *binary,
@@ -1337,7 +1338,7 @@ enum prim_status prim_bundle_kernel_names(const struct prim_bundle *bundle,
                                           size_t *count);
 
 /**
- * Lists the bytes of the driver's own form of a bundle.
+ * Lists the bytes of a bundle's compiled form, for `prim_bundle_from_binary`.
  */
 enum prim_status prim_bundle_binary(const struct prim_bundle *bundle,
                                     size_t capacity,

@@ -1,7 +1,7 @@
 //! Reads the kernels' signatures from a SPIR-V module. Drivers do not report them, and some crash
 //! on a module that is cut short.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::driver::Parameter;
 use crate::{Error, ErrorKind, Result};
@@ -25,7 +25,7 @@ const STORAGE_WORKGROUP: u32 = 4;
 const STORAGE_FUNCTION: u32 = 7;
 
 /// The parameters of each kernel, by name.
-pub(crate) type Signatures = HashMap<String, Vec<Parameter>>;
+pub(crate) type Signatures = BTreeMap<String, Vec<Parameter>>;
 
 fn malformed(why: &str) -> Error {
     Error::new(

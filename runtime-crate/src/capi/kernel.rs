@@ -209,7 +209,8 @@ pub unsafe extern "C" fn prim_bundle_from_spirv(
     }
 }
 
-/// Loads what `prim_bundle_binary` gave on the same kind of device and driver.
+/// Loads what `prim_bundle_binary` gave on the same kind of device and driver, or a driver's own
+/// binary. Only the driver checks the latter, and the kinds of its kernels' arguments.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn prim_bundle_from_binary(
     context: *const prim_context,
@@ -252,7 +253,7 @@ pub unsafe extern "C" fn prim_bundle_kernel_names(
     })
 }
 
-/// Lists the bytes of the driver's own form of a bundle.
+/// Lists the bytes of a bundle's compiled form, for `prim_bundle_from_binary`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn prim_bundle_binary(
     bundle: *const prim_bundle,

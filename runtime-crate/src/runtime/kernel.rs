@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::binary;
 use super::collectives::with_collectives;
 use super::discovery::require_gpu_runtime;
 use super::range::check_work_group;
 use crate::backend::driver::{self, EMULATED_SUB_GROUP_SIZE, Input, Parameter};
 use crate::backend::driver_spirv::{self, Signatures};
-use crate::{Aspect, Context, Device, Error, ErrorKind, KernelInfo, Result};
+use crate::{Aspect, Context, Device, Error, KernelInfo, Result};
 
 /// Kernels built for one context. Clones are the same bundle.
 #[derive(Clone)]
@@ -46,11 +47,13 @@ impl KernelBundle {
     }
 
     /// Loads what [`Self::binary`] gave on the same kind of device and driver.
+    ///
+    /// A driver's own binary loads too, such as one from `ocloc`. Only the driver then checks it,
+    /// and the kinds of its kernels' arguments.
     pub fn from_binary(context: &Context, binary: &[u8], options: &str) -> Result<Self> {
-        if binary.is_empty() {
-            return Err(Error::new(ErrorKind::Build, "the binary is empty"));
-        }
-        Self::build(context, Input::Binary(binary), options, Signatures::new())
+        let (signatures, binary) = binary::unwrap(binary)?;
+        Self::build(context, Input::Binary(binary), options, signatures)
+            .map_err(|error| error.during("loading a binary"))
     }
 
     fn build(
@@ -87,8 +90,18 @@ impl KernelBundle {
         Ok(names)
     }
 
-    /// The driver's own form of it, for [`Self::from_binary`].
+    /// Its compiled form, for [`Self::from_binary`]: the driver's binary, with a checksum and the
+    /// kernels' parameters.
     pub fn binary(&self) -> Result<Vec<u8>> {
+        let mut signatures = Signatures::new();
+        for name in self.kernel_names()? {
+            let parameters = self.kernel(&name)?.0.parameters.clone();
+            signatures.extend(parameters.map(|known| (name, known)));
+        }
+        Ok(binary::wrap(&signatures, &self.driver_binary()?))
+    }
+
+    pub(crate) fn driver_binary(&self) -> Result<Vec<u8>> {
         self.program.binary()
     }
 

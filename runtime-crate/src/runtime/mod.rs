@@ -1,5 +1,6 @@
 //! SYCL's model, the same on every back end. Everything is validated here, above the drivers.
 
+mod binary;
 mod buffer;
 mod collectives;
 mod command;

@@ -127,7 +127,7 @@ fn build(context: &Context, launch: &Launch) -> Result<KernelBundle> {
 
 /// NVIDIA's compiler for OpenCL C never targets `sm_90a`, but its binaries are PTX, which may.
 fn build_for_sm_90a(context: &Context, source: &str, options: &str) -> Result<KernelBundle> {
-    let binary = KernelBundle::from_source(context, source, options)?.binary()?;
+    let binary = KernelBundle::from_source(context, source, options)?.driver_binary()?;
     let ptx = String::from_utf8_lossy(&binary);
     if !(ptx.contains(".target sm_90") && ptx.contains(SM_90A_MARK)) {
         return Err(Error::new(
