@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::isa::Isa;
 use super::workspace::with_workspace;
 use crate::backend::cpu::Executor;
-use crate::op::{Arg, Operands};
+use crate::op::{Arg, Op, Operands};
 use crate::primitive::plan::{Plan, Request};
-use crate::{Event, Memory, Queue, Result};
+use crate::tensor::DataType;
+use crate::{Error, Event, Memory, Queue, Result};
 
 /// An address that the workers of one execution share. Each writes only its own part.
 #[derive(Clone, Copy)]
@@ -64,8 +66,18 @@ struct CpuPlan(Box<dyn Kernel>);
 
 /// Reserves the kernel's workspace, and makes it a plan.
 pub(super) fn plan(kernel: impl Kernel) -> Result<Arc<dyn Plan>> {
-    with_workspace(kernel.workspace_bytes(), |_| ())?;
+    let (isa, bytes) = (Isa::checked()?.name(), kernel.workspace_bytes());
+    crate::verbose::log(format_args!("instruction set {isa}, workspace of {bytes} bytes"));
+    with_workspace(bytes, |_| ())?;
     Ok(Arc::new(CpuPlan(Box::new(kernel))))
+}
+
+/// Declines f64, which only the products have vector code for.
+pub(super) fn require_f32_arithmetic(op: &Op) -> Result<()> {
+    if op.operands().iter().any(|(_, desc)| desc.data_type() == DataType::F64) {
+        return Err(Error::unsupported("it does not compute in f64"));
+    }
+    Ok(())
 }
 
 /// The most workers that an execution of the request can have.

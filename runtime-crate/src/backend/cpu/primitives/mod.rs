@@ -1,12 +1,32 @@
 //! The native CPU's primitives.
 
+mod blocks;
+mod channel_norm;
+mod elementwise;
+mod functions;
+mod isa;
 mod kernel;
+mod lines;
+mod matrix;
 mod plain;
+mod reduction;
+mod resampling;
+mod simd;
 mod workspace;
 
 use crate::primitive::plan::Implementation;
 
-pub(crate) const IMPLEMENTATIONS: &[Implementation] = &[Implementation {
-    name: "cpu:reference",
-    prepare: plain::prepare,
-}];
+macro_rules! implementations {
+    ($($name:literal $prepare:path,)+) => {
+        &[$(Implementation { name: $name, prepare: $prepare },)+]
+    };
+}
+
+pub(crate) const IMPLEMENTATIONS: &[Implementation] = implementations![
+    "cpu:elementwise" elementwise::prepare,
+    "cpu:lines" lines::prepare,
+    "cpu:channel_norm" channel_norm::prepare,
+    "cpu:reduction" reduction::prepare,
+    "cpu:resampling" resampling::prepare,
+    "cpu:reference" plain::prepare,
+];
