@@ -10,6 +10,12 @@ mod runtime;
 pub mod tensor;
 mod verbose;
 
+/// For the `primula-cblas` package alone.
+#[cfg(cpu)]
+#[doc(hidden)]
+pub use backend::cpu::primitives::product::blas;
+#[cfg(all(cpu, feature = "ukernel"))]
+pub use backend::cpu::primitives::product::ukernel;
 pub use error::{Error, ErrorKind, Result};
 pub use primitive::{Primitive, SparseState};
 pub use runtime::*;

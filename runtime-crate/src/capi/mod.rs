@@ -21,3 +21,5 @@ mod products;
 mod queue;
 mod status;
 mod tensors;
+#[cfg(all(cpu, feature = "ukernel"))]
+mod ukernel;

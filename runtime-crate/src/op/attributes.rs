@@ -131,7 +131,7 @@ impl Attributes {
             .any(|post_op| matches!(post_op, PostOp::Sum(_)))
     }
 
-    pub(super) fn operands(&self) -> impl Iterator<Item = (Arg, TensorDesc)> {
+    pub(crate) fn operands(&self) -> impl Iterator<Item = (Arg, TensorDesc)> {
         let binary = self
             .post_ops
             .iter()

@@ -37,6 +37,12 @@ impl Executor {
         self.threads
     }
 
+    /// The same executor with at most this many threads.
+    #[cfg(cpu)]
+    pub(crate) fn limited(self, threads: usize) -> Self {
+        Self { threads: self.threads.min(threads), ..self }
+    }
+
     /// Calls `body(index)` for each index below `count`. A panic reaches the caller.
     pub(crate) fn parallel_for(self, count: usize, body: impl Fn(usize) + Sync) {
         self.run(count, &|_, index| body(index));

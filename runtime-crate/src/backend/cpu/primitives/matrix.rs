@@ -111,6 +111,20 @@ impl Matrix {
         }
     }
 
+    /// Copies to dense rows of f32, or from f64 to f64.
+    pub unsafe fn convert_to(self, to: Self, size: [usize; 2]) {
+        // SAFETY: the module's contract.
+        unsafe {
+            match self.stored {
+                Stored::F64 if self.steps[1] == 1 => {
+                    widen::<f32>(self.start, 2 * self.steps[0], Plane::dense(to.start.cast(), 2 * to.steps[0]), [size[0], 2 * size[1]]);
+                }
+                Stored::F64 => self.copy_to(to, size),
+                _ => self.read(size, Plane::dense(to.start.cast(), to.steps[0])),
+            }
+        }
+    }
+
     /// Copies the bits to a matrix of the same type, which may be f64.
     pub unsafe fn copy_to(self, to: Self, [rows, columns]: [usize; 2]) {
         unsafe fn one_by_one<T>(from: Matrix, to: Matrix, columns: usize) {

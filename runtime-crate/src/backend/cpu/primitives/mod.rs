@@ -9,9 +9,11 @@ mod kernel;
 mod lines;
 mod matrix;
 mod plain;
+pub(crate) mod product;
 mod reduction;
 mod resampling;
 mod simd;
+mod sparse;
 mod workspace;
 
 use crate::primitive::plan::Implementation;
@@ -23,6 +25,8 @@ macro_rules! implementations {
 }
 
 pub(crate) const IMPLEMENTATIONS: &[Implementation] = implementations![
+    "cpu:product" product::prepare,
+    "cpu:sparse" sparse::prepare,
     "cpu:elementwise" elementwise::prepare,
     "cpu:lines" lines::prepare,
     "cpu:channel_norm" channel_norm::prepare,

@@ -28,6 +28,15 @@ impl Aligned {
         Ok(Self(lines))
     }
 
+    pub fn of<T: bytemuck::Pod>(elements: impl ExactSizeIterator<Item = T>) -> Result<Self> {
+        let count = elements.len();
+        let mut bytes = Self::new(count * size_of::<T>())?;
+        // SAFETY: the bytes are zeroed, aligned and enough.
+        let places = unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast::<T>(), count) };
+        places.iter_mut().zip(elements).for_each(|(place, element)| *place = element);
+        Ok(bytes)
+    }
+
     fn len(&self) -> usize {
         size_of_val(&self.0[..])
     }

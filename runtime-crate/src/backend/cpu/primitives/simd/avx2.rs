@@ -134,6 +134,12 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
+    fn max_bytes<const SIGNED: bool>(self, other: Self) -> Self {
+        let (a, b) = (self.int(), other.int());
+        Self::of_int(unsafe { if SIGNED { _mm256_max_epi8(a, b) } else { _mm256_max_epu8(a, b) } })
+    }
+
+    #[inline(always)]
     unsafe fn load_narrow<const BYTES: usize, const SIGNED: bool>(from: *const u8, count: usize) -> Self {
         Self::of_int(unsafe {
             if BYTES == 1 {

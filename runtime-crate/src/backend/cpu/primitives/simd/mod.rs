@@ -14,11 +14,11 @@ mod portable;
 use std::ops::{Add, Div, Mul, Sub};
 
 #[cfg(target_arch = "x86_64")]
-pub(super) use avx2::{Avx2, Avx2F64};
+pub(super) use avx2::Avx2;
 #[cfg(target_arch = "x86_64")]
-pub(super) use avx512::{Avx512, Avx512F64};
+pub(super) use avx512::Avx512;
 pub(super) use element::{Element, NativeBf16, Stored, with_element};
-pub(super) use portable::{Portable, PortableF64};
+pub(super) use portable::Portable;
 
 /// What vectors of f32 and of f64 share.
 pub(super) trait Real: Copy + Add<Output = Self> + Mul<Output = Self> {
@@ -48,6 +48,17 @@ pub(super) trait Real: Copy + Add<Output = Self> + Mul<Output = Self> {
                 unsafe { *to.add(column * to_step + row) = *from.add(row * from_step + column) };
             }
         }
+    }
+
+    /// The sums of the lanes of at most `LANES` vectors, in the first lanes.
+    #[inline(always)]
+    fn totals<const N: usize>(vectors: [Self; N]) -> Self {
+        let mut totals = [Self::Scalar::default(); 16];
+        for (total, vector) in totals.iter_mut().zip(vectors) {
+            *total = vector.total();
+        }
+        // SAFETY: no vector has more than 16 lanes.
+        unsafe { Self::load(totals.as_ptr(), Self::LANES) }
     }
 
     #[inline(always)]
@@ -111,6 +122,8 @@ pub(super) trait Vector: Real<Scalar = f32> + Sub<Output = Self> + Div<Output = 
     fn shift_right(self, bits: u32) -> Self;
     /// The s32 sum of the products of each lane's two s16 halves.
     fn multiply_pairs(self, other: Self) -> Self;
+    /// The maximum of each byte.
+    fn max_bytes<const SIGNED: bool>(self, other: Self) -> Self;
     /// Widens `count` integers of one or two bytes to s32.
     unsafe fn load_narrow<const BYTES: usize, const SIGNED: bool>(from: *const u8, count: usize) -> Self;
     /// Stores the low one or two bytes of `count` lanes.
@@ -172,6 +185,22 @@ pub(super) trait Vector: Real<Scalar = f32> + Sub<Output = Self> + Div<Output = 
         let places = unsafe { Self::load(PLACES.as_ptr(), Self::LANES) };
         Self::select(places.less(Self::splat(count as f32)), self, Self::splat(filler))
     }
+}
+
+/// Asks for a cache line in the first-level cache. Any address will do.
+#[inline(always)]
+pub(super) fn prefetch(_address: *const u8) {
+    // SAFETY: a prefetch never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast()) }
+}
+
+/// The same, in the second-level cache.
+#[inline(always)]
+pub(super) fn prefetch_far(_address: *const u8) {
+    // SAFETY: a prefetch never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast()) }
 }
 
 /// Reads `bytes`, at most the size of `T`, and makes the rest zero.
@@ -246,6 +275,7 @@ macro_rules! multiversion {
             #[inline(always)]
             unsafe fn generic<$V: simd::Vector, $($T: $bound),*>($($argument: $type),*) $(-> $result)? {
                 // SAFETY: the caller's.
+                #[allow(unused_unsafe, reason = "a body may be safe")]
                 unsafe { $body }
             }
 

@@ -121,6 +121,13 @@ impl Vector for Portable {
     }
 
     #[inline(always)]
+    fn max_bytes<const SIGNED: bool>(self, other: Self) -> Self {
+        let [a, b]: [[u8; 16]; 2] = bytemuck::cast([self.0, other.0]);
+        let larger = |i: usize| if SIGNED { (a[i] as i8).max(b[i] as i8) as u8 } else { a[i].max(b[i]) };
+        Self(bytemuck::cast(std::array::from_fn::<u8, 16, _>(larger)))
+    }
+
+    #[inline(always)]
     fn largest(self) -> f32 {
         self.0[0].max(self.0[1]).max(self.0[2].max(self.0[3]))
     }

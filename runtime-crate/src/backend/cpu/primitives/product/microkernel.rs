@@ -1,0 +1,418 @@
+//! The innermost loops. Each keeps a tile of `R` pixels by `N` vectors of columns in registers.
+//!
+//! Every sum is one chain in the order of its steps, so that tiles, blocks and threads never
+//! change a bit of the result. All functions ask that the job's addresses are valid for its rows.
+
+use std::marker::PhantomData;
+
+use super::super::simd::{Element, NativeBf16, Real, Scalar, Stored, Vector, prefetch, prefetch_far};
+
+/// Steps of the weights that meet consecutive bytes of `src`.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    /// Bytes from the pixel's first input.
+    pub src: usize,
+    pub first: usize,
+    pub end: usize,
+}
+
+/// One pixel's offsets in bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    pub src: usize,
+    pub dst: usize,
+    pub partial: usize,
+}
+
+/// `dst = clamp(sum * scale + bias * bias_factor + shift + addend * addend_factor)`.
+#[derive(Clone, Copy)]
+pub(super) struct Finish {
+    /// Stores the sums' bits and does nothing else.
+    pub raw: bool,
+    pub stored: Stored,
+    pub scale: f64,
+    pub bias_factor: f64,
+    pub shift: f64,
+    pub addend_factor: f64,
+    pub low: Option<f32>,
+    pub high: Option<f32>,
+}
+
+/// What a channelwise microkernel folds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Channelwise {
+    Weighted(Stored),
+    Max(Stored),
+    MaxBytes { signed: bool },
+}
+
+/// The work on one panel of columns. Addresses are those of its first column; null means none.
+pub(super) struct Job<'a> {
+    pub src: *const u8,
+    pub runs: &'a [Run],
+    /// Only these steps of the runs are taken; `weights` is at the first.
+    pub steps: [usize; 2],
+    pub weights: *const u8,
+    /// Bytes between steps, or for dot products between columns.
+    pub weights_step: usize,
+    /// Bytes from the weights in use to those worth fetching.
+    pub lookahead: usize,
+    /// The next weights, of which each step fetches `upcoming_step` bytes.
+    pub upcoming: *const u8,
+    pub upcoming_step: usize,
+    pub channelwise: Channelwise,
+    /// The lanes in use in the last vector.
+    pub lanes: usize,
+    /// What each column's sum starts from.
+    pub start: *const u8,
+    pub partials: *mut u8,
+    /// Whether the sums come from `partials`, and whether they go there.
+    pub resumes: bool,
+    pub suspends: bool,
+    pub finish: Finish,
+    pub scales: *const u8,
+    pub bias: *const u8,
+    /// Has the type and layout of `dst`.
+    pub addend: *const u8,
+    pub dst: *mut u8,
+}
+
+pub(super) type Microkernel = unsafe fn(&mut Job<'_>, &[Row]);
+
+type Tile<V, const R: usize, const N: usize> = [[V; N]; R];
+
+/// Runs `$body` for each vector of a tile, with the lanes that it uses.
+macro_rules! each {
+    ($V:ty, $lanes:expr, |$r:ident, $j:ident, $count:ident| $body:expr) => {
+        for $r in 0..R {
+            for $j in 0..N {
+                let $count = if $j + 1 == N { $lanes } else { <$V>::LANES };
+                $body;
+            }
+        }
+    };
+}
+
+/// How one step multiplies, and what becomes of the sums.
+pub(super) trait Arithmetic {
+    type V: Real;
+
+    unsafe fn step(sum: Self::V, src: Self::V, weights: Self::V) -> Self::V;
+    unsafe fn finish<const R: usize, const N: usize>(sums: Tile<Self::V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize);
+}
+
+pub(super) struct Single<V>(PhantomData<V>);
+pub(super) struct Double<V>(PhantomData<V>);
+/// Two s16 in each lane.
+pub(super) struct Pairs<V>(PhantomData<V>);
+/// Two bf16 in each lane.
+#[cfg(target_arch = "x86_64")]
+pub(super) struct Bf16Pairs;
+/// Four u8 times four s8 in each lane.
+#[cfg(target_arch = "x86_64")]
+pub(super) struct Bytes;
+
+macro_rules! arithmetic {
+    (<$($V:ident)?> $type:ty, $vector:ty, |$sum:ident, $a:ident, $b:ident| $step:expr, $($finish:tt)+) => {
+        impl<$($V: Vector)?> Arithmetic for $type {
+            type V = $vector;
+
+            #[inline(always)]
+            #[allow(unused_unsafe, reason = "only some steps have instructions of their own")]
+            unsafe fn step($sum: Self::V, $a: Self::V, $b: Self::V) -> Self::V {
+                // SAFETY: a family is chosen only where its instructions exist.
+                unsafe { $step }
+            }
+
+            #[inline(always)]
+            unsafe fn finish<const R: usize, const N: usize>(sums: Tile<Self::V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+                // SAFETY: the module's contract.
+                unsafe { $($finish)+(sums, job, rows, lanes) }
+            }
+        }
+    };
+}
+
+arithmetic!(<V> Single<V>, V, |sum, a, b| a.mul_add(b, sum), finish_wide::<V, R, N>);
+arithmetic!(<V> Double<V>, V::F64, |sum, a, b| a.mul_add(b, sum), finish_double::<V::F64, R, N>);
+arithmetic!(<V> Pairs<V>, V, |sum, a, b| sum.add_int(a.multiply_pairs(b)), finish_integers::<V, R, N>);
+#[cfg(target_arch = "x86_64")]
+arithmetic!(<> Bf16Pairs, super::super::simd::Avx512, |sum, a, b| sum.add_bf16_products(b, a), finish_bf16::<_, R, N>);
+#[cfg(target_arch = "x86_64")]
+arithmetic!(<> Bytes, super::super::simd::Avx512, |sum, a, b| sum.add_byte_products(a, b), finish_integers::<_, R, N>);
+
+#[inline(always)]
+unsafe fn vector<V: Real>(from: *const u8, index: usize, count: usize) -> V {
+    // SAFETY: the module's contract.
+    unsafe { V::load(from.add(index * size_of::<V>()).cast(), count) }
+}
+
+#[inline(always)]
+unsafe fn starting_sums<V: Real, const R: usize, const N: usize>(job: &Job<'_>) -> Tile<V, R, N> {
+    let mut row = [V::zero(); N];
+    if !job.start.is_null() {
+        for (j, sum) in row.iter_mut().enumerate() {
+            // SAFETY: the module's contract.
+            *sum = unsafe { vector(job.start, j, V::LANES) };
+        }
+    }
+    [row; R]
+}
+
+/// Every element of `src` meets a row of the weights.
+#[inline(always)]
+pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(job: &mut Job<'_>, rows: &[Row]) {
+    let step_bytes = size_of::<<A::V as Real>::Scalar>();
+    let mut upcoming = job.upcoming;
+    // SAFETY: the module's contract.
+    unsafe {
+        for rows in rows.as_chunks::<R>().0 {
+            let mut sums: Tile<A::V, R, N> = starting_sums(job);
+            if job.resumes {
+                each!(A::V, A::V::LANES, |r, j, all| sums[r][j] = vector(job.partials.add(rows[r].partial), j, all));
+            }
+            for run in job.runs {
+                let (first, end) = (run.first.max(job.steps[0]), run.end.min(job.steps[1]));
+                let src = job.src.wrapping_add(run.src + (first - run.first) * step_bytes);
+                let mut weights = job.weights.wrapping_add((first - job.steps[0]) * job.weights_step);
+                for step in 0..end.saturating_sub(first) {
+                    let mut columns = [A::V::zero(); N];
+                    for (j, column) in columns.iter_mut().enumerate() {
+                        *column = vector(weights, j, A::V::LANES);
+                        if (j * size_of::<A::V>()).is_multiple_of(64) {
+                            prefetch(weights.wrapping_add(job.lookahead + j * size_of::<A::V>()));
+                        }
+                    }
+                    if N * size_of::<A::V>() > 128 {
+                        prefetch_far(upcoming);
+                        upcoming = upcoming.wrapping_add(job.upcoming_step);
+                    }
+                    for r in 0..R {
+                        let element = src.wrapping_add(rows[r].src).add(step * step_bytes);
+                        let x = A::V::splat(element.cast::<<A::V as Real>::Scalar>().read_unaligned());
+                        for j in 0..N {
+                            sums[r][j] = A::step(sums[r][j], x, columns[j]);
+                        }
+                    }
+                    weights = weights.wrapping_add(job.weights_step);
+                }
+            }
+            if job.suspends {
+                each!(A::V, A::V::LANES, |r, j, all| {
+                    sums[r][j].store(job.partials.add(rows[r].partial + j * size_of::<A::V>()).cast(), all)
+                });
+            } else {
+                A::finish(sums, job, rows, job.lanes);
+            }
+        }
+    }
+    job.upcoming = upcoming;
+}
+
+/// Dot products of `R` rows with `N` single columns, where both are dense along the sum.
+#[inline(always)]
+pub(super) unsafe fn dots<A: Arithmetic, const R: usize, const N: usize>(job: &mut Job<'_>, rows: &[Row]) {
+    let (len, lanes) = (job.steps[1], A::V::LANES);
+    // SAFETY: the module's contract.
+    unsafe {
+        for rows in rows.as_chunks::<R>().0 {
+            let mut sums = [[A::V::zero(); N]; R];
+            macro_rules! step {
+                ($index:expr, $count:expr) => {{
+                    let mut columns = [A::V::zero(); N];
+                    for (j, column) in columns.iter_mut().enumerate() {
+                        *column = vector(job.weights.add(j * job.weights_step), $index, $count);
+                    }
+                    for r in 0..R {
+                        let x = vector(job.src.add(rows[r].src), $index, $count);
+                        for j in 0..N {
+                            sums[r][j] = A::step(sums[r][j], x, columns[j]);
+                        }
+                    }
+                }};
+            }
+            for index in 0..len / lanes {
+                step!(index, lanes);
+            }
+            if len % lanes > 0 {
+                step!(len / lanes, len % lanes);
+            }
+            let mut totals = [[A::V::zero(); 1]; R];
+            for r in 0..R {
+                totals[r][0] = A::V::totals(sums[r]);
+            }
+            A::finish(totals, job, rows, N);
+        }
+    }
+}
+
+/// Each column folds an input of its own.
+#[inline(always)]
+pub(super) unsafe fn channelwise<V: Vector, const R: usize, const N: usize>(job: &mut Job<'_>, rows: &[Row]) {
+    // SAFETY: the module's contract.
+    unsafe {
+        for rows in rows.as_chunks::<R>().0 {
+            let mut sums: Tile<V, R, N>;
+            macro_rules! fold {
+                ($T:ty, $start:expr, |$sum:ident, $x:ident, $weight:ident| $step:expr) => {{
+                    sums = $start;
+                    for run in job.runs {
+                        let (src, weights) = (job.src.wrapping_add(run.src), job.weights.wrapping_add(run.first * job.weights_step));
+                        for j in 0..N {
+                            let count = if j + 1 == N { job.lanes } else { V::LANES };
+                            let $weight: V = vector(weights, j, V::LANES);
+                            for r in 0..R {
+                                let from = src.wrapping_add(rows[r].src).add(j * V::LANES * <$T>::SIZE);
+                                let ($sum, $x) = (sums[r][j], <$T as Element>::load::<V>(from, count));
+                                sums[r][j] = $step;
+                            }
+                        }
+                    }
+                }};
+            }
+            let lowest = [[V::splat(f32::NEG_INFINITY); N]; R];
+            match job.channelwise {
+                Channelwise::Weighted(Stored::U8) => fold!(u8, starting_sums(job), |sum, x, weight| x.mul_add(weight, sum)),
+                Channelwise::Weighted(Stored::S8) => fold!(i8, starting_sums(job), |sum, x, weight| x.mul_add(weight, sum)),
+                Channelwise::Weighted(Stored::Bf16) => fold!(half::bf16, [[V::zero(); N]; R], |sum, x, weight| x.mul_add(weight, sum)),
+                Channelwise::Weighted(_) => fold!(f32, [[V::zero(); N]; R], |sum, x, weight| x.mul_add(weight, sum)),
+                Channelwise::Max(Stored::Bf16) => fold!(half::bf16, lowest, |most, x, _weight| most.max_or_nan(x)),
+                Channelwise::Max(_) => fold!(f32, lowest, |most, x, _weight| most.max_or_nan(x)),
+                Channelwise::MaxBytes { signed: false } => fold!(f32, [[V::zero(); N]; R], |most, x, _weight| most.max_bytes::<false>(x)),
+                Channelwise::MaxBytes { signed: true } => fold!(f32, [[V::bits(0x8080_8080); N]; R], |most, x, _weight| most.max_bytes::<true>(x)),
+            }
+            match job.finish.stored {
+                _ if job.finish.raw => store(sums, job, rows, job.lanes),
+                Stored::U8 | Stored::S8 => finish_bytes(sums, job, rows, job.lanes),
+                _ => finish_bf16(sums, job, rows, job.lanes),
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn store<V: Real, const R: usize, const N: usize>(sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+    // SAFETY: the module's contract.
+    each!(V, lanes, |r, j, count| unsafe { sums[r][j].store(job.dst.add(rows[r].dst + j * size_of::<V>()).cast(), count) });
+}
+
+/// Applies the scale, the bias and the shift.
+#[inline(always)]
+unsafe fn scale<V: Real, const R: usize, const N: usize>(sums: &mut Tile<V, R, N>, job: &Job<'_>, lanes: usize) {
+    for j in 0..N {
+        let count = if j + 1 == N { lanes } else { V::LANES };
+        let mut shift = V::splat(Scalar::from_f64(job.finish.shift));
+        let mut scale = V::splat(Scalar::from_f64(job.finish.scale));
+        // SAFETY: the module's contract.
+        unsafe {
+            if !job.scales.is_null() {
+                scale = vector(job.scales, j, count);
+            }
+            if !job.bias.is_null() {
+                shift = vector::<V>(job.bias, j, count).mul_add(V::splat(Scalar::from_f64(job.finish.bias_factor)), shift);
+            }
+        }
+        for row in sums.iter_mut() {
+            row[j] = row[j].mul_add(scale, shift);
+        }
+    }
+}
+
+/// Adds the addend, whose elements are `T`.
+#[inline(always)]
+unsafe fn add<V: Vector, T: Element, const R: usize, const N: usize>(sums: &mut Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+    let factor = V::splat(job.finish.addend_factor as f32);
+    each!(V, lanes, |r, j, count| {
+        // SAFETY: the module's contract.
+        let addend: V = unsafe { T::load(job.addend.add(rows[r].dst + j * V::LANES * T::SIZE), count) };
+        sums[r][j] = addend.mul_add(factor, sums[r][j])
+    });
+}
+
+/// NaN stays.
+#[inline(always)]
+fn clamp<V: Vector, const R: usize, const N: usize>(sums: &mut Tile<V, R, N>, finish: &Finish) {
+    if let Some(low) = finish.low {
+        each!(V, 0, |r, j, _count| sums[r][j] = V::splat(low).max(sums[r][j]));
+    }
+    if let Some(high) = finish.high {
+        each!(V, 0, |r, j, _count| sums[r][j] = V::splat(high).min(sums[r][j]));
+    }
+}
+
+#[inline(always)]
+unsafe fn finish_double<V: Real<Scalar = f64>, const R: usize, const N: usize>(mut sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+    // SAFETY: the module's contract.
+    unsafe {
+        scale(&mut sums, job, lanes);
+        if !job.addend.is_null() {
+            let factor = V::splat(job.finish.addend_factor);
+            each!(V, lanes, |r, j, count| sums[r][j] = vector::<V>(job.addend.add(rows[r].dst), j, count).mul_add(factor, sums[r][j]));
+        }
+        store(sums, job, rows, lanes);
+    }
+}
+
+/// Into f32.
+#[inline(always)]
+unsafe fn finish_wide<V: Vector, const R: usize, const N: usize>(mut sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+    // SAFETY: the module's contract.
+    unsafe {
+        if !job.finish.raw {
+            scale(&mut sums, job, lanes);
+            if !job.addend.is_null() {
+                add::<V, f32, R, N>(&mut sums, job, rows, lanes);
+            }
+            clamp(&mut sums, &job.finish);
+        }
+        store(sums, job, rows, lanes);
+    }
+}
+
+/// Into f32, or into bf16 where there is an instruction for that.
+#[inline(always)]
+unsafe fn finish_bf16<V: Vector, const R: usize, const N: usize>(mut sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+    // SAFETY: the module's contract.
+    unsafe {
+        if V::LANES < 16 || job.finish.stored != Stored::Bf16 {
+            return finish_wide(sums, job, rows, lanes);
+        }
+        scale(&mut sums, job, lanes);
+        if !job.addend.is_null() {
+            add::<V, NativeBf16, R, N>(&mut sums, job, rows, lanes);
+        }
+        clamp(&mut sums, &job.finish);
+        each!(V, lanes, |r, j, count| sums[r][j].store_native_bf16(job.dst.add(rows[r].dst + j * V::LANES * 2), count));
+    }
+}
+
+/// Into u8 or s8, whose range the clamp holds. The low byte of a converted NaN is zero.
+#[inline(always)]
+unsafe fn finish_bytes<V: Vector, const R: usize, const N: usize>(mut sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+    // SAFETY: the module's contract.
+    unsafe {
+        scale(&mut sums, job, lanes);
+        match job.finish.stored {
+            _ if job.addend.is_null() => {}
+            Stored::U8 => add::<V, u8, R, N>(&mut sums, job, rows, lanes),
+            _ => add::<V, i8, R, N>(&mut sums, job, rows, lanes),
+        }
+        clamp(&mut sums, &job.finish);
+        each!(V, lanes, |r, j, count| sums[r][j].to_int().store_narrow::<1>(job.dst.add(rows[r].dst + j * V::LANES), count));
+    }
+}
+
+/// From s32 into f32, u8 or s8.
+#[inline(always)]
+unsafe fn finish_integers<V: Vector, const R: usize, const N: usize>(mut sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+    if !job.finish.raw {
+        each!(V, 0, |r, j, _count| sums[r][j] = sums[r][j].int_to_float());
+    }
+    // SAFETY: the module's contract.
+    unsafe {
+        match job.finish.stored {
+            Stored::U8 | Stored::S8 => finish_bytes(sums, job, rows, lanes),
+            _ => finish_wide(sums, job, rows, lanes),
+        }
+    }
+}

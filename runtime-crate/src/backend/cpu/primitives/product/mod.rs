@@ -1,0 +1,188 @@
+//! Matmul, convolution and pooling, on one engine.
+//!
+//! [`problem`] describes all three alike, [`classes`] sorts the pixels by the taps they meet, and
+//! [`blocking`] cuts the work into tasks. A [`task`] runs a [`family`] of microkernels over packed
+//! weights and over `src` where it lies, or over a copy of the few rows that it needs.
+
+pub mod blas;
+mod blocking;
+mod classes;
+mod epilogue;
+mod family;
+mod microkernel;
+mod packing;
+mod problem;
+mod task;
+#[cfg(feature = "ukernel")]
+pub mod ukernel;
+
+use std::sync::Arc;
+
+use blocking::{Blocking, Supply};
+use classes::{Classes, reach};
+use epilogue::Epilogue;
+use family::{Family, Shape};
+use problem::{AXES, Fold, Problem};
+use task::Room;
+
+use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic, threads};
+use super::simd::Stored;
+use super::workspace::Aligned;
+use crate::backend::cpu::Executor;
+use crate::op::{Arg, Attributes, Op};
+use crate::primitive::plan::{Plan, Request};
+use crate::{Error, Result};
+
+pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
+    let problem = match request.op {
+        Op::Matmul(op) => Problem::matmul(op),
+        Op::Convolution(op) => Problem::convolution(op),
+        Op::Pooling(op) => require_f32_arithmetic(request.op).map(|()| Problem::pooling(op))?,
+        _ => return Err(Error::unsupported("it is for matmul, convolution and pooling")),
+    };
+    let constant = request.constants.get(Arg::Weights);
+    let mut product = Product::with_attributes(problem, request.op.attributes(), constant.is_some(), threads(request))?;
+    if let Some(weights) = constant {
+        let mut packed = Aligned::new(product.packed_bytes())?;
+        // The copy of a constant has no alignment.
+        let mut aligned = None;
+        if !weights.as_ptr().cast::<f64>().is_aligned() {
+            aligned = Some(Aligned::of(weights.iter().copied())?);
+        }
+        let from = Address(aligned.as_ref().map_or(weights.as_ptr(), Aligned::as_ptr).cast_mut());
+        let executor = request.context.device().executor().unwrap_or(Executor::SEQ);
+        // SAFETY: the constant has the size of its descriptor, and is only read.
+        unsafe { product.pack(executor, from, Address(packed.as_mut_ptr())) };
+        product.packed = Some(packed);
+    }
+    plan(product)
+}
+
+struct Product {
+    problem: Problem,
+    family: Family,
+    supply: Supply,
+    /// With [`Supply::Packed`] and none of these, the operand itself is packed.
+    packed: Option<Aligned>,
+    /// The steps of the microkernel over all taps.
+    steps: usize,
+    staging: Option<Staging>,
+    /// Between the pixels that the microkernels read, in bytes.
+    src_strides: [usize; AXES],
+    /// What the microkernels read for zero.
+    zero_point: i32,
+    weights_zero_point: i32,
+    classes: Classes,
+    blocking: Blocking,
+    epilogue: Epilogue,
+    room: Room,
+}
+
+/// A task's copy of its inputs, with dense channels of the microkernel's type.
+#[derive(Clone, Copy)]
+struct Staging {
+    size: [usize; AXES],
+    /// With zeros up to a whole step.
+    channels: usize,
+    /// Added to each element.
+    shift: i32,
+}
+
+impl Product {
+    fn with_attributes(problem: Problem, attributes: Option<&Attributes>, constant: bool, threads: usize) -> Result<Self> {
+        if problem.inputs == 0 || problem.axes.iter().any(|axis| axis.input == 0) {
+            return Err(Error::unsupported("there is nothing to add up"));
+        }
+        let none = Attributes::default();
+        let attributes = attributes.unwrap_or(&none);
+        let family = Family::choose(&problem, constant, attributes.weights.zero_point != 0);
+        let epilogue = Epilogue::new(&problem, &family, attributes)?;
+        Self::new(problem, family, epilogue, [attributes.src.zero_point, attributes.weights.zero_point], constant, threads)
+    }
+
+    fn new(problem: Problem, family: Family, epilogue: Epilogue, zero_points: [i32; 2], constant: bool, threads: usize) -> Result<Self> {
+        let channels = problem.inputs.next_multiple_of(family.group());
+        let tap_steps = if family.shape == Shape::Channelwise { 1 } else { channels / family.group() };
+        let steps = tap_steps * problem.taps();
+        let shift = match (problem.src.stored, family.src) {
+            (Stored::S8, Stored::U8) => 128,
+            (_, Stored::S16) => -zero_points[0],
+            _ => 0,
+        };
+        let dense = problem.src.channel == 1 || channels == 1;
+        let staged = !dense || problem.src.stored != family.src || channels != problem.inputs;
+        let pixel_bytes = channels * family.src.size();
+        let supply = supply(&problem, &family, constant);
+        let blocking = Blocking::new(&problem, &family, supply, steps, usize::from(staged) * pixel_bytes, threads);
+
+        let mut src_strides = problem.src.pixel.map(|stride| stride * problem.src.stored.size());
+        let mut staged_bytes = 0;
+        let staging = staged.then(|| {
+            let size: [usize; AXES] = std::array::from_fn(|axis| reach(problem.axes[axis], blocking.size[axis], problem.transposed));
+            staged_bytes = pixel_bytes;
+            for axis in (0..AXES).rev() {
+                (src_strides[axis], staged_bytes) = (staged_bytes, staged_bytes * size[axis]);
+            }
+            Staging { size, channels, shift }
+        });
+        let joins_taps = (family.shape == Shape::Outer).then_some(family.lane().size());
+        let classes = Classes::new(&problem, src_strides, tap_steps, joins_taps)?;
+        let mut product = Self {
+            problem,
+            family,
+            supply,
+            packed: None,
+            steps,
+            staging,
+            src_strides,
+            zero_point: zero_points[0] + shift,
+            weights_zero_point: zero_points[1],
+            classes,
+            blocking,
+            epilogue,
+            room: Room::default(),
+        };
+        product.room = Room::new(&product, staged_bytes)?;
+        Ok(product)
+    }
+
+    /// Packs all weights into [`Self::packed_bytes`] at `to`.
+    unsafe fn pack(&self, executor: Executor, weights: Address, to: Address) {
+        let panels = self.blocking.panels;
+        // SAFETY: the caller vouches for both, and each panel has its own place.
+        executor.parallel_for(self.problem.entries() * panels, |i| unsafe {
+            self.pack_panel(weights.at(0), i / panels, i % panels, to.at(0));
+        });
+    }
+}
+
+fn supply(problem: &Problem, family: &Family, constant: bool) -> Supply {
+    let same_type = problem.weights.stored == family.lane();
+    let weights_bytes = problem.inputs.saturating_mul(problem.weights_input * family.lane().size());
+    match family.shape {
+        _ if !matches!(problem.fold, Fold::Dense | Fold::Depthwise) => Supply::Ones,
+        _ if constant => Supply::Packed,
+        Shape::Dots if problem.weights_input == 1 => Supply::InPlace,
+        Shape::Outer if problem.taps() == 1 && !family.sums_integers() => {
+            // Packing pays when many tiles use the copy, unless the original is as good.
+            let brief = problem.pixels() <= blocking::knob("IP", 4) * family.height() || weights_bytes <= blocking::knob("IB", 32 << 10);
+            if same_type && problem.weights.channel == 1 && brief { Supply::InPlace } else { Supply::Chunks }
+        }
+        _ => Supply::Shared,
+    }
+}
+
+impl Kernel for Product {
+    fn workspace_bytes(&self) -> usize {
+        self.room.bytes
+    }
+
+    fn keeps(&self, constant: Arg) -> bool {
+        constant == Arg::Weights
+    }
+
+    unsafe fn run(&self, execution: &Execution<'_>) {
+        // SAFETY: the caller's.
+        unsafe { task::run_all(self, execution) }
+    }
+}

@@ -1,0 +1,145 @@
+//! Packs weights into panels: for each step of a microkernel, one row of whole vectors.
+//!
+//! A lane holds one weight, or those of the two or four inputs that one instruction multiplies.
+//! Padding is zero. For dot products a panel is its columns, one after the other.
+
+use std::ops::Range;
+
+use super::super::functions::Plane;
+use super::super::matrix::{BLOCK, Buffer, Matrix};
+use super::super::simd::{Stored, multiversion};
+use super::Product;
+use super::family::Shape;
+use super::problem::unravel;
+
+impl Product {
+    /// The columns of a panel that exist, and with their padding.
+    #[inline]
+    pub(super) fn panel_columns(&self, panel: usize) -> [usize; 2] {
+        let width = self.family.width();
+        let columns = width.min(self.problem.columns - panel * width);
+        // Lanes come in powers of two.
+        [columns, (columns + self.family.lanes - 1) & !(self.family.lanes - 1)]
+    }
+
+    /// The bytes of all packed weights. Each panel has its steps, then each class's starting sums.
+    pub(in super::super) fn packed_bytes(&self) -> usize {
+        self.panel_offset(1, 0).saturating_mul(self.problem.entries())
+    }
+
+    #[inline]
+    pub(super) fn panel_offset(&self, entry: usize, panel: usize) -> usize {
+        let rows = self.steps + if self.zero_point == 0 { 0 } else { self.classes.classes.len() };
+        let column = entry * self.problem.columns.next_multiple_of(self.family.lanes) + panel * self.family.width();
+        column.saturating_mul(rows).saturating_mul(self.family.lane().size())
+    }
+
+    /// The weights of a panel's first tap, as inputs by columns.
+    #[inline]
+    pub(super) fn unpacked(&self, weights: *mut u8, entry: usize, panel: usize) -> Matrix {
+        let view = &self.problem.weights;
+        let offset = view.offset(unravel(entry, self.problem.batch), [0; 4], panel * self.family.width());
+        Matrix { stored: view.stored, start: weights.wrapping_add(offset), steps: [self.problem.weights_input, view.channel] }
+    }
+
+    /// Packs a whole panel to its place in `packed`.
+    pub(super) unsafe fn pack_panel(&self, weights: *mut u8, entry: usize, panel: usize, packed: *mut u8) {
+        let (from, view) = (self.unpacked(weights, entry, panel), &self.problem.weights);
+        let row_bytes = self.panel_columns(panel)[1] * self.family.lane().size();
+        let (kernel, steps) = (self.problem.axes.map(|axis| axis.kernel), self.steps / self.problem.taps());
+        // SAFETY: the caller vouches for the weights and the room.
+        unsafe {
+            let to = packed.add(self.panel_offset(entry, panel));
+            for tap in 0..self.problem.taps() {
+                let start = from.start.add(view.offset([0; 4], unravel(tap, kernel), 0));
+                self.pack_steps(Matrix { start, ..from }, panel, 0..steps, to.add(tap * steps * row_bytes));
+            }
+            if self.zero_point != 0 {
+                self.compensate(to, row_bytes / 4);
+            }
+        }
+    }
+
+    /// Packs some steps of one tap.
+    pub(super) unsafe fn pack_steps(&self, from: Matrix, panel: usize, steps: Range<usize>, to: *mut u8) {
+        let ([columns, padded], lane, group) = (self.panel_columns(panel), self.family.lane(), self.family.group());
+        let inputs = if self.family.shape == Shape::Channelwise { 1 } else { self.problem.inputs };
+        let (from, rows) = (from.at(steps.start * group, 0), inputs.min(steps.end * group) - steps.start * group);
+        let to = Matrix { stored: lane, start: to, steps: [padded, 1] };
+        // SAFETY: the caller vouches for the weights and the room.
+        unsafe {
+            if self.family.shape == Shape::Dots {
+                return from.turned().convert_to(Matrix { steps: [rows, 1], ..to }, [columns, rows]);
+            }
+            if columns < padded {
+                to.start.write_bytes(0, steps.len() * padded * lane.size());
+            }
+            if group == 1 {
+                from.convert_to(to, [rows, columns]);
+                if self.weights_zero_point != 0 {
+                    (0..columns).for_each(|i| *to.start.cast::<f32>().add(i) -= self.weights_zero_point as f32);
+                }
+                return;
+            }
+            let mut done = 0;
+            if from.stored == self.family.weights && from.steps[0] == 1 && from.steps[1] % group == 0 && from.start.cast::<u32>().is_aligned() {
+                // The lanes are there already, and only need turning.
+                done = rows / group;
+                Matrix { stored: lane, steps: [1, from.steps[1] / group], ..from }.convert_to(to, [done, columns]);
+            }
+            let (mut buffer, most) = (Buffer::new(), BLOCK / 64);
+            for first in (done * group..rows).step_by(most) {
+                let size = [most.min(rows - first), columns];
+                let plane = Plane::dense(buffer.start(), padded);
+                from.at(first, 0).read(size, plane);
+                interleave(plane, size, self.family.weights, self.weights_zero_point as f32, to.at(first / group, 0).start.cast());
+            }
+        }
+    }
+
+    /// Makes each class's sums start from minus the zero point times the weights that it meets.
+    unsafe fn compensate(&self, panel: *mut u8, columns: usize) {
+        // SAFETY: the caller vouches for the panel.
+        let (weights, starts) = unsafe {
+            let words = std::slice::from_raw_parts_mut(panel.cast::<i32>(), (self.steps + self.classes.classes.len()) * columns);
+            words.split_at_mut(self.steps * columns)
+        };
+        let floats = !self.family.sums_integers();
+        for (class, sums) in self.classes.classes.iter().zip(starts.chunks_mut(columns)) {
+            sums.fill(0);
+            for run in &self.classes.runs[class.runs.clone()] {
+                for row in weights[run.first * columns..run.end * columns].chunks(columns) {
+                    for (sum, &lane) in sums.iter_mut().zip(row) {
+                        let bytes = (lane >> 24) + (lane << 8 >> 24) + (lane << 16 >> 24) + (lane << 24 >> 24);
+                        *sum = sum.wrapping_add(if floats { f32::from_bits(lane as u32) as i32 } else { bytes });
+                    }
+                }
+            }
+            for sum in sums {
+                let start = sum.wrapping_mul(-self.zero_point);
+                *sum = if floats { (start as f32).to_bits() as i32 } else { start };
+            }
+        }
+    }
+}
+
+multiversion! {
+    /// Joins each two or four rows into one row of lanes, with the step of `from`.
+    unsafe fn interleave<V>(from: Plane, size: [usize; 2], stored: Stored, zero_point: f32, to: *mut f32) {
+        let (group, bits) = (4 / stored.size(), 8 * stored.size() as u32);
+        for (step, first) in (0..size[0]).step_by(group).enumerate() {
+            for i in (0..size[1]).step_by(V::LANES) {
+                let (count, mut lanes) = (V::LANES.min(size[1] - i), V::zero());
+                for part in 0..group.min(size[0] - first) {
+                    let x = V::load(from.row(first + part).add(i), count);
+                    let field = match stored {
+                        Stored::Bf16 => x.shift_right(16),
+                        _ => (x - V::splat(zero_point)).to_int().and(V::bits((1 << bits) - 1)),
+                    };
+                    lanes = lanes.or(field.shift_left(part as u32 * bits));
+                }
+                lanes.store(to.add(step * from.row_step + i), count);
+            }
+        }
+    }
+}
