@@ -6,17 +6,33 @@ use primula::tensor::DataType::{self, Bf16, F32, U8};
 pub type Named = (String, String);
 
 /// The types and quantisation of a product with `channels` outputs.
-fn operands(data_type: DataType, [src, weights, dst]: [String; 3], channels: usize, depth: usize) -> String {
+fn operands(
+    data_type: DataType,
+    [src, weights, dst]: [String; 3],
+    channels: usize,
+    depth: usize,
+) -> String {
     if data_type != U8 {
-        return format!("src={data_type}:{src} weights={data_type}:{weights} dst={data_type}:{dst}");
+        return format!(
+            "src={data_type}:{src} weights={data_type}:{weights} dst={data_type}:{dst}"
+        );
     }
-    let scales: Vec<String> = (0..channels).map(|i| format!("{:.4}", 0.008 + 0.0001 * (i % 40) as f64)).collect();
+    let scales: Vec<String> = (0..channels)
+        .map(|i| format!("{:.4}", 0.008 + 0.0001 * (i % 40) as f64))
+        .collect();
     let (scales, dst_scale) = (scales.join(","), 0.02 * (depth as f64).sqrt());
-    format!("src=u8:{src} weights=s8:{weights} dst=u8:{dst} src_scales=0.01 weights_scales={scales} dst_scales={dst_scale:.3}")
+    format!(
+        "src=u8:{src} weights=s8:{weights} dst=u8:{dst} src_scales=0.01 weights_scales={scales} dst_scales={dst_scale:.3}"
+    )
 }
 
 /// One image in NHWC. No inputs means depthwise.
-fn convolution(name: &str, data_type: DataType, [size, inputs, outputs, kernel, stride]: [usize; 5], post: &str) -> Named {
+fn convolution(
+    name: &str,
+    data_type: DataType,
+    [size, inputs, outputs, kernel, stride]: [usize; 5],
+    post: &str,
+) -> Named {
     let (out, pad, per_group) = (size / stride, kernel / 2, inputs.max(1));
     let inputs = if inputs == 0 { outputs } else { inputs };
     let shapes = [
@@ -27,13 +43,23 @@ fn convolution(name: &str, data_type: DataType, [size, inputs, outputs, kernel, 
     let operands = operands(data_type, shapes, outputs, per_group * kernel * kernel);
     (
         format!("{name} {kernel}×{kernel}/{stride}, {size}², {inputs}→{outputs}, {data_type}"),
-        format!("convolution {operands} bias=f32:{outputs} strides={stride}x{stride} pad={pad}x{pad} {post}"),
+        format!(
+            "convolution {operands} bias=f32:{outputs} strides={stride}x{stride} pad={pad}x{pad} {post}"
+        ),
     )
 }
 
 fn linear(name: &str, data_type: DataType, [m, n, k]: [usize; 3], post: &str) -> Named {
-    let operands = operands(data_type, [format!("{m}x{k}"), format!("{k}x{n}"), format!("{m}x{n}")], n, k);
-    (format!("{name} {m}×{n}×{k}, {data_type}"), format!("matmul {operands} bias=f32:{n} {post}"))
+    let operands = operands(
+        data_type,
+        [format!("{m}x{k}"), format!("{k}x{n}"), format!("{m}x{n}")],
+        n,
+        k,
+    );
+    (
+        format!("{name} {m}×{n}×{k}, {data_type}"),
+        format!("matmul {operands} bias=f32:{n} {post}"),
+    )
 }
 
 fn other(name: &str, problem: &str) -> Named {
@@ -45,7 +71,10 @@ pub fn suite() -> Vec<Named> {
     let (relu, residual, relu6) = ("post=relu", "post=sum post=relu", "post=clip:0:6");
     let pooling = |data_type: &str| {
         let tensors = format!("src={data_type}:1x64x112x112:acdb dst={data_type}:1x64x56x56:acdb");
-        other(&format!("ResNet max pooling, {data_type}"), &format!("pooling kind=max {tensors} kernel=3x3 strides=2x2 pad=1x1"))
+        other(
+            &format!("ResNet max pooling, {data_type}"),
+            &format!("pooling kind=max {tensors} kernel=3x3 strides=2x2 pad=1x1"),
+        )
     };
     vec![
         convolution("ResNet", F32, [224, 3, 64, 7, 2], relu),
@@ -72,8 +101,14 @@ pub fn suite() -> Vec<Named> {
         linear("BERT with GELU", F32, [128, 3072, 768], "post=gelu_erf"),
         linear("BERT with GELU", Bf16, [384, 3072, 768], "post=gelu_erf"),
         linear("BERT output", U8, [128, 768, 3072], ""),
-        other("BERT attention scores, f32", "matmul src=f32:12x128x64 weights=f32:12x64x128:acb dst=f32:12x128x128"),
-        other("BERT attention values, bf16", "matmul src=bf16:12x128x128 weights=bf16:12x128x64 dst=bf16:12x128x64"),
+        other(
+            "BERT attention scores, f32",
+            "matmul src=f32:12x128x64 weights=f32:12x64x128:acb dst=f32:12x128x128",
+        ),
+        other(
+            "BERT attention values, bf16",
+            "matmul src=bf16:12x128x128 weights=bf16:12x128x64 dst=bf16:12x128x64",
+        ),
         linear("Decoding", F32, [4, 2048, 2048], ""),
         linear("Decoding", Bf16, [1, 4096, 4096], ""),
         linear("Decoding with SiLU", Bf16, [8, 5632, 2048], "post=swish"),
@@ -81,18 +116,33 @@ pub fn suite() -> Vec<Named> {
         linear("Decoding", U8, [16, 4096, 4096], ""),
         other("BERT softmax, f32", "softmax src=f32:12x128x128"),
         other("Decoding softmax 8×32000, bf16", "softmax src=bf16:8x32000"),
-        other("BERT layer norm, f32", "layer_norm src=f32:384x768 scale=true shift=true"),
-        other("Decoding RMS norm 32×4096, bf16", "rms_norm src=bf16:32x4096 scale=true"),
+        other(
+            "BERT layer norm, f32",
+            "layer_norm src=f32:384x768 scale=true shift=true",
+        ),
+        other(
+            "Decoding RMS norm 32×4096, bf16",
+            "rms_norm src=bf16:32x4096 scale=true",
+        ),
         pooling("f32"),
         pooling("u8"),
-        other("ResNet average pooling, f32", "pooling kind=average src=f32:4x2048x7x7:acdb dst=f32:4x2048x1x1:acdb kernel=7x7"),
+        other(
+            "ResNet average pooling, f32",
+            "pooling kind=average src=f32:4x2048x7x7:acdb dst=f32:4x2048x1x1:acdb kernel=7x7",
+        ),
         other("BERT GELU, f32", "eltwise kind=gelu_erf src=f32:128x3072"),
-        other("ResNet ReLU, f32", "eltwise kind=relu src=f32:1x256x56x56:acdb"),
+        other(
+            "ResNet ReLU, f32",
+            "eltwise kind=relu src=f32:1x256x56x56:acdb",
+        ),
     ]
 }
 
 pub fn square() -> Vec<Named> {
-    vec![other("matmul 1024³, f32", "matmul src=f32:1024x1024 weights=f32:1024x1024 dst=f32:1024x1024")]
+    vec![other(
+        "matmul 1024³, f32",
+        "matmul src=f32:1024x1024 weights=f32:1024x1024 dst=f32:1024x1024",
+    )]
 }
 
 /// Row-major; `T` marks a transposed factor.
@@ -111,8 +161,17 @@ pub fn sgemm() -> Vec<Named> {
         ([64, 64, 8192], "NN"),
     ];
     let named = |([m, n, k], turns): ([usize; 3], &str)| {
-        let [a, b] = [0, 1].map(|i| if turns.as_bytes()[i] == b'T' { ":ba" } else { "" });
-        (format!("{m}×{n}×{k} {turns}"), format!("matmul src=f32:{m}x{k}{a} weights=f32:{k}x{n}{b} dst=f32:{m}x{n}"))
+        let [a, b] = [0, 1].map(|i| {
+            if turns.as_bytes()[i] == b'T' {
+                ":ba"
+            } else {
+                ""
+            }
+        });
+        (
+            format!("{m}×{n}×{k} {turns}"),
+            format!("matmul src=f32:{m}x{k}{a} weights=f32:{k}x{n}{b} dst=f32:{m}x{n}"),
+        )
     };
     squares.into_iter().chain(others).map(named).collect()
 }
@@ -120,10 +179,16 @@ pub fn sgemm() -> Vec<Named> {
 /// With constant values, as MKL's optimised handle has them, and with values given on each call.
 pub fn spmv() -> Vec<Named> {
     let mut cases = Vec::new();
-    for (name, matrix) in [("7-point stencil on 100³", "stencil"), ("power-law rows, 200,000²", "uneven")] {
+    for (name, matrix) in [
+        ("7-point stencil on 100³", "stencil"),
+        ("power-law rows, 200,000²", "uneven"),
+    ] {
         for data_type in ["f32", "f64"] {
             for values in ["constant", "changing"] {
-                cases.push((format!("{name}, {data_type}, {values} values"), format!("{matrix} {data_type} {values}")));
+                cases.push((
+                    format!("{name}, {data_type}, {values} values"),
+                    format!("{matrix} {data_type} {values}"),
+                ));
             }
         }
     }

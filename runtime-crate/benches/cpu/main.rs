@@ -28,12 +28,20 @@ usage: tests/bench/cpu [OPTION...] [TABLE...]
 example: tests/bench/cpu suite --threads 1 --only BERT";
 
 /// A table's name, its cases, and its peers. The ratio is to the fastest of those that count.
-struct Table(&'static str, fn() -> Vec<cases::Named>, &'static [(&'static str, bool)]);
+struct Table(
+    &'static str,
+    fn() -> Vec<cases::Named>,
+    &'static [(&'static str, bool)],
+);
 
 const TABLES: [Table; 4] = [
     Table("suite", cases::suite, &[("oneDNN", true)]),
     Table("square", cases::square, &[("oneDNN", true)]),
-    Table("sgemm", cases::sgemm, &[("oneDNN", true), ("OpenBLAS", true), ("MKL", false)]),
+    Table(
+        "sgemm",
+        cases::sgemm,
+        &[("oneDNN", true), ("OpenBLAS", true), ("MKL", false)],
+    ),
     Table("spmv", cases::spmv, &[("MKL", true)]),
 ];
 
@@ -49,17 +57,29 @@ struct Options {
 
 impl Options {
     fn parse(mut words: impl Iterator<Item = String>) -> Option<Self> {
-        let mut options = Self { threads: vec![1, 2], rounds: 7, ..Self::default() };
+        let mut options = Self {
+            threads: vec![1, 2],
+            rounds: 7,
+            ..Self::default()
+        };
         let positive = |text: &str| text.parse().ok().filter(|&number: &usize| number > 0);
         while let Some(word) = words.next() {
             match &*word {
                 "--bench" => {}
-                "--threads" => options.threads = words.next()?.split(',').map(positive).collect::<Option<_>>()?,
+                "--threads" => {
+                    options.threads = words
+                        .next()?
+                        .split(',')
+                        .map(positive)
+                        .collect::<Option<_>>()?
+                }
                 "--rounds" => options.rounds = positive(&words.next()?)?,
                 "--only" => options.only = words.next()?,
                 "--problem" => options.problems.push(words.next()?),
                 "--json" => options.json = Some(words.next()?),
-                _ => options.tables.push(TABLES.iter().find(|table| table.0 == word)?.0.to_owned()),
+                _ => options
+                    .tables
+                    .push(TABLES.iter().find(|table| table.0 == word)?.0.to_owned()),
             }
         }
         if options.tables.is_empty() && !options.problems.is_empty() {
@@ -74,15 +94,29 @@ struct Worker(Child, BufReader<ChildStdout>);
 impl Worker {
     fn start(table: &str, library: &str, threads: usize) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--worker", table, library]).stdin(Stdio::piped()).stdout(Stdio::piped());
-        command.envs(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"].map(|name| (name, threads.to_string())));
+        command
+            .args(["--worker", table, library])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        command.envs(
+            ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
+                .map(|name| (name, threads.to_string())),
+        );
         // SAFETY: these calls touch only the set, and are allowed after a fork.
         unsafe {
             let mut cores: libc::cpu_set_t = std::mem::zeroed();
             libc::sched_getaffinity(0, size_of_val(&cores), &raw mut cores);
-            let allowed: Vec<usize> = (0..libc::CPU_SETSIZE as usize).filter(|&core| libc::CPU_ISSET(core, &cores)).collect();
-            assert!(allowed.len() >= threads, "there are only {} cores", allowed.len());
-            allowed[threads..].iter().for_each(|&core| libc::CPU_CLR(core, &mut cores));
+            let allowed: Vec<usize> = (0..libc::CPU_SETSIZE as usize)
+                .filter(|&core| libc::CPU_ISSET(core, &cores))
+                .collect();
+            assert!(
+                allowed.len() >= threads,
+                "there are only {} cores",
+                allowed.len()
+            );
+            allowed[threads..]
+                .iter()
+                .for_each(|&core| libc::CPU_CLR(core, &mut cores));
             command.pre_exec(move || {
                 libc::sched_setaffinity(0, size_of_val(&cores), &raw const cores);
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
@@ -100,7 +134,10 @@ impl Worker {
         let signal = |signal| unsafe { libc::kill(id, signal) };
         signal(libc::SIGCONT);
         writeln!(self.0.stdin.as_ref().unwrap(), "{line}").unwrap();
-        assert!(self.1.read_line(&mut answer).unwrap() > 0, "a worker failed on `{line:.200}`");
+        assert!(
+            self.1.read_line(&mut answer).unwrap() > 0,
+            "a worker failed on `{line:.200}`"
+        );
         signal(libc::SIGSTOP);
         answer.trim_end().to_owned()
     }
@@ -113,18 +150,44 @@ impl Drop for Worker {
 }
 
 /// Prints one table, and gives it as JSON.
-fn measure(Table(table, cases, peers): &Table, threads: usize, options: &Options) -> Option<String> {
-    let given = options.problems.iter().map(|problem| (problem.clone(), problem.clone()));
-    let mut cases = if options.problems.is_empty() { cases() } else { given.collect() };
+fn measure(
+    Table(table, cases, peers): &Table,
+    threads: usize,
+    options: &Options,
+) -> Option<String> {
+    let given = options
+        .problems
+        .iter()
+        .map(|problem| (problem.clone(), problem.clone()));
+    let mut cases = if options.problems.is_empty() {
+        cases()
+    } else {
+        given.collect()
+    };
     cases.retain(|case| case.0.contains(&options.only));
     cases.first()?;
-    let libraries: Vec<&str> = ["primula"].into_iter().chain(peers.iter().map(|peer| peer.0)).collect();
-    let mut workers: Vec<Worker> = libraries.iter().map(|library| Worker::start(table, library, threads)).collect();
-    let heads: String = libraries.iter().map(|library| format!("{library:>10}")).collect();
-    println!("\n{:<52}{heads}  ratio", format!("{table} on {threads} core(s), in µs"));
+    let libraries: Vec<&str> = ["primula"]
+        .into_iter()
+        .chain(peers.iter().map(|peer| peer.0))
+        .collect();
+    let mut workers: Vec<Worker> = libraries
+        .iter()
+        .map(|library| Worker::start(table, library, threads))
+        .collect();
+    let heads: String = libraries
+        .iter()
+        .map(|library| format!("{library:>10}"))
+        .collect();
+    println!(
+        "\n{:<52}{heads}  ratio",
+        format!("{table} on {threads} core(s), in µs")
+    );
     let (mut ratios, mut rows) = (Vec::new(), Vec::new());
     for (name, problem) in &cases {
-        let implementations: Vec<String> = workers.iter_mut().map(|worker| worker.ask(problem)).collect();
+        let implementations: Vec<String> = workers
+            .iter_mut()
+            .map(|worker| worker.ask(problem))
+            .collect();
         let mut times = vec![f64::INFINITY; workers.len()];
         for _ in 0..options.rounds {
             for (time, worker) in times.iter_mut().zip(&mut workers) {
@@ -133,19 +196,30 @@ fn measure(Table(table, cases, peers): &Table, threads: usize, options: &Options
         }
         let counted = times[1..].iter().zip(*peers).filter(|(_, peer)| peer.1);
         let ratio = counted.fold(f64::INFINITY, |best, (&time, _)| best.min(time)) / times[0];
-        let columns: String = times.iter().map(|time| format!("{:>10.1}", time * 1e6)).collect();
+        let columns: String = times
+            .iter()
+            .map(|time| format!("{:>10.1}", time * 1e6))
+            .collect();
         println!("{name:<52}{columns}{ratio:>7.2}");
         let results = (0..times.len()).map(|i| {
-            format!(r#"{{"library": "{}", "implementation": {:?}, "seconds": {:e}}}"#, libraries[i], implementations[i], times[i])
+            format!(
+                r#"{{"library": "{}", "implementation": {:?}, "seconds": {:e}}}"#,
+                libraries[i], implementations[i], times[i]
+            )
         });
-        rows.push(format!(r#"{{"name": {name:?}, "ratio": {ratio:.4}, "results": [{}]}}"#, results.collect::<Vec<_>>().join(", ")));
+        rows.push(format!(
+            r#"{{"name": {name:?}, "ratio": {ratio:.4}, "results": [{}]}}"#,
+            results.collect::<Vec<_>>().join(", ")
+        ));
         ratios.push(ratio);
     }
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
     let least = ratios.into_iter().fold(f64::INFINITY, f64::min);
     println!("geometric mean {mean:.3}, least {least:.2}");
     let rows = rows.join(",\n  ");
-    Some(format!(r#"{{"table": "{table}", "threads": {threads}, "geometric_mean": {mean:.4}, "least": {least:.4}, "cases": [{rows}]}}"#))
+    Some(format!(
+        r#"{{"table": "{table}", "threads": {threads}, "geometric_mean": {mean:.4}, "least": {least:.4}, "cases": [{rows}]}}"#
+    ))
 }
 
 fn main() {
@@ -160,10 +234,24 @@ fn main() {
         exit(2);
     };
     let mut results = Vec::new();
-    for table in TABLES.iter().filter(|table| options.tables.is_empty() || options.tables.iter().any(|name| name == table.0)) {
-        results.extend(options.threads.iter().filter_map(|&threads| measure(table, threads, &options)));
+    for table in TABLES.iter().filter(|table| {
+        options.tables.is_empty() || options.tables.iter().any(|name| name == table.0)
+    }) {
+        results.extend(
+            options
+                .threads
+                .iter()
+                .filter_map(|&threads| measure(table, threads, &options)),
+        );
     }
     if let Some(path) = &options.json {
-        std::fs::write(path, format!("{{\"format\": 1, \"tables\": [\n{}\n]}}\n", results.join(",\n"))).unwrap();
+        std::fs::write(
+            path,
+            format!(
+                "{{\"format\": 1, \"tables\": [\n{}\n]}}\n",
+                results.join(",\n")
+            ),
+        )
+        .unwrap();
     }
 }

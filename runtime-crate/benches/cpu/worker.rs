@@ -1,7 +1,10 @@
 //! One library in a process of its own. Each line on stdin is a problem to prepare and check, or
 //! `time`; each gets one line in answer.
 
-#![allow(clippy::missing_transmute_annotations, reason = "`call!` takes the types from its arguments")]
+#![allow(
+    clippy::missing_transmute_annotations,
+    reason = "`call!` takes the types from its arguments"
+)]
 
 use std::ffi::c_void;
 use std::time::{Duration, Instant};
@@ -28,7 +31,11 @@ pub fn serve(table: &str, library: &str) {
             println!("{}", median_of_burst(&mut run));
             continue;
         }
-        let case = if table == "spmv" { sparse_case(&line) } else { Case::new(&line, Fill::Ordinary) };
+        let case = if table == "spmv" {
+            sparse_case(&line)
+        } else {
+            Case::new(&line, Fill::Ordinary)
+        };
         let constant = match &case.op {
             Op::Matmul(op) => op.weights.rank() == 2,
             _ => !line.ends_with("changing"),
@@ -39,11 +46,21 @@ pub fn serve(table: &str, library: &str) {
             (_, "primula") => primitive(&queue, &case, constant),
             ("spmv", _) => mkl_spmv(&queue, &case, constant),
             _ => {
-                let prepared = OneDnn::open().and_then(|dnnl| dnnl.prepare(&case, constant)).unwrap();
-                (prepared.implementation.clone(), prepared.run().unwrap(), Box::new(move || prepared.execute()) as Run)
+                let prepared = OneDnn::open()
+                    .and_then(|dnnl| dnnl.prepare(&case, constant))
+                    .unwrap();
+                (
+                    prepared.implementation.clone(),
+                    prepared.run().unwrap(),
+                    Box::new(move || prepared.execute()) as Run,
+                )
             }
         };
-        let checked = if library == "primula" { case.verify_sample(&dst, CHECKED_ELEMENTS) } else { case.verify_roughly(&dst, CHECKED_ELEMENTS) };
+        let checked = if library == "primula" {
+            case.verify_sample(&dst, CHECKED_ELEMENTS)
+        } else {
+            case.verify_roughly(&dst, CHECKED_ELEMENTS)
+        };
         checked.unwrap_or_else(|fault| panic!("{library} is wrong: {fault}"));
         println!("{implementation}");
     }
@@ -51,7 +68,9 @@ pub fn serve(table: &str, library: &str) {
 
 fn median_of_burst(run: &mut Run) -> f64 {
     let (start, mut times) = (Instant::now(), Vec::new());
-    while times.len() < 2 || (start.elapsed() < BURST || times.len() < 5 && start.elapsed() < 8 * BURST) {
+    while times.len() < 2
+        || (start.elapsed() < BURST || times.len() < 5 && start.elapsed() < 8 * BURST)
+    {
         let before = Instant::now();
         run();
         times.push(before.elapsed());
@@ -61,33 +80,92 @@ fn median_of_burst(run: &mut Run) -> f64 {
 }
 
 fn upload(queue: &Queue, case: &Case) -> Vec<(Arg, Memory)> {
-    case.operands.iter().map(|(arg, bytes)| (*arg, queue.upload(bytes).unwrap())).collect()
+    case.operands
+        .iter()
+        .map(|(arg, bytes)| (*arg, queue.upload(bytes).unwrap()))
+        .collect()
 }
 
 /// Runs once to get `dst`, which is the last operand.
-fn started(queue: &Queue, name: &str, operands: Vec<(Arg, Memory)>, mut run: impl FnMut(&[(Arg, Memory)]) + 'static) -> (String, Vec<u8>, Run) {
+fn started(
+    queue: &Queue,
+    name: &str,
+    operands: Vec<(Arg, Memory)>,
+    mut run: impl FnMut(&[(Arg, Memory)]) + 'static,
+) -> (String, Vec<u8>, Run) {
     run(&operands);
     let dst = queue.to_vec(&operands.last().unwrap().1).unwrap();
     (name.to_owned(), dst, Box::new(move || run(&operands)))
 }
 
 fn primitive(queue: &Queue, case: &Case, constant: bool) -> (String, Vec<u8>, Run) {
-    let is_constant = |arg| matches!(arg, Arg::RowOffsets | Arg::ColumnIndices) || (constant && matches!(arg, Arg::Weights | Arg::Values));
-    let (constants, operands): (Vec<_>, Vec<_>) = upload(queue, case).into_iter().partition(|it| is_constant(it.0));
+    let is_constant = |arg| {
+        matches!(arg, Arg::RowOffsets | Arg::ColumnIndices)
+            || (constant && matches!(arg, Arg::Weights | Arg::Values))
+    };
+    let (constants, operands): (Vec<_>, Vec<_>) = upload(queue, case)
+        .into_iter()
+        .partition(|it| is_constant(it.0));
     fn borrowed(operands: &[(Arg, Memory)]) -> Vec<(Arg, &Memory)> {
-        operands.iter().map(|(arg, memory)| (*arg, memory)).collect()
+        operands
+            .iter()
+            .map(|(arg, memory)| (*arg, memory))
+            .collect()
     }
-    let primitive = Primitive::with_constants(queue, case.op.clone(), &borrowed(&constants)).unwrap();
+    let primitive =
+        Primitive::with_constants(queue, case.op.clone(), &borrowed(&constants)).unwrap();
     let (name, own_queue) = (primitive.implementation().to_owned(), queue.clone());
-    started(queue, &name, operands, move |operands| drop(primitive.execute(&own_queue, &borrowed(operands), &[]).unwrap()))
+    started(queue, &name, operands, move |operands| {
+        drop(
+            primitive
+                .execute(&own_queue, &borrowed(operands), &[])
+                .unwrap(),
+        )
+    })
 }
 
 fn sgemm(queue: &Queue, case: &Case, library: &str) -> (String, Vec<u8>, Run) {
-    type Cblas = unsafe extern "C" fn(i32, i32, i32, i32, i32, i32, f32, *const f32, i32, *const f32, i32, f32, *mut f32, i32);
-    type Dnnl = unsafe extern "C" fn(u8, u8, i64, i64, i64, f32, *const f32, i64, *const f32, i64, f32, *mut f32, i64) -> i32;
-    let Op::Matmul(op) = &case.op else { panic!("sgemm takes a matmul") };
+    type Cblas = unsafe extern "C" fn(
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        f32,
+        *const f32,
+        i32,
+        *const f32,
+        i32,
+        f32,
+        *mut f32,
+        i32,
+    );
+    type Dnnl = unsafe extern "C" fn(
+        u8,
+        u8,
+        i64,
+        i64,
+        i64,
+        f32,
+        *const f32,
+        i64,
+        *const f32,
+        i64,
+        f32,
+        *mut f32,
+        i64,
+    ) -> i32;
+    let Op::Matmul(op) = &case.op else {
+        panic!("sgemm takes a matmul")
+    };
     let [m, k, n] = [op.src.dims()[0], op.src.dims()[1], op.dst.dims()[1]].map(|size| size as i32);
-    let [(turn_a, lda), (turn_b, ldb)] = [op.src, op.weights].map(|it| (it.strides()[1] != 1, it.strides()[0].max(it.strides()[1]) as i32));
+    let [(turn_a, lda), (turn_b, ldb)] = [op.src, op.weights].map(|it| {
+        (
+            it.strides()[1] != 1,
+            it.strides()[0].max(it.strides()[1]) as i32,
+        )
+    });
     let address = match library {
         "primula" => crate::cblas::cblas_sgemm as *mut c_void,
         "oneDNN" => Library::open("libdnnl.so.3").symbol("dnnl_sgemm"),
@@ -96,17 +174,26 @@ fn sgemm(queue: &Queue, case: &Case, library: &str) -> (String, Vec<u8>, Run) {
     };
     let is_dnnl = library == "oneDNN";
     // SAFETY: the functions have these types, and the operands these sizes.
-    started(queue, "sgemm", upload(queue, case), move |operands| unsafe {
-        let [a, b, c] = [0, 1, 2].map(|i| operands[i].1.as_ptr().cast::<f32>());
-        if is_dnnl {
-            let [turn_a, turn_b] = [turn_a, turn_b].map(|turn| if turn { b'T' } else { b'N' });
-            let [m, n, k, lda, ldb] = [m, n, k, lda, ldb].map(i64::from);
-            std::mem::transmute::<_, Dnnl>(address)(turn_a, turn_b, m, n, k, 1.0, a, lda, b, ldb, 0.0, c, n);
-        } else {
-            let [turn_a, turn_b] = [turn_a, turn_b].map(|turn| 111 + i32::from(turn));
-            std::mem::transmute::<_, Cblas>(address)(101, turn_a, turn_b, m, n, k, 1.0, a, lda, b, ldb, 0.0, c, n);
-        }
-    })
+    started(
+        queue,
+        "sgemm",
+        upload(queue, case),
+        move |operands| unsafe {
+            let [a, b, c] = [0, 1, 2].map(|i| operands[i].1.as_ptr().cast::<f32>());
+            if is_dnnl {
+                let [turn_a, turn_b] = [turn_a, turn_b].map(|turn| if turn { b'T' } else { b'N' });
+                let [m, n, k, lda, ldb] = [m, n, k, lda, ldb].map(i64::from);
+                std::mem::transmute::<_, Dnnl>(address)(
+                    turn_a, turn_b, m, n, k, 1.0, a, lda, b, ldb, 0.0, c, n,
+                );
+            } else {
+                let [turn_a, turn_b] = [turn_a, turn_b].map(|turn| 111 + i32::from(turn));
+                std::mem::transmute::<_, Cblas>(address)(
+                    101, turn_a, turn_b, m, n, k, 1.0, a, lda, b, ldb, 0.0, c, n,
+                );
+            }
+        },
+    )
 }
 
 /// Only a handle that has not been optimised sees values change.
@@ -116,24 +203,42 @@ fn mkl_spmv(queue: &Queue, case: &Case, optimize: bool) -> (String, Vec<u8>, Run
     struct Kind([i32; 3]);
     const GENERAL: Kind = Kind([20, 40, 50]);
     const PLAIN: i32 = 10;
-    let (mkl, operands, mut matrix) = (Library::open("libmkl_rt.so"), upload(queue, case), std::ptr::null_mut::<c_void>());
+    let (mkl, operands, mut matrix) = (
+        Library::open("libmkl_rt.so"),
+        upload(queue, case),
+        std::ptr::null_mut::<c_void>(),
+    );
     let [offsets, columns, values, x, y] = [0, 1, 2, 3, 4].map(|i| operands[i].1.as_ptr());
-    let (rows, single) = (case.op.dst().len() as i32, case.op.dst().data_type() == DataType::F32);
+    let (rows, single) = (
+        case.op.dst().len() as i32,
+        case.op.dst().data_type() == DataType::F32,
+    );
     // SAFETY: the arguments are those of mkl_spblas.h.
     unsafe {
         let status = match single {
-            true => call!(mkl, mkl_sparse_s_create_csr(&raw mut matrix, 0_i32, rows, rows, offsets, offsets.add(4), columns, values) -> i32),
-            false => call!(mkl, mkl_sparse_d_create_csr(&raw mut matrix, 0_i32, rows, rows, offsets, offsets.add(4), columns, values) -> i32),
+            true => {
+                call!(mkl, mkl_sparse_s_create_csr(&raw mut matrix, 0_i32, rows, rows, offsets, offsets.add(4), columns, values) -> i32)
+            }
+            false => {
+                call!(mkl, mkl_sparse_d_create_csr(&raw mut matrix, 0_i32, rows, rows, offsets, offsets.add(4), columns, values) -> i32)
+            }
         };
         assert_eq!(status, 0);
         if optimize {
-            assert_eq!(call!(mkl, mkl_sparse_set_mv_hint(matrix, PLAIN, GENERAL, 100_000_i32) -> i32), 0);
+            assert_eq!(
+                call!(mkl, mkl_sparse_set_mv_hint(matrix, PLAIN, GENERAL, 100_000_i32) -> i32),
+                0
+            );
             assert_eq!(call!(mkl, mkl_sparse_optimize(matrix) -> i32), 0);
         }
         started(queue, "mkl_sparse_mv", operands, move |_| {
             let status = match single {
-                true => call!(mkl, mkl_sparse_s_mv(PLAIN, 1_f32, matrix, GENERAL, x, 0_f32, y) -> i32),
-                false => call!(mkl, mkl_sparse_d_mv(PLAIN, 1_f64, matrix, GENERAL, x, 0_f64, y) -> i32),
+                true => {
+                    call!(mkl, mkl_sparse_s_mv(PLAIN, 1_f32, matrix, GENERAL, x, 0_f32, y) -> i32)
+                }
+                false => {
+                    call!(mkl, mkl_sparse_d_mv(PLAIN, 1_f64, matrix, GENERAL, x, 0_f64, y) -> i32)
+                }
             };
             assert_eq!(status, 0);
         })
@@ -144,7 +249,11 @@ fn mkl_spmv(queue: &Queue, case: &Case, optimize: bool) -> (String, Vec<u8>, Run
 fn sparse_case(line: &str) -> Case {
     let (words, mut random) = (line.split(' ').collect::<Vec<_>>(), Random::new(1));
     let (stencil, data_type) = (words[0] == "stencil", words[1]);
-    let (rows, mut offsets, mut columns) = (if stencil { 1_000_000 } else { 200_000 }, vec![0], Vec::<i32>::new());
+    let (rows, mut offsets, mut columns) = (
+        if stencil { 1_000_000 } else { 200_000 },
+        vec![0],
+        Vec::<i32>::new(),
+    );
     for row in 0..rows {
         let mut neighbours = vec![row];
         if stencil {
@@ -162,8 +271,14 @@ fn sparse_case(line: &str) -> Case {
         offsets.push(columns.len() as i32);
     }
     let vector = format!("{data_type}:{rows}");
-    let problem = format!("sparse_matmul matrix={data_type}:s32:{rows}x{rows}x{} src={vector} dst={vector}", columns.len());
+    let problem = format!(
+        "sparse_matmul matrix={data_type}:s32:{rows}x{rows}x{} src={vector} dst={vector}",
+        columns.len()
+    );
     let mut case = Case::new(&problem, Fill::Ordinary);
-    (case.operands[0].1, case.operands[1].1) = (bytemuck::cast_slice(&offsets).to_vec(), bytemuck::cast_slice(&columns).to_vec());
+    (case.operands[0].1, case.operands[1].1) = (
+        bytemuck::cast_slice(&offsets).to_vec(),
+        bytemuck::cast_slice(&columns).to_vec(),
+    );
     case
 }

@@ -3,7 +3,11 @@
 //! They ask what CBLAS asks: each array is as large as its sizes and steps say, and the result
 //! overlaps no input.
 
-#![allow(clippy::missing_safety_doc, clippy::too_many_arguments, reason = "CBLAS defines both")]
+#![allow(
+    clippy::missing_safety_doc,
+    clippy::too_many_arguments,
+    reason = "CBLAS defines both"
+)]
 
 mod arguments;
 
@@ -31,12 +35,28 @@ macro_rules! routines {
         /// `C = alpha * op(A) × op(B) + beta * C`.
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $gemm(
-            layout: c_int, trans_a: c_int, trans_b: c_int, m: c_int, n: c_int, k: c_int, alpha: $T,
-            a: *const $T, lda: c_int, b: *const $T, ldb: c_int, beta: $T, c: *mut $T, ldc: c_int,
+            layout: c_int,
+            trans_a: c_int,
+            trans_b: c_int,
+            m: c_int,
+            n: c_int,
+            k: c_int,
+            alpha: $T,
+            a: *const $T,
+            lda: c_int,
+            b: *const $T,
+            ldb: c_int,
+            beta: $T,
+            c: *mut $T,
+            ldc: c_int,
         ) {
             match arguments::gemm(layout, [trans_a, trans_b], [m, n, k], [lda, ldb, ldc]) {
                 Ok((sizes, [a_steps, b_steps, c_steps])) => {
-                    let matrices = [(a.cast_mut().cast(), a_steps), (b.cast_mut().cast(), b_steps), (c.cast(), c_steps)];
+                    let matrices = [
+                        (a.cast_mut().cast(), a_steps),
+                        (b.cast_mut().cast(), b_steps),
+                        (c.cast(), c_steps),
+                    ];
                     // SAFETY: the crate's contract.
                     unsafe { multiply($gemm_name, sizes, alpha, beta, matrices) }
                 }
@@ -47,13 +67,30 @@ macro_rules! routines {
         /// `y = alpha * op(A) × x + beta * y`.
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $gemv(
-            layout: c_int, trans: c_int, m: c_int, n: c_int, alpha: $T, a: *const $T, lda: c_int,
-            x: *const $T, inc_x: c_int, beta: $T, y: *mut $T, inc_y: c_int,
+            layout: c_int,
+            trans: c_int,
+            m: c_int,
+            n: c_int,
+            alpha: $T,
+            a: *const $T,
+            lda: c_int,
+            x: *const $T,
+            inc_x: c_int,
+            beta: $T,
+            y: *mut $T,
+            inc_y: c_int,
         ) {
             match arguments::gemv(layout, trans, [m, n], lda, [inc_x, inc_y]) {
                 // SAFETY: the crate's contract.
                 Ok((sizes, steps)) => unsafe {
-                    times_vector($gemv_name, sizes, [alpha, beta], (a.cast_mut().cast(), steps), (x, inc_x), (y, inc_y));
+                    times_vector(
+                        $gemv_name,
+                        sizes,
+                        [alpha, beta],
+                        (a.cast_mut().cast(), steps),
+                        (x, inc_x),
+                        (y, inc_y),
+                    );
                 },
                 Err(fault) => fault.report($gemv_name),
             }
@@ -64,14 +101,24 @@ macro_rules! routines {
 routines!(f32, cblas_sgemm c"cblas_sgemm", cblas_sgemv c"cblas_sgemv");
 routines!(f64, cblas_dgemm c"cblas_dgemm", cblas_dgemv c"cblas_dgemv");
 
-unsafe fn multiply<T: Real>(name: &CStr, [m, n, k]: [usize; 3], alpha: T, beta: T, matrices: [Strided; 3]) {
+unsafe fn multiply<T: Real>(
+    name: &CStr,
+    [m, n, k]: [usize; 3],
+    alpha: T,
+    beta: T,
+    matrices: [Strided; 3],
+) {
     let zero = T::default();
     if m == 0 || n == 0 {
         return;
     }
     if k == 0 || alpha == zero {
         let (c, steps) = matrices[2];
-        let ([lines, len], [far, near]) = if steps[0] >= steps[1] { ([m, n], steps) } else { ([n, m], [steps[1], steps[0]]) };
+        let ([lines, len], [far, near]) = if steps[0] >= steps[1] {
+            ([m, n], steps)
+        } else {
+            ([n, m], [steps[1], steps[0]])
+        };
         for offset in (0..lines).flat_map(|line| (0..len).map(move |i| line * far + i * near)) {
             // SAFETY: the crate's contract.
             let element = unsafe { &mut *c.cast::<T>().add(offset) };
@@ -87,7 +134,14 @@ unsafe fn multiply<T: Real>(name: &CStr, [m, n, k]: [usize; 3], alpha: T, beta: 
     }
 }
 
-unsafe fn times_vector<T: Real>(name: &CStr, [m, k]: [usize; 2], [alpha, beta]: [T; 2], a: Strided, x: (*const T, c_int), y: (*mut T, c_int)) {
+unsafe fn times_vector<T: Real>(
+    name: &CStr,
+    [m, k]: [usize; 2],
+    [alpha, beta]: [T; 2],
+    a: Strided,
+    x: (*const T, c_int),
+    y: (*mut T, c_int),
+) {
     if m == 0 || k == 0 {
         return;
     }
@@ -102,9 +156,18 @@ unsafe fn times_vector<T: Real>(name: &CStr, [m, k]: [usize; 2], [alpha, beta]: 
             x_copy.extend((0..k).rev().map(|i| *x.0.add(i * x_step)));
             (x_copy.as_mut_ptr().cast(), [1, 1])
         };
-        let reverse_y = || (0..if y.1 < 0 { m / 2 } else { 0 }).for_each(|i| y.0.add(i * y_step).swap(y.0.add((m - 1 - i) * y_step)));
+        let reverse_y = || {
+            (0..if y.1 < 0 { m / 2 } else { 0 })
+                .for_each(|i| y.0.add(i * y_step).swap(y.0.add((m - 1 - i) * y_step)))
+        };
         reverse_y();
-        multiply(name, [m, 1, k], alpha, beta, [a, x, (y.0.cast(), [y_step, 1])]);
+        multiply(
+            name,
+            [m, 1, k],
+            alpha,
+            beta,
+            [a, x, (y.0.cast(), [y_step, 1])],
+        );
         reverse_y();
     }
 }

@@ -11,9 +11,17 @@ use crate::{Error, Result};
 pub struct prim_ukernel_brgemm(Brgemm);
 
 /// The bytes that the caller lends for writing, which overlap none of `inputs`.
-unsafe fn output<'a>(start: *mut c_void, bytes: usize, name: &str, inputs: &[&[u8]]) -> Result<&'a mut [u8]> {
+unsafe fn output<'a>(
+    start: *mut c_void,
+    bytes: usize,
+    name: &str,
+    inputs: &[&[u8]],
+) -> Result<&'a mut [u8]> {
     check(start.cast::<u8>(), name)?;
-    let overlaps = |input: &&[u8]| input.as_ptr().addr() < start.addr() + bytes && start.addr() < input.as_ptr_range().end.addr();
+    let overlaps = |input: &&[u8]| {
+        input.as_ptr().addr() < start.addr() + bytes
+            && start.addr() < input.as_ptr_range().end.addr()
+    };
     if inputs.iter().any(overlaps) {
         return Err(Error::invalid(format!("`{name}` overlaps an input")));
     }
@@ -33,20 +41,30 @@ pub unsafe extern "C" fn prim_ukernel_brgemm_create(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        create(kernel, "kernel", || Brgemm::new(tensor(a, "a")?, tensor(b, "b")?, tensor(c, "c")?, beta).map(prim_ukernel_brgemm))
+        create(kernel, "kernel", || {
+            Brgemm::new(tensor(a, "a")?, tensor(b, "b")?, tensor(c, "c")?, beta)
+                .map(prim_ukernel_brgemm)
+        })
     })
 }
 
 /// The size of a packed b. It depends on the processor.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn prim_ukernel_brgemm_packed_bytes(kernel: *const prim_ukernel_brgemm, bytes: *mut usize) -> prim_status {
+pub unsafe extern "C" fn prim_ukernel_brgemm_packed_bytes(
+    kernel: *const prim_ukernel_brgemm,
+    bytes: *mut usize,
+) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe { put(bytes, "bytes", borrow(kernel, "kernel")?.0.packed_bytes()) })
 }
 
 /// Packs b. `packed` is aligned to 8 bytes, and is fastest when aligned to 64.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn prim_ukernel_brgemm_pack(kernel: *const prim_ukernel_brgemm, b: *const c_void, packed: *mut c_void) -> prim_status {
+pub unsafe extern "C" fn prim_ukernel_brgemm_pack(
+    kernel: *const prim_ukernel_brgemm,
+    b: *const c_void,
+    packed: *mut c_void,
+) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
         let kernel = &borrow(kernel, "kernel")?.0;
@@ -68,7 +86,11 @@ pub unsafe extern "C" fn prim_ukernel_brgemm_execute(
         let kernel = &borrow(kernel, "kernel")?.0;
         let a = slice(a.cast::<u8>(), kernel.tensors()[0].size_in_bytes(), "a")?;
         let packed = slice(packed.cast::<u8>(), kernel.packed_bytes(), "packed")?;
-        kernel.execute(a, packed, output(c, kernel.tensors()[2].size_in_bytes(), "c", &[a, packed])?)
+        kernel.execute(
+            a,
+            packed,
+            output(c, kernel.tensors()[2].size_in_bytes(), "c", &[a, packed])?,
+        )
     })
 }
 

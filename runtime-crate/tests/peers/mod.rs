@@ -22,7 +22,8 @@ pub struct Library(*mut c_void);
 
 impl Library {
     pub fn open(name: &str) -> Self {
-        let folder = std::env::var("PRIMULA_PEERS").expect("PRIMULA_PEERS is set by tests/with-cpu-peers");
+        let folder =
+            std::env::var("PRIMULA_PEERS").expect("PRIMULA_PEERS is set by tests/with-cpu-peers");
         let path = CString::new(format!("{folder}/lib/{name}")).unwrap();
         // SAFETY: the path is a C string, and so is the error.
         unsafe {

@@ -1,6 +1,9 @@
 //! Runs a case on oneDNN 3, through its C API. Descriptors are left to the end of the process.
 
-#![allow(clippy::missing_transmute_annotations, reason = "`call!` takes the types from its arguments")]
+#![allow(
+    clippy::missing_transmute_annotations,
+    reason = "`call!` takes the types from its arguments"
+)]
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
@@ -8,7 +11,7 @@ use std::ptr::null_mut;
 use primula::op::*;
 use primula::tensor::{DataType, TensorDesc};
 
-use super::{Library, call};
+use super::Library;
 use crate::support::Case;
 
 type Handle = *mut c_void;
@@ -65,13 +68,19 @@ pub struct Prepared {
 
 fn dims(values: impl IntoIterator<Item = usize>) -> Dims {
     let mut dims = [0; 12];
-    dims.iter_mut().zip(values).for_each(|(dim, value)| *dim = value as i64);
+    dims.iter_mut()
+        .zip(values)
+        .for_each(|(dim, value)| *dim = value as i64);
     dims
 }
 
 fn data_type(data_type: DataType) -> i32 {
     use DataType::*;
-    [F16, Bf16, F32, S32, S8, U8, F64].iter().position(|&known| known == data_type).expect("no index type") as i32 + 1
+    [F16, Bf16, F32, S32, S8, U8, F64]
+        .iter()
+        .position(|&known| known == data_type)
+        .expect("no index type") as i32
+        + 1
 }
 
 fn argument(arg: Arg, op: &Op) -> i32 {
@@ -89,19 +98,50 @@ fn argument(arg: Arg, op: &Op) -> i32 {
     }
 }
 
-fn activation(Activation { kind, alpha, beta, .. }: Activation) -> (i32, f32, f32) {
+fn activation(
+    Activation {
+        kind, alpha, beta, ..
+    }: Activation,
+) -> (i32, f32, f32) {
     use ActivationKind::*;
     // From dnnl_eltwise_relu on; clip and its second version are the same going forward.
     let order = [
-        Relu, Tanh, Elu, Square, Abs, Sqrt, Linear, Softplus, HardSigmoid, Sigmoid, Exp, GeluTanh, Swish, Log, Clip, Clip, Pow,
-        GeluErf, Round, Mish, HardSwish,
+        Relu,
+        Tanh,
+        Elu,
+        Square,
+        Abs,
+        Sqrt,
+        Linear,
+        Softplus,
+        HardSigmoid,
+        Sigmoid,
+        Exp,
+        GeluTanh,
+        Swish,
+        Log,
+        Clip,
+        Clip,
+        Pow,
+        GeluErf,
+        Round,
+        Mish,
+        HardSwish,
     ];
-    (32 + order.iter().position(|&known| known == kind).unwrap() as i32, if kind == Softplus { 1.0 } else { alpha }, beta)
+    (
+        32 + order.iter().position(|&known| known == kind).unwrap() as i32,
+        if kind == Softplus { 1.0 } else { alpha },
+        beta,
+    )
 }
 
 fn binary(kind: BinaryKind) -> i32 {
     use BinaryKind::*;
-    0x1fff0 + [Add, Mul, Max, Min, Div, Sub].iter().position(|&known| known == kind).unwrap() as i32
+    0x1fff0
+        + [Add, Mul, Max, Min, Div, Sub]
+            .iter()
+            .position(|&known| known == kind)
+            .unwrap() as i32
 }
 
 /// An operand as oneDNN wants it described: with the rank of `dst`, and groups apart.
@@ -126,24 +166,43 @@ fn reshaped(op: &Op, arg: Arg, desc: TensorDesc) -> TensorDesc {
 
 impl OneDnn {
     pub fn open() -> Outcome<Self> {
-        let mut dnnl = Self { library: Library::open("libdnnl.so.3"), engine: NONE, stream: NONE };
+        let mut dnnl = Self {
+            library: Library::open("libdnnl.so.3"),
+            engine: NONE,
+            stream: NONE,
+        };
         dnnl.engine = create!(dnnl, dnnl_engine_create(1_i32, 0_usize));
         dnnl.stream = create!(dnnl, dnnl_stream_create(dnnl.engine, 1_u32));
         Ok(dnnl)
     }
 
     fn describe(&self, desc: &TensorDesc, any_layout: bool) -> Outcome<Handle> {
-        let [sizes, strides] = [desc.dims(), desc.strides()].map(|values| dims(values.iter().copied()));
+        let [sizes, strides] =
+            [desc.dims(), desc.strides()].map(|values| dims(values.iter().copied()));
         let (rank, data_type) = (desc.rank() as i32, data_type(desc.data_type()));
         Ok(match any_layout {
-            true => create!(self, dnnl_memory_desc_create_with_tag(rank, sizes.as_ptr(), data_type, 1_i32)),
-            false => create!(self, dnnl_memory_desc_create_with_strides(rank, sizes.as_ptr(), data_type, strides.as_ptr())),
+            true => create!(
+                self,
+                dnnl_memory_desc_create_with_tag(rank, sizes.as_ptr(), data_type, 1_i32)
+            ),
+            false => create!(
+                self,
+                dnnl_memory_desc_create_with_strides(
+                    rank,
+                    sizes.as_ptr(),
+                    data_type,
+                    strides.as_ptr()
+                )
+            ),
         })
     }
 
     /// Memory of the library's own, and its address.
     fn allocate(&self, desc: Handle) -> Outcome<(Handle, *mut u8)> {
-        let (memory, mut data) = (create!(self, dnnl_memory_create(desc, self.engine, usize::MAX)), null_mut::<u8>());
+        let (memory, mut data) = (
+            create!(self, dnnl_memory_create(desc, self.engine, usize::MAX)),
+            null_mut::<u8>(),
+        );
         checked!(self, dnnl_memory_get_data_handle(memory, &raw mut data));
         Ok((memory, data))
     }
@@ -159,16 +218,28 @@ impl OneDnn {
         let [mut from_desc, mut to_desc] = [NONE; 2];
         checked!(self, dnnl_memory_get_memory_desc(from, &raw mut from_desc));
         checked!(self, dnnl_memory_get_memory_desc(to, &raw mut to_desc));
-        let plan = create!(self, dnnl_reorder_primitive_desc_create(from_desc, self.engine, to_desc, self.engine, NONE));
-        let (primitive, arguments) = (create!(self, dnnl_primitive_create(plan)), [Argument(SRC, from), Argument(DST, to)]);
-        checked!(self, dnnl_primitive_execute(primitive, self.stream, 2_i32, arguments.as_ptr()));
+        let plan = create!(
+            self,
+            dnnl_reorder_primitive_desc_create(from_desc, self.engine, to_desc, self.engine, NONE)
+        );
+        let (primitive, arguments) = (
+            create!(self, dnnl_primitive_create(plan)),
+            [Argument(SRC, from), Argument(DST, to)],
+        );
+        checked!(
+            self,
+            dnnl_primitive_execute(primitive, self.stream, 2_i32, arguments.as_ptr())
+        );
         checked!(self, dnnl_stream_wait(self.stream));
         Ok(())
     }
 
     /// The attributes of `op`; their scales and zero points are added to `arguments`.
     fn attributes(&self, op: &Op, arguments: &mut Vec<Argument>) -> Outcome<Handle> {
-        let (handle, post_ops) = (create!(self, dnnl_primitive_attr_create()), create!(self, dnnl_post_ops_create()));
+        let (handle, post_ops) = (
+            create!(self, dnnl_primitive_attr_create()),
+            create!(self, dnnl_post_ops_create()),
+        );
         let channels = match op {
             Op::Convolution(op) if op.groups > 1 => 3,
             Op::Convolution(_) => 1,
@@ -180,28 +251,64 @@ impl OneDnn {
             (_, Some(it)) => vec![(SRC, &it.src), (WEIGHTS, &it.weights), (DST, &it.dst)],
             _ => Vec::new(),
         };
-        for (arg, Quantization { scales, zero_point, .. }) in quantized {
+        for (
+            arg,
+            Quantization {
+                scales, zero_point, ..
+            },
+        ) in quantized
+        {
             if scales != &[1.0] {
-                checked!(self, dnnl_primitive_attr_set_scales_mask(handle, arg, if scales.len() > 1 { channels } else { 0_i32 }));
+                checked!(
+                    self,
+                    dnnl_primitive_attr_set_scales_mask(
+                        handle,
+                        arg,
+                        if scales.len() > 1 { channels } else { 0_i32 }
+                    )
+                );
                 let desc = TensorDesc::new(DataType::F32, &[scales.len()]).unwrap();
-                arguments.push(Argument(SCALES | arg, self.upload(&desc, bytemuck::cast_slice(scales))?.0));
+                arguments.push(Argument(
+                    SCALES | arg,
+                    self.upload(&desc, bytemuck::cast_slice(scales))?.0,
+                ));
             }
             if *zero_point != 0 {
-                checked!(self, dnnl_primitive_attr_set_zero_points_mask(handle, arg, 0_i32));
+                checked!(
+                    self,
+                    dnnl_primitive_attr_set_zero_points_mask(handle, arg, 0_i32)
+                );
                 let desc = TensorDesc::new(DataType::S32, &[1]).unwrap();
-                arguments.push(Argument(ZERO_POINTS | arg, self.upload(&desc, &zero_point.to_ne_bytes())?.0));
+                arguments.push(Argument(
+                    ZERO_POINTS | arg,
+                    self.upload(&desc, &zero_point.to_ne_bytes())?.0,
+                ));
             }
         }
-        for (i, post_op) in op.attributes().iter().flat_map(|it| &it.post_ops).enumerate() {
+        for (i, post_op) in op
+            .attributes()
+            .iter()
+            .flat_map(|it| &it.post_ops)
+            .enumerate()
+        {
             match *post_op {
-                PostOp::Sum(factor) => checked!(self, dnnl_post_ops_append_sum(post_ops, factor, 0_i32, 0_i32)),
+                PostOp::Sum(factor) => checked!(
+                    self,
+                    dnnl_post_ops_append_sum(post_ops, factor, 0_i32, 0_i32)
+                ),
                 PostOp::Eltwise(function) => {
                     let (kind, alpha, beta) = activation(function);
-                    checked!(self, dnnl_post_ops_append_eltwise(post_ops, kind, alpha, beta));
+                    checked!(
+                        self,
+                        dnnl_post_ops_append_eltwise(post_ops, kind, alpha, beta)
+                    );
                 }
                 PostOp::Binary(kind, desc) => {
                     let desc = self.describe(&reshaped(op, Arg::PostOp(i), desc), false)?;
-                    checked!(self, dnnl_post_ops_append_binary(post_ops, binary(kind), desc));
+                    checked!(
+                        self,
+                        dnnl_post_ops_append_binary(post_ops, binary(kind), desc)
+                    );
                 }
                 _ => return Err(format!("{post_op:?} has no counterpart")),
             }
@@ -211,46 +318,145 @@ impl OneDnn {
     }
 
     fn plan(&self, op: &Op, descs: &[(Arg, Handle)], attributes: Handle) -> Outcome<Handle> {
-        let of = |arg| descs.iter().find(|desc| desc.0 == arg).map_or(NONE, |desc| desc.1);
-        let ([src, weights, bias, dst], engine) = ([Arg::SRC, Arg::Weights, Arg::Bias, Arg::Dst].map(of), self.engine);
+        let of = |arg| {
+            descs
+                .iter()
+                .find(|desc| desc.0 == arg)
+                .map_or(NONE, |desc| desc.1)
+        };
+        let ([src, weights, bias, dst], engine) = (
+            [Arg::SRC, Arg::Weights, Arg::Bias, Arg::Dst].map(of),
+            self.engine,
+        );
         let window = |it: &Window| {
-            let [strides, dilations, before, after] = [&it.strides, &it.dilations, &it.pad_before, &it.pad_after].map(|list| dims(list.clone()));
-            [strides, dilations.map(|dilation| dilation - 1), before, after]
+            let [strides, dilations, before, after] =
+                [&it.strides, &it.dilations, &it.pad_before, &it.pad_after]
+                    .map(|list| dims(list.clone()));
+            [
+                strides,
+                dilations.map(|dilation| dilation - 1),
+                before,
+                after,
+            ]
         };
         Ok(match op {
-            Op::Matmul(_) => create!(self, dnnl_matmul_primitive_desc_create(engine, src, weights, bias, dst, attributes)),
+            Op::Matmul(_) => create!(
+                self,
+                dnnl_matmul_primitive_desc_create(engine, src, weights, bias, dst, attributes)
+            ),
             Op::Convolution(op) => {
                 let [strides, gaps, before, after] = &window(&op.window);
                 match op.transposed {
-                    false => create!(self, dnnl_convolution_forward_primitive_desc_create(engine, INFERENCE, 1_i32, src, weights, bias, dst, strides, gaps, before, after, attributes)),
-                    true => create!(self, dnnl_deconvolution_forward_primitive_desc_create(engine, INFERENCE, 10_i32, src, weights, bias, dst, strides, gaps, before, after, attributes)),
+                    false => create!(
+                        self,
+                        dnnl_convolution_forward_primitive_desc_create(
+                            engine, INFERENCE, 1_i32, src, weights, bias, dst, strides, gaps,
+                            before, after, attributes
+                        )
+                    ),
+                    true => create!(
+                        self,
+                        dnnl_deconvolution_forward_primitive_desc_create(
+                            engine, INFERENCE, 10_i32, src, weights, bias, dst, strides, gaps,
+                            before, after, attributes
+                        )
+                    ),
                 }
             }
             Op::Pooling(op) => {
-                let ([strides, gaps, before, after], kernel) = (&window(&op.window), &dims(op.kernel.clone()));
+                let ([strides, gaps, before, after], kernel) =
+                    (&window(&op.window), &dims(op.kernel.clone()));
                 let kind: i32 = match op.kind {
                     PoolingKind::Max => 0x1ff,
                     PoolingKind::Average => 0x3ff,
                     _ => 0x2ff,
                 };
-                create!(self, dnnl_pooling_forward_primitive_desc_create(engine, INFERENCE, kind, src, dst, strides, kernel, gaps, before, after, NONE))
+                create!(
+                    self,
+                    dnnl_pooling_forward_primitive_desc_create(
+                        engine, INFERENCE, kind, src, dst, strides, kernel, gaps, before, after,
+                        NONE
+                    )
+                )
             }
             Op::Eltwise(op) => {
                 let (kind, alpha, beta) = activation(op.activation);
-                create!(self, dnnl_eltwise_forward_primitive_desc_create(engine, INFERENCE, kind, src, dst, alpha, beta, NONE))
+                create!(
+                    self,
+                    dnnl_eltwise_forward_primitive_desc_create(
+                        engine, INFERENCE, kind, src, dst, alpha, beta, NONE
+                    )
+                )
             }
-            Op::Binary(op) => create!(self, dnnl_binary_primitive_desc_create(engine, binary(op.kind), src, of(Arg::Src(1)), dst, NONE)),
+            Op::Binary(op) => create!(
+                self,
+                dnnl_binary_primitive_desc_create(
+                    engine,
+                    binary(op.kind),
+                    src,
+                    of(Arg::Src(1)),
+                    dst,
+                    NONE
+                )
+            ),
             Op::Softmax(op) => {
-                create!(self, dnnl_softmax_forward_primitive_desc_create(engine, INFERENCE, 0x30000 + i32::from(op.log), src, dst, op.axis as i32, NONE))
+                create!(
+                    self,
+                    dnnl_softmax_forward_primitive_desc_create(
+                        engine,
+                        INFERENCE,
+                        0x30000 + i32::from(op.log),
+                        src,
+                        dst,
+                        op.axis as i32,
+                        NONE
+                    )
+                )
             }
             Op::Normalization(op) => {
-                let (flags, epsilon) = (2 * u32::from(op.scale) + 4 * u32::from(op.shift), op.epsilon);
+                let (flags, epsilon) = (
+                    2 * u32::from(op.scale) + 4 * u32::from(op.shift),
+                    op.epsilon,
+                );
                 match op.kind {
-                    NormalizationKind::Batch => create!(self, dnnl_batch_normalization_forward_primitive_desc_create(engine, INFERENCE, src, dst, epsilon, flags | 1, NONE)),
-                    NormalizationKind::Group => create!(self, dnnl_group_normalization_forward_primitive_desc_create(engine, INFERENCE, src, dst, op.groups as i64, epsilon, flags, NONE)),
+                    NormalizationKind::Batch => create!(
+                        self,
+                        dnnl_batch_normalization_forward_primitive_desc_create(
+                            engine,
+                            INFERENCE,
+                            src,
+                            dst,
+                            epsilon,
+                            flags | 1,
+                            NONE
+                        )
+                    ),
+                    NormalizationKind::Group => create!(
+                        self,
+                        dnnl_group_normalization_forward_primitive_desc_create(
+                            engine,
+                            INFERENCE,
+                            src,
+                            dst,
+                            op.groups as i64,
+                            epsilon,
+                            flags,
+                            NONE
+                        )
+                    ),
                     kind => {
-                        let flags = flags | if kind == NormalizationKind::Rms { 32 } else { 0 };
-                        create!(self, dnnl_layer_normalization_forward_primitive_desc_create(engine, INFERENCE, src, dst, NONE, epsilon, flags, NONE))
+                        let flags = flags
+                            | if kind == NormalizationKind::Rms {
+                                32
+                            } else {
+                                0
+                            };
+                        create!(
+                            self,
+                            dnnl_layer_normalization_forward_primitive_desc_create(
+                                engine, INFERENCE, src, dst, NONE, epsilon, flags, NONE
+                            )
+                        )
                     }
                 }
             }
@@ -263,16 +469,45 @@ impl OneDnn {
                     ReductionKind::NormL1 => (6, 1.0),
                     _ => (6, 2.0),
                 };
-                create!(self, dnnl_reduction_primitive_desc_create(engine, 0x2fff2 + offset, src, dst, power, 0_f32, NONE))
+                create!(
+                    self,
+                    dnnl_reduction_primitive_desc_create(
+                        engine,
+                        0x2fff2 + offset,
+                        src,
+                        dst,
+                        power,
+                        0_f32,
+                        NONE
+                    )
+                )
             }
             Op::Resampling(op) => {
                 let kind = 0x2fff0 + i32::from(op.kind == ResamplingKind::Linear);
-                create!(self, dnnl_resampling_forward_primitive_desc_create(engine, INFERENCE, kind, NONE, src, dst, NONE))
+                create!(
+                    self,
+                    dnnl_resampling_forward_primitive_desc_create(
+                        engine, INFERENCE, kind, NONE, src, dst, NONE
+                    )
+                )
             }
-            Op::Reorder(_) => create!(self, dnnl_reorder_primitive_desc_create(src, engine, dst, engine, attributes)),
+            Op::Reorder(_) => create!(
+                self,
+                dnnl_reorder_primitive_desc_create(src, engine, dst, engine, attributes)
+            ),
             Op::Concat(op) => {
                 let srcs: Vec<Handle> = (0..op.srcs.len()).map(|i| of(Arg::Src(i))).collect();
-                create!(self, dnnl_concat_primitive_desc_create(engine, dst, srcs.len() as i32, op.axis as i32, srcs.as_ptr(), NONE))
+                create!(
+                    self,
+                    dnnl_concat_primitive_desc_create(
+                        engine,
+                        dst,
+                        srcs.len() as i32,
+                        op.axis as i32,
+                        srcs.as_ptr(),
+                        NONE
+                    )
+                )
             }
             _ => return Err("it has no counterpart".to_owned()),
         })
@@ -285,9 +520,19 @@ impl OneDnn {
             Arg::Weights => constant,
             _ => matches!(op, Op::Convolution(_)) && matches!(arg, Arg::SRC | Arg::Dst),
         };
-        let operands: Vec<_> = op.operands().into_iter().map(|(arg, desc)| (arg, reshaped(op, arg, desc))).collect();
-        let descs = operands.iter().map(|(arg, desc)| Ok((*arg, self.describe(desc, is_free(*arg))?)));
-        let plan = self.plan(op, &descs.collect::<Outcome<Vec<_>>>()?, self.attributes(op, &mut arguments)?)?;
+        let operands: Vec<_> = op
+            .operands()
+            .into_iter()
+            .map(|(arg, desc)| (arg, reshaped(op, arg, desc)))
+            .collect();
+        let descs = operands
+            .iter()
+            .map(|(arg, desc)| Ok((*arg, self.describe(desc, is_free(*arg))?)));
+        let plan = self.plan(
+            op,
+            &descs.collect::<Outcome<Vec<_>>>()?,
+            self.attributes(op, &mut arguments)?,
+        )?;
         for (arg, desc) in &operands {
             let mut memory = self.upload(desc, case.bytes(*arg))?.0;
             if is_free(*arg) {
@@ -305,7 +550,10 @@ impl OneDnn {
             arguments.push(Argument(argument(*arg, op), memory));
         }
         let mut name = std::ptr::null::<c_char>();
-        checked!(self, dnnl_primitive_desc_query(plan, 8_i32, 0_i32, &raw mut name));
+        checked!(
+            self,
+            dnnl_primitive_desc_query(plan, 8_i32, 0_i32, &raw mut name)
+        );
         Ok(Prepared {
             dnnl: self,
             primitive: create!(self, dnnl_primitive_create(plan)),
@@ -314,7 +562,9 @@ impl OneDnn {
             arguments,
             dst: (*op.dst(), case.bytes(Arg::Dst).to_vec()),
             // SAFETY: the query gave a C string.
-            implementation: unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned(),
+            implementation: unsafe { CStr::from_ptr(name) }
+                .to_string_lossy()
+                .into_owned(),
         })
     }
 }
@@ -323,7 +573,14 @@ impl Prepared {
     /// A CPU stream returns when the work is done.
     pub fn execute(&self) {
         // SAFETY: the arguments are those that the primitive was made for.
-        let status = unsafe { (self.execute)(self.primitive, self.dnnl.stream, self.arguments.len() as i32, self.arguments.as_ptr()) };
+        let status = unsafe {
+            (self.execute)(
+                self.primitive,
+                self.dnnl.stream,
+                self.arguments.len() as i32,
+                self.arguments.as_ptr(),
+            )
+        };
         assert_eq!(status, 0, "{} failed", self.implementation);
     }
 
@@ -331,7 +588,8 @@ impl Prepared {
     pub fn run(&self) -> Outcome<Vec<u8>> {
         self.execute();
         let (memory, data) = self.dnnl.upload(&self.dst.0, &self.dst.1)?;
-        self.dnnl.reorder(self.arguments.last().expect("dst is the last").1, memory)?;
+        self.dnnl
+            .reorder(self.arguments.last().expect("dst is the last").1, memory)?;
         // SAFETY: the memory has the descriptor's size.
         Ok(unsafe { std::slice::from_raw_parts(data, self.dst.1.len()) }.to_vec())
     }

@@ -95,14 +95,39 @@ impl Case {
     /// be rounded twice: it may miss the reference's range by a step or two of its type.
     pub fn verify_roughly(&self, dst: &[u8], count: usize) -> Result<(), String> {
         let (desc, mut reference, mut random) = (self.op.dst(), self.reference(), Random::new(1));
-        let narrow = self.op.operands().iter().any(|(_, desc)| desc.data_type().size() == 2);
+        let narrow = self
+            .op
+            .operands()
+            .iter()
+            .any(|(_, desc)| desc.data_type().size() == 2);
         for _ in 0..count.min(4 * desc.len()) {
-            let index: Vec<usize> = desc.dims().iter().map(|&dim| random.between(0, dim - 1)).collect();
-            let (actual, expected) = (desc.data_type().read(dst, desc.offset(&index)), reference.at(&index));
-            let step = if desc.data_type().is_float() { 0.0 } else { 1.0 };
-            let slack = step + if narrow { 0.01 * (expected.value.abs() + 0.01) } else { 2e-5 * (expected.value.abs() + 0.1) };
-            if !expected.accepts(actual) && !(expected.low - slack..=expected.high + slack).contains(&actual) {
-                return Err(format!("dst{index:?} is {actual:e}, not {:e}", expected.value));
+            let index: Vec<usize> = desc
+                .dims()
+                .iter()
+                .map(|&dim| random.between(0, dim - 1))
+                .collect();
+            let (actual, expected) = (
+                desc.data_type().read(dst, desc.offset(&index)),
+                reference.at(&index),
+            );
+            let step = if desc.data_type().is_float() {
+                0.0
+            } else {
+                1.0
+            };
+            let slack = step
+                + if narrow {
+                    0.01 * (expected.value.abs() + 0.01)
+                } else {
+                    2e-5 * (expected.value.abs() + 0.1)
+                };
+            if !expected.accepts(actual)
+                && !(expected.low - slack..=expected.high + slack).contains(&actual)
+            {
+                return Err(format!(
+                    "dst{index:?} is {actual:e}, not {:e}",
+                    expected.value
+                ));
             }
         }
         Ok(())

@@ -40,7 +40,10 @@ impl Executor {
     /// The same executor with at most this many threads.
     #[cfg(cpu)]
     pub(crate) fn limited(self, threads: usize) -> Self {
-        Self { threads: self.threads.min(threads), ..self }
+        Self {
+            threads: self.threads.min(threads),
+            ..self
+        }
     }
 
     /// Calls `body(index)` for each index below `count`. A panic reaches the caller.

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use super::functions::{Plane, combine};
 use super::kernel::Address;
 use super::matrix::{BLOCK, Buffer, Matrix};
-use super::functions::{Plane, combine};
 use super::simd::Stored;
 use crate::backend::cpu::Executor;
 use crate::op::BinaryKind;
@@ -24,11 +24,17 @@ pub(super) struct Axis<const N: usize> {
 }
 
 impl<const N: usize> Axis<N> {
-    pub const UNIT: Self = Self { size: 1, strides: [0; N] };
+    pub const UNIT: Self = Self {
+        size: 1,
+        strides: [0; N],
+    };
 
     /// The axes of tensors of one shape.
     pub fn all(tensors: [TensorDesc; N]) -> Vec<Self> {
-        let axis = |(axis, &size): (usize, &usize)| Self { size, strides: tensors.map(|it| it.strides()[axis]) };
+        let axis = |(axis, &size): (usize, &usize)| Self {
+            size,
+            strides: tensors.map(|it| it.strides()[axis]),
+        };
         tensors[0].dims().iter().enumerate().map(axis).collect()
     }
 }
@@ -57,7 +63,11 @@ pub(super) struct Block<const N: usize> {
 impl<const N: usize> Block<N> {
     #[inline]
     pub fn of(&self, tensor: usize, stored: Stored, start: Address) -> Matrix {
-        Matrix { stored, start: start.at(self.offsets[tensor] * stored.size()), steps: self.steps[tensor] }
+        Matrix {
+            stored,
+            start: start.at(self.offsets[tensor] * stored.size()),
+            steps: self.steps[tensor],
+        }
     }
 }
 
@@ -67,7 +77,11 @@ impl<const N: usize> Blocks<N> {
         let mut axes = merged(axes);
         let turned = bring_rows_forward(&mut axes);
         // Both sides of a transposition want whole cache lines.
-        let least_rows = if turned { axes[1].size.next_power_of_two().min(32) } else { 1 };
+        let least_rows = if turned {
+            axes[1].size.next_power_of_two().min(32)
+        } else {
+            1
+        };
         let columns = axes[0].size.clamp(1, capacity / least_rows);
         Self::cut(axes, columns, capacity / columns)
     }
@@ -77,14 +91,19 @@ impl<const N: usize> Blocks<N> {
         let mut axes = merged(others);
         axes.rotate_right(1);
         axes[0] = line;
-        let least_rows = if bring_rows_forward(&mut axes) && line.size <= 1 << 14 { 16 } else { 1 };
+        let least_rows = if bring_rows_forward(&mut axes) && line.size <= 1 << 14 {
+            16
+        } else {
+            1
+        };
         Self::cut(axes, line.size, (capacity / line.size).max(least_rows))
     }
 
     fn cut(axes: [Axis<N>; RANK], columns: usize, rows: usize) -> Self {
         let rows = if rows > 16 { rows / 16 * 16 } else { rows };
         let most = [columns, rows.min(axes[1].size).max(1)];
-        let counts = std::array::from_fn(|axis| axes[axis].size.div_ceil(*most.get(axis).unwrap_or(&1)));
+        let counts =
+            std::array::from_fn(|axis| axes[axis].size.div_ceil(*most.get(axis).unwrap_or(&1)));
         Self { axes, most, counts }
     }
 
@@ -113,9 +132,19 @@ impl<const N: usize> Blocks<N> {
         for _ in range {
             let mut first = index;
             (first[0], first[1]) = (index[0] * self.most[0], index[1] * self.most[1]);
-            let offset = |tensor: usize| first.iter().zip(&self.axes).map(|(i, axis)| i * axis.strides[tensor]).sum();
+            let offset = |tensor: usize| {
+                first
+                    .iter()
+                    .zip(&self.axes)
+                    .map(|(i, axis)| i * axis.strides[tensor])
+                    .sum()
+            };
             let size = [1, 0].map(|axis| self.most[axis].min(self.axes[axis].size - first[axis]));
-            visit(&Block { size, offsets: std::array::from_fn(offset), steps });
+            visit(&Block {
+                size,
+                offsets: std::array::from_fn(offset),
+                steps,
+            });
             for (place, &count) in index.iter_mut().zip(&self.counts) {
                 *place += 1;
                 if *place < count {
@@ -130,7 +159,9 @@ impl<const N: usize> Blocks<N> {
     pub fn in_parallel(&self, executor: Executor, visit: impl Fn(usize, &Block<N>) + Sync) {
         let (count, per_task) = (self.count(), TASK.div_ceil(self.capacity()));
         executor.parallel_for_workers(count.div_ceil(per_task), |worker, task| {
-            self.for_each(task * per_task..count.min((task + 1) * per_task), |block| visit(worker, block));
+            self.for_each(task * per_task..count.min((task + 1) * per_task), |block| {
+                visit(worker, block)
+            });
         });
     }
 }
@@ -143,7 +174,9 @@ fn merged<const N: usize>(given: &[Axis<N>]) -> [Axis<N>; RANK] {
     let (mut axes, mut count) = ([Axis::UNIT; RANK], 0_usize);
     for axis in sorted.into_iter().filter(|axis| axis.size != 1) {
         match count.checked_sub(1).map(|last| &mut axes[last]) {
-            Some(inner) if inner.strides.map(|stride| stride * inner.size) == axis.strides => inner.size *= axis.size,
+            Some(inner) if inner.strides.map(|stride| stride * inner.size) == axis.strides => {
+                inner.size *= axis.size
+            }
             _ => (axes[count], count) = (axis, count + 1),
         }
     }
@@ -153,8 +186,11 @@ fn merged<const N: usize>(given: &[Axis<N>]) -> [Axis<N>; RANK] {
 /// If some tensor's columns are far apart, makes its dense axis the rows, and says so.
 fn bring_rows_forward<const N: usize>(axes: &mut [Axis<N>; RANK]) -> bool {
     let mut scattered = (0..N).filter(|&tensor| axes[0].strides[tensor] > 1);
-    let dense = scattered.find_map(|tensor| (1..RANK).find(|&axis| axes[axis].strides[tensor] == 1));
-    dense.inspect(|&axis| axes[1..=axis].rotate_right(1)).is_some()
+    let dense =
+        scattered.find_map(|tensor| (1..RANK).find(|&axis| axes[axis].strides[tensor] == 1));
+    dense
+        .inspect(|&axis| axes[1..=axis].rotate_right(1))
+        .is_some()
 }
 
 /// A copy from the second of two tensors to the first, adding `shift` to each element.
@@ -181,11 +217,19 @@ impl Conversion {
             }
             let target = to.as_plane(block.size[1]).unwrap_or(spare);
             match from.as_plane(block.size[1]) {
-                Some(plane) if !plane.repeats && self.shift == 0.0 => return to.write(block.size, plane),
+                Some(plane) if !plane.repeats && self.shift == 0.0 => {
+                    return to.write(block.size, plane);
+                }
                 _ => from.read(block.size, target),
             }
             if self.shift != 0.0 {
-                combine(BinaryKind::Add, target, Plane::constant(&self.shift), target, block.size);
+                combine(
+                    BinaryKind::Add,
+                    target,
+                    Plane::constant(&self.shift),
+                    target,
+                    block.size,
+                );
             }
             if target.start == spare.start {
                 to.write(block.size, spare);
@@ -200,13 +244,19 @@ impl Conversion {
 
     pub fn blocks(self, axes: &[Axis<2>]) -> Blocks<2> {
         let small = Blocks::new(axes, BLOCK);
-        if self.is_plain(&small) { Blocks::new(axes, TASK) } else { small }
+        if self.is_plain(&small) {
+            Blocks::new(axes, TASK)
+        } else {
+            small
+        }
     }
 
     /// Copies whole tensors on this thread.
     pub unsafe fn run(self, axes: &[Axis<2>], to: Address, from: Address) {
         let blocks = self.blocks(axes);
         // SAFETY: the caller vouches for the tensors.
-        blocks.for_each(0..blocks.count(), |block| unsafe { self.block(block, to, from) });
+        blocks.for_each(0..blocks.count(), |block| unsafe {
+            self.block(block, to, from)
+        });
     }
 }

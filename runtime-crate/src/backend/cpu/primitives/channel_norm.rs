@@ -25,26 +25,56 @@ struct ChannelNorm {
 
 pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
     use NormalizationKind::{Batch, Group};
-    let Op::Normalization(op @ Normalization { kind: Batch | Group, .. }) = request.op else {
-        return Err(Error::unsupported("it is for batch and group normalisation"));
+    let Op::Normalization(
+        op @ Normalization {
+            kind: Batch | Group,
+            ..
+        },
+    ) = request.op
+    else {
+        return Err(Error::unsupported(
+            "it is for batch and group normalisation",
+        ));
     };
     require_f32_arithmetic(request.op)?;
     let (images, channels, grouped) = (op.src.dims()[0], op.src.dims()[1], op.kind == Group);
     let table_strides = [if grouped { channels } else { 0 }, 1];
     let axes: Vec<Axis<5>> = (Axis::all([op.dst, op.src]).into_iter().enumerate())
-        .map(|(i, Axis { size, strides: [dst, src] })| {
-            let table = table_strides.get(i).copied().unwrap_or(0);
-            Axis { size, strides: [dst, src, table, table, table] }
-        })
+        .map(
+            |(
+                i,
+                Axis {
+                    size,
+                    strides: [dst, src],
+                },
+            )| {
+                let table = table_strides.get(i).copied().unwrap_or(0);
+                Axis {
+                    size,
+                    strides: [dst, src, table, table, table],
+                }
+            },
+        )
         .collect();
     let [dst, src] = [op.dst, op.src].map(|tensor| Stored::from(tensor.data_type()));
     let reducer = grouped.then(|| {
-        let kept = [0, 1].map(|i| Axis { size: axes[i].size, strides: [axes[i].strides[1], table_strides[i]] });
-        let pixels = axes[2..].iter().map(|axis| Axis { size: axis.size, strides: [axis.strides[1]] });
+        let kept = [0, 1].map(|i| Axis {
+            size: axes[i].size,
+            strides: [axes[i].strides[1], table_strides[i]],
+        });
+        let pixels = axes[2..].iter().map(|axis| Axis {
+            size: axis.size,
+            strides: [axis.strides[1]],
+        });
         Reducer::new(src, &kept, &pixels.collect::<Vec<_>>())
     });
     let map = Map::over(&axes, [dst, src, Stored::F32, Stored::F32, Stored::F32]);
-    plan(ChannelNorm { op: op.clone(), map, reducer, entries: if grouped { images * channels } else { channels } })
+    plan(ChannelNorm {
+        op: op.clone(),
+        map,
+        reducer,
+        entries: if grouped { images * channels } else { channels },
+    })
 }
 
 impl ChannelNorm {
@@ -54,16 +84,27 @@ impl ChannelNorm {
     }
 
     /// Fills `table` with the mean of the fold over each group.
-    unsafe fn group_means(&self, reducer: &Reducer, execution: &Execution<'_>, fold: Fold, centres: Option<Address>, table: Address) {
+    unsafe fn group_means(
+        &self,
+        reducer: &Reducer,
+        execution: &Execution<'_>,
+        fold: Fold,
+        centres: Option<Address>,
+        table: Address,
+    ) {
         let group = self.op.src.dims()[1] / self.op.groups;
         let count = (self.op.src.len() / self.entries * group) as f64;
         // SAFETY: the caller vouches for the tensors and tables.
         unsafe {
             let keep = |block: &Block<2>, sums: &mut [f32]| {
-                block.of(1, Stored::F32, table).write(block.size, Plane::dense(sums.as_mut_ptr(), block.size[1]));
+                block
+                    .of(1, Stored::F32, table)
+                    .write(block.size, Plane::dense(sums.as_mut_ptr(), block.size[1]));
             };
             reducer.run(execution, fold, execution.operand(Arg::SRC), centres, &keep);
-            for sums in slice::from_raw_parts_mut(table.0.cast::<f32>(), self.entries).chunks_mut(group) {
+            for sums in
+                slice::from_raw_parts_mut(table.0.cast::<f32>(), self.entries).chunks_mut(group)
+            {
                 let total: f64 = sums.iter().copied().map(f64::from).sum();
                 sums.fill((total / count) as f32);
             }
@@ -77,7 +118,8 @@ impl Kernel for ChannelNorm {
     }
 
     unsafe fn run(&self, execution: &Execution<'_>) {
-        let [mut means, factors, shifts] = [0, 1, 2].map(|table| Address(execution.workspace.at(self.table_offset(table))));
+        let [mut means, factors, shifts] =
+            [0, 1, 2].map(|table| Address(execution.workspace.at(self.table_offset(table))));
         let [scale, shift] = [(self.op.scale, Arg::Scale), (self.op.shift, Arg::Shift)]
             .map(|(present, arg)| present.then(|| execution.operand(arg).0.cast::<f32>()));
         // SAFETY: the caller vouches for the tensors, and the tables are in the workspace.
@@ -92,11 +134,20 @@ impl Kernel for ChannelNorm {
             };
             for (entry, channel) in (0..self.entries).zip((0..self.op.src.dims()[1]).cycle()) {
                 let deviation = (*variances.0.cast::<f32>().add(entry) + self.op.epsilon).sqrt();
-                *factors.0.cast::<f32>().add(entry) = scale.map_or(1.0, |scale| *scale.add(channel)) / deviation;
+                *factors.0.cast::<f32>().add(entry) =
+                    scale.map_or(1.0, |scale| *scale.add(channel)) / deviation;
                 *shifts.0.cast::<f32>().add(entry) = shift.map_or(0.0, |shift| *shift.add(channel));
             }
-            let starts = [execution.operand(Arg::Dst), execution.operand(Arg::SRC), means, factors, shifts];
-            self.map.run(execution, starts, |[to, planes @ ..], size| affine(planes, to, size));
+            let starts = [
+                execution.operand(Arg::Dst),
+                execution.operand(Arg::SRC),
+                means,
+                factors,
+                shifts,
+            ];
+            self.map.run(execution, starts, |[to, planes @ ..], size| {
+                affine(planes, to, size)
+            });
         }
     }
 }

@@ -20,18 +20,27 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
         }
         Op::Binary(op) => {
             require_f32_arithmetic(request.op)?;
-            let [x, y] = [op.src, op.src1].map(|src| src.broadcast_to(op.dst.dims()).expect("it was validated"));
+            let [x, y] = [op.src, op.src1]
+                .map(|src| src.broadcast_to(op.dst.dims()).expect("it was validated"));
             plan(Binary(op.kind, Map::new([op.dst, x, y])))
         }
-        Op::Reorder(op) if op.src_quantization.is_identity() && op.dst_quantization.is_identity() => {
+        Op::Reorder(op)
+            if op.src_quantization.is_identity() && op.dst_quantization.is_identity() =>
+        {
             plan(Copies(vec![Part::new(0, op)?]))
         }
         Op::Reorder(op) => {
             require_f32_arithmetic(request.op)?;
             plan(Quantize::new(op)?)
         }
-        Op::Concat(op) => plan(Copies(op.parts().map(|(offset, op)| Part::new(offset, &op)).collect::<Result<_>>()?)),
-        _ => Err(Error::unsupported("it is for eltwise, binary, reorder and concat")),
+        Op::Concat(op) => plan(Copies(
+            op.parts()
+                .map(|(offset, op)| Part::new(offset, &op))
+                .collect::<Result<_>>()?,
+        )),
+        _ => Err(Error::unsupported(
+            "it is for eltwise, binary, reorder and concat",
+        )),
     }
 }
 
@@ -43,33 +52,51 @@ pub(super) struct Map<const N: usize> {
 
 impl<const N: usize> Map<N> {
     fn new(tensors: [TensorDesc; N]) -> Self {
-        Self::over(&Axis::all(tensors), tensors.map(|tensor| tensor.data_type().into()))
+        Self::over(
+            &Axis::all(tensors),
+            tensors.map(|tensor| tensor.data_type().into()),
+        )
     }
 
     pub fn over(axes: &[Axis<N>], types: [Stored; N]) -> Self {
         let large = Blocks::new(axes, TASK);
-        let needs_no_buffer = (0..N).all(|tensor| types[tensor] == Stored::F32 && large.steps(tensor)[1] <= 1);
-        Self { blocks: if needs_no_buffer { large } else { Blocks::new(axes, BLOCK) }, types }
+        let needs_no_buffer =
+            (0..N).all(|tensor| types[tensor] == Stored::F32 && large.steps(tensor)[1] <= 1);
+        Self {
+            blocks: if needs_no_buffer {
+                large
+            } else {
+                Blocks::new(axes, BLOCK)
+            },
+            types,
+        }
     }
 
     /// Calls `compute(planes, size)` for each block. The first plane is the result's.
-    pub unsafe fn run(&self, execution: &Execution<'_>, starts: [Address; N], compute: impl Fn([Plane; N], [usize; 2]) + Sync) {
-        self.blocks.in_parallel(execution.executor, |_, block: &Block<N>| {
-            let mut buffers = [const { Buffer::new() }; N];
-            let matrices: [Matrix; N] = std::array::from_fn(|i| block.of(i, self.types[i], starts[i]));
-            let direct = matrices[0].as_plane(block.size[1]);
-            // SAFETY: the caller vouches for the tensors, and a block that is copied fits a buffer.
-            unsafe {
-                let planes = std::array::from_fn(|i| match i {
-                    0 => direct.unwrap_or(Plane::dense(buffers[0].start(), block.size[1])),
-                    _ => matrices[i].view(block.size, buffers[i].start()),
-                });
-                compute(planes, block.size);
-                if direct.is_none() {
-                    matrices[0].write(block.size, planes[0]);
+    pub unsafe fn run(
+        &self,
+        execution: &Execution<'_>,
+        starts: [Address; N],
+        compute: impl Fn([Plane; N], [usize; 2]) + Sync,
+    ) {
+        self.blocks
+            .in_parallel(execution.executor, |_, block: &Block<N>| {
+                let mut buffers = [const { Buffer::new() }; N];
+                let matrices: [Matrix; N] =
+                    std::array::from_fn(|i| block.of(i, self.types[i], starts[i]));
+                let direct = matrices[0].as_plane(block.size[1]);
+                // SAFETY: the caller vouches for the tensors, and a block that is copied fits a buffer.
+                unsafe {
+                    let planes = std::array::from_fn(|i| match i {
+                        0 => direct.unwrap_or(Plane::dense(buffers[0].start(), block.size[1])),
+                        _ => matrices[i].view(block.size, buffers[i].start()),
+                    });
+                    compute(planes, block.size);
+                    if direct.is_none() {
+                        matrices[0].write(block.size, planes[0]);
+                    }
                 }
-            }
-        });
+            });
     }
 }
 
@@ -80,16 +107,19 @@ impl Kernel for Eltwise {
         let starts = [Arg::Dst, Arg::SRC].map(|arg| execution.operand(arg));
         // SAFETY: the caller vouches for the tensors.
         unsafe {
-            self.1.run(execution, starts, |[to, mut from], [rows, columns]| {
-                if from.repeats {
-                    (0..rows).for_each(|row| (0..columns).for_each(|i| *to.row(row).add(i) = *from.row(row)));
-                    from = to;
-                }
-                if from.row_step == columns && to.row_step == columns {
-                    return activate(self.0, from.start, to.start, rows * columns);
-                }
-                (0..rows).for_each(|row| activate(self.0, from.row(row), to.row(row), columns));
-            });
+            self.1
+                .run(execution, starts, |[to, mut from], [rows, columns]| {
+                    if from.repeats {
+                        (0..rows).for_each(|row| {
+                            (0..columns).for_each(|i| *to.row(row).add(i) = *from.row(row))
+                        });
+                        from = to;
+                    }
+                    if from.row_step == columns && to.row_step == columns {
+                        return activate(self.0, from.start, to.start, rows * columns);
+                    }
+                    (0..rows).for_each(|row| activate(self.0, from.row(row), to.row(row), columns));
+                });
         }
     }
 }
@@ -100,7 +130,11 @@ impl Kernel for Binary {
     unsafe fn run(&self, execution: &Execution<'_>) {
         let starts = [Arg::Dst, Arg::SRC, Arg::Src(1)].map(|arg| execution.operand(arg));
         // SAFETY: the caller vouches for the tensors.
-        unsafe { self.1.run(execution, starts, |[to, x, y], size| combine(self.0, x, y, to, size)) }
+        unsafe {
+            self.1.run(execution, starts, |[to, x, y], size| {
+                combine(self.0, x, y, to, size)
+            })
+        }
     }
 }
 
@@ -115,7 +149,9 @@ impl Quantize {
     fn new(op: &Reorder) -> Result<Self> {
         let (from, to) = (&op.src_quantization, &op.dst_quantization);
         let channels = from.scales.len().max(to.scales.len());
-        let factors: Vec<f32> = (0..channels).map(|channel| from.scale(channel) / to.scale(channel)).collect();
+        let factors: Vec<f32> = (0..channels)
+            .map(|channel| from.scale(channel) / to.scale(channel))
+            .collect();
         if !factors.iter().all(|factor| factor.is_finite()) {
             return Err(Error::unsupported("the ratio of the scales overflows f32"));
         }
@@ -123,14 +159,22 @@ impl Quantize {
         strides[op.axis] = usize::from(channels > 1);
         let view = TensorDesc::strided(DataType::F32, op.dst.dims(), &strides[..op.dst.rank()])?;
         let zero_points = [from, to].map(|side: &Quantization| side.zero_point as f32);
-        Ok(Self { map: Map::new([op.dst, op.src, view]), factors, zero_points })
+        Ok(Self {
+            map: Map::new([op.dst, op.src, view]),
+            factors,
+            zero_points,
+        })
     }
 }
 
 impl Kernel for Quantize {
     unsafe fn run(&self, execution: &Execution<'_>) {
         let factors = Address(self.factors.as_ptr().cast_mut().cast());
-        let starts = [execution.operand(Arg::Dst), execution.operand(Arg::SRC), factors];
+        let starts = [
+            execution.operand(Arg::Dst),
+            execution.operand(Arg::SRC),
+            factors,
+        ];
         // SAFETY: the caller vouches for the tensors, and the factors are only read.
         unsafe {
             self.map.run(execution, starts, |[to, x, factor], size| {
@@ -154,8 +198,16 @@ impl Part {
         if (to == Stored::F64) != (from == Stored::F64) {
             return Err(Error::unsupported("it does not convert to or from f64"));
         }
-        let conversion = Conversion { to, from, shift: 0.0 };
-        Ok(Self { conversion, blocks: conversion.blocks(&Axis::all([op.dst, op.src])), offset: offset * to.size() })
+        let conversion = Conversion {
+            to,
+            from,
+            shift: 0.0,
+        };
+        Ok(Self {
+            conversion,
+            blocks: conversion.blocks(&Axis::all([op.dst, op.src])),
+            offset: offset * to.size(),
+        })
     }
 }
 
@@ -167,7 +219,10 @@ impl Kernel for Copies {
         for (i, part) in self.0.iter().enumerate() {
             let (to, from) = (Address(dst.at(part.offset)), execution.operand(Arg::Src(i)));
             // SAFETY: the caller vouches for the tensors.
-            part.blocks.in_parallel(execution.executor, |_, block| unsafe { part.conversion.block(block, to, from) });
+            part.blocks
+                .in_parallel(execution.executor, |_, block| unsafe {
+                    part.conversion.block(block, to, from)
+                });
         }
     }
 }

@@ -13,12 +13,20 @@ pub(super) struct Plane {
 
 impl Plane {
     pub fn dense(start: *mut f32, row_step: usize) -> Self {
-        Self { start, row_step, repeats: false }
+        Self {
+            start,
+            row_step,
+            repeats: false,
+        }
     }
 
     /// One number everywhere, to be read only.
     pub fn constant(value: &f32) -> Self {
-        Self { start: std::ptr::from_ref(value).cast_mut(), row_step: 0, repeats: true }
+        Self {
+            start: std::ptr::from_ref(value).cast_mut(),
+            row_step: 0,
+            repeats: true,
+        }
     }
 
     #[inline(always)]
@@ -30,7 +38,13 @@ impl Plane {
     #[inline(always)]
     pub unsafe fn load<V: super::simd::Vector>(self, row: usize, column: usize, count: usize) -> V {
         // SAFETY: the caller vouches for them.
-        unsafe { if self.repeats { V::splat(*self.row(row)) } else { V::load(self.row(row).add(column), count) } }
+        unsafe {
+            if self.repeats {
+                V::splat(*self.row(row))
+            } else {
+                V::load(self.row(row).add(column), count)
+            }
+        }
     }
 }
 

@@ -77,7 +77,9 @@ impl Isa {
 pub(super) fn second_level_cache() -> usize {
     static BYTES: LazyLock<usize> = LazyLock::new(|| {
         let text = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index2/size");
-        let kilobytes = text.ok().and_then(|text| text.trim_end().trim_end_matches('K').parse().ok());
+        let kilobytes = text
+            .ok()
+            .and_then(|text| text.trim_end().trim_end_matches('K').parse().ok());
         kilobytes.unwrap_or(512_usize).clamp(256, 2048) << 10
     });
     *BYTES

@@ -67,14 +67,20 @@ struct CpuPlan(Box<dyn Kernel>);
 /// Reserves the kernel's workspace, and makes it a plan.
 pub(super) fn plan(kernel: impl Kernel) -> Result<Arc<dyn Plan>> {
     let (isa, bytes) = (Isa::checked()?.name(), kernel.workspace_bytes());
-    crate::verbose::log(format_args!("instruction set {isa}, workspace of {bytes} bytes"));
+    crate::verbose::log(format_args!(
+        "instruction set {isa}, workspace of {bytes} bytes"
+    ));
     with_workspace(bytes, |_| ())?;
     Ok(Arc::new(CpuPlan(Box::new(kernel))))
 }
 
 /// Declines f64, which only the products have vector code for.
 pub(super) fn require_f32_arithmetic(op: &Op) -> Result<()> {
-    if op.operands().iter().any(|(_, desc)| desc.data_type() == DataType::F64) {
+    if op
+        .operands()
+        .iter()
+        .any(|(_, desc)| desc.data_type() == DataType::F64)
+    {
         return Err(Error::unsupported("it does not compute in f64"));
     }
     Ok(())

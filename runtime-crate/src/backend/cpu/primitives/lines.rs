@@ -16,8 +16,15 @@ const TOGETHER: usize = 8;
 
 #[derive(Clone, Copy)]
 enum Function {
-    Softmax { log: bool },
-    Normalize { centred: bool, epsilon: f32, scale: bool, shift: bool },
+    Softmax {
+        log: bool,
+    },
+    Normalize {
+        centred: bool,
+        epsilon: f32,
+        scale: bool,
+        shift: bool,
+    },
 }
 
 struct Lines {
@@ -35,10 +42,24 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
     let (function, tensors, axis) = match request.op {
         Op::Softmax(op) => (Function::Softmax { log: op.log }, [op.dst, op.src], op.axis),
         Op::Normalization(op) if matches!(op.kind, Layer | Rms) => {
-            let (centred, epsilon, scale, shift) = (op.kind == Layer, op.epsilon, op.scale, op.shift);
-            (Function::Normalize { centred, epsilon, scale, shift }, [op.dst, op.src], op.channel_axis())
+            let (centred, epsilon, scale, shift) =
+                (op.kind == Layer, op.epsilon, op.scale, op.shift);
+            (
+                Function::Normalize {
+                    centred,
+                    epsilon,
+                    scale,
+                    shift,
+                },
+                [op.dst, op.src],
+                op.channel_axis(),
+            )
         }
-        _ => return Err(Error::unsupported("it is for softmax, and layer and RMS normalisation")),
+        _ => {
+            return Err(Error::unsupported(
+                "it is for softmax, and layer and RMS normalisation",
+            ));
+        }
     };
     require_f32_arithmetic(request.op)?;
     let mut others = Axis::all(tensors);
@@ -46,8 +67,18 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
     let blocks = Blocks::of_lines(line, &others, 2 * BLOCK);
     let types = tensors.map(|tensor| Stored::from(tensor.data_type()));
     let direct = types == [Stored::F32; 2] && (line.strides == [1; 2] || line.size == 1);
-    let worker_bytes = if direct { 0 } else { (blocks.capacity() * 4).next_multiple_of(64) };
-    plan(Lines { function, blocks, types, worker_bytes, workers: threads(request).min(blocks.count()) })
+    let worker_bytes = if direct {
+        0
+    } else {
+        (blocks.capacity() * 4).next_multiple_of(64)
+    };
+    plan(Lines {
+        function,
+        blocks,
+        types,
+        worker_bytes,
+        workers: threads(request).min(blocks.count()),
+    })
 }
 
 impl Kernel for Lines {
@@ -62,36 +93,52 @@ impl Kernel for Lines {
                 .map(|(present, arg)| present.then(|| execution.operand(arg))),
             Function::Softmax { .. } => [None; 2],
         };
-        self.blocks.in_parallel(execution.executor, |worker, block| {
-            let [rows, columns] = block.size;
-            let (dst, src) = (block.of(0, self.types[0], dst), block.of(1, self.types[1], src));
-            let spare = Plane::dense(execution.workspace.at(worker * self.worker_bytes).cast(), columns);
-            let direct = dst.as_plane(columns);
-            let to = direct.unwrap_or(spare);
-            // SAFETY: the caller vouches for the tensors, and the block fits the worker's room.
-            unsafe {
-                let from = src.as_plane(columns).filter(|plane| !plane.repeats).unwrap_or_else(|| {
-                    src.read(block.size, spare);
-                    spare
-                });
-                for first in (0..rows).step_by(TOGETHER) {
-                    let [from, to] = [from, to].map(|plane| Plane::dense(plane.row(first), plane.row_step));
-                    let size = [TOGETHER.min(rows - first), columns];
-                    match self.function {
-                        Function::Softmax { log } => softmax(from, to, size, log),
-                        Function::Normalize { centred, epsilon, .. } => {
-                            let affine = [(scale, &1.0), (shift, &0.0)].map(|(vector, neutral)| {
-                                vector.map_or(Plane::constant(neutral), |it| Plane::dense(it.0.cast(), 0))
-                            });
-                            normalize(from, to, size, affine, centred, epsilon);
+        self.blocks
+            .in_parallel(execution.executor, |worker, block| {
+                let [rows, columns] = block.size;
+                let (dst, src) = (
+                    block.of(0, self.types[0], dst),
+                    block.of(1, self.types[1], src),
+                );
+                let spare = Plane::dense(
+                    execution.workspace.at(worker * self.worker_bytes).cast(),
+                    columns,
+                );
+                let direct = dst.as_plane(columns);
+                let to = direct.unwrap_or(spare);
+                // SAFETY: the caller vouches for the tensors, and the block fits the worker's room.
+                unsafe {
+                    let from = src
+                        .as_plane(columns)
+                        .filter(|plane| !plane.repeats)
+                        .unwrap_or_else(|| {
+                            src.read(block.size, spare);
+                            spare
+                        });
+                    for first in (0..rows).step_by(TOGETHER) {
+                        let [from, to] =
+                            [from, to].map(|plane| Plane::dense(plane.row(first), plane.row_step));
+                        let size = [TOGETHER.min(rows - first), columns];
+                        match self.function {
+                            Function::Softmax { log } => softmax(from, to, size, log),
+                            Function::Normalize {
+                                centred, epsilon, ..
+                            } => {
+                                let affine =
+                                    [(scale, &1.0), (shift, &0.0)].map(|(vector, neutral)| {
+                                        vector.map_or(Plane::constant(neutral), |it| {
+                                            Plane::dense(it.0.cast(), 0)
+                                        })
+                                    });
+                                normalize(from, to, size, affine, centred, epsilon);
+                            }
                         }
                     }
+                    if direct.is_none() {
+                        dst.write(block.size, to);
+                    }
                 }
-                if direct.is_none() {
-                    dst.write(block.size, to);
-                }
-            }
-        });
+            });
     }
 }
 
@@ -107,7 +154,10 @@ macro_rules! fold_line {
             }
         }
         for_vectors!($V, len - whole, |i, count| {
-            let ($sum, $x) = (chains[0], <$V>::load(line.add(whole + i), count).first_or(count, $filler));
+            let ($sum, $x) = (
+                chains[0],
+                <$V>::load(line.add(whole + i), count).first_or(count, $filler),
+            );
             chains[0] = $step
         });
         $join($join(chains[0], chains[1]), $join(chains[2], chains[3]))

@@ -39,7 +39,10 @@ impl Matrix {
     #[inline(always)]
     pub fn at(self, row: usize, column: usize) -> Self {
         let offset = (row * self.steps[0] + column * self.steps[1]) * self.stored.size();
-        Self { start: self.start.wrapping_add(offset), ..self }
+        Self {
+            start: self.start.wrapping_add(offset),
+            ..self
+        }
     }
 
     /// The block itself, if it is rows of f32.
@@ -47,7 +50,11 @@ impl Matrix {
     pub fn as_plane(self, columns: usize) -> Option<Plane> {
         let repeats = self.steps[1] == 0 && columns > 1;
         let fits = self.stored == Stored::F32 && (self.steps[1] <= 1 || columns == 1);
-        fits.then_some(Plane { start: self.start.cast(), row_step: self.steps[0], repeats })
+        fits.then_some(Plane {
+            start: self.start.cast(),
+            row_step: self.steps[0],
+            repeats,
+        })
     }
 
     /// The block as rows of f32: where it is if possible, or else copied to `spare`.
@@ -68,17 +75,28 @@ impl Matrix {
                 return self.widen(size, to);
             }
             if self.steps[0] == 1 && self.stored == Stored::F32 {
-                return transpose(self.start.cast(), self.steps[1], to.start, to.row_step, [size[1], size[0]]);
+                return transpose(
+                    self.start.cast(),
+                    self.steps[1],
+                    to.start,
+                    to.row_step,
+                    [size[1], size[0]],
+                );
             }
             let mut buffer = Buffer::new();
             let spare = buffer.start();
             self.for_each_square(size, |part, [row, column], [rows, columns]| {
                 let to = Plane::dense(to.row(row).add(column), to.row_step);
                 if self.steps[0] == 1 && rows > 1 {
-                    part.turned().widen([columns, rows], Plane::dense(spare, SQUARE));
+                    part.turned()
+                        .widen([columns, rows], Plane::dense(spare, SQUARE));
                     transpose(spare, SQUARE, to.start, to.row_step, [columns, rows]);
                 } else {
-                    let dense = Self { start: spare.cast(), steps: [SQUARE, 1], ..self };
+                    let dense = Self {
+                        start: spare.cast(),
+                        steps: [SQUARE, 1],
+                        ..self
+                    };
                     part.copy_to(dense, [rows, columns]);
                     dense.widen([rows, columns], to);
                 }
@@ -93,7 +111,13 @@ impl Matrix {
                 return self.narrow(size, from);
             }
             if self.steps[0] == 1 && self.stored == Stored::F32 {
-                return transpose(from.start, from.row_step, self.start.cast(), self.steps[1], size);
+                return transpose(
+                    from.start,
+                    from.row_step,
+                    self.start.cast(),
+                    self.steps[1],
+                    size,
+                );
             }
             let mut buffer = Buffer::new();
             let spare = buffer.start();
@@ -101,9 +125,14 @@ impl Matrix {
                 let from = Plane::dense(from.row(row).add(column), from.row_step);
                 if self.steps[0] == 1 && rows > 1 {
                     transpose(from.start, from.row_step, spare, SQUARE, [rows, columns]);
-                    part.turned().narrow([columns, rows], Plane::dense(spare, SQUARE));
+                    part.turned()
+                        .narrow([columns, rows], Plane::dense(spare, SQUARE));
                 } else {
-                    let dense = Self { start: spare.cast(), steps: [SQUARE, 1], ..self };
+                    let dense = Self {
+                        start: spare.cast(),
+                        steps: [SQUARE, 1],
+                        ..self
+                    };
                     dense.narrow([rows, columns], from);
                     dense.copy_to(part, [rows, columns]);
                 }
@@ -117,7 +146,12 @@ impl Matrix {
         unsafe {
             match self.stored {
                 Stored::F64 if self.steps[1] == 1 => {
-                    widen::<f32>(self.start, 2 * self.steps[0], Plane::dense(to.start.cast(), 2 * to.steps[0]), [size[0], 2 * size[1]]);
+                    widen::<f32>(
+                        self.start,
+                        2 * self.steps[0],
+                        Plane::dense(to.start.cast(), 2 * to.steps[0]),
+                        [size[0], 2 * size[1]],
+                    );
                 }
                 Stored::F64 => self.copy_to(to, size),
                 _ => self.read(size, Plane::dense(to.start.cast(), to.steps[0])),
@@ -131,20 +165,31 @@ impl Matrix {
             let (start, to_start) = (from.start.cast::<T>(), to.start.cast::<T>());
             for column in 0..columns {
                 // SAFETY: the module's contract.
-                unsafe { to_start.add(column * to.steps[1]).write(start.add(column * from.steps[1]).read()) };
+                unsafe {
+                    to_start
+                        .add(column * to.steps[1])
+                        .write(start.add(column * from.steps[1]).read())
+                };
             }
         }
         let turns = self.steps[0] == 1 && to.steps[1] == 1 && self.steps[1] != 1;
         // SAFETY: the module's contract.
         unsafe {
             if turns && self.stored == Stored::F64 {
-                return transpose::<f64>(self.start.cast(), self.steps[1], to.start.cast(), to.steps[0], [columns, rows]);
+                return transpose::<f64>(
+                    self.start.cast(),
+                    self.steps[1],
+                    to.start.cast(),
+                    to.steps[0],
+                    [columns, rows],
+                );
             }
             for row in 0..rows {
                 let (from, to) = (self.at(row, 0), to.at(row, 0));
                 match self.stored.size() {
                     size if from.steps[1] == 1 && to.steps[1] == 1 => {
-                        to.start.copy_from_nonoverlapping(from.start, columns * size);
+                        to.start
+                            .copy_from_nonoverlapping(from.start, columns * size);
                     }
                     1 => one_by_one::<u8>(from, to, columns),
                     2 => one_by_one::<u16>(from, to, columns),
@@ -156,10 +201,17 @@ impl Matrix {
     }
 
     pub fn turned(self) -> Self {
-        Self { steps: [self.steps[1], self.steps[0]], ..self }
+        Self {
+            steps: [self.steps[1], self.steps[0]],
+            ..self
+        }
     }
 
-    fn for_each_square(self, [rows, columns]: [usize; 2], mut visit: impl FnMut(Self, [usize; 2], [usize; 2])) {
+    fn for_each_square(
+        self,
+        [rows, columns]: [usize; 2],
+        mut visit: impl FnMut(Self, [usize; 2], [usize; 2]),
+    ) {
         for row in (0..rows).step_by(SQUARE) {
             for column in (0..columns).step_by(SQUARE) {
                 let size = [SQUARE.min(rows - row), SQUARE.min(columns - column)];

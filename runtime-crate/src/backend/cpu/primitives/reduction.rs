@@ -39,7 +39,11 @@ impl Fold {
 
     /// The fold that joins results of this one.
     fn joining(self) -> Self {
-        if matches!(self, Self::Min | Self::Max) { self } else { Self::Sum }
+        if matches!(self, Self::Min | Self::Max) {
+            self
+        } else {
+            Self::Sum
+        }
     }
 }
 
@@ -58,19 +62,46 @@ pub(super) struct Reducer {
 impl Reducer {
     /// The kept axes have their strides in `src` and in the results.
     pub fn new(stored: Stored, kept: &[Axis<2>], reduced: &[Axis<1>]) -> Self {
-        let kept_dense = kept.iter().find(|axis| axis.size > 1 && axis.strides[0] == 1);
-        let line = reduced.iter().filter(|axis| axis.strides[0] == 1).map(|axis| axis.size).max();
+        let kept_dense = kept
+            .iter()
+            .find(|axis| axis.size > 1 && axis.strides[0] == 1);
+        let line = reduced
+            .iter()
+            .filter(|axis| axis.strides[0] == 1)
+            .map(|axis| axis.size)
+            .max();
         let across = kept_dense.is_none_or(|axis| axis.size < 4 && line.is_some());
         let depth: usize = reduced.iter().map(|axis| axis.size).product();
-        let results = if across { (TASK / depth.max(1)).clamp(1, 256) } else { 256 };
-        let (kept, reduced) = (Blocks::new(kept, results.max(32)), Blocks::new(reduced, BLOCK));
+        let results = if across {
+            (TASK / depth.max(1)).clamp(1, 256)
+        } else {
+            256
+        };
+        let (kept, reduced) = (
+            Blocks::new(kept, results.max(32)),
+            Blocks::new(reduced, BLOCK),
+        );
         let per_task = (4 * TASK).div_ceil(kept.capacity() * reduced.capacity());
-        let per_part = reduced.count().div_ceil(ENOUGH_TASKS.div_ceil(kept.count())).max(per_task);
-        Self { stored, kept, reduced, across, per_part, parts: reduced.count().div_ceil(per_part).max(1) }
+        let per_part = reduced
+            .count()
+            .div_ceil(ENOUGH_TASKS.div_ceil(kept.count()))
+            .max(per_task);
+        Self {
+            stored,
+            kept,
+            reduced,
+            across,
+            per_part,
+            parts: reduced.count().div_ceil(per_part).max(1),
+        }
     }
 
     pub fn workspace_bytes(&self) -> usize {
-        if self.parts == 1 { 0 } else { self.parts * self.kept.count() * self.kept.capacity() * 4 }
+        if self.parts == 1 {
+            0
+        } else {
+            self.parts * self.kept.count() * self.kept.capacity() * 4
+        }
     }
 
     /// Gives `finish` each block of results, as dense rows. `centres` is laid out like the results.
@@ -83,7 +114,12 @@ impl Reducer {
         finish: &(dyn Fn(&Block<2>, &mut [f32]) + Sync),
     ) {
         let (executor, capacity) = (execution.executor, self.kept.capacity());
-        let partial = |block: usize, part: usize| execution.workspace.at((block * self.parts + part) * capacity * 4).cast::<f32>();
+        let partial = |block: usize, part: usize| {
+            execution
+                .workspace
+                .at((block * self.parts + part) * capacity * 4)
+                .cast::<f32>()
+        };
         // SAFETY: the caller vouches for the tensors; each task has its own part of the workspace.
         unsafe {
             executor.parallel_for(self.kept.count() * self.parts, |task| {
@@ -94,23 +130,46 @@ impl Reducer {
                     self.fold_part(fold, block, part, src, centres, sums);
                     match self.parts {
                         1 => finish(block, sums),
-                        _ => partial(index, part).copy_from_nonoverlapping(sums.as_ptr(), sums.len()),
+                        _ => {
+                            partial(index, part).copy_from_nonoverlapping(sums.as_ptr(), sums.len())
+                        }
                     }
                 });
             });
             let mut index = 0;
-            self.kept.for_each(0..if self.parts == 1 { 0 } else { self.kept.count() }, |block| {
-                let mut sums = [fold.start(); 256];
-                let sums = &mut sums[..block.size[0] * block.size[1]];
-                let parts = Plane::dense(partial(index, 0), capacity);
-                fold_down(fold.joining(), parts, Plane::constant(&0.0), [self.parts, sums.len()], sums.as_mut_ptr());
-                finish(block, sums);
-                index += 1;
-            });
+            self.kept.for_each(
+                0..if self.parts == 1 {
+                    0
+                } else {
+                    self.kept.count()
+                },
+                |block| {
+                    let mut sums = [fold.start(); 256];
+                    let sums = &mut sums[..block.size[0] * block.size[1]];
+                    let parts = Plane::dense(partial(index, 0), capacity);
+                    fold_down(
+                        fold.joining(),
+                        parts,
+                        Plane::constant(&0.0),
+                        [self.parts, sums.len()],
+                        sums.as_mut_ptr(),
+                    );
+                    finish(block, sums);
+                    index += 1;
+                },
+            );
         }
     }
 
-    unsafe fn fold_part(&self, fold: Fold, kept: &Block<2>, part: usize, src: Address, centres: Option<Address>, sums: &mut [f32]) {
+    unsafe fn fold_part(
+        &self,
+        fold: Fold,
+        kept: &Block<2>,
+        part: usize,
+        src: Address,
+        centres: Option<Address>,
+        sums: &mut [f32],
+    ) {
         let [rows, columns] = kept.size;
         let (mut buffer, mut centre_buffer) = (Buffer::new(), Buffer::new());
         let first = kept.of(0, self.stored, src);
@@ -118,25 +177,48 @@ impl Reducer {
         // SAFETY: the caller vouches for the tensors, and what is copied fits a buffer.
         unsafe {
             let centres = centres.map_or(Plane::constant(&0.0), |centres| {
-                kept.of(1, Stored::F32, centres).view(kept.size, centre_buffer.start())
+                kept.of(1, Stored::F32, centres)
+                    .view(kept.size, centre_buffer.start())
             });
             self.reduced.for_each(range, |block| {
                 for (row, sums) in (0..rows).zip(sums.chunks_mut(columns)) {
-                    let centres = Plane { start: centres.row(row), ..centres };
-                    let part = |column| block.of(0, self.stored, Address(first.at(row, column).start));
+                    let centres = Plane {
+                        start: centres.row(row),
+                        ..centres
+                    };
+                    let part =
+                        |column| block.of(0, self.stored, Address(first.at(row, column).start));
                     if self.across {
                         for (column, sum) in sums.iter_mut().enumerate() {
-                            let centre = *centres.start.add(if centres.repeats { 0 } else { column });
-                            *sum = fold_across(fold, dense(part(column), block.size, &mut buffer), centre, block.size, *sum);
+                            let centre =
+                                *centres.start.add(if centres.repeats { 0 } else { column });
+                            *sum = fold_across(
+                                fold,
+                                dense(part(column), block.size, &mut buffer),
+                                centre,
+                                block.size,
+                                *sum,
+                            );
                         }
                         continue;
                     }
-                    let most = if self.stored == Stored::F32 && first.steps[1] == 1 { 32 } else { BLOCK / columns };
+                    let most = if self.stored == Stored::F32 && first.steps[1] == 1 {
+                        32
+                    } else {
+                        BLOCK / columns
+                    };
                     for line in 0..block.size[0] {
                         for start in (0..block.size[1]).step_by(most) {
                             let steps = [block.steps[0][1], first.steps[1]];
                             let size = [most.min(block.size[1] - start), columns];
-                            let plane = dense(Matrix { steps, ..part(0).at(line, start) }, size, &mut buffer);
+                            let plane = dense(
+                                Matrix {
+                                    steps,
+                                    ..part(0).at(line, start)
+                                },
+                                size,
+                                &mut buffer,
+                            );
                             fold_down(fold, plane, centres, size, sums.as_mut_ptr());
                         }
                     }
@@ -147,12 +229,15 @@ impl Reducer {
 }
 
 unsafe fn dense(matrix: Matrix, size: [usize; 2], buffer: &mut Buffer) -> Plane {
-    matrix.as_plane(size[1]).filter(|plane| !plane.repeats).unwrap_or_else(|| {
-        let copy = Plane::dense(buffer.start(), size[1]);
-        // SAFETY: the caller vouches for the block, which fits the buffer.
-        unsafe { matrix.read(size, copy) };
-        copy
-    })
+    matrix
+        .as_plane(size[1])
+        .filter(|plane| !plane.repeats)
+        .unwrap_or_else(|| {
+            let copy = Plane::dense(buffer.start(), size[1]);
+            // SAFETY: the caller vouches for the block, which fits the buffer.
+            unsafe { matrix.read(size, copy) };
+            copy
+        })
 }
 
 /// Expands `$each!(|sum, x| step, join)` for the fold.
@@ -171,7 +256,11 @@ macro_rules! with_fold {
 #[inline(always)]
 fn extreme<V: Vector>(lanes: V) -> f32 {
     let nan_or_zero = V::select(lanes.equal(lanes), V::zero(), lanes).total();
-    if nan_or_zero.is_nan() { nan_or_zero } else { lanes.largest() }
+    if nan_or_zero.is_nan() {
+        nan_or_zero
+    } else {
+        lanes.largest()
+    }
 }
 
 multiversion! {
@@ -232,12 +321,20 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
     let (mut kept, mut reduced) = (Vec::new(), Vec::new());
     for (axis, &results) in Axis::all([op.src, op.dst]).into_iter().zip(op.dst.dims()) {
         match results {
-            1 => reduced.push(Axis { size: axis.size, strides: [axis.strides[0]] }),
+            1 => reduced.push(Axis {
+                size: axis.size,
+                strides: [axis.strides[0]],
+            }),
             _ => kept.push(axis),
         }
     }
     let reducer = Reducer::new(op.src.data_type().into(), &kept, &reduced);
-    plan(Reduction { kind: op.kind, reducer, dst: op.dst.data_type().into(), depth: op.block().len() as f32 })
+    plan(Reduction {
+        kind: op.kind,
+        reducer,
+        dst: op.dst.data_type().into(),
+        depth: op.block().len() as f32,
+    })
 }
 
 impl Kernel for Reduction {
@@ -256,14 +353,22 @@ impl Kernel for Reduction {
         let dst = execution.operand(Arg::Dst);
         // SAFETY: the caller vouches for the tensors.
         unsafe {
-            self.reducer.run(execution, fold, execution.operand(Arg::SRC), None, &|block, sums| {
-                match self.kind {
-                    ReductionKind::Mean => sums.iter_mut().for_each(|sum| *sum /= self.depth),
-                    ReductionKind::NormL2 => sums.iter_mut().for_each(|sum| *sum = sum.sqrt()),
-                    _ => {}
-                }
-                block.of(1, self.dst, dst).write(block.size, Plane::dense(sums.as_mut_ptr(), block.size[1]));
-            });
+            self.reducer.run(
+                execution,
+                fold,
+                execution.operand(Arg::SRC),
+                None,
+                &|block, sums| {
+                    match self.kind {
+                        ReductionKind::Mean => sums.iter_mut().for_each(|sum| *sum /= self.depth),
+                        ReductionKind::NormL2 => sums.iter_mut().for_each(|sum| *sum = sum.sqrt()),
+                        _ => {}
+                    }
+                    block
+                        .of(1, self.dst, dst)
+                        .write(block.size, Plane::dense(sums.as_mut_ptr(), block.size[1]));
+                },
+            );
         }
     }
 }

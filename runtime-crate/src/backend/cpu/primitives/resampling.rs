@@ -39,11 +39,17 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
     require_f32_arithmetic(request.op)?;
     let (src, dst) = (op.src.to_5d(), op.dst.to_5d());
     if dst.dims()[2..].iter().any(|&size| size > 1 << 24) {
-        return Err(Error::unsupported("its tables hold at most 16777216 outputs per axis"));
+        return Err(Error::unsupported(
+            "its tables hold at most 16777216 outputs per axis",
+        ));
     }
     let taps = [2, 3, 4].map(|axis| {
         let of_output = |output| {
-            let mut taps = Taps { first: 0, count: 0, weights: [0.0; 2] };
+            let mut taps = Taps {
+                first: 0,
+                count: 0,
+                weights: [0.0; 2],
+            };
             for (input, weight) in op.taps(output, src.dims()[axis], dst.dims()[axis]) {
                 (taps.first, taps.weights[taps.count]) = (input - taps.count, weight as f32);
                 taps.count += 1;
@@ -52,8 +58,16 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
         };
         (0..dst.dims()[axis]).map(of_output).collect()
     });
-    let channels = (ROW_ELEMENTS / src.dims()[4].max(dst.dims()[4]) / 16 * 16).max(16).min(src.dims()[1]);
-    plan(Resampling { src, dst, taps, channels, workers: threads(request) })
+    let channels = (ROW_ELEMENTS / src.dims()[4].max(dst.dims()[4]) / 16 * 16)
+        .max(16)
+        .min(src.dims()[1]);
+    plan(Resampling {
+        src,
+        dst,
+        taps,
+        channels,
+        workers: threads(request),
+    })
 }
 
 impl Resampling {
@@ -70,40 +84,67 @@ impl Kernel for Resampling {
     }
 
     unsafe fn run(&self, execution: &Execution<'_>) {
-        let &[images, channels, depth, height, width] = self.dst.dims() else { unreachable!("it has five dimensions") };
+        let &[images, channels, depth, height, width] = self.dst.dims() else {
+            unreachable!("it has five dimensions")
+        };
         let (blocks, [input_length, _]) = (channels.div_ceil(self.channels), self.row_lengths());
-        let operands = [(self.src, execution.operand(Arg::SRC)), (self.dst, execution.operand(Arg::Dst))];
-        execution.executor.parallel_for_workers(images * blocks * depth * height, |worker, task| {
-            let (h, d) = (task % height, task / height % depth);
-            let (channel, image) = (task / (height * depth) % blocks * self.channels, task / (height * depth * blocks));
-            let row = |side: usize, d, h| {
-                let (desc, start) = &operands[side];
-                let start = start.at(desc.offset(&[image, channel, d, h]) * desc.data_type().size());
-                Matrix { stored: desc.data_type().into(), start, steps: [desc.strides()[4], desc.strides()[1]] }
-            };
-            let size = [self.src.dims()[4], self.channels.min(channels - channel)];
-            let room = execution.workspace.at(worker * (self.workspace_bytes() / self.workers)).cast::<f32>();
-            let [blend, spare, result] = [0, 1, 2].map(|i| Plane::dense(room.wrapping_add(i * input_length), size[1]));
-            let (deep, high) = (self.taps[0][d], self.taps[1][h]);
-            // SAFETY: the caller vouches for the tensors, and the rows fit the worker's room.
-            unsafe {
-                let mut line = blend;
-                for (i, j) in (0..deep.count).flat_map(|i| (0..high.count).map(move |j| (i, j))) {
-                    let input = row(0, deep.first + i, high.first + j).view(size, spare.start);
-                    if deep.count * high.count == 1 {
-                        line = input;
-                    } else {
-                        add_weighted(input, deep.weights[i] * high.weights[j], blend, size, i + j == 0);
+        let operands = [
+            (self.src, execution.operand(Arg::SRC)),
+            (self.dst, execution.operand(Arg::Dst)),
+        ];
+        execution.executor.parallel_for_workers(
+            images * blocks * depth * height,
+            |worker, task| {
+                let (h, d) = (task % height, task / height % depth);
+                let (channel, image) = (
+                    task / (height * depth) % blocks * self.channels,
+                    task / (height * depth * blocks),
+                );
+                let row = |side: usize, d, h| {
+                    let (desc, start) = &operands[side];
+                    let start =
+                        start.at(desc.offset(&[image, channel, d, h]) * desc.data_type().size());
+                    Matrix {
+                        stored: desc.data_type().into(),
+                        start,
+                        steps: [desc.strides()[4], desc.strides()[1]],
+                    }
+                };
+                let size = [self.src.dims()[4], self.channels.min(channels - channel)];
+                let room = execution
+                    .workspace
+                    .at(worker * (self.workspace_bytes() / self.workers))
+                    .cast::<f32>();
+                let [blend, spare, result] =
+                    [0, 1, 2].map(|i| Plane::dense(room.wrapping_add(i * input_length), size[1]));
+                let (deep, high) = (self.taps[0][d], self.taps[1][h]);
+                // SAFETY: the caller vouches for the tensors, and the rows fit the worker's room.
+                unsafe {
+                    let mut line = blend;
+                    for (i, j) in (0..deep.count).flat_map(|i| (0..high.count).map(move |j| (i, j)))
+                    {
+                        let input = row(0, deep.first + i, high.first + j).view(size, spare.start);
+                        if deep.count * high.count == 1 {
+                            line = input;
+                        } else {
+                            add_weighted(
+                                input,
+                                deep.weights[i] * high.weights[j],
+                                blend,
+                                size,
+                                i + j == 0,
+                            );
+                        }
+                    }
+                    let output = row(1, d, h);
+                    let direct = output.as_plane(size[1]);
+                    blend_pixels(line, &self.taps[2], direct.unwrap_or(result), size[1]);
+                    if direct.is_none() {
+                        output.write([width, size[1]], result);
                     }
                 }
-                let output = row(1, d, h);
-                let direct = output.as_plane(size[1]);
-                blend_pixels(line, &self.taps[2], direct.unwrap_or(result), size[1]);
-                if direct.is_none() {
-                    output.write([width, size[1]], result);
-                }
-            }
-        });
+            },
+        );
     }
 }
 

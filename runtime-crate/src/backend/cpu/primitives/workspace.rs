@@ -32,8 +32,12 @@ impl Aligned {
         let count = elements.len();
         let mut bytes = Self::new(count * size_of::<T>())?;
         // SAFETY: the bytes are zeroed, aligned and enough.
-        let places = unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast::<T>(), count) };
-        places.iter_mut().zip(elements).for_each(|(place, element)| *place = element);
+        let places =
+            unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast::<T>(), count) };
+        places
+            .iter_mut()
+            .zip(elements)
+            .for_each(|(place, element)| *place = element);
         Ok(bytes)
     }
 

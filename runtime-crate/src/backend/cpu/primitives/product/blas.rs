@@ -20,7 +20,13 @@ pub type Strided = (*mut u8, [usize; 2]);
 ///
 /// # Safety
 /// The type is f32 or f64, no size is zero, the matrices are valid and `c` overlaps nothing.
-pub unsafe fn gemm(data_type: DataType, [mut m, mut n, k]: [usize; 3], alpha: f64, beta: f64, [mut a, mut b, mut c]: [Strided; 3]) -> Result<()> {
+pub unsafe fn gemm(
+    data_type: DataType,
+    [mut m, mut n, k]: [usize; 3],
+    alpha: f64,
+    beta: f64,
+    [mut a, mut b, mut c]: [Strided; 3],
+) -> Result<()> {
     let turn = match (m, n) {
         // A matrix is read along its memory: as rows of dot products, or as rows to add up.
         (1, _) => b.1[1] != 1,
@@ -32,17 +38,38 @@ pub unsafe fn gemm(data_type: DataType, [mut m, mut n, k]: [usize; 3], alpha: f6
         (m, n, a, b, c) = (n, m, turned(b), turned(a), turned(c));
     }
     let (executor, stored) = (Executor::best(), Stored::from(data_type));
-    let slice = if a.1[1] == 1 || m == 1 { k } else { k.div_ceil(k.div_ceil(SLICE)) };
+    let slice = if a.1[1] == 1 || m == 1 {
+        k
+    } else {
+        k.div_ceil(k.div_ceil(SLICE))
+    };
     for first in (0..k).step_by(slice) {
         let problem = Problem::matrices(stored, [m, n, slice.min(k - first)], [a.1, b.1, c.1]);
         let family = Family::choose(&problem, false, false);
-        let epilogue = Epilogue::linear(&problem, &family, alpha, if first == 0 { beta } else { 1.0 });
+        let epilogue = Epilogue::linear(
+            &problem,
+            &family,
+            alpha,
+            if first == 0 { beta } else { 1.0 },
+        );
         let product = Product::new(problem, family, epilogue, [0; 2], false, executor.threads())?;
-        let starts = [(a.0, a.1[1]), (b.0, b.1[0]), (c.0, 0)].map(|(start, step)| Address(start.wrapping_add(first * step * stored.size())));
-        let operands = &|arg| starts[if arg == Arg::SRC { 0 } else { 2 - usize::from(arg == Arg::Weights) }].at(0);
+        let starts = [(a.0, a.1[1]), (b.0, b.1[0]), (c.0, 0)]
+            .map(|(start, step)| Address(start.wrapping_add(first * step * stored.size())));
+        let operands = &|arg| {
+            starts[if arg == Arg::SRC {
+                0
+            } else {
+                2 - usize::from(arg == Arg::Weights)
+            }]
+            .at(0)
+        };
         // SAFETY: the caller's.
         with_workspace(product.workspace_bytes(), |workspace| unsafe {
-            product.run(&Execution { executor, operands, workspace: Address(workspace) });
+            product.run(&Execution {
+                executor,
+                operands,
+                workspace: Address(workspace),
+            });
         })?;
     }
     Ok(())

@@ -9,8 +9,14 @@ use super::family::{Family, Shape};
 use super::problem::{AXES, Problem};
 
 pub(super) fn knob(name: &str, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect());
-    ALL.iter().find(|it| it.0 == name).map_or(default, |it| it.1)
+    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
+            .collect()
+    });
+    ALL.iter()
+        .find(|it| it.0 == name)
+        .map_or(default, |it| it.1)
 }
 
 /// Multiply instructions that pay for waking other threads.
@@ -50,10 +56,24 @@ pub(super) struct Blocking {
 
 impl Blocking {
     /// `staged_bytes` are those of one pixel of the copy of `src`, or zero.
-    pub fn new(problem: &Problem, family: &Family, supply: Supply, steps: usize, staged_bytes: usize, threads: usize) -> Self {
+    pub fn new(
+        problem: &Problem,
+        family: &Family,
+        supply: Supply,
+        steps: usize,
+        staged_bytes: usize,
+        threads: usize,
+    ) -> Self {
         let (cache, pixels, entries) = (second_level_cache(), problem.pixels(), problem.entries());
-        let (panels, row_bytes) = (problem.columns.div_ceil(family.width()), family.width() * family.lane().size());
-        let per_vector = if family.shape == Shape::Dots { steps.div_ceil(8) } else { steps };
+        let (panels, row_bytes) = (
+            problem.columns.div_ceil(family.width()),
+            family.width() * family.lane().size(),
+        );
+        let per_vector = if family.shape == Shape::Dots {
+            steps.div_ceil(8)
+        } else {
+            steps
+        };
         let pixel_work = (per_vector + 8).saturating_mul(problem.columns.div_ceil(family.lanes));
         // A few pixels take as long as the weights need to arrive.
         let work = pixel_work.saturating_mul((pixels + 2) * entries);
@@ -62,7 +82,13 @@ impl Blocking {
         let weights_bytes = (steps * row_bytes).saturating_mul(panels);
         let streams = supply == Supply::InPlace && weights_bytes > cache / 2;
         let most_steps = match family.shape {
-            Shape::Outer if streams => if pixels <= 2 { knob("KS1", 8) } else { knob("KS", 32) },
+            Shape::Outer if streams => {
+                if pixels <= 2 {
+                    knob("KS1", 8)
+                } else {
+                    knob("KS", 32)
+                }
+            }
             Shape::Outer if row_bytes < 256 => knob("KN", 384),
             Shape::Outer => knob("KC", cache * 3 / 8 / row_bytes),
             _ => steps,
@@ -72,31 +98,55 @@ impl Blocking {
 
         let src_bytes = problem.inputs * family.src.size();
         let mut most = match family.shape {
-            Shape::Channelwise if problem.taps() > 1 => (knob("DW", cache / 8) / src_bytes).max(problem.axes[3].output),
+            Shape::Channelwise if problem.taps() > 1 => {
+                (knob("DW", cache / 8) / src_bytes).max(problem.axes[3].output)
+            }
             Shape::Dots if weights_bytes < cache / 2 => knob("MD", 48),
             _ if supply == Supply::Chunks && row_bytes == 256 => knob("MC", MAX_PIXELS),
-            _ if weights_bytes <= cache / 2 && problem.taps() == 1 && supply != Supply::Chunks => knob("MS", 96),
+            _ if weights_bytes <= cache / 2 && problem.taps() == 1 && supply != Supply::Chunks => {
+                knob("MS", 96)
+            }
             _ => (knob("MA", cache / 2) / src_bytes.min(chunk * family.lane().size())).max(192),
         }
         .min(MAX_PIXELS);
         // Threads share the larger of `src` and the weights, so that only the smaller is read twice.
-        let wanted = if threads == 1 || entries >= 4 * threads { 1 } else { 4 * threads };
+        let wanted = if threads == 1 || entries >= 4 * threads {
+            1
+        } else {
+            4 * threads
+        };
         let by_pixels = panels < wanted || pixels * src_bytes > weights_bytes;
         let (size, counts) = loop {
-            let (size, counts) = boxes(problem, most, family.height(), if by_pixels && wanted > 1 { threads } else { 1 });
-            let inputs = (0..AXES).map(|axis| reach(problem.axes[axis], size[axis], problem.transposed));
+            let (size, counts) = boxes(
+                problem,
+                most,
+                family.height(),
+                if by_pixels && wanted > 1 { threads } else { 1 },
+            );
+            let inputs =
+                (0..AXES).map(|axis| reach(problem.axes[axis], size[axis], problem.transposed));
             let held: usize = size.iter().product();
-            let too_few = by_pixels && entries * counts.iter().product::<usize>() * panels < wanted && held > 8 * family.height();
-            if most <= family.height() || (!too_few && inputs.fold(staged_bytes, usize::saturating_mul) <= MAX_STAGED_BYTES) {
+            let too_few = by_pixels
+                && entries * counts.iter().product::<usize>() * panels < wanted
+                && held > 8 * family.height();
+            if most <= family.height()
+                || (!too_few
+                    && inputs.fold(staged_bytes, usize::saturating_mul) <= MAX_STAGED_BYTES)
+            {
                 break (size, counts);
             }
             most = most.min(held).div_ceil(2);
         };
 
-        let (held, all_boxes) = (size.iter().product::<usize>(), entries * counts.iter().product::<usize>());
+        let (held, all_boxes) = (
+            size.iter().product::<usize>(),
+            entries * counts.iter().product::<usize>(),
+        );
         let most_panels = match family.shape {
             Shape::Outer if streams => (knob("SB", cache / 8) / (held * row_bytes)).max(1),
-            Shape::Outer if chunks > 1 => (knob("SW", 256) / row_bytes).max(if row_bytes < 256 { 8 } else { 1 }),
+            Shape::Outer if chunks > 1 => {
+                (knob("SW", 256) / row_bytes).max(if row_bytes < 256 { 8 } else { 1 })
+            }
             _ if threads == 1 => (cache / 4 / (held * row_bytes)).max(1),
             _ => TASK_WORK.div_ceil((pixel_work / panels).max(1).saturating_mul(held + 2)),
         };
@@ -105,7 +155,14 @@ impl Blocking {
             strips = strips.next_multiple_of(threads);
         }
         let strip = panels.div_ceil(strips);
-        Self { size, counts, panels, strip, chunk, workers: threads.min(all_boxes * panels.div_ceil(strip)) }
+        Self {
+            size,
+            counts,
+            panels,
+            strip,
+            chunk,
+            workers: threads.min(all_boxes * panels.div_ceil(strip)),
+        }
     }
 
     pub fn pixels(&self) -> usize {
@@ -115,7 +172,12 @@ impl Blocking {
 
 /// Even boxes of about `most` pixels, whole along the inner axes. The axis that is cut gets a
 /// multiple of `shares` boxes, and of `height` outputs in each where it can.
-fn boxes(problem: &Problem, mut most: usize, height: usize, mut shares: usize) -> ([usize; AXES], [usize; AXES]) {
+fn boxes(
+    problem: &Problem,
+    mut most: usize,
+    height: usize,
+    mut shares: usize,
+) -> ([usize; AXES], [usize; AXES]) {
     let (outputs, mut size, mut counts) = (problem.outputs(), [1; AXES], problem.outputs());
     for axis in (0..AXES).rev().filter(|&axis| outputs[axis] > 1) {
         let outermost = outputs[..axis].iter().all(|&output| output == 1);
@@ -128,7 +190,11 @@ fn boxes(problem: &Problem, mut most: usize, height: usize, mut shares: usize) -
             size[axis] = size[axis].next_multiple_of(height).min(outputs[axis]);
         }
         counts[axis] = outputs[axis].div_ceil(size[axis]);
-        most = if counts[axis] == 1 { most / size[axis] } else { 1 };
+        most = if counts[axis] == 1 {
+            most / size[axis]
+        } else {
+            1
+        };
     }
     (size, counts)
 }

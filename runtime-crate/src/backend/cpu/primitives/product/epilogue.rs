@@ -41,7 +41,11 @@ pub(super) struct Epilogue {
 impl Epilogue {
     /// `alpha * sum + beta * dst`.
     pub fn linear(problem: &Problem, family: &Family, alpha: f64, beta: f64) -> Self {
-        let steps = if beta == 0.0 { Vec::new() } else { vec![Step::Add(beta, Arg::Dst, problem.dst)] };
+        let steps = if beta == 0.0 {
+            Vec::new()
+        } else {
+            vec![Step::Add(beta, Arg::Dst, problem.dst)]
+        };
         let mut epilogue = Self::with_steps(problem, family, steps);
         epilogue.finish.scale = alpha;
         epilogue.finish.raw = alpha == 1.0 && epilogue.stores_sums(problem);
@@ -49,10 +53,19 @@ impl Epilogue {
     }
 
     pub fn new(problem: &Problem, family: &Family, attributes: &Attributes) -> Result<Self> {
-        let view = |arg| problem.extras.iter().find(|extra| extra.0 == arg).map(|extra| extra.1);
-        let per_channel = |bias: &View| bias.pixel == [0; AXES] && (problem.grouped || bias.batch == [0; AXES]);
+        let view = |arg| {
+            problem
+                .extras
+                .iter()
+                .find(|extra| extra.0 == arg)
+                .map(|extra| extra.1)
+        };
+        let per_channel =
+            |bias: &View| bias.pixel == [0; AXES] && (problem.grouped || bias.batch == [0; AXES]);
         let bias = view(Arg::Bias).filter(per_channel);
-        let other_bias = view(Arg::Bias).filter(|_| bias.is_none()).map(|bias| Step::Add(1.0, Arg::Bias, bias));
+        let other_bias = view(Arg::Bias)
+            .filter(|_| bias.is_none())
+            .map(|bias| Step::Add(1.0, Arg::Bias, bias));
         let post_ops = attributes.post_ops.iter().enumerate().map(|(i, post_op)| {
             let operand = || view(Arg::PostOp(i)).expect("each operand has a view");
             match *post_op {
@@ -63,11 +76,24 @@ impl Epilogue {
             }
         });
         let dst = &attributes.dst;
-        let quantize = (!dst.is_identity()).then(|| Step::Quantize(f64::from(dst.scale(0)).recip(), dst.zero_point.into()));
-        let mut epilogue = Self::with_steps(problem, family, other_bias.into_iter().chain(post_ops).chain(quantize).collect());
+        let quantize = (!dst.is_identity())
+            .then(|| Step::Quantize(f64::from(dst.scale(0)).recip(), dst.zero_point.into()));
+        let mut epilogue = Self::with_steps(
+            problem,
+            family,
+            other_bias
+                .into_iter()
+                .chain(post_ops)
+                .chain(quantize)
+                .collect(),
+        );
 
         let factor = epilogue.finish.scale * f64::from(attributes.src.scale(0));
-        let scales = attributes.weights.scales.iter().map(|&scale| factor * f64::from(scale));
+        let scales = attributes
+            .weights
+            .scales
+            .iter()
+            .map(|&scale| factor * f64::from(scale));
         if scales.len() > 1 {
             epilogue.scales = Some(match family.lane() {
                 Stored::F64 => Aligned::of(scales)?,
@@ -78,12 +104,15 @@ impl Epilogue {
         epilogue.bias = bias;
 
         let averages = matches!(problem.fold, Fold::Pool(kind) if kind != PoolingKind::Max);
-        let unscaled = epilogue.finish.scale == 1.0 && epilogue.scales.is_none() && bias.is_none() && !averages;
+        let unscaled = epilogue.finish.scale == 1.0
+            && epilogue.scales.is_none()
+            && bias.is_none()
+            && !averages;
         if unscaled && family.sums_integers() {
             // Through f32, sums would lose their low bits.
             let exact = problem.dst.stored == Stored::S32 && epilogue.steps.is_empty();
             (epilogue.exact, epilogue.finish.raw) = (exact, exact);
- epilogue.fused |= exact && is_dense(problem);
+            epilogue.fused |= exact && is_dense(problem);
         } else if unscaled {
             epilogue.finish.raw = epilogue.stores_sums(problem);
         }
@@ -91,33 +120,78 @@ impl Epilogue {
     }
 
     fn stores_sums(&self, problem: &Problem) -> bool {
-        let Finish { low, high, shift, .. } = self.finish;
+        let Finish {
+            low, high, shift, ..
+        } = self.finish;
         let wide = !self.fused || problem.dst.stored.size() >= 4;
         wide && self.addend.is_none() && low.is_none() && high.is_none() && shift == 0.0
     }
 
     fn with_steps(problem: &Problem, family: &Family, steps: Vec<Step>) -> Self {
         let stored = family.lane();
-        let finish = Finish { raw: false, stored, scale: 1.0, bias_factor: 1.0, shift: 0.0, addend_factor: 0.0, low: None, high: None };
+        let finish = Finish {
+            raw: false,
+            stored,
+            scale: 1.0,
+            bias_factor: 1.0,
+            shift: 0.0,
+            addend_factor: 0.0,
+            low: None,
+            high: None,
+        };
         let fusable = family.stores(problem.dst.stored) && is_dense(problem);
         match fuse(&steps, finish, &problem.dst).filter(|_| fusable) {
-            Some((finish, addend)) => Self { finish, scales: None, bias: None, addend, fused: true, exact: false, steps: Vec::new() },
-            None => Self { finish, scales: None, bias: None, addend: None, fused: false, exact: false, steps },
+            Some((finish, addend)) => Self {
+                finish,
+                scales: None,
+                bias: None,
+                addend,
+                fused: true,
+                exact: false,
+                steps: Vec::new(),
+            },
+            None => Self {
+                finish,
+                scales: None,
+                bias: None,
+                addend: None,
+                fused: false,
+                exact: false,
+                steps,
+            },
         }
     }
 
     /// Takes rows of the lanes' type through the steps and into `dst`. They are the pixels from
     /// `pixel` on along the width, and the columns from `column` on.
-    pub unsafe fn apply(&self, execution: &Execution<'_>, dst: &View, place: Place, sums: Matrix, [rows, columns]: [usize; 2]) {
+    pub unsafe fn apply(
+        &self,
+        execution: &Execution<'_>,
+        dst: &View,
+        place: Place,
+        sums: Matrix,
+        [rows, columns]: [usize; 2],
+    ) {
         let matrix = |arg, view: &View| {
-            let start = execution.operand(arg).at(view.offset(place.batch, place.pixel, place.column));
-            Matrix { stored: view.stored, start, steps: [view.pixel[3], view.channel] }
+            let start =
+                execution
+                    .operand(arg)
+                    .at(view.offset(place.batch, place.pixel, place.column));
+            Matrix {
+                stored: view.stored,
+                start,
+                steps: [view.pixel[3], view.channel],
+            }
         };
         let dst = matrix(Arg::Dst, dst);
         // SAFETY: the caller vouches for the block in each operand.
         unsafe {
             if self.exact {
-                return Matrix { stored: dst.stored, ..sums }.copy_to(dst, [rows, columns]);
+                return Matrix {
+                    stored: dst.stored,
+                    ..sums
+                }
+                .copy_to(dst, [rows, columns]);
             }
             if dst.stored == Stored::F64 {
                 self.apply_double(&matrix, sums, [rows, columns]);
@@ -128,14 +202,29 @@ impl Epilogue {
                 let size = [(BLOCK / columns).min(rows - first), columns];
                 let x = Plane::dense(sums.at(first, 0).start.cast(), sums.steps[0]);
                 for step in &self.steps {
-                    let mut operand = |arg, view| matrix(arg, view).at(first, 0).view(size, buffer.start());
+                    let mut operand =
+                        |arg, view| matrix(arg, view).at(first, 0).view(size, buffer.start());
                     match *step {
-                        Step::Activate(activation) if x.row_step == columns => activate(activation, x.start, x.start, size[0] * columns),
-                        Step::Activate(activation) => (0..size[0]).for_each(|row| activate(activation, x.row(row), x.row(row), columns)),
-                        Step::Add(factor, arg, ref view) => {
-                            affine([operand(arg, view), Plane::constant(&0.0), Plane::constant(&(factor as f32)), x], x, size);
+                        Step::Activate(activation) if x.row_step == columns => {
+                            activate(activation, x.start, x.start, size[0] * columns)
                         }
-                        Step::Combine(kind, arg, ref view) => combine(kind, x, operand(arg, view), x, size),
+                        Step::Activate(activation) => (0..size[0])
+                            .for_each(|row| activate(activation, x.row(row), x.row(row), columns)),
+                        Step::Add(factor, arg, ref view) => {
+                            affine(
+                                [
+                                    operand(arg, view),
+                                    Plane::constant(&0.0),
+                                    Plane::constant(&(factor as f32)),
+                                    x,
+                                ],
+                                x,
+                                size,
+                            );
+                        }
+                        Step::Combine(kind, arg, ref view) => {
+                            combine(kind, x, operand(arg, view), x, size)
+                        }
                         Step::Quantize(factor, shift) => {
                             let numbers = [0.0, factor as f32, shift as f32];
                             let [centre, factor, shift] = numbers.each_ref().map(Plane::constant);
@@ -148,14 +237,22 @@ impl Epilogue {
         }
     }
 
-    unsafe fn apply_double(&self, matrix: &dyn Fn(Arg, &View) -> Matrix, sums: Matrix, [rows, columns]: [usize; 2]) {
+    unsafe fn apply_double(
+        &self,
+        matrix: &dyn Fn(Arg, &View) -> Matrix,
+        sums: Matrix,
+        [rows, columns]: [usize; 2],
+    ) {
         for step in &self.steps {
             let operand = match step {
                 Step::Add(_, arg, view) | Step::Combine(_, arg, view) => matrix(*arg, view),
                 _ => sums,
             };
-            for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column))) {
-                let [x, y] = [sums, operand].map(|matrix| matrix.at(row, column).start.cast::<f64>());
+            for (row, column) in
+                (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column)))
+            {
+                let [x, y] =
+                    [sums, operand].map(|matrix| matrix.at(row, column).start.cast::<f64>());
                 // SAFETY: the caller vouches for the block in each operand.
                 unsafe {
                     *x = match *step {
@@ -171,20 +268,43 @@ impl Epilogue {
 
     /// The bias as a dense vector of the lanes' type, if it is not one, takes this much room.
     pub fn bias_bytes(&self, problem: &Problem, lane: Stored) -> usize {
-        let converted = self.bias.is_some_and(|bias| bias.stored != lane || bias.channel != 1);
+        let converted = self
+            .bias
+            .is_some_and(|bias| bias.stored != lane || bias.channel != 1);
         usize::from(converted) * problem.channels() * lane.size()
     }
 
     /// The bias as a dense vector of the lanes' type, or null.
-    pub unsafe fn dense_bias(&self, execution: &Execution<'_>, problem: &Problem, lane: Stored, room: Address) -> Address {
-        let Some(bias) = self.bias else { return Address(std::ptr::null_mut()) };
+    pub unsafe fn dense_bias(
+        &self,
+        execution: &Execution<'_>,
+        problem: &Problem,
+        lane: Stored,
+        room: Address,
+    ) -> Address {
+        let Some(bias) = self.bias else {
+            return Address(std::ptr::null_mut());
+        };
         let start = execution.operand(Arg::Bias);
         if self.bias_bytes(problem, lane) == 0 {
             return start;
         }
-        let from = Matrix { stored: bias.stored, start: start.0, steps: [0, bias.channel] };
+        let from = Matrix {
+            stored: bias.stored,
+            start: start.0,
+            steps: [0, bias.channel],
+        };
         // SAFETY: the caller vouches for the bias and the room.
-        unsafe { from.convert_to(Matrix { stored: lane, start: room.0, steps: [0, 1] }, [1, problem.channels()]) };
+        unsafe {
+            from.convert_to(
+                Matrix {
+                    stored: lane,
+                    start: room.0,
+                    steps: [0, 1],
+                },
+                [1, problem.channels()],
+            )
+        };
         room
     }
 }
@@ -204,13 +324,22 @@ fn is_dense(problem: &Problem) -> bool {
 /// Folds the steps into the microkernel's own, if they are an addition, a clamp and a quantisation.
 fn fuse(mut steps: &[Step], mut finish: Finish, dst: &View) -> Option<(Finish, Option<Arg>)> {
     let mut addend = None;
-    let like_dst = |view: &View| (view.stored, view.batch, view.pixel, view.channel) == (dst.stored, dst.batch, dst.pixel, dst.channel);
+    let like_dst = |view: &View| {
+        (view.stored, view.batch, view.pixel, view.channel)
+            == (dst.stored, dst.batch, dst.pixel, dst.channel)
+    };
     if let [Step::Add(factor, arg, view), rest @ ..] = steps
         && like_dst(view)
     {
         (addend, finish.addend_factor, steps) = (Some(*arg), *factor, rest);
     }
-    if let [Step::Activate(Activation { kind, alpha, beta, .. }), rest @ ..] = steps {
+    if let [
+        Step::Activate(Activation {
+            kind, alpha, beta, ..
+        }),
+        rest @ ..,
+    ] = steps
+    {
         (finish.low, finish.high) = match kind {
             _ if dst.stored == Stored::F64 => return None,
             ActivationKind::Relu if *alpha == 0.0 => (Some(0.0), None),
@@ -229,9 +358,19 @@ fn fuse(mut steps: &[Step], mut finish: Finish, dst: &View) -> Option<(Finish, O
         finish.addend_factor *= factor;
     }
     if dst.stored.size() == 1 {
-        let [least, most] = if dst.stored == Stored::U8 { [0.0, 255.0] } else { [-128.0, 127.0] };
+        let [least, most] = if dst.stored == Stored::U8 {
+            [0.0, 255.0]
+        } else {
+            [-128.0, 127.0]
+        };
         finish.low = Some(finish.low.unwrap_or(least).clamp(least, most));
         finish.high = Some(finish.high.unwrap_or(most).clamp(least, most));
     }
-    steps.is_empty().then_some((Finish { stored: dst.stored, ..finish }, addend))
+    steps.is_empty().then_some((
+        Finish {
+            stored: dst.stored,
+            ..finish
+        },
+        addend,
+    ))
 }

@@ -88,8 +88,10 @@ mod x86 {
         double_dots: tiles!("avx512bw,avx512dq,avx512vl", dots, Double<Avx512>, [1 2 3 4], [6 2 1]),
         channelwise: tiles!("avx512bw,avx512dq,avx512vl", channelwise, Avx512, [1 2 3 4], [4 1]),
     };
-    pub const BF16: Tiles = tiles!("avx512bw,avx512dq,avx512vl,avx512bf16", outer, Bf16Pairs, [1 2 3 4], [6 5 4 3 2 1]);
-    pub const BYTES: Tiles = tiles!("avx512bw,avx512dq,avx512vl,avx512vnni", outer, Bytes, [1 2 3 4], [6 5 4 3 2 1]);
+    pub const BF16: Tiles =
+        tiles!("avx512bw,avx512dq,avx512vl,avx512bf16", outer, Bf16Pairs, [1 2 3 4], [6 5 4 3 2 1]);
+    pub const BYTES: Tiles =
+        tiles!("avx512bw,avx512dq,avx512vl,avx512vnni", outer, Bytes, [1 2 3 4], [6 5 4 3 2 1]);
 }
 
 impl Family {
@@ -103,22 +105,42 @@ impl Family {
             Isa::Avx512 | Isa::Avx512Vnni | Isa::Avx512Bf16 => (&x86::AVX512, x86::AVX2_PAIRS, 8),
             _ => (&PORTABLE, PORTABLE_PAIRS, 4),
         };
-        let outer = |stored, lanes, tiles| Self { shape: Shape::Outer, src: stored, weights: stored, lanes, tiles };
-        let dots = |tiles| Self { shape: Shape::Dots, ..outer(src, 1, tiles) };
-        let channelwise = |src| Self { shape: Shape::Channelwise, src, ..outer(Stored::F32, set.lanes, set.channelwise) };
+        let outer = |stored, lanes, tiles| Self {
+            shape: Shape::Outer,
+            src: stored,
+            weights: stored,
+            lanes,
+            tiles,
+        };
+        let dots = |tiles| Self {
+            shape: Shape::Dots,
+            ..outer(src, 1, tiles)
+        };
+        let channelwise = |src| Self {
+            shape: Shape::Channelwise,
+            src,
+            ..outer(Stored::F32, set.lanes, set.channelwise)
+        };
         match (problem.fold, src) {
-            (Fold::Dense, Stored::F32) if prefers_dots(problem, constant, set.lanes) => dots(set.single_dots),
-            (Fold::Dense, Stored::F64) if prefers_dots(problem, constant, set.lanes / 2) => dots(set.double_dots),
+            (Fold::Dense, Stored::F32) if prefers_dots(problem, constant, set.lanes) => {
+                dots(set.single_dots)
+            }
+            (Fold::Dense, Stored::F64) if prefers_dots(problem, constant, set.lanes / 2) => {
+                dots(set.double_dots)
+            }
             (Fold::Dense, Stored::F64) => outer(src, set.lanes / 2, set.double),
             #[cfg(target_arch = "x86_64")]
             (Fold::Dense, Stored::Bf16) if isa == Isa::Avx512Bf16 => outer(src, 16, x86::BF16),
             #[cfg(target_arch = "x86_64")]
-            (Fold::Dense, Stored::U8 | Stored::S8) if isa >= Isa::Avx512Vnni && !shifted => {
-                Self { src: Stored::U8, ..outer(Stored::S8, 16, x86::BYTES) }
-            }
+            (Fold::Dense, Stored::U8 | Stored::S8) if isa >= Isa::Avx512Vnni && !shifted => Self {
+                src: Stored::U8,
+                ..outer(Stored::S8, 16, x86::BYTES)
+            },
             (Fold::Dense, Stored::U8 | Stored::S8) => outer(Stored::S16, pair_lanes, pairs),
             (Fold::Dense, _) => outer(Stored::F32, set.lanes, set.single),
-            (Fold::Pool(crate::op::PoolingKind::Max), Stored::U8 | Stored::S8) => channelwise(Stored::F32),
+            (Fold::Pool(crate::op::PoolingKind::Max), Stored::U8 | Stored::S8) => {
+                channelwise(Stored::F32)
+            }
             (_, Stored::Bf16 | Stored::U8 | Stored::S8) => channelwise(src),
             _ => channelwise(Stored::F32),
         }
@@ -126,7 +148,11 @@ impl Family {
 
     /// The type of the sums' lanes, whether they hold floats or s32.
     pub fn lane(&self) -> Stored {
-        if self.src == Stored::F64 { Stored::F64 } else { Stored::F32 }
+        if self.src == Stored::F64 {
+            Stored::F64
+        } else {
+            Stored::F32
+        }
     }
 
     pub fn sums_integers(&self) -> bool {
@@ -181,8 +207,14 @@ impl Family {
 /// Dot products waste no lanes on few columns, and need no packing of transposed weights. They pay
 /// with a sum across the lanes for each result.
 fn prefers_dots(problem: &Problem, constant: bool, lanes: usize) -> bool {
-    let is_matrix = problem.axes.iter().all(|&axis| axis == super::problem::plain_axis(axis.output));
-    let narrow = problem.columns * 4 <= lanes * 3 && problem.inputs * (lanes - problem.columns) >= 8 * lanes * problem.columns;
-    let spares_packing = !constant && problem.weights_input == 1 && problem.pixels() * lanes <= problem.inputs.min(32 * lanes);
+    let is_matrix = problem
+        .axes
+        .iter()
+        .all(|&axis| axis == super::problem::plain_axis(axis.output));
+    let narrow = problem.columns * 4 <= lanes * 3
+        && problem.inputs * (lanes - problem.columns) >= 8 * lanes * problem.columns;
+    let spares_packing = !constant
+        && problem.weights_input == 1
+        && problem.pixels() * lanes <= problem.inputs.min(32 * lanes);
     is_matrix && (narrow || spares_packing)
 }

@@ -5,7 +5,9 @@
 
 use std::marker::PhantomData;
 
-use super::super::simd::{Element, NativeBf16, Real, Scalar, Stored, Vector, prefetch, prefetch_far};
+use super::super::simd::{
+    Element, NativeBf16, Real, Scalar, Stored, Vector, prefetch, prefetch_far,
+};
 
 /// Steps of the weights that meet consecutive bytes of `src`.
 #[derive(Clone, Copy)]
@@ -98,7 +100,12 @@ pub(super) trait Arithmetic {
     type V: Real;
 
     unsafe fn step(sum: Self::V, src: Self::V, weights: Self::V) -> Self::V;
-    unsafe fn finish<const R: usize, const N: usize>(sums: Tile<Self::V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize);
+    unsafe fn finish<const R: usize, const N: usize>(
+        sums: Tile<Self::V, R, N>,
+        job: &Job<'_>,
+        rows: &[Row; R],
+        lanes: usize,
+    );
 }
 
 pub(super) struct Single<V>(PhantomData<V>);
@@ -161,7 +168,10 @@ unsafe fn starting_sums<V: Real, const R: usize, const N: usize>(job: &Job<'_>) 
 
 /// Every element of `src` meets a row of the weights.
 #[inline(always)]
-pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(job: &mut Job<'_>, rows: &[Row]) {
+pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
+    job: &mut Job<'_>,
+    rows: &[Row],
+) {
     let step_bytes = size_of::<<A::V as Real>::Scalar>();
     let mut upcoming = job.upcoming;
     // SAFETY: the module's contract.
@@ -169,12 +179,17 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(job: &
         for rows in rows.as_chunks::<R>().0 {
             let mut sums: Tile<A::V, R, N> = starting_sums(job);
             if job.resumes {
-                each!(A::V, A::V::LANES, |r, j, all| sums[r][j] = vector(job.partials.add(rows[r].partial), j, all));
+                each!(A::V, A::V::LANES, |r, j, all| sums[r][j] =
+                    vector(job.partials.add(rows[r].partial), j, all));
             }
             for run in job.runs {
                 let (first, end) = (run.first.max(job.steps[0]), run.end.min(job.steps[1]));
-                let src = job.src.wrapping_add(run.src + (first - run.first) * step_bytes);
-                let mut weights = job.weights.wrapping_add((first - job.steps[0]) * job.weights_step);
+                let src = job
+                    .src
+                    .wrapping_add(run.src + (first - run.first) * step_bytes);
+                let mut weights = job
+                    .weights
+                    .wrapping_add((first - job.steps[0]) * job.weights_step);
                 for step in 0..end.saturating_sub(first) {
                     let mut columns = [A::V::zero(); N];
                     for (j, column) in columns.iter_mut().enumerate() {
@@ -189,7 +204,8 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(job: &
                     }
                     for r in 0..R {
                         let element = src.wrapping_add(rows[r].src).add(step * step_bytes);
-                        let x = A::V::splat(element.cast::<<A::V as Real>::Scalar>().read_unaligned());
+                        let x =
+                            A::V::splat(element.cast::<<A::V as Real>::Scalar>().read_unaligned());
                         for j in 0..N {
                             sums[r][j] = A::step(sums[r][j], x, columns[j]);
                         }
@@ -199,7 +215,12 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(job: &
             }
             if job.suspends {
                 each!(A::V, A::V::LANES, |r, j, all| {
-                    sums[r][j].store(job.partials.add(rows[r].partial + j * size_of::<A::V>()).cast(), all)
+                    sums[r][j].store(
+                        job.partials
+                            .add(rows[r].partial + j * size_of::<A::V>())
+                            .cast(),
+                        all,
+                    )
                 });
             } else {
                 A::finish(sums, job, rows, job.lanes);
@@ -211,7 +232,10 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(job: &
 
 /// Dot products of `R` rows with `N` single columns, where both are dense along the sum.
 #[inline(always)]
-pub(super) unsafe fn dots<A: Arithmetic, const R: usize, const N: usize>(job: &mut Job<'_>, rows: &[Row]) {
+pub(super) unsafe fn dots<A: Arithmetic, const R: usize, const N: usize>(
+    job: &mut Job<'_>,
+    rows: &[Row],
+) {
     let (len, lanes) = (job.steps[1], A::V::LANES);
     // SAFETY: the module's contract.
     unsafe {
@@ -248,7 +272,10 @@ pub(super) unsafe fn dots<A: Arithmetic, const R: usize, const N: usize>(job: &m
 
 /// Each column folds an input of its own.
 #[inline(always)]
-pub(super) unsafe fn channelwise<V: Vector, const R: usize, const N: usize>(job: &mut Job<'_>, rows: &[Row]) {
+pub(super) unsafe fn channelwise<V: Vector, const R: usize, const N: usize>(
+    job: &mut Job<'_>,
+    rows: &[Row],
+) {
     // SAFETY: the module's contract.
     unsafe {
         for rows in rows.as_chunks::<R>().0 {
@@ -257,13 +284,18 @@ pub(super) unsafe fn channelwise<V: Vector, const R: usize, const N: usize>(job:
                 ($T:ty, $start:expr, |$sum:ident, $x:ident, $weight:ident| $step:expr) => {{
                     sums = $start;
                     for run in job.runs {
-                        let (src, weights) = (job.src.wrapping_add(run.src), job.weights.wrapping_add(run.first * job.weights_step));
+                        let (src, weights) = (
+                            job.src.wrapping_add(run.src),
+                            job.weights.wrapping_add(run.first * job.weights_step),
+                        );
                         for j in 0..N {
                             let count = if j + 1 == N { job.lanes } else { V::LANES };
                             let $weight: V = vector(weights, j, V::LANES);
                             for r in 0..R {
-                                let from = src.wrapping_add(rows[r].src).add(j * V::LANES * <$T>::SIZE);
-                                let ($sum, $x) = (sums[r][j], <$T as Element>::load::<V>(from, count));
+                                let from =
+                                    src.wrapping_add(rows[r].src).add(j * V::LANES * <$T>::SIZE);
+                                let ($sum, $x) =
+                                    (sums[r][j], <$T as Element>::load::<V>(from, count));
                                 sums[r][j] = $step;
                             }
                         }
@@ -272,14 +304,32 @@ pub(super) unsafe fn channelwise<V: Vector, const R: usize, const N: usize>(job:
             }
             let lowest = [[V::splat(f32::NEG_INFINITY); N]; R];
             match job.channelwise {
-                Channelwise::Weighted(Stored::U8) => fold!(u8, starting_sums(job), |sum, x, weight| x.mul_add(weight, sum)),
-                Channelwise::Weighted(Stored::S8) => fold!(i8, starting_sums(job), |sum, x, weight| x.mul_add(weight, sum)),
-                Channelwise::Weighted(Stored::Bf16) => fold!(half::bf16, [[V::zero(); N]; R], |sum, x, weight| x.mul_add(weight, sum)),
-                Channelwise::Weighted(_) => fold!(f32, [[V::zero(); N]; R], |sum, x, weight| x.mul_add(weight, sum)),
-                Channelwise::Max(Stored::Bf16) => fold!(half::bf16, lowest, |most, x, _weight| most.max_or_nan(x)),
+                Channelwise::Weighted(Stored::U8) => {
+                    fold!(u8, starting_sums(job), |sum, x, weight| x
+                        .mul_add(weight, sum))
+                }
+                Channelwise::Weighted(Stored::S8) => {
+                    fold!(i8, starting_sums(job), |sum, x, weight| x
+                        .mul_add(weight, sum))
+                }
+                Channelwise::Weighted(Stored::Bf16) => {
+                    fold!(half::bf16, [[V::zero(); N]; R], |sum, x, weight| x
+                        .mul_add(weight, sum))
+                }
+                Channelwise::Weighted(_) => fold!(f32, [[V::zero(); N]; R], |sum, x, weight| x
+                    .mul_add(weight, sum)),
+                Channelwise::Max(Stored::Bf16) => {
+                    fold!(half::bf16, lowest, |most, x, _weight| most.max_or_nan(x))
+                }
                 Channelwise::Max(_) => fold!(f32, lowest, |most, x, _weight| most.max_or_nan(x)),
-                Channelwise::MaxBytes { signed: false } => fold!(f32, [[V::zero(); N]; R], |most, x, _weight| most.max_bytes::<false>(x)),
-                Channelwise::MaxBytes { signed: true } => fold!(f32, [[V::bits(0x8080_8080); N]; R], |most, x, _weight| most.max_bytes::<true>(x)),
+                Channelwise::MaxBytes { signed: false } => {
+                    fold!(f32, [[V::zero(); N]; R], |most, x, _weight| most
+                        .max_bytes::<false>(x))
+                }
+                Channelwise::MaxBytes { signed: true } => {
+                    fold!(f32, [[V::bits(0x8080_8080); N]; R], |most, x, _weight| most
+                        .max_bytes::<true>(x))
+                }
             }
             match job.finish.stored {
                 _ if job.finish.raw => store(sums, job, rows, job.lanes),
@@ -291,14 +341,25 @@ pub(super) unsafe fn channelwise<V: Vector, const R: usize, const N: usize>(job:
 }
 
 #[inline(always)]
-unsafe fn store<V: Real, const R: usize, const N: usize>(sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+unsafe fn store<V: Real, const R: usize, const N: usize>(
+    sums: Tile<V, R, N>,
+    job: &Job<'_>,
+    rows: &[Row; R],
+    lanes: usize,
+) {
     // SAFETY: the module's contract.
-    each!(V, lanes, |r, j, count| unsafe { sums[r][j].store(job.dst.add(rows[r].dst + j * size_of::<V>()).cast(), count) });
+    each!(V, lanes, |r, j, count| unsafe {
+        sums[r][j].store(job.dst.add(rows[r].dst + j * size_of::<V>()).cast(), count)
+    });
 }
 
 /// Applies the scale, the bias and the shift.
 #[inline(always)]
-unsafe fn scale<V: Real, const R: usize, const N: usize>(sums: &mut Tile<V, R, N>, job: &Job<'_>, lanes: usize) {
+unsafe fn scale<V: Real, const R: usize, const N: usize>(
+    sums: &mut Tile<V, R, N>,
+    job: &Job<'_>,
+    lanes: usize,
+) {
     for j in 0..N {
         let count = if j + 1 == N { lanes } else { V::LANES };
         let mut shift = V::splat(Scalar::from_f64(job.finish.shift));
@@ -309,7 +370,8 @@ unsafe fn scale<V: Real, const R: usize, const N: usize>(sums: &mut Tile<V, R, N
                 scale = vector(job.scales, j, count);
             }
             if !job.bias.is_null() {
-                shift = vector::<V>(job.bias, j, count).mul_add(V::splat(Scalar::from_f64(job.finish.bias_factor)), shift);
+                shift = vector::<V>(job.bias, j, count)
+                    .mul_add(V::splat(Scalar::from_f64(job.finish.bias_factor)), shift);
             }
         }
         for row in sums.iter_mut() {
@@ -320,11 +382,17 @@ unsafe fn scale<V: Real, const R: usize, const N: usize>(sums: &mut Tile<V, R, N
 
 /// Adds the addend, whose elements are `T`.
 #[inline(always)]
-unsafe fn add<V: Vector, T: Element, const R: usize, const N: usize>(sums: &mut Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+unsafe fn add<V: Vector, T: Element, const R: usize, const N: usize>(
+    sums: &mut Tile<V, R, N>,
+    job: &Job<'_>,
+    rows: &[Row; R],
+    lanes: usize,
+) {
     let factor = V::splat(job.finish.addend_factor as f32);
     each!(V, lanes, |r, j, count| {
         // SAFETY: the module's contract.
-        let addend: V = unsafe { T::load(job.addend.add(rows[r].dst + j * V::LANES * T::SIZE), count) };
+        let addend: V =
+            unsafe { T::load(job.addend.add(rows[r].dst + j * V::LANES * T::SIZE), count) };
         sums[r][j] = addend.mul_add(factor, sums[r][j])
     });
 }
@@ -333,21 +401,30 @@ unsafe fn add<V: Vector, T: Element, const R: usize, const N: usize>(sums: &mut 
 #[inline(always)]
 fn clamp<V: Vector, const R: usize, const N: usize>(sums: &mut Tile<V, R, N>, finish: &Finish) {
     if let Some(low) = finish.low {
-        each!(V, 0, |r, j, _count| sums[r][j] = V::splat(low).max(sums[r][j]));
+        each!(V, 0, |r, j, _count| sums[r][j] =
+            V::splat(low).max(sums[r][j]));
     }
     if let Some(high) = finish.high {
-        each!(V, 0, |r, j, _count| sums[r][j] = V::splat(high).min(sums[r][j]));
+        each!(V, 0, |r, j, _count| sums[r][j] =
+            V::splat(high).min(sums[r][j]));
     }
 }
 
 #[inline(always)]
-unsafe fn finish_double<V: Real<Scalar = f64>, const R: usize, const N: usize>(mut sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+unsafe fn finish_double<V: Real<Scalar = f64>, const R: usize, const N: usize>(
+    mut sums: Tile<V, R, N>,
+    job: &Job<'_>,
+    rows: &[Row; R],
+    lanes: usize,
+) {
     // SAFETY: the module's contract.
     unsafe {
         scale(&mut sums, job, lanes);
         if !job.addend.is_null() {
             let factor = V::splat(job.finish.addend_factor);
-            each!(V, lanes, |r, j, count| sums[r][j] = vector::<V>(job.addend.add(rows[r].dst), j, count).mul_add(factor, sums[r][j]));
+            each!(V, lanes, |r, j, count| sums[r][j] =
+                vector::<V>(job.addend.add(rows[r].dst), j, count)
+                    .mul_add(factor, sums[r][j]));
         }
         store(sums, job, rows, lanes);
     }
@@ -355,7 +432,12 @@ unsafe fn finish_double<V: Real<Scalar = f64>, const R: usize, const N: usize>(m
 
 /// Into f32.
 #[inline(always)]
-unsafe fn finish_wide<V: Vector, const R: usize, const N: usize>(mut sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+unsafe fn finish_wide<V: Vector, const R: usize, const N: usize>(
+    mut sums: Tile<V, R, N>,
+    job: &Job<'_>,
+    rows: &[Row; R],
+    lanes: usize,
+) {
     // SAFETY: the module's contract.
     unsafe {
         if !job.finish.raw {
@@ -371,7 +453,12 @@ unsafe fn finish_wide<V: Vector, const R: usize, const N: usize>(mut sums: Tile<
 
 /// Into f32, or into bf16 where there is an instruction for that.
 #[inline(always)]
-unsafe fn finish_bf16<V: Vector, const R: usize, const N: usize>(mut sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+unsafe fn finish_bf16<V: Vector, const R: usize, const N: usize>(
+    mut sums: Tile<V, R, N>,
+    job: &Job<'_>,
+    rows: &[Row; R],
+    lanes: usize,
+) {
     // SAFETY: the module's contract.
     unsafe {
         if V::LANES < 16 || job.finish.stored != Stored::Bf16 {
@@ -382,13 +469,21 @@ unsafe fn finish_bf16<V: Vector, const R: usize, const N: usize>(mut sums: Tile<
             add::<V, NativeBf16, R, N>(&mut sums, job, rows, lanes);
         }
         clamp(&mut sums, &job.finish);
-        each!(V, lanes, |r, j, count| sums[r][j].store_native_bf16(job.dst.add(rows[r].dst + j * V::LANES * 2), count));
+        each!(V, lanes, |r, j, count| sums[r][j].store_native_bf16(
+            job.dst.add(rows[r].dst + j * V::LANES * 2),
+            count
+        ));
     }
 }
 
 /// Into u8 or s8, whose range the clamp holds. The low byte of a converted NaN is zero.
 #[inline(always)]
-unsafe fn finish_bytes<V: Vector, const R: usize, const N: usize>(mut sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+unsafe fn finish_bytes<V: Vector, const R: usize, const N: usize>(
+    mut sums: Tile<V, R, N>,
+    job: &Job<'_>,
+    rows: &[Row; R],
+    lanes: usize,
+) {
     // SAFETY: the module's contract.
     unsafe {
         scale(&mut sums, job, lanes);
@@ -398,13 +493,23 @@ unsafe fn finish_bytes<V: Vector, const R: usize, const N: usize>(mut sums: Tile
             _ => add::<V, i8, R, N>(&mut sums, job, rows, lanes),
         }
         clamp(&mut sums, &job.finish);
-        each!(V, lanes, |r, j, count| sums[r][j].to_int().store_narrow::<1>(job.dst.add(rows[r].dst + j * V::LANES), count));
+        each!(V, lanes, |r, j, count| sums[r][j]
+            .to_int()
+            .store_narrow::<1>(
+                job.dst.add(rows[r].dst + j * V::LANES),
+                count
+            ));
     }
 }
 
 /// From s32 into f32, u8 or s8.
 #[inline(always)]
-unsafe fn finish_integers<V: Vector, const R: usize, const N: usize>(mut sums: Tile<V, R, N>, job: &Job<'_>, rows: &[Row; R], lanes: usize) {
+unsafe fn finish_integers<V: Vector, const R: usize, const N: usize>(
+    mut sums: Tile<V, R, N>,
+    job: &Job<'_>,
+    rows: &[Row; R],
+    lanes: usize,
+) {
     if !job.finish.raw {
         each!(V, 0, |r, j, _count| sums[r][j] = sums[r][j].int_to_float());
     }

@@ -38,10 +38,19 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
         Op::Matmul(op) => Problem::matmul(op),
         Op::Convolution(op) => Problem::convolution(op),
         Op::Pooling(op) => require_f32_arithmetic(request.op).map(|()| Problem::pooling(op))?,
-        _ => return Err(Error::unsupported("it is for matmul, convolution and pooling")),
+        _ => {
+            return Err(Error::unsupported(
+                "it is for matmul, convolution and pooling",
+            ));
+        }
     };
     let constant = request.constants.get(Arg::Weights);
-    let mut product = Product::with_attributes(problem, request.op.attributes(), constant.is_some(), threads(request))?;
+    let mut product = Product::with_attributes(
+        problem,
+        request.op.attributes(),
+        constant.is_some(),
+        threads(request),
+    )?;
     if let Some(weights) = constant {
         let mut packed = Aligned::new(product.packed_bytes())?;
         // The copy of a constant has no alignment.
@@ -49,7 +58,12 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
         if !weights.as_ptr().cast::<f64>().is_aligned() {
             aligned = Some(Aligned::of(weights.iter().copied())?);
         }
-        let from = Address(aligned.as_ref().map_or(weights.as_ptr(), Aligned::as_ptr).cast_mut());
+        let from = Address(
+            aligned
+                .as_ref()
+                .map_or(weights.as_ptr(), Aligned::as_ptr)
+                .cast_mut(),
+        );
         let executor = request.context.device().executor().unwrap_or(Executor::SEQ);
         // SAFETY: the constant has the size of its descriptor, and is only read.
         unsafe { product.pack(executor, from, Address(packed.as_mut_ptr())) };
@@ -89,7 +103,12 @@ struct Staging {
 }
 
 impl Product {
-    fn with_attributes(problem: Problem, attributes: Option<&Attributes>, constant: bool, threads: usize) -> Result<Self> {
+    fn with_attributes(
+        problem: Problem,
+        attributes: Option<&Attributes>,
+        constant: bool,
+        threads: usize,
+    ) -> Result<Self> {
         if problem.inputs == 0 || problem.axes.iter().any(|axis| axis.input == 0) {
             return Err(Error::unsupported("there is nothing to add up"));
         }
@@ -97,12 +116,30 @@ impl Product {
         let attributes = attributes.unwrap_or(&none);
         let family = Family::choose(&problem, constant, attributes.weights.zero_point != 0);
         let epilogue = Epilogue::new(&problem, &family, attributes)?;
-        Self::new(problem, family, epilogue, [attributes.src.zero_point, attributes.weights.zero_point], constant, threads)
+        Self::new(
+            problem,
+            family,
+            epilogue,
+            [attributes.src.zero_point, attributes.weights.zero_point],
+            constant,
+            threads,
+        )
     }
 
-    fn new(problem: Problem, family: Family, epilogue: Epilogue, zero_points: [i32; 2], constant: bool, threads: usize) -> Result<Self> {
+    fn new(
+        problem: Problem,
+        family: Family,
+        epilogue: Epilogue,
+        zero_points: [i32; 2],
+        constant: bool,
+        threads: usize,
+    ) -> Result<Self> {
         let channels = problem.inputs.next_multiple_of(family.group());
-        let tap_steps = if family.shape == Shape::Channelwise { 1 } else { channels / family.group() };
+        let tap_steps = if family.shape == Shape::Channelwise {
+            1
+        } else {
+            channels / family.group()
+        };
         let steps = tap_steps * problem.taps();
         let shift = match (problem.src.stored, family.src) {
             (Stored::S8, Stored::U8) => 128,
@@ -113,17 +150,33 @@ impl Product {
         let staged = !dense || problem.src.stored != family.src || channels != problem.inputs;
         let pixel_bytes = channels * family.src.size();
         let supply = supply(&problem, &family, constant);
-        let blocking = Blocking::new(&problem, &family, supply, steps, usize::from(staged) * pixel_bytes, threads);
+        let blocking = Blocking::new(
+            &problem,
+            &family,
+            supply,
+            steps,
+            usize::from(staged) * pixel_bytes,
+            threads,
+        );
 
-        let mut src_strides = problem.src.pixel.map(|stride| stride * problem.src.stored.size());
+        let mut src_strides = problem
+            .src
+            .pixel
+            .map(|stride| stride * problem.src.stored.size());
         let mut staged_bytes = 0;
         let staging = staged.then(|| {
-            let size: [usize; AXES] = std::array::from_fn(|axis| reach(problem.axes[axis], blocking.size[axis], problem.transposed));
+            let size: [usize; AXES] = std::array::from_fn(|axis| {
+                reach(problem.axes[axis], blocking.size[axis], problem.transposed)
+            });
             staged_bytes = pixel_bytes;
             for axis in (0..AXES).rev() {
                 (src_strides[axis], staged_bytes) = (staged_bytes, staged_bytes * size[axis]);
             }
-            Staging { size, channels, shift }
+            Staging {
+                size,
+                channels,
+                shift,
+            }
         });
         let joins_taps = (family.shape == Shape::Outer).then_some(family.lane().size());
         let classes = Classes::new(&problem, src_strides, tap_steps, joins_taps)?;
@@ -158,15 +211,22 @@ impl Product {
 
 fn supply(problem: &Problem, family: &Family, constant: bool) -> Supply {
     let same_type = problem.weights.stored == family.lane();
-    let weights_bytes = problem.inputs.saturating_mul(problem.weights_input * family.lane().size());
+    let weights_bytes = problem
+        .inputs
+        .saturating_mul(problem.weights_input * family.lane().size());
     match family.shape {
         _ if !matches!(problem.fold, Fold::Dense | Fold::Depthwise) => Supply::Ones,
         _ if constant => Supply::Packed,
         Shape::Dots if problem.weights_input == 1 => Supply::InPlace,
         Shape::Outer if problem.taps() == 1 && !family.sums_integers() => {
             // Packing pays when many tiles use the copy, unless the original is as good.
-            let brief = problem.pixels() <= blocking::knob("IP", 4) * family.height() || weights_bytes <= blocking::knob("IB", 32 << 10);
-            if same_type && problem.weights.channel == 1 && brief { Supply::InPlace } else { Supply::Chunks }
+            let brief = problem.pixels() <= blocking::knob("IP", 4) * family.height()
+                || weights_bytes <= blocking::knob("IB", 32 << 10);
+            if same_type && problem.weights.channel == 1 && brief {
+                Supply::InPlace
+            } else {
+                Supply::Chunks
+            }
         }
         _ => Supply::Shared,
     }

@@ -19,40 +19,74 @@ impl Product {
         let width = self.family.width();
         let columns = width.min(self.problem.columns - panel * width);
         // Lanes come in powers of two.
-        [columns, (columns + self.family.lanes - 1) & !(self.family.lanes - 1)]
+        [
+            columns,
+            (columns + self.family.lanes - 1) & !(self.family.lanes - 1),
+        ]
     }
 
     /// The bytes of all packed weights. Each panel has its steps, then each class's starting sums.
     pub(in super::super) fn packed_bytes(&self) -> usize {
-        self.panel_offset(1, 0).saturating_mul(self.problem.entries())
+        self.panel_offset(1, 0)
+            .saturating_mul(self.problem.entries())
     }
 
     #[inline]
     pub(super) fn panel_offset(&self, entry: usize, panel: usize) -> usize {
-        let rows = self.steps + if self.zero_point == 0 { 0 } else { self.classes.classes.len() };
-        let column = entry * self.problem.columns.next_multiple_of(self.family.lanes) + panel * self.family.width();
-        column.saturating_mul(rows).saturating_mul(self.family.lane().size())
+        let rows = self.steps
+            + if self.zero_point == 0 {
+                0
+            } else {
+                self.classes.classes.len()
+            };
+        let column = entry * self.problem.columns.next_multiple_of(self.family.lanes)
+            + panel * self.family.width();
+        column
+            .saturating_mul(rows)
+            .saturating_mul(self.family.lane().size())
     }
 
     /// The weights of a panel's first tap, as inputs by columns.
     #[inline]
     pub(super) fn unpacked(&self, weights: *mut u8, entry: usize, panel: usize) -> Matrix {
         let view = &self.problem.weights;
-        let offset = view.offset(unravel(entry, self.problem.batch), [0; 4], panel * self.family.width());
-        Matrix { stored: view.stored, start: weights.wrapping_add(offset), steps: [self.problem.weights_input, view.channel] }
+        let offset = view.offset(
+            unravel(entry, self.problem.batch),
+            [0; 4],
+            panel * self.family.width(),
+        );
+        Matrix {
+            stored: view.stored,
+            start: weights.wrapping_add(offset),
+            steps: [self.problem.weights_input, view.channel],
+        }
     }
 
     /// Packs a whole panel to its place in `packed`.
-    pub(super) unsafe fn pack_panel(&self, weights: *mut u8, entry: usize, panel: usize, packed: *mut u8) {
+    pub(super) unsafe fn pack_panel(
+        &self,
+        weights: *mut u8,
+        entry: usize,
+        panel: usize,
+        packed: *mut u8,
+    ) {
         let (from, view) = (self.unpacked(weights, entry, panel), &self.problem.weights);
         let row_bytes = self.panel_columns(panel)[1] * self.family.lane().size();
-        let (kernel, steps) = (self.problem.axes.map(|axis| axis.kernel), self.steps / self.problem.taps());
+        let (kernel, steps) = (
+            self.problem.axes.map(|axis| axis.kernel),
+            self.steps / self.problem.taps(),
+        );
         // SAFETY: the caller vouches for the weights and the room.
         unsafe {
             let to = packed.add(self.panel_offset(entry, panel));
             for tap in 0..self.problem.taps() {
                 let start = from.start.add(view.offset([0; 4], unravel(tap, kernel), 0));
-                self.pack_steps(Matrix { start, ..from }, panel, 0..steps, to.add(tap * steps * row_bytes));
+                self.pack_steps(
+                    Matrix { start, ..from },
+                    panel,
+                    0..steps,
+                    to.add(tap * steps * row_bytes),
+                );
             }
             if self.zero_point != 0 {
                 self.compensate(to, row_bytes / 4);
@@ -61,15 +95,42 @@ impl Product {
     }
 
     /// Packs some steps of one tap.
-    pub(super) unsafe fn pack_steps(&self, from: Matrix, panel: usize, steps: Range<usize>, to: *mut u8) {
-        let ([columns, padded], lane, group) = (self.panel_columns(panel), self.family.lane(), self.family.group());
-        let inputs = if self.family.shape == Shape::Channelwise { 1 } else { self.problem.inputs };
-        let (from, rows) = (from.at(steps.start * group, 0), inputs.min(steps.end * group) - steps.start * group);
-        let to = Matrix { stored: lane, start: to, steps: [padded, 1] };
+    pub(super) unsafe fn pack_steps(
+        &self,
+        from: Matrix,
+        panel: usize,
+        steps: Range<usize>,
+        to: *mut u8,
+    ) {
+        let ([columns, padded], lane, group) = (
+            self.panel_columns(panel),
+            self.family.lane(),
+            self.family.group(),
+        );
+        let inputs = if self.family.shape == Shape::Channelwise {
+            1
+        } else {
+            self.problem.inputs
+        };
+        let (from, rows) = (
+            from.at(steps.start * group, 0),
+            inputs.min(steps.end * group) - steps.start * group,
+        );
+        let to = Matrix {
+            stored: lane,
+            start: to,
+            steps: [padded, 1],
+        };
         // SAFETY: the caller vouches for the weights and the room.
         unsafe {
             if self.family.shape == Shape::Dots {
-                return from.turned().convert_to(Matrix { steps: [rows, 1], ..to }, [columns, rows]);
+                return from.turned().convert_to(
+                    Matrix {
+                        steps: [rows, 1],
+                        ..to
+                    },
+                    [columns, rows],
+                );
             }
             if columns < padded {
                 to.start.write_bytes(0, steps.len() * padded * lane.size());
@@ -77,22 +138,39 @@ impl Product {
             if group == 1 {
                 from.convert_to(to, [rows, columns]);
                 if self.weights_zero_point != 0 {
-                    (0..columns).for_each(|i| *to.start.cast::<f32>().add(i) -= self.weights_zero_point as f32);
+                    (0..columns).for_each(|i| {
+                        *to.start.cast::<f32>().add(i) -= self.weights_zero_point as f32
+                    });
                 }
                 return;
             }
             let mut done = 0;
-            if from.stored == self.family.weights && from.steps[0] == 1 && from.steps[1] % group == 0 && from.start.cast::<u32>().is_aligned() {
+            if from.stored == self.family.weights
+                && from.steps[0] == 1
+                && from.steps[1] % group == 0
+                && from.start.cast::<u32>().is_aligned()
+            {
                 // The lanes are there already, and only need turning.
                 done = rows / group;
-                Matrix { stored: lane, steps: [1, from.steps[1] / group], ..from }.convert_to(to, [done, columns]);
+                Matrix {
+                    stored: lane,
+                    steps: [1, from.steps[1] / group],
+                    ..from
+                }
+                .convert_to(to, [done, columns]);
             }
             let (mut buffer, most) = (Buffer::new(), BLOCK / 64);
             for first in (done * group..rows).step_by(most) {
                 let size = [most.min(rows - first), columns];
                 let plane = Plane::dense(buffer.start(), padded);
                 from.at(first, 0).read(size, plane);
-                interleave(plane, size, self.family.weights, self.weights_zero_point as f32, to.at(first / group, 0).start.cast());
+                interleave(
+                    plane,
+                    size,
+                    self.family.weights,
+                    self.weights_zero_point as f32,
+                    to.at(first / group, 0).start.cast(),
+                );
             }
         }
     }
@@ -101,7 +179,10 @@ impl Product {
     unsafe fn compensate(&self, panel: *mut u8, columns: usize) {
         // SAFETY: the caller vouches for the panel.
         let (weights, starts) = unsafe {
-            let words = std::slice::from_raw_parts_mut(panel.cast::<i32>(), (self.steps + self.classes.classes.len()) * columns);
+            let words = std::slice::from_raw_parts_mut(
+                panel.cast::<i32>(),
+                (self.steps + self.classes.classes.len()) * columns,
+            );
             words.split_at_mut(self.steps * columns)
         };
         let floats = !self.family.sums_integers();
@@ -110,14 +191,25 @@ impl Product {
             for run in &self.classes.runs[class.runs.clone()] {
                 for row in weights[run.first * columns..run.end * columns].chunks(columns) {
                     for (sum, &lane) in sums.iter_mut().zip(row) {
-                        let bytes = (lane >> 24) + (lane << 8 >> 24) + (lane << 16 >> 24) + (lane << 24 >> 24);
-                        *sum = sum.wrapping_add(if floats { f32::from_bits(lane as u32) as i32 } else { bytes });
+                        let bytes = (lane >> 24)
+                            + (lane << 8 >> 24)
+                            + (lane << 16 >> 24)
+                            + (lane << 24 >> 24);
+                        *sum = sum.wrapping_add(if floats {
+                            f32::from_bits(lane as u32) as i32
+                        } else {
+                            bytes
+                        });
                     }
                 }
             }
             for sum in sums {
                 let start = sum.wrapping_mul(-self.zero_point);
-                *sum = if floats { (start as f32).to_bits() as i32 } else { start };
+                *sum = if floats {
+                    (start as f32).to_bits() as i32
+                } else {
+                    start
+                };
             }
         }
     }

@@ -19,7 +19,9 @@ pub(super) enum Fold {
     Depthwise,
     Pool(PoolingKind),
     /// The maximum of bytes, four to a column.
-    MaxBytes { signed: bool },
+    MaxBytes {
+        signed: bool,
+    },
 }
 
 /// An operand's strides, in elements.
@@ -34,20 +36,33 @@ pub(super) struct View {
 
 impl View {
     pub fn matrix(stored: Stored, [row, channel]: [usize; 2]) -> Self {
-        Self { stored, batch: [0; AXES], pixel: [0, 0, 0, row], channel }
+        Self {
+            stored,
+            batch: [0; AXES],
+            pixel: [0, 0, 0, row],
+            channel,
+        }
     }
 
     /// An image with `per_group` channels in each entry of the batch.
     fn image(desc: TensorDesc, per_group: usize) -> Self {
         let desc = desc.to_5d();
-        let &[n, channel, d, h, w] = desc.strides() else { unreachable!("it has five dimensions") };
-        Self { stored: desc.data_type().into(), batch: [0, 0, 0, channel * per_group], pixel: [n, d, h, w], channel }
+        let &[n, channel, d, h, w] = desc.strides() else {
+            unreachable!("it has five dimensions")
+        };
+        Self {
+            stored: desc.data_type().into(),
+            batch: [0, 0, 0, channel * per_group],
+            pixel: [n, d, h, w],
+            channel,
+        }
     }
 
     /// In bytes.
     #[inline]
     pub fn offset(&self, batch: [usize; AXES], pixel: [usize; AXES], channel: usize) -> usize {
-        (dot(batch, self.batch) + dot(pixel, self.pixel) + channel * self.channel) * self.stored.size()
+        (dot(batch, self.batch) + dot(pixel, self.pixel) + channel * self.channel)
+            * self.stored.size()
     }
 }
 
@@ -69,7 +84,14 @@ pub(super) fn unravel(mut index: usize, sizes: [usize; AXES]) -> [usize; AXES] {
 }
 
 pub(super) const fn plain_axis(size: usize) -> SpatialAxis {
-    SpatialAxis { input: size, output: size, kernel: 1, stride: 1, dilation: 1, pad: 0 }
+    SpatialAxis {
+        input: size,
+        output: size,
+        kernel: 1,
+        stride: 1,
+        dilation: 1,
+        pad: 0,
+    }
 }
 
 pub(super) struct Problem {
@@ -94,7 +116,11 @@ pub(super) struct Problem {
 
 impl Problem {
     /// A product of two matrices, from the strides of `src`, the weights and `dst`.
-    pub fn matrices(stored: Stored, [m, n, k]: [usize; 3], [src, weights, dst]: [[usize; 2]; 3]) -> Self {
+    pub fn matrices(
+        stored: Stored,
+        [m, n, k]: [usize; 3],
+        [src, weights, dst]: [[usize; 2]; 3],
+    ) -> Self {
         Self {
             fold: Fold::Dense,
             batch: [1; AXES],
@@ -117,14 +143,26 @@ impl Problem {
         let (mut pixels, mut batch) = ([None, None, None, Some(row)], [None; AXES]);
         for axis in (0..row).rev().filter(|&axis| op.dst.dims()[axis] > 1) {
             let shared = weights.strides()[axis] == 0;
-            let free = pixels.iter_mut().rev().filter(|_| shared).chain(batch.iter_mut().rev()).find(|it| it.is_none());
+            let free = pixels
+                .iter_mut()
+                .rev()
+                .filter(|_| shared)
+                .chain(batch.iter_mut().rev())
+                .find(|it| it.is_none());
             *free.expect("there are at most four batch dimensions") = Some(axis);
         }
         let view = |desc: TensorDesc| {
-            let [pixel, batch] = [pixels, batch].map(|axes| axes.map(|axis| axis.map_or(0, |axis| desc.strides()[axis])));
-            View { stored: desc.data_type().into(), batch, pixel, channel: desc.strides()[row + 1] }
+            let [pixel, batch] = [pixels, batch]
+                .map(|axes| axes.map(|axis| axis.map_or(0, |axis| desc.strides()[axis])));
+            View {
+                stored: desc.data_type().into(),
+                batch,
+                pixel,
+                channel: desc.strides()[row + 1],
+            }
         };
-        let [sizes, batch] = [pixels, batch].map(|axes| axes.map(|axis| axis.map_or(1, |axis| op.dst.dims()[axis])));
+        let [sizes, batch] =
+            [pixels, batch].map(|axes| axes.map(|axis| axis.map_or(1, |axis| op.dst.dims()[axis])));
         let [_, columns, inputs] = op.sizes();
         Self {
             fold: Fold::Dense,
@@ -136,7 +174,10 @@ impl Problem {
             columns,
             src: view(src),
             dst: view(op.dst),
-            weights: View { pixel: [0; AXES], ..view(weights) },
+            weights: View {
+                pixel: [0; AXES],
+                ..view(weights)
+            },
             weights_input: weights.strides()[row],
             extras: extras(&op.attributes, op.attributes.bias, &op.dst, view),
         }
@@ -167,7 +208,12 @@ impl Problem {
             columns,
             src: View::image(op.src, inputs),
             dst: view(op.dst),
-            weights: View { batch: [0, 0, 0, output_stride * columns], pixel: [0, kd, kh, kw], channel: output_stride, ..weights },
+            weights: View {
+                batch: [0, 0, 0, output_stride * columns],
+                pixel: [0, kd, kh, kw],
+                channel: output_stride,
+                ..weights
+            },
             weights_input: weights.channel,
             extras: extras(&op.attributes, op.broadcast_bias(), &op.dst, view),
         }
@@ -178,10 +224,27 @@ impl Problem {
         let ([d, h, w], mut columns, mut fold) = (op.axes(), op.dst.dims()[1], Fold::Pool(op.kind));
         let mut views = [op.src, op.dst].map(|desc| View::image(desc, 0));
         let stored = views[0].stored;
-        let in_words = |view: &View| view.stored == stored && view.channel == 1 && view.pixel.iter().all(|step| step % 4 == 0);
-        if op.kind == PoolingKind::Max && stored.size() == 1 && columns % 4 == 0 && views.iter().all(in_words) {
-            (fold, columns) = (Fold::MaxBytes { signed: stored == Stored::S8 }, columns / 4);
-            views = views.map(|view| View { stored: Stored::F32, pixel: view.pixel.map(|step| step / 4), ..view });
+        let in_words = |view: &View| {
+            view.stored == stored
+                && view.channel == 1
+                && view.pixel.iter().all(|step| step % 4 == 0)
+        };
+        if op.kind == PoolingKind::Max
+            && stored.size() == 1
+            && columns % 4 == 0
+            && views.iter().all(in_words)
+        {
+            (fold, columns) = (
+                Fold::MaxBytes {
+                    signed: stored == Stored::S8,
+                },
+                columns / 4,
+            );
+            views = views.map(|view| View {
+                stored: Stored::F32,
+                pixel: view.pixel.map(|step| step / 4),
+                ..view
+            });
         }
         Self {
             fold,
@@ -216,7 +279,11 @@ impl Problem {
     /// Joins the axes without a window to the width, where every operand allows it.
     fn merged(mut self) -> Self {
         for (axis, stride) in self.axes.iter_mut().zip(&mut self.src.pixel) {
-            if !self.transposed && axis.kernel == 1 && axis.pad == 0 && (axis.output - 1) * axis.stride < axis.input {
+            if !self.transposed
+                && axis.kernel == 1
+                && axis.pad == 0
+                && (axis.output - 1) * axis.stride < axis.input
+            {
                 *stride *= if axis.output > 1 { axis.stride } else { 0 };
                 *axis = plain_axis(axis.output);
             }
@@ -225,10 +292,20 @@ impl Problem {
             let [rows, width] = [outer, 3].map(|axis| self.axes[axis].output);
             let plain = self.axes[outer] == plain_axis(rows) && self.axes[3] == plain_axis(width);
             let extras = self.extras.iter_mut().map(|(_, view)| view);
-            let views: Vec<_> = [&mut self.src, &mut self.dst].into_iter().chain(extras).collect();
-            if plain && (width == 1 || views.iter().all(|view| view.pixel[outer] == view.pixel[3] * width)) {
+            let views: Vec<_> = [&mut self.src, &mut self.dst]
+                .into_iter()
+                .chain(extras)
+                .collect();
+            if plain
+                && (width == 1
+                    || views
+                        .iter()
+                        .all(|view| view.pixel[outer] == view.pixel[3] * width))
+            {
                 if width == 1 {
-                    views.into_iter().for_each(|view| view.pixel[3] = view.pixel[outer]);
+                    views
+                        .into_iter()
+                        .for_each(|view| view.pixel[3] = view.pixel[outer]);
                 }
                 (self.axes[outer], self.axes[3]) = (plain_axis(1), plain_axis(rows * width));
             }
@@ -237,10 +314,18 @@ impl Problem {
     }
 }
 
-fn extras(attributes: &Attributes, bias: Option<TensorDesc>, dst: &TensorDesc, view: impl Fn(TensorDesc) -> View) -> Vec<(Arg, View)> {
+fn extras(
+    attributes: &Attributes,
+    bias: Option<TensorDesc>,
+    dst: &TensorDesc,
+    view: impl Fn(TensorDesc) -> View,
+) -> Vec<(Arg, View)> {
     let of_operand = |(arg, desc): (Arg, TensorDesc)| {
         let desc = bias.filter(|_| arg == Arg::Bias).unwrap_or(desc);
-        (arg, view(desc.broadcast_to(dst.dims()).expect("it was validated")))
+        (
+            arg,
+            view(desc.broadcast_to(dst.dims()).expect("it was validated")),
+        )
     };
     attributes.operands().map(of_operand).collect()
 }

@@ -52,14 +52,30 @@ struct Group {
 
 impl Room {
     pub fn new(product: &Product, staged_bytes: usize) -> Result<Self> {
-        let Product { blocking, family, epilogue, supply, .. } = product;
+        let Product {
+            blocking,
+            family,
+            epilogue,
+            supply,
+            ..
+        } = product;
         let (pixels, row_bytes) = (blocking.pixels(), family.width() * family.lane().size());
         let mut end = size_of::<Current>().next_multiple_of(64);
-        let take = |end: &mut usize, bytes: usize| std::mem::replace(end, end.saturating_add(bytes).saturating_add(63) & !63);
-        let packs = *supply == Supply::Chunks || (*supply == Supply::InPlace && family.shape == Shape::Outer);
-        let panels_held = if blocking.chunk < product.steps { blocking.strip } else { usize::from(!epilogue.fused) };
+        let take = |end: &mut usize, bytes: usize| {
+            std::mem::replace(end, end.saturating_add(bytes).saturating_add(63) & !63)
+        };
+        let packs = *supply == Supply::Chunks
+            || (*supply == Supply::InPlace && family.shape == Shape::Outer);
+        let panels_held = if blocking.chunk < product.steps {
+            blocking.strip
+        } else {
+            usize::from(!epilogue.fused)
+        };
         let mut room = Self {
-            groups: take(&mut end, pixels.min(product.classes.classes.len()) * size_of::<Group>()),
+            groups: take(
+                &mut end,
+                pixels.min(product.classes.classes.len()) * size_of::<Group>(),
+            ),
             rows: take(&mut end, pixels * size_of::<Row>()),
             staged: take(&mut end, staged_bytes),
             chunk: take(&mut end, usize::from(packs) * blocking.chunk * row_bytes),
@@ -70,8 +86,18 @@ impl Room {
             ..Self::default()
         };
         end = end.saturating_mul(blocking.workers);
-        room.bias = take(&mut end, epilogue.bias_bytes(&product.problem, family.lane()));
-        room.packed = take(&mut end, if *supply == Supply::Shared { product.packed_bytes() } else { 0 });
+        room.bias = take(
+            &mut end,
+            epilogue.bias_bytes(&product.problem, family.lane()),
+        );
+        room.packed = take(
+            &mut end,
+            if *supply == Supply::Shared {
+                product.packed_bytes()
+            } else {
+                0
+            },
+        );
         room.bytes = end;
         match isize::try_from(end) {
             Ok(_) => Ok(room),
@@ -100,7 +126,13 @@ struct Cell {
 }
 
 pub(super) unsafe fn run_all(product: &Product, execution: &Execution<'_>) {
-    let Product { problem, blocking, room, epilogue, .. } = product;
+    let Product {
+        problem,
+        blocking,
+        room,
+        epilogue,
+        ..
+    } = product;
     let executor = execution.executor.limited(blocking.workers);
     let workspace = |offset| Address(execution.workspace.at(offset));
     // SAFETY: the module's contract; the room has a part for each worker.
@@ -109,8 +141,16 @@ pub(super) unsafe fn run_all(product: &Product, execution: &Execution<'_>) {
             (Supply::Ones, _) => Address(ONES.as_ptr().cast_mut().cast()),
             (_, Some(packed)) => Address(packed.as_ptr().cast_mut()),
             (Supply::Shared, _) => {
-                let packer = if product.packed_bytes() < 64 << 10 { Executor::SEQ } else { execution.executor };
-                product.pack(packer, execution.operand(Arg::Weights), workspace(room.packed));
+                let packer = if product.packed_bytes() < 64 << 10 {
+                    Executor::SEQ
+                } else {
+                    execution.executor
+                };
+                product.pack(
+                    packer,
+                    execution.operand(Arg::Weights),
+                    workspace(room.packed),
+                );
                 workspace(room.packed)
             }
             _ => execution.operand(Arg::Weights),
@@ -121,16 +161,34 @@ pub(super) unsafe fn run_all(product: &Product, execution: &Execution<'_>) {
             src: execution.operand(Arg::SRC),
             weights,
             dst: execution.operand(Arg::Dst),
-            bias: epilogue.dense_bias(execution, problem, product.family.lane(), workspace(room.bias)),
-            addend: epilogue.addend.map_or(Address(null_mut()), |arg| execution.operand(arg)),
+            bias: epilogue.dense_bias(
+                execution,
+                problem,
+                product.family.lane(),
+                workspace(room.bias),
+            ),
+            addend: epilogue
+                .addend
+                .map_or(Address(null_mut()), |arg| execution.operand(arg)),
             boxes: blocking.counts.iter().product(),
         };
         for worker in 0..executor.threads() {
-            workspace(worker * room.worker_bytes).0.cast::<Current>().write(Current { index: usize::MAX, groups: 0, rows: 0 });
+            workspace(worker * room.worker_bytes)
+                .0
+                .cast::<Current>()
+                .write(Current {
+                    index: usize::MAX,
+                    groups: 0,
+                    rows: 0,
+                });
         }
         let strips = blocking.panels.div_ceil(blocking.strip);
         executor.parallel_for_workers(problem.entries() * tasks.boxes * strips, |worker, task| {
-            tasks.run(workspace(worker * room.worker_bytes), task / strips, task % strips);
+            tasks.run(
+                workspace(worker * room.worker_bytes),
+                task / strips,
+                task % strips,
+            );
         });
     }
 }
@@ -138,11 +196,28 @@ pub(super) unsafe fn run_all(product: &Product, execution: &Execution<'_>) {
 impl Tasks<'_> {
     unsafe fn run(&self, part: Address, index: usize, strip: usize) {
         let product = self.product;
-        let Product { problem, blocking, room, family, epilogue, classes, .. } = product;
-        let (entry, place) = (index / self.boxes, unravel(index % self.boxes, blocking.counts));
+        let Product {
+            problem,
+            blocking,
+            room,
+            family,
+            epilogue,
+            classes,
+            ..
+        } = product;
+        let (entry, place) = (
+            index / self.boxes,
+            unravel(index % self.boxes, blocking.counts),
+        );
         let first: [usize; AXES] = std::array::from_fn(|axis| place[axis] * blocking.size[axis]);
-        let size = std::array::from_fn(|axis| blocking.size[axis].min(problem.axes[axis].output - first[axis]));
-        let cell = Cell { batch: unravel(entry, problem.batch), first, size };
+        let size = std::array::from_fn(|axis| {
+            blocking.size[axis].min(problem.axes[axis].output - first[axis])
+        });
+        let cell = Cell {
+            batch: unravel(entry, problem.batch),
+            first,
+            size,
+        };
         let (lane_bytes, width) = (family.lane().size(), family.width());
         // SAFETY: the module's contract; the part is this worker's alone.
         unsafe {
@@ -150,9 +225,14 @@ impl Tasks<'_> {
             if current.index != index {
                 *current = self.enter(part, index, &cell);
             }
-            let groups = slice::from_raw_parts(part.at(room.groups).cast::<Group>(), current.groups);
+            let groups =
+                slice::from_raw_parts(part.at(room.groups).cast::<Group>(), current.groups);
             let rows = slice::from_raw_parts(part.at(room.rows).cast::<Row>(), current.rows);
-            let src = if product.staging.is_some() { part.at(room.staged) } else { self.src.at(problem.src.offset(cell.batch, [0; AXES], 0)) };
+            let src = if product.staging.is_some() {
+                part.at(room.staged)
+            } else {
+                self.src.at(problem.src.offset(cell.batch, [0; AXES], 0))
+            };
             let dst = problem.dst.offset(cell.batch, [0; AXES], 0);
             let mut job = self.job();
             let panels = strip * blocking.strip..blocking.panels.min((strip + 1) * blocking.strip);
@@ -161,17 +241,42 @@ impl Tasks<'_> {
                 (job.resumes, job.suspends) = (start > 0, job.steps[1] < product.steps);
                 for panel in panels.clone() {
                     let ([columns, padded], column) = (product.panel_columns(panel), panel * width);
-                    let (vectors, channel) = (padded >> family.lanes.ilog2(), column + usize::from(problem.grouped) * entry * problem.columns);
-                    let held = if blocking.chunk < product.steps { panel - panels.start } else { 0 };
-                    let optional = |start: *mut u8, offset| if start.is_null() { null() } else { start.wrapping_add(offset).cast_const() };
+                    let (vectors, channel) = (
+                        padded >> family.lanes.ilog2(),
+                        column + usize::from(problem.grouped) * entry * problem.columns,
+                    );
+                    let held = if blocking.chunk < product.steps {
+                        panel - panels.start
+                    } else {
+                        0
+                    };
+                    let optional = |start: *mut u8, offset| {
+                        if start.is_null() {
+                            null()
+                        } else {
+                            start.wrapping_add(offset).cast_const()
+                        }
+                    };
                     let in_dst = dst + column * problem.dst.stored.size();
-                    job.src = src.wrapping_add(if family.shape == Shape::Channelwise { column * family.src.size() } else { 0 });
+                    job.src = src.wrapping_add(if family.shape == Shape::Channelwise {
+                        column * family.src.size()
+                    } else {
+                        0
+                    });
                     job.lanes = family.lanes + columns - padded;
-                    job.partials = part.at(room.partials + held * blocking.pixels() * width * lane_bytes);
-                    job.dst = if epilogue.fused { self.dst.at(in_dst) } else { job.partials };
+                    job.partials =
+                        part.at(room.partials + held * blocking.pixels() * width * lane_bytes);
+                    job.dst = if epilogue.fused {
+                        self.dst.at(in_dst)
+                    } else {
+                        job.partials
+                    };
                     job.addend = optional(self.addend.0, in_dst);
                     job.bias = optional(self.bias.0, channel * lane_bytes);
-                    job.scales = epilogue.scales.as_ref().map_or(null(), |scales| scales.as_ptr().add(channel * lane_bytes));
+                    job.scales = epilogue
+                        .scales
+                        .as_ref()
+                        .map_or(null(), |scales| scales.as_ptr().add(channel * lane_bytes));
                     self.supply(&mut job, part, entry, panel, groups[0].rows);
 
                     let mut rest = rows;
@@ -180,11 +285,16 @@ impl Tasks<'_> {
                         job.runs = &classes.runs[class.runs.clone()];
                         if product.zero_point != 0 {
                             let starts = (product.steps + group.class) * padded * lane_bytes;
-                            job.start = self.weights.at(product.panel_offset(entry, panel) + starts);
+                            job.start =
+                                self.weights.at(product.panel_offset(entry, panel) + starts);
                         }
                         match problem.fold {
-                            Fold::Pool(PoolingKind::Average) => job.finish.scale = (class.taps.max(1) as f64).recip(),
-                            Fold::Pool(PoolingKind::AveragePadded) => job.finish.scale = (problem.taps() as f64).recip(),
+                            Fold::Pool(PoolingKind::Average) => {
+                                job.finish.scale = (class.taps.max(1) as f64).recip()
+                            }
+                            Fold::Pool(PoolingKind::AveragePadded) => {
+                                job.finish.scale = (problem.taps() as f64).recip()
+                            }
                             _ => {}
                         }
                         family.run(vectors, &mut job, &rest[..group.rows]);
@@ -199,7 +309,12 @@ impl Tasks<'_> {
     }
 
     fn job(&self) -> Job<'_> {
-        let Product { problem, family, epilogue, .. } = self.product;
+        let Product {
+            problem,
+            family,
+            epilogue,
+            ..
+        } = self.product;
         Job {
             src: null(),
             runs: &[],
@@ -229,15 +344,30 @@ impl Tasks<'_> {
 
     /// Points the job at the weights of its steps, which the first `rows` rows will fetch.
     #[inline]
-    unsafe fn supply(&self, job: &mut Job<'_>, part: Address, entry: usize, panel: usize, rows: usize) {
+    unsafe fn supply(
+        &self,
+        job: &mut Job<'_>,
+        part: Address,
+        entry: usize,
+        panel: usize,
+        rows: usize,
+    ) {
         let product = self.product;
         let ([columns, padded], [first, end]) = (product.panel_columns(panel), job.steps);
-        let (lane_bytes, dots) = (product.family.lane().size(), product.family.shape == Shape::Dots);
-        (job.weights_step, job.lookahead) = (lane_bytes * if dots { end } else { padded }, product.room.lookahead);
+        let (lane_bytes, dots) = (
+            product.family.lane().size(),
+            product.family.shape == Shape::Dots,
+        );
+        (job.weights_step, job.lookahead) = (
+            lane_bytes * if dots { end } else { padded },
+            product.room.lookahead,
+        );
         match product.supply {
             Supply::Ones => job.weights_step = 0,
             Supply::Packed | Supply::Shared => {
-                job.weights = self.weights.at(product.panel_offset(entry, panel) + first * job.weights_step);
+                job.weights = self
+                    .weights
+                    .at(product.panel_offset(entry, panel) + first * job.weights_step);
                 let tiles = rows / product.family.height();
                 if tiles >= 3 && product.room.far == 1 {
                     job.upcoming = job.weights.wrapping_add((end - first) * job.weights_step);
@@ -246,32 +376,67 @@ impl Tasks<'_> {
             }
             Supply::InPlace if columns == padded => {
                 let weights = product.unpacked(self.weights.0, entry, panel);
-                (job.weights, job.weights_step) = (weights.at(first, 0).start, weights.steps[usize::from(dots)] * lane_bytes);
+                (job.weights, job.weights_step) = (
+                    weights.at(first, 0).start,
+                    weights.steps[usize::from(dots)] * lane_bytes,
+                );
                 job.lookahead = padded * lane_bytes;
             }
             Supply::InPlace | Supply::Chunks => {
                 job.weights = part.at(product.room.chunk);
                 // SAFETY: the module's contract.
-                unsafe { product.pack_steps(product.unpacked(self.weights.0, entry, panel), panel, first..end, job.weights.cast_mut()) };
+                unsafe {
+                    product.pack_steps(
+                        product.unpacked(self.weights.0, entry, panel),
+                        panel,
+                        first..end,
+                        job.weights.cast_mut(),
+                    )
+                };
             }
         }
     }
 
     /// Lists the rows of a box class by class, and copies its inputs if need be.
     unsafe fn enter(&self, part: Address, index: usize, cell: &Cell) -> Current {
-        let Product { problem, room, family, epilogue, classes, src_strides, staging, .. } = self.product;
+        let Product {
+            problem,
+            room,
+            family,
+            epilogue,
+            classes,
+            src_strides,
+            staging,
+            ..
+        } = self.product;
         let mut origin = [0; AXES];
         if let Some(staging) = staging {
-            origin = std::array::from_fn(|axis| lowest_input(problem.axes[axis], cell.first[axis], problem.transposed));
+            origin = std::array::from_fn(|axis| {
+                lowest_input(problem.axes[axis], cell.first[axis], problem.transposed)
+            });
             // SAFETY: the module's contract.
             unsafe { self.stage(staging, cell.batch, origin, part.at(room.staged)) };
         }
         let [_, depth, height, width] = cell.size;
-        let partial_strides = [depth * height * width, height * width, width, 1].map(|pixels| pixels * family.width() * family.lane().size());
-        let dst_strides = problem.dst.pixel.map(|stride| stride * problem.dst.stored.size());
-        let mut current = Current { index, groups: 0, rows: 0 };
+        let partial_strides = [depth * height * width, height * width, width, 1]
+            .map(|pixels| pixels * family.width() * family.lane().size());
+        let dst_strides = problem
+            .dst
+            .pixel
+            .map(|stride| stride * problem.dst.stored.size());
+        let mut current = Current {
+            index,
+            groups: 0,
+            rows: 0,
+        };
         for (class, spans) in classes.classes.iter().map(|class| class.spans).enumerate() {
-            let spans: [_; AXES] = std::array::from_fn(|axis| classes.clip(spans[axis], axis, cell.first[axis]..cell.first[axis] + cell.size[axis]));
+            let spans: [_; AXES] = std::array::from_fn(|axis| {
+                classes.clip(
+                    spans[axis],
+                    axis,
+                    cell.first[axis]..cell.first[axis] + cell.size[axis],
+                )
+            });
             let counts = spans.map(|span| span.count);
             let rows = counts.iter().product();
             if rows == 0 {
@@ -279,20 +444,41 @@ impl Tasks<'_> {
             }
             // A class without taps reads nothing, and may lie outside the copy.
             let inputs = std::array::from_fn(|axis| spans[axis].input.saturating_sub(origin[axis]));
-            let partial = dot(std::array::from_fn(|axis| spans[axis].output - cell.first[axis]), partial_strides);
-            let dst = if epilogue.fused { dot(spans.map(|span| span.output), dst_strides) } else { partial };
+            let partial = dot(
+                std::array::from_fn(|axis| spans[axis].output - cell.first[axis]),
+                partial_strides,
+            );
+            let dst = if epilogue.fused {
+                dot(spans.map(|span| span.output), dst_strides)
+            } else {
+                partial
+            };
             let start = [dot(inputs, *src_strides), dst, partial];
             let steps: [[usize; 3]; AXES] = std::array::from_fn(|axis| {
                 let (input, output) = (classes.input_steps[axis], classes.output_steps[axis]);
-                let dst_stride = if epilogue.fused { dst_strides[axis] } else { partial_strides[axis] };
-                [src_strides[axis].wrapping_mul(input), dst_stride.wrapping_mul(output), partial_strides[axis] * output]
+                let dst_stride = if epilogue.fused {
+                    dst_strides[axis]
+                } else {
+                    partial_strides[axis]
+                };
+                [
+                    src_strides[axis].wrapping_mul(input),
+                    dst_stride.wrapping_mul(output),
+                    partial_strides[axis] * output,
+                ]
             });
             let along = |start: [usize; 3], axis: usize| {
-                (0..counts[axis]).map(move |i| [0, 1, 2].map(|part| start[part].wrapping_add(steps[axis][part].wrapping_mul(i))))
+                (0..counts[axis]).map(move |i| {
+                    [0, 1, 2]
+                        .map(|part| start[part].wrapping_add(steps[axis][part].wrapping_mul(i)))
+                })
             };
             // SAFETY: the room holds a row for each pixel of a box, and a group for each class in it.
             unsafe {
-                part.at(room.groups).cast::<Group>().add(current.groups).write(Group { class, rows });
+                part.at(room.groups)
+                    .cast::<Group>()
+                    .add(current.groups)
+                    .write(Group { class, rows });
                 let mut row = part.at(room.rows).cast::<Row>().add(current.rows);
                 for image in along(start, 0) {
                     for plane in along(image, 1) {
@@ -310,38 +496,84 @@ impl Tasks<'_> {
         current
     }
 
-    unsafe fn stage(&self, staging: &Staging, batch: [usize; AXES], origin: [usize; AXES], to: *mut u8) {
-        let Product { problem, family, src_strides, .. } = self.product;
+    unsafe fn stage(
+        &self,
+        staging: &Staging,
+        batch: [usize; AXES],
+        origin: [usize; AXES],
+        to: *mut u8,
+    ) {
+        let Product {
+            problem,
+            family,
+            src_strides,
+            ..
+        } = self.product;
         let axes: [Axis<2>; AXES + 1] = std::array::from_fn(|axis| match problem.axes.get(axis) {
             Some(whole) => Axis {
                 size: staging.size[axis].min(whole.input - origin[axis]),
-                strides: [src_strides[axis] / family.src.size(), problem.src.pixel[axis]],
+                strides: [
+                    src_strides[axis] / family.src.size(),
+                    problem.src.pixel[axis],
+                ],
             },
-            None => Axis { size: problem.inputs, strides: [1, problem.src.channel] },
+            None => Axis {
+                size: problem.inputs,
+                strides: [1, problem.src.channel],
+            },
         });
         if axes.iter().any(|axis| axis.size == 0) {
             return;
         }
-        let conversion = Conversion { to: family.src, from: problem.src.stored, shift: staging.shift as f32 };
+        let conversion = Conversion {
+            to: family.src,
+            from: problem.src.stored,
+            shift: staging.shift as f32,
+        };
         // SAFETY: the module's contract.
         unsafe {
             if staging.channels > problem.inputs {
                 to.write_bytes(0, staging.size[0] * src_strides[0]);
             }
-            conversion.run(&axes, Address(to), Address(self.src.at(problem.src.offset(batch, origin, 0))));
+            conversion.run(
+                &axes,
+                Address(to),
+                Address(self.src.at(problem.src.offset(batch, origin, 0))),
+            );
         }
     }
 
     /// Takes a panel's sums through the epilogue, line by line.
     unsafe fn complete(&self, cell: &Cell, partials: *mut u8, column: usize, columns: usize) {
-        let Product { problem, family, epilogue, .. } = self.product;
-        let sums = Matrix { stored: family.lane(), start: partials, steps: [family.width(), 1] };
+        let Product {
+            problem,
+            family,
+            epilogue,
+            ..
+        } = self.product;
+        let sums = Matrix {
+            stored: family.lane(),
+            start: partials,
+            steps: [family.width(), 1],
+        };
         let [images, depth, height, width] = cell.size;
         for line in 0..images * depth * height {
             let within = unravel(line, [images, depth, height, 1]);
-            let place = Place { batch: cell.batch, pixel: std::array::from_fn(|axis| cell.first[axis] + within[axis]), column };
+            let place = Place {
+                batch: cell.batch,
+                pixel: std::array::from_fn(|axis| cell.first[axis] + within[axis]),
+                column,
+            };
             // SAFETY: the module's contract.
-            unsafe { epilogue.apply(self.execution, &problem.dst, place, sums.at(line * width, 0), [width, columns]) };
+            unsafe {
+                epilogue.apply(
+                    self.execution,
+                    &problem.dst,
+                    place,
+                    sums.at(line * width, 0),
+                    [width, columns],
+                )
+            };
         }
     }
 }

@@ -34,17 +34,29 @@ impl Brgemm {
     /// any strides and the types of a matmul.
     pub fn new(a: TensorDesc, b: TensorDesc, c: TensorDesc, beta: f32) -> Result<Self> {
         let (&[batch, m, k], &[_, _, n]) = (a.dims(), b.dims()) else {
-            return Err(Error::invalid(format!("a, b: {a} and {b} should have three dimensions")));
+            return Err(Error::invalid(format!(
+                "a, b: {a} and {b} should have three dimensions"
+            )));
         };
         if b.dims() != [batch, k, n] || c.dims() != [m, n] || a.is_empty() || b.is_empty() {
-            return Err(Error::invalid(format!("a, b, c: {a}, {b} and {c} should be BxMxK, BxKxN and MxN, and not empty")));
+            return Err(Error::invalid(format!(
+                "a, b, c: {a}, {b} and {c} should be BxMxK, BxKxN and MxN, and not empty"
+            )));
         }
         // The batch is the height of an image, and of a kernel that covers it.
         let image = |desc: TensorDesc, axes: [Option<usize>; 4]| {
             let dims = axes.map(|axis| axis.map_or(1, |axis| desc.dims()[axis]));
-            TensorDesc::strided(desc.data_type(), &dims, &axes.map(|axis| axis.map_or(0, |axis| desc.strides()[axis])))
+            TensorDesc::strided(
+                desc.data_type(),
+                &dims,
+                &axes.map(|axis| axis.map_or(0, |axis| desc.strides()[axis])),
+            )
         };
-        let attributes = if beta == 0.0 { Attributes::default() } else { Attributes::default().then(PostOp::Sum(beta)) };
+        let attributes = if beta == 0.0 {
+            Attributes::default()
+        } else {
+            Attributes::default().then(PostOp::Sum(beta))
+        };
         let op = Convolution::new(
             image(a, [None, Some(2), Some(0), Some(1)])?,
             image(b, [Some(2), Some(1), Some(0), None])?,
@@ -54,9 +66,13 @@ impl Brgemm {
         );
         Op::from(op.clone()).validate()?;
         Isa::checked()?;
-        let product = Product::with_attributes(Problem::convolution(&op), Some(&op.attributes), true, 1)?;
+        let product =
+            Product::with_attributes(Problem::convolution(&op), Some(&op.attributes), true, 1)?;
         with_workspace(product.workspace_bytes(), |_| ())?;
-        Ok(Self { product, tensors: [a, b, c] })
+        Ok(Self {
+            product,
+            tensors: [a, b, c],
+        })
     }
 
     /// The size of a packed `b`. It depends on the processor.
@@ -74,20 +90,47 @@ impl Brgemm {
         self.check("b", Some(1), b)?;
         self.check("packed", None, packed)?;
         // SAFETY: both were checked, and `b` is only read.
-        unsafe { self.product.pack(Executor::SEQ, Address(b.as_ptr().cast_mut().cast()), Address(packed.as_mut_ptr().cast())) };
+        unsafe {
+            self.product.pack(
+                Executor::SEQ,
+                Address(b.as_ptr().cast_mut().cast()),
+                Address(packed.as_mut_ptr().cast()),
+            )
+        };
         Ok(())
     }
 
     /// Computes `c`.
-    pub fn execute(&self, a: &[impl bytemuck::Pod], packed: &[impl bytemuck::Pod], c: &mut [impl bytemuck::Pod]) -> Result<()> {
+    pub fn execute(
+        &self,
+        a: &[impl bytemuck::Pod],
+        packed: &[impl bytemuck::Pod],
+        c: &mut [impl bytemuck::Pod],
+    ) -> Result<()> {
         self.check("a", Some(0), a)?;
         self.check("packed", None, packed)?;
         self.check("c", Some(2), c)?;
-        let starts = [a.as_ptr().cast_mut().cast(), packed.as_ptr().cast_mut().cast(), c.as_mut_ptr().cast()].map(Address);
-        let operands = &|arg| starts[if arg == Arg::SRC { 0 } else { 2 - usize::from(arg == Arg::Weights) }].at(0);
+        let starts = [
+            a.as_ptr().cast_mut().cast(),
+            packed.as_ptr().cast_mut().cast(),
+            c.as_mut_ptr().cast(),
+        ]
+        .map(Address);
+        let operands = &|arg| {
+            starts[if arg == Arg::SRC {
+                0
+            } else {
+                2 - usize::from(arg == Arg::Weights)
+            }]
+            .at(0)
+        };
         // SAFETY: the operands were checked, and only `c` is written.
         with_workspace(self.product.workspace_bytes(), |workspace| unsafe {
-            self.product.run(&Execution { executor: Executor::SEQ, operands, workspace: Address(workspace) });
+            self.product.run(&Execution {
+                executor: Executor::SEQ,
+                operands,
+                workspace: Address(workspace),
+            });
         })
     }
 
@@ -97,7 +140,9 @@ impl Brgemm {
             None => (self.packed_bytes(), 8),
         };
         if size_of_val(given) < bytes || !given.as_ptr().addr().is_multiple_of(alignment) {
-            return Err(Error::invalid(format!("{name}: needs {bytes} bytes, aligned to {alignment}")));
+            return Err(Error::invalid(format!(
+                "{name}: needs {bytes} bytes, aligned to {alignment}"
+            )));
         }
         Ok(())
     }

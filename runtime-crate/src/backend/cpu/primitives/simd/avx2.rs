@@ -42,22 +42,41 @@ impl Real for Avx2 {
 
     #[inline(always)]
     unsafe fn load(from: *const f32, count: usize) -> Self {
-        Self(unsafe { if count == 8 { _mm256_loadu_ps(from) } else { _mm256_maskload_ps(from, Self::first(count)) } })
+        Self(unsafe {
+            if count == 8 {
+                _mm256_loadu_ps(from)
+            } else {
+                _mm256_maskload_ps(from, Self::first(count))
+            }
+        })
     }
 
     #[inline(always)]
     unsafe fn store(self, to: *mut f32, count: usize) {
-        unsafe { if count == 8 { _mm256_storeu_ps(to, self.0) } else { _mm256_maskstore_ps(to, Self::first(count), self.0) } }
+        unsafe {
+            if count == 8 {
+                _mm256_storeu_ps(to, self.0)
+            } else {
+                _mm256_maskstore_ps(to, Self::first(count), self.0)
+            }
+        }
     }
 
     #[inline(always)]
-    unsafe fn transpose(from: *const f32, from_step: usize, to: *mut f32, to_step: usize, [rows, columns]: [usize; 2]) {
+    unsafe fn transpose(
+        from: *const f32,
+        from_step: usize,
+        to: *mut f32,
+        to_step: usize,
+        [rows, columns]: [usize; 2],
+    ) {
         unsafe {
             let mut pairs = [[_mm256_setzero_ps(); 2]; 4];
             for group in 0..2 {
                 let mut lines = [_mm256_setzero_ps(); 4];
                 for (i, line) in lines.iter_mut().enumerate() {
-                    *line = Self::load(from.add((4 * group + i).min(rows - 1) * from_step), columns).0;
+                    *line =
+                        Self::load(from.add((4 * group + i).min(rows - 1) * from_step), columns).0;
                 }
                 let [a, b, c, d] = lines;
                 let (low_ab, high_ab) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
@@ -72,7 +91,8 @@ impl Real for Avx2 {
                     Self(_mm256_permute2f128_ps::<0x20>(a, b)).store(to.add(i * to_step), rows);
                 }
                 if i + 4 < columns {
-                    Self(_mm256_permute2f128_ps::<0x31>(a, b)).store(to.add((i + 4) * to_step), rows);
+                    Self(_mm256_permute2f128_ps::<0x31>(a, b))
+                        .store(to.add((i + 4) * to_step), rows);
                 }
             }
         }
@@ -136,18 +156,35 @@ impl Vector for Avx2 {
     #[inline(always)]
     fn max_bytes<const SIGNED: bool>(self, other: Self) -> Self {
         let (a, b) = (self.int(), other.int());
-        Self::of_int(unsafe { if SIGNED { _mm256_max_epi8(a, b) } else { _mm256_max_epu8(a, b) } })
+        Self::of_int(unsafe {
+            if SIGNED {
+                _mm256_max_epi8(a, b)
+            } else {
+                _mm256_max_epu8(a, b)
+            }
+        })
     }
 
     #[inline(always)]
-    unsafe fn load_narrow<const BYTES: usize, const SIGNED: bool>(from: *const u8, count: usize) -> Self {
+    unsafe fn load_narrow<const BYTES: usize, const SIGNED: bool>(
+        from: *const u8,
+        count: usize,
+    ) -> Self {
         Self::of_int(unsafe {
             if BYTES == 1 {
                 let narrow = _mm_cvtsi64_si128(read_part(from, count));
-                if SIGNED { _mm256_cvtepi8_epi32(narrow) } else { _mm256_cvtepu8_epi32(narrow) }
+                if SIGNED {
+                    _mm256_cvtepi8_epi32(narrow)
+                } else {
+                    _mm256_cvtepu8_epi32(narrow)
+                }
             } else {
                 let narrow = read_part(from, 2 * count);
-                if SIGNED { _mm256_cvtepi16_epi32(narrow) } else { _mm256_cvtepu16_epi32(narrow) }
+                if SIGNED {
+                    _mm256_cvtepi16_epi32(narrow)
+                } else {
+                    _mm256_cvtepu16_epi32(narrow)
+                }
             }
         })
     }
@@ -172,6 +209,12 @@ impl Vector for Avx2 {
 
     #[inline(always)]
     unsafe fn store_f16(self, to: *mut u8, count: usize) {
-        unsafe { write_part(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0), to, 2 * count) }
+        unsafe {
+            write_part(
+                _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0),
+                to,
+                2 * count,
+            )
+        }
     }
 }

@@ -40,7 +40,11 @@ impl Avx512 {
         // SAFETY: the caller's; any bits are valid bf16.
         unsafe {
             let a = std::mem::transmute::<__m512, __m512bh>(a.0);
-            Self(_mm512_dpbf16_ps(self.0, a, std::mem::transmute::<__m512, __m512bh>(b.0)))
+            Self(_mm512_dpbf16_ps(
+                self.0,
+                a,
+                std::mem::transmute::<__m512, __m512bh>(b.0),
+            ))
         }
     }
 }
@@ -62,8 +66,14 @@ unsafe fn narrow_to_bf16(x: __m512) -> __m256i {
 unsafe fn turn_quarters([a, b, c, d]: [__m512; 4]) -> [__m512; 4] {
     // SAFETY: the caller is compiled for AVX-512.
     unsafe {
-        let (even_ab, odd_ab) = (_mm512_shuffle_f32x4::<0x88>(a, b), _mm512_shuffle_f32x4::<0xdd>(a, b));
-        let (even_cd, odd_cd) = (_mm512_shuffle_f32x4::<0x88>(c, d), _mm512_shuffle_f32x4::<0xdd>(c, d));
+        let (even_ab, odd_ab) = (
+            _mm512_shuffle_f32x4::<0x88>(a, b),
+            _mm512_shuffle_f32x4::<0xdd>(a, b),
+        );
+        let (even_cd, odd_cd) = (
+            _mm512_shuffle_f32x4::<0x88>(c, d),
+            _mm512_shuffle_f32x4::<0xdd>(c, d),
+        );
         [
             _mm512_shuffle_f32x4::<0x88>(even_ab, even_cd),
             _mm512_shuffle_f32x4::<0x88>(odd_ab, odd_cd),
@@ -95,13 +105,20 @@ impl Real for Avx512 {
     }
 
     #[inline(always)]
-    unsafe fn transpose(from: *const f32, from_step: usize, to: *mut f32, to_step: usize, [rows, columns]: [usize; 2]) {
+    unsafe fn transpose(
+        from: *const f32,
+        from_step: usize,
+        to: *mut f32,
+        to_step: usize,
+        [rows, columns]: [usize; 2],
+    ) {
         unsafe {
             let mut quads = [[_mm512_setzero_ps(); 4]; 4];
             for group in 0..4 {
                 let mut lines = [_mm512_setzero_ps(); 4];
                 for (i, line) in lines.iter_mut().enumerate() {
-                    *line = Self::load(from.add((4 * group + i).min(rows - 1) * from_step), columns).0;
+                    *line =
+                        Self::load(from.add((4 * group + i).min(rows - 1) * from_step), columns).0;
                 }
                 let [a, b, c, d] = lines;
                 let (low_ab, high_ab) = (_mm512_unpacklo_ps(a, b), _mm512_unpackhi_ps(a, b));
@@ -144,7 +161,13 @@ impl Real for Avx512F64 {
     }
 
     #[inline(always)]
-    unsafe fn transpose(from: *const f64, from_step: usize, to: *mut f64, to_step: usize, [rows, columns]: [usize; 2]) {
+    unsafe fn transpose(
+        from: *const f64,
+        from_step: usize,
+        to: *mut f64,
+        to_step: usize,
+        [rows, columns]: [usize; 2],
+    ) {
         unsafe {
             let mut pairs = [[_mm512_setzero_ps(); 4]; 2];
             for group in 0..4 {
@@ -156,7 +179,8 @@ impl Real for Avx512F64 {
             for (i, &pair) in pairs.iter().enumerate() {
                 for (quarter, &line) in turn_quarters(pair).iter().enumerate() {
                     if 2 * quarter + i < columns {
-                        Self(_mm512_castps_pd(line)).store(to.add((2 * quarter + i) * to_step), rows);
+                        Self(_mm512_castps_pd(line))
+                            .store(to.add((2 * quarter + i) * to_step), rows);
                     }
                 }
             }
@@ -192,18 +216,35 @@ impl Vector for Avx512 {
     #[inline(always)]
     fn max_bytes<const SIGNED: bool>(self, other: Self) -> Self {
         let (a, b) = (self.int(), other.int());
-        Self::of_int(unsafe { if SIGNED { _mm512_max_epi8(a, b) } else { _mm512_max_epu8(a, b) } })
+        Self::of_int(unsafe {
+            if SIGNED {
+                _mm512_max_epi8(a, b)
+            } else {
+                _mm512_max_epu8(a, b)
+            }
+        })
     }
 
     #[inline(always)]
-    unsafe fn load_narrow<const BYTES: usize, const SIGNED: bool>(from: *const u8, count: usize) -> Self {
+    unsafe fn load_narrow<const BYTES: usize, const SIGNED: bool>(
+        from: *const u8,
+        count: usize,
+    ) -> Self {
         Self::of_int(unsafe {
             if BYTES == 1 {
                 let narrow = _mm_maskz_loadu_epi8(first(count), from.cast());
-                if SIGNED { _mm512_cvtepi8_epi32(narrow) } else { _mm512_cvtepu8_epi32(narrow) }
+                if SIGNED {
+                    _mm512_cvtepi8_epi32(narrow)
+                } else {
+                    _mm512_cvtepu8_epi32(narrow)
+                }
             } else {
                 let narrow = _mm256_maskz_loadu_epi16(first(count), from.cast());
-                if SIGNED { _mm512_cvtepi16_epi32(narrow) } else { _mm512_cvtepu16_epi32(narrow) }
+                if SIGNED {
+                    _mm512_cvtepi16_epi32(narrow)
+                } else {
+                    _mm512_cvtepu16_epi32(narrow)
+                }
             }
         })
     }
@@ -214,7 +255,11 @@ impl Vector for Avx512 {
             if BYTES == 1 {
                 _mm_mask_storeu_epi8(to.cast(), first(count), _mm512_cvtepi32_epi8(self.int()));
             } else {
-                _mm256_mask_storeu_epi16(to.cast(), first(count), _mm512_cvtepi32_epi16(self.int()));
+                _mm256_mask_storeu_epi16(
+                    to.cast(),
+                    first(count),
+                    _mm512_cvtepi32_epi16(self.int()),
+                );
             }
         }
     }

@@ -60,14 +60,38 @@ macro_rules! with_element {
         use $crate::backend::cpu::primitives::isa::Isa;
         use $crate::backend::cpu::primitives::simd::{NativeBf16, Stored};
         match $stored {
-            Stored::F32 => { type $T = f32; $body }
-            Stored::Bf16 if Isa::get() == Isa::Avx512Bf16 => { type $T = NativeBf16; $body }
-            Stored::Bf16 => { type $T = half::bf16; $body }
-            Stored::F16 => { type $T = half::f16; $body }
-            Stored::S8 => { type $T = i8; $body }
-            Stored::U8 => { type $T = u8; $body }
-            Stored::S16 => { type $T = i16; $body }
-            Stored::S32 => { type $T = i32; $body }
+            Stored::F32 => {
+                type $T = f32;
+                $body
+            }
+            Stored::Bf16 if Isa::get() == Isa::Avx512Bf16 => {
+                type $T = NativeBf16;
+                $body
+            }
+            Stored::Bf16 => {
+                type $T = half::bf16;
+                $body
+            }
+            Stored::F16 => {
+                type $T = half::f16;
+                $body
+            }
+            Stored::S8 => {
+                type $T = i8;
+                $body
+            }
+            Stored::U8 => {
+                type $T = u8;
+                $body
+            }
+            Stored::S16 => {
+                type $T = i16;
+                $body
+            }
+            Stored::S32 => {
+                type $T = i32;
+                $body
+            }
             Stored::F64 => unreachable!("f64 has no vector conversion"),
         }
     }};
@@ -109,26 +133,47 @@ macro_rules! element {
     };
 }
 
-element!(f32, f32, |from, x, to, count| V::load(from.cast(), count), x.store(to.cast(), count));
-element!(f16, f16, |from, x, to, count| V::load_f16(from, count), x.store_f16(to, count));
+element!(
+    f32,
+    f32,
+    |from, x, to, count| V::load(from.cast(), count),
+    x.store(to.cast(), count)
+);
+element!(
+    f16,
+    f16,
+    |from, x, to, count| V::load_f16(from, count),
+    x.store_f16(to, count)
+);
 element!(
     bf16,
     bf16,
     |from, x, to, count| V::load_narrow::<2, false>(from, count).shift_left(16),
     round_to_bf16(x).store_narrow::<2>(to, count)
 );
-element!(NativeBf16, bf16, |from, x, to, count| bf16::load(from, count), x.store_native_bf16(to, count));
+element!(
+    NativeBf16,
+    bf16,
+    |from, x, to, count| bf16::load(from, count),
+    x.store_native_bf16(to, count)
+);
 element!(
     u8,
     u8,
     |from, x, to, count| V::load_narrow::<1, false>(from, count).int_to_float(),
-    x.max(V::zero()).min(V::splat(255.0)).to_int().store_narrow::<1>(to, count)
+    x.max(V::zero())
+        .min(V::splat(255.0))
+        .to_int()
+        .store_narrow::<1>(to, count)
 );
 element!(
     i8,
     i8,
     |from, x, to, count| V::load_narrow::<1, true>(from, count).int_to_float(),
-    without_nan(x).clamp(-128.0, 127.0).to_int().store_narrow::<1>(to, count)
+    without_nan(x)
+        .clamp(-128.0, 127.0)
+        .to_int()
+        .store_narrow::<1>(to, count)
 );
 // Only the kernels' own copies have this type, and their values are in range.
 element!(
@@ -152,7 +197,11 @@ fn without_nan<V: Vector>(x: V) -> V {
 #[inline(always)]
 fn saturate_to_s32<V: Vector>(x: V) -> V {
     const LIMIT: f32 = 2_147_483_648.0;
-    V::select(x.less(V::splat(LIMIT)), x.max(V::splat(-LIMIT)).to_int(), V::bits(i32::MAX as u32))
+    V::select(
+        x.less(V::splat(LIMIT)),
+        x.max(V::splat(-LIMIT)).to_int(),
+        V::bits(i32::MAX as u32),
+    )
 }
 
 #[inline(always)]

@@ -95,7 +95,9 @@ impl Scalar for f64 {
 }
 
 /// Lanes of 32 bits: f32, or s32 where a method says so.
-pub(super) trait Vector: Real<Scalar = f32> + Sub<Output = Self> + Div<Output = Self> {
+pub(super) trait Vector:
+    Real<Scalar = f32> + Sub<Output = Self> + Div<Output = Self>
+{
     type F64: Real<Scalar = f64>;
     type Mask: Copy;
 
@@ -125,7 +127,10 @@ pub(super) trait Vector: Real<Scalar = f32> + Sub<Output = Self> + Div<Output = 
     /// The maximum of each byte.
     fn max_bytes<const SIGNED: bool>(self, other: Self) -> Self;
     /// Widens `count` integers of one or two bytes to s32.
-    unsafe fn load_narrow<const BYTES: usize, const SIGNED: bool>(from: *const u8, count: usize) -> Self;
+    unsafe fn load_narrow<const BYTES: usize, const SIGNED: bool>(
+        from: *const u8,
+        count: usize,
+    ) -> Self;
     /// Stores the low one or two bytes of `count` lanes.
     unsafe fn store_narrow<const BYTES: usize>(self, to: *mut u8, count: usize);
     unsafe fn load_f16(from: *const u8, count: usize) -> Self;
@@ -143,7 +148,8 @@ pub(super) trait Vector: Real<Scalar = f32> + Sub<Output = Self> + Div<Output = 
     fn times_power_of_two(self, exponent: Self) -> Self {
         let half = (exponent * Self::splat(0.5)).round();
         let bias = Self::splat(127.0);
-        self * (half + bias).to_int().shift_left(23) * (exponent - half + bias).to_int().shift_left(23)
+        self * (half + bias).to_int().shift_left(23)
+            * (exponent - half + bias).to_int().shift_left(23)
     }
 
     #[inline(always)]
@@ -177,13 +183,19 @@ pub(super) trait Vector: Real<Scalar = f32> + Sub<Output = Self> + Div<Output = 
     /// The first `count` lanes, and `filler` in the others.
     #[inline(always)]
     fn first_or(self, count: usize, filler: f32) -> Self {
-        const PLACES: [f32; 16] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
+        const PLACES: [f32; 16] = [
+            0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.,
+        ];
         if count == Self::LANES {
             return self;
         }
         // SAFETY: no vector has more than 16 lanes.
         let places = unsafe { Self::load(PLACES.as_ptr(), Self::LANES) };
-        Self::select(places.less(Self::splat(count as f32)), self, Self::splat(filler))
+        Self::select(
+            places.less(Self::splat(count as f32)),
+            self,
+            Self::splat(filler),
+        )
     }
 }
 
@@ -192,7 +204,9 @@ pub(super) trait Vector: Real<Scalar = f32> + Sub<Output = Self> + Div<Output = 
 pub(super) fn prefetch(_address: *const u8) {
     // SAFETY: a prefetch never faults.
     #[cfg(target_arch = "x86_64")]
-    unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast()) }
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast())
+    }
 }
 
 /// The same, in the second-level cache.
@@ -200,7 +214,9 @@ pub(super) fn prefetch(_address: *const u8) {
 pub(super) fn prefetch_far(_address: *const u8) {
     // SAFETY: a prefetch never faults.
     #[cfg(target_arch = "x86_64")]
-    unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast()) }
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
+    }
 }
 
 /// Reads `bytes`, at most the size of `T`, and makes the rest zero.
@@ -212,7 +228,9 @@ unsafe fn read_part<T: Copy>(from: *const u8, bytes: usize) -> T {
             return from.cast::<T>().read_unaligned();
         }
         let mut value: T = std::mem::zeroed();
-        (&raw mut value).cast::<u8>().copy_from_nonoverlapping(from, bytes);
+        (&raw mut value)
+            .cast::<u8>()
+            .copy_from_nonoverlapping(from, bytes);
         value
     }
 }

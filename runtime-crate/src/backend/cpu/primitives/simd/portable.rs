@@ -13,7 +13,24 @@ pub(in super::super) struct PortableF64([f64; 2]);
 /// An array of `$body` for each lane `$i`.
 macro_rules! lanes {
     (|$i:ident| $body:expr) => {
-        [{ let $i = 0; $body }, { let $i = 1; $body }, { let $i = 2; $body }, { let $i = 3; $body }]
+        [
+            {
+                let $i = 0;
+                $body
+            },
+            {
+                let $i = 1;
+                $body
+            },
+            {
+                let $i = 2;
+                $body
+            },
+            {
+                let $i = 3;
+                $body
+            },
+        ]
     };
 }
 
@@ -123,7 +140,13 @@ impl Vector for Portable {
     #[inline(always)]
     fn max_bytes<const SIGNED: bool>(self, other: Self) -> Self {
         let [a, b]: [[u8; 16]; 2] = bytemuck::cast([self.0, other.0]);
-        let larger = |i: usize| if SIGNED { (a[i] as i8).max(b[i] as i8) as u8 } else { a[i].max(b[i]) };
+        let larger = |i: usize| {
+            if SIGNED {
+                (a[i] as i8).max(b[i] as i8) as u8
+            } else {
+                a[i].max(b[i])
+            }
+        };
         Self(bytemuck::cast(std::array::from_fn::<u8, 16, _>(larger)))
     }
 
@@ -143,14 +166,25 @@ impl Vector for Portable {
     }
 
     #[inline(always)]
-    unsafe fn load_narrow<const BYTES: usize, const SIGNED: bool>(from: *const u8, count: usize) -> Self {
+    unsafe fn load_narrow<const BYTES: usize, const SIGNED: bool>(
+        from: *const u8,
+        count: usize,
+    ) -> Self {
         // SAFETY: the caller vouches for `count` lanes.
         let words = if BYTES == 1 {
             let narrow: [u8; 4] = unsafe { read_part(from, count) };
-            lanes!(|i| if SIGNED { narrow[i] as i8 as u32 } else { u32::from(narrow[i]) })
+            lanes!(|i| if SIGNED {
+                narrow[i] as i8 as u32
+            } else {
+                u32::from(narrow[i])
+            })
         } else {
             let narrow: [u16; 4] = unsafe { read_part(from, 2 * count) };
-            lanes!(|i| if SIGNED { narrow[i] as i16 as u32 } else { u32::from(narrow[i]) })
+            lanes!(|i| if SIGNED {
+                narrow[i] as i16 as u32
+            } else {
+                u32::from(narrow[i])
+            })
         };
         Self(lanes!(|i| f32::from_bits(words[i])))
     }

@@ -33,29 +33,71 @@ pub(super) struct Structure {
 
 impl Structure {
     /// Every size fits u32, and the indices have been checked.
-    pub fn new(op: &SparseMatmul, [offsets, columns]: [&[u8]; 2], find_bands: bool, sort: bool) -> Self {
-        let read = |array, count| (0..count).map(|i| op.matrix.index(array, i) as u32).collect::<Vec<_>>();
-        let (mut offsets, mut columns) = (read(offsets, op.matrix.rows() + 1), read(columns, op.matrix.nonzeros()));
-        let places = op.transposed.then(|| transpose(&mut offsets, &mut columns, op.matrix.columns()));
+    pub fn new(
+        op: &SparseMatmul,
+        [offsets, columns]: [&[u8]; 2],
+        find_bands: bool,
+        sort: bool,
+    ) -> Self {
+        let read = |array, count| {
+            (0..count)
+                .map(|i| op.matrix.index(array, i) as u32)
+                .collect::<Vec<_>>()
+        };
+        let (mut offsets, mut columns) = (
+            read(offsets, op.matrix.rows() + 1),
+            read(columns, op.matrix.nonzeros()),
+        );
+        let places = op
+            .transposed
+            .then(|| transpose(&mut offsets, &mut columns, op.matrix.columns()));
         let row = |row: usize| &columns[offsets[row] as usize..offsets[row + 1] as usize];
-        let continues = |next: usize| row(next).len() == row(next - 1).len() && row(next).iter().zip(row(next - 1)).all(|(a, b)| *a == b + 1);
+        let continues = |next: usize| {
+            row(next).len() == row(next - 1).len()
+                && row(next)
+                    .iter()
+                    .zip(row(next - 1))
+                    .all(|(a, b)| *a == b + 1)
+        };
 
-        let mut structure = Self { rows: Vec::new(), columns: Vec::new(), tasks: vec![[0; 3]], places };
+        let mut structure = Self {
+            rows: Vec::new(),
+            columns: Vec::new(),
+            tasks: vec![[0; 3]],
+            places,
+        };
         let (mut first, mut cost, end) = (0, 0, offsets.len() - 1);
         while first < end {
             let len = row(first).len();
-            let most = if find_bands { (TASK_VALUES / (len + ROW_COST)).max(16).min(end - first) } else { 1 };
-            let count = 1 + (first + 1..first + most).take_while(|&next| continues(next)).count();
+            let most = if find_bands {
+                (TASK_VALUES / (len + ROW_COST)).max(16).min(end - first)
+            } else {
+                1
+            };
+            let count = 1
+                + (first + 1..first + most)
+                    .take_while(|&next| continues(next))
+                    .count();
             let count = if count < LEAST_BAND { 1 } else { count };
-            structure.rows.push(Rows { first: first as u32, count: count as u32, len: len as u32, values: offsets[first] });
+            structure.rows.push(Rows {
+                first: first as u32,
+                count: count as u32,
+                len: len as u32,
+                values: offsets[first],
+            });
             (first, cost) = (first + count, cost + count * (len + ROW_COST));
             if cost >= TASK_VALUES || first == end {
                 let task = &mut structure.rows[structure.tasks[structure.tasks.len() - 1][0]..];
                 if sort && task.iter().all(|rows| rows.count == 1) {
                     task.sort_by_key(|rows| rows.len);
                 }
-                task.iter().for_each(|rows| structure.columns.extend(row(rows.first as usize)));
-                structure.tasks.push([structure.rows.len(), structure.columns.len(), offsets[first] as usize]);
+                task.iter()
+                    .for_each(|rows| structure.columns.extend(row(rows.first as usize)));
+                structure.tasks.push([
+                    structure.rows.len(),
+                    structure.columns.len(),
+                    offsets[first] as usize,
+                ]);
                 cost = 0;
             }
         }
@@ -69,11 +111,15 @@ impl Structure {
             let start = std::mem::replace(&mut rows.values, order.len() as u32);
             for first in (0..rows.count).step_by(lanes) {
                 let block = first..rows.count.min(first + lanes as u32);
-                (0..rows.len).for_each(|i| order.extend(block.clone().map(|row| start + row * rows.len + i)));
+                (0..rows.len).for_each(|i| {
+                    order.extend(block.clone().map(|row| start + row * rows.len + i))
+                });
             }
         }
         if let Some(places) = self.places.take() {
-            order.iter_mut().for_each(|place| *place = places[*place as usize]);
+            order
+                .iter_mut()
+                .for_each(|place| *place = places[*place as usize]);
         }
         order
     }
@@ -82,9 +128,15 @@ impl Structure {
 /// Gives the place that each value of the transpose had.
 fn transpose(offsets: &mut Vec<u32>, columns: &mut Vec<u32>, width: usize) -> Vec<u32> {
     let mut starts = vec![0; width + 1];
-    columns.iter().for_each(|&column| starts[column as usize + 1] += 1);
+    columns
+        .iter()
+        .for_each(|&column| starts[column as usize + 1] += 1);
     (0..width).for_each(|column| starts[column + 1] += starts[column]);
-    let (mut next, mut rows, mut places) = (starts.clone(), vec![0; columns.len()], vec![0; columns.len()]);
+    let (mut next, mut rows, mut places) = (
+        starts.clone(),
+        vec![0; columns.len()],
+        vec![0; columns.len()],
+    );
     for (row, range) in offsets.windows(2).enumerate() {
         for place in range[0]..range[1] {
             let next = &mut next[columns[place as usize] as usize];

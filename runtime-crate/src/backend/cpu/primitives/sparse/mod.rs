@@ -44,17 +44,42 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
 impl<T: Scalar> Sparse<T> {
     fn new(op: &SparseMatmul, request: &Request<'_>) -> Result<Self> {
         let dense = op.dense_matrices();
-        let (width, steps) = (dense[1].dims()[1], dense.map(|desc| [desc.strides()[0], desc.strides()[1]]));
+        let (width, steps) = (
+            dense[1].dims()[1],
+            dense.map(|desc| [desc.strides()[0], desc.strides()[1]]),
+        );
         let indices = [Arg::RowOffsets, Arg::ColumnIndices].map(|arg| &request.constants[arg][..]);
         let inspect = !request.single_use && width == 1;
-        let mut structure = Structure::new(op, indices, inspect && steps[0][0] == 1 && steps[1][0] == 1, inspect);
+        let mut structure = Structure::new(
+            op,
+            indices,
+            inspect && steps[0][0] == 1 && steps[1][0] == 1,
+            inspect,
+        );
         let values = request.constants.get(Arg::Values).map(|bytes| {
-            let value = |place: u32| bytemuck::pod_read_unaligned::<T>(&bytes[place as usize * size_of::<T>()..][..size_of::<T>()]);
+            let value = |place: u32| {
+                bytemuck::pod_read_unaligned::<T>(
+                    &bytes[place as usize * size_of::<T>()..][..size_of::<T>()],
+                )
+            };
             // SAFETY: it touches no memory.
-            Aligned::of(structure.adopt(unsafe { lanes::<T>() }).into_iter().map(value)).map(Arc::new)
+            Aligned::of(
+                structure
+                    .adopt(unsafe { lanes::<T>() })
+                    .into_iter()
+                    .map(value),
+            )
+            .map(Arc::new)
         });
         let (values, factors) = (values.transpose()?, [op.alpha, op.beta]);
-        Ok(Self { structure: Arc::new(structure), values, factors, width, steps, element: PhantomData })
+        Ok(Self {
+            structure: Arc::new(structure),
+            values,
+            factors,
+            width,
+            steps,
+            element: PhantomData,
+        })
     }
 }
 
@@ -76,7 +101,10 @@ struct Operands<T> {
 
 impl<T: Scalar> Kernel for Sparse<T> {
     fn workspace_bytes(&self) -> usize {
-        self.structure.places.as_ref().map_or(0, |places| places.len() * size_of::<T>())
+        self.structure
+            .places
+            .as_ref()
+            .map_or(0, |places| places.len() * size_of::<T>())
     }
 
     fn keeps(&self, constant: Arg) -> bool {
@@ -84,39 +112,61 @@ impl<T: Scalar> Kernel for Sparse<T> {
     }
 
     fn with_factors(&self, alpha: f64, beta: f64) -> Option<Box<dyn Kernel>> {
-        Some(Box::new(Self { factors: [alpha, beta], ..self.clone() }))
+        Some(Box::new(Self {
+            factors: [alpha, beta],
+            ..self.clone()
+        }))
     }
 
     unsafe fn run(&self, execution: &Execution<'_>) {
         let (structure, [src_steps, dst_steps]) = (&*self.structure, self.steps);
         // SAFETY: the caller vouches for the operands, and the indices were checked against them.
-        execution.executor.parallel_for(structure.tasks.len() - 1, |task| unsafe {
-            let (start, end) = (structure.tasks[task], structure.tasks[task + 1]);
-            let mut values = self.values.as_ref().map_or_else(|| execution.operand(Arg::Values).0.cast_const(), |it| it.as_ptr()).cast::<T>();
-            if let Some(places) = &structure.places {
-                let copy = execution.workspace.at(0).cast::<T>();
-                (start[2]..end[2]).for_each(|i| *copy.add(i) = *values.add(places[i] as usize));
-                values = copy;
-            }
-            let operands = Operands {
-                columns: structure.columns.as_ptr().add(start[1]),
-                values,
-                adopted: self.values.is_some(),
-                upcoming: values.wrapping_add(end[2]),
-                src: execution.operand(Arg::SRC).0.cast(),
-                dst: execution.operand(Arg::Dst).0.cast(),
-                steps: [src_steps[0], dst_steps[0]],
-                factors: self.factors.map(T::from_f64),
-            };
-            let rows = &structure.rows[start[0]..end[0]];
-            if self.width > 1 && src_steps[1] == 1 && dst_steps[1] == 1 {
-                return times_matrix(rows, operands, self.width);
-            }
-            for column in 0..self.width {
-                let (src, dst) = (operands.src.wrapping_add(column * src_steps[1]), operands.dst.add(column * dst_steps[1]));
-                times_vector(rows, Operands { src, dst, ..operands });
-            }
-        });
+        execution
+            .executor
+            .parallel_for(structure.tasks.len() - 1, |task| unsafe {
+                let (start, end) = (structure.tasks[task], structure.tasks[task + 1]);
+                let mut values = self
+                    .values
+                    .as_ref()
+                    .map_or_else(
+                        || execution.operand(Arg::Values).0.cast_const(),
+                        |it| it.as_ptr(),
+                    )
+                    .cast::<T>();
+                if let Some(places) = &structure.places {
+                    let copy = execution.workspace.at(0).cast::<T>();
+                    (start[2]..end[2]).for_each(|i| *copy.add(i) = *values.add(places[i] as usize));
+                    values = copy;
+                }
+                let operands = Operands {
+                    columns: structure.columns.as_ptr().add(start[1]),
+                    values,
+                    adopted: self.values.is_some(),
+                    upcoming: values.wrapping_add(end[2]),
+                    src: execution.operand(Arg::SRC).0.cast(),
+                    dst: execution.operand(Arg::Dst).0.cast(),
+                    steps: [src_steps[0], dst_steps[0]],
+                    factors: self.factors.map(T::from_f64),
+                };
+                let rows = &structure.rows[start[0]..end[0]];
+                if self.width > 1 && src_steps[1] == 1 && dst_steps[1] == 1 {
+                    return times_matrix(rows, operands, self.width);
+                }
+                for column in 0..self.width {
+                    let (src, dst) = (
+                        operands.src.wrapping_add(column * src_steps[1]),
+                        operands.dst.add(column * dst_steps[1]),
+                    );
+                    times_vector(
+                        rows,
+                        Operands {
+                            src,
+                            dst,
+                            ..operands
+                        },
+                    );
+                }
+            });
     }
 }
 
@@ -128,10 +178,22 @@ multiversion! {
 
 /// `dst = alpha * sum + beta * dst`.
 #[inline(always)]
-unsafe fn finish<R: Real>(sum: R, [alpha, beta]: [R::Scalar; 2], dst: *mut R::Scalar, count: usize) {
+unsafe fn finish<R: Real>(
+    sum: R,
+    [alpha, beta]: [R::Scalar; 2],
+    dst: *mut R::Scalar,
+    count: usize,
+) {
     let product = sum * R::splat(alpha);
     // SAFETY: the caller vouches for the lanes.
-    unsafe { if beta == Default::default() { product } else { R::load(dst, count).mul_add(R::splat(beta), product) }.store(dst, count) }
+    unsafe {
+        if beta == Default::default() {
+            product
+        } else {
+            R::load(dst, count).mul_add(R::splat(beta), product)
+        }
+        .store(dst, count)
+    }
 }
 
 /// `count` rows of a band, from its row `first` on.
@@ -144,21 +206,42 @@ unsafe fn band<R: Real>(rows: &Rows, operands: &Operands<R::Scalar>, first: usiz
         let src = |i: usize| operands.src.add(*operands.columns.add(i) as usize + first);
         if operands.adopted {
             for i in 0..len {
-                prefetch(values.wrapping_add(i * count).wrapping_byte_add(2048).cast());
+                prefetch(
+                    values
+                        .wrapping_add(i * count)
+                        .wrapping_byte_add(2048)
+                        .cast(),
+                );
                 sum = R::load(values.add(i * count), count).mul_add(R::load(src(i), count), sum);
             }
         } else {
             let mut turned = [R::zero(); 16];
             for start in (0..len).step_by(R::LANES) {
                 let part = R::LANES.min(len - start);
-                R::transpose(values.add(start), len, turned.as_mut_ptr().cast(), R::LANES, [count, part]);
+                R::transpose(
+                    values.add(start),
+                    len,
+                    turned.as_mut_ptr().cast(),
+                    R::LANES,
+                    [count, part],
+                );
                 for (i, value) in turned[..part].iter().enumerate() {
-                    prefetch(values.wrapping_add((start + i) * count).wrapping_byte_add(2048).cast());
+                    prefetch(
+                        values
+                            .wrapping_add((start + i) * count)
+                            .wrapping_byte_add(2048)
+                            .cast(),
+                    );
                     sum = value.mul_add(R::load(src(start + i), count), sum);
                 }
             }
         }
-        finish(sum, operands.factors, operands.dst.add(rows.first as usize + first), count);
+        finish(
+            sum,
+            operands.factors,
+            operands.dst.add(rows.first as usize + first),
+            count,
+        );
     }
 }
 
@@ -197,19 +280,33 @@ multiversion! {
 
 /// `N` vectors of a row of `dst` from `column` on, with `count` lanes each.
 #[inline(always)]
-unsafe fn strip<R: Real, const N: usize>(row: &Rows, operands: &Operands<R::Scalar>, column: usize, count: usize) {
+unsafe fn strip<R: Real, const N: usize>(
+    row: &Rows,
+    operands: &Operands<R::Scalar>,
+    column: usize,
+    count: usize,
+) {
     let mut sums = [R::zero(); N];
     // SAFETY: the caller vouches for the operands.
     unsafe {
         for i in 0..row.len as usize {
             let value = R::splat(*operands.values.add(row.values as usize + i));
-            let src = operands.src.add(*operands.columns.add(i) as usize * operands.steps[0] + column);
+            let src = operands
+                .src
+                .add(*operands.columns.add(i) as usize * operands.steps[0] + column);
             for (j, sum) in sums.iter_mut().enumerate() {
                 *sum = R::load(src.add(j * R::LANES), count).mul_add(value, *sum);
             }
         }
         for (j, &sum) in sums.iter().enumerate() {
-            finish(sum, operands.factors, operands.dst.add(row.first as usize * operands.steps[1] + column + j * R::LANES), count);
+            finish(
+                sum,
+                operands.factors,
+                operands
+                    .dst
+                    .add(row.first as usize * operands.steps[1] + column + j * R::LANES),
+                count,
+            );
         }
     }
 }
