@@ -11,6 +11,7 @@
 #define WANTED(name) ONLY_##name
 #define UNROLL_IF_BAKED _Pragma("unroll")
 #define UNROLL_PARTLY_IF_BAKED _Pragma("unroll 4")
+#define INLINE_IF_BAKED INLINE
 #else
 #define PLAN global const
 #define DEFINE_PLAN
@@ -18,6 +19,8 @@
 #define WANTED(name) 1
 #define UNROLL_IF_BAKED ROLLED
 #define UNROLL_PARTLY_IF_BAKED ROLLED
+// Without constants to fold, copies of a large function only cost the compiler's time.
+#define INLINE_IF_BAKED static __attribute__((noinline))
 #endif
 
 #define PLAN_PARAMETER global const Plan *restrict stored_plan
@@ -36,12 +39,14 @@ typedef double2 real2;
 typedef double4 real4;
 #define to_real4 convert_double4
 #define REAL(literal) literal
+#define REAL_TYPE F64
 #else
 typedef float real;
 typedef float2 real2;
 typedef float4 real4;
 #define to_real4 convert_float4
 #define REAL(literal) literal##f
+#define REAL_TYPE F32
 #endif
 
 enum { F32 = 1, F64, BF16, F16, S8, U8, S32 };

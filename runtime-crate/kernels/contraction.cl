@@ -47,15 +47,25 @@ DEFINE_PLAN
 #define FACTOR_PARAMETERS PLAN_PARAMETER, global const void *restrict a, global const void *restrict b
 #define RESULT_PARAMETERS global sum *restrict partial_sums, TARGET_PARAMETERS
 
+INLINE int batch_offset(PLAN Plan *plan, PLAN Factor *factor, int batch) {
+    int offset = 0;
+    UNROLL for (int axis = 0; axis < BATCH_RANK; axis++) {
+        offset += take_digit(&batch, plan->batch_extent[axis]) * factor->batch[axis];
+    }
+    return offset;
+}
+
 // The part of the product that one work-group computes.
 typedef struct {
     int m, n, batch, split;
     int k_begin, k_end;
+    int a_start, b_start; // of the batch
 } Tile;
 
 // `number` counts batches, then splits.
 INLINE Tile make_tile(PLAN Plan *plan, int m, int n, int number) {
-    Tile tile = {m, n, take_digit(&number, plan->batches), 0, 0, plan->k};
+    const int batch = take_digit(&number, plan->batches);
+    Tile tile = {m, n, batch, 0, 0, plan->k, batch_offset(plan, &plan->a, batch), batch_offset(plan, &plan->b, batch)};
     if (plan->splits > 1) {
         tile.split = number;
         tile.k_begin = number * plan->split_k;
@@ -75,27 +85,19 @@ INLINE Tile group_tile(PLAN Plan *plan, int tile_m, int tile_n) {
     return make_tile(plan, row * tile_m, column * tile_n, rest);
 }
 
-INLINE int batch_offset(PLAN Plan *plan, PLAN Factor *factor, int batch) {
-    int offset = 0;
-    UNROLL for (int axis = 0; axis < BATCH_RANK; axis++) {
-        offset += take_digit(&batch, plan->batch_extent[axis]) * factor->batch[axis];
-    }
-    return offset;
-}
-
 // Where a line starts, and for the source of a convolution which pixel it is.
 typedef struct {
     int offset;
     Point pixel;
 } Line;
 
-INLINE Line line_at(PLAN Plan *plan, bool is_a, int batch, int index) {
+INLINE Line line_at(PLAN Plan *plan, bool is_a, const Tile tile, int index) {
     PLAN Factor *factor = is_a ? &plan->a : &plan->b;
     Line line = {0};
     // Lines past the end repeat the last one; their results are dropped.
     index = min(index, (is_a ? plan->m : plan->n) - 1);
     if (is_a && factor->windowed) line.pixel = take_point(&index, plan->window.result);
-    line.offset = batch_offset(plan, factor, batch) + index * factor->line;
+    line.offset = (is_a ? tile.a_start : tile.b_start) + index * factor->line;
     return line;
 }
 
@@ -114,7 +116,7 @@ INLINE bool locate(PLAN Plan *plan, bool is_a, const Line line, int k, int *offs
     return inside;
 }
 
-INLINE void finish_sums(PLAN Output *out, const Target target, int row, int column, sum4 x) {
+INLINE_IF_BAKED void finish_sums(PLAN Output *out, const Target target, int row, int column, sum4 x) {
     const Quad quad = quad_at(out, row, column, 1);
 #ifdef INTEGER
     // A float would round sums above 2^24.

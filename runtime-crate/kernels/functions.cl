@@ -10,9 +10,8 @@ INLINE real larger(real x, real y) { return x > y || isnan(x) ? x : y; }
 INLINE real smaller(real x, real y) { return x < y || isnan(x) ? x : y; }
 INLINE real limited(real x, real low, real high) { return smaller(larger(x, low), high); }
 
-INLINE real unary(int op, real x, real alpha, real beta) {
+INLINE_IF_BAKED real any_unary(int op, real x, real alpha, real beta) {
     switch (op) {
-    case RELU: return x < 0 ? (alpha == 0 ? 0 : alpha * x) : x;
     case GELU_ERF: return REAL(0.5) * x * (1 + erf(x * REAL(0.70710678118654752440)));
     case GELU_TANH:
     case SIGMOID:
@@ -40,6 +39,11 @@ INLINE real unary(int op, real x, real alpha, real beta) {
     case ROUND: return rint(x);
     default: return alpha * pow(x, beta);
     }
+}
+
+INLINE real unary(int op, real x, real alpha, real beta) {
+    if (op == RELU) return x < 0 ? (alpha == 0 ? 0 : alpha * x) : x;
+    return any_unary(op, x, alpha, beta);
 }
 
 INLINE real binary(int op, real x, real y, real alpha) {

@@ -37,7 +37,7 @@ INLINE Share own_share(PLAN Plan *plan) {
 }
 
 // The quad of a turn; its count is zero if there is none.
-INLINE Quad turn_quad(PLAN Plan *plan, const Share share, int turn) {
+INLINE_IF_BAKED Quad turn_quad(PLAN Plan *plan, const Share share, int turn) {
     int row = (share.part * plan->turns + turn) * plan->team_size + share.team.member;
     const bool exists = share.line < plan->lines && row < plan->quads;
     const int index = take_digit(&row, divide_up(plan->out.columns, 4));

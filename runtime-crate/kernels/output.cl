@@ -81,17 +81,27 @@ INLINE int offset_of(PLAN View *view, const Quad quad) {
     return offset;
 }
 
-INLINE real4 read_quad(PLAN View *view, global const void *from, const Quad quad) {
-    const int at = offset_of(view, quad);
+INLINE_IF_BAKED real4 read_any4(PLAN View *view, global const void *from, int at, int spread, int count) {
     if (view->vector) return load4(view->type, from, at);
     if (view->column == 0) return (real4)load1(view->type, from, at);
-    return gather4(view->type, from, at, quad.spread * view->column, quad.count);
+    return gather4(view->type, from, at, spread * view->column, count);
+}
+
+INLINE_IF_BAKED void write_any4(PLAN View *view, global void *to, int at, int spread, int count, real4 x) {
+    if (view->vector) store4(view->type, to, at, x);
+    else scatter4(view->type, to, at, spread * view->column, count, x);
+}
+
+INLINE real4 read_quad(PLAN View *view, global const void *from, const Quad quad) {
+    const int at = offset_of(view, quad);
+    if (view->vector && view->type == REAL_TYPE) return load4(REAL_TYPE, from, at);
+    return read_any4(view, from, at, quad.spread, quad.count);
 }
 
 INLINE void write_quad(PLAN View *view, global void *to, const Quad quad, real4 x) {
     const int at = offset_of(view, quad);
-    if (view->vector) store4(view->type, to, at, x);
-    else scatter4(view->type, to, at, quad.spread * view->column, quad.count, x);
+    if (view->vector && view->type == REAL_TYPE) store4(REAL_TYPE, to, at, x);
+    else write_any4(view, to, at, quad.spread, quad.count, x);
 }
 
 INLINE real4 apply_steps(PLAN Output *out, const Target target, const Quad quad, real4 x) {

@@ -47,7 +47,7 @@ INLINE void copy_along_k(PLAN Plan *plan, bool is_a, const Sources sources, cons
     UNROLL for (int pass = 0; pass < tile_lines; pass += ROWS_PER_PASS) {
         // Lines past the end only make results that are dropped.
         if (lines < tile_lines && row + pass >= lines) break;
-        const Line line = line_at(plan, is_a, tile.batch, (is_a ? tile.m : tile.n) + row + pass);
+        const Line line = line_at(plan, is_a, tile, (is_a ? tile.m : tile.n) + row + pass);
         int offset;
         const bool inside = locate(plan, is_a, line, k, &offset) && (plan->k % TILE_K == 0 || k < plan->k);
         const bool padded = is_a && plan->a.zero_point != 0;
@@ -61,7 +61,7 @@ INLINE void copy_across(PLAN Plan *plan, const Sources sources, const Tile tile,
     const uint row = LOCAL_ID / 8u, chunk = LOCAL_ID % 8u;
     UNROLL for (int panel = 0; panel < TILE_N; panel += 64) {
         const int n = min((int)(tile.n + panel + chunk * 8), (plan->n - 1) & ~7);
-        const Line line = line_at(plan, false, tile.batch, n);
+        const Line line = line_at(plan, false, tile, n);
         UNROLL for (int pass = 0; pass < 64; pass += ROWS_PER_PASS) {
             const int at = k + row + pass;
             const bool inside = plan->k % TILE_K == 0 || at < plan->k;
@@ -192,7 +192,7 @@ KERNEL(ITEMS) product(FACTOR_PARAMETERS, global const void *padding, global cons
 #ifdef INTEGER
             if (plan->a.zero_point != 0 && tile.split == 0 && n < plan->n) {
                 // B is packed, so its offset tells which of its batches this is.
-                const int first = batch_offset(plan, &plan->b, tile.batch) / plan->b.line;
+                const int first = tile.b_start / plan->b.line;
                 x -= plan->a.zero_point * vload4(0, column_sums + first + n);
             }
 #endif

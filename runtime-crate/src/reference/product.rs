@@ -46,7 +46,14 @@ impl Reference<'_> {
                 self.add_products(&mut sum, &op.attributes, runs, inputs);
             },
         );
-        self.finish(sum, src.data_type(), op.broadcast_bias(), index, channel)
+        let result = self.finish(sum, src.data_type(), op.broadcast_bias(), index, channel);
+        // Padding may be skipped, or be zeros that an infinite weight turns into NaN.
+        let (filter, mut is_finite) = (weights.narrowed(0, 1), true);
+        if sum.terms < filter.len() {
+            let (start, read) = (weights.offset(&[channel]), &self.inputs[Arg::Weights]);
+            filter.for_each_index(|at| is_finite &= read(start + filter.offset(at)).is_finite());
+        }
+        result.widened(if is_finite { 0.0 } else { f64::INFINITY })
     }
 
     /// `runs` holds the start and stride in `src` and in `weights`.
