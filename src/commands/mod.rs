@@ -6,6 +6,7 @@ mod bundle;
 mod debs;
 mod doctor;
 mod generate;
+mod manual;
 mod plan;
 mod publish;
 mod schema;
@@ -62,6 +63,7 @@ enum Command {
     Publish(publish::Args),
     Doctor(doctor::Args),
     Schema(schema::Args),
+    Manual(manual::Args),
 }
 
 impl Cli {
@@ -81,6 +83,7 @@ impl Cli {
             Command::Set(args) => set::run(args),
             Command::Generate(args) => generate::run(args),
             Command::Schema(args) => schema::run(args),
+            Command::Manual(args) => manual::run(args),
             Command::Build(args) => build::run(args),
             Command::Test(args) => test::run(args),
             Command::Abi(args) => abi::run(args),
