@@ -33,7 +33,8 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn write_pages(command: &clap::Command, folder: &Path) -> Result<()> {
-    let page = clap_mangen::Man::new(command.clone()).source(concat!("debflavor ", env!("CARGO_PKG_VERSION")));
+    let page = clap_mangen::Man::new(command.clone())
+        .source(concat!("debflavor ", env!("CARGO_PKG_VERSION")));
     let (path, mut text) = (folder.join(page.get_filename()), Vec::new());
     page.render(&mut text).doing("write", &path)?;
     files::write(&path, text)?;

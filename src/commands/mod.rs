@@ -1,7 +1,7 @@
 //! The command line: one file per command.
 
-mod build;
 mod abi;
+mod build;
 mod bundle;
 mod debs;
 mod doctor;

@@ -25,7 +25,8 @@ fn check(project: &Scratch, model: &str, script: &str) {
     let lintian = "lintian --fail-on error,warning target/debflavor/debs/*.changes >&2";
     project.build(&[]).exits(0);
     project.sh(lintian);
-    let purged = "apt-get purge -qq '?name(libgreet)' >&2; test -z \"$(find /usr /etc -name '*greet*')\"";
+    let purged =
+        "apt-get purge -qq '?name(libgreet)' >&2; test -z \"$(find /usr /etc -name '*greet*')\"";
     project.in_root(&format!("{PROGRAMS}{script}\n{purged}"));
 }
 
@@ -72,13 +73,23 @@ fn conflicts() {
 #[test]
 fn plugins() {
     let project = greet();
-    project.append(PROJECT, "\n[[library]]\nname = \"voice\"\nsoversion = \"0\"\nkind = \"plugin\"\n");
-    project.append(PROJECT, "\n[build]\ncmake.GREET_PLUGIN = true\ncmake.GREET_PLUGIN_DIR = \"{plugin-dir}\"\n");
+    project.append(
+        PROJECT,
+        "\n[[library]]\nname = \"voice\"\nsoversion = \"0\"\nkind = \"plugin\"\n",
+    );
+    project.append(
+        PROJECT,
+        "\n[build]\ncmake.GREET_PLUGIN = true\ncmake.GREET_PLUGIN_DIR = \"{plugin-dir}\"\n",
+    );
     let script = "
         get libgreet1 libgreet-dev libgreet1-loud libgreet1-quiet libgreet-examples
         test \"$(run quiet | grep plugin | xargs)\" = 'plugin loud plugin quiet'
         apt-get remove -qq libgreet1-loud
         test \"$(quiet/hello | grep plugin)\" = 'plugin quiet'";
     check(&project, "plugins", script);
-    assert!(project.field("libgreet1-quiet", "Depends").contains("libgreet1 (= 1.0-1)"));
+    assert!(
+        project
+            .field("libgreet1-quiet", "Depends")
+            .contains("libgreet1 (= 1.0-1)")
+    );
 }

@@ -1,3 +1,10 @@
 //! Tests that drive the real binary. They share one executable, which links once.
 
+mod build;
+mod coexistence;
+mod generate;
+mod plan;
+mod projects;
+mod set;
 mod support;
+mod terminal;

@@ -6,7 +6,10 @@ pub const PROJECT: &str = "debian/profiles/project.toml";
 
 fn copy_of(folder: &str, to: &str) -> Scratch {
     let scratch = Scratch::new();
-    scratch.sh(&format!("cp -R '{}' {to}", checkout().join(folder).display()));
+    scratch.sh(&format!(
+        "cp -R '{}' {to}",
+        checkout().join(folder).display()
+    ));
     scratch
 }
 
@@ -44,7 +47,11 @@ impl Scratch {
 
     /// A control field of a package of the last build.
     pub fn field(&self, package: &str, field: &str) -> String {
-        self.sh(&format!("dpkg-deb -f target/debflavor/debs/{package}_*.deb {field}")).trim().to_owned()
+        self.sh(&format!(
+            "dpkg-deb -f target/debflavor/debs/{package}_*.deb {field}"
+        ))
+        .trim()
+        .to_owned()
     }
 
     /// Runs a script as root in a throwaway Debian root, where `get PACKAGE...` installs our packages with apt.
@@ -53,7 +60,10 @@ impl Scratch {
         let get = "get() { apt-get install -qq --no-install-recommends \
                    $(for p; do echo ./target/debflavor/debs/${p}_*.deb; done) >&2; }";
         let mut command = std::process::Command::new(checkout().join("tests/in-root"));
-        command.arg("--bind").arg(self.path("")).args(["bookworm", "sh", "-exc"]);
+        command
+            .arg("--bind")
+            .arg(self.path(""))
+            .args(["bookworm", "sh", "-exc"]);
         outcome(command.arg(format!("{get}\n{script}"))).exits(0)
     }
 }
