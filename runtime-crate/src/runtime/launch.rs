@@ -156,7 +156,8 @@ impl Command<'_> {
             )));
         };
         if let Some(required) = kernel.info().required_work_group_size
-            && *range.0.local.get_or_insert(required) != required
+            && (*range.0.local.get_or_insert(required) != required
+                || required[range.0.dimensions..].iter().any(|&size| size > 1))
         {
             return Err(Error::invalid(format!(
                 "it requires work-groups of {required:?}"

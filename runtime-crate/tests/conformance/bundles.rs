@@ -154,7 +154,11 @@ fn kernel_queries(rig: &Rig) -> Outcome {
     rig.need_driver()?;
     let (fixed, free) = (rig.kernel("fixed")?, rig.kernel("places")?);
     assert_eq!(fixed.info().required_work_group_size, Some([8, 4, 1]));
-    assert!(fixed.info().local_memory >= 128, "{:?}", fixed.info());
+    // A known fault of PoCL 6, which is also behind the Level Zero test driver: it reports none.
+    let device = rig.device.info();
+    let is_pocl6 = device.version.contains("PoCL") && device.driver_version.starts_with("6.");
+    let reports = !is_pocl6 && device.name != "Level Zero test driver";
+    assert_eq!(fixed.info().local_memory >= 128, reports, "{:?}", fixed.info());
     let info = free.info();
     assert_eq!((free.name(), info.argument_count), ("places", 1));
     assert_eq!(info.required_work_group_size, None);
