@@ -53,7 +53,10 @@ impl Adder {
     }
 
     fn launch(&self) -> Result<Event> {
-        let (range, arguments) = (NdRange::new([GROUP], [GROUP]), [(&self.data).into(), 1_u32.into()]);
+        let (range, arguments) = (
+            NdRange::new([GROUP], [GROUP]),
+            [(&self.data).into(), 1_u32.into()],
+        );
         // SAFETY: there is one work-item for each element.
         unsafe { self.queue.command().launch(&self.kernel, range, &arguments) }
     }
@@ -66,29 +69,43 @@ impl Adder {
 /// Eight threads submit to one queue, and never wait.
 fn submit(device: &Device) -> Result<()> {
     static RUN: AtomicU32 = AtomicU32::new(0);
-    let adder = (device.backend() == Backend::OpenCl).then(|| Adder::new(device)).transpose()?;
-    let queue = adder.as_ref().map_or_else(|| Queue::new(device), |it| Ok(it.queue.clone()))?;
+    let adder = (device.backend() == Backend::OpenCl)
+        .then(|| Adder::new(device))
+        .transpose()?;
+    let queue = adder
+        .as_ref()
+        .map_or_else(|| Queue::new(device), |it| Ok(it.queue.clone()))?;
     let one = || match &adder {
         Some(adder) => adder.launch(),
-        None => queue.command().host_task(|| Ok(_ = RUN.fetch_add(1, Relaxed))),
+        None => queue
+            .command()
+            .host_task(|| Ok(_ = RUN.fetch_add(1, Relaxed))),
     };
     let flood = |count: usize| {
         let share = || (0..count / THREADS).try_for_each(|_| one().map(drop));
         std::thread::scope(|scope| {
             let threads = [(); THREADS].map(|()| scope.spawn(share));
-            threads.into_iter().try_for_each(|it| it.join().expect("it does not panic"))
+            threads
+                .into_iter()
+                .try_for_each(|it| it.join().expect("it does not panic"))
         })?;
         queue.wait()
     };
     flood(SUBMISSIONS / 10)?;
     let before = peak_megabytes();
     let time = seconds(|| flood(SUBMISSIONS))?;
-    let run = adder.as_ref().map_or(Ok(RUN.swap(0, Relaxed) as usize), Adder::count)?;
+    let run = adder
+        .as_ref()
+        .map_or(Ok(RUN.swap(0, Relaxed) as usize), Adder::count)?;
     assert_eq!(run, SUBMISSIONS + SUBMISSIONS / 10);
     println!(
         "  {SUBMISSIONS} {} from {THREADS} threads: {time:.2} s; peak memory {before:.1} MB after \
          a tenth as many, {:.1} MB after all",
-        if adder.is_some() { "launches" } else { "host tasks" },
+        if adder.is_some() {
+            "launches"
+        } else {
+            "host tasks"
+        },
         peak_megabytes()
     );
     Ok(())
@@ -102,7 +119,10 @@ fn launch(device: &Device) -> Result<()> {
     let loader = unsafe { libloading::Library::new("libOpenCL.so.1") }.expect("it is loaded");
     let raw = raw::Raw::new(&loader, &adder.queue, &adder.kernel, &adder.data)?;
     adder.launch()?.wait()?;
-    for (name, batch) in [("launch and wait", 1), ("1000 launches, then wait", LAUNCHES)] {
+    for (name, batch) in [
+        ("launch and wait", 1),
+        ("1000 launches, then wait", LAUNCHES),
+    ] {
         let (mut ours, mut theirs, mut ratios) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             let own = seconds(|| {
@@ -139,7 +159,10 @@ fn collective_time<T: Number>(queue: &Queue, one: T) -> Result<f64> {
             let range = NdRange::new([ITEMS], [GROUP]);
             let event = queue.command().parallel_for(range, 0, move |item| {
                 let sum = item.sub_group().reduce(one, GroupOp::Plus);
-                view.set(item.global_id(0), item.work_group().inclusive_scan(sum, GroupOp::Plus));
+                view.set(
+                    item.global_id(0),
+                    item.work_group().inclusive_scan(sum, GroupOp::Plus),
+                );
                 Ok(())
             });
             event?.wait()
@@ -150,9 +173,14 @@ fn collective_time<T: Number>(queue: &Queue, one: T) -> Result<f64> {
 
 fn collectives(device: &Device) -> Result<()> {
     let queue = Queue::new(device)?;
-    let (single, half) = (collective_time(&queue, 1.0_f32)?, collective_time(&queue, f16::ONE)?);
+    let (single, half) = (
+        collective_time(&queue, 1.0_f32)?,
+        collective_time(&queue, f16::ONE)?,
+    );
     let ratio = half / single;
-    println!("  reduce and scan: f32 {single:.1} ns a work-item, f16 {half:.1} ns, ratio {ratio:.2}");
+    println!(
+        "  reduce and scan: f32 {single:.1} ns a work-item, f16 {half:.1} ns, ratio {ratio:.2}"
+    );
     Ok(())
 }
 

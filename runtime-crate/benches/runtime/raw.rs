@@ -24,7 +24,12 @@ type Enqueue =
 
 impl<'a> Raw<'a> {
     /// On the handles of `queue`, `kernel` and `memory`, which must outlive it.
-    pub fn new(loader: &'a Library, queue: &Queue, kernel: &Kernel, memory: &Memory) -> Result<Self> {
+    pub fn new(
+        loader: &'a Library,
+        queue: &Queue,
+        kernel: &Kernel,
+        memory: &Memory,
+    ) -> Result<Self> {
         const THERE: &str = "the loader has OpenCL 2.0's functions";
         // SAFETY: the types are those of OpenCL's header.
         unsafe {
@@ -51,7 +56,17 @@ impl<'a> Raw<'a> {
                     _ => (self.set)(kernel, 0, size_of::<Handle>(), (&raw const data).cast()),
                 },
                 (self.set)(kernel, 1, 4, (&raw const step).cast()),
-                (self.enqueue)(self.queue, kernel, 1, null(), &size, &size, 0, null(), null()),
+                (self.enqueue)(
+                    self.queue,
+                    kernel,
+                    1,
+                    null(),
+                    &size,
+                    &size,
+                    0,
+                    null(),
+                    null(),
+                ),
             ]
         };
         assert_eq!(statuses, [0; 3]);

@@ -100,3 +100,58 @@ pub(crate) fn signatures(module: &[u8]) -> Result<Signatures> {
     };
     entries.into_iter().map(signature).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `kernel void f(global int *, local int *, int3)`.
+    fn module() -> Vec<u32> {
+        let instructions: [&[u32]; 10] = [
+            &[OP_ENTRY_POINT, MODEL_KERNEL, 9, u32::from(b'f')],
+            &[OP_TYPE_INT, 1, 32, 0],
+            &[OP_TYPE_VECTOR, 2, 1, 3],
+            &[OP_TYPE_POINTER, 3, 5, 1],
+            &[OP_TYPE_POINTER, 4, STORAGE_WORKGROUP, 1],
+            &[OP_FUNCTION, 7, 9, 0, 8],
+            &[OP_FUNCTION_PARAMETER, 3, 10],
+            &[OP_FUNCTION_PARAMETER, 4, 11],
+            &[OP_FUNCTION_PARAMETER, 2, 12],
+            &[OP_FUNCTION_END],
+        ];
+        let mut words = vec![MAGIC, 0x1_0000, 0, 13, 0];
+        for instruction in instructions {
+            words.push((instruction.len() as u32) << 16 | instruction[0]);
+            words.extend(&instruction[1..]);
+        }
+        words
+    }
+
+    #[test]
+    fn reads_parameters_and_refuses_every_cut() {
+        let words = module();
+        let bytes: &[u8] = bytemuck::cast_slice(&words);
+        let wanted = [
+            Parameter::Pointer,
+            Parameter::Local,
+            Parameter::Value(Some(16)),
+        ];
+        assert_eq!(signatures(bytes).unwrap()["f"], wanted);
+        assert!((0..bytes.len()).all(|len| signatures(&bytes[..len]).is_err()));
+    }
+
+    #[test]
+    fn damage_gives_an_answer_or_a_build_error() {
+        let mut seed = 1_u64;
+        for _ in 0..20_000 {
+            let mut words = module();
+            for _ in 0..3 {
+                seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                let place = (seed >> 40) as usize % words.len();
+                words[place] ^= (seed >> 8) as u32 >> (seed >> 59);
+            }
+            let answer = signatures(bytemuck::cast_slice(&words));
+            assert!(answer.map_or_else(|it| it.kind() == ErrorKind::Build, |it| !it.is_empty()));
+        }
+    }
+}

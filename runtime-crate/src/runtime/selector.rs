@@ -225,6 +225,80 @@ mod tests {
         }
     }
 
+    /// Text from the grammar's own words, with some out of place.
+    fn noise(seed: &mut u64) -> String {
+        let mut pick = |words: &[&'static str]| {
+            *seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            words[(*seed >> 33) as usize % words.len()]
+        };
+        let odd = [
+            "",
+            ":",
+            ";",
+            ",",
+            ".",
+            "!",
+            " ",
+            "\0",
+            "İ",
+            "-",
+            "99999999999999999999",
+        ];
+        let mut text = String::new();
+        loop {
+            for words in [
+                &["", "", "!"][..],
+                &["*", "opencl", "Level_Zero", "cuda"],
+                &[":"],
+                &["*", "0", "1", "GPU", "cpu"],
+                &["", "", ".*", ".1", ",0"],
+            ] {
+                text += match pick(&["odd", "", "", "", "", "", "", ""]) {
+                    "odd" => pick(&odd),
+                    _ => pick(words),
+                };
+            }
+            match pick(&["", ";"]) {
+                "" => return text,
+                separator => text += separator,
+            }
+        }
+    }
+
+    #[test]
+    fn any_text_is_refused_or_keeps_the_laws() {
+        let (mut seed, mut valid) = (1, 0);
+        for _ in 0..20_000 {
+            let text = noise(&mut seed);
+            let twins = [text.to_ascii_uppercase(), format!(";{text};")];
+            if let Err(why) = Filter::parse(&text) {
+                assert!(!why.is_empty(), "{text:?}");
+                assert!(
+                    twins.iter().all(|twin| Filter::parse(twin).is_err()),
+                    "{text:?}"
+                );
+                continue;
+            }
+            valid += 1;
+            let chosen = picked(&text);
+            assert!(twins.iter().all(|twin| picked(twin) == chosen), "{text:?}");
+            // A discard takes away what it names, and nothing else.
+            let rest = chosen.split(' ').filter(|name| !name.starts_with("ze"));
+            let rest = rest.collect::<Vec<_>>().join(" ");
+            assert_eq!(picked(&format!("{text};!level_zero:0")), rest, "{text:?}");
+            assert_eq!(picked(&format!("{text};!*:*")), "", "{text:?}");
+            // An accept adds, unless it replaces the `*:*` that discards alone imply.
+            if !text.trim_start_matches(';').starts_with('!') {
+                let more = picked(&format!("opencl:1;{text}"));
+                assert!(
+                    chosen.split(' ').all(|name| more.contains(name)),
+                    "{text:?}"
+                );
+            }
+        }
+        assert!((2_000..18_000).contains(&valid), "{valid}");
+    }
+
     #[test]
     fn refuses_as_dpcpp_does() {
         for text in [

@@ -158,7 +158,12 @@ fn kernel_queries(rig: &Rig) -> Outcome {
     let device = rig.device.info();
     let is_pocl6 = device.version.contains("PoCL") && device.driver_version.starts_with("6.");
     let reports = !is_pocl6 && device.name != "Level Zero test driver";
-    assert_eq!(fixed.info().local_memory >= 128, reports, "{:?}", fixed.info());
+    assert_eq!(
+        fixed.info().local_memory >= 128,
+        reports,
+        "{:?}",
+        fixed.info()
+    );
     let info = free.info();
     assert_eq!((free.name(), info.argument_count), ("places", 1));
     assert_eq!(info.required_work_group_size, None);
