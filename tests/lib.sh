@@ -35,3 +35,9 @@ debian_mirror() {
     # shellcheck disable=SC2016 # apt expands the field
     apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
 }
+
+# Runs `cargo COMMAND` on primula with every feature. Suites share this, so that it compiles once.
+primula_cargo() {
+    need_apt g++ cmake libtbb-dev libclang-dev clang-15 llvm-spirv-15 ocl-icd-opencl-dev libze-dev
+    cargo "$1" --locked -p primula --profile checked --all-features "${@:2}"
+}
