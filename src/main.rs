@@ -1,6 +1,7 @@
 //! debflavor: Debian packages for accelerated libraries. ARCHITECTURE.md maps the modules.
 
 mod abi;
+mod audit;
 mod commands;
 mod debian;
 mod error;

@@ -4,6 +4,11 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::host::deb::Deb;
+use crate::host::workspace::Workspace;
+use crate::host::{files, system};
+
+/// Stands among the packages of a clean build, and names their suite.
+pub const SUITE_STAMP: &str = ".suite";
 
 #[derive(Debug, clap::Args)]
 pub struct DebsArg {
@@ -14,25 +19,42 @@ pub struct DebsArg {
 
 impl DebsArg {
     pub fn open(&self) -> Result<Vec<Deb>> {
-        let folder = self
-            .debs
-            .as_deref()
-            .unwrap_or(Path::new("target/debflavor/debs"));
-        let debs = match folder.exists() {
-            true => Deb::open_all(folder)?,
-            false => Vec::new(),
-        };
-        if debs.is_empty() {
-            return Err(Error::input(format!("{} holds no .deb", folder.display()))
-                .hint("run `debflavor build` first, or name a folder with --debs"));
-        }
-        Ok(debs)
+        read(&self.folder(Workspace::built_debs)?)
+    }
+
+    /// For packages that reach users: those of the last build must have passed the guard and the audit.
+    pub fn open_accepted(&self) -> Result<Vec<Deb>> {
+        read(&self.folder(Workspace::accepted_debs)?)
     }
 
     /// The suite that the packages were built for.
     pub fn suite(&self) -> String {
-        crate::host::system::suite()
+        self.folder(Workspace::built_debs)
+            .map_or_else(|_| system::suite(), |it| suite_of(&it))
     }
+
+    fn folder(&self, of_workspace: fn(&Workspace) -> Result<PathBuf>) -> Result<PathBuf> {
+        match &self.debs {
+            Some(folder) => Ok(folder.clone()),
+            None if Workspace::exists() => of_workspace(&Workspace::open()?),
+            None => Err(Error::input("there are no profiles here, and so no last build")
+                .hint("name a folder of packages with --debs, or run `debflavor build` in a source tree")),
+        }
+    }
+}
+
+fn read(folder: &Path) -> Result<Vec<Deb>> {
+    let debs = Deb::open_all(folder)?;
+    if debs.is_empty() {
+        return Err(Error::input(format!("{} holds no .deb", folder.display()))
+            .hint("run `debflavor build` first, or name another folder with --debs"));
+    }
+    Ok(debs)
+}
+
+pub fn suite_of(folder: &Path) -> String {
+    let stamp = files::read_text(&folder.join(SUITE_STAMP), 1 << 10);
+    stamp.map_or_else(|_| system::suite(), |it| it.trim().to_owned())
 }
 
 /// Refuses a set that no one system could install from: two files of one package.

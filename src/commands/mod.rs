@@ -3,6 +3,7 @@
 mod abi;
 mod build;
 mod bundle;
+mod check;
 mod debs;
 mod doctor;
 mod generate;
@@ -57,8 +58,9 @@ enum Command {
     Set(set::Args),
     Generate(generate::Args),
     Build(build::Args),
-    Test(test::Args),
     Abi(abi::Args),
+    Test(test::Args),
+    Check(check::Args),
     Bundle(bundle::Args),
     Publish(publish::Args),
     Doctor(doctor::Args),
@@ -85,8 +87,9 @@ impl Cli {
             Command::Schema(args) => schema::run(args),
             Command::Manual(args) => manual::run(args),
             Command::Build(args) => build::run(args),
-            Command::Test(args) => test::run(args),
             Command::Abi(args) => abi::run(args),
+            Command::Test(args) => test::run(args),
+            Command::Check(args) => check::run(args),
             Command::Bundle(args) => bundle::run(args),
             Command::Publish(args) => publish::run(args),
             Command::Doctor(args) => doctor::run(args),

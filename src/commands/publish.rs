@@ -69,7 +69,7 @@ impl fmt::Display for Report {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let debs = args.debs.open()?;
+    let debs = args.debs.open_accepted()?;
     let suite = args.suite.unwrap_or_else(|| args.debs.suite());
     roots::check_suite_name(&suite)?;
     let root = std::path::absolute(&args.out).doing("find", &args.out)?;

@@ -32,6 +32,13 @@ impl Relation {
         self.bound.as_ref().map(|(_, version)| version.as_str())
     }
 
+    /// Whether it asks for just this version, as packages of one source do of each other.
+    pub fn is_exactly(&self, version: &str) -> bool {
+        self.bound
+            .as_ref()
+            .is_some_and(|(operator, bound)| operator == "=" && bound == version)
+    }
+
     /// Whether it names this version of this package.
     pub fn matches(&self, name: &str, version: &str) -> bool {
         let holds = |(operator, bound): &(String, String)| {

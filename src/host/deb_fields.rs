@@ -1,5 +1,7 @@
 //! What a package's control fields say.
 
+use std::path::PathBuf;
+
 use super::deb::Deb;
 use crate::debian::field::{self, Relation};
 use crate::error::{Error, Result};
@@ -19,6 +21,49 @@ impl Deb {
     /// `Pre-Depends` and `Depends`.
     pub fn depends(&self) -> Vec<Vec<Relation>> {
         [self.relations("Pre-Depends"), self.relations("Depends")].concat()
+    }
+
+    /// Whether it is this package, or provides it.
+    pub fn offers(&self, name: &str) -> bool {
+        self.name == name
+            || self
+                .relations("Provides")
+                .concat()
+                .iter()
+                .any(|it| it.name == name)
+    }
+
+    /// Whether a field such as `Conflicts` covers the other package.
+    pub fn names_in(&self, field: &str, other: &Self) -> bool {
+        let covers = |it: &Relation| match it.name == other.name {
+            true => it.matches(&other.name, &other.version),
+            false => other.offers(&it.name),
+        };
+        self.relations(field).concat().iter().any(covers)
+    }
+
+    /// Each link that its postinst has update-alternatives make, with its target.
+    pub fn alternatives(&self) -> Vec<(PathBuf, PathBuf)> {
+        let script = self
+            .control_files
+            .get("postinst")
+            .map_or("", String::as_str)
+            .replace("\\\n", " ");
+        let calls = script
+            .lines()
+            .filter(|line| line.contains("update-alternatives"));
+        let words: Vec<String> = calls.filter_map(shlex::split).flatten().collect();
+        let link = |words: &[String]| {
+            let is_literal = !words[1].contains('$') && !words[3].contains('$');
+            let makes_link = words[0] == "--install" || words[0] == "--slave";
+            (makes_link && is_literal).then(|| {
+                (
+                    words[1].clone().into(),
+                    words[3].trim_end_matches(';').into(),
+                )
+            })
+        };
+        words.windows(4).filter_map(link).collect()
     }
 
     /// Refuses names and versions that are unsafe in a file's name.

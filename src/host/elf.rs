@@ -1,10 +1,11 @@
 //! What the dynamic linker sees of an ELF file.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use object::read::elf::{FileHeader, ProgramHeader, Sym};
+use object::read::elf::{FileHeader, ProgramHeader, Rel, Rela, SectionHeader, Sym};
 use object::{Endianness, ReadCache, ReadRef, elf};
 
 use super::files::IoContext;
@@ -27,6 +28,10 @@ pub struct Elf {
     pub exports: Vec<Symbol>,
     /// Sorted. It includes the variables that a program copies from a library.
     pub imports: Vec<Import>,
+    /// Its own exports that it reaches through the dynamic linker, which may hand it another file's.
+    pub interposable: BTreeSet<String>,
+    /// It has sections in which compilers record their flags.
+    pub has_compiler_notes: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -136,6 +141,24 @@ fn parse<'data, Header: FileHeader<Endian = Endianness>>(
                 },
                 weak: weak || symbol.st_bind() == elf::STB_GNU_UNIQUE,
             });
+        }
+    }
+    for section in sections.iter() {
+        let name = text(sections.section_name(endian, section).unwrap_or_default());
+        file.has_compiler_notes |= super::compiler_notes::SECTIONS.contains(&name.as_str());
+        if symbols.is_empty() || section.link(endian) != symbols.section() {
+            continue;
+        }
+        let plain = section.rel(endian, data)?.into_iter().flat_map(|it| it.0);
+        let with_addend = section.rela(endian, data)?.into_iter().flat_map(|it| it.0);
+        let is_mips = header.is_mips64el(endian);
+        let indices = plain.filter_map(|it| it.symbol(endian));
+        for index in indices.chain(with_addend.filter_map(|it| it.symbol(endian, is_mips))) {
+            let symbol = symbols.symbol(index)?;
+            if !symbol.is_undefined(endian) && symbol.st_visibility() == elf::STV_DEFAULT {
+                file.interposable
+                    .insert(text(symbols.symbol_name(endian, symbol)?));
+            }
         }
     }
     file.exports.sort();

@@ -53,6 +53,16 @@ pub fn read_exact_text(path: &Path, limit: u64) -> Result<String> {
     })
 }
 
+/// The first `limit` bytes of a file in any encoding, for searching.
+pub fn read_lossy(path: &Path, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    let file = File::open(path).doing("read", path)?;
+    file.take(limit)
+        .read_to_end(&mut bytes)
+        .doing("read", path)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 pub fn create_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).doing("create", path)
 }
@@ -162,6 +172,18 @@ pub fn lock(path: &Path) -> Result<File> {
     }
     file.lock().doing("lock", path)?;
     Ok(file)
+}
+
+/// Not under `TMPDIR` if that holds what compiler flags and CMake lists cannot.
+pub fn plain_temporary_dir() -> Result<tempfile::TempDir> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-".contains(c);
+    let usual = std::env::temp_dir();
+    let is_usable = usual.is_absolute() && usual.to_string_lossy().chars().all(is_plain);
+    let parent = if is_usable { &usual } else { Path::new("/tmp") };
+    let folder = tempfile::Builder::new()
+        .prefix("debflavor-")
+        .tempdir_in(parent);
+    folder.doing("create a folder in", parent)
 }
 
 pub fn temporary_dir() -> Result<tempfile::TempDir> {

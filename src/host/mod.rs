@@ -1,9 +1,14 @@
 //! Everything that touches the machine: files, processes, dpkg and apt.
 
-pub mod apt;
-pub mod autopkgtest;
-pub mod deb;
 mod deb_fields;
+pub mod apt;
+pub mod archive;
+pub mod autopkgtest;
+pub mod compiler_notes;
+pub mod consumer;
+pub mod database;
+pub mod deb;
+pub mod deb_fields;
 pub mod elf;
 pub mod export;
 pub mod files;
@@ -12,6 +17,8 @@ pub mod gpu;
 pub mod headers;
 pub mod installed;
 pub mod linker;
+pub mod lintian;
+pub mod mirror;
 pub mod process;
 pub mod release;
 pub mod repository;

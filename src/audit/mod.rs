@@ -1,0 +1,123 @@
+//! The audit: faults of built packages that lintian does not see. Each rule has a file in `rules/`.
+
+mod finding;
+mod package;
+mod report;
+mod rules;
+mod set;
+mod view;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+pub use report::{Report, check_waivers};
+
+use self::finding::Finding;
+use self::package::Package;
+use self::set::Set;
+use self::view::View;
+use crate::error::Result;
+use crate::host::deb::Deb;
+use crate::host::files;
+use crate::plan::Plan;
+use crate::ui;
+
+/// The packages that a host needs so that nothing goes unchecked.
+pub fn tools(lintian: bool) -> Vec<&'static str> {
+    let own = [
+        "binutils",
+        "cmake",
+        "g++",
+        "libclang-dev",
+        "make",
+        "pkgconf",
+    ];
+    own.into_iter()
+        .chain(lintian.then_some("lintian"))
+        .collect()
+}
+
+/// What is known of the packages, beyond their own contents.
+#[derive(Default)]
+pub struct Context<'a> {
+    pub plan: Option<&'a Plan>,
+    /// Files that hold the compilers' command lines, each with the name of its build.
+    pub compiler_records: Vec<(String, PathBuf)>,
+    pub lintian: bool,
+    /// The source package, which only lintian reads.
+    pub dsc: Option<PathBuf>,
+}
+
+/// Audits the packages. Waivers are the caller's to apply.
+pub fn run(debs: &[Deb], context: &Context) -> Result<Report> {
+    let _activity = ui::Activity::start("Auditing the packages");
+    let (own, lintian) = std::thread::scope(|scope| {
+        let lintian = scope.spawn(|| rules::lintian::check(debs, context));
+        (own_findings(debs, context), lintian.join())
+    });
+    let lintian = lintian.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    let names = debs.iter().map(|deb| deb.name.clone());
+    Ok(Report::new(
+        crate::text::distinct(names),
+        [own?, lintian?].concat(),
+    ))
+}
+
+fn own_findings(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
+    let scratch = files::plain_temporary_dir()?;
+    let unpack =
+        |(index, deb): (usize, &Deb)| Package::unpack(deb, scratch.path().join(index.to_string()));
+    let packages: Vec<Package> = debs.iter().enumerate().map(unpack).collect::<Result<_>>()?;
+    let mut architectures: BTreeSet<&str> =
+        debs.iter().map(|deb| deb.architecture.as_str()).collect();
+    if architectures.len() > 1 {
+        architectures.remove("all");
+    }
+    let mut findings = Vec::new();
+    for architecture in architectures {
+        let members = packages
+            .iter()
+            .filter(|it| [architecture, "all"].contains(&it.deb.architecture.as_str()));
+        let set = Set::new(architecture, members.collect(), context.plan)?;
+        findings.extend(rules::soname::check(&set));
+        findings.extend(rules::package_name::check(&set));
+        findings.extend(rules::symlinks::check(&set)?);
+        findings.extend(rules::runpath::check(&set));
+        findings.extend(rules::undefined::check(&set)?);
+        findings.extend(rules::file_conflict::check(&set));
+        findings.extend(rules::symbol_clash::check(&set));
+        findings.extend(rules::runtimes::check(&set));
+        findings.extend(rules::experimental::check(&set));
+        findings.extend(rules::native_flags::check(&set, &context.compiler_records)?);
+        findings.extend(development_findings(&set)?);
+    }
+    Ok(findings)
+}
+
+fn development_findings(set: &Set) -> Result<Vec<Finding>> {
+    let mut packages = set.packages.clone();
+    packages.retain(|it| view::is_for_development(it));
+    if packages.is_empty() {
+        return Ok(Vec::new());
+    }
+    let toolchain = set.toolchain_paths()?;
+    let reaches = |from: &Package, to: &Package| {
+        set.closure(from)
+            .ours
+            .iter()
+            .any(|it| it.name() == to.name())
+    };
+    let mut findings = Vec::new();
+    for package in &packages {
+        let view = View::new(set, package, &toolchain)?;
+        // Headers that other packages complete are judged together with those.
+        let is_part = packages
+            .iter()
+            .any(|other| reaches(other, package) && !reaches(package, other));
+        if !is_part {
+            findings.extend(rules::headers::check(set, &view)?);
+        }
+        findings.extend(rules::configs::check(set, &view)?);
+    }
+    Ok(findings)
+}

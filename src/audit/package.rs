@@ -1,0 +1,212 @@
+//! One unpacked package.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::host::deb::{self, Deb, Entry, EntryKind};
+use crate::host::elf::{self, Elf};
+use crate::host::files;
+
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+
+pub struct Package {
+    pub deb: Deb,
+    root: PathBuf,
+    /// By merged path, with the links that its postinst makes through update-alternatives.
+    pub entries: BTreeMap<PathBuf, Entry>,
+    /// The links that update-alternatives makes, which several packages may share.
+    pub alternatives: BTreeMap<PathBuf, PathBuf>,
+    pub binaries: Vec<Binary>,
+}
+
+/// An ELF file.
+pub struct Binary {
+    pub path: PathBuf,
+    pub elf: Elf,
+    /// A library that the dynamic linker finds unaided.
+    pub is_public: bool,
+}
+
+/// A path as a system with merged /usr knows it, relative to the root.
+pub fn merged(path: &Path) -> PathBuf {
+    let path = deb::resolve(Path::new(""), path);
+    let is_aliased = ["bin", "sbin", "lib", "lib32", "lib64"]
+        .iter()
+        .any(|it| path.starts_with(it));
+    if is_aliased {
+        Path::new("usr").join(path)
+    } else {
+        path
+    }
+}
+
+pub fn file_name(path: &Path) -> &str {
+    path.file_name()
+        .and_then(|it| it.to_str())
+        .unwrap_or_default()
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// Whether the linkers search this merged folder by default.
+pub fn is_library_folder(folder: &Path) -> bool {
+    let is_multiarch =
+        file_name(folder).contains("-linux-") && folder_of(folder) == Path::new("usr/lib");
+    is_multiarch
+        || ["usr/lib", "usr/lib32", "usr/lib64", "usr/local/lib"]
+            .iter()
+            .any(|it| folder == Path::new(it))
+}
+
+impl Package {
+    pub fn unpack(deb: &Deb, root: PathBuf) -> Result<Self> {
+        let entries = deb
+            .unpack(&root)?
+            .into_iter()
+            .map(|it| (merged(&it.path), it));
+        let alternatives = deb.alternatives().into_iter();
+        let mut package = Self {
+            deb: deb.clone(),
+            root,
+            entries: entries.collect(),
+            alternatives: alternatives
+                .map(|(link, target)| (merged(&link), target))
+                .collect(),
+            binaries: Vec::new(),
+        };
+        for (link, target) in &package.alternatives {
+            let kind = EntryKind::Link(target.clone());
+            let entry = Entry {
+                path: link.clone(),
+                kind,
+                mode: 0o777,
+                size: 0,
+            };
+            package.entries.entry(link.clone()).or_insert(entry);
+        }
+        let links = package
+            .links()
+            .filter(|(link, _)| is_library_folder(folder_of(link)));
+        let offered: Vec<_> = links
+            .filter_map(|(link, _)| Some((file_name(link), package.follow(link)?)))
+            .collect();
+        let mut binaries = Vec::new();
+        for path in package.files() {
+            let elf = match elf::read(&package.on_disk(path)) {
+                Ok(Some(elf)) => elf,
+                Err(mut error)
+                    if file_name(path).contains(".so") && is_library_folder(folder_of(path)) =>
+                {
+                    let root = package.root.display().to_string();
+                    for fault in &mut error.faults {
+                        fault.message = fault
+                            .message
+                            .replace(&root, &format!("{}: ", deb.path.display()));
+                    }
+                    return Err(error);
+                }
+                // Test data and firmware may look like ELF.
+                _ => continue,
+            };
+            let is_offered = offered
+                .iter()
+                .any(|(name, file)| file == path && elf.soname.as_deref() == Some(name));
+            let is_public =
+                elf.is_shared_object && (is_library_folder(folder_of(path)) || is_offered);
+            binaries.push(Binary {
+                path: path.to_owned(),
+                elf,
+                is_public,
+            });
+        }
+        package.binaries = binaries;
+        Ok(package)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.deb.name
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let files = self
+            .entries
+            .iter()
+            .filter(|(_, it)| it.kind == EntryKind::File);
+        files.map(|(path, _)| path.as_path())
+    }
+
+    /// Each symbolic link, with the merged path that it names.
+    pub fn links(&self) -> impl Iterator<Item = (&Path, PathBuf)> {
+        self.entries
+            .keys()
+            .filter_map(|path| Some((path.as_path(), self.target(path)?)))
+    }
+
+    pub fn target(&self, link: &Path) -> Option<PathBuf> {
+        let entry = self.entries.get(link)?;
+        let EntryKind::Link(target) = &entry.kind else {
+            return None;
+        };
+        Some(merged(&deb::resolve(&entry.path, target)))
+    }
+
+    /// The file that a path leads to inside this package.
+    pub fn follow(&self, path: &Path) -> Option<PathBuf> {
+        let last = std::iter::successors(Some(path.to_owned()), |it| self.target(it))
+            .take(40)
+            .last()?;
+        (self.entries.get(&last)?.kind == EntryKind::File).then_some(last)
+    }
+
+    pub fn on_disk(&self, path: &Path) -> PathBuf {
+        self.root
+            .join(self.entries.get(path).map_or(path, |it| &it.path))
+    }
+
+    pub fn text(&self, path: &Path) -> String {
+        files::read_lossy(&self.on_disk(path), MAX_TEXT_BYTES).unwrap_or_default()
+    }
+
+    /// Programs and libraries that the dynamic linker loads, and not their detached debug symbols.
+    pub fn loadable(&self) -> impl Iterator<Item = &Binary> {
+        self.binaries
+            .iter()
+            .filter(|it| !it.path.starts_with("usr/lib/debug"))
+    }
+
+    pub fn public_libraries(&self) -> impl Iterator<Item = &Binary> {
+        self.binaries.iter().filter(|it| it.is_public)
+    }
+
+    /// The `libfoo.so` names that `-lfoo` finds.
+    pub fn development_links(&self) -> impl Iterator<Item = &Path> {
+        let is_linkable =
+            |path: &&Path| file_name(path).starts_with("lib") && file_name(path).ends_with(".so");
+        let links = self.links().map(|(link, _)| link).filter(is_linkable);
+        links.filter(|link| link.starts_with("usr/lib"))
+    }
+
+    /// An excuse, if its maintainer has told lintian that one of these tags is meant.
+    pub fn overrides(&self, tags: &[&str]) -> Option<String> {
+        let text = self.text(&Path::new("usr/share/lintian/overrides").join(self.name()));
+        let lines = text.lines().filter(|line| !line.starts_with('#'));
+        let tag = lines
+            .flat_map(str::split_whitespace)
+            .find(|word| tags.contains(word))?;
+        Some(format!("the package overrides lintian's {tag}"))
+    }
+}
+
+impl Binary {
+    pub fn name(&self) -> &str {
+        file_name(&self.path)
+    }
+
+    /// The name by which other files need it.
+    pub fn soname(&self) -> &str {
+        self.elf.soname.as_deref().unwrap_or(self.name())
+    }
+}

@@ -1,0 +1,74 @@
+//! Two packages that hold one path say so, or dpkg stops halfway through installing the second.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::audit::finding::{Finding, Rule};
+use crate::audit::package::Package;
+use crate::audit::set::Set;
+use crate::host::deb::EntryKind;
+
+pub fn check(set: &Set) -> Vec<Finding> {
+    let mut holders: BTreeMap<&Path, Vec<&Package>> = BTreeMap::new();
+    for package in &set.packages {
+        for path in package
+            .entries
+            .keys()
+            .filter(|it| !package.alternatives.contains_key(*it))
+        {
+            holders.entry(path).or_default().push(package);
+        }
+    }
+    let mut shared: BTreeMap<(&str, &str), Vec<&Path>> = BTreeMap::new();
+    for (path, packages) in holders {
+        for (index, a) in packages.iter().enumerate() {
+            for b in packages[index + 1..].iter().filter(|b| collide(path, a, b)) {
+                shared.entry((a.name(), b.name())).or_default().push(path);
+            }
+        }
+    }
+    let pairs = shared
+        .into_iter()
+        .filter_map(|((a, b), paths)| Some((set.named(a)?, set.named(b)?, paths)));
+    pairs
+        .flat_map(|(a, b, paths)| judge(set, a, b, &paths))
+        .collect()
+}
+
+fn collide(path: &Path, a: &Package, b: &Package) -> bool {
+    match (&a.entries[path].kind, &b.entries[path].kind) {
+        // dpkg follows a link where it expects a folder.
+        (EntryKind::Folder, EntryKind::Folder | EntryKind::Link(_))
+        | (EntryKind::Link(_), EntryKind::Folder) => false,
+        _ => !diverts(a, path) && !diverts(b, path),
+    }
+}
+
+fn diverts(package: &Package, path: &Path) -> bool {
+    let script = package.deb.control_files.get("preinst");
+    script.is_some_and(|it| {
+        it.contains("dpkg-divert") && it.contains(crate::audit::package::file_name(path))
+    })
+}
+
+fn judge<'a>(set: &Set<'a>, a: &'a Package, b: &'a Package, paths: &[&Path]) -> Vec<Finding> {
+    let declares = |field: &&str| a.deb.names_in(field, &b.deb) || b.deb.names_in(field, &a.deb);
+    if ["Conflicts", "Replaces"].iter().any(declares) {
+        return Vec::new();
+    }
+    let excuse = (!set.can_coexist(a, b)).then_some(
+        "other relations keep them apart, though dpkg may still unpack one over the other",
+    );
+    let finding = |path: &&Path| {
+        let message = format!(
+            "both {} and {} hold it, and neither declares a conflict",
+            a.name(),
+            b.name()
+        );
+        Rule::FileConflict
+            .error(a.name(), format!("/{}", path.display()), message)
+            .fix("move it to a package that both depend on, give each its own path, or declare Conflicts")
+            .excused(excuse)
+    };
+    paths.iter().map(finding).collect()
+}

@@ -1,0 +1,173 @@
+//! What the headers declare, a library exports.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{excuses, owner};
+use crate::abi::api::Declaration;
+use crate::abi::symbol::{demangle, qualified_name};
+use crate::audit::finding::{Finding, Rule};
+use crate::audit::package::{file_name, folder_of, is_library_folder};
+use crate::audit::set::{Set, lacking};
+use crate::audit::view::View;
+use crate::error::Result;
+use crate::host::headers::Headers;
+use crate::host::mirror::Mirror;
+use crate::host::{archive, elf};
+
+const FIX: &str =
+    "export it (see its visibility and the version script), or remove the declaration";
+
+pub fn check(
+    set: &Set,
+    view: &View,
+    headers: &Headers,
+    exports: &BTreeSet<String>,
+) -> Result<Vec<Finding>> {
+    let declarations = &headers.api.declarations;
+    let mut missing: BTreeMap<&String, &Declaration> = declarations
+        .iter()
+        .filter(|(name, _)| !exports.contains(*name))
+        .collect();
+    if !missing.is_empty() {
+        drop_those_found_elsewhere(set, view, &mut missing);
+    }
+    if missing.is_empty() {
+        return Ok(Vec::new());
+    }
+    if let Some(why) = obstacle(view, exports) {
+        return Ok(vec![Rule::DeclaredNotExported.not_checked(
+            view.package.name(),
+            "declarations",
+            why,
+        )]);
+    }
+    let mut by_header: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    for (symbol, declaration) in missing {
+        by_header
+            .entry(&declaration.origin.header)
+            .or_default()
+            .push((symbol, declaration));
+    }
+    let exported = || {
+        declarations
+            .iter()
+            .filter(|(name, _)| exports.contains(*name))
+    };
+    let live_headers: BTreeSet<&str> = exported()
+        .map(|(_, it)| it.origin.header.as_str())
+        .collect();
+    let live_scopes: BTreeSet<Vec<String>> = exported().map(|(name, _)| scope(name)).collect();
+    let mut findings = Vec::new();
+    for (name, missing) in by_header {
+        let Some(header) = headers.files.get(name) else {
+            continue;
+        };
+        let package = owner(view, header);
+        let text = package.text(&header.path);
+        let lines: Vec<&str> = text.lines().collect();
+        let is_dead = !live_headers.is_empty() && !live_headers.contains(name);
+        let dead = (is_dead && missing.len() > 1).then(|| "nothing in its header is exported, so that is for another build, or for programs to define".to_owned());
+        for (symbol, declaration) in missing {
+            let elsewhere = set.binaries().find(|(_, it)| {
+                it.elf
+                    .exports
+                    .binary_search_by(|it| it.name.cmp(symbol))
+                    .is_ok()
+            });
+            let excuse = elsewhere.map(|(holder, _)| format!("{} exports it", holder.name()));
+            let excuse = excuse.or_else(|| excuses::of_header(name)).or(dead.clone());
+            let excuse = excuse.or_else(|| {
+                excuses::of_declaration(
+                    symbol,
+                    declaration,
+                    &lines,
+                    live_scopes.contains(&scope(symbol)),
+                )
+            });
+            let message = format!(
+                "{} declares `{}`, and no library exports it, so a program that uses it will not link",
+                declaration.origin, declaration.text
+            );
+            findings.push(
+                Rule::DeclaredNotExported
+                    .error(package.name(), demangle(symbol), message)
+                    .fix(FIX)
+                    .excused(excuse),
+            );
+        }
+    }
+    Ok(findings)
+}
+
+/// The classes and namespaces around a symbol.
+fn scope(symbol: &str) -> Vec<String> {
+    let mut scopes = qualified_name(symbol);
+    scopes.pop();
+    scopes
+}
+
+fn obstacle(view: &View, exports: &BTreeSet<String>) -> Option<String> {
+    let closure = &view.closure;
+    let leads_nowhere = |package: &&crate::audit::package::Package| {
+        package.development_links().any(|link| {
+            !view.tree.has(link) && !package.target(link).is_some_and(|it| view.has(&it))
+        })
+    };
+    let siblings = closure.ours.iter().flat_map(|package| {
+        let version = &package.deb.version;
+        let exact = package.deb.depends().into_iter().flatten();
+        exact.filter(|it| it.is_exactly(version)).map(|it| it.name)
+    });
+    let absent: Vec<String> = siblings.filter(|it| closure.absent.contains(it)).collect();
+    if !absent.is_empty() {
+        Some(lacking(absent))
+    } else if !closure.absent.is_empty() && closure.ours.iter().any(leads_nowhere) {
+        Some(lacking(&closure.absent))
+    } else {
+        exports
+            .is_empty()
+            .then(|| "these headers come with no shared library".to_owned())
+    }
+}
+
+/// Forgets what a library that is only static defines, or one that the package depends on.
+fn drop_those_found_elsewhere(
+    set: &Set,
+    view: &View,
+    missing: &mut BTreeMap<&String, &Declaration>,
+) {
+    for package in &view.closure.ours {
+        let has_shared_twin = |path: &std::path::Path| {
+            let stem = file_name(path)
+                .trim_end_matches(".a")
+                .trim_end_matches("_pic")
+                .trim_end_matches("_static")
+                .trim_end_matches("-static");
+            view.tree.has(&folder_of(path).join(format!("{stem}.so")))
+        };
+        for path in package
+            .files()
+            .filter(|it| file_name(it).ends_with(".a") && !has_shared_twin(it))
+        {
+            for symbol in archive::symbols(&package.on_disk(path)) {
+                missing.remove(&symbol);
+            }
+        }
+    }
+    let of_dependencies = view
+        .host_paths
+        .iter()
+        .filter(|it| is_library_folder(folder_of(it)) && file_name(it).contains(".so"));
+    let of_c = ["libc.so.6", "libm.so.6", "libstdc++.so.6"]
+        .iter()
+        .filter_map(|it| set.host_libraries.get(*it));
+    let files: BTreeSet<_> = of_dependencies
+        .chain(of_c)
+        .filter_map(|it| Mirror::on_host(it))
+        .collect();
+    for library in files.iter().filter_map(|it| elf::read(it).ok()?) {
+        for symbol in &library.exports {
+            missing.remove(&symbol.name);
+        }
+    }
+}

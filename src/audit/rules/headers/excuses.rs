@@ -1,0 +1,163 @@
+//! Signs that a header or a declaration is not meant for programs built here.
+
+use crate::abi::api::Declaration;
+use crate::abi::names::parts;
+use crate::abi::symbol::qualified_name;
+
+const PLATFORMS: &str = "win win32 win64 windows winrt wince msvc mingw cygwin dll dos os2 mac macos macosx osx darwin apple ios \
+    android bsd freebsd netbsd openbsd aix solaris sunos hpux irix vms vxworks qnx haiku beos amiga zos os390 wasm emscripten \
+    d3d dx9 directx arm aarch64 neon sve altivec ppc powerpc mips riscv s390 sparc";
+const INSIDE: &str =
+    "internal internals private priv impl detail details test tests testing mock debug dbg";
+const SWITCHES_OFF: &str = "no omit disable disabled without ndebug exclude";
+
+/// What documentation says of functions that only some builds have, or that programs define.
+const CONDITIONS: [&str; 22] = [
+    "only available",
+    "available only",
+    "only present",
+    "only exists",
+    "only be available",
+    "only provided",
+    "only defined",
+    "only implemented",
+    "only supported",
+    "only usable",
+    "is compiled with",
+    "was compiled with",
+    "is built with",
+    "was built with",
+    "compile-time option",
+    "windows only",
+    "by the application",
+    "by the user",
+    "by the program",
+    "user-supplied",
+    "user-provided",
+    "must define",
+];
+
+fn word_among(name: &str, list: &str) -> Option<String> {
+    let parts = parts(name);
+    // `parts` splits `win32` in two.
+    let pairs = parts
+        .windows(2)
+        .map(<[String]>::concat)
+        .filter(|it| it.contains(|c: char| c.is_ascii_digit()));
+    let mut words = pairs.chain(parts.iter().cloned());
+    words.find(|word| list.split_whitespace().any(|it| it == word))
+}
+
+/// `name` is as programs include it.
+pub fn of_header(name: &str) -> Option<String> {
+    let words = name.replace(['/', '.', '-'], "_");
+    let platform = word_among(&words, PLATFORMS)
+        .map(|it| format!("`{it}` in the header's name says that it is for another platform"));
+    platform.or_else(|| {
+        word_among(&words, INSIDE)
+            .map(|it| format!("`{it}` in the header's name says that it is not public"))
+    })
+}
+
+/// `lines` are its header's. `has_exported_peers` is of its class or namespace.
+pub fn of_declaration(
+    symbol: &str,
+    declaration: &Declaration,
+    lines: &[&str],
+    has_exported_peers: bool,
+) -> Option<String> {
+    let scopes = qualified_name(symbol);
+    let (name, line) = (scopes.last()?, declaration.origin.line as usize);
+    let everything = scopes.join("_");
+    if let Some(word) = word_among(&everything, PLATFORMS) {
+        return Some(format!(
+            "`{word}` in its name says that it is for another platform"
+        ));
+    }
+    let is_special = name.starts_with("operator")
+        || scopes.len() > 1 && name.trim_start_matches('~') == scopes[scopes.len() - 2];
+    let reason = if name.starts_with('_')
+        || scopes[..scopes.len() - 1]
+            .iter()
+            .any(|it| word_among(it, INSIDE).is_some())
+    {
+        "its name says that it is not public".to_owned()
+    } else if !declaration.text.contains('(') || declaration.text.contains(&format!("(*{name})")) {
+        "it is a variable, which programs may be meant to define".to_owned()
+    } else if is_special || scopes.len() > 1 && !has_exported_peers {
+        "C++ declares such members only to forbid them, or for the library's own use".to_owned()
+    } else if let Some(switch) =
+        open_conditions(lines, line).find(|it| word_among(it, SWITCHES_OFF).is_some())
+    {
+        format!("the library may have been built with {switch}")
+    } else {
+        let comment = comment_of(lines, line);
+        format!(
+            "its documentation says \"{}\"",
+            CONDITIONS.iter().find(|it| comment.contains(*it))?
+        )
+    };
+    Some(reason)
+}
+
+/// The macros in the conditions around a line.
+fn open_conditions<'a>(lines: &[&'a str], line: usize) -> impl Iterator<Item = &'a str> {
+    let mut open = Vec::new();
+    for directive in lines
+        .iter()
+        .take(line)
+        .filter_map(|it| it.trim_start().strip_prefix('#'))
+        .map(str::trim_start)
+    {
+        if directive.starts_with("if") {
+            open.push(directive.split("/*").next().unwrap_or_default());
+        } else if directive.starts_with("endif") {
+            open.pop();
+        }
+    }
+    open.into_iter()
+        .flat_map(|it| crate::abi::words(it).skip(1))
+}
+
+/// The comment above the group of declarations that a line is in, and the line, as lower-case words.
+fn comment_of(lines: &[&str], line: usize) -> String {
+    const MAX_GROUP_LINES: usize = 30;
+    let above = &lines[..line.saturating_sub(1).min(lines.len())];
+    let ends_comment = |text: &str| {
+        text.trim_end().ends_with("*/") && !text.contains([';', ','])
+            || text.trim_start().starts_with("//")
+    };
+    let group = above
+        .iter()
+        .rev()
+        .take(MAX_GROUP_LINES)
+        .take_while(|it| !ends_comment(it) && !it.trim().is_empty())
+        .count();
+    let above = &above[..above.len() - group];
+    let above = &above[..above.len()
+        - above
+            .iter()
+            .rev()
+            .take_while(|it| group == 0 && it.trim().is_empty())
+            .count()];
+    let length = match above.last() {
+        Some(last) if last.trim_start().starts_with("//") => above
+            .iter()
+            .rev()
+            .take_while(|it| it.trim_start().starts_with("//"))
+            .count(),
+        Some(last) if ends_comment(last) => above
+            .iter()
+            .rev()
+            .position(|it| it.contains("/*"))
+            .map_or(0, |it| it + 1),
+        _ => 0,
+    };
+    let text = above[above.len() - length..]
+        .iter()
+        .chain(lines.get(line.saturating_sub(1)));
+    let words = text
+        .flat_map(|it| it.split([' ', '\t', '*', '/']))
+        .filter(|it| !it.is_empty());
+    words.collect::<Vec<_>>().join(" ").to_lowercase()
+}

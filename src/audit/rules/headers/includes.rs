@@ -1,0 +1,197 @@
+//! What an installed header includes is installed too.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use super::{excuses, owner};
+use crate::abi::symbol::qualified_name;
+use crate::audit::finding::{Finding, Rule};
+use crate::audit::package::{file_name, merged};
+use crate::audit::set::{Closure, Set, lacking};
+use crate::audit::view::View;
+use crate::error::Result;
+use crate::host::headers::{Header, Headers, Include, State, Target};
+
+/// Headers that only other systems have.
+const FOREIGN: [&str; 8] = [
+    "windows.h",
+    "winsock2.h",
+    "io.h",
+    "intrin.h",
+    "d3d",
+    "dxgi",
+    "TargetConditionals.h",
+    "CoreFoundation/",
+];
+
+pub fn check(
+    set: &Set,
+    view: &View,
+    headers: &Headers,
+    exports: &BTreeSet<String>,
+) -> Result<Vec<Finding>> {
+    let mut by_name: HashMap<&str, Vec<&PathBuf>> = HashMap::new();
+    for path in view.paths().chain(
+        set.packages
+            .iter()
+            .filter(|it| set.can_coexist(view.package, it))
+            .flat_map(|it| it.entries.keys()),
+    ) {
+        by_name.entry(file_name(path)).or_default().push(path);
+    }
+    let is_installed = |include: &Include| match &include.target {
+        Target::InTree(_) => true,
+        Target::OnHost(path)
+            if view.has(path)
+                || path.starts_with("/usr/lib") && path.iter().any(|it| it == "clang") =>
+        {
+            true
+        }
+        // The right -I flag would find it.
+        _ => by_name
+            .get(file_name(Path::new(&include.name)))
+            .is_some_and(|paths| paths.iter().any(|it| it.ends_with(&include.name))),
+    };
+    let mut findings = Vec::new();
+    for (name, header) in headers
+        .files
+        .iter()
+        .filter(|(_, it)| it.state != State::Private)
+    {
+        for include in header.includes.iter().filter(|it| !is_installed(it)) {
+            findings.push(judge(set, view, headers, exports, (name, header), include)?);
+        }
+    }
+    Ok(findings)
+}
+
+fn judge(
+    set: &Set,
+    view: &View,
+    headers: &Headers,
+    exports: &BTreeSet<String>,
+    (name, header): (&String, &Header),
+    include: &Include,
+) -> Result<Finding> {
+    let (package, wanted) = (owner(view, header), &include.name);
+    let text = package.text(&header.path);
+    let directive = text
+        .lines()
+        .nth((include.line as usize).saturating_sub(1))
+        .unwrap_or_default();
+    let top = |name: &str| name.split_once('/').map(|it| it.0.to_owned());
+    let is_own = directive.contains('"') || top(wanted).is_some_and(|it| Some(it) == top(name));
+    let absent = view.closure.absent_for_building();
+    if !set.is_native && !is_own
+        || !absent.is_empty() && !(is_own && absent.iter().all(|it| is_toolchain(it)))
+    {
+        return Ok(Rule::MissingInclude.not_checked(
+            package.name(),
+            wanted,
+            lacking(&view.closure.absent),
+        ));
+    }
+    let reached = includers(headers, &header.path);
+    let is_public = reached.iter().any(|it| excuses::of_header(it).is_none());
+    let excuse = if let Some(excuse) = excuses::of_header(name).filter(|_| !is_public) {
+        Some(excuse)
+    } else if FOREIGN.iter().any(|it| wanted.starts_with(it))
+        && !is_main(view, headers, &reached, exports)
+    {
+        Some("the header is for another platform".to_owned())
+    } else if is_suggested(set, view, include)? {
+        Some("the package recommends or suggests what holds it".to_owned())
+    } else {
+        (!is_own && !is_main(view, headers, &reached, exports)).then(|| {
+            "the header is an optional part, for those who use that other library".to_owned()
+        })
+    };
+    let message = format!(
+        "{name}:{} includes it, and neither the packages nor their dependencies install it",
+        include.line
+    );
+    let fix = match is_own {
+        true => "install that file too, or do not install the header that includes it",
+        false => {
+            "make the -dev package depend on the package that holds it (`dev-depends` in a profile)"
+        }
+    };
+    Ok(Rule::MissingInclude
+        .error(package.name(), wanted, message)
+        .fix(fix)
+        .excused(excuse))
+}
+
+fn is_toolchain(package: &str) -> bool {
+    ["libc6-dev", "libc-dev", "pkg-config", "pkgconf"].contains(&package)
+}
+
+/// The names of a header and of all that lead to it.
+fn includers<'a>(headers: &'a Headers, path: &Path) -> BTreeSet<&'a String> {
+    let mut users: BTreeMap<&Path, Vec<&Header>> = BTreeMap::new();
+    for header in headers.files.values() {
+        for include in &header.includes {
+            if let Target::InTree(target) = &include.target {
+                users.entry(target).or_default().push(header);
+            }
+        }
+    }
+    let (mut pending, mut paths) = (vec![path], BTreeSet::new());
+    while let Some(path) = pending.pop() {
+        if paths.insert(path) {
+            pending.extend(
+                users
+                    .get(path)
+                    .into_iter()
+                    .flatten()
+                    .map(|it| it.path.as_path()),
+            );
+        }
+    }
+    headers
+        .files
+        .iter()
+        .filter(|(_, it)| paths.contains(it.path.as_path()))
+        .map(|it| it.0)
+        .collect()
+}
+
+/// Whether most of the library is out of reach without these headers.
+fn is_main(
+    view: &View,
+    headers: &Headers,
+    broken: &BTreeSet<&String>,
+    exports: &BTreeSet<String>,
+) -> bool {
+    let names: BTreeSet<String> = exports
+        .iter()
+        .filter_map(|it| qualified_name(it).pop())
+        .collect();
+    let (mut lost, mut kept) = (BTreeSet::new(), BTreeSet::new());
+    for (name, header) in &headers.files {
+        let text = owner(view, header).text(&header.path);
+        let named = crate::abi::words(&text).filter_map(|it| names.get(it));
+        if broken.contains(name) {
+            lost.extend(named)
+        } else {
+            kept.extend(named)
+        }
+    }
+    broken.len() == headers.files.len()
+        || !lost.is_empty() && lost.difference(&kept).count() >= kept.len()
+}
+
+fn is_suggested(set: &Set, view: &View, include: &Include) -> Result<bool> {
+    let Target::OnHost(path) = &include.target else {
+        return Ok(false);
+    };
+    let mut optional = Closure::default();
+    set.extend(
+        &mut optional,
+        ["Recommends", "Suggests"]
+            .iter()
+            .flat_map(|it| view.package.deb.relations(it))
+            .collect(),
+    );
+    Ok(set.host_paths(&optional.installed)?.contains(&merged(path)))
+}

@@ -1,0 +1,96 @@
+//! The headers of a -dev package and of those that it depends on, as the compiler reads them.
+
+mod declared;
+mod excuses;
+mod includes;
+
+use std::collections::BTreeSet;
+
+use crate::audit::finding::{Finding, Rule, some_of};
+use crate::audit::package::Package;
+use crate::audit::set::Set;
+use crate::audit::view::View;
+use crate::error::Result;
+use crate::host::headers::{self, Header, Options, State};
+use crate::host::mirror::Mirror;
+use crate::host::{elf, signals};
+
+pub fn check(set: &Set, view: &View) -> Result<Vec<Finding>> {
+    let package = view.package.name();
+    let not_checked = |subject: &str, why: &str| {
+        [Rule::DeclaredNotExported, Rule::MissingInclude]
+            .map(|it| it.not_checked(package, subject, why))
+    };
+    let exports = exports(view);
+    let abi = set.plan.map(|plan| plan.abi.clone()).unwrap_or_default();
+    let options = Options {
+        private: abi.private_headers,
+        flags: abi.flags,
+        wrappers: true,
+        ..Options::default()
+    };
+    let read = match headers::read(
+        view.tree.root(),
+        &set.architecture,
+        exports.clone(),
+        &options,
+    ) {
+        Ok(read) => read,
+        Err(error) => {
+            let fault = &error.faults[0];
+            let why = [Some(&fault.message), fault.hint.as_ref()]
+                .into_iter()
+                .flatten()
+                .cloned()
+                .collect::<Vec<_>>()
+                .join("; ");
+            return signals::check().map(|()| not_checked("headers", &why).into());
+        }
+    };
+    let mut findings = includes::check(set, view, &read, &exports)?;
+    findings.extend(declared::check(set, view, &read, &exports)?);
+    let unparsed = read
+        .files
+        .iter()
+        .filter_map(|(name, header)| match &header.state {
+            State::Unparsed(why) => Some((name, why)),
+            _ => None,
+        });
+    if let Some((first, why)) = unparsed.clone().next() {
+        let why = format!(
+            "what does not compile on this host is not read, as {first}: {}",
+            view.as_installed(why)
+        );
+        findings.push(Rule::DeclaredNotExported.not_checked(
+            package,
+            some_of(unparsed.map(|it| it.0)),
+            why,
+        ));
+    }
+    Ok(findings)
+}
+
+/// What the libraries of the tree export, and those on the host that its links lead to.
+fn exports(view: &View) -> BTreeSet<String> {
+    let ours = view
+        .closure
+        .ours
+        .iter()
+        .flat_map(|it| it.loadable())
+        .flat_map(|it| it.elf.exports.iter().cloned());
+    let targets = view.closure.ours.iter().flat_map(|package| {
+        package
+            .development_links()
+            .filter_map(|it| package.target(it))
+    });
+    let on_host = targets
+        .filter(|it| view.host_paths.contains(it))
+        .filter_map(|it| elf::read(&Mirror::on_host(&it)?).ok()?);
+    ours.chain(on_host.flat_map(|it| it.exports))
+        .map(|it| it.name)
+        .collect()
+}
+
+fn owner<'a>(view: &View<'a>, header: &Header) -> &'a Package {
+    view.closure.holder(&header.path).unwrap_or(view.package)
+}

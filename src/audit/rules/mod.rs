@@ -1,0 +1,15 @@
+//! One rule per file. `headers` and `configs` prepare what the rules beneath them share.
+
+pub mod configs;
+pub mod experimental;
+pub mod file_conflict;
+pub mod headers;
+pub mod lintian;
+pub mod native_flags;
+pub mod package_name;
+pub mod runpath;
+pub mod runtimes;
+pub mod soname;
+pub mod symbol_clash;
+pub mod symlinks;
+pub mod undefined;

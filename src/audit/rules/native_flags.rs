@@ -1,0 +1,160 @@
+//! Nothing is compiled for the processor of the machine that happened to build it.
+
+use std::path::PathBuf;
+
+use crate::audit::finding::{Finding, Rule};
+use crate::audit::package::{Package, file_name};
+use crate::audit::set::Set;
+use crate::error::Result;
+use crate::host::{compiler_notes, files};
+
+const MAX_RECORD_BYTES: u64 = 1 << 30;
+const FIX: &str =
+    "turn off upstream's option for it; choose faster code at run time, or in a flavor of its own";
+
+pub fn check(set: &Set, records: &[(String, PathBuf)]) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for (build, path) in records {
+        let planned = set
+            .plan
+            .and_then(|plan| plan.named(build).ok()?.packages.first());
+        let text = files::read_lossy(path, MAX_RECORD_BYTES)?;
+        if let Some((line, flag)) = text
+            .lines()
+            .find_map(|line| Some((line, native_flag(line).filter(|_| compiles(line))?)))
+        {
+            let source = line
+                .split([' ', '"'])
+                .rfind(|it| is_source(it))
+                .map(|it| format!(" for {}", file_name(it.as_ref())));
+            let message = format!(
+                "the compiler received it{} ({}), so other processors may meet illegal instructions",
+                source.unwrap_or_default(),
+                path.display()
+            );
+            findings.push(
+                Rule::NativeCpuFlags
+                    .error(planned.unwrap_or(build), flag, message)
+                    .fix(FIX),
+            );
+        }
+    }
+    let mut has_evidence = !records.is_empty();
+    for package in &set.packages {
+        has_evidence |= in_package(package, &mut findings)?;
+    }
+    if let Some((package, _)) = set.binaries().next().filter(|_| !has_evidence) {
+        let why =
+            "stripped files do not record the compiler's flags; give the -dbgsym packages too";
+        findings.push(Rule::NativeCpuFlags.not_checked(
+            package.deb.source(),
+            "compiler flags",
+            why,
+        ));
+    }
+    Ok(findings)
+}
+
+/// Returns whether any of its files records how it was compiled.
+fn in_package(package: &Package, findings: &mut Vec<Finding>) -> Result<bool> {
+    let owner = package.name().trim_end_matches("-dbgsym");
+    let mut has_evidence = false;
+    for binary in package
+        .binaries
+        .iter()
+        .filter(|it| it.elf.has_compiler_notes)
+    {
+        let notes = compiler_notes::read(&package.on_disk(&binary.path))?;
+        has_evidence |= !notes.is_empty();
+        if let Some(flag) = notes.iter().find_map(|it| native_flag(it)) {
+            let message = format!(
+                "/{} records that it was compiled so, and other processors may meet illegal instructions",
+                binary.path.display()
+            );
+            findings.push(Rule::NativeCpuFlags.error(owner, flag, message).fix(FIX));
+        }
+    }
+    for path in package
+        .files()
+        .filter(|it| crate::audit::view::is_pkg_config(it))
+    {
+        if let Some(flag) = package
+            .text(path)
+            .lines()
+            .filter(|it| it.starts_with("Cflags:"))
+            .find_map(native_flag)
+        {
+            let message = format!(
+                "/{} hands it to every program that uses the library",
+                path.display()
+            );
+            findings.push(
+                Rule::NativeCpuFlags
+                    .error(owner, flag, message)
+                    .fix("keep the library's own flags out of Cflags"),
+            );
+        }
+    }
+    Ok(has_evidence)
+}
+
+fn is_source(word: &str) -> bool {
+    let extension = word.rsplit_once('.').map_or("", |it| it.1);
+    [
+        "c", "cc", "cpp", "cxx", "C", "cu", "f", "f90", "F", "F90", "S", "rs",
+    ]
+    .contains(&extension)
+}
+
+/// A log also holds messages that only mention a flag.
+fn compiles(line: &str) -> bool {
+    line.contains(" -c ")
+        || line.contains("rustc ")
+        || line.contains("\"rustflags\"")
+        || line.trim().starts_with("\"-")
+}
+
+fn native_flag(line: &str) -> Option<&str> {
+    let is_native = |word: &&str| {
+        let is_choice = [
+            "-march=",
+            "-mcpu=",
+            "-mtune=",
+            "-mfpu=",
+            "-tp=",
+            "target-cpu=",
+            "-Ctarget-cpu=",
+        ]
+        .iter()
+        .any(|it| word.starts_with(it));
+        is_choice && word.contains("=native") || ["-xHost", "-xHOST", "-xhost"].contains(word)
+    };
+    // GCC records what `native` stood for, with the sizes of that machine's caches.
+    let expanded = line
+        .contains("l1-cache-line-size=")
+        .then_some("-march=native");
+    line.split([' ', '\t', '"', '\'', ',', '\\', '`'])
+        .find(is_native)
+        .or(expanded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::native_flag;
+
+    #[test]
+    fn the_kin_of_native_are_known() {
+        assert_eq!(
+            native_flag(r#""rustflags":["-C","target-cpu=native"]"#),
+            Some("target-cpu=native")
+        );
+        assert_eq!(
+            native_flag("cc -mcpu=native+sve -c a.c"),
+            Some("-mcpu=native+sve")
+        );
+        assert_eq!(
+            native_flag("cc -march=x86-64 -mavx2 -DFLAG=native -c native.c"),
+            None
+        );
+    }
+}

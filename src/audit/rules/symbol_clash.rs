@@ -1,0 +1,91 @@
+//! Flavors that can be in one process do not call into each other.
+
+use std::collections::BTreeMap;
+
+use crate::abi::symbol::{Symbol, demangle};
+use crate::audit::finding::{Finding, Rule, some_of};
+use crate::audit::package::{Binary, Package};
+use crate::audit::set::Set;
+
+const LINKER_MARKERS: [&str; 6] = ["_init", "_fini", "_end", "_edata", "__bss_start", "__end__"];
+
+type Library<'a> = (&'a Package, &'a Binary);
+
+pub fn check(set: &Set) -> Vec<Finding> {
+    let libraries: Vec<Library> = set.binaries().filter(|(_, it)| it.is_public).collect();
+    let mut findings = Vec::new();
+    for (index, a) in libraries.iter().enumerate() {
+        for b in libraries[index + 1..]
+            .iter()
+            .filter(|b| are_rivals(set, *a, **b))
+        {
+            findings.extend(judge(set, *a, *b));
+        }
+    }
+    findings
+}
+
+/// A process loads only one library of a soname, and one that wraps another does so on purpose.
+fn are_rivals<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -> bool {
+    let needs = |a: &Binary, b: &Binary| a.elf.needed.iter().any(|it| it == b.soname());
+    first.name() != second.name()
+        && a.soname() != b.soname()
+        && !needs(a, b)
+        && !needs(b, a)
+        && set.can_coexist(first, second)
+}
+
+/// Weak symbols are C++'s inline code, which is meant to be shared.
+fn strong(library: &Binary) -> BTreeMap<&str, &Symbol> {
+    let exports = library
+        .elf
+        .exports
+        .iter()
+        .filter(|it| !it.weak && it.is_default && !LINKER_MARKERS.contains(&it.name.as_str()));
+    exports.map(|it| (it.name.as_str(), it)).collect()
+}
+
+fn judge(set: &Set, (first, a): Library, (second, b): Library) -> Option<Finding> {
+    let (ours, theirs) = (strong(a), strong(b));
+    let (mut shared, mut crossing) = (Vec::new(), Vec::new());
+    for (name, x, y) in ours
+        .iter()
+        .filter_map(|(name, x)| Some((*name, x, theirs.get(name)?)))
+    {
+        let can_bind = |user: &Symbol, other: &Symbol| {
+            user.version.is_none() || other.version.is_none() || user.version == other.version
+        };
+        if can_bind(x, y) {
+            shared.push(demangle(name));
+            if a.elf.interposable.contains(name) || b.elf.interposable.contains(name) {
+                crossing.push(demangle(name));
+            }
+        }
+    }
+    let (one, other) = (a.soname(), b.soname());
+    let finding = |message: String| {
+        Rule::FlavorSymbolClash.error(first.name(), format!("{one} and {other}"), message)
+    };
+    let fix = "give each its own symbol version, link each with -Wl,-Bsymbolic-functions and hide its variables, or declare Conflicts";
+    let is_family = first.deb.source() == second.deb.source()
+        || 2 * shared.len() >= ours.len().min(theirs.len());
+    let strangers = (!is_family).then_some("they do not seem to be flavors of one library");
+    if !crossing.is_empty() {
+        let message = format!(
+            "in a process with both, one would use the other's {} ({} is in {})",
+            some_of(crossing),
+            other,
+            second.name()
+        );
+        return Some(finding(message).fix(fix).excused(strangers));
+    }
+    // A plan's flavors export the same names by design.
+    (!shared.is_empty() && set.plan.is_none()).then(|| {
+        finding(format!(
+            "both export {}, so a process with both gets those of the first",
+            some_of(shared)
+        ))
+        .fix("give each its own symbol version")
+        .excused(Some("neither would call the other's"))
+    })
+}

@@ -1,0 +1,231 @@
+//! Every symbol that a file imports is supplied by a library that it needs.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::runpath;
+use crate::abi::symbol::demangle;
+use crate::audit::finding::{Finding, Rule, some_of};
+use crate::audit::package::{Binary, Package, file_name, folder_of};
+use crate::audit::set::{Closure, Set, lacking};
+use crate::error::Result;
+use crate::host::elf::{self, Elf, Import};
+
+pub fn check(set: &Set) -> Result<Vec<Finding>> {
+    let (mut findings, mut host) = (Vec::new(), HashMap::new());
+    for package in &set.packages {
+        let closure = set.closure(package);
+        for binary in package
+            .loadable()
+            .filter(|it| !it.elf.needed.is_empty() || it.elf.is_shared_object)
+        {
+            // Code for a device or an emulator has libraries of its own.
+            if binary.is_public || set.architecture.starts_with(&binary.elf.architecture) {
+                let scope = Scope::gather(set, &closure, binary, &mut host)?;
+                findings.extend(judge(set, package, &closure, binary, &scope));
+            }
+        }
+    }
+    Ok(findings)
+}
+
+/// The libraries that the dynamic linker would load for a file.
+#[derive(Default)]
+struct Scope<'a> {
+    ours: BTreeMap<String, &'a Elf>,
+    hosts: BTreeMap<String, Rc<Elf>>,
+    unfound: Vec<String>,
+}
+
+impl<'a> Scope<'a> {
+    fn gather(
+        set: &Set<'a>,
+        closure: &Closure<'a>,
+        binary: &Binary,
+        cache: &mut HashMap<PathBuf, Option<Rc<Elf>>>,
+    ) -> Result<Self> {
+        let mut scope = Self::default();
+        let mut pending = VecDeque::from(binary.elf.needed.clone());
+        let mut seen = HashSet::new();
+        while let Some(soname) = pending.pop_front() {
+            if !seen.insert(soname.clone()) {
+                continue;
+            }
+            if let Some(library) = in_set(set, closure, binary, &soname) {
+                pending.extend(library.elf.needed.iter().cloned());
+                scope.ours.insert(soname, &library.elf);
+                continue;
+            }
+            let path = match set.host_libraries.get(&soname) {
+                Some(path) => Some(path.clone()),
+                None => set
+                    .host_paths(&closure.installed)?
+                    .iter()
+                    .find(|it| file_name(it) == soname)
+                    .map(|it| Path::new("/").join(it)),
+            };
+            let read = |path: &PathBuf| elf::read(path).ok().flatten().map(Rc::new);
+            match path.and_then(|path| cache.entry(path).or_insert_with_key(read).clone()) {
+                Some(library) => {
+                    pending.extend(library.needed.iter().cloned());
+                    scope.hosts.insert(soname, library);
+                }
+                None => scope.unfound.push(soname),
+            }
+        }
+        Ok(scope)
+    }
+
+    fn supplies(&self, import: &Import) -> bool {
+        let mut libraries = self
+            .ours
+            .values()
+            .copied()
+            .chain(self.hosts.values().map(Rc::as_ref));
+        libraries.any(|library| exports(library, import))
+    }
+
+    /// Whether a library that is absent, or older here than the package asks, may supply it.
+    fn may_supply(&self, import: &Import, closure: &Closure) -> bool {
+        let is_host_unsure = !closure.absent.is_empty();
+        match &import.library {
+            Some(library) => {
+                self.unfound.contains(library) || is_host_unsure && self.hosts.contains_key(library)
+            }
+            // The linker would have noted the version of a symbol that has one.
+            None => {
+                let has_plain_exports =
+                    |it: &Rc<Elf>| it.exports.iter().any(|symbol| symbol.version.is_none());
+                let is_runtime = |name: &&String| {
+                    ["libc.so", "libm.so", "ld-", "libgcc_s.", "libstdc++."]
+                        .iter()
+                        .any(|it| name.starts_with(it))
+                };
+                self.unfound.iter().any(|it| !is_runtime(&it))
+                    || is_host_unsure && self.hosts.values().any(has_plain_exports)
+            }
+        }
+    }
+}
+
+fn exports(library: &Elf, import: &Import) -> bool {
+    let first = library.exports.partition_point(|it| it.name < import.name);
+    let mut named = library.exports[first..]
+        .iter()
+        .take_while(|it| it.name == import.name);
+    named.any(|it| import.version.is_none() || it.version.is_none() || it.version == import.version)
+}
+
+/// Flavors may share a soname, so the nearest library wins.
+fn in_set<'a>(
+    set: &Set<'a>,
+    closure: &Closure<'a>,
+    user: &Binary,
+    soname: &str,
+) -> Option<&'a Binary> {
+    let searched: Vec<PathBuf> = user
+        .elf
+        .runpath
+        .iter()
+        .filter_map(|it| runpath::resolve(&user.path, it))
+        .collect();
+    let answers = |(package, it): &(&Package, &Binary)| {
+        it.soname() == soname
+            || package
+                .follow(&folder_of(&it.path).join(soname))
+                .is_some_and(|file| file == it.path)
+    };
+    let nearness = |(package, it): &(&Package, &Binary)| {
+        let is_searched = searched.iter().any(|folder| folder == folder_of(&it.path));
+        (
+            is_searched,
+            closure
+                .ours
+                .iter()
+                .any(|near| near.name() == package.name()),
+            it.is_public,
+        )
+    };
+    let (_, library) = set.binaries().filter(answers).max_by_key(nearness)?;
+    let is_reached = library.is_public || searched.iter().any(|it| it == folder_of(&library.path));
+    (is_reached || !set.host_libraries.contains_key(soname)).then_some(library)
+}
+
+fn judge(
+    set: &Set,
+    package: &Package,
+    closure: &Closure,
+    binary: &Binary,
+    scope: &Scope,
+) -> Vec<Finding> {
+    let (name, path) = (package.name(), binary.path.display());
+    let is_plugin = binary.elf.is_shared_object && !binary.is_public;
+    let mut findings = Vec::new();
+    for soname in scope
+        .unfound
+        .iter()
+        .filter(|it| closure.absent.is_empty() && set.is_native && binary.elf.needed.contains(it))
+    {
+        let message = format!(
+            "/{path} needs {soname}, which neither the packages nor their dependencies install"
+        );
+        let finding = Rule::NeededLibraryMissing
+            .error(name, soname, message)
+            .fix("ship that library, or depend on the package that does");
+        let is_optional = !binary.is_public && !binary.path.starts_with("usr/bin");
+        findings.push(finding.excused(is_optional.then_some("the file may be an optional part")));
+    }
+    let unmet = binary
+        .elf
+        .imports
+        .iter()
+        .filter(|it| !it.weak && !scope.supplies(it));
+    let (unsure, unmet): (Vec<_>, Vec<_>) = unmet.partition(|it| scope.may_supply(it, closure));
+    if !unsure.is_empty() {
+        let absent = if closure.absent.is_empty() {
+            lacking(&scope.unfound)
+        } else {
+            lacking(&closure.absent)
+        };
+        findings.push(Rule::UndefinedSymbol.not_checked(
+            name,
+            binary.name(),
+            format!("{} of its imports: {absent}", unsure.len()),
+        ));
+    }
+    let supplier = |import: &Import| {
+        set.binaries()
+            .map(|(_, it)| it)
+            .find(|it| exports(&it.elf, import))
+    };
+    if is_plugin {
+        let open: Vec<_> = unmet
+            .iter()
+            .filter(|it| supplier(it).is_none())
+            .map(|it| demangle(&it.name))
+            .collect();
+        let why = format!(
+            "it is a plugin, and the program that loads it may supply {}",
+            some_of(&open)
+        );
+        findings.extend(
+            (!open.is_empty()).then(|| Rule::UndefinedSymbol.not_checked(name, binary.name(), why)),
+        );
+        return findings;
+    }
+    for import in unmet {
+        let symbol = demangle(&import.name);
+        let message = format!(
+            "/{path} uses it, and none of the libraries that it needs ({}) exports it",
+            some_of(&binary.elf.needed)
+        );
+        let finding = Rule::UndefinedSymbol.error(name, &symbol, message);
+        findings.push(match supplier(import) {
+            Some(program) if !program.elf.is_shared_object => continue,
+            Some(library) => finding.fix(format!("link {} with {}", binary.name(), library.soname())),
+            None => finding.fix("link the library that defines it, or compile its source in; -Wl,-z,defs makes the linker say so"),
+        });
+    }
+    findings
+}

@@ -1,0 +1,179 @@
+//! The packages of one architecture, and what this host has of their dependencies.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::package::{Binary, Package, merged};
+use crate::debian::field::{self, Relation};
+use crate::error::Result;
+use crate::host::database::Installed;
+use crate::host::{linker, system};
+use crate::plan::Plan;
+
+/// What every user of a -dev package has, without a dependency on it.
+const TOOLCHAIN: &str = "libc6-dev, gcc, g++";
+
+pub struct Set<'a> {
+    pub architecture: String,
+    pub packages: Vec<&'a Package>,
+    /// The plan that they were built from, if it is known.
+    pub plan: Option<&'a Plan>,
+    /// This host can link and load programs of their architecture.
+    pub is_native: bool,
+    installed: Installed,
+    pub host_libraries: BTreeMap<String, PathBuf>,
+}
+
+/// A package with all that it depends on.
+#[derive(Default)]
+pub struct Closure<'a> {
+    /// Those that are in the set, the package itself first.
+    pub ours: Vec<&'a Package>,
+    /// Those that this host has.
+    pub installed: BTreeSet<String>,
+    /// Those that are in neither, or here in a version that does not fit.
+    pub absent: BTreeSet<String>,
+}
+
+impl<'a> Set<'a> {
+    pub fn new(
+        architecture: &str,
+        packages: Vec<&'a Package>,
+        plan: Option<&'a Plan>,
+    ) -> Result<Self> {
+        let is_native = architecture == "all" || architecture == system::architecture()?;
+        let (installed, host_libraries) = match is_native {
+            true => (Installed::read()?, linker::cached_libraries()?),
+            false => Default::default(),
+        };
+        let architecture = architecture.to_owned();
+        Ok(Self {
+            architecture,
+            packages,
+            plan,
+            is_native,
+            installed,
+            host_libraries,
+        })
+    }
+
+    pub fn named(&self, name: &str) -> Option<&'a Package> {
+        self.packages.iter().copied().find(|it| it.name() == name)
+    }
+
+    /// Every ELF file that can be loaded, with its package.
+    pub fn binaries(&self) -> impl Iterator<Item = (&'a Package, &'a Binary)> {
+        self.packages
+            .iter()
+            .flat_map(|package| package.loadable().map(move |it| (*package, it)))
+    }
+
+    pub fn closure(&self, package: &'a Package) -> Closure<'a> {
+        let mut closure = Closure {
+            ours: vec![package],
+            ..Closure::default()
+        };
+        self.extend(&mut closure, package.deb.depends());
+        closure
+    }
+
+    /// Adds what these clauses need.
+    pub fn extend(&self, closure: &mut Closure<'a>, clauses: Vec<Vec<Relation>>) {
+        let mut pending = std::collections::VecDeque::from(clauses);
+        while let Some(choices) = pending.pop_front() {
+            let among = |packages: &[&'a Package]| {
+                let offer = |it: &Relation| {
+                    packages
+                        .iter()
+                        .copied()
+                        .find(|package| package.deb.offers(&it.name))
+                };
+                choices.iter().find_map(offer)
+            };
+            if among(&closure.ours).is_some() {
+                continue;
+            }
+            if let Some(package) = among(&self.packages) {
+                closure.ours.push(package);
+                pending.extend(package.deb.depends());
+            } else if let Some((name, depends)) =
+                choices.iter().find_map(|it| self.installed.satisfier(it))
+            {
+                if closure.installed.insert(name.to_owned()) {
+                    pending.extend(depends.iter().cloned());
+                }
+            } else {
+                closure.absent.insert(choices[0].name.clone());
+            }
+        }
+    }
+
+    /// The merged paths that these packages of the host hold.
+    pub fn host_paths(&self, names: &BTreeSet<String>) -> Result<BTreeSet<PathBuf>> {
+        Ok(self
+            .installed
+            .paths(names)?
+            .iter()
+            .map(|it| merged(it))
+            .collect())
+    }
+
+    pub fn toolchain_paths(&self) -> Result<BTreeSet<PathBuf>> {
+        let mut closure = Closure::default();
+        self.extend(&mut closure, field::parse(TOOLCHAIN));
+        let ours = closure
+            .ours
+            .iter()
+            .flat_map(|it| it.entries.keys().cloned());
+        Ok(self
+            .host_paths(&closure.installed)?
+            .into_iter()
+            .chain(ours)
+            .collect())
+    }
+
+    /// Whether dpkg lets both be installed, given what each depends on.
+    pub fn can_coexist(&self, a: &'a Package, b: &'a Package) -> bool {
+        let (first, second) = (self.closure(a).ours, self.closure(b).ours);
+        let excludes = |a: &Package, b: &Package| {
+            a.name() != b.name()
+                && ["Conflicts", "Breaks"]
+                    .iter()
+                    .any(|it| a.deb.names_in(it, &b.deb))
+        };
+        !first
+            .iter()
+            .any(|a| second.iter().any(|b| excludes(a, b) || excludes(b, a)))
+    }
+}
+
+impl<'a> Closure<'a> {
+    pub fn holder(&self, path: &Path) -> Option<&'a Package> {
+        self.ours
+            .iter()
+            .copied()
+            .find(|it| it.entries.contains_key(path))
+    }
+
+    /// The absent ones that may hold headers, .pc files or programs: all but runtime libraries.
+    pub fn absent_for_building(&self) -> Vec<&str> {
+        let is_runtime = |name: &str| {
+            let is_numbered = name.contains(|c: char| c.is_ascii_digit());
+            let says_otherwise = ["-dev", "-headers", "-common", "-bin", "-tools"]
+                .iter()
+                .any(|it| name.contains(it));
+            name.contains("lib") && is_numbered && !says_otherwise
+        };
+        self.absent
+            .iter()
+            .map(String::as_str)
+            .filter(|it| !is_runtime(it))
+            .collect()
+    }
+}
+
+/// The reason for not judging something.
+pub fn lacking<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    let names = super::finding::some_of(names);
+    format!("this host lacks {names} in a version that fits; install that, or give its .deb too")
+}

@@ -1,0 +1,145 @@
+//! What a programmer sees after installing one -dev package: a tree of it and its dependencies.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::package::{Package, file_name, folder_of, merged};
+use super::set::{Closure, Set};
+use crate::error::Result;
+use crate::host::deb::EntryKind;
+use crate::host::mirror::Mirror;
+
+pub struct View<'a> {
+    pub package: &'a Package,
+    pub closure: Closure<'a>,
+    pub tree: Mirror,
+    /// What its dependencies on this host hold.
+    pub host_paths: BTreeSet<PathBuf>,
+    toolchain: &'a BTreeSet<PathBuf>,
+}
+
+pub fn is_pkg_config(path: &Path) -> bool {
+    file_name(path).ends_with(".pc")
+        && file_name(folder_of(path)) == "pkgconfig"
+        && !path.starts_with("usr/share/doc")
+}
+
+/// The name that `find_package` knows a config file by.
+pub fn cmake_package(path: &Path) -> Option<&str> {
+    let name = file_name(path);
+    let stem = name
+        .strip_suffix("Config.cmake")
+        .or(name.strip_suffix("-config.cmake"))?;
+    let is_beside = |folder: &Path| {
+        file_name(folder)
+            .to_lowercase()
+            .starts_with(&stem.to_lowercase())
+    };
+    let is_found = path.ancestors().skip(1).take(3).any(is_beside);
+    (is_found && !path.starts_with("usr/share/doc")).then_some(stem)
+}
+
+/// Whether programs are built against it.
+pub fn is_for_development(package: &Package) -> bool {
+    let is_sign = |path: &Path| {
+        path.starts_with("usr/include") || is_pkg_config(path) || cmake_package(path).is_some()
+    };
+    package.files().any(is_sign) || package.name().ends_with("-dev")
+}
+
+impl<'a> View<'a> {
+    pub fn new(
+        set: &Set<'a>,
+        package: &'a Package,
+        toolchain: &'a BTreeSet<PathBuf>,
+    ) -> Result<Self> {
+        let mut closure = set.closure(package);
+        // A missing dependency on the library is reported once, as a broken link.
+        for (_, target) in package.links() {
+            let holder = set
+                .packages
+                .iter()
+                .find(|it| it.entries.contains_key(&target));
+            if let Some(holder) = holder.filter(|_| closure.holder(&target).is_none()) {
+                closure.ours.push(holder);
+                set.extend(&mut closure, holder.deb.depends());
+            }
+        }
+        let tree = Mirror::new()?;
+        for member in &closure.ours {
+            for (path, entry) in &member.entries {
+                match entry.kind {
+                    EntryKind::File => tree.add_file(path, &member.on_disk(path))?,
+                    EntryKind::Folder => tree.add_folder(path)?,
+                    EntryKind::Link(_) | EntryKind::Special => {}
+                }
+            }
+        }
+        for (link, target) in closure.ours.iter().flat_map(|it| it.links()) {
+            tree.add_link(link, &target)?;
+        }
+        let host_paths = set.host_paths(&closure.installed)?;
+        Ok(Self {
+            package,
+            closure,
+            tree,
+            host_paths,
+            toolchain,
+        })
+    }
+
+    /// Brings in the host's share, which configs may look for under the same prefix as themselves.
+    pub fn add_host_files(&self) -> Result<()> {
+        let is_needed = |path: &&PathBuf| {
+            let is_idle = ["doc", "man", "locale", "perl"]
+                .iter()
+                .any(|it| path.starts_with(Path::new("usr/share").join(it)));
+            path.starts_with("usr") && !is_idle && !self.toolchain.contains(*path)
+        };
+        self.host_paths
+            .iter()
+            .filter(is_needed)
+            .try_for_each(|path| self.tree.add_host_file(path))
+    }
+
+    /// Every path that the packages, their dependencies or the compiler bring.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let ours = self.closure.ours.iter().flat_map(|it| it.entries.keys());
+        ours.chain(&self.host_paths).chain(self.toolchain)
+    }
+
+    /// The same question of one path, which may be absolute, lie in the tree, or pass through a link.
+    pub fn has(&self, path: &Path) -> bool {
+        let path = self.inner(path);
+        let is_listed =
+            |path: &Path| self.host_paths.contains(path) || self.toolchain.contains(path);
+        self.tree.has(&path)
+            || is_listed(&path)
+            || Mirror::on_host(&path).is_some_and(|it| is_listed(&merged(&it)))
+    }
+
+    /// A merged path, from an absolute one on the system or in the tree.
+    pub fn inner(&self, path: &Path) -> PathBuf {
+        merged(path.strip_prefix(self.tree.root()).unwrap_or(path))
+    }
+
+    /// A tool's words, with the tree's paths as they will be once installed.
+    pub fn as_installed(&self, text: &str) -> String {
+        text.replace(&self.tree.root().display().to_string(), "")
+    }
+
+    /// The sonames that the package's own development links lead to.
+    pub fn own_sonames(&self) -> BTreeSet<String> {
+        let links = self.package.development_links();
+        let linked = links.filter_map(|link| {
+            crate::host::elf::read(&self.tree.root().join(link))
+                .ok()??
+                .soname
+        });
+        let own = self
+            .package
+            .public_libraries()
+            .map(|it| it.soname().to_owned());
+        linked.chain(own).collect()
+    }
+}
