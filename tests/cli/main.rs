@@ -1,5 +1,7 @@
 //! Tests that drive the real binary. They share one executable, which links once.
 
+mod audit;
+mod audit_support;
 mod build;
 mod coexistence;
 mod generate;

@@ -1,0 +1,380 @@
+//! `check`: each fault is planted and named, and its harmless look-alikes pass.
+
+use crate::audit_support::{check, errors, found, packages};
+
+#[test]
+fn sound_packages_pass_and_the_report_keeps_its_shape() {
+    let outcome = errors("config", &[]);
+    let expected = serde_json::json!({
+        "format": 1,
+        "packages": ["libfoo-dev", "libfoo1"],
+        "errors": 0,
+        "findings": [],
+        "not_checked": [{
+            "severity": "not-checked", "name": "native-cpu-flags", "package": "foo", "subject": "compiler flags",
+            "message": "stripped files do not record the compiler's flags; give the -dbgsym packages too",
+            "fix": null, "reason": null,
+        }],
+    });
+    assert_eq!(outcome.json(), expected);
+}
+
+#[test]
+fn declared_functions_must_be_exported() {
+    let hidden = "echo 'int foo_hidden(void);' >>$header
+        echo '__attribute__((visibility(\"hidden\"))) int foo_hidden(void) { return 0; }' >>foo.c
+        compile $file libfoo.so.1; cc -c foo.c; ar rcs libfoo-dev/$lib/libfoo.a foo.o";
+    errors(hidden, &["declared-not-exported foo_hidden"]).says("foo/foo.h:4 declares");
+    let cxx = "echo 'namespace foo { struct A { int kept(); int lost(int); private: A(const A&); void own(); }; }' >${header}pp
+        printf '#include \"%s\"\\nint foo::A::kept() { return 0; }' ${header}pp >a.cc; compile $file libfoo.so.1 a.cc";
+    errors(cxx, &["declared-not-exported foo::A::lost(int)"]);
+}
+
+#[test]
+fn declarations_for_other_platforms_and_builds_are_no_errors() {
+    let plant = r#"printf '%s\n' '#ifdef _WIN32' '#include <windows.h>' 'int foo_a(void);' '#endif' \
+        'static inline int foo_b(void) { return 0; }' 'int foo_win32_c(void);' 'int foo_static(void);' \
+        '#ifndef FOO_OMIT_D' 'int foo_d(void);' '#endif' '' '/* Only available with FOO_E. */' 'int foo_e(void);' >>$header
+        echo 'int foo_f(foo_unknown_t);' >${header%/*}/part.h
+        echo 'int foo_static(void) { return 0; }' >s.c; cc -c s.c; ar rcs libfoo-dev/$lib/libfoo_extra.a s.o"#;
+    let outcome = errors(plant, &[]);
+    let warned = ["foo_d", "foo_e", "foo_win32_c"].map(|it| format!("declared-not-exported {it}"));
+    assert_eq!(found(&outcome, "warning"), warned);
+    assert!(
+        found(&outcome, "not-checked").contains(&"declared-not-exported foo/part.h".to_owned())
+    );
+}
+
+const CALLS_COS: &str =
+    "echo 'double cos(double); double foo_cos(double x) { return cos(x); }' >>foo.c\n";
+
+#[test]
+fn imports_must_come_from_needed_libraries() {
+    errors(
+        &format!("{CALLS_COS} compile $file libfoo.so.1"),
+        &["undefined-symbol cos"],
+    );
+    errors(&format!("{CALLS_COS} compile $file libfoo.so.1 -lm"), &[]);
+    let plugin = errors(
+        &format!("{CALLS_COS} mkdir libfoo1/$lib/foo; compile libfoo1/$lib/foo/plugin.so ''"),
+        &[],
+    );
+    assert!(found(&plugin, "not-checked").contains(&"undefined-symbol plugin.so".to_owned()));
+}
+
+#[test]
+fn an_absent_dependency_is_not_judged_and_an_undeclared_one_is() {
+    let plant = "echo 'int bar(void) { return 0; }' | cc -shared -o bar.so -Wl,-soname,libbar.so.7 -xc -
+        echo 'int bar(void); int foo_bar(void) { return bar(); }' >>foo.c; compile $file libfoo.so.1 bar.so";
+    errors(plant, &["needed-library-missing libbar.so.7"]);
+    errors(&format!("{plant}; DEPENDS=libbar7 pack libfoo1"), &[]).says("this host lacks libbar7");
+}
+
+#[test]
+fn sonames_are_well_formed_and_agree_with_their_names() {
+    let alone = |plant: &str, expected| errors(&format!("rm -r libfoo-dev; {plant}"), expected);
+    for soname in [
+        "'libfoo.so.${VERSION}'",
+        "libfoo.so.@SOVERSION@",
+        "libfoo.so.",
+        "libfoo.so",
+        "''",
+    ] {
+        alone(
+            &format!("compile $file {soname}"),
+            &["soname-malformed libfoo.so.1.0"],
+        );
+    }
+    alone(
+        "compile $file libfoo.so.2",
+        &[
+            "soname-file-mismatch libfoo.so.1.0",
+            "soname-package-mismatch libfoo.so.2",
+        ],
+    );
+    alone(
+        "mv libfoo1 libfoo2",
+        &["soname-package-mismatch libfoo.so.1"],
+    )
+    .says("name the package libfoo1");
+}
+
+#[test]
+fn other_names_of_a_library_are_links_that_lead_to_it() {
+    let copies = "for link in libfoo1/$lib/libfoo.so.1 libfoo-dev/$lib/libfoo.so; do cp --remove-destination $file $link; done";
+    errors(
+        copies,
+        &[
+            "copy-instead-of-symlink libfoo.so",
+            "copy-instead-of-symlink libfoo.so.1",
+        ],
+    );
+    errors(
+        "ln -sf libfoo.so.0 libfoo-dev/$lib/libfoo.so; rm $pc",
+        &["broken-symlink libfoo.so"],
+    );
+}
+
+#[test]
+fn run_paths_stay_out_of_build_folders() {
+    let with = |flags: &str| format!("rm -r libfoo-dev; compile $file libfoo.so.1 -Wl,{flags}");
+    for flags in [
+        "-rpath,/build/foo-1.0/obj",
+        "--disable-new-dtags,-rpath,/usr/src/foo",
+        "-rpath,lib",
+    ] {
+        errors(&with(flags), &["build-runpath libfoo.so.1.0"]);
+    }
+    errors(&with("-rpath,'$ORIGIN/../foo:/usr/lib/foo'"), &[]);
+}
+
+#[test]
+fn included_files_are_installed() {
+    errors(
+        "echo '#include \"config.h\"' >>$header",
+        &["missing-include config.h"],
+    )
+    .says("foo/foo.h:4 includes it");
+    errors(
+        "echo '#include <bar/bar.h>' >>$header",
+        &["missing-include bar/bar.h"],
+    );
+    let optional = errors(
+        "printf '#include <bar.h>\\n#include \"foo.h\"\\n' >${header%/*}/bar_glue.h",
+        &[],
+    );
+    assert_eq!(found(&optional, "warning"), ["missing-include bar.h"]);
+    let absent = "echo '#include <bar.h>' >>$header; DEPENDS='libfoo1, libbar-dev' pack libfoo-dev";
+    assert!(
+        found(&errors(absent, &[]), "not-checked").contains(&"missing-include bar.h".to_owned())
+    );
+}
+
+#[test]
+fn pc_files_are_proved_by_linking() {
+    for (edit, cause) in [
+        ("s/-lfoo/-lfooo/", "libfooo.so"),
+        ("s/-lfoo/-lm/", "does not get libfoo.so.1"),
+        ("s,=/usr$,=/usr/local,", "/usr/local"),
+        ("s,include/foo,include/bar,", "/usr/include/bar"),
+        ("s/-lfoo/-lfoo @LIBS@/", "@LIBS@"),
+        ("$aRequires: no-such-module", "no-such-module"),
+    ] {
+        errors(
+            &format!("sed -i '{edit}' $pc"),
+            &["broken-pkg-config foo.pc"],
+        )
+        .says(cause);
+    }
+}
+
+#[test]
+fn cmake_configs_are_proved_by_linking() {
+    for (edit, cause) in [
+        ("s/so.1.0/so.9/", "libfoo.so.9"),
+        (
+            "s,/usr/include/foo,/build/foo/include,",
+            "/build/foo/include",
+        ),
+        (
+            "$atarget_link_libraries(foo::foo INTERFACE Bar::bar)",
+            "Bar::bar",
+        ),
+    ] {
+        errors(
+            &format!("config; sed -i '{edit}' $cmake"),
+            &["broken-cmake-config foo-config.cmake"],
+        )
+        .says(cause);
+    }
+    let scratch = packages("config; echo \"execute_process(COMMAND touch $PWD/ran)\" >>$cmake");
+    check(&scratch, &[]).exits(0).says("runs programs");
+    assert!(!scratch.path("ran").exists());
+}
+
+#[test]
+fn a_shared_path_needs_a_declared_conflict() {
+    let plant = "rm -r libfoo-dev; mkdir -p libfoo1/bin libdata/usr/bin; touch libfoo1/bin/x libdata/usr/bin/x";
+    errors(plant, &["file-conflict /usr/bin/x"]);
+    errors(
+        &format!("{plant}; pack libfoo1 'Provides: foo'; pack libdata 'Conflicts: foo'"),
+        &[],
+    );
+    errors(
+        &format!("{plant}; pack libdata 'Replaces: libfoo1 (<< 0.9)'"),
+        &["file-conflict /usr/bin/x"],
+    );
+}
+
+#[test]
+fn flavors_do_not_call_into_each_other() {
+    let two = |a: &str, b: &str, more: &str| {
+        format!(
+            "echo 'A {{ *; }};' >a; echo 'B {{ *; }};' >b; library foo {a}; library foo-omp {b}; rm -r *-dev; {more}"
+        )
+    };
+    errors(
+        &two("", "", ""),
+        &["flavor-symbol-clash libfoo-omp.so.1 and libfoo.so.1"],
+    )
+    .says("foo_step");
+    errors(
+        &two("-Wl,--version-script=a", "-Wl,--version-script=b", ""),
+        &[],
+    );
+    errors(
+        &two("-Wl,-Bsymbolic-functions", "-Wl,-Bsymbolic-functions", ""),
+        &[],
+    );
+    errors(&two("", "", "pack libfoo1 'Conflicts: libfoo-omp1'"), &[]);
+}
+
+#[test]
+fn native_flags_show_in_debug_information_and_cflags() {
+    errors(
+        "sed -i 's/^Cflags:/& -march=native/' $pc",
+        &["native-cpu-flags -march=native"],
+    );
+    if cfg!(target_arch = "x86_64") {
+        errors(
+            "compile $file libfoo.so.1 -g -gz -march=native",
+            &["native-cpu-flags -march=native"],
+        );
+    }
+    assert!(found(&errors("compile $file libfoo.so.1 -g", &[]), "not-checked").is_empty());
+}
+
+const PROFILES: &str = r#"
+mkdir profiles
+cat >profiles/project.toml <<END
+format = 1
+[source]
+name = "foo"
+version = "1.0"
+build-system = "cmake"
+[[library]]
+name = "foo"
+soversion = "1"
+[axis.math.libm]
+links = ["libm.so.6"]
+[axis.math.own]
+[feature.step]
+experimental = true
+symbols = ["foo_next_*"]
+END
+echo 'math = "own"' >profiles/plain.toml
+"#;
+
+#[test]
+fn a_plan_adds_sonames_runtimes_and_features() {
+    let planned = |plant: &str, expected| errors(&format!("{PROFILES}{plant}"), expected);
+    planned("", &[]);
+    planned(
+        "sed -i s/own/libm/ profiles/plain.toml",
+        &["runtime-missing libm.so.6"],
+    );
+    planned(
+        &format!("{CALLS_COS} compile $file libfoo.so.1 -lm"),
+        &["runtime-unwanted libm.so.6"],
+    );
+    planned(
+        "echo 'void foo_next_a(void) {}' >>foo.c; compile $file libfoo.so.1",
+        &["experimental-symbol foo_next_a"],
+    );
+    let renamed =
+        "rm -r libfoo-dev libfoo1/$lib/*; compile libfoo1/$lib/libfoo-x.so.1 libfoo-x.so.1";
+    planned(renamed, &["soname-profile-mismatch libfoo.so.1"]);
+}
+
+#[test]
+fn a_waiver_covers_only_what_it_names() {
+    let scratch = packages(&format!(
+        "{PROFILES} echo 'int foo_old(void), foo_new(void);' >>$header"
+    ));
+    let waiver =
+        "[[waiver]]\nfinding = 'declared-not-exported'\nsubject = '*_old'\nreason = 'gone'\n";
+    scratch.write(
+        "profiles/project.toml",
+        scratch.read("profiles/project.toml") + waiver,
+    );
+    let outcome = check(&scratch, &[]).exits(1);
+    assert_eq!(found(&outcome, "error"), ["declared-not-exported foo_new"]);
+    assert_eq!(found(&outcome, "waived"), ["declared-not-exported foo_old"]);
+    check(&scratch, &["--waive", "declared-not-exported:foo_new=soon"]).exits(0);
+    check(&scratch, &["--waive", "declared-not-exportd=x"])
+        .exits(2)
+        .says("did you mean");
+    check(&scratch, &["--waive", "lintian= "])
+        .exits(2)
+        .says("no reason");
+}
+
+#[test]
+fn lintian_runs_unless_told_not_to() {
+    let outcome = packages("rm -r libfoo-dev").run(&["check", "debs/libfoo1.deb"]);
+    outcome
+        .exits(1)
+        .says("error: lintian: libfoo1: no-copyright-file");
+}
+
+/// Makes `debs/bad.deb` of a data part that Python's tarfile fills through `add`.
+fn hostile(members: &str) -> crate::support::Scratch {
+    let script = format!(
+        "pack libfoo1; ar x debs/libfoo1.deb; rm -r debs/* libfoo-dev; mkdir outside; echo safe >outside/kept
+python3 - <<'END'
+import io, os, tarfile
+out, outside = open('data.tar', 'wb'), os.path.abspath('outside')
+def add(name, kind=tarfile.REGTYPE, link='', size=0):
+    info = tarfile.TarInfo(name); info.type, info.linkname, info.size = kind, link, size
+    out.write(info.tobuf(tarfile.GNU_FORMAT))
+{members}
+out.write(bytes(10240))
+END
+ar rc debs/bad.deb debian-binary control.tar data.tar"
+    );
+    packages(&script)
+}
+
+#[test]
+fn no_path_in_a_package_leaves_its_tree() {
+    for members in [
+        "add('../' * 9 + outside + '/new')",
+        "add(outside + '/new')",
+        "add('usr/include', tarfile.SYMTYPE, outside); add('usr/include/new'); add('usr/include/kept')",
+        "add('usr', tarfile.SYMTYPE, '../' * 9 + outside); add('usr/kept')",
+        "add('a', tarfile.LNKTYPE, outside + '/kept'); add('a')",
+        "add('usr/lib/liba.so', tarfile.SYMTYPE, 'liba.so'); add('usr/include/a.h', tarfile.FIFOTYPE)",
+    ] {
+        let scratch = hostile(members);
+        let outcome = check(&scratch, &[]);
+        assert!(
+            (0..=2).contains(&outcome.code),
+            "{members}: {}",
+            outcome.stderr
+        );
+        assert_eq!(
+            scratch.sh("ls outside; cat outside/kept"),
+            "kept\nsafe\n",
+            "{members}"
+        );
+    }
+}
+
+#[test]
+fn oversized_and_damaged_packages_are_refused() {
+    check(&hostile("add('big', size=9 << 30)"), &[])
+        .exits(2)
+        .says("limit of 8192 MiB");
+    check(
+        &packages("pack libfoo1; truncate -s 9000 debs/libfoo1.deb"),
+        &[],
+    )
+    .exits(2)
+    .says("is damaged");
+    check(&packages("truncate -s 500 $file"), &[])
+        .exits(2)
+        .says("damaged ELF");
+    check(&packages("mkdir debs; echo text >debs/a.deb"), &[])
+        .exits(2)
+        .says("not a Debian package");
+}
