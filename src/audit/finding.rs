@@ -66,6 +66,7 @@ impl Rule {
                 | BrokenPkgConfig
                 | BrokenCmakeConfig
                 | FlavorSymbolClash
+                | Lintian
         )
     }
 

@@ -8,7 +8,7 @@ mod set;
 mod view;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use report::{Report, check_waivers};
 
@@ -18,7 +18,7 @@ use self::set::Set;
 use self::view::View;
 use crate::error::Result;
 use crate::host::deb::Deb;
-use crate::host::files;
+use crate::host::{compiler_notes, files};
 use crate::plan::Plan;
 use crate::ui;
 
@@ -38,14 +38,25 @@ pub fn tools(lintian: bool) -> Vec<&'static str> {
 }
 
 /// What is known of the packages, beyond their own contents.
-#[derive(Default)]
 pub struct Context<'a> {
-    pub plan: Option<&'a Plan>,
+    plan: Option<&'a Plan>,
     /// Files that hold the compilers' command lines, each with the name of its build.
-    pub compiler_records: Vec<(String, PathBuf)>,
-    pub lintian: bool,
+    compiler_records: Vec<(String, PathBuf)>,
+    lintian: bool,
     /// The source package, which only lintian reads.
-    pub dsc: Option<PathBuf>,
+    dsc: Option<PathBuf>,
+}
+
+impl<'a> Context<'a> {
+    /// `built` is the folder in which a build of ours left the packages.
+    pub fn new(plan: Option<&'a Plan>, built: Option<&Path>, lintian: bool) -> Self {
+        Self {
+            plan,
+            compiler_records: built.map(compiler_notes::records_in).unwrap_or_default(),
+            lintian,
+            dsc: built.and_then(|it| files::list_with_extension(it, "dsc").ok()?.pop()),
+        }
+    }
 }
 
 /// Audits the packages. Waivers are the caller's to apply.

@@ -93,7 +93,19 @@ impl Report {
             .filter(|it| it.severity == Severity::Error)
     }
 
-    pub fn summary(&self) -> String {
+    /// A waiver for just each of the errors that no profile can mend.
+    pub fn waivers_of_upstreams_faults(&self, reason: &str) -> Vec<Waiver> {
+        let faults = self.errors().filter(|it| it.rule.is_upstreams());
+        let waiver = |(name, subject): (&str, &String)| Waiver {
+            finding: name.to_owned(),
+            subject: Some(subject.clone()),
+            reason: reason.to_owned(),
+        };
+        let distinct = crate::text::distinct(faults.map(|it| (it.rule.name(), &it.subject)));
+        distinct.into_iter().map(waiver).collect()
+    }
+
+    fn summary(&self) -> String {
         let count = |severity| {
             self.findings
                 .iter()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::package::{Binary, Package, merged};
 use crate::debian::field::{self, Relation};
 use crate::error::Result;
-use crate::host::database::Installed;
+use crate::host::installed::Installed;
 use crate::host::{linker, system};
 use crate::plan::Plan;
 
@@ -41,9 +41,10 @@ impl<'a> Set<'a> {
         packages: Vec<&'a Package>,
         plan: Option<&'a Plan>,
     ) -> Result<Self> {
-        let is_native = architecture == "all" || architecture == system::architecture()?;
+        let native = system::architecture()?;
+        let is_native = architecture == "all" || architecture == native;
         let (installed, host_libraries) = match is_native {
-            true => (Installed::read()?, linker::cached_libraries()?),
+            true => (Installed::read(&native)?, linker::cached_libraries()?),
             false => Default::default(),
         };
         let architecture = architecture.to_owned();

@@ -7,7 +7,7 @@ use crate::audit::{self, Context};
 use crate::error::{Error, Result};
 use crate::host::deb::Deb;
 use crate::host::workspace::Workspace;
-use crate::host::{apt, compiler_notes, system};
+use crate::host::{apt, system};
 use crate::plan::Plan;
 use crate::profile::schema::Waiver;
 use crate::ui;
@@ -49,21 +49,22 @@ fn waiver(text: &str) -> Result<Waiver, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (debs, plan, compiler_records) = match args.debs.is_empty() {
+    let (debs, plan, built) = match args.debs.is_empty() {
         true => {
             let workspace =
                 Workspace::open().map_err(|error| error.hint("name the .debs to check"))?;
             let folder = workspace.built_debs()?;
-            let debs = Deb::open_all(&folder)?;
-            let plan = workspace
-                .plans(&super::debs::suite_of(&folder))?
-                .on(&system::architecture()?)?;
-            (debs, Some(plan), compiler_notes::records_in(&folder))
+            let plans = workspace.plans(&super::debs::suite_of(&folder))?;
+            (
+                Deb::open_all(&folder)?,
+                Some(plans.on(&system::architecture()?)?),
+                Some(folder),
+            )
         }
         false => {
             let debs = open(&args.debs)?;
             let plan = plan_of(&debs);
-            (debs, plan, Vec::new())
+            (debs, plan, None)
         }
     };
     let mut waivers = args.waive;
@@ -72,12 +73,7 @@ pub fn run(args: Args) -> Result<()> {
     if args.install_deps {
         apt::require(&audit::tools(!args.no_lintian), true)?;
     }
-    let context = Context {
-        plan: plan.as_ref(),
-        compiler_records,
-        lintian: !args.no_lintian,
-        dsc: None,
-    };
+    let context = Context::new(plan.as_ref(), built.as_deref(), !args.no_lintian);
     let mut report = audit::run(&debs, &context)?;
     report.waive(&waivers);
     ui::report(&report)?;

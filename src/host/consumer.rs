@@ -22,6 +22,13 @@ pub struct Consumer<'a> {
     pub library_folders: Vec<PathBuf>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Targets {
+    All,
+    /// Only the one that is named after the package.
+    Main,
+}
+
 /// What a CMake config gave a program.
 pub struct Imported {
     pub needed: BTreeSet<String>,
@@ -100,7 +107,7 @@ impl Consumer<'_> {
     }
 
     /// Finds a CMake package in `folder`, and links a program with each library that it offers.
-    pub fn cmake(&self, name: &str, folder: &Path) -> Result<Answer<Imported>> {
+    pub fn cmake(&self, name: &str, folder: &Path, targets: Targets) -> Result<Answer<Imported>> {
         let work = files::plain_temporary_dir()?;
         let work = work.path();
         files::write(&work.join("main.cpp"), PROGRAM)?;
@@ -116,6 +123,7 @@ impl Consumer<'_> {
             "--log-level=ERROR",
             &format!("-DAUDITED={name}"),
         ]);
+        configure.args((targets == Targets::Main).then_some("-DAUDITED_MAIN_ONLY=ON"));
         configure.arg(format!("-DAUDITED_FOLDER={}", folder.display()));
         configure.arg(format!("-DCMAKE_PREFIX_PATH={}/usr", self.root.display()));
         configure.arg(format!(

@@ -1,6 +1,7 @@
 //! The packages on this host: which build dependencies they leave unmet, and which ones a build rests on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use super::process::{Run, tool};
 use crate::debian::field::{self, Relation};
@@ -8,11 +9,13 @@ use crate::error::Result;
 
 struct Package {
     name: String,
+    architecture: String,
     version: String,
     provides: Vec<Relation>,
-    depends: Vec<Relation>,
+    depends: Vec<Vec<Relation>>,
 }
 
+#[derive(Default)]
 pub struct Installed(Vec<Package>);
 
 impl Installed {
@@ -28,9 +31,10 @@ impl Installed {
                     {
                         Some(Package {
                             name: name.to_owned(),
+                            architecture: on.to_owned(),
                             version: version.to_owned(),
                             provides: field::parse(provides).concat(),
-                            depends: field::parse(depends).concat(),
+                            depends: field::parse(depends),
                         })
                     }
                     _ => None,
@@ -45,6 +49,33 @@ impl Installed {
             relation.matches(&package.name, &package.version)
                 || package.provides.iter().any(is_provided)
         })
+    }
+
+    /// A package that meets a relation, with its own dependencies.
+    pub fn satisfier<'a>(
+        &'a self,
+        relation: &'a Relation,
+    ) -> Option<(&'a str, &'a [Vec<Relation>])> {
+        let package = self.satisfying(relation).next()?;
+        Some((&package.name, &package.depends))
+    }
+
+    /// The files, links and folders of these packages.
+    pub fn paths(&self, names: &BTreeSet<String>) -> Result<Vec<PathBuf>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let named = self.0.iter().filter(|it| names.contains(&it.name));
+        let named = named.map(|it| format!("{}:{}", it.name, it.architecture));
+        let listing = tool("dpkg-query")
+            .args(["--listfiles", "--"])
+            .args(named)
+            .read()?;
+        Ok(listing
+            .lines()
+            .filter(|line| line.starts_with('/'))
+            .map(PathBuf::from)
+            .collect())
     }
 
     /// Those relations, such as `a (>= 1) | b`, that nothing installed meets.
@@ -74,7 +105,7 @@ impl Installed {
             }
             for package in self.satisfying(relation) {
                 versions.insert(package.name.clone(), package.version.clone());
-                pending.extend(&package.depends);
+                pending.extend(package.depends.iter().flatten());
             }
         }
         versions

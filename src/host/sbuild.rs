@@ -1,89 +1,128 @@
 //! Building a source package with the real sbuild, in a clean chroot without a network.
 
-use std::path::{Path, absolute};
+use std::collections::BTreeMap;
+use std::path::Path;
 
-use super::files::{self, IoContext};
+use super::compiler_notes::RECORDS_FOLDER;
 use super::process::{self, Run, tool};
-use super::{roots, system};
+use super::{files, roots, system};
+use crate::debian::build_log::BuildLog;
 use crate::error::Result;
 use crate::ui;
 
-pub const PACKAGES: &[&str] = &["sbuild", "mmdebstrap", "uidmap", "iproute2"];
+pub const PACKAGES: &[&str] = &["dpkg-dev", "sbuild", "mmdebstrap", "uidmap", "iproute2"];
 
-/// Builds every package of `dsc`, and puts them in `out` with the source, the .buildinfo, a
-/// .changes for everything and one for a source-only upload.
+const FLAGS: [&str; 11] = [
+    "--arch-all",
+    "--arch-any",
+    "--source",
+    "--force-orig-source",
+    "--source-only-changes",
+    "--build-path=/build/reproducible-path",
+    "--no-run-lintian",
+    "--no-run-piuparts",
+    "--no-run-autopkgtest",
+    "--nolog",
+    "--verbose",
+];
+
+/// Builds every package of `dsc` in the chroot of the tarball `root`, and puts them in `out` with the
+/// source, the .buildinfo, a .changes for everything and one for a source-only upload.
+/// The paths are absolute. Returns what the build asks a person to review.
 pub fn build(
+    root: &Path,
     dsc: &Path,
     suite: &str,
-    build_profiles: &[String],
+    profiles: &[String],
     out: &Path,
     log: &Path,
-) -> Result<()> {
-    let tarball = roots::tarball(suite)?;
+) -> Result<Vec<String>> {
     files::create_dir(out)?;
     let mut command = match system::is_root() {
         true => roots::isolated(),
         false => tool("env"),
     };
+    command.env("PATH", roots::SYSTEM_PATH);
     command
-        .env("PATH", roots::SYSTEM_PATH)
         .args(["sh", "-c", include_str!("scripts/sbuild.sh"), "sbuild"])
-        .arg(tarball)
-        .arg(absolute(dsc).doing("find", dsc)?)
-        .arg(absolute(out).doing("find", out)?)
-        .arg(format!("--dist={suite}"))
-        .args([
-            "--arch-all",
-            "--arch-any",
-            "--source",
-            "--force-orig-source",
-        ])
-        .args([
-            "--source-only-changes",
-            "--build-path=/build/reproducible-path",
-        ])
-        .args([
-            "--no-run-lintian",
-            "--no-run-piuparts",
-            "--no-run-autopkgtest",
-        ])
-        .args(["--nolog", "--verbose"])
-        .arg(format!("--jobs={}", system::cores()));
-    if !build_profiles.is_empty() {
-        command.arg(format!("--profiles={}", build_profiles.join(",")));
+        .args([root, dsc, out]);
+    command.args(FLAGS).args([
+        format!("--dist={suite}"),
+        format!("--jobs={}", system::cores()),
+    ]);
+    if !profiles.is_empty() {
+        command.arg(format!("--profiles={}", profiles.join(",")));
     }
 
-    let activity = ui::Activity::start(format!("Building in a clean {suite} chroot"));
-    let mut complaints = Vec::new();
+    let activity = ui::Activity::start(format!(
+        "Building in a clean {suite} chroot (log: {})",
+        log.display()
+    ));
+    let mut watch = Watch::default();
     let status = command.stream(log, &mut |line| {
         activity.line(line);
-        if complaints.len() < 15 && is_complaint(line) {
-            complaints.push(line.to_owned());
-        }
+        watch
+            .read(line)
+            .into_iter()
+            .for_each(|step| activity.step(step));
     })?;
     if status.success() {
-        return Ok(());
+        for (flavor, lines) in &watch.compiled {
+            files::write(&out.join(RECORDS_FOLDER).join(flavor), lines)?;
+        }
+        return Ok(watch.rules.reviews);
     }
-    // The log ends with sbuild's statistics, far from the cause.
-    Err(process::failed(&tool("sbuild"), status, &complaints)
-        .hint(format!("the whole log is {}", log.display())))
+    if watch.has_rules_failed {
+        return Err(watch.rules.failure(log));
+    }
+    let error = process::failed(&tool("sbuild"), status, &watch.complaints);
+    Err(error.hint(format!("the whole log is {}", log.display())))
 }
 
-fn is_complaint(line: &str) -> bool {
-    let starts = [
-        "E: ",
-        "error",
-        "CMake Error",
-        "mount: ",
-        "cp: ",
-        "Fail-Stage: ",
-    ];
-    let parts = [
-        ": error",
-        ": *** ",
-        "undefined reference",
-        " but it is not ",
-        "No space left",
-    ];
-    starts.iter().any(|it| line.starts_with(it)) || parts.iter().any(|it| line.contains(it))
+#[derive(Default)]
+struct Watch {
+    rules: BuildLog,
+    has_rules_failed: bool,
+    /// sbuild's own, since its log ends with statistics that are far from the cause.
+    complaints: Vec<String>,
+    flavor: Option<String>,
+    /// What each flavor's compilation printed.
+    compiled: BTreeMap<String, String>,
+}
+
+impl Watch {
+    fn read(&mut self, line: &str) -> Option<String> {
+        let starts = [
+            "E: ",
+            "mount: ",
+            "cp: ",
+            "tar: ",
+            "dpkg-source: error",
+            "Fail-Stage: ",
+        ];
+        let parts = [" but it is not ", " is to be installed", "No space left"];
+        let is_complaint = starts.iter().any(|it| line.starts_with(it))
+            || parts.iter().any(|it| line.contains(it));
+        if is_complaint && self.complaints.len() < 15 {
+            self.complaints.push(line.to_owned());
+        }
+        if self.has_rules_failed {
+            return None;
+        }
+        self.has_rules_failed = line.starts_with("dpkg-buildpackage: error: debian/rules");
+        let step = self.rules.read(line);
+        if step.is_some() {
+            let is_name = |it: &&str| crate::debian::is_package_name(&format!("x{it}"));
+            self.flavor = line
+                .strip_prefix("== build ")
+                .filter(is_name)
+                .map(str::to_owned);
+        } else if let Some(flavor) = &self.flavor {
+            *self.compiled.entry(flavor.clone()).or_default() += &format!("{line}\n");
+        }
+        step.or_else(|| {
+            line.contains("| Install package build dependencies")
+                .then(|| "Installing the build dependencies".to_owned())
+        })
+    }
 }

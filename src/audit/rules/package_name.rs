@@ -10,8 +10,10 @@ pub fn check(set: &Set) -> Vec<Finding> {
 }
 
 fn judge(package: &Package) -> Option<Finding> {
+    // A copy in place of the development link is a fault of its own.
     let sonames = package
         .public_libraries()
+        .filter(|it| !it.name().ends_with(".so") || !package.name().ends_with("-dev"))
         .filter_map(|it| it.elf.soname.as_deref());
     let sonames = sonames.filter(|it| !soname::is_garbled(it));
     let versioned: Vec<_> = sonames

@@ -69,7 +69,8 @@ fn judge(set: &Set, (first, a): Library, (second, b): Library) -> Option<Finding
     let fix = "give each its own symbol version, link each with -Wl,-Bsymbolic-functions and hide its variables, or declare Conflicts";
     let is_family = first.deb.source() == second.deb.source()
         || 2 * shared.len() >= ours.len().min(theirs.len());
-    let strangers = (!is_family).then_some("they do not seem to be flavors of one library");
+    let strangers = (!is_family || is_part(set, a, b) || is_part(set, b, a))
+        .then_some("they do not seem to be flavors of one library");
     if !crossing.is_empty() {
         let message = format!(
             "in a process with both, one would use the other's {} ({} is in {})",
@@ -88,4 +89,15 @@ fn judge(set: &Set, (first, a): Library, (second, b): Library) -> Option<Finding
         .fix("give each its own symbol version")
         .excused(Some("neither would call the other's"))
     })
+}
+
+/// Some upstreams ship a library both whole and in parts.
+fn is_part(set: &Set, part: &Binary, whole: &Binary) -> bool {
+    let (own, all) = (strong(part), strong(whole));
+    let others = set
+        .binaries()
+        .filter(|(_, it)| it.is_public)
+        .map(|(_, it)| strong(it));
+    let mut apart = others.filter(|other| !other.keys().any(|it| own.contains_key(it)));
+    apart.any(|other| !other.is_empty() && other.keys().all(|it| all.contains_key(it)))
 }

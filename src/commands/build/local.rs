@@ -64,6 +64,7 @@ impl Job<'_> {
                 &fresh.join(product.file_name().unwrap_or_default()),
             )?;
         }
+        super::audit::keep_records(self.workspace, &self.selection.builds, &fresh)?;
         let options = stocktaking::options(self.workspace, self.plan, &self.selection.builds)?;
         let changes = stocktaking::record(self.plan, &fresh, options)?;
         files::write(&fresh.join(INPUTS_STAMP), stamp(&inputs, &fresh))?;

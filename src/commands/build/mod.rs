@@ -1,5 +1,7 @@
 //! `build`: from profiles to packages that have passed the guard and the audit.
 
+mod audit;
+mod clean;
 mod local;
 mod report;
 mod selection;
@@ -22,7 +24,8 @@ use crate::ui;
 const EXAMPLES: &str = "\
 Examples:
   debflavor build --install-deps --test
-  debflavor build openmp --out ../debs";
+  debflavor build openmp --out ../debs
+  debflavor build --suite trixie --out ../upload";
 
 /// Build the packages, then run the ABI guard and the audit on them
 #[derive(Debug, clap::Args)]
@@ -40,6 +43,9 @@ pub struct Args {
     /// Then run the autopkgtests
     #[arg(long)]
     test: bool,
+    /// Make a source package, and build it with sbuild in a clean chroot of this Debian release
+    #[arg(long)]
+    suite: Option<String>,
     /// Leave lintian out of the audit
     #[arg(long)]
     no_lintian: bool,
@@ -56,12 +62,14 @@ struct Built {
 
 pub fn run(args: Args) -> Result<()> {
     let (workspace, _lock) = Workspace::open_locked()?;
-    let plans = workspace.plans(&system::suite())?;
+    let plans = workspace.plans(&args.suite.clone().unwrap_or_else(system::suite))?;
     let plan = plans.on(&system::architecture()?)?;
     let selection = Selection::new(&plan, &args.flavors)?;
+    crate::audit::check_waivers(&plan.waivers)?;
     generate(&workspace)?;
 
     let mut tools = Vec::new();
+    tools.extend(crate::audit::tools(!args.no_lintian));
     tools.extend(test::PACKAGES.iter().filter(|_| args.test));
     let job = local::Job {
         workspace: &workspace,
@@ -69,7 +77,10 @@ pub fn run(args: Args) -> Result<()> {
         plan: &plan,
         selection,
     };
-    let built = job.run(&tools, args.install_deps)?;
+    let built = match args.suite {
+        Some(_) => clean::run(job, &tools, args.install_deps)?,
+        None => job.run(&tools, args.install_deps)?,
+    };
 
     let folder = built.folder.clone();
     let debs = Deb::open_all(&folder)?;
@@ -126,13 +137,15 @@ fn finish(
 
 /// Runs the ABI guard and the audit, and adds what they say to the report.
 fn judge(
-    _args: &Args,
-    _workspace: &Workspace,
-    _plan: &Plan,
-    _debs: &[Deb],
-    _report: &mut Report,
+    args: &Args,
+    workspace: &Workspace,
+    plan: &Plan,
+    debs: &[Deb],
+    report: &mut Report,
 ) -> Result<()> {
-    Ok(())
+    let audit = audit::run(workspace, plan, debs, !args.no_lintian)?;
+    report.add("audit", &audit)?;
+    audit.judge()
 }
 
 /// A checksum of what packages are judged by, so that those which passed are not judged again.

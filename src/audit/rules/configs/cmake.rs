@@ -9,7 +9,7 @@ use crate::audit::package::{file_name, folder_of};
 use crate::audit::set::lacking;
 use crate::audit::view::{View, cmake_package};
 use crate::error::Result;
-use crate::host::consumer::Consumer;
+use crate::host::consumer::{Consumer, Targets};
 
 const FIX: &str = "correct the template that it is made from, or ship or depend on what it names";
 
@@ -40,7 +40,8 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
             )));
             continue;
         }
-        let cause = match consumer.cmake(name, &view.tree.root().join(folder))? {
+        let (folder, mut excuse) = (view.tree.root().join(folder), None);
+        let cause = match consumer.cmake(name, &folder, Targets::All)? {
             Ok(imported) => {
                 needed.extend(imported.needed);
                 offering = offering.or(imported.offers_libraries.then_some(file));
@@ -62,10 +63,20 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
                 )));
                 continue;
             }
-            Err(complaint) => format!(
-                "a program that calls find_package({name}) does not build{}",
-                gist(view, &complaint)
-            ),
+            Err(complaint) => {
+                // Those who want an optional target are expected to find what it needs first.
+                if complaint.contains("but the target was not found")
+                    && consumer
+                        .cmake(name, &folder, Targets::Main)?
+                        .is_ok_and(|it| it.offers_libraries)
+                {
+                    excuse = Some("its main target works");
+                }
+                format!(
+                    "a program that calls find_package({name}) does not build{}",
+                    gist(view, &complaint)
+                )
+            }
         };
         findings.push(match doubts.is_empty() {
             true => Rule::BrokenCmakeConfig
@@ -74,7 +85,8 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
                     file_name(file),
                     format!("/{}: {cause}", file.display()),
                 )
-                .fix(FIX),
+                .fix(FIX)
+                .excused(excuse),
             false => not_checked(lacking(&doubts)),
         });
     }

@@ -89,9 +89,8 @@ fn misses_own_library(view: &View, needed: &BTreeSet<String>) -> Option<String> 
 /// The lines of a tool's complaint that tell why.
 fn gist(view: &View, complaint: &str) -> String {
     let is_noise = |line: &str| {
-        ["collect2:", "gmake", "make", "Call Stack", "CMakeLists.txt"]
-            .iter()
-            .any(|it| line.starts_with(it))
+        let starts = ["collect2:", "Call Stack", "CMakeLists.txt"];
+        starts.iter().any(|it| line.starts_with(it)) || line.contains("] Error ")
     };
     let lines = complaint
         .lines()

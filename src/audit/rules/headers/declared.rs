@@ -17,6 +17,10 @@ use crate::host::{archive, elf};
 const FIX: &str =
     "export it (see its visibility and the version script), or remove the declaration";
 
+/// So many absent functions in one header of an interface so large are taken for an optional part.
+const SMALLEST_PART: usize = 3;
+const LARGE_INTERFACE: usize = 50;
+
 pub fn check(
     set: &Set,
     view: &View,
@@ -67,6 +71,11 @@ pub fn check(
         let lines: Vec<&str> = text.lines().collect();
         let is_dead = !live_headers.is_empty() && !live_headers.contains(name);
         let dead = (is_dead && missing.len() > 1).then(|| "nothing in its header is exported, so that is for another build, or for programs to define".to_owned());
+        // With a plan, the maintainer knows which parts are on, and waives the rest.
+        let is_part = set.plan.is_none()
+            && missing.len() >= SMALLEST_PART
+            && exported().count() >= LARGE_INTERFACE;
+        let dead = dead.or(is_part.then(|| format!("{} in this header are absent together, as when a build leaves out an optional part", missing.len())));
         for (symbol, declaration) in missing {
             let elsewhere = set.binaries().find(|(_, it)| {
                 it.elf

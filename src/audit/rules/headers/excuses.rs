@@ -12,7 +12,7 @@ const INSIDE: &str =
 const SWITCHES_OFF: &str = "no omit disable disabled without ndebug exclude";
 
 /// What documentation says of functions that only some builds have, or that programs define.
-const CONDITIONS: [&str; 22] = [
+const CONDITIONS: [&str; 24] = [
     "only available",
     "available only",
     "only present",
@@ -29,6 +29,8 @@ const CONDITIONS: [&str; 22] = [
     "was built with",
     "compile-time option",
     "windows only",
+    "windows api",
+    "only on ",
     "by the application",
     "by the user",
     "by the program",
@@ -77,6 +79,7 @@ pub fn of_declaration(
     let is_special = name.starts_with("operator")
         || scopes.len() > 1 && name.trim_start_matches('~') == scopes[scopes.len() - 2];
     let reason = if name.starts_with('_')
+        || name.contains("__")
         || scopes[..scopes.len() - 1]
             .iter()
             .any(|it| word_among(it, INSIDE).is_some())
@@ -84,7 +87,10 @@ pub fn of_declaration(
         "its name says that it is not public".to_owned()
     } else if !declaration.text.contains('(') || declaration.text.contains(&format!("(*{name})")) {
         "it is a variable, which programs may be meant to define".to_owned()
-    } else if is_special || scopes.len() > 1 && !has_exported_peers {
+    } else if is_special
+        || scopes.len() > 1 && is_restricted(lines, line)
+        || scopes.len() > 1 && !has_exported_peers
+    {
         "C++ declares such members only to forbid them, or for the library's own use".to_owned()
     } else if let Some(switch) =
         open_conditions(lines, line).find(|it| word_among(it, SWITCHES_OFF).is_some())
@@ -160,4 +166,17 @@ fn comment_of(lines: &[&str], line: usize) -> String {
         .flat_map(|it| it.split([' ', '\t', '*', '/']))
         .filter(|it| !it.is_empty());
     words.collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+/// Whether the last access label above a line shuts programs out.
+fn is_restricted(lines: &[&str], line: usize) -> bool {
+    let above = lines
+        .iter()
+        .take(line)
+        .rev()
+        .take_while(|it| !it.starts_with("};"));
+    let mut labels = above.filter_map(|it| Some(it.split_once(':')?.0.trim()));
+    labels
+        .find(|it| ["public", "protected", "private"].contains(it))
+        .is_some_and(|it| it != "public")
 }
