@@ -1,13 +1,12 @@
 //! Everything that touches the machine: files, processes, dpkg and apt.
 
-mod deb_fields;
 pub mod apt;
 pub mod archive;
 pub mod autopkgtest;
 pub mod compiler_notes;
 pub mod consumer;
 pub mod deb;
-pub mod deb_fields;
+mod deb_fields;
 pub mod elf;
 pub mod export;
 pub mod files;
