@@ -1,5 +1,6 @@
 //! Tests that drive the real binary. They share one executable, which links once.
 
+mod abi_cases;
 mod audit;
 mod audit_support;
 mod build;
