@@ -8,6 +8,8 @@ pub mod release;
 pub mod report;
 pub mod shape;
 pub mod symbol;
+pub mod symbols_file;
+pub mod versions;
 
 /// Keeps stored files short: what has its default value is left out.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -12,6 +12,12 @@ use super::symbol::SymbolKind;
 #[serde(deny_unknown_fields)]
 pub struct Release {
     pub architecture: String,
+    /// Of the packages that a baseline was taken from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: String,
+    /// The profile's experimental features that were on.
+    #[serde(default)]
+    pub experimental: Vec<String>,
     /// Breaks that were recorded under an unchanged soname, oldest first.
     #[serde(default)]
     pub accepted: Vec<Accepted>,
@@ -26,7 +32,7 @@ pub struct Release {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Accepted {
-    /// The upstream version that brought the breaks.
+    /// The package version that brought the breaks.
     pub version: String,
     pub reason: String,
     pub breaks: Vec<String>,
@@ -89,6 +95,11 @@ pub enum Coverage {
 }
 
 impl Export {
+    /// As a symbols file spells it.
+    pub fn with_version(&self) -> String {
+        format!("{}@{}", self.name, self.version.as_deref().unwrap_or("Base"))
+    }
+
     pub fn counts(&self) -> bool {
         self.standing != Standing::Leaked
     }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::api::Origin;
 use super::shorten;
+use crate::error::{Error, Result};
 
 /// The version of the JSON reports.
 pub const FORMAT: u32 = 1;
@@ -14,6 +15,8 @@ pub const FORMAT: u32 = 1;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
+    /// There was no baseline to compare with.
+    NotChecked,
     #[default]
     Same,
     Compatible,
@@ -158,11 +161,57 @@ impl Report {
         let sonames = self.changes.iter().flat_map(|change| &change.sonames);
         sonames.map(String::as_str).collect()
     }
+
+    pub fn judge(&self) -> Result<()> {
+        match self.broken_sonames() {
+            broken if broken.is_empty() => Ok(()),
+            broken => Err(Error::judged(format!("the ABI of {} breaks", some_of(broken)))
+                .hint("undo the change, or give the library a new soname")),
+        }
+    }
+
+    /// Takes in another flavor's report. A cause that both have stays one.
+    pub fn merge(&mut self, other: Self) {
+        self.verdict = self.verdict.max(other.verdict);
+        self.libraries.extend(other.libraries);
+        let key = |it: &Change| {
+            let texts = [&it.old, &it.new].map(Option::clone);
+            (!it.is_break(), it.action, it.subject, it.name.clone(), texts, it.details.clone())
+        };
+        let mut changes: BTreeMap<_, Change> = BTreeMap::new();
+        for change in self.changes.drain(..).chain(other.changes) {
+            match changes.get_mut(&key(&change)) {
+                Some(known) => {
+                    known.reaches.extend(change.reaches);
+                    known.symbols.extend(change.symbols);
+                    known.sonames.extend(change.sonames);
+                }
+                None => drop(changes.insert(key(&change), change)),
+            }
+        }
+        self.changes = changes.into_values().collect();
+        let gaps: BTreeSet<Gap> = self.not_checked.drain(..).chain(other.not_checked).collect();
+        self.not_checked = gaps.into_iter().collect();
+        for (kind, count) in other.ignored {
+            let known = self.ignored.entry(kind).or_default();
+            *known = count.max(*known);
+        }
+        for importer in other.importers {
+            match self.importers.iter_mut().find(|it| it.package == importer.package) {
+                Some(known) => {
+                    known.links |= importer.links;
+                    known.imports.extend(importer.imports);
+                }
+                None => self.importers.push(importer),
+            }
+        }
+    }
 }
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::NotChecked => "not checked",
             Self::Same => "same",
             Self::Compatible => "compatible",
             Self::Break => "break",
@@ -293,7 +342,7 @@ impl fmt::Display for Report {
             write!(f, ", under the old soname {}", some_of(broken))?;
         } else if self.verdict == Verdict::Break {
             write!(f, ", under a new soname")?;
-        } else if !self.not_checked.is_empty() {
+        } else if !self.not_checked.is_empty() && self.verdict != Verdict::NotChecked {
             write!(f, ", as far as it was checked")?;
         }
         writeln!(f)

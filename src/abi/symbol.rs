@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// What the linker defines in any library.
+pub const LINKER_MARKERS: [&str; 5] = ["_init", "_fini", "_end", "_edata", "__bss_start"];
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Symbol {
     pub name: String,

@@ -81,9 +81,14 @@ pub fn save(workspace: &Workspace, edited: profile::File) -> Result<Workspace> {
     }
     let changed = workspace.with_profile(edited.clone());
     changed.plans(&workspace.recorded_suite())?;
+    write(&edited)?;
+    Ok(changed)
+}
+
+/// Replaces a profile's text, and keeps its mode.
+pub fn write(edited: &profile::File) -> Result<()> {
     // A profile may be a link to one that is shared.
     let path = edited.path.canonicalize().doing("find", &edited.path)?;
     let mode = path.metadata().doing("read", &path)?.permissions().mode();
-    files::write_with_mode(&path, edited.text, mode)?;
-    Ok(changed)
+    files::write_with_mode(&path, &edited.text, mode)
 }

@@ -5,6 +5,7 @@ pub mod archive;
 pub mod autopkgtest;
 pub mod compiler_notes;
 pub mod consumer;
+pub mod baselines;
 pub mod deb;
 mod deb_fields;
 pub mod elf;

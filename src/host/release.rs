@@ -10,7 +10,7 @@ use super::elf::{self, Elf};
 use super::files::{self, IoContext};
 use super::headers::{self, Headers, Options, State};
 use crate::abi::release::{Coverage, Export, Library, Release, Standing};
-use crate::abi::symbol::{Symbol, qualified_name};
+use crate::abi::symbol::{LINKER_MARKERS, Symbol, qualified_name};
 use crate::abi::{baseline, names};
 use crate::error::{Error, Result};
 
@@ -44,8 +44,7 @@ pub fn read_baseline(path: &Path) -> Result<Release> {
 
 /// `shown` names the packages in errors.
 pub fn from_debs(shown: &Path, debs: &[&Deb], options: &Options) -> Result<Release> {
-    let specific = debs.iter().filter(|deb| deb.architecture != "all");
-    let architecture = one_architecture(shown, specific.map(|it| (&it.name, &it.architecture)))?;
+    let architecture = architecture_of(shown, debs)?;
     let mut versions = BTreeMap::new();
     for deb in debs {
         if let Some(other) = versions
@@ -97,6 +96,12 @@ fn from_tree(
         libraries.into_iter().collect(),
         headers,
     ))
+}
+
+/// Nothing if no package has one.
+pub fn architecture_of(shown: &Path, debs: &[&Deb]) -> Result<Option<String>> {
+    let specific = debs.iter().filter(|deb| deb.architecture != "all");
+    one_architecture(shown, specific.map(|it| (&it.name, &it.architecture)))
 }
 
 fn one_architecture<'a>(
@@ -242,21 +247,20 @@ fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Headers) -
         .retain(|name, _| headers.declared.contains(name));
     Release {
         architecture,
-        accepted: Vec::new(),
         libraries,
         headers: coverage.collect(),
         api,
+        ..Release::default()
     }
 }
 
 /// What the linker or the standard library's templates leave in any library.
 fn is_by_product(symbol: &Symbol) -> bool {
-    const MARKERS: [&str; 5] = ["_init", "_fini", "_end", "_edata", "__bss_start"];
     let is_standard = || {
         matches!(
             qualified_name(&symbol.name)[0].as_str(),
             "std" | "__gnu_cxx"
         )
     };
-    MARKERS.contains(&symbol.name.as_str()) || symbol.weak && is_standard()
+    LINKER_MARKERS.contains(&symbol.name.as_str()) || symbol.weak && is_standard()
 }

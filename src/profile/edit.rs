@@ -1,6 +1,7 @@
 //! Edits that keep a profile's comments, layout, line ends and byte-order mark.
 
-use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
+use toml_edit::visit_mut::VisitMut;
+use toml_edit::{ArrayOfTables, DocumentMut, Formatted, InlineTable, Item, KeyMut, Table, TableLike, Value};
 
 use super::{Document, File};
 use crate::error::{Error, Result};
@@ -86,6 +87,19 @@ impl<'a> Editor<'a> {
         }
     }
 
+    /// Moves a package's table to a new name, and every mention but those that mean the old package.
+    pub fn rename_package(&mut self, old: &str, new: &str) {
+        let tables = self.document.get_mut("package");
+        if let Some(tables) = tables.and_then(Item::as_table_like_mut)
+            && let Some(mut table) = tables.remove(old)
+        {
+            // With it, both packages would have one name.
+            table.as_table_like_mut().map(|it| it.remove("rename"));
+            tables.insert(new, table);
+        }
+        Mentions { old, new }.visit_document_mut(&mut self.document);
+    }
+
     fn parent<'p, S: AsRef<str>>(
         &mut self,
         path: &'p [S],
@@ -121,6 +135,33 @@ impl<'a> Editor<'a> {
         File {
             path: self.file.path.clone(),
             text,
+        }
+    }
+}
+
+struct Mentions<'a> {
+    old: &'a str,
+    new: &'a str,
+}
+
+impl VisitMut for Mentions<'_> {
+    fn visit_table_like_kv_mut(&mut self, key: KeyMut<'_>, item: &mut Item) {
+        if !["breaks", "replaces", "conflicts"].contains(&key.to_lowercase().as_str()) {
+            self.visit_item_mut(item);
+        }
+    }
+
+    fn visit_string_mut(&mut self, string: &mut Formatted<String>) {
+        let is_outside = |c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c);
+        let words = string.value().split_inclusive(is_outside);
+        let words = words.map(|word| match word.trim_end_matches(is_outside) == self.old {
+            true => word.replacen(self.old, self.new, 1),
+            false => word.to_owned(),
+        });
+        let mut renamed = Formatted::new(words.collect::<String>());
+        if renamed.value() != string.value() {
+            *renamed.decor_mut() = string.decor().clone();
+            *string = renamed;
         }
     }
 }

@@ -127,7 +127,7 @@ fn packaging(plans: &Plans) -> String {
                 let flags = dependency.unwrap_or_default() + &excluded;
                 let _ = writeln!(
                     shlibs,
-                    "\t$(if $(filter {package},$(PACKAGES)),dh_makeshlibs -p{package}{flags})"
+                    "\t$(if $(filter {package},$(PACKAGES)),dh_makeshlibs -p{package}{flags} $(GENSYMBOLS))"
                 );
             }
         }
@@ -141,10 +141,9 @@ fn packaging(plans: &Plans) -> String {
                 .map(|it| format!("-l/{}", it.folder)),
         );
     }
-    if !shlibs.is_empty() {
-        install +=
-            &format!("\noverride_dh_makeshlibs:\n{shlibs}\tdh_makeshlibs --remaining-packages\n");
-    }
+    install += "\n# A symbol that no symbols file lists yet needs this version, or its backport.\n";
+    install += "GENSYMBOLS = -- -v$(DEB_VERSION)~\noverride_dh_makeshlibs:\n";
+    install += &format!("{shlibs}\tdh_makeshlibs --remaining-packages $(GENSYMBOLS)\n");
     if !folders.is_empty() {
         install += &format!(
             "\noverride_dh_shlibdeps:\n\tdh_shlibdeps {}\n",

@@ -170,10 +170,10 @@ impl Diff<'_> {
             if let Some(Some(first)) = owners.next().filter(|first| owners.all(|it| it == *first)) {
                 change.feature = Some((*first).clone());
             }
-            change.experimental = change
-                .feature
-                .as_deref()
-                .is_some_and(names::is_experimental);
+            change.experimental = change.feature.as_ref().is_some_and(|feature| {
+                let mut declared = self.old.experimental.iter().chain(&self.new.experimental);
+                names::is_experimental(feature) || declared.any(|it| it == feature)
+            });
             change.reaches = change.symbols.iter().map(|name| demangle(name)).collect();
         }
         changes.sort_by(|a, b| {

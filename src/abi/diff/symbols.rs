@@ -179,10 +179,10 @@ impl<'a> Diff<'a> {
                 (change.action, change.new) = (Action::Changed, successor.new.or(Some(name)));
                 change = change.detail(format!("its symbol {} is gone", export.name));
             } else if !remaining.is_empty() {
-                let now: Vec<String> = remaining.iter().map(with_version).collect();
+                let now: Vec<String> = remaining.iter().map(Export::with_version).collect();
                 change.action = Action::Changed;
                 change = change
-                    .between(with_version(export), now.join(", "))
+                    .between(export.with_version(), now.join(", "))
                     .detail("its old symbol version is gone");
             }
             self.add(change);
@@ -271,14 +271,6 @@ fn describe(
         *side = Some(declaration.text.clone());
     }
     change
-}
-
-fn with_version(export: &Export) -> String {
-    format!(
-        "{}@{}",
-        export.name,
-        export.version.as_deref().unwrap_or("Base")
-    )
 }
 
 fn kind(export: &Export) -> String {

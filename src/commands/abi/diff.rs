@@ -90,11 +90,5 @@ pub fn run(args: Args) -> Result<()> {
         report: importers.compare(old, &new),
     };
     ui::report(&output)?;
-    match output.report.broken_sonames() {
-        broken if broken.is_empty() => Ok(()),
-        broken => Err(
-            Error::judged(format!("the ABI of {} breaks", report::some_of(broken)))
-                .hint("undo the change, or give the library a new soname"),
-        ),
-    }
+    output.report.judge()
 }

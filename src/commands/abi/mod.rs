@@ -1,12 +1,19 @@
 //! `abi`: compares releases, keeps the baseline and moves the soname.
 
+mod accept;
+mod bump;
+mod check;
 mod diff;
 mod importers;
+mod shipped;
+mod transition;
+mod upstream_soname;
 
 use std::path::PathBuf;
 
 use clap::Subcommand;
 
+pub use self::check::guard;
 use crate::error::Result;
 use crate::host::headers;
 
@@ -21,6 +28,9 @@ pub struct Args {
 #[derive(Debug, Subcommand)]
 enum Command {
     Diff(diff::Args),
+    Check(check::Args),
+    Accept(accept::Args),
+    Bump(bump::Args),
     #[command(name = headers::WORKER_COMMAND, hide = true)]
     ReadHeaders {
         request: PathBuf,
@@ -30,6 +40,9 @@ enum Command {
 pub fn run(args: Args) -> Result<()> {
     match args.command {
         Command::Diff(args) => diff::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Accept(args) => accept::run(args),
+        Command::Bump(args) => bump::run(args),
         Command::ReadHeaders { request } => headers::serve(&request),
     }
 }

@@ -167,7 +167,7 @@ pub fn serve(path: &Path) -> Result<()> {
     ui::print(&answer.map_err(|cause| Error::host(cause.to_string()))?)
 }
 
-fn patterns(globs: &[String]) -> Result<Vec<glob::Pattern>> {
+pub fn patterns(globs: &[String]) -> Result<Vec<glob::Pattern>> {
     let compile = |glob: &String| {
         glob::Pattern::new(glob.trim_matches('/'))
             .map_err(|cause| Error::input(format!("`{glob}` is no glob: {}", cause.msg)))
@@ -176,7 +176,7 @@ fn patterns(globs: &[String]) -> Result<Vec<glob::Pattern>> {
 }
 
 /// A glob may name the end of a header's path, or of a folder that holds it.
-fn matches(patterns: &[glob::Pattern], path: &Path) -> bool {
+pub fn matches(patterns: &[glob::Pattern], path: &Path) -> bool {
     path.ancestors().any(|path| {
         let mut tails = (0..path.iter().count()).map(|skip| path.iter().skip(skip));
         tails.any(|tail| {

@@ -1,0 +1,243 @@
+//! `abi bump`: moves a soname, and all that is named after it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::transition::{Move, Transition};
+use super::{check, upstream_soname};
+use crate::abi::release;
+use crate::abi::symbols_file::SymbolsFile;
+use crate::abi::versions::{minimum_version, next_soversion};
+use crate::error::{Error, Result, suggest};
+use crate::host::deb::Deb;
+use crate::host::workspace::{MAX_DEBIAN_FILE_BYTES, Workspace};
+use crate::host::{baselines, files, generated, system};
+use crate::plan::names::names;
+use crate::plan::{Build, Library, Plan, Role};
+use crate::profile::Document;
+use crate::profile::edit::Editor;
+use crate::render::marker::{Authorship, authorship};
+use crate::{commands, ui};
+
+const EXAMPLES: &str = "\
+Examples:
+  debflavor abi bump
+  debflavor abi bump --library fftw --to 4
+  debflavor abi bump sycl";
+
+/// Move the soname, so that old and new libraries install together
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Move only these flavors' soname [default: all]
+    #[arg(value_name = "FLAVOR", conflicts_with = "library")]
+    flavors: Vec<String>,
+    /// The [[library]] to move [default: those that the last build broke, or else the first]
+    #[arg(long, value_name = "NAME")]
+    library: Vec<String>,
+    /// The new soversion [default: upstream's, if that has moved, or else the next]
+    #[arg(long, value_name = "SOVERSION")]
+    to: Option<String>,
+    /// CMake: override a soversion that upstream's source fixes, instead of patching it
+    #[arg(long)]
+    force_soversion: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let (workspace, _lock) = Workspace::open_locked()?;
+    let (suite, architecture) = (workspace.recorded_suite(), system::architecture()?);
+    let old = workspace.plans(&suite)?.on(&architecture)?;
+    let targets = args.targets(&workspace, &old)?;
+    let mut edited = workspace.clone();
+    for (build, library) in targets {
+        let soversion = args.soversion(&workspace, &old, build, library)?;
+        args.edit(&mut edited, &old, (build, library), &soversion)?;
+    }
+    let plans = edited.plans(&suite)?;
+    let new = plans.on(&architecture)?;
+    let pairs = old.builds().zip(new.builds());
+    let mut moves = Vec::new();
+    for (before, after) in pairs.filter(|it| it.0.exists) {
+        let libraries = before.libraries.iter().zip(&after.libraries);
+        for (from, to) in libraries.filter(|it| it.0.package != it.1.package) {
+            let patch = upstream_soname::obstacle(&workspace, &plans, (before, after), (from, to))?;
+            moves.push(Move::new(&before.name, from, to, patch));
+        }
+    }
+    let here = Path::new(".");
+    let changes = generated::changes(here, &plans)?;
+    generated::check_nothing_is_lost(&changes)?;
+
+    // The profiles go after the files, so that an interrupted run can be repeated.
+    let mut written = carry_files(&moves, &minimum_version(&new.source.version, None))?;
+    for (before, after) in workspace.profiles.iter().zip(&edited.profiles) {
+        if before.text != after.text {
+            commands::set::write(after)?;
+            written.push(after.path.clone());
+        }
+    }
+    generated::apply(here, &changes)?;
+    ui::report(&Transition::new(&old, &new, moves, written))
+}
+
+impl Args {
+    /// Each library to move, in each build that has it.
+    fn targets<'a>(
+        &self,
+        workspace: &Workspace,
+        plan: &'a Plan,
+    ) -> Result<Vec<(&'a Build, &'a Library)>> {
+        let of_build = |build: &'a Build| build.public_libraries().map(move |it| (build, it));
+        let mut targets: Vec<_> = plan.builds().flat_map(of_build).collect();
+        let mut indices = BTreeSet::new();
+        for name in &self.library {
+            let found = targets.iter().find(|it| it.1.declared.name == *name);
+            indices.insert(found.map(|it| it.1.index).ok_or_else(|| {
+                let names = BTreeSet::from_iter(targets.iter().map(|it| &it.1.declared.name));
+                Error::input(format!("there is no public library `{name}`"))
+                    .hint(suggest(name, names))
+            })?);
+        }
+        if !self.flavors.is_empty() {
+            self.flavors.iter().try_for_each(|it| plan.named(it).map(drop))?;
+            targets.retain(|it| self.flavors.contains(&it.0.name));
+            targets.dedup_by_key(|it| &it.0.name);
+        } else {
+            if indices.is_empty() {
+                let broken = broken_sonames(workspace, plan)?;
+                let broken = targets.iter().filter(|it| broken.contains(&it.1.soname));
+                indices.extend(broken.map(|it| it.1.index));
+            }
+            let first = targets.first().filter(|_| indices.is_empty());
+            indices.extend(first.map(|it| it.1.index));
+            targets.retain(|it| indices.contains(&it.1.index));
+        }
+        if targets.is_empty() {
+            return Err(Error::input("there is no public library to move")
+                .hint("a flavor of plugins moves with its core"));
+        }
+        Ok(targets)
+    }
+
+    fn soversion(
+        &self,
+        workspace: &Workspace,
+        plan: &Plan,
+        build: &Build,
+        library: &Library,
+    ) -> Result<String> {
+        let Library { soname, .. } = library;
+        if let Some(to) = &self.to {
+            return match *to == library.soversion {
+                true => Err(Error::input(format!("the soname is {soname} already"))),
+                false => Ok(to.clone()),
+            };
+        }
+        let upstream = upstream_soname::moved(workspace, build, library)?;
+        let next = next_soversion(&library.soversion, &plan.source.upstream_version);
+        let baseline = baselines::find(plan, build)?.map(|it| it.release.libraries);
+        let recorded = baseline.iter().flatten().map(|it| release::soname(it.0));
+        let mut recorded = recorded.filter(|it| release::stem(it) == release::stem(soname));
+        match (upstream, recorded.next().filter(|it| it != soname)) {
+            (Some(upstream), _) => Ok(upstream),
+            (None, None) => Ok(next),
+            (None, Some(recorded)) => Err(Error::input(format!(
+                "the soname has moved already, from {recorded} in the baseline to {soname}"
+            ))
+            .hint(format!(
+                "run `debflavor build` and `debflavor abi accept`; to move it once more, add `--to {next}`"
+            ))),
+        }
+    }
+
+    fn edit(
+        &self,
+        workspace: &mut Workspace,
+        plan: &Plan,
+        (build, library): (&Build, &Library),
+        soversion: &str,
+    ) -> Result<()> {
+        let is_flavor = plan.flavors.iter().any(|it| it.name == build.name);
+        let is_first = build.public_libraries().next().map(|it| it.index) == Some(library.index);
+        let has_own = || -> Result<bool> {
+            let document = Document::parse(workspace.profile(&build.name)?)?;
+            Ok(document.key(["soversion"]).was_written())
+        };
+        let is_own = is_flavor && is_first && (!self.flavors.is_empty() || has_own()?);
+        let base = |soversion: &str| names(&library.name, soversion).package;
+        let (before, after) = (base(&library.soversion), base(soversion));
+        let packages = plan.packages.iter().filter(|it| {
+            matches!(it.role, Role::Library | Role::Plugin) && it.key.starts_with(&before)
+        });
+        let index = library.index.to_string();
+        for file in &mut workspace.profiles {
+            let mut editor = Editor::open(file)?;
+            if is_own && file.name() == build.name {
+                editor.set(&["soversion"], soversion)?;
+            } else if !is_own && file.name() == "project" {
+                editor.set(&["library", &index, "soversion"], soversion)?;
+                if self.force_soversion {
+                    editor.set(&["library", &index, "force-soversion"], true)?;
+                }
+            }
+            for package in packages.clone() {
+                let new = package.key.replacen(&before, &after, 1);
+                editor.rename_package(&package.key, &new);
+                editor.rename_package(&package.name, &new);
+            }
+            *file = editor.finish();
+        }
+        Ok(())
+    }
+}
+
+/// The sonames that the last build would have shipped a break under.
+fn broken_sonames(workspace: &Workspace, plan: &Plan) -> Result<BTreeSet<String>> {
+    let libraries = plan.builds().flat_map(Build::public_libraries);
+    let has_choice = BTreeSet::from_iter(libraries.map(|it| it.index)).len() > 1;
+    let Some(folder) = workspace.built_debs().ok().filter(|_| has_choice) else {
+        return Ok(BTreeSet::new());
+    };
+    let outcome = check::guard(plan, &Deb::open_all(&folder)?)?;
+    let broken = outcome.report().broken_sonames();
+    Ok(broken.into_iter().map(str::to_owned).collect())
+}
+
+/// Gives the new packages the old ones' symbols files and hand-written debhelper files.
+fn carry_files(moves: &[Move], minimum: &str) -> Result<Vec<PathBuf>> {
+    const SUFFIXES: [&str; 13] = [
+        "symbols", "shlibs", "docs", "links", "dirs", "triggers", "maintscript", "preinst",
+        "postinst", "prerm", "postrm", "NEWS", "README",
+    ];
+    let renames: BTreeMap<&str, &str> = moves.iter().flat_map(Move::renames).collect();
+    let mut written = Vec::new();
+    let packages = moves.iter().map(|it| (&it.old.package, &it.new.package));
+    for (old, new) in BTreeSet::from_iter(packages) {
+        for path in files::list(Path::new("debian")).unwrap_or_default() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let suffix = name.strip_prefix(&format!("{old}."));
+            let Some(suffix) = suffix.filter(|it| SUFFIXES.iter().any(|known| it.starts_with(known)))
+            else {
+                continue;
+            };
+            let text = files::read_text(&path, MAX_DEBIAN_FILE_BYTES)?;
+            let target = Path::new("debian").join(format!("{new}.{suffix}"));
+            if authorship(&text) != Authorship::HandWritten {
+                continue;
+            } else if target.exists() {
+                // An interrupted run has written it, or the maintainer has.
+                ui::warn(format!("{} exists, so {} is left", target.display(), path.display()));
+                continue;
+            } else if suffix.starts_with("symbols") {
+                let mut file = SymbolsFile::parse(&text);
+                file.carry_over(&renames, minimum);
+                files::write(&target, file.to_string())?;
+            } else {
+                files::copy(&path, &target)?;
+            }
+            files::remove(&path)?;
+            written.push(target);
+        }
+    }
+    Ok(written)
+}
