@@ -97,7 +97,11 @@ pub enum Coverage {
 impl Export {
     /// As a symbols file spells it.
     pub fn with_version(&self) -> String {
-        format!("{}@{}", self.name, self.version.as_deref().unwrap_or("Base"))
+        format!(
+            "{}@{}",
+            self.name,
+            self.version.as_deref().unwrap_or("Base")
+        )
     }
 
     pub fn counts(&self) -> bool {

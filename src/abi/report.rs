@@ -165,8 +165,10 @@ impl Report {
     pub fn judge(&self) -> Result<()> {
         match self.broken_sonames() {
             broken if broken.is_empty() => Ok(()),
-            broken => Err(Error::judged(format!("the ABI of {} breaks", some_of(broken)))
-                .hint("undo the change, or give the library a new soname")),
+            broken => Err(
+                Error::judged(format!("the ABI of {} breaks", some_of(broken)))
+                    .hint("undo the change, or give the library a new soname"),
+            ),
         }
     }
 
@@ -176,7 +178,14 @@ impl Report {
         self.libraries.extend(other.libraries);
         let key = |it: &Change| {
             let texts = [&it.old, &it.new].map(Option::clone);
-            (!it.is_break(), it.action, it.subject, it.name.clone(), texts, it.details.clone())
+            (
+                !it.is_break(),
+                it.action,
+                it.subject,
+                it.name.clone(),
+                texts,
+                it.details.clone(),
+            )
         };
         let mut changes: BTreeMap<_, Change> = BTreeMap::new();
         for change in self.changes.drain(..).chain(other.changes) {
@@ -190,14 +199,22 @@ impl Report {
             }
         }
         self.changes = changes.into_values().collect();
-        let gaps: BTreeSet<Gap> = self.not_checked.drain(..).chain(other.not_checked).collect();
+        let gaps: BTreeSet<Gap> = self
+            .not_checked
+            .drain(..)
+            .chain(other.not_checked)
+            .collect();
         self.not_checked = gaps.into_iter().collect();
         for (kind, count) in other.ignored {
             let known = self.ignored.entry(kind).or_default();
             *known = count.max(*known);
         }
         for importer in other.importers {
-            match self.importers.iter_mut().find(|it| it.package == importer.package) {
+            match self
+                .importers
+                .iter_mut()
+                .find(|it| it.package == importer.package)
+            {
                 Some(known) => {
                     known.links |= importer.links;
                     known.imports.extend(importer.imports);

@@ -85,7 +85,8 @@ impl SymbolsFile {
         if self.sonames().any(|it| it == soname) {
             return;
         }
-        let (package, others) = dependency.split_at(dependency.find(' ').unwrap_or(dependency.len()));
+        let (package, others) =
+            dependency.split_at(dependency.find(' ').unwrap_or(dependency.len()));
         let heading = format!("{soname} {package} #MINVER#{others}");
         self.0.push(Line::Heading(heading));
         let field = dev_package.map(|it| format!("* Build-Depends-Package: {it}"));
@@ -157,8 +158,12 @@ impl Line {
 impl Entry {
     fn new(symbol: &str, listing: Listing, exports: &Exports) -> Self {
         let tag = match listing {
-            Listing { is_leaked: true, .. } => Some(UNDECLARED.to_owned()),
-            Listing { is_portable: true, .. } => None,
+            Listing {
+                is_leaked: true, ..
+            } => Some(UNDECLARED.to_owned()),
+            Listing {
+                is_portable: true, ..
+            } => None,
             _ => Some(format!("arch={}", exports.architecture)),
         };
         Self {
@@ -267,7 +272,10 @@ mod tests {
             architecture,
             minimum: "2.0",
             symbols: (symbols.iter().map(|it| (format!("{it}@Base"), listing(it)))).collect(),
-            elsewhere: (elsewhere.iter().map(|it| (format!("{it}@Base"), vec!["amd64"]))).collect(),
+            elsewhere: (elsewhere
+                .iter()
+                .map(|it| (format!("{it}@Base"), vec!["amd64"])))
+            .collect(),
         };
         let mut file = SymbolsFile::parse(text);
         file.begin("libx.so.1", "libx1 | libx.so.1", Some("libx-dev"));
@@ -310,7 +318,11 @@ mod tests {
     #[test]
     fn carried_symbols_are_optional_until_they_are_seen() {
         let mut file = SymbolsFile::parse("libx.so.0 libx0 #MINVER#\n f@Base 1.0\n g@X_0 1.0\n");
-        let renames = [("libx.so.0", "libx.so.1"), ("libx0", "libx1"), ("X_0", "X_1")];
+        let renames = [
+            ("libx.so.0", "libx.so.1"),
+            ("libx0", "libx1"),
+            ("X_0", "X_1"),
+        ];
         file.carry_over(&renames.into(), "1.5");
         let text = file.to_string();
         assert!(text.ends_with(" (optional=until-accepted)g@X_1 1.5\n"));

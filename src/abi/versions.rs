@@ -7,7 +7,8 @@ pub fn next_soversion(current: &str, upstream: &str) -> String {
     let numbers = upstream.split(|c: char| !c.is_ascii_digit() && c != '.');
     let leading = numbers.take(1).flat_map(|it| it.split('.'));
     let leading = Vec::from_iter(leading.take(current.split('.').count())).join(".");
-    if current.contains('.') && leading.contains('.') && version_satisfies(&leading, ">>", current) {
+    if current.contains('.') && leading.contains('.') && version_satisfies(&leading, ">>", current)
+    {
         return leading;
     }
     let stem = current.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -20,7 +21,12 @@ pub fn next_soversion(current: &str, upstream: &str) -> String {
 /// The lowest version that has what `version` adds to `previous`: the upstream version, unless
 /// an earlier revision of that one lacked it. The `~` admits backports.
 pub fn minimum_version(version: &str, previous: Option<&str>) -> String {
-    let upstream = |version: &'_ str| version.rsplit_once('-').map_or(version, |it| it.0).to_owned();
+    let upstream = |version: &'_ str| {
+        version
+            .rsplit_once('-')
+            .map_or(version, |it| it.0)
+            .to_owned()
+    };
     match previous {
         Some(previous) if previous != version && upstream(previous) == upstream(version) => {
             format!("{version}~")

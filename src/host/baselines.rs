@@ -51,7 +51,11 @@ pub fn find(plan: &Plan, build: &Build) -> Result<Option<Baseline>> {
     for (flavor, architecture) in list()? {
         if architecture == plan.architecture && plan.named(&flavor).is_err() {
             let baseline = read(&flavor, &architecture)?;
-            let mut sonames = baseline.release.libraries.keys().map(|it| release::soname(it));
+            let mut sonames = baseline
+                .release
+                .libraries
+                .keys()
+                .map(|it| release::soname(it));
             if sonames.any(|soname| build.public_libraries().any(|it| it.soname == soname)) {
                 return Ok(Some(baseline));
             }

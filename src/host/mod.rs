@@ -3,9 +3,9 @@
 pub mod apt;
 pub mod archive;
 pub mod autopkgtest;
+pub mod baselines;
 pub mod compiler_notes;
 pub mod consumer;
-pub mod baselines;
 pub mod deb;
 mod deb_fields;
 pub mod elf;

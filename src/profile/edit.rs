@@ -1,7 +1,9 @@
 //! Edits that keep a profile's comments, layout, line ends and byte-order mark.
 
 use toml_edit::visit_mut::VisitMut;
-use toml_edit::{ArrayOfTables, DocumentMut, Formatted, InlineTable, Item, KeyMut, Table, TableLike, Value};
+use toml_edit::{
+    ArrayOfTables, DocumentMut, Formatted, InlineTable, Item, KeyMut, Table, TableLike, Value,
+};
 
 use super::{Document, File};
 use crate::error::{Error, Result};

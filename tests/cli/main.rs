@@ -1,6 +1,7 @@
 //! Tests that drive the real binary. They share one executable, which links once.
 
 mod abi_cases;
+mod abi_guard;
 mod audit;
 mod audit_support;
 mod build;

@@ -75,7 +75,10 @@ pub fn run(args: Args) -> Result<()> {
         };
         let step = Step::new(&plan, shipped, version, reason.as_deref())?;
         let old = step.old.as_ref();
-        outcome.add(shipped, old.map(|it| (it.path.clone(), step.report.clone())));
+        outcome.add(
+            shipped,
+            old.map(|it| (it.path.clone(), step.report.clone())),
+        );
         steps.push(step);
     }
     if let (None, Err(error)) = (&reason, outcome.judge()) {
@@ -121,7 +124,12 @@ fn listed<'a>(release: &'a Release, soname: &str) -> BTreeMap<String, Option<&'a
     let libraries = release.libraries.iter();
     let mut symbols = BTreeMap::new();
     for (_, library) in libraries.filter(|it| release::soname(it.0) == soname) {
-        symbols.extend(library.versions.iter().map(|it| (format!("{it}@{it}"), None)));
+        symbols.extend(
+            library
+                .versions
+                .iter()
+                .map(|it| (format!("{it}@{it}"), None)),
+        );
         let exports = library.symbols.iter();
         let exports = exports.filter(|it| !LINKER_MARKERS.contains(&it.name.as_str()));
         symbols.extend(exports.map(|it| (it.with_version(), Some(it))));
@@ -167,12 +175,22 @@ impl<'a> Step<'a> {
             Some(Shape::Function(signature)) => &signature.parameters[..],
             _ => &[],
         };
-        let enums = parameters.iter().filter_map(|it| self.new.api.enums.get(it.1.type_name()?));
-        let takes = |name: &str| enums.clone().flat_map(|it| &it.values).any(|it| it.name == name);
-        self.report.changes.iter().any(|it| match (it.subject, it.action) {
-            (Subject::Enumerator, Action::Added) => takes(&it.name),
-            _ => it.is_break() && it.symbols.contains(symbol),
-        })
+        let enums = parameters
+            .iter()
+            .filter_map(|it| self.new.api.enums.get(it.1.type_name()?));
+        let takes = |name: &str| {
+            enums
+                .clone()
+                .flat_map(|it| &it.values)
+                .any(|it| it.name == name)
+        };
+        self.report
+            .changes
+            .iter()
+            .any(|it| match (it.subject, it.action) {
+                (Subject::Enumerator, Action::Added) => takes(&it.name),
+                _ => it.is_break() && it.symbols.contains(symbol),
+            })
     }
 
     fn symbols_file(
@@ -183,7 +201,12 @@ impl<'a> Step<'a> {
         path: &Path,
     ) -> Result<String> {
         let (build, soname) = (self.shipped.build, library.soname.as_str());
-        if !self.new.libraries.keys().any(|it| release::soname(it) == soname) {
+        if !self
+            .new
+            .libraries
+            .keys()
+            .any(|it| release::soname(it) == soname)
+        {
             let found = report::some_of(self.new.libraries.keys());
             return Err(Error::input(format!(
                 "the profiles name {soname}, but the packages of `{}` hold {found}",
@@ -205,12 +228,17 @@ impl<'a> Step<'a> {
             has_changed: self.has_changed(&export.name),
         };
         let node = Listing {
-            is_portable: build.features.iter().all(|it| !it.on || is_everywhere(&it.name)),
+            is_portable: build
+                .features
+                .iter()
+                .all(|it| !it.on || is_everywhere(&it.name)),
             ..Listing::default()
         };
         let old = self.old.as_ref().map(|it| &it.release);
         let before = old.map(|it| listed(it, soname)).unwrap_or_default();
-        let previous = old.filter(|_| !before.is_empty()).map(|it| it.version.as_str());
+        let previous = old
+            .filter(|_| !before.is_empty())
+            .map(|it| it.version.as_str());
         let others = baselines::others(plan, build)?;
         let symbols = listed(&self.new, soname).into_iter();
         let mut exports = Exports {
@@ -222,7 +250,10 @@ impl<'a> Step<'a> {
         };
         for other in &others {
             // What this architecture has lost, the others are about to lose.
-            for symbol in listed(other, soname).into_keys().filter(|it| !before.contains_key(it)) {
+            for symbol in listed(other, soname)
+                .into_keys()
+                .filter(|it| !before.contains_key(it))
+            {
                 let architectures = exports.elsewhere.entry(symbol).or_default();
                 architectures.push(&other.architecture);
             }
@@ -233,9 +264,14 @@ impl<'a> Step<'a> {
             false => String::new(),
         });
         // dpkg-gensymbols has applied the patterns, and given the rest the package's own version.
-        let deb = self.shipped.debs.iter().find(|it| it.name == library.package);
+        let deb = self
+            .shipped
+            .debs
+            .iter()
+            .find(|it| it.name == library.package);
         let expanded = deb.and_then(|it| it.control_files.get("symbols"));
-        let expanded = SymbolsFile::parse(expanded.filter(|_| file.has_patterns()).map_or("", |it| it));
+        let expanded =
+            SymbolsFile::parse(expanded.filter(|_| file.has_patterns()).map_or("", |it| it));
         let is_old = |minimum: &str| deb.is_some_and(|it| !minimum.starts_with(&it.version));
         let covered = expanded.minimums().filter(|it| is_old(it.1));
         let covered: BTreeSet<&str> = covered.map(|it| it.0).collect();
@@ -261,7 +297,9 @@ impl fmt::Display for Output {
             writeln!(f, "{}: {}", change.verdict, change.title())?;
         }
         for (verb, paths) in [("wrote", &self.written), ("removed", &self.removed)] {
-            paths.iter().try_for_each(|it| writeln!(f, "{verb} {}", it.display()))?;
+            paths
+                .iter()
+                .try_for_each(|it| writeln!(f, "{verb} {}", it.display()))?;
         }
         if self.written.is_empty() {
             writeln!(f, "the baselines and symbols files are up to date")?;

@@ -99,7 +99,9 @@ impl Args {
             })?);
         }
         if !self.flavors.is_empty() {
-            self.flavors.iter().try_for_each(|it| plan.named(it).map(drop))?;
+            self.flavors
+                .iter()
+                .try_for_each(|it| plan.named(it).map(drop))?;
             targets.retain(|it| self.flavors.contains(&it.0.name));
             targets.dedup_by_key(|it| &it.0.name);
         } else {
@@ -206,8 +208,19 @@ fn broken_sonames(workspace: &Workspace, plan: &Plan) -> Result<BTreeSet<String>
 /// Gives the new packages the old ones' symbols files and hand-written debhelper files.
 fn carry_files(moves: &[Move], minimum: &str) -> Result<Vec<PathBuf>> {
     const SUFFIXES: [&str; 13] = [
-        "symbols", "shlibs", "docs", "links", "dirs", "triggers", "maintscript", "preinst",
-        "postinst", "prerm", "postrm", "NEWS", "README",
+        "symbols",
+        "shlibs",
+        "docs",
+        "links",
+        "dirs",
+        "triggers",
+        "maintscript",
+        "preinst",
+        "postinst",
+        "prerm",
+        "postrm",
+        "NEWS",
+        "README",
     ];
     let renames: BTreeMap<&str, &str> = moves.iter().flat_map(Move::renames).collect();
     let mut written = Vec::new();
@@ -216,7 +229,8 @@ fn carry_files(moves: &[Move], minimum: &str) -> Result<Vec<PathBuf>> {
         for path in files::list(Path::new("debian")).unwrap_or_default() {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let suffix = name.strip_prefix(&format!("{old}."));
-            let Some(suffix) = suffix.filter(|it| SUFFIXES.iter().any(|known| it.starts_with(known)))
+            let Some(suffix) =
+                suffix.filter(|it| SUFFIXES.iter().any(|known| it.starts_with(known)))
             else {
                 continue;
             };
@@ -226,7 +240,11 @@ fn carry_files(moves: &[Move], minimum: &str) -> Result<Vec<PathBuf>> {
                 continue;
             } else if target.exists() {
                 // An interrupted run has written it, or the maintainer has.
-                ui::warn(format!("{} exists, so {} is left", target.display(), path.display()));
+                ui::warn(format!(
+                    "{} exists, so {} is left",
+                    target.display(),
+                    path.display()
+                ));
                 continue;
             } else if suffix.starts_with("symbols") {
                 let mut file = SymbolsFile::parse(&text);

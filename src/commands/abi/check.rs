@@ -149,7 +149,10 @@ impl fmt::Display for Outcome {
         write!(f, "\n{}", self.report)?;
         let mut libraries = self.report.libraries.iter();
         if libraries.any(|it| it.new.is_some() && it.old != it.new) {
-            writeln!(f, "A new soname is not guarded until `debflavor abi accept` records it.")?;
+            writeln!(
+                f,
+                "A new soname is not guarded until `debflavor abi accept` records it."
+            )?;
         } else if !self.report.changes.is_empty() && self.report.verdict != Verdict::Break {
             writeln!(
                 f,

@@ -65,9 +65,14 @@ pub fn find<'a>(plan: &'a Plan, debs: &'a [Deb], names: &[String]) -> Result<Vec
     names.iter().try_for_each(|it| plan.named(it).map(drop))?;
     let deb = |name: &str| debs.iter().find(|it| it.name == name);
     let mut found = Vec::new();
-    for build in plan.builds().filter(|it| it.public_libraries().next().is_some()) {
+    for build in plan
+        .builds()
+        .filter(|it| it.public_libraries().next().is_some())
+    {
         let is_wanted = match names {
-            [] => build.public_libraries().any(|it| deb(&it.package).is_some()),
+            [] => build
+                .public_libraries()
+                .any(|it| deb(&it.package).is_some()),
             _ => names.contains(&build.name),
         };
         if !is_wanted {
@@ -122,7 +127,10 @@ impl Shipped<'_> {
         for feature in self.build.features.iter().filter(|it| it.on) {
             let (symbols, headers) = (&feature.symbols, &feature.headers);
             let (symbols, headers) = (headers::patterns(symbols)?, headers::patterns(headers)?);
-            let exports = release.libraries.values_mut().flat_map(|it| &mut it.symbols);
+            let exports = release
+                .libraries
+                .values_mut()
+                .flat_map(|it| &mut it.symbols);
             for export in exports {
                 let declaration = release.api.declarations.get(&export.name);
                 let header = Path::new(declaration.map_or("", |it| &it.origin.header));

@@ -40,10 +40,14 @@ pub fn obstacle(
     }
     let mut places = Vec::new();
     for path in export::source_files(plans)? {
-        let is_cmake = path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref());
+        let is_cmake =
+            path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref());
         if is_cmake && !path.starts_with("debian") {
             let text = fs::read_to_string(&path).unwrap_or_default();
-            let lines = text.lines().zip(1..).filter(|it| it.0.contains("SOVERSION"));
+            let lines = text
+                .lines()
+                .zip(1..)
+                .filter(|it| it.0.contains("SOVERSION"));
             places.extend(lines.map(|it| format!("{}:{}", path.display(), it.1)));
         }
     }

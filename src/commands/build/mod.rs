@@ -143,6 +143,9 @@ fn judge(
     debs: &[Deb],
     report: &mut Report,
 ) -> Result<()> {
+    let abi = super::abi::guard(plan, debs)?;
+    report.add("abi", &abi)?;
+    abi.judge()?;
     let audit = audit::run(workspace, plan, debs, !args.no_lintian)?;
     report.add("audit", &audit)?;
     audit.judge()
