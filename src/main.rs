@@ -13,6 +13,7 @@ mod render;
 mod testing;
 mod text;
 mod ui;
+mod upstream;
 
 use std::process::ExitCode;
 

@@ -6,7 +6,9 @@ mod bundle;
 mod check;
 mod debs;
 mod doctor;
+mod examples;
 mod generate;
+mod init;
 mod manual;
 mod plan;
 mod publish;
@@ -54,6 +56,8 @@ Exit status:
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Init(init::Args),
+    Examples(examples::Args),
     Plan(plan::Args),
     Set(set::Args),
     Generate(generate::Args),
@@ -81,6 +85,8 @@ impl Cli {
             entered.map_err(Error::blame_input)?;
         }
         match self.command {
+            Command::Init(args) => init::run(args),
+            Command::Examples(args) => examples::run(args),
             Command::Plan(args) => plan::run(args),
             Command::Set(args) => set::run(args),
             Command::Generate(args) => generate::run(args),

@@ -30,5 +30,6 @@ pub mod source_package;
 pub mod stage;
 pub mod system;
 pub mod test_tree;
+pub mod trial;
 pub mod vendor;
 pub mod workspace;

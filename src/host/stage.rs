@@ -17,6 +17,7 @@ use crate::render::VENDOR_FOLDER;
 use crate::text::sha256;
 use crate::ui;
 
+pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const BUILD_FOLDER: &str = "debian/build";
 
 /// The version of each package and tool that objects depend on, unseen by make and cargo.
@@ -112,10 +113,10 @@ impl Stage {
     }
 
     /// Runs dpkg-buildpackage, and returns what it asks a person to review.
-    pub fn build(&self, profiles: &[String], log: &Path) -> Result<Vec<String>> {
+    pub fn build(&self, profiles: &[String], path: &str, log: &Path) -> Result<Vec<String>> {
         let source = self.source();
         let mut command = tool("dpkg-buildpackage");
-        command.current_dir(&source).env_clear().envs(environment());
+        command.current_dir(&source).env_clear().envs(environment()).env("PATH", path);
         // Upstream must not take the checkout around the stage for its own.
         command
             .env("LC_ALL", "C.UTF-8")
@@ -171,6 +172,17 @@ pub fn environment() -> Vec<(String, String)> {
         names.contains(&name.as_str()) || prefixes.iter().any(|it| name.starts_with(it))
     })
     .collect()
+}
+
+/// The PATH of a build. CMake searches it, and would take a private Python for the one that Build-Depends names.
+pub fn search_path(plan: &Plan, builds: &[&Build]) -> String {
+    if plan.source.build_system == BuildSystem::Cargo {
+        return std::env::var("PATH").unwrap_or_default();
+    }
+    let named = builds.iter().flat_map(|it| it.options.tools());
+    let found = named.filter_map(|(_, tool)| find_program(tool));
+    let folders = found.filter_map(|it| Some(it.parent()?.display().to_string()));
+    crate::text::distinct(folders.chain(SYSTEM_PATH.split(':').map(str::to_owned))).join(":")
 }
 
 /// Whether the rustc in PATH is none of Debian's.

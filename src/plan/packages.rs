@@ -34,9 +34,10 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
             .flavors
             .iter()
             .any(|it| it.public_libraries().any(is_upstream));
-        plan.shared_include = Some(match owns_paths {
-            true => "usr/include".to_owned(),
-            false => format!("usr/include/{}-common", &stem[3..]),
+        plan.shared_include = Some(match &project.source.shared_header_folder {
+            Some(folder) => format!("usr/include/{folder}"),
+            None if owns_paths => "usr/include".to_owned(),
+            None => format!("usr/include/{}-common", &stem[3..]),
         });
     }
     let packager = Packager {
@@ -362,8 +363,7 @@ impl Packager<'_> {
             if generated.contains(key) && !asks_for_own {
                 continue;
             }
-            if declared.install.is_empty()
-                && !programs.contains_key(key)
+            if declared.install.is_empty() && declared.description.is_none() && !programs.contains_key(key)
                 && !generated.contains(key)
             {
                 let error = place.error(format!(

@@ -147,13 +147,7 @@ fn check_build_system(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mu
             "Cargo",
             [
                 &["cargo-features", "cargo-default-features", "rustflags"],
-                &[
-                    "crate",
-                    "headers",
-                    "cbindgen",
-                    "header-folder",
-                    "standalone",
-                ],
+                &["crate", "cbindgen", "standalone"],
                 &["crate", "build", "writes-manual"],
             ],
         ),
@@ -161,7 +155,7 @@ fn check_build_system(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mu
             "CMake",
             [
                 &["cmake", "check-options"],
-                &["force-soversion", "target"],
+                &["force-shared", "force-soversion", "target"],
                 &[],
             ],
         ),

@@ -119,6 +119,9 @@ tables! {
         /// Generated headers that are the same in all flavors, to be shipped once. Paths are under `include/`.
         #[schemars(extend("x-text" = "pattern"))]
         pub shared_headers: Vec<String>,
+        /// A folder under `include/` for the shared headers, so that renamed flavors never hold a path of upstream's own.
+        #[schemars(extend("x-text" = "word"))]
+        pub shared_header_folder: Option<String>,
         /// Headers that each flavor ships for itself, though they are not generated.
         #[schemars(extend("x-text" = "pattern"))]
         pub flavor_headers: Vec<String>,
@@ -156,6 +159,8 @@ tables! {
         pub needs: Vec<String>,
         /// CMake: set the soversion even where upstream sets another.
         pub force_soversion: bool,
+        /// CMake: build it as a shared library though upstream declares it `STATIC`.
+        pub force_shared: bool,
         /// Export only these symbols. Without it, upstream's exports stay as they are.
         #[schemars(extend("x-text" = "symbol"))]
         pub exports: Vec<String>,
@@ -174,13 +179,13 @@ tables! {
         #[serde(rename = "crate")]
         #[schemars(extend("x-text" = "word"))]
         pub krate: Option<String>,
-        /// Cargo: header files, or folders whose contents are headers.
+        /// Header files, or folders whose contents are headers, that upstream does not install.
         #[schemars(extend("x-text" = "path"))]
         pub headers: Vec<String>,
         /// Cargo: the name of a header for cbindgen to write.
         #[schemars(extend("x-text" = "word"))]
         pub cbindgen: Option<String>,
-        /// Cargo: the folder under `include/` for its headers.
+        /// The folder under `include/` for those headers.
         #[schemars(extend("x-text" = "path"))]
         pub header_folder: Option<String>,
         /// Cargo: build it once, apart from the flavors, with these settings and packages of its own.

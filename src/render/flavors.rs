@@ -43,7 +43,7 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
             tree.add("helpers/configure", include_str!("templates/configure.pl"));
             tree.add(
                 "helpers/libraries.cmake",
-                include_str!("templates/libraries.cmake"),
+                super::CMAKE_HELPER,
             );
             for (_, build) in &builds {
                 tree.add(&format!("flavors/{}.cmake", build.name), cmake_hook(build));
@@ -134,15 +134,26 @@ fn cmake_hook(build: &Build) -> String {
             (!declared.link_libraries.is_empty())
                 .then(|| format!(" LINK {}", declared.link_libraries.join(" "))),
         );
+        calls.extend((library.kind == LibraryKind::Public).then_some(" INSTALL"));
         calls += ")\n";
+        for header in &declared.headers {
+            let folder = declared.header_folder.as_deref().unwrap_or(".");
+            let _ = writeln!(calls, "  flavor_headers({header} {folder})");
+        }
     }
+    let forced = all_libraries(build).map(|it| &it.declared).filter(|it| it.force_shared);
+    let forced: Vec<&str> = forced.map(|it| it.target.as_deref().unwrap_or(&it.name)).collect();
+    let forcing = match forced.is_empty() {
+        true => String::new(),
+        false => format!("flavor_force_shared({})\n", forced.join(" ")),
+    };
     let private = all_libraries(build).find(|it| it.kind == LibraryKind::Private);
     let runpath = private
         .map(|it| format!("/{}", it.folder))
         .unwrap_or_default();
     format!(
         "include_guard(GLOBAL)\n\
-         include(\"${{CMAKE_CURRENT_LIST_DIR}}/../helpers/libraries.cmake\")\n\n\
+         include(\"${{CMAKE_CURRENT_LIST_DIR}}/../helpers/libraries.cmake\")\n{forcing}\n\
          function(flavor_apply)\n{calls}  flavor_runpath(\"{runpath}\")\nendfunction()\n\
          cmake_language(DEFER DIRECTORY \"${{CMAKE_SOURCE_DIR}}\" CALL flavor_apply)\n"
     )

@@ -15,7 +15,7 @@ pub use control::recorded_suite;
 pub use rules::VENDOR_FOLDER;
 
 use crate::debian::ARCHITECTURES;
-use crate::plan::{Build, MULTIARCH, Package, Plan, Plans, Source};
+use crate::plan::{Build, MULTIARCH, Package, Plan, Plans};
 use crate::text::recipe_words;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +26,7 @@ pub struct File {
     pub mode: u32,
 }
 
+pub const CMAKE_HELPER: &str = include_str!("templates/libraries.cmake");
 pub const SOURCE_FORMAT: &str = "3.0 (quilt)\n";
 
 /// Every file that follows from the profiles, each with its mark.
@@ -46,8 +47,7 @@ pub fn debian(plans: &Plans, maintainer: &str) -> Vec<File> {
     tree.0.into_iter().filter(is_ours).collect()
 }
 
-pub fn first_changelog(source: &Source, maintainer: &str, date: &str) -> String {
-    let Source { name, version, .. } = source;
+pub fn first_changelog(name: &str, version: &str, maintainer: &str, date: &str) -> String {
     format!(
         "{name} ({version}) unstable; urgency=medium\n\n  * Initial release.\n\n -- {maintainer}  {date}\n"
     )

@@ -54,7 +54,8 @@ impl Job<'_> {
         let crates = vendor::vendor(self.workspace, self.plan, &tree)?;
         stage.fill(&tree, crates.as_deref(), &toolchain)?;
         files::remove(&tree)?;
-        let reviews = stage.build(&self.selection.profiles, &self.workspace.work("build.log")?)?;
+        let path = stage::search_path(self.plan, &self.selection.builds);
+        let reviews = stage.build(&self.selection.profiles, &path, &self.workspace.work("build.log")?)?;
 
         let fresh = self.workspace.work("debs.new")?;
         files::remove(&fresh)?;

@@ -83,7 +83,8 @@ sub shared_headers {
 # Where Debian keeps what upstream installs in lib, lib64 and other places of its own.
 sub debian_path {
     local $_ = shift;
-    s{^usr/(doc|man)/}{usr/share/$1/};
+    s{^usr/(doc|man|info)/}{usr/share/$1/};
+    s{^usr/etc/}{etc/};
     s{^usr/(lib|lib32|lib64|share)/pkgconfig/}{$libdir/pkgconfig/};
     s{^usr/lib(32|64)/}{$libdir/};
     s{^usr/lib/(?=[^/]+\.(a|so[\d.]*)$)}{$libdir/};
@@ -137,7 +138,7 @@ for my $build (@builds) {
     my @headers = files_under "$root/usr/include";
     my @shared = $build->{is_flavor} ? grep { $shared->{$_} } @headers : ();
     my $has_own_tree = !$build->{upstream_paths} && @headers > @shared;
-    $build->{include} = $has_own_tree ? $build->{own_include} : @shared ? $common : 'usr/include';
+    $build->{include} = $has_own_tree ? $build->{own_include} : @shared && !$build->{upstream_paths} ? $common : 'usr/include';
 
     my ($files, $folders) = plan_moves $build;
     # By way of another folder, since a file's new path may be another's old one.
@@ -147,7 +148,7 @@ for my $build (@builds) {
     for my $header (@shared) {
         move_file "$root/$build->{include}/$header", "debian/tmp/common/$common/$header";
         # The flavor's tree stays whole, so that a shared header finds the flavor's own beside it.
-        symlink "/$common/$header", "$root/$build->{include}/$header" if $has_own_tree;
+        symlink "/$common/$header", "$root/$build->{include}/$header" if $build->{include} ne $common;
     }
     next if !$build->{has_dev};
     find({ wanted => sub { rmdir }, no_chdir => 1, bydepth => 1 }, "$root/usr/include") if -d "$root/usr/include";

@@ -63,7 +63,7 @@ function(_flavor_find result wanted_target upstream name)
 endfunction()
 
 function(flavor_library upstream)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "FORCE_SOVERSION;PLUGIN;BIND_ITSELF"
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "FORCE_SOVERSION;PLUGIN;BIND_ITSELF;INSTALL"
     "TARGET;NAME;SOVERSION;VERSION_SCRIPT" "LINK")
   _flavor_find(target "${ARG_TARGET}" "${upstream}" "${ARG_NAME}")
   if(NOT target)
@@ -99,6 +99,12 @@ function(flavor_library upstream)
   file(APPEND "${CMAKE_BINARY_DIR}/libraries.txt" "${upstream} ${output} =${theirs} =${soversion}\n")
 
   set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${ARG_LINK})
+  if(ARG_INSTALL)
+    # Some upstreams have no install rule. With one, this copy is the same file.
+    install(TARGETS ${target} LIBRARY DESTINATION "lib/$ENV{DEB_HOST_MULTIARCH}" PUBLIC_HEADER DESTINATION
+      include COMPONENT unused EXCLUDE_FROM_ALL PRIVATE_HEADER DESTINATION
+      include COMPONENT unused EXCLUDE_FROM_ALL)
+  endif()
   if(ARG_BIND_ITSELF)
     set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS "LINKER:-Bsymbolic-functions")
   endif()
@@ -107,6 +113,31 @@ function(flavor_library upstream)
     set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS "LINKER:--version-script=${script}")
     set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${script}")
   endif()
+endfunction()
+
+# Installs a header of the source tree, or those in a folder.
+function(flavor_headers path folder)
+  set(path "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../../${path}")
+  if(IS_DIRECTORY "${path}")
+    install(DIRECTORY "${path}/" DESTINATION "include/${folder}" FILES_MATCHING REGEX "\\.(h|hh|hpp|hxx|inl|inc|ipp|tcc)$")
+  else()
+    install(FILES "${path}" DESTINATION "include/${folder}")
+  endif()
+endfunction()
+
+# From here on, these targets are shared libraries whatever upstream declares.
+function(flavor_force_shared)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON PARENT_SCOPE)
+  set_property(GLOBAL PROPERTY _flavor_forced ${ARGN})
+  function(add_library target)
+    get_property(forced GLOBAL PROPERTY _flavor_forced)
+    set(arguments ${ARGN})
+    if(target IN_LIST forced)
+      list(REMOVE_ITEM arguments STATIC SHARED)
+      list(PREPEND arguments SHARED)
+    endif()
+    _add_library(${target} ${arguments})
+  endfunction()
 endfunction()
 
 # Installed programs and libraries search this folder, for private libraries, or else none.

@@ -1,0 +1,202 @@
+//! What CMake tells of a build: its cache, the targets of its file API, and ctest's summary.
+
+use serde::Deserialize;
+
+#[derive(Debug, Default)]
+pub struct Cache {
+    entries: Vec<CacheEntry>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CacheEntry {
+    pub name: String,
+    pub kind: String,
+    pub value: String,
+    pub help: String,
+}
+
+impl Cache {
+    /// Reads CMakeCache.txt, which a failed run leaves too, unlike the file API's reply.
+    pub fn parse(text: &str) -> Self {
+        let (mut entries, mut help) = (Vec::new(), String::new());
+        for line in text.lines().filter(|it| !it.starts_with('#')) {
+            if let Some(more) = line.strip_prefix("//") {
+                help += &more.replace("\\n", " ");
+            } else if let Some((key, value)) = line.split_once('=') {
+                let (name, kind) = key.rsplit_once(':').unwrap_or((key, ""));
+                let [name, kind, value] = [name, kind, value].map(str::to_owned);
+                entries.push(CacheEntry { name, kind, value, help: std::mem::take(&mut help) });
+            }
+        }
+        Self { entries }
+    }
+
+    /// CMake hides it from ordinary users.
+    pub fn is_advanced(&self, name: &str) -> bool {
+        self.get(&format!("{name}-ADVANCED")) == Some("1")
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let entry = self.entries.iter().find(|it| it.name == name)?;
+        Some(entry.value.as_str()).filter(|it| !it.is_empty())
+    }
+
+    /// The options that upstream itself declares.
+    pub fn options(&self) -> impl Iterator<Item = &CacheEntry> {
+        const OTHERS: [&str; 5] = ["CMAKE_", "CPACK_", "CTEST_", "FETCHCONTENT_", "_"];
+        self.entries.iter().filter(|it| {
+            let is_plain = it.name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+            ["BOOL", "STRING"].contains(&it.kind.as_str()) && is_plain && !OTHERS.iter().any(|other| it.name.starts_with(other))
+        })
+    }
+}
+
+impl CacheEntry {
+    /// The state of a switch. Any other option has none.
+    pub fn state(&self) -> Option<bool> {
+        switch(&self.value).or((self.kind == "BOOL").then_some(false)).filter(|_| self.kind == "BOOL" || self.value.len() > 1)
+    }
+}
+
+/// The meaning of one of CMake's words for true and false.
+pub fn switch(value: &str) -> Option<bool> {
+    match value.to_uppercase().as_str() {
+        "ON" | "YES" | "TRUE" | "Y" | "1" => Some(true),
+        "OFF" | "NO" | "FALSE" | "N" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Target {
+    pub name: String,
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub name_on_disk: String,
+    pub artifacts: Vec<Located>,
+    pub paths: Folders,
+    pub install: Option<serde_json::Value>,
+    pub dependencies: Vec<Dependency>,
+    pub sources: Vec<Located>,
+    pub link: Link,
+    pub compile_groups: Vec<CompileGroup>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Located {
+    pub path: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Folders {
+    pub source: String,
+    pub build: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Dependency {
+    pub id: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Link {
+    pub command_fragments: Vec<Fragment>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CompileGroup {
+    pub compile_command_fragments: Vec<Fragment>,
+    pub includes: Vec<Located>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Fragment {
+    pub fragment: String,
+}
+
+impl Target {
+    pub fn is_shared(&self) -> bool {
+        self.kind == "SHARED_LIBRARY"
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.kind == "STATIC_LIBRARY"
+    }
+
+    pub fn link_words(&self) -> impl Iterator<Item = &str> {
+        self.link.command_fragments.iter().flat_map(|it| it.fragment.split_whitespace())
+    }
+
+    pub fn compile_words(&self) -> impl Iterator<Item = &str> {
+        let fragments = self.compile_groups.iter().flat_map(|it| &it.compile_command_fragments);
+        fragments.flat_map(|it| it.fragment.split_whitespace())
+    }
+
+    /// It is a test, an example or bundled code, to judge by its name and its folder.
+    pub fn is_incidental(&self) -> bool {
+        const WORDS: [&str; 12] =
+            ["test", "gmock", "example", "bench", "demo", "fuzz", "third", "3rd", "extern", "vendor", "deps", "contrib"];
+        let place = format!("{}/{}", self.paths.source, self.name.replace("gtest", "test")).to_lowercase();
+        place.split(['/', '_', '-']).any(|part| WORDS.iter().any(|word| part.starts_with(word)))
+    }
+}
+
+/// These targets, and all that they depend on.
+pub fn closure<'a>(targets: &'a [Target], is_root: impl Fn(&Target) -> bool) -> Vec<&'a Target> {
+    let mut found: Vec<&Target> = targets.iter().filter(|it| is_root(it)).collect();
+    let mut next = 0;
+    while let Some(target) = found.get(next).copied() {
+        for dependency in &target.dependencies {
+            if !found.iter().any(|it| it.id == dependency.id) {
+                found.extend(targets.iter().find(|it| it.id == dependency.id));
+            }
+        }
+        next += 1;
+    }
+    found
+}
+
+/// The tests that ctest's summary lists as failed.
+pub fn failed_tests(log: &str) -> Vec<String> {
+    let summary = log.split_once("The following tests FAILED:").map_or("", |(_, rest)| rest);
+    let names = summary.lines().filter_map(|line| {
+        let (number, rest) = line.trim().split_once(" - ")?;
+        number.parse::<u32>().ok()?;
+        Some(rest.rsplit_once(" (")?.0.to_owned())
+    });
+    names.collect()
+}
+
+/// A regular expression of ctest's that matches just these names.
+pub fn name_pattern(names: &[String]) -> String {
+    let plain = |name: &String| name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-/:".contains(c), ".");
+    format!("^({})$", names.iter().map(plain).collect::<Vec<_>>().join("|"))
+}
+
+/// The options that CMake says nothing read.
+pub fn ignored_options(log: &str) -> Vec<String> {
+    let heading = "Manually-specified variables were not used by the project:";
+    let list = log.split_once(heading).map_or("", |(_, rest)| rest.trim_start_matches('\n'));
+    list.lines().take_while(|line| line.starts_with(' ')).map(|line| line.trim().to_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failed_tests_become_a_pattern() {
+        let log = "x\nThe following tests FAILED:\n\t  3 - a (b).py (Timeout)\n\t 12 - c_d (Not Run)\nErrors while running CTest";
+        assert_eq!(name_pattern(&failed_tests(log)), "^(a..b..py|c_d)$");
+    }
+
+    #[test]
+    fn ignored_options_are_read() {
+        let log = "CMake Warning:\n  Manually-specified variables were not used by the project:\n\n    A\n    B\n\n\n-- Done";
+        assert_eq!(ignored_options(log), ["A", "B"]);
+    }
+}

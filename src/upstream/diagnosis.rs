@@ -1,0 +1,215 @@
+//! Reads a failed build's log: which files it lacked, and which flags would mend it.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use super::Settings;
+use crate::text::distinct;
+
+/// A file that a build looked for in vain.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Need {
+    Header(String),
+    Library(String),
+    Program(String),
+    /// A .pc file.
+    Module(String),
+    /// A CMake package's config.
+    Config(String),
+    Python(String),
+}
+
+impl Need {
+    /// Text that the path of such a file holds, in some letter case.
+    pub fn mark(&self) -> String {
+        match self {
+            Self::Header(name) | Self::Config(name) => format!("/{name}"),
+            Self::Library(name) if name.starts_with("lib") && name.contains('.') => format!("/{name}"),
+            Self::Library(name) => format!("/lib{name}."),
+            Self::Program(name) => format!("bin/{name}"),
+            Self::Module(name) => format!("pkgconfig/{name}.pc"),
+            Self::Python(name) => format!("dist-packages/{name}"),
+        }
+    }
+
+    /// How far from its usual place a path is, if it is such a file. Paths have no leading slash.
+    pub fn distance(&self, path: &str, multiarch: &str) -> Option<usize> {
+        let path = path.replace(&format!("/{multiarch}/"), "/");
+        let depth = |top: &str, name: &str| Some(path.strip_prefix(top)?.strip_suffix(&format!("/{name}"))?.matches('/').count());
+        let at = |top: &str, name: &str| depth(top, name).filter(|it| *it == 0);
+        match self {
+            // Deeper ones, and those of other architectures, are somebody's private copies.
+            Self::Header(name) => depth("usr/include", name).filter(|it| *it <= 1 && !path.contains("-linux-")),
+            Self::Library(name) => {
+                let names = [format!("lib{name}.so"), format!("lib{name}.a"), name.clone()];
+                names.iter().find_map(|it| depth("usr/lib", it)).filter(|it| *it <= 1 && !path.contains("-linux-"))
+            }
+            Self::Program(name) => at("usr/bin", name).or(at("bin", name)),
+            Self::Module(name) => ["usr/lib", "usr/share"].iter().find_map(|top| at(top, &format!("pkgconfig/{name}.pc"))),
+            Self::Config(name) => {
+                let names = [format!("{name}Config.cmake"), format!("{}-config.cmake", name.to_lowercase())];
+                let found = names.iter().find_map(|it| depth("usr/lib", it).or(depth("usr/share", it)));
+                found.filter(|it| *it <= 4 && !path.contains("/doc/")).map(|it| it.saturating_sub(2))
+            }
+            Self::Python(name) => {
+                let names = [format!("{name}/__init__.py"), format!("{name}.py")];
+                names.iter().find_map(|it| at("usr/lib/python3/dist-packages", it))
+            }
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        let (Self::Header(name) | Self::Library(name) | Self::Program(name) | Self::Module(name) | Self::Config(name) | Self::Python(name)) = self;
+        name
+    }
+
+    /// The likeliest of the packages that hold the file, each with its distance.
+    pub fn best<'a>(&self, holders: &[(usize, &'a str)]) -> Option<(usize, &'a str)> {
+        let stem = self.name().split(['/', '.']).next().unwrap_or_default().to_lowercase();
+        let rank = |(distance, package): &(usize, &str)| (*distance, !package.contains(&stem), package.len(), (*package).to_owned());
+        holders.iter().copied().min_by_key(rank)
+    }
+}
+
+type Rules<T> = LazyLock<Vec<(Regex, T)>>;
+
+fn compile<T, const N: usize>(rules: [(&str, T); N]) -> Vec<(Regex, T)> {
+    let compiled = rules.into_iter().map(|(pattern, it)| (Regex::new(pattern).expect("the pattern is valid"), it));
+    compiled.collect()
+}
+
+static LACKS: Rules<fn(String) -> Need> = LazyLock::new(|| {
+    compile::<fn(String) -> Need, _>([
+        (r"fatal error: '?([\w./+-]+)(?:: No such file|' file not found)", Need::Header),
+        (r"cannot find -l([\w.+-]+)", Need::Library),
+        (r"(?:^|: )([\w.+-]+): (?:command )?not found", Need::Program),
+        (r"(?:env|make\S*): \W?([\w.+-]+)\W?: No such file", Need::Program),
+        (r"No module named '(\w+)", Need::Python),
+        (r"Package '([\w.+-]+)',.* not found", Need::Module),
+        (r"The file `([\w.+-]+)\.pc` needs to be installed", Need::Module),
+        (r"is `([\w.+-]+)` not installed", Need::Program),
+    ])
+});
+
+pub fn needs(log: &str) -> Vec<Need> {
+    let telling = log.lines().filter(|it| ["found", "No such", "No module", "find", "installed"].iter().any(|word| it.contains(word)));
+    let found = telling.flat_map(|line| LACKS.iter().filter_map(move |(pattern, need)| Some(need(pattern.captures(line)?[1].to_owned()))));
+    distinct(found)
+}
+
+#[derive(Clone, Copy)]
+enum Remedy {
+    /// For the language of the file that failed.
+    Flag(&'static str),
+    CFlag(&'static str),
+    CxxFlag(&'static str),
+    Option(&'static str, &'static str),
+    /// A library for every link.
+    Link(&'static str),
+}
+
+/// A message, its remedy, in which `$1` is what the message names, and the fault in words.
+static FAULTS: Rules<(Remedy, &str)> = LazyLock::new(|| {
+    use Remedy::*;
+    compile([
+        (r"error: .*\[-fpermissive\]", (CxxFlag("-fpermissive"), "its C++ is not standard")),
+        (r"error: .*\[-Werror=([\w+-]+)=?\]", (Flag("-Wno-error=$1"), "a warning is taken for an error")),
+        (r"error: .*\[-Werror\]", (Flag("-w"), "a warning is taken for an error")),
+        (r"error: .*\[-W(narrowing|register|implicit-[\w-]+|int-conversion|incompatible-pointer-types|return-mismatch)\]", (Flag("-Wno-$1"), "today's compilers refuse its code")),
+        (r"note: .*(?:is defined in header|include) .<([\w./]+)>", (Flag("--include=$1"), "it forgets an #include")),
+        (r"error: .numeric_limits. is not a member of", (CxxFlag("--include=limits"), "it forgets an #include")),
+        (r"error: ISO C\+\+17 does not allow|error: reference to .byte. is ambiguous", (CxxFlag("-std=gnu++14"), "it is older than C++17")),
+        (r"multiple definition of", (CFlag("-fcommon"), "its headers define variables")),
+        (r"recompile with -fPIC", (Option("CMAKE_POSITION_INDEPENDENT_CODE", "ON"), "static code goes into a shared library")),
+        (r"Compatibility with CMake < 3\.5 has been removed", (Option("CMAKE_POLICY_VERSION_MINIMUM", "3.5"), "it is written for an old CMake")),
+        (r"undefined reference to (?:symbol )?.(?:a?(?:sin|cos|tan)h?|atan2|sincos|sqrt|cbrt|pow|exp2?|log(?:2|10|1p)?|floor|ceil|l*round|l*rint|fmod|hypot|erfc?|cexp|cabs)[fl]?['@]", (Link("-lm"), "it forgets to link libm")),
+        (r"undefined reference to .__atomic_", (Link("-latomic"), "it forgets to link libatomic")),
+    ])
+});
+
+/// Adds the flags that the log calls for, and says what each mends.
+pub fn mend(log: &str, settings: &mut Settings) -> Vec<String> {
+    let mut mended = Vec::new();
+    let has_errors = log.contains("error: ");
+    for line in log.lines().filter(|it| ["error", "note: ", "definition", "fPIC", "removed", "undefined"].iter().any(|word| it.contains(word))) {
+        for (pattern, (remedy, fault)) in FAULTS.iter() {
+            let Some(captures) = pattern.captures(line).filter(|_| has_errors || !line.contains("note: ")) else { continue };
+            let add = |flags: &mut Vec<String>, template: &str| {
+                let flag = template.replace("$1", captures.get(1).map_or("", |it| it.as_str()));
+                (!flags.contains(&flag)).then(|| {
+                    flags.push(flag.clone());
+                    flag
+                })
+            };
+            let file = line.split(':').next().unwrap_or_default();
+            let is_c = file.ends_with(".c") || (file.ends_with(".h") && log.contains(".c.o] Error"));
+            let added = match *remedy {
+                Remedy::CFlag(flag) => add(&mut settings.cflags, flag),
+                Remedy::Flag(flag) if is_c => add(&mut settings.cflags, flag),
+                Remedy::Flag(flag) | Remedy::CxxFlag(flag) => add(&mut settings.cxxflags, flag),
+                Remedy::Option(name, value) => settings.propose(name, value, fault).then(|| name.to_owned()),
+                Remedy::Link(flag) => link_everywhere(settings, flag, fault).then(|| flag.to_owned()),
+            };
+            mended.extend(added.map(|it| format!("upstream's build fails as it is, since {fault}: `{it}` mends that")));
+        }
+    }
+    mended
+}
+
+/// These variables end each link line, where `ldflags` would stand too early to count.
+fn link_everywhere(settings: &mut Settings, flag: &str, fault: &str) -> bool {
+    let mut is_new = false;
+    for name in ["CMAKE_C_STANDARD_LIBRARIES", "CMAKE_CXX_STANDARD_LIBRARIES"] {
+        settings.propose(name, "", fault);
+        let value = &mut settings.cmake[name].value;
+        if !value.split(' ').any(|it| it == flag) {
+            *value = format!("{value} {flag}").trim().to_owned();
+            is_new = true;
+        }
+    }
+    is_new
+}
+
+/// The lines that tell why a build failed.
+pub fn telling_lines(log: &str) -> Vec<&str> {
+    const SHOWN: usize = 12;
+    let lines: Vec<&str> = log.lines().filter(|it| !it.trim().is_empty()).collect();
+    let is_error = |line: &&str| ["error:", "error[", "CMake Error", "undefined reference", "***"].iter().any(|it| line.contains(it));
+    let first = lines.iter().position(is_error).unwrap_or(lines.len().saturating_sub(SHOWN));
+    lines[first..].iter().copied().take(SHOWN).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lacks_are_read() {
+        let log = "a.c:1:10: fatal error: CL/cl.h: No such file or directory\n/usr/bin/ld: cannot find -lz: No such file\n\
+                   /bin/sh: 1: xxd: not found\nModuleNotFoundError: No module named 'numpy'";
+        let names: Vec<String> = needs(log).iter().map(Need::mark).collect();
+        assert_eq!(names, ["/CL/cl.h", "/libz.", "bin/xxd", "dist-packages/numpy"]);
+    }
+
+    #[test]
+    fn private_copies_of_a_header_lose() {
+        let need = Need::Header("zlib.h".to_owned());
+        let distance = |path| need.distance(path, "x86_64-linux-gnu");
+        assert_eq!(distance("usr/include/zlib.h"), Some(0));
+        assert_eq!(distance("usr/include/x86_64-linux-gnu/zlib.h"), Some(0));
+        assert_eq!(distance("usr/include/node/zlib.h"), Some(1));
+        assert_eq!(distance("usr/include/a/b/zlib.h"), None);
+        assert_eq!(distance("usr/include/myzlib.h"), None);
+    }
+
+    #[test]
+    fn a_remedy_is_offered_once_and_for_the_right_language() {
+        let log = "a.c:3:1: error: unused [-Werror=unused-result]\nb.cpp:1:1: error: invalid conversion [-fpermissive]";
+        let mut settings = Settings::default();
+        assert_eq!(mend(log, &mut settings).len(), 2);
+        assert_eq!(settings.cflags, ["-Wno-error=unused-result"]);
+        assert_eq!(settings.cxxflags, ["-fpermissive"]);
+        assert!(mend(log, &mut settings).is_empty());
+    }
+}
