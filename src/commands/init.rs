@@ -42,7 +42,9 @@ pub struct Args {
 
 fn option(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("it has no `=`")?;
-    check_text("word", name).and(check_text("line", value)).map_err(|demand| format!("it needs {demand}"))?;
+    check_text("word", name)
+        .and(check_text("line", value))
+        .map_err(|demand| format!("it needs {demand}"))?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
@@ -61,11 +63,23 @@ struct Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} {}: {}", self.source, self.version, self.packages.join(", "))?;
-        self.created.iter().try_for_each(|it| writeln!(f, "created {it}"))?;
-        self.set_aside.iter().try_for_each(|it| writeln!(f, "moved {it} to {}/", packaging::SET_ASIDE))?;
+        writeln!(
+            f,
+            "{} {}: {}",
+            self.source,
+            self.version,
+            self.packages.join(", ")
+        )?;
+        self.created
+            .iter()
+            .try_for_each(|it| writeln!(f, "created {it}"))?;
+        self.set_aside
+            .iter()
+            .try_for_each(|it| writeln!(f, "moved {it} to {}/", packaging::SET_ASIDE))?;
         writeln!(f, "\nTo review:")?;
-        self.review.iter().try_for_each(|it| writeln!(f, "  - {it}"))?;
+        self.review
+            .iter()
+            .try_for_each(|it| writeln!(f, "  - {it}"))?;
         writeln!(f, "\nNext: debflavor build --install-deps")
     }
 }
@@ -84,9 +98,13 @@ pub fn run(args: Args) -> Result<()> {
     let recipe = args.recipe.as_deref().map(recipes::files).transpose()?;
     let entry = workspace::read_changelog()?;
     check_tree(&args)?;
-    let maintainer = system::user().or(entry.as_ref().map(|it| it.maintainer.clone())).or_else(tree::git_user);
+    let maintainer = system::user()
+        .or(entry.as_ref().map(|it| it.maintainer.clone()))
+        .or_else(tree::git_user);
     let maintainer = maintainer.filter(|it| check_text("maintainer", it).is_ok());
-    let maintainer = maintainer.ok_or_else(|| Error::input("the packages would have no maintainer").hint("set DEBFULLNAME and DEBEMAIL"))?;
+    let maintainer = maintainer.ok_or_else(|| {
+        Error::input("the packages would have no maintainer").hint("set DEBFULLNAME and DEBEMAIL")
+    })?;
     let around = tree::surroundings(entry.as_ref())?;
     let draft = match recipe {
         Some(profiles) => from_recipe(profiles, &around)?,
@@ -97,7 +115,10 @@ pub fn run(args: Args) -> Result<()> {
 
 fn check_tree(args: &Args) -> Result<()> {
     if Workspace::exists() {
-        return Err(Error::input("this tree has profiles already, and `init` never overwrites").hint("edit them, or remove them to start anew"));
+        return Err(
+            Error::input("this tree has profiles already, and `init` never overwrites")
+                .hint("edit them, or remove them to start anew"),
+        );
     }
     match (packaging::exists(), args.adopt) {
         (true, false) => Err(Error::input("this tree has a hand-written debian/, and `init` never overwrites")
@@ -108,7 +129,10 @@ fn check_tree(args: &Args) -> Result<()> {
 }
 
 fn profile_files(profiles: &[(String, String)]) -> Vec<profile::File> {
-    let files = profiles.iter().map(|(name, text)| profile::File { path: Path::new(PROFILE_FOLDER).join(name), text: text.clone() });
+    let files = profiles.iter().map(|(name, text)| profile::File {
+        path: Path::new(PROFILE_FOLDER).join(name),
+        text: text.clone(),
+    });
     let mut files: Vec<_> = files.collect();
     files.sort_by(|a, b| a.path.cmp(&b.path));
     files
@@ -116,32 +140,61 @@ fn profile_files(profiles: &[(String, String)]) -> Vec<profile::File> {
 
 fn from_recipe(profiles: Vec<(String, String)>, around: &Surroundings) -> Result<Draft> {
     let mut faults = crate::error::Faults::default();
-    let loaded = Profiles::load(Path::new(PROFILE_FOLDER), &profile_files(&profiles), &mut faults);
-    let project = faults.finish(loaded)?.map(|it| it.project).unwrap_or_default();
+    let loaded = Profiles::load(
+        Path::new(PROFILE_FOLDER),
+        &profile_files(&profiles),
+        &mut faults,
+    );
+    let project = faults
+        .finish(loaded)?
+        .map(|it| it.project)
+        .unwrap_or_default();
     let mut wanted = project.example.iter().map(|it| &it.source);
     if let Some(absent) = wanted.find(|it| !Path::new(it).exists()) {
-        return Err(Error::input(format!("this is not the source of {}: it has no {absent}", project.source.name)).hint("run `init` without --recipe"));
+        return Err(Error::input(format!(
+            "this is not the source of {}: it has no {absent}",
+            project.source.name
+        ))
+        .hint("run `init` without --recipe"));
     }
-    let mut about = About { name: project.source.name.clone(), homepage: project.source.homepage, ..About::default() };
+    let mut about = About {
+        name: project.source.name.clone(),
+        homepage: project.source.homepage,
+        ..About::default()
+    };
     about.complete(around, &project.source.name);
     if about.version.is_none() {
         let mut trial = Trial::new()?;
-        let survey = Survey { directory: project.source.directory, ..Survey::default() };
+        let survey = Survey {
+            directory: project.source.directory,
+            ..Survey::default()
+        };
         about.version = trial::cmake::Build::new(&mut trial, survey)?.declared_version()?;
     }
-    Ok(Draft { profiles, about, ..Draft::default() })
+    Ok(Draft {
+        profiles,
+        about,
+        ..Draft::default()
+    })
 }
 
 fn from_trial(args: &Args, around: &Surroundings, entry: Option<&Entry>) -> Result<Draft> {
     let (build_system, directory) = tree::find_build_system()?;
     let mut trial = Trial::new()?;
     let old = args.adopt.then(|| packaging::read(&trial)).transpose()?;
-    let mut known = Survey { directory, ..Survey::default() };
+    let mut known = Survey {
+        directory,
+        ..Survey::default()
+    };
     if let Some(old) = &old {
         known.directory = old.directory().or(known.directory);
         known.settings = old.settings();
         let architecture = system::architecture()?;
-        trial.borrow(&crate::debian::restriction::reduce(&old.build_depends().join(", "), &architecture, &[]))?;
+        trial.borrow(&crate::debian::restriction::reduce(
+            &old.build_depends().join(", "),
+            &architecture,
+            &[],
+        ))?;
     }
     for (name, value) in &args.define {
         known.settings.cmake.shift_remove(name);
@@ -149,7 +202,10 @@ fn from_trial(args: &Args, around: &Surroundings, entry: Option<&Entry>) -> Resu
     }
     let (mut survey, installed) = match build_system {
         BuildSystem::Cmake => trial::cmake::survey(&mut trial, known, around)?,
-        BuildSystem::Cargo => (trial::cargo::survey(&mut trial, known.directory, around)?, Default::default()),
+        BuildSystem::Cargo => (
+            trial::cargo::survey(&mut trial, known.directory, around)?,
+            Default::default(),
+        ),
     };
     let mut inventory = None;
     if let Some(old) = &old {
@@ -157,16 +213,27 @@ fn from_trial(args: &Args, around: &Surroundings, entry: Option<&Entry>) -> Resu
         old.carry_packages(&installed, &mut survey);
         inventory = entry.map(|it| old.inventory(&survey.installed, &it.version).to_string());
     } else {
-        survey.review.insert(0, "`summary` and `description` are upstream's words, or missing".to_owned());
+        survey.review.insert(
+            0,
+            "`summary` and `description` are upstream's words, or missing".to_owned(),
+        );
     }
-    Ok(Draft { profiles: draft::profiles(&survey), about: survey.about, inventory, review: survey.review })
+    Ok(Draft {
+        profiles: draft::profiles(&survey),
+        about: survey.about,
+        inventory,
+        review: survey.review,
+    })
 }
 
 fn write(mut draft: Draft, entry: Option<Entry>, maintainer: &str, adopts: bool) -> Result<()> {
     let mut review = Vec::new();
     let mut own = Vec::new();
     if !Path::new("debian/copyright").exists() {
-        review.push("debian/copyright follows the licence files alone: check it against every source file".to_owned());
+        review.push(
+            "debian/copyright follows the licence files alone: check it against every source file"
+                .to_owned(),
+        );
     }
     let changelog = match entry {
         Some(entry) => {
@@ -174,10 +241,23 @@ fn write(mut draft: Draft, entry: Option<Entry>, maintainer: &str, adopts: bool)
             entry
         }
         None => {
-            review.extend(draft.about.version.is_none().then(|| format!("nothing tells upstream's version, so debian/changelog says {UNKNOWN_VERSION}")));
-            let version = format!("{}-1", draft.about.version.as_deref().unwrap_or(UNKNOWN_VERSION));
-            let text = crate::render::first_changelog(&draft.about.name, &version, maintainer, &generated::date("-R")?);
-            let entry = crate::debian::changelog::newest(&text).ok_or_else(|| Error::input(format!("`{version}` is no Debian version")))?;
+            review.extend(draft.about.version.is_none().then(|| {
+                format!(
+                    "nothing tells upstream's version, so debian/changelog says {UNKNOWN_VERSION}"
+                )
+            }));
+            let version = format!(
+                "{}-1",
+                draft.about.version.as_deref().unwrap_or(UNKNOWN_VERSION)
+            );
+            let text = crate::render::first_changelog(
+                &draft.about.name,
+                &version,
+                maintainer,
+                &generated::date("-R")?,
+            );
+            let entry = crate::debian::changelog::newest(&text)
+                .ok_or_else(|| Error::input(format!("`{version}` is no Debian version")))?;
             own.push((PathBuf::from(workspace::CHANGELOG), text));
             entry
         }
@@ -185,34 +265,65 @@ fn write(mut draft: Draft, entry: Option<Entry>, maintainer: &str, adopts: bool)
     match draft.about.watch() {
         _ if Path::new("debian/watch").exists() => {}
         Some(watch) => own.push((PathBuf::from("debian/watch"), watch)),
-        None => review.push("nothing tells where upstream's releases are, so there is no debian/watch".to_owned()),
+        None => review.push(
+            "nothing tells where upstream's releases are, so there is no debian/watch".to_owned(),
+        ),
     }
-    own.extend(draft.inventory.filter(|_| !Path::new(inventory::PATH).exists()).map(|text| (PathBuf::from(inventory::PATH), text)));
+    own.extend(
+        draft
+            .inventory
+            .filter(|_| !Path::new(inventory::PATH).exists())
+            .map(|text| (PathBuf::from(inventory::PATH), text)),
+    );
     review.append(&mut draft.review);
 
     // Planning comes first, so that profiles with a fault are never written.
-    let workspace = Workspace { profile_folder: PathBuf::from(PROFILE_FOLDER), profiles: profile_files(&draft.profiles), changelog: Some(changelog) };
+    let workspace = Workspace {
+        profile_folder: PathBuf::from(PROFILE_FOLDER),
+        profiles: profile_files(&draft.profiles),
+        changelog: Some(changelog),
+    };
     let plans = workspace.plans(&system::suite())?;
     // project.toml comes last: until it is there, an interrupted `init` can be run again.
     let mut profiles = workspace.profiles.clone();
     profiles.sort_by_key(|it| it.name() == profile::PROJECT);
     own.extend(profiles.into_iter().map(|it| (it.path, it.text)));
-    if let Some((path, _)) = own.iter().find(|(path, text)| std::fs::read(path).is_ok_and(|old| old != text.as_bytes())) {
-        return Err(Error::input(format!("{} is in the way, and `init` never overwrites", path.display())).hint("move it elsewhere"));
+    if let Some((path, _)) = own
+        .iter()
+        .find(|(path, text)| std::fs::read(path).is_ok_and(|old| old != text.as_bytes()))
+    {
+        return Err(Error::input(format!(
+            "{} is in the way, and `init` never overwrites",
+            path.display()
+        ))
+        .hint("move it elsewhere"));
     }
     let source = &plans.common().source;
-    let orig = tree::make_orig(&source.name, &source.upstream_version, &export::source_files(&plans)?)?;
-    own.iter().try_for_each(|(path, text)| files::write(path, text))?;
+    let orig = tree::make_orig(
+        &source.name,
+        &source.upstream_version,
+        &export::source_files(&plans)?,
+    )?;
+    own.iter()
+        .try_for_each(|(path, text)| files::write(path, text))?;
     let (set_aside, first_files) = generate(&plans, adopts)?;
 
     let plan = plans.on(&system::architecture()?)?;
-    let created = orig.into_iter().chain(own.into_iter().map(|it| it.0)).map(|it| it.display().to_string());
+    let created = orig
+        .into_iter()
+        .chain(own.into_iter().map(|it| it.0))
+        .map(|it| it.display().to_string());
     ui::report(&Report {
         format: 1,
         source: source.name.clone(),
         version: source.version.clone(),
         flavors: plan.flavors.iter().map(|it| it.name.clone()).collect(),
-        packages: plan.packages.iter().filter(|it| it.available).map(|it| it.name.clone()).collect(),
+        packages: plan
+            .packages
+            .iter()
+            .filter(|it| it.available)
+            .map(|it| it.name.clone())
+            .collect(),
         created: created.chain(first_files).collect(),
         set_aside,
         review,
@@ -225,12 +336,18 @@ fn generate(plans: &Plans, adopts: bool) -> Result<(Vec<String>, Vec<String>)> {
     let mut set_aside = Vec::new();
     if adopts {
         let changes = generated::changes(root, plans)?;
-        let in_the_way: Vec<&str> = changes.iter().filter(|it| it.by_hand).map(|it| it.path.as_str()).collect();
+        let in_the_way: Vec<&str> = changes
+            .iter()
+            .filter(|it| it.by_hand)
+            .map(|it| it.path.as_str())
+            .collect();
         set_aside = packaging::set_aside(plans, &in_the_way)?;
     }
     let changes = generated::changes(root, plans)?;
     generated::check_nothing_is_lost(&changes)?;
     generated::apply(root, &changes)?;
-    let first = changes.into_iter().filter(|it| it.action == Action::Create && it.path == "debian/copyright");
+    let first = changes
+        .into_iter()
+        .filter(|it| it.action == Action::Create && it.path == "debian/copyright");
     Ok((set_aside, first.map(|it| it.path).collect()))
 }

@@ -161,7 +161,12 @@ fn first_files(root: &Path, plans: &Plans) -> Result<Vec<File>> {
         Ok(render::SOURCE_FORMAT.to_owned())
     })?;
     add(CHANGELOG, &|| match source.declared.version {
-        Some(_) => Ok(render::first_changelog(&source.name, &source.version, maintainer, &date("-R")?)),
+        Some(_) => Ok(render::first_changelog(
+            &source.name,
+            &source.version,
+            maintainer,
+            &date("-R")?,
+        )),
         None => Err(
             Error::input("there is no debian/changelog, and no version for a first one")
                 .hint("add `version = \"1.0\"` under [source] in project.toml"),

@@ -116,7 +116,11 @@ impl Stage {
     pub fn build(&self, profiles: &[String], path: &str, log: &Path) -> Result<Vec<String>> {
         let source = self.source();
         let mut command = tool("dpkg-buildpackage");
-        command.current_dir(&source).env_clear().envs(environment()).env("PATH", path);
+        command
+            .current_dir(&source)
+            .env_clear()
+            .envs(environment())
+            .env("PATH", path);
         // Upstream must not take the checkout around the stage for its own.
         command
             .env("LC_ALL", "C.UTF-8")

@@ -363,7 +363,9 @@ impl Packager<'_> {
             if generated.contains(key) && !asks_for_own {
                 continue;
             }
-            if declared.install.is_empty() && declared.description.is_none() && !programs.contains_key(key)
+            if declared.install.is_empty()
+                && declared.description.is_none()
+                && !programs.contains_key(key)
                 && !generated.contains(key)
             {
                 let error = place.error(format!(

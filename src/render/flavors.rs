@@ -41,10 +41,7 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
     match source.build_system {
         BuildSystem::Cmake => {
             tree.add("helpers/configure", include_str!("templates/configure.pl"));
-            tree.add(
-                "helpers/libraries.cmake",
-                super::CMAKE_HELPER,
-            );
+            tree.add("helpers/libraries.cmake", super::CMAKE_HELPER);
             for (_, build) in &builds {
                 tree.add(&format!("flavors/{}.cmake", build.name), cmake_hook(build));
             }
@@ -141,8 +138,12 @@ fn cmake_hook(build: &Build) -> String {
             let _ = writeln!(calls, "  flavor_headers({header} {folder})");
         }
     }
-    let forced = all_libraries(build).map(|it| &it.declared).filter(|it| it.force_shared);
-    let forced: Vec<&str> = forced.map(|it| it.target.as_deref().unwrap_or(&it.name)).collect();
+    let forced = all_libraries(build)
+        .map(|it| &it.declared)
+        .filter(|it| it.force_shared);
+    let forced: Vec<&str> = forced
+        .map(|it| it.target.as_deref().unwrap_or(&it.name))
+        .collect();
     let forcing = match forced.is_empty() {
         true => String::new(),
         false => format!("flavor_force_shared({})\n", forced.join(" ")),

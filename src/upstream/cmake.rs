@@ -25,7 +25,12 @@ impl Cache {
             } else if let Some((key, value)) = line.split_once('=') {
                 let (name, kind) = key.rsplit_once(':').unwrap_or((key, ""));
                 let [name, kind, value] = [name, kind, value].map(str::to_owned);
-                entries.push(CacheEntry { name, kind, value, help: std::mem::take(&mut help) });
+                entries.push(CacheEntry {
+                    name,
+                    kind,
+                    value,
+                    help: std::mem::take(&mut help),
+                });
             }
         }
         Self { entries }
@@ -45,8 +50,13 @@ impl Cache {
     pub fn options(&self) -> impl Iterator<Item = &CacheEntry> {
         const OTHERS: [&str; 5] = ["CMAKE_", "CPACK_", "CTEST_", "FETCHCONTENT_", "_"];
         self.entries.iter().filter(|it| {
-            let is_plain = it.name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-            ["BOOL", "STRING"].contains(&it.kind.as_str()) && is_plain && !OTHERS.iter().any(|other| it.name.starts_with(other))
+            let is_plain = it
+                .name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+            ["BOOL", "STRING"].contains(&it.kind.as_str())
+                && is_plain
+                && !OTHERS.iter().any(|other| it.name.starts_with(other))
         })
     }
 }
@@ -54,7 +64,9 @@ impl Cache {
 impl CacheEntry {
     /// The state of a switch. Any other option has none.
     pub fn state(&self) -> Option<bool> {
-        switch(&self.value).or((self.kind == "BOOL").then_some(false)).filter(|_| self.kind == "BOOL" || self.value.len() > 1)
+        switch(&self.value)
+            .or((self.kind == "BOOL").then_some(false))
+            .filter(|_| self.kind == "BOOL" || self.value.len() > 1)
     }
 }
 
@@ -128,20 +140,35 @@ impl Target {
     }
 
     pub fn link_words(&self) -> impl Iterator<Item = &str> {
-        self.link.command_fragments.iter().flat_map(|it| it.fragment.split_whitespace())
+        self.link
+            .command_fragments
+            .iter()
+            .flat_map(|it| it.fragment.split_whitespace())
     }
 
     pub fn compile_words(&self) -> impl Iterator<Item = &str> {
-        let fragments = self.compile_groups.iter().flat_map(|it| &it.compile_command_fragments);
+        let fragments = self
+            .compile_groups
+            .iter()
+            .flat_map(|it| &it.compile_command_fragments);
         fragments.flat_map(|it| it.fragment.split_whitespace())
     }
 
     /// It is a test, an example or bundled code, to judge by its name and its folder.
     pub fn is_incidental(&self) -> bool {
-        const WORDS: [&str; 12] =
-            ["test", "gmock", "example", "bench", "demo", "fuzz", "third", "3rd", "extern", "vendor", "deps", "contrib"];
-        let place = format!("{}/{}", self.paths.source, self.name.replace("gtest", "test")).to_lowercase();
-        place.split(['/', '_', '-']).any(|part| WORDS.iter().any(|word| part.starts_with(word)))
+        const WORDS: [&str; 12] = [
+            "test", "gmock", "example", "bench", "demo", "fuzz", "third", "3rd", "extern",
+            "vendor", "deps", "contrib",
+        ];
+        let place = format!(
+            "{}/{}",
+            self.paths.source,
+            self.name.replace("gtest", "test")
+        )
+        .to_lowercase();
+        place
+            .split(['/', '_', '-'])
+            .any(|part| WORDS.iter().any(|word| part.starts_with(word)))
     }
 }
 
@@ -162,7 +189,9 @@ pub fn closure<'a>(targets: &'a [Target], is_root: impl Fn(&Target) -> bool) -> 
 
 /// The tests that ctest's summary lists as failed.
 pub fn failed_tests(log: &str) -> Vec<String> {
-    let summary = log.split_once("The following tests FAILED:").map_or("", |(_, rest)| rest);
+    let summary = log
+        .split_once("The following tests FAILED:")
+        .map_or("", |(_, rest)| rest);
     let names = summary.lines().filter_map(|line| {
         let (number, rest) = line.trim().split_once(" - ")?;
         number.parse::<u32>().ok()?;
@@ -173,15 +202,28 @@ pub fn failed_tests(log: &str) -> Vec<String> {
 
 /// A regular expression of ctest's that matches just these names.
 pub fn name_pattern(names: &[String]) -> String {
-    let plain = |name: &String| name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-/:".contains(c), ".");
-    format!("^({})$", names.iter().map(plain).collect::<Vec<_>>().join("|"))
+    let plain = |name: &String| {
+        name.replace(
+            |c: char| !c.is_ascii_alphanumeric() && !"_-/:".contains(c),
+            ".",
+        )
+    };
+    format!(
+        "^({})$",
+        names.iter().map(plain).collect::<Vec<_>>().join("|")
+    )
 }
 
 /// The options that CMake says nothing read.
 pub fn ignored_options(log: &str) -> Vec<String> {
     let heading = "Manually-specified variables were not used by the project:";
-    let list = log.split_once(heading).map_or("", |(_, rest)| rest.trim_start_matches('\n'));
-    list.lines().take_while(|line| line.starts_with(' ')).map(|line| line.trim().to_owned()).collect()
+    let list = log
+        .split_once(heading)
+        .map_or("", |(_, rest)| rest.trim_start_matches('\n'));
+    list.lines()
+        .take_while(|line| line.starts_with(' '))
+        .map(|line| line.trim().to_owned())
+        .collect()
 }
 
 #[cfg(test)]

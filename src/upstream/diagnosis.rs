@@ -25,7 +25,9 @@ impl Need {
     pub fn mark(&self) -> String {
         match self {
             Self::Header(name) | Self::Config(name) => format!("/{name}"),
-            Self::Library(name) if name.starts_with("lib") && name.contains('.') => format!("/{name}"),
+            Self::Library(name) if name.starts_with("lib") && name.contains('.') => {
+                format!("/{name}")
+            }
             Self::Library(name) => format!("/lib{name}."),
             Self::Program(name) => format!("bin/{name}"),
             Self::Module(name) => format!("pkgconfig/{name}.pc"),
@@ -36,38 +38,82 @@ impl Need {
     /// How far from its usual place a path is, if it is such a file. Paths have no leading slash.
     pub fn distance(&self, path: &str, multiarch: &str) -> Option<usize> {
         let path = path.replace(&format!("/{multiarch}/"), "/");
-        let depth = |top: &str, name: &str| Some(path.strip_prefix(top)?.strip_suffix(&format!("/{name}"))?.matches('/').count());
+        let depth = |top: &str, name: &str| {
+            Some(
+                path.strip_prefix(top)?
+                    .strip_suffix(&format!("/{name}"))?
+                    .matches('/')
+                    .count(),
+            )
+        };
         let at = |top: &str, name: &str| depth(top, name).filter(|it| *it == 0);
         match self {
             // Deeper ones, and those of other architectures, are somebody's private copies.
-            Self::Header(name) => depth("usr/include", name).filter(|it| *it <= 1 && !path.contains("-linux-")),
+            Self::Header(name) => {
+                depth("usr/include", name).filter(|it| *it <= 1 && !path.contains("-linux-"))
+            }
             Self::Library(name) => {
-                let names = [format!("lib{name}.so"), format!("lib{name}.a"), name.clone()];
-                names.iter().find_map(|it| depth("usr/lib", it)).filter(|it| *it <= 1 && !path.contains("-linux-"))
+                let names = [
+                    format!("lib{name}.so"),
+                    format!("lib{name}.a"),
+                    name.clone(),
+                ];
+                names
+                    .iter()
+                    .find_map(|it| depth("usr/lib", it))
+                    .filter(|it| *it <= 1 && !path.contains("-linux-"))
             }
             Self::Program(name) => at("usr/bin", name).or(at("bin", name)),
-            Self::Module(name) => ["usr/lib", "usr/share"].iter().find_map(|top| at(top, &format!("pkgconfig/{name}.pc"))),
+            Self::Module(name) => ["usr/lib", "usr/share"]
+                .iter()
+                .find_map(|top| at(top, &format!("pkgconfig/{name}.pc"))),
             Self::Config(name) => {
-                let names = [format!("{name}Config.cmake"), format!("{}-config.cmake", name.to_lowercase())];
-                let found = names.iter().find_map(|it| depth("usr/lib", it).or(depth("usr/share", it)));
-                found.filter(|it| *it <= 4 && !path.contains("/doc/")).map(|it| it.saturating_sub(2))
+                let names = [
+                    format!("{name}Config.cmake"),
+                    format!("{}-config.cmake", name.to_lowercase()),
+                ];
+                let found = names
+                    .iter()
+                    .find_map(|it| depth("usr/lib", it).or(depth("usr/share", it)));
+                found
+                    .filter(|it| *it <= 4 && !path.contains("/doc/"))
+                    .map(|it| it.saturating_sub(2))
             }
             Self::Python(name) => {
                 let names = [format!("{name}/__init__.py"), format!("{name}.py")];
-                names.iter().find_map(|it| at("usr/lib/python3/dist-packages", it))
+                names
+                    .iter()
+                    .find_map(|it| at("usr/lib/python3/dist-packages", it))
             }
         }
     }
 
     pub fn name(&self) -> &str {
-        let (Self::Header(name) | Self::Library(name) | Self::Program(name) | Self::Module(name) | Self::Config(name) | Self::Python(name)) = self;
+        let (Self::Header(name)
+        | Self::Library(name)
+        | Self::Program(name)
+        | Self::Module(name)
+        | Self::Config(name)
+        | Self::Python(name)) = self;
         name
     }
 
     /// The likeliest of the packages that hold the file, each with its distance.
     pub fn best<'a>(&self, holders: &[(usize, &'a str)]) -> Option<(usize, &'a str)> {
-        let stem = self.name().split(['/', '.']).next().unwrap_or_default().to_lowercase();
-        let rank = |(distance, package): &(usize, &str)| (*distance, !package.contains(&stem), package.len(), (*package).to_owned());
+        let stem = self
+            .name()
+            .split(['/', '.'])
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
+        let rank = |(distance, package): &(usize, &str)| {
+            (
+                *distance,
+                !package.contains(&stem),
+                package.len(),
+                (*package).to_owned(),
+            )
+        };
         holders.iter().copied().min_by_key(rank)
     }
 }
@@ -75,26 +121,45 @@ impl Need {
 type Rules<T> = LazyLock<Vec<(Regex, T)>>;
 
 fn compile<T, const N: usize>(rules: [(&str, T); N]) -> Vec<(Regex, T)> {
-    let compiled = rules.into_iter().map(|(pattern, it)| (Regex::new(pattern).expect("the pattern is valid"), it));
+    let compiled = rules
+        .into_iter()
+        .map(|(pattern, it)| (Regex::new(pattern).expect("the pattern is valid"), it));
     compiled.collect()
 }
 
 static LACKS: Rules<fn(String) -> Need> = LazyLock::new(|| {
     compile::<fn(String) -> Need, _>([
-        (r"fatal error: '?([\w./+-]+)(?:: No such file|' file not found)", Need::Header),
+        (
+            r"fatal error: '?([\w./+-]+)(?:: No such file|' file not found)",
+            Need::Header,
+        ),
         (r"cannot find -l([\w.+-]+)", Need::Library),
         (r"(?:^|: )([\w.+-]+): (?:command )?not found", Need::Program),
-        (r"(?:env|make\S*): \W?([\w.+-]+)\W?: No such file", Need::Program),
+        (
+            r"(?:env|make\S*): \W?([\w.+-]+)\W?: No such file",
+            Need::Program,
+        ),
         (r"No module named '(\w+)", Need::Python),
         (r"Package '([\w.+-]+)',.* not found", Need::Module),
-        (r"The file `([\w.+-]+)\.pc` needs to be installed", Need::Module),
+        (
+            r"The file `([\w.+-]+)\.pc` needs to be installed",
+            Need::Module,
+        ),
         (r"is `([\w.+-]+)` not installed", Need::Program),
     ])
 });
 
 pub fn needs(log: &str) -> Vec<Need> {
-    let telling = log.lines().filter(|it| ["found", "No such", "No module", "find", "installed"].iter().any(|word| it.contains(word)));
-    let found = telling.flat_map(|line| LACKS.iter().filter_map(move |(pattern, need)| Some(need(pattern.captures(line)?[1].to_owned()))));
+    let telling = log.lines().filter(|it| {
+        ["found", "No such", "No module", "find", "installed"]
+            .iter()
+            .any(|word| it.contains(word))
+    });
+    let found = telling.flat_map(|line| {
+        LACKS
+            .iter()
+            .filter_map(move |(pattern, need)| Some(need(pattern.captures(line)?[1].to_owned())))
+    });
     distinct(found)
 }
 
@@ -113,18 +178,60 @@ enum Remedy {
 static FAULTS: Rules<(Remedy, &str)> = LazyLock::new(|| {
     use Remedy::*;
     compile([
-        (r"error: .*\[-fpermissive\]", (CxxFlag("-fpermissive"), "its C++ is not standard")),
-        (r"error: .*\[-Werror=([\w+-]+)=?\]", (Flag("-Wno-error=$1"), "a warning is taken for an error")),
-        (r"error: .*\[-Werror\]", (Flag("-w"), "a warning is taken for an error")),
-        (r"error: .*\[-W(narrowing|register|implicit-[\w-]+|int-conversion|incompatible-pointer-types|return-mismatch)\]", (Flag("-Wno-$1"), "today's compilers refuse its code")),
-        (r"note: .*(?:is defined in header|include) .<([\w./]+)>", (Flag("--include=$1"), "it forgets an #include")),
-        (r"error: .numeric_limits. is not a member of", (CxxFlag("--include=limits"), "it forgets an #include")),
-        (r"error: ISO C\+\+17 does not allow|error: reference to .byte. is ambiguous", (CxxFlag("-std=gnu++14"), "it is older than C++17")),
-        (r"multiple definition of", (CFlag("-fcommon"), "its headers define variables")),
-        (r"recompile with -fPIC", (Option("CMAKE_POSITION_INDEPENDENT_CODE", "ON"), "static code goes into a shared library")),
-        (r"Compatibility with CMake < 3\.5 has been removed", (Option("CMAKE_POLICY_VERSION_MINIMUM", "3.5"), "it is written for an old CMake")),
-        (r"undefined reference to (?:symbol )?.(?:a?(?:sin|cos|tan)h?|atan2|sincos|sqrt|cbrt|pow|exp2?|log(?:2|10|1p)?|floor|ceil|l*round|l*rint|fmod|hypot|erfc?|cexp|cabs)[fl]?['@]", (Link("-lm"), "it forgets to link libm")),
-        (r"undefined reference to .__atomic_", (Link("-latomic"), "it forgets to link libatomic")),
+        (
+            r"error: .*\[-fpermissive\]",
+            (CxxFlag("-fpermissive"), "its C++ is not standard"),
+        ),
+        (
+            r"error: .*\[-Werror=([\w+-]+)=?\]",
+            (Flag("-Wno-error=$1"), "a warning is taken for an error"),
+        ),
+        (
+            r"error: .*\[-Werror\]",
+            (Flag("-w"), "a warning is taken for an error"),
+        ),
+        (
+            r"error: .*\[-W(narrowing|register|implicit-[\w-]+|int-conversion|incompatible-pointer-types|return-mismatch)\]",
+            (Flag("-Wno-$1"), "today's compilers refuse its code"),
+        ),
+        (
+            r"note: .*(?:is defined in header|include) .<([\w./]+)>",
+            (Flag("--include=$1"), "it forgets an #include"),
+        ),
+        (
+            r"error: .numeric_limits. is not a member of",
+            (CxxFlag("--include=limits"), "it forgets an #include"),
+        ),
+        (
+            r"error: ISO C\+\+17 does not allow|error: reference to .byte. is ambiguous",
+            (CxxFlag("-std=gnu++14"), "it is older than C++17"),
+        ),
+        (
+            r"multiple definition of",
+            (CFlag("-fcommon"), "its headers define variables"),
+        ),
+        (
+            r"recompile with -fPIC",
+            (
+                Option("CMAKE_POSITION_INDEPENDENT_CODE", "ON"),
+                "static code goes into a shared library",
+            ),
+        ),
+        (
+            r"Compatibility with CMake < 3\.5 has been removed",
+            (
+                Option("CMAKE_POLICY_VERSION_MINIMUM", "3.5"),
+                "it is written for an old CMake",
+            ),
+        ),
+        (
+            r"undefined reference to (?:symbol )?.(?:a?(?:sin|cos|tan)h?|atan2|sincos|sqrt|cbrt|pow|exp2?|log(?:2|10|1p)?|floor|ceil|l*round|l*rint|fmod|hypot|erfc?|cexp|cabs)[fl]?['@]",
+            (Link("-lm"), "it forgets to link libm"),
+        ),
+        (
+            r"undefined reference to .__atomic_",
+            (Link("-latomic"), "it forgets to link libatomic"),
+        ),
     ])
 });
 
@@ -132,9 +239,25 @@ static FAULTS: Rules<(Remedy, &str)> = LazyLock::new(|| {
 pub fn mend(log: &str, settings: &mut Settings) -> Vec<String> {
     let mut mended = Vec::new();
     let has_errors = log.contains("error: ");
-    for line in log.lines().filter(|it| ["error", "note: ", "definition", "fPIC", "removed", "undefined"].iter().any(|word| it.contains(word))) {
+    for line in log.lines().filter(|it| {
+        [
+            "error",
+            "note: ",
+            "definition",
+            "fPIC",
+            "removed",
+            "undefined",
+        ]
+        .iter()
+        .any(|word| it.contains(word))
+    }) {
         for (pattern, (remedy, fault)) in FAULTS.iter() {
-            let Some(captures) = pattern.captures(line).filter(|_| has_errors || !line.contains("note: ")) else { continue };
+            let Some(captures) = pattern
+                .captures(line)
+                .filter(|_| has_errors || !line.contains("note: "))
+            else {
+                continue;
+            };
             let add = |flags: &mut Vec<String>, template: &str| {
                 let flag = template.replace("$1", captures.get(1).map_or("", |it| it.as_str()));
                 (!flags.contains(&flag)).then(|| {
@@ -143,15 +266,22 @@ pub fn mend(log: &str, settings: &mut Settings) -> Vec<String> {
                 })
             };
             let file = line.split(':').next().unwrap_or_default();
-            let is_c = file.ends_with(".c") || (file.ends_with(".h") && log.contains(".c.o] Error"));
+            let is_c =
+                file.ends_with(".c") || (file.ends_with(".h") && log.contains(".c.o] Error"));
             let added = match *remedy {
                 Remedy::CFlag(flag) => add(&mut settings.cflags, flag),
                 Remedy::Flag(flag) if is_c => add(&mut settings.cflags, flag),
                 Remedy::Flag(flag) | Remedy::CxxFlag(flag) => add(&mut settings.cxxflags, flag),
-                Remedy::Option(name, value) => settings.propose(name, value, fault).then(|| name.to_owned()),
-                Remedy::Link(flag) => link_everywhere(settings, flag, fault).then(|| flag.to_owned()),
+                Remedy::Option(name, value) => settings
+                    .propose(name, value, fault)
+                    .then(|| name.to_owned()),
+                Remedy::Link(flag) => {
+                    link_everywhere(settings, flag, fault).then(|| flag.to_owned())
+                }
             };
-            mended.extend(added.map(|it| format!("upstream's build fails as it is, since {fault}: `{it}` mends that")));
+            mended.extend(added.map(|it| {
+                format!("upstream's build fails as it is, since {fault}: `{it}` mends that")
+            }));
         }
     }
     mended
@@ -175,8 +305,21 @@ fn link_everywhere(settings: &mut Settings, flag: &str, fault: &str) -> bool {
 pub fn telling_lines(log: &str) -> Vec<&str> {
     const SHOWN: usize = 12;
     let lines: Vec<&str> = log.lines().filter(|it| !it.trim().is_empty()).collect();
-    let is_error = |line: &&str| ["error:", "error[", "CMake Error", "undefined reference", "***"].iter().any(|it| line.contains(it));
-    let first = lines.iter().position(is_error).unwrap_or(lines.len().saturating_sub(SHOWN));
+    let is_error = |line: &&str| {
+        [
+            "error:",
+            "error[",
+            "CMake Error",
+            "undefined reference",
+            "***",
+        ]
+        .iter()
+        .any(|it| line.contains(it))
+    };
+    let first = lines
+        .iter()
+        .position(is_error)
+        .unwrap_or(lines.len().saturating_sub(SHOWN));
     lines[first..].iter().copied().take(SHOWN).collect()
 }
 
@@ -189,7 +332,10 @@ mod tests {
         let log = "a.c:1:10: fatal error: CL/cl.h: No such file or directory\n/usr/bin/ld: cannot find -lz: No such file\n\
                    /bin/sh: 1: xxd: not found\nModuleNotFoundError: No module named 'numpy'";
         let names: Vec<String> = needs(log).iter().map(Need::mark).collect();
-        assert_eq!(names, ["/CL/cl.h", "/libz.", "bin/xxd", "dist-packages/numpy"]);
+        assert_eq!(
+            names,
+            ["/CL/cl.h", "/libz.", "bin/xxd", "dist-packages/numpy"]
+        );
     }
 
     #[test]

@@ -13,7 +13,10 @@ const WIDTH: usize = 96;
 
 /// Each file's name and text.
 pub fn profiles(survey: &Survey) -> Vec<(String, String)> {
-    vec![("default.toml".to_owned(), flavor(survey)), ("project.toml".to_owned(), project(survey))]
+    vec![
+        ("default.toml".to_owned(), flavor(survey)),
+        ("project.toml".to_owned(), project(survey)),
+    ]
 }
 
 #[derive(Default)]
@@ -30,11 +33,17 @@ impl Toml {
 
     fn comment(&mut self, text: &str) {
         let printable = text.replace(char::is_control, " ");
-        wrap(&printable, WIDTH).iter().for_each(|line| self.line(format!("# {line}")));
+        wrap(&printable, WIDTH)
+            .iter()
+            .for_each(|line| self.line(format!("# {line}")));
     }
 
     fn set(&mut self, key: &str, value: &str, reason: &str) {
-        let remark = if reason.is_empty() { String::new() } else { format!("  # {reason}") };
+        let remark = if reason.is_empty() {
+            String::new()
+        } else {
+            format!("  # {reason}")
+        };
         self.line(format!("{key} = {value}{remark}"));
     }
 
@@ -47,7 +56,11 @@ impl Toml {
         match items.join(", ") {
             all if all.is_empty() => {}
             all if key.len() + all.len() < WIDTH => self.set(key, &format!("[{all}]"), reason),
-            _ => self.set(key, &format!("[\n    {},\n]", items.join(",\n    ")), reason),
+            _ => self.set(
+                key,
+                &format!("[\n    {},\n]", items.join(",\n    ")),
+                reason,
+            ),
         }
     }
 
@@ -65,38 +78,69 @@ fn project(survey: &Survey) -> String {
         toml.line("#\n# To review:");
     }
     for item in &survey.review {
-        for (index, line) in wrap(&item.replace(char::is_control, " "), WIDTH).iter().enumerate() {
+        for (index, line) in wrap(&item.replace(char::is_control, " "), WIDTH)
+            .iter()
+            .enumerate()
+        {
             toml.line(format!("# {} {line}", if index == 0 { "-" } else { " " }));
         }
     }
     toml.line("format = 1\n\n[source]");
     toml.text("name", Some(&about.name));
-    toml.set("build-system", if survey.build_system == BuildSystem::Cargo { "\"cargo\"" } else { "\"cmake\"" }, "");
+    toml.set(
+        "build-system",
+        if survey.build_system == BuildSystem::Cargo {
+            "\"cargo\""
+        } else {
+            "\"cmake\""
+        },
+        "",
+    );
     toml.text("directory", survey.directory.as_ref());
     toml.text("rust-version", survey.rust_version.as_ref());
     toml.text("homepage", about.homepage.as_ref());
     toml.text("summary", about.summary.as_ref());
-    let paragraphs = about.description.iter().flat_map(|it| it.split("\n\n")).map(|it| wrap(it, WIDTH).join("\n"));
-    toml.text("description", Some(&paragraphs.collect::<Vec<_>>().join("\n\n")).filter(|it| !it.is_empty()));
+    let paragraphs = about
+        .description
+        .iter()
+        .flat_map(|it| it.split("\n\n"))
+        .map(|it| wrap(it, WIDTH).join("\n"));
+    toml.text(
+        "description",
+        Some(&paragraphs.collect::<Vec<_>>().join("\n\n")).filter(|it| !it.is_empty()),
+    );
     toml.text("license", about.license.as_ref());
     toml.list("not-installed", &survey.not_installed, "");
     toml.list("hand-written", &survey.hand_written, "");
     toml.fields(&survey.control);
-    toml.set("waive-first-build", "true", "the first build records upstream's own faults as waivers");
+    toml.set(
+        "waive-first-build",
+        "true",
+        "the first build records upstream's own faults as waivers",
+    );
 
-    survey.libraries.iter().for_each(|it| library(it, &mut toml));
+    survey
+        .libraries
+        .iter()
+        .for_each(|it| library(it, &mut toml));
     for program in &survey.programs {
         toml.line("\n[[program]]");
         toml.text("name", Some(&program.name));
         toml.text("crate", program.krate.as_ref());
         toml.list("build.cargo-features", &program.build.cargo_features, "");
         toml.list("build.build-depends", &program.build.build_depends, "");
-        program.build.check.inspect(|it| toml.set("build.check", &it.to_string(), ""));
+        program
+            .build
+            .check
+            .inspect(|it| toml.set("build.check", &it.to_string(), ""));
     }
     if survey.settings != Settings::default() {
         settings(&survey.settings, &mut toml);
     }
-    survey.packages.iter().for_each(|(name, it)| package(name, it, &mut toml));
+    survey
+        .packages
+        .iter()
+        .for_each(|(name, it)| package(name, it, &mut toml));
     toml.0
 }
 
@@ -105,23 +149,39 @@ fn library(library: &Library, toml: &mut Toml) {
     toml.text("name", Some(&library.name));
     toml.text("soversion", Some(&library.soversion));
     if library.kind == LibraryKind::Private {
-        toml.set("kind", "\"private\"", "upstream keeps it in a folder of its own");
+        toml.set(
+            "kind",
+            "\"private\"",
+            "upstream keeps it in a folder of its own",
+        );
     }
     toml.text("target", library.target.as_ref());
     toml.text("crate", library.krate.as_ref());
     if library.force_shared {
-        toml.set("force-shared", "true", "upstream builds it only as a static library");
+        toml.set(
+            "force-shared",
+            "true",
+            "upstream builds it only as a static library",
+        );
     }
     if library.force_soversion {
         toml.set("force-soversion", "true", "upstream's is not a number");
     }
-    toml.list("link-libraries", &library.link_libraries, "upstream forgets them");
+    toml.list(
+        "link-libraries",
+        &library.link_libraries,
+        "upstream forgets them",
+    );
     toml.list("headers", &library.headers, "");
     toml.text("cbindgen", library.cbindgen.as_ref());
     toml.text("header-folder", library.header_folder.as_ref());
     toml.text("pkg-config", library.pkg_config.as_ref());
     if let Some(settings) = &library.standalone {
-        toml.set("standalone.cargo-features", &Value::from_iter(&settings.cargo_features).to_string(), "");
+        toml.set(
+            "standalone.cargo-features",
+            &Value::from_iter(&settings.cargo_features).to_string(),
+            "",
+        );
     }
 }
 
@@ -135,7 +195,11 @@ fn option_value(value: &str) -> String {
 fn settings(settings: &Settings, toml: &mut Toml) {
     toml.line("\n[build]");
     for (name, option) in &settings.cmake {
-        toml.set(&format!("cmake.{}", Key::new(name)), &option_value(&option.value), &option.reason);
+        toml.set(
+            &format!("cmake.{}", Key::new(name)),
+            &option_value(&option.value),
+            &option.reason,
+        );
     }
     let lists = [
         ("cargo-features", &settings.cargo_features),
@@ -144,10 +208,15 @@ fn settings(settings: &Settings, toml: &mut Toml) {
         ("ldflags", &settings.ldflags),
         ("rustflags", &settings.rustflags),
     ];
-    lists.into_iter().for_each(|(key, items)| toml.list(key, items, ""));
+    lists
+        .into_iter()
+        .for_each(|(key, items)| toml.list(key, items, ""));
     toml.list("build-depends", &settings.build_depends, "");
     toml.list("dev-depends", &settings.dev_depends, "");
-    settings.unchecked.as_ref().inspect(|reason| toml.set("check", "false", reason));
+    settings
+        .unchecked
+        .as_ref()
+        .inspect(|reason| toml.set("check", "false", reason));
     toml.list("check-options", &settings.check_options, "");
     toml.list("check-depends", &settings.check_depends, "");
     toml.list("check-args", &settings.check_args, "");
@@ -177,14 +246,24 @@ fn flavor(survey: &Survey) -> String {
     for choice in survey.choices.iter().take(SHOWN) {
         let help = one_line(&choice.help.replace(char::is_control, " "));
         let help: String = wrap(&help, 60).into_iter().next().unwrap_or_default();
-        toml.set(&format!("# cmake.{}", choice.name), &option_value(&one_line(&choice.value)), &help);
+        toml.set(
+            &format!("# cmake.{}", choice.name),
+            &option_value(&one_line(&choice.value)),
+            &help,
+        );
     }
     if !survey.features.is_empty() {
         toml.line("#\n# Upstream's features that are off:");
-        toml.line(format!("# cargo-features = {}", Value::from_iter(&survey.features)));
+        toml.line(format!(
+            "# cargo-features = {}",
+            Value::from_iter(&survey.features)
+        ));
     }
     if survey.choices.len() > SHOWN {
-        toml.comment(&format!("`cmake -LH` lists {} more.", survey.choices.len() - SHOWN));
+        toml.comment(&format!(
+            "`cmake -LH` lists {} more.",
+            survey.choices.len() - SHOWN
+        ));
     }
     toml.0
 }

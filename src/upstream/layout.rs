@@ -26,8 +26,14 @@ pub struct Built<'a> {
 
 /// What stands between `lib` and `.so`, and what follows.
 pub fn split_file(file: &str) -> (&str, &str) {
-    let (stem, rest) = file.split_once(".so").or(file.rsplit_once(".a")).unwrap_or((file, ""));
-    (stem.strip_prefix("lib").unwrap_or(stem), rest.trim_start_matches('.'))
+    let (stem, rest) = file
+        .split_once(".so")
+        .or(file.rsplit_once(".a"))
+        .unwrap_or((file, ""));
+    (
+        stem.strip_prefix("lib").unwrap_or(stem),
+        rest.trim_start_matches('.'),
+    )
 }
 
 impl Built<'_> {
@@ -36,7 +42,10 @@ impl Built<'_> {
     }
 
     fn is_in_libdir(&self) -> bool {
-        let folder = |path: &String| path.strip_prefix(&format!("usr/lib/{MULTIARCH}/")).is_some_and(|it| !it.contains('/'));
+        let folder = |path: &String| {
+            path.strip_prefix(&format!("usr/lib/{MULTIARCH}/"))
+                .is_some_and(|it| !it.contains('/'))
+        };
         self.path.as_ref().is_none_or(folder)
     }
 }
@@ -49,22 +58,39 @@ pub fn declare_libraries(mut built: Vec<Built>, project: &str, survey: &mut Surv
     }
     let has_public = built.iter().any(Built::is_in_libdir);
     built.retain(|it| it.is_in_libdir() || it.is_linked || !has_public);
-    built.sort_by_key(|it| (!it.is_in_libdir(), it.target.is_incidental(), !are_akin(it.name(), project), it.name().len()));
+    built.sort_by_key(|it| {
+        (
+            !it.is_in_libdir(),
+            it.target.is_incidental(),
+            !are_akin(it.name(), project),
+            it.name().len(),
+        )
+    });
     for it in built {
         let name = it.name().to_owned();
-        let theirs = it.soname.as_deref().map_or("", |soname| split_file(soname).1);
+        let theirs = it
+            .soname
+            .as_deref()
+            .map_or("", |soname| split_file(soname).1);
         let is_usable = check_text("soversion", theirs).is_ok();
         if !is_usable {
             survey.review.push(format!("upstream gives lib{name}.so no usable soversion, so it gets 0: agree on one with upstream"));
         }
         if !it.forgotten.is_empty() {
-            survey.review.push(format!("upstream forgets to link lib{name}.so with {}: `link-libraries` mends that", some_of(&it.forgotten)));
+            survey.review.push(format!(
+                "upstream forgets to link lib{name}.so with {}: `link-libraries` mends that",
+                some_of(&it.forgotten)
+            ));
         }
         let is_private = has_public && !it.is_in_libdir();
         survey.libraries.push(Library {
             soversion: if is_usable { theirs } else { "0" }.to_owned(),
             force_soversion: !is_usable && !theirs.is_empty(),
-            kind: if is_private { LibraryKind::Private } else { LibraryKind::Public },
+            kind: if is_private {
+                LibraryKind::Private
+            } else {
+                LibraryKind::Public
+            },
             target: Some(it.target.name.clone()).filter(|it| *it != name),
             link_libraries: it.forgotten,
             name,
@@ -84,8 +110,14 @@ pub fn classes(files: &BTreeMap<String, Content>, survey: &Survey) -> BTreeMap<S
     let names: Vec<String> = survey.libraries.iter().map(|it| it.name.clone()).collect();
     let mut classes = sorting::classify(files, &names);
     // A manual or a completion is of no use without its program.
-    if !classes.iter().any(|(path, class)| *class == Class::Tools && !path.starts_with("usr/share/")) {
-        classes.values_mut().filter(|it| **it == Class::Tools).for_each(|it| *it = Class::Redundant);
+    if !classes
+        .iter()
+        .any(|(path, class)| *class == Class::Tools && !path.starts_with("usr/share/"))
+    {
+        classes
+            .values_mut()
+            .filter(|it| **it == Class::Tools)
+            .for_each(|it| *it = Class::Redundant);
     }
     classes
 }
@@ -102,39 +134,81 @@ pub fn declare_packages(files: &BTreeMap<String, Content>, survey: &mut Survey) 
         (Class::Data, format!("{source}-data"), PackageRole::Data),
     ];
     for (class, name, role) in homes {
-        let mut package = Package { install: sorting::patterns(&classes, &class), role, ..Package::default() };
-        let interpreters = files.iter().filter(|(path, _)| classes[*path] == class).filter_map(|(_, content)| match content {
-            Content::Script(interpreter) => sorting::interpreter_package(interpreter).filter(|it| !it.is_empty()),
-            _ => None,
-        });
+        let mut package = Package {
+            install: sorting::patterns(&classes, &class),
+            role,
+            ..Package::default()
+        };
+        let interpreters = files
+            .iter()
+            .filter(|(path, _)| classes[*path] == class)
+            .filter_map(|(_, content)| match content {
+                Content::Script(interpreter) => {
+                    sorting::interpreter_package(interpreter).filter(|it| !it.is_empty())
+                }
+                _ => None,
+            });
         let depends = distinct(interpreters).join(", ");
-        package.control.extend((!depends.is_empty() && class == Class::Tools).then(|| ("Depends".to_owned(), depends)));
+        package.control.extend(
+            (!depends.is_empty() && class == Class::Tools).then(|| ("Depends".to_owned(), depends)),
+        );
         if !package.install.is_empty() {
             survey.packages.insert(name, package);
         }
     }
-    let left_out = classes.iter().map(|(path, class)| (path.clone(), matches!(class, Class::Redundant | Class::Doubtful)));
+    let left_out = classes.iter().map(|(path, class)| {
+        (
+            path.clone(),
+            matches!(class, Class::Redundant | Class::Doubtful),
+        )
+    });
     survey.not_installed = sorting::patterns(&left_out.collect(), &true);
     let doubtful = sorting::patterns(&classes, &Class::Doubtful);
     if !doubtful.is_empty() {
-        survey.review.push(format!("no package fits {}, which `not-installed` leaves out", some_of(doubtful)));
+        survey.review.push(format!(
+            "no package fits {}, which `not-installed` leaves out",
+            some_of(doubtful)
+        ));
     }
     survey.installed = files.keys().cloned().collect();
 }
 
 /// The headers to install where upstream installs none: a folder `include`, or else the likeliest files.
 pub fn guess_headers(sources: &[String], name: &str, folder: &str) -> Vec<String> {
-    let is_header = |path: &&String| [".h", ".hpp", ".hh", ".hxx"].iter().any(|it| path.ends_with(it)) && check_text("path", path).is_ok();
+    let is_header = |path: &&String| {
+        [".h", ".hpp", ".hh", ".hxx"]
+            .iter()
+            .any(|it| path.ends_with(it))
+            && check_text("path", path).is_ok()
+    };
     let headers: Vec<&String> = sources.iter().filter(is_header).collect();
-    let under = |top: &str| format!("{folder}/{top}").trim_start_matches(['.', '/']).to_owned();
-    if let Some(include) = [under("include/"), "include/".to_owned()].iter().find(|top| headers.iter().any(|it| it.starts_with(*top))) {
+    let under = |top: &str| {
+        format!("{folder}/{top}")
+            .trim_start_matches(['.', '/'])
+            .to_owned()
+    };
+    if let Some(include) = [under("include/"), "include/".to_owned()]
+        .iter()
+        .find(|top| headers.iter().any(|it| it.starts_with(*top)))
+    {
         return vec![include.trim_end_matches('/').to_owned()];
     }
     let directly_in = |top: String| -> Vec<String> {
-        let inside = headers.iter().filter(|it| it.strip_prefix(&top).is_some_and(|rest| !rest.contains('/')));
+        let inside = headers.iter().filter(|it| {
+            it.strip_prefix(&top)
+                .is_some_and(|rest| !rest.contains('/'))
+        });
         inside.map(|it| (*it).clone()).collect()
     };
-    let near = [under(""), under("src/")].into_iter().map(directly_in).find(|it| !it.is_empty()).unwrap_or_default();
-    let named: Vec<String> = near.iter().filter(|it| are_akin(file_name(it).split('.').next().unwrap_or_default(), name)).cloned().collect();
+    let near = [under(""), under("src/")]
+        .into_iter()
+        .map(directly_in)
+        .find(|it| !it.is_empty())
+        .unwrap_or_default();
+    let named: Vec<String> = near
+        .iter()
+        .filter(|it| are_akin(file_name(it).split('.').next().unwrap_or_default(), name))
+        .cloned()
+        .collect();
     if named.is_empty() { near } else { named }
 }

@@ -72,10 +72,12 @@ pub struct Reasoned {
 impl Settings {
     /// Sets a CMake option unless it is set already, and tells whether it did.
     pub fn propose(&mut self, name: &str, value: &str, reason: &str) -> bool {
-        let is_new = !self.cmake.contains_key(name) && !self.check_options.iter().any(|it| it == name);
+        let is_new =
+            !self.cmake.contains_key(name) && !self.check_options.iter().any(|it| it == name);
         if is_new {
             let (value, reason) = (value.to_owned(), reason.to_owned());
-            self.cmake.insert(name.to_owned(), Reasoned { value, reason });
+            self.cmake
+                .insert(name.to_owned(), Reasoned { value, reason });
         }
         is_new
     }

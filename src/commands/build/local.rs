@@ -55,7 +55,11 @@ impl Job<'_> {
         stage.fill(&tree, crates.as_deref(), &toolchain)?;
         files::remove(&tree)?;
         let path = stage::search_path(self.plan, &self.selection.builds);
-        let reviews = stage.build(&self.selection.profiles, &path, &self.workspace.work("build.log")?)?;
+        let reviews = stage.build(
+            &self.selection.profiles,
+            &path,
+            &self.workspace.work("build.log")?,
+        )?;
 
         let fresh = self.workspace.work("debs.new")?;
         files::remove(&fresh)?;

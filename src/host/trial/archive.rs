@@ -42,11 +42,17 @@ impl Archive {
             files::create_dir(&folder.join("lists/partial"))?;
             let lock = files::lock(&folder)?;
             let stamp = folder.join("updated");
-            let age = stamp.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+            let age = stamp
+                .metadata()
+                .and_then(|it| it.modified())
+                .ok()
+                .and_then(|it| it.elapsed().ok());
             files::write(&folder.join("apt.conf"), CONFIGURATION)?;
             if age.is_none_or(|it| it > FRESH_FOR) {
                 // One source that cannot be reached must not stop us; a real lack shows later.
-                let updated = apt("apt-get", &folder).arg("update").run_logged("Fetching apt's lists into the cache", &folder.join("log"));
+                let updated = apt("apt-get", &folder)
+                    .arg("update")
+                    .run_logged("Fetching apt's lists into the cache", &folder.join("log"));
                 updated.map_or(Ok(()), |()| files::write(&stamp, ""))?;
             }
             let _ = self.0.set((folder, lock));
@@ -60,8 +66,18 @@ impl Archive {
         let wanted = relations.join(", ");
         let mut get = apt("apt-get", self.folder()?);
         get.arg(format!("-oDir::Cache::archives={}", into.display()));
-        get.args(["satisfy", "--download-only", "--yes", "--no-install-recommends", "--", &wanted]);
-        get.run_logged(&format!("Borrowing {wanted} for the trial; nothing is installed"), &self.folder()?.join("log"))?;
+        get.args([
+            "satisfy",
+            "--download-only",
+            "--yes",
+            "--no-install-recommends",
+            "--",
+            &wanted,
+        ]);
+        get.run_logged(
+            &format!("Borrowing {wanted} for the trial; nothing is installed"),
+            &self.folder()?.join("log"),
+        )?;
         files::list_with_extension(into, "deb")
     }
 
@@ -71,17 +87,37 @@ impl Archive {
             return Ok(Vec::new());
         }
         let mut targets = apt("apt-get", self.folder()?);
-        let lists = targets.args(["indextargets", "--format", "$(FILENAME)", "Identifier: Contents-deb"]).read()?;
+        let lists = targets
+            .args([
+                "indextargets",
+                "--format",
+                "$(FILENAME)",
+                "Identifier: Contents-deb",
+            ])
+            .read()?;
         let marks: Vec<String> = needs.iter().map(Need::mark).collect();
-        let script = r#"marks=$1; shift; /usr/lib/apt/apt-helper cat-file "$@" | grep -iF -e "$marks""#;
+        let script =
+            r#"marks=$1; shift; /usr/lib/apt/apt-helper cat-file "$@" | grep -iF -e "$marks""#;
         let mut search = tool("sh");
-        search.env("LC_ALL", "C").args(["-c", script, "sh", &marks.join("\n")]).args(lists.lines());
+        search
+            .env("LC_ALL", "C")
+            .args(["-c", script, "sh", &marks.join("\n")])
+            .args(lists.lines());
         let found = search.capture()?.stdout;
         let mut holders = vec![Vec::new(); needs.len()];
-        for (path, packages) in String::from_utf8_lossy(&found).lines().filter_map(|it| it.rsplit_once(' ')) {
+        for (path, packages) in String::from_utf8_lossy(&found)
+            .lines()
+            .filter_map(|it| it.rsplit_once(' '))
+        {
             for (need, holders) in needs.iter().zip(&mut holders) {
-                let Some(distance) = need.distance(path.trim_end(), multiarch) else { continue };
-                holders.extend(packages.split(',').map(|it| (distance, crate::upstream::file_name(it).to_owned())));
+                let Some(distance) = need.distance(path.trim_end(), multiarch) else {
+                    continue;
+                };
+                holders.extend(
+                    packages
+                        .split(',')
+                        .map(|it| (distance, crate::upstream::file_name(it).to_owned())),
+                );
             }
         }
         Ok(holders)
@@ -91,7 +127,10 @@ impl Archive {
 fn apt(program: &str, folder: &Path) -> Command {
     let mut command = tool(program);
     command.arg("-c").arg(folder.join("apt.conf"));
-    command.arg(format!("-oDir::State::Lists={}", folder.join("lists").display()));
+    command.arg(format!(
+        "-oDir::State::Lists={}",
+        folder.join("lists").display()
+    ));
     command.arg(format!("-oDir::Cache={}", folder.display()));
     command
 }

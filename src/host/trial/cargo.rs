@@ -13,19 +13,39 @@ use crate::upstream::cargo::{BUILD_TOOLS, Metadata};
 use crate::upstream::layout::split_file;
 use crate::upstream::{Survey, diagnosis};
 
-pub fn survey(trial: &mut Trial, directory: Option<String>, around: &Surroundings) -> Result<Survey> {
-    let probe = Survey { directory, ..Survey::default() };
-    let listing = cargo(trial, &probe, "metadata").args(["--format-version=1", "--no-deps"]).read().map_err(Error::blame_input)?;
-    let metadata: Metadata = serde_json::from_str(&listing).map_err(|cause| Error::host(format!("cannot read cargo's metadata: {cause}")))?;
-    let mut survey = Survey { directory: probe.directory, ..metadata.survey(&trial.path("source").to_string_lossy(), &trial.sources)? };
+pub fn survey(
+    trial: &mut Trial,
+    directory: Option<String>,
+    around: &Surroundings,
+) -> Result<Survey> {
+    let probe = Survey {
+        directory,
+        ..Survey::default()
+    };
+    let listing = cargo(trial, &probe, "metadata")
+        .args(["--format-version=1", "--no-deps"])
+        .read()
+        .map_err(Error::blame_input)?;
+    let metadata: Metadata = serde_json::from_str(&listing)
+        .map_err(|cause| Error::host(format!("cannot read cargo's metadata: {cause}")))?;
+    let mut survey = Survey {
+        directory: probe.directory,
+        ..metadata.survey(&trial.path("source").to_string_lossy(), &trial.sources)?
+    };
     let name = survey.libraries[0].name.clone();
     // A crate's name is the source's, whatever its folder or its library is called.
     let declared = crate::upstream::about::source_name(&survey.about.name);
     survey.about.complete(around, &name);
-    survey.about.name = declared.filter(|_| around.packaged_as.is_none()).unwrap_or(survey.about.name);
+    survey.about.name = declared
+        .filter(|_| around.packaged_as.is_none())
+        .unwrap_or(survey.about.name);
 
-    let crates = chosen(cargo(trial, &survey, "tree"), &survey).args(["--edges=normal,build", "--prefix=none"]).read()?;
-    let tools = BUILD_TOOLS.iter().filter(|(name, _)| crates.lines().any(|it| it.split(' ').next() == Some(name)));
+    let crates = chosen(cargo(trial, &survey, "tree"), &survey)
+        .args(["--edges=normal,build", "--prefix=none"])
+        .read()?;
+    let tools = BUILD_TOOLS
+        .iter()
+        .filter(|(name, _)| crates.lines().any(|it| it.split(' ').next() == Some(name)));
     let mut depends: Vec<String> = tools.map(|(_, package)| (*package).to_owned()).collect();
     trial.borrow(&depends)?;
     loop {
@@ -34,23 +54,51 @@ pub fn survey(trial: &mut Trial, directory: Option<String>, around: &Surrounding
         if built.is_success {
             break;
         }
-        let packages = distinct(trial.sysroot.suppliers(&diagnosis::needs(&built.log))?.into_iter().flatten());
+        let packages = distinct(
+            trial
+                .sysroot
+                .suppliers(&diagnosis::needs(&built.log))?
+                .into_iter()
+                .flatten(),
+        );
         if !trial.borrow(&packages)? {
-            return Err(trial.failure("build", &built.log).hint("mend it with a patch in debian/patches, and run `init` again"));
+            return Err(trial
+                .failure("build", &built.log)
+                .hint("mend it with a patch in debian/patches, and run `init` again"));
         }
         depends.extend(packages);
     }
     let built = files::list_with_extension(&trial.path("target/debug"), "so")?;
-    let library = built.first().map(|it| elf::read(it)).transpose()?.flatten().unwrap_or_default();
+    let library = built
+        .first()
+        .map(|it| elf::read(it))
+        .transpose()?
+        .flatten()
+        .unwrap_or_default();
     if library.exports.is_empty() {
-        return Err(Error::input(format!("the crate exports no symbol for C programs to link as lib{name}.so"))
-            .hint("debflavor packages C libraries; debcargo packages crates for Rust programs"));
+        return Err(Error::input(format!(
+            "the crate exports no symbol for C programs to link as lib{name}.so"
+        ))
+        .hint("debflavor packages C libraries; debcargo packages crates for Rust programs"));
     }
-    let links: BTreeSet<String> = library.needed.iter().map(|it| format!("lib{}.so", split_file(it).0)).collect();
-    depends.extend(trial.sysroot.owners(&links)?.values().filter_map(|it| evidence::dependency(it)));
+    let links: BTreeSet<String> = library
+        .needed
+        .iter()
+        .map(|it| format!("lib{}.so", split_file(it).0))
+        .collect();
+    depends.extend(
+        trial
+            .sysroot
+            .owners(&links)?
+            .values()
+            .filter_map(|it| evidence::dependency(it)),
+    );
     survey.settings.build_depends.extend(depends);
 
-    let tested = trial.run("Running upstream's tests", &mut chosen(cargo(trial, &survey, "test"), &survey))?;
+    let tested = trial.run(
+        "Running upstream's tests",
+        &mut chosen(cargo(trial, &survey, "test"), &survey),
+    )?;
     if !tested.is_success {
         survey.settings.unchecked = Some("they failed in the trial build".to_owned());
         survey.review.push("upstream's tests fail, so `check = false` skips them: a published crate often lacks their data".to_owned());
@@ -65,15 +113,37 @@ pub fn survey(trial: &mut Trial, directory: Option<String>, around: &Surrounding
 /// Cargo keeps the user's environment, which tells where Rust and the registry are.
 fn cargo(trial: &Trial, survey: &Survey, verb: &str) -> Command {
     let mut command = tool("cargo");
-    command.current_dir(trial.path("source").join(survey.directory.as_deref().unwrap_or_default())).arg(verb);
-    command.env("CARGO_TARGET_DIR", trial.path("target")).env("CARGO_PROFILE_DEV_DEBUG", "0").env("CARGO_INCREMENTAL", "0");
+    command
+        .current_dir(
+            trial
+                .path("source")
+                .join(survey.directory.as_deref().unwrap_or_default()),
+        )
+        .arg(verb);
+    command
+        .env("CARGO_TARGET_DIR", trial.path("target"))
+        .env("CARGO_PROFILE_DEV_DEBUG", "0")
+        .env("CARGO_INCREMENTAL", "0");
     command.env("RUSTFLAGS", survey.settings.rustflags.join(" "));
-    trial.sysroot.lend_to(&mut command, &std::env::var("PATH").unwrap_or_default());
+    trial
+        .sysroot
+        .lend_to(&mut command, &std::env::var("PATH").unwrap_or_default());
     command
 }
 
 fn chosen(mut command: Command, survey: &Survey) -> Command {
-    command.args(survey.libraries[0].krate.iter().map(|it| format!("--package={it}")));
-    command.args(survey.settings.cargo_features.iter().map(|it| format!("--features={it}")));
+    command.args(
+        survey.libraries[0]
+            .krate
+            .iter()
+            .map(|it| format!("--package={it}")),
+    );
+    command.args(
+        survey
+            .settings
+            .cargo_features
+            .iter()
+            .map(|it| format!("--features={it}")),
+    );
     command
 }

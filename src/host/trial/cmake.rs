@@ -33,7 +33,8 @@ const DEBHELPER_OPTIONS: [&str; 8] = [
     "-DFETCHCONTENT_FULLY_DISCONNECTED=ON",
     "-GUnix Makefiles",
 ];
-const DEBIAN_FLAGS: &str = "-O2 -fstack-protector-strong -Wformat -Werror=format-security -Wdate-time -D_FORTIFY_SOURCE=2";
+const DEBIAN_FLAGS: &str =
+    "-O2 -fstack-protector-strong -Wformat -Werror=format-security -Wdate-time -D_FORTIFY_SOURCE=2";
 
 /// What one run of CMake told.
 #[derive(Default)]
@@ -68,14 +69,25 @@ pub fn survey(trial: &mut Trial, survey: Survey, around: &Surroundings) -> Resul
             return harvest::all(build, around);
         }
     }
-    Err(Error::host(format!("upstream's source still fails after {MAX_ATTEMPTS} mendings")).hint("run `init --verbose` to see them"))
+    Err(Error::host(format!(
+        "upstream's source still fails after {MAX_ATTEMPTS} mendings"
+    ))
+    .hint("run `init --verbose` to see them"))
 }
 
 impl<'a> Build<'a> {
     pub fn new(trial: &'a mut Trial, survey: Survey) -> Result<Self> {
         trial.borrow(&TOOLS.map(str::to_owned))?;
         let (last, forced, called_for, blamed, environment) = Default::default();
-        Ok(Self { trial, survey, last, forced, called_for, blamed, environment })
+        Ok(Self {
+            trial,
+            survey,
+            last,
+            forced,
+            called_for,
+            blamed,
+            environment,
+        })
     }
 
     /// Tells whether all worked. If not, something has been changed for the next attempt.
@@ -95,15 +107,25 @@ impl<'a> Build<'a> {
         }
         let jobs = system::cores().to_string();
         let mut make = self.trial.sysroot.command("cmake");
-        make.arg("--build").arg(self.trial.path("build")).args(["--parallel", &jobs, "--", "--keep-going"]);
+        make.arg("--build").arg(self.trial.path("build")).args([
+            "--parallel",
+            &jobs,
+            "--",
+            "--keep-going",
+        ]);
         let built = self.trial.run("Building", &mut make)?;
         if !built.is_success {
             return self.mend("build", &built.log);
         }
         files::remove(&self.trial.path("installed"))?;
         let mut install = self.trial.sysroot.command("cmake");
-        install.env("DESTDIR", self.trial.path("installed")).arg("--install").arg(self.trial.path("build"));
-        let installed = self.trial.run("Installing into a scratch folder", &mut install)?;
+        install
+            .env("DESTDIR", self.trial.path("installed"))
+            .arg("--install")
+            .arg(self.trial.path("build"));
+        let installed = self
+            .trial
+            .run("Installing into a scratch folder", &mut install)?;
         if !installed.is_success {
             return self.mend("install", &installed.log);
         }
@@ -115,21 +137,29 @@ impl<'a> Build<'a> {
     pub fn inspect(mut self) -> Result<Configured> {
         let outcome = self.configure_supplied(&[])?;
         if !outcome.is_success {
-            return Err(self.trial.failure("configure", &outcome.log).hint("correct the flavor's `cmake` options or `build-depends`"));
+            return Err(self
+                .trial
+                .failure("configure", &outcome.log)
+                .hint("correct the flavor's `cmake` options or `build-depends`"));
         }
         let plain = std::mem::take(&mut self.last);
         let mut more = Settings::default();
         for purpose in [Purpose::Tests, Purpose::Examples] {
             Switches::new(&plain.cache).turn(purpose, true, "", &mut more);
         }
-        let is_fuller = !more.cmake.is_empty() && self.configure_supplied(&defines(&more, ""))?.is_success;
+        let is_fuller =
+            !more.cmake.is_empty() && self.configure_supplied(&defines(&more, ""))?.is_success;
         Ok(if is_fuller { self.last } else { plain })
     }
 
     /// The version in `project()`, which CMake records even if the rest fails.
     pub fn declared_version(mut self) -> Result<Option<String>> {
         self.configure(&[])?;
-        Ok(self.last.cache.get("CMAKE_PROJECT_VERSION").and_then(crate::upstream::about::debian_version))
+        Ok(self
+            .last
+            .cache
+            .get("CMAKE_PROJECT_VERSION")
+            .and_then(crate::upstream::about::debian_version))
     }
 
     fn configure_supplied(&mut self, further: &[String]) -> Result<Outcome> {
@@ -143,32 +173,75 @@ impl<'a> Build<'a> {
 
     pub(super) fn configure(&mut self, further: &[String]) -> Result<Outcome> {
         let (trial, settings) = (&*self.trial, &self.survey.settings);
-        let (source, build, trace_file, hook) = (trial.path("source"), trial.path("build"), trial.path("trace"), trial.path("hook.cmake"));
+        let (source, build, trace_file, hook) = (
+            trial.path("source"),
+            trial.path("build"),
+            trial.path("trace"),
+            trial.path("hook.cmake"),
+        );
         for stale in ["CMakeCache.txt", ".cmake"] {
             files::remove(&build.join(stale))?;
         }
         files::write(&build.join(".cmake/api/v1/query/codemodel-v2"), "")?;
         let helper = trial.path("libraries.cmake");
         files::write(&helper, crate::render::CMAKE_HELPER)?;
-        let forcing = if self.forced.is_empty() { String::new() } else { format!("flavor_force_shared({})\n", self.forced.join(" ")) };
-        files::write(&hook, format!("include_guard(GLOBAL)\ninclude([[{}]])\n{forcing}", helper.display()))?;
+        let forcing = if self.forced.is_empty() {
+            String::new()
+        } else {
+            format!("flavor_force_shared({})\n", self.forced.join(" "))
+        };
+        files::write(
+            &hook,
+            format!(
+                "include_guard(GLOBAL)\ninclude([[{}]])\n{forcing}",
+                helper.display()
+            ),
+        )?;
 
         let mut command = trial.sysroot.command("cmake");
-        command.arg("-S").arg(source.join(self.survey.directory.as_deref().unwrap_or_default())).arg("-B").arg(&build);
-        command.args(DEBHELPER_OPTIONS).arg(format!("-DCMAKE_INSTALL_LIBDIR=lib/{}", trial.sysroot.multiarch));
-        command.arg(format!("-DCMAKE_PROJECT_INCLUDE={}", hook.display())).args(defines(settings, &trial.sysroot.multiarch)).args(further);
-        command.args(["--trace-expand", "--trace-format=json-v1"]).arg(format!("--trace-redirect={}", trace_file.display()));
-        for (name, flags) in [("CFLAGS", &settings.cflags), ("CXXFLAGS", &settings.cxxflags)] {
+        command
+            .arg("-S")
+            .arg(source.join(self.survey.directory.as_deref().unwrap_or_default()))
+            .arg("-B")
+            .arg(&build);
+        command.args(DEBHELPER_OPTIONS).arg(format!(
+            "-DCMAKE_INSTALL_LIBDIR=lib/{}",
+            trial.sysroot.multiarch
+        ));
+        command
+            .arg(format!("-DCMAKE_PROJECT_INCLUDE={}", hook.display()))
+            .args(defines(settings, &trial.sysroot.multiarch))
+            .args(further);
+        command
+            .args(["--trace-expand", "--trace-format=json-v1"])
+            .arg(format!("--trace-redirect={}", trace_file.display()));
+        for (name, flags) in [
+            ("CFLAGS", &settings.cflags),
+            ("CXXFLAGS", &settings.cxxflags),
+        ] {
             command.env(name, format!("{DEBIAN_FLAGS} {}", flags.join(" ")));
         }
-        command.env("LDFLAGS", format!("-Wl,-z,relro -Wl,-z,now {}", settings.ldflags.join(" "))).envs(self.environment.clone());
+        command
+            .env(
+                "LDFLAGS",
+                format!("-Wl,-z,relro -Wl,-z,now {}", settings.ldflags.join(" ")),
+            )
+            .envs(self.environment.clone());
         let outcome = trial.run("Configuring", &mut command)?;
 
         let mut trace = Trace::default();
         let own = format!("{}/", source.display());
-        read_lossy(&trace_file).unwrap_or_default().lines().for_each(|line| trace.add(line, &own));
+        read_lossy(&trace_file)
+            .unwrap_or_default()
+            .lines()
+            .for_each(|line| trace.add(line, &own));
         let cache = Cache::parse(&read_lossy(&build.join("CMakeCache.txt")).unwrap_or_default());
-        self.last = Configured { cache, trace, targets: read_targets(&build)?, source_prefix: own };
+        self.last = Configured {
+            cache,
+            trace,
+            targets: read_targets(&build)?,
+            source_prefix: own,
+        };
         Ok(outcome)
     }
 
@@ -187,8 +260,15 @@ impl<'a> Build<'a> {
             return Ok(true);
         }
         let project = cache.get("CMAKE_PROJECT_NAME").unwrap_or_default();
-        let is_main = |it: &&Target| is_any_installed || are_akin(&it.name, project) || !shipped().any(|other| are_akin(&other.name, project));
-        let wanted: Vec<String> = shipped().filter(is_main).map(|it| it.name.clone()).collect();
+        let is_main = |it: &&Target| {
+            is_any_installed
+                || are_akin(&it.name, project)
+                || !shipped().any(|other| are_akin(&other.name, project))
+        };
+        let wanted: Vec<String> = shipped()
+            .filter(is_main)
+            .map(|it| it.name.clone())
+            .collect();
         if wanted.is_empty() || wanted == self.forced {
             return Err(Error::input("this project builds no library that could be shared")
                 .note("it has only programs, or only headers")
@@ -208,9 +288,17 @@ impl<'a> Build<'a> {
         if is_changed || self.supply(log, step == "configure")? {
             return Ok(false);
         }
-        let (switches, reason) = (Switches::new(&self.last.cache), format!("with these, upstream's source does not {step}"));
+        let (switches, reason) = (
+            Switches::new(&self.last.cache),
+            format!("with these, upstream's source does not {step}"),
+        );
         let errors = diagnosis::telling_lines(log).join("\n").to_lowercase();
-        let mut parts = [(Purpose::Tests, "test", "tests"), (Purpose::Docs, "doc", "documents"), (Purpose::Bindings, "python", "bindings"), (Purpose::Tools, "tool", "programs")];
+        let mut parts = [
+            (Purpose::Tests, "test", "tests"),
+            (Purpose::Docs, "doc", "documents"),
+            (Purpose::Bindings, "python", "bindings"),
+            (Purpose::Tools, "tool", "programs"),
+        ];
         parts.sort_by_key(|(_, mark, _)| !errors.contains(mark));
         for (purpose, _, what) in parts {
             let is_dropped = match purpose {
@@ -218,7 +306,9 @@ impl<'a> Build<'a> {
                 _ => switches.turn(purpose, false, &reason, &mut self.survey.settings),
             };
             if is_dropped {
-                self.survey.review.push(format!("upstream's {what} are turned off, since its source did not {step} with them"));
+                self.survey.review.push(format!(
+                    "upstream's {what} are turned off, since its source did not {step} with them"
+                ));
                 return Ok(false);
             }
         }
@@ -227,35 +317,75 @@ impl<'a> Build<'a> {
 
     /// Borrows a package that holds what the failure says is missing.
     fn supply(&mut self, log: &str, is_configuring: bool) -> Result<bool> {
-        let errors = log.split_once("CMake Error").map_or("", |it| it.1).to_lowercase();
+        let errors = log
+            .split_once("CMake Error")
+            .map_or("", |it| it.1)
+            .to_lowercase();
         let mut suspects = self.last.trace.lookups(&self.last.cache);
-        suspects.retain(|it| !it.missing.is_empty() && self.blamed.iter().filter(|name| **name == it.name).count() < 2);
+        suspects.retain(|it| {
+            !it.missing.is_empty()
+                && self.blamed.iter().filter(|name| **name == it.name).count() < 2
+        });
         suspects.reverse();
         let is_named = |it: &Lookup| errors.contains(&it.name.to_lowercase());
         // Searches fail all the time. The error names the one that matters, or comes right after it.
         let named = suspects.iter().filter(|it| is_named(it));
-        let suspects: Vec<&Lookup> = named.chain(suspects.first().filter(|it| is_configuring && it.is_unmet())).collect();
+        let suspects: Vec<&Lookup> = named
+            .chain(
+                suspects
+                    .first()
+                    .filter(|it| is_configuring && it.is_unmet()),
+            )
+            .collect();
         for lookup in suspects {
             let suppliers = self.trial.sysroot.suppliers(&lookup.missing)?;
             let is_exact = |need: &Need| matches!(need, Need::Module(_));
-            let known = || lookup.missing.iter().zip(&suppliers).filter_map(|(need, package)| Some((need, package.clone()?)));
-            let modules: Vec<String> = known().filter(|(need, _)| is_exact(need)).map(|it| it.1).collect();
+            let known = || {
+                lookup
+                    .missing
+                    .iter()
+                    .zip(&suppliers)
+                    .filter_map(|(need, package)| Some((need, package.clone()?)))
+            };
+            let modules: Vec<String> = known()
+                .filter(|(need, _)| is_exact(need))
+                .map(|it| it.1)
+                .collect();
             let others = known().map(|it| vec![it.1]);
             for packages in [modules].into_iter().chain(others) {
                 if self.trial.sysroot.borrow(&packages).unwrap_or(false) {
-                    self.called_for.extend(packages.into_iter().map(|it| (it, lookup.is_for_tests)));
+                    self.called_for
+                        .extend(packages.into_iter().map(|it| (it, lookup.is_for_tests)));
                     self.blamed.push(lookup.name.clone());
                     return Ok(true);
                 }
             }
         }
-        self.supply_named(if is_configuring { log.split_once("CMake Error").map_or("", |it| it.1) } else { log }, false)
+        self.supply_named(
+            if is_configuring {
+                log.split_once("CMake Error").map_or("", |it| it.1)
+            } else {
+                log
+            },
+            false,
+        )
     }
 
     fn supply_named(&mut self, log: &str, for_tests: bool) -> Result<bool> {
-        let packages = distinct(self.trial.sysroot.suppliers(&diagnosis::needs(log))?.into_iter().flatten());
+        let packages = distinct(
+            self.trial
+                .sysroot
+                .suppliers(&diagnosis::needs(log))?
+                .into_iter()
+                .flatten(),
+        );
         let is_new = self.trial.sysroot.borrow(&packages)?;
-        self.called_for.extend(packages.into_iter().filter(|_| is_new).map(|it| (it, for_tests)));
+        self.called_for.extend(
+            packages
+                .into_iter()
+                .filter(|_| is_new)
+                .map(|it| (it, for_tests)),
+        );
         Ok(is_new)
     }
 
@@ -265,16 +395,29 @@ impl<'a> Build<'a> {
         let (cache, multiarch) = (&self.last.cache, &self.trial.sysroot.multiarch);
         let holds = |name: &str, value: &str| {
             let kept = cache.get(name).unwrap_or_default();
-            let is_same = kept.eq_ignore_ascii_case(&value.replace(MULTIARCH, multiarch)) || (cmake::switch(value).is_some() && cmake::switch(kept) == cmake::switch(value));
-            !ignored.iter().any(|it| it == name) && (is_same || name.starts_with("CMAKE_") || kept.starts_with('/'))
+            let is_same = kept.eq_ignore_ascii_case(&value.replace(MULTIARCH, multiarch))
+                || (cmake::switch(value).is_some() && cmake::switch(kept) == cmake::switch(value));
+            !ignored.iter().any(|it| it == name)
+                && (is_same || name.starts_with("CMAKE_") || kept.starts_with('/'))
         };
         let settings = &mut self.survey.settings;
-        settings.check_options.retain(|name| holds(name, if settings.unchecked.is_some() { "OFF" } else { "ON" }));
+        settings.check_options.retain(|name| {
+            holds(
+                name,
+                if settings.unchecked.is_some() {
+                    "OFF"
+                } else {
+                    "ON"
+                },
+            )
+        });
         for (name, option) in std::mem::take(&mut settings.cmake) {
             if holds(&name, &option.value) {
                 settings.cmake.insert(name, option);
             } else if option.reason.is_empty() {
-                self.survey.review.push(format!("upstream's build ignores the option {name}, so it is dropped"));
+                self.survey.review.push(format!(
+                    "upstream's build ignores the option {name}, so it is dropped"
+                ));
             }
         }
     }
@@ -284,11 +427,20 @@ impl<'a> Build<'a> {
         if self.survey.settings.unchecked.is_some() || self.last.trace.tests().next().is_none() {
             return Ok(());
         }
-        let mut arguments = vec!["--output-on-failure", "--timeout", SECONDS_PER_TEST, "--parallel", jobs];
+        let mut arguments = vec![
+            "--output-on-failure",
+            "--timeout",
+            SECONDS_PER_TEST,
+            "--parallel",
+            jobs,
+        ];
         let outcome = loop {
             let mut ctest = self.trial.sysroot.command("ctest");
             // Python mirrors each module that it imports under this folder.
-            ctest.current_dir(self.trial.path("build")).env("PYTHONPYCACHEPREFIX", self.trial.path("imports")).args(&arguments);
+            ctest
+                .current_dir(self.trial.path("build"))
+                .env("PYTHONPYCACHEPREFIX", self.trial.path("imports"))
+                .args(&arguments);
             let outcome = self.trial.run("Running upstream's tests", &mut ctest)?;
             if outcome.is_success || !self.supply_named(&outcome.log, true)? {
                 break outcome;
@@ -296,7 +448,12 @@ impl<'a> Build<'a> {
             arguments.push("--rerun-failed");
         };
         let failed = cmake::failed_tests(&outcome.log);
-        let all: BTreeSet<String> = self.last.trace.tests().filter_map(|it| Some((*it.first()?).to_owned())).collect();
+        let all: BTreeSet<String> = self
+            .last
+            .trace
+            .tests()
+            .filter_map(|it| Some((*it.first()?).to_owned()))
+            .collect();
         if outcome.is_success {
             return Ok(());
         }
@@ -304,9 +461,12 @@ impl<'a> Build<'a> {
             self.survey.settings.unchecked = Some("they failed in the trial build".to_owned());
             // Switching them off now might change what is built.
             self.survey.settings.check_options.clear();
-            self.survey.review.push("upstream's tests fail, so `check = false` skips them: find out why".to_owned());
+            self.survey.review.push(
+                "upstream's tests fail, so `check = false` skips them: find out why".to_owned(),
+            );
         } else {
-            self.survey.settings.check_args = vec!["--exclude-regex".to_owned(), cmake::name_pattern(&failed)];
+            self.survey.settings.check_args =
+                vec!["--exclude-regex".to_owned(), cmake::name_pattern(&failed)];
             self.survey.review.push(format!("upstream's tests {} fail or take over {SECONDS_PER_TEST} s, so `check-args` leaves them out: find out why", some_of(&failed)));
         }
         Ok(())
@@ -314,16 +474,36 @@ impl<'a> Build<'a> {
 }
 
 fn defines(settings: &Settings, multiarch: &str) -> Vec<String> {
-    let check = if settings.unchecked.is_some() { "OFF" } else { "ON" };
-    let options = settings.cmake.iter().map(|(name, it)| format!("-D{name}={}", it.value.replace(MULTIARCH, multiarch)));
-    settings.check_options.iter().map(|it| format!("-D{it}={check}")).chain(options).collect()
+    let check = if settings.unchecked.is_some() {
+        "OFF"
+    } else {
+        "ON"
+    };
+    let options = settings
+        .cmake
+        .iter()
+        .map(|(name, it)| format!("-D{name}={}", it.value.replace(MULTIARCH, multiarch)));
+    settings
+        .check_options
+        .iter()
+        .map(|it| format!("-D{it}={check}"))
+        .chain(options)
+        .collect()
 }
 
 fn read_targets(build: &Path) -> Result<Vec<Target>> {
     let replies = files::list(&build.join(".cmake/api/v1/reply")).unwrap_or_default();
-    let of_targets = replies.iter().filter(|it| it.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"target-")));
+    let of_targets = replies.iter().filter(|it| {
+        it.file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"target-"))
+    });
     let read = |path: &std::path::PathBuf| {
-        serde_json::from_str(&read_lossy(path)?).map_err(|cause| Error::host(format!("cannot read CMake's reply {}: {cause}", path.display())))
+        serde_json::from_str(&read_lossy(path)?).map_err(|cause| {
+            Error::host(format!(
+                "cannot read CMake's reply {}: {cause}",
+                path.display()
+            ))
+        })
     };
     of_targets.map(read).collect()
 }

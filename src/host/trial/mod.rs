@@ -38,7 +38,11 @@ impl Trial {
         let scratch = files::temporary_dir()?;
         let sources = tree::copy_patched(&scratch.path().join("source"))?;
         let sysroot = Sysroot::new(scratch.path().join("root"))?;
-        Ok(Self { scratch, sources, sysroot })
+        Ok(Self {
+            scratch,
+            sources,
+            sysroot,
+        })
     }
 
     /// Makes these packages or relations available to the builds, if the host lacks them.
@@ -56,16 +60,28 @@ impl Trial {
             activity.line(line);
             log.extend([line, "\n"]);
         })?;
-        Ok(Outcome { is_success: status.success(), log })
+        Ok(Outcome {
+            is_success: status.success(),
+            log,
+        })
     }
 
     /// The error for a build that nothing mends. Its log outlives the scratch folder.
     fn failure(&self, what: &str, log: &str) -> Error {
         let own = format!("{}/", self.path("source").display());
-        let lines: String = diagnosis::telling_lines(log).iter().map(|it| format!("\n  | {}", it.replace(&own, ""))).collect();
-        let error = Error::host(format!("upstream's source does not {what}, and no package or flag that was tried mends it{lines}"));
-        let kept = super::system::cache_dir().map(|it| it.join("init.log")).and_then(|it| files::write(&it, log).map(|()| it));
-        let error = kept.iter().fold(error, |error, path| error.note(format!("the whole log is {}", path.display())));
+        let lines: String = diagnosis::telling_lines(log)
+            .iter()
+            .map(|it| format!("\n  | {}", it.replace(&own, "")))
+            .collect();
+        let error = Error::host(format!(
+            "upstream's source does not {what}, and no package or flag that was tried mends it{lines}"
+        ));
+        let kept = super::system::cache_dir()
+            .map(|it| it.join("init.log"))
+            .and_then(|it| files::write(&it, log).map(|()| it));
+        let error = kept.iter().fold(error, |error, path| {
+            error.note(format!("the whole log is {}", path.display()))
+        });
         error.hint("give it options with `-D NAME=VALUE`, or a patch in debian/patches, and run `init` again")
     }
 }

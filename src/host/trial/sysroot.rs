@@ -42,12 +42,20 @@ impl Sysroot {
 
     /// Tells whether any of the relations was new, and unmet by the host.
     pub fn borrow(&mut self, relations: &[String]) -> Result<bool> {
-        let mut unmet: Vec<String> = self.installed.unmet(relations).into_iter().map(str::to_owned).collect();
+        let mut unmet: Vec<String> = self
+            .installed
+            .unmet(relations)
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
         unmet.retain(|it| self.asked.insert(it.clone()));
         if unmet.is_empty() {
             return Ok(false);
         }
-        for deb in self.archive.download(&unmet, &self.root.with_extension("debs"))? {
+        for deb in self
+            .archive
+            .download(&unmet, &self.root.with_extension("debs"))?
+        {
             if self.unpacked.insert(deb.clone()) {
                 self.unpack(&deb)?;
             }
@@ -72,16 +80,32 @@ impl Sysroot {
             return Ok(());
         }
         files::create_dir(&self.root)?;
-        let listing = tool("dpkg-deb").arg("--vextract").arg(deb).arg(&self.root).read()?;
-        for path in listing.lines().map(|it| it.trim_start_matches('.')).filter(|it| !it.ends_with('/')) {
+        let listing = tool("dpkg-deb")
+            .arg("--vextract")
+            .arg(deb)
+            .arg(&self.root)
+            .read()?;
+        for path in listing
+            .lines()
+            .map(|it| it.trim_start_matches('.'))
+            .filter(|it| !it.ends_with('/'))
+        {
             let here = self.root.join(path.trim_start_matches('/'));
             match std::fs::read_link(&here) {
                 Ok(target) if target.is_absolute() && !target.exists() => {
                     files::remove(&here)?;
-                    symlink(self.root.join(target.strip_prefix("/").unwrap_or(&target)), &here).doing("link", &here)?;
+                    symlink(
+                        self.root.join(target.strip_prefix("/").unwrap_or(&target)),
+                        &here,
+                    )
+                    .doing("link", &here)?;
                 }
                 Err(_) if path.ends_with(".pc") => {
-                    files::write(&here, read_lossy(&here)?.replace("=/usr", &format!("={}/usr", self.root.display())))?;
+                    files::write(
+                        &here,
+                        read_lossy(&here)?
+                            .replace("=/usr", &format!("={}/usr", self.root.display())),
+                    )?;
                 }
                 _ => {}
             }
@@ -94,7 +118,10 @@ impl Sysroot {
     pub fn suppliers(&self, needs: &[Need]) -> Result<Vec<Option<String>>> {
         let holders = self.archive.holders(needs, &self.multiarch)?;
         let best = |(need, holders): (&Need, Vec<(usize, String)>)| {
-            let holders: Vec<(usize, &str)> = holders.iter().map(|(distance, name)| (*distance, name.as_str())).collect();
+            let holders: Vec<(usize, &str)> = holders
+                .iter()
+                .map(|(distance, name)| (*distance, name.as_str()))
+                .collect();
             need.best(&holders).map(|(_, name)| name.to_owned())
         };
         Ok(needs.iter().zip(holders).map(best).collect())
@@ -105,36 +132,95 @@ impl Sysroot {
         let root = self.root.to_string_lossy();
         let spellings = |path: &String| -> Vec<String> {
             if !path.starts_with('/') {
-                let folders = [format!("/usr/lib/{}", self.multiarch), "/usr/lib".to_owned(), "/usr/share".to_owned()];
-                let inner = if path.ends_with(".pc") { "pkgconfig/" } else { "" };
-                return folders.iter().map(|it| format!("{it}/{inner}{path}")).collect();
+                let folders = [
+                    format!("/usr/lib/{}", self.multiarch),
+                    "/usr/lib".to_owned(),
+                    "/usr/share".to_owned(),
+                ];
+                let inner = if path.ends_with(".pc") {
+                    "pkgconfig/"
+                } else {
+                    ""
+                };
+                return folders
+                    .iter()
+                    .map(|it| format!("{it}/{inner}{path}"))
+                    .collect();
             }
             // An alternative belongs to no package, but the next link on its way does.
             let mut chain = vec![PathBuf::from(path)];
-            while let Some(next) = chain.last().and_then(|it| std::fs::read_link(it).ok()).filter(|it| it.is_absolute() && chain.len() < 4) {
+            while let Some(next) = chain
+                .last()
+                .and_then(|it| std::fs::read_link(it).ok())
+                .filter(|it| it.is_absolute() && chain.len() < 4)
+            {
                 chain.push(next);
             }
             chain.extend(Path::new(path).canonicalize());
-            let plain = chain.iter().map(|it| it.to_string_lossy().trim_start_matches(root.as_ref()).replace("//", "/"));
-            distinct(plain.flat_map(|it| [it.strip_prefix("/usr").map_or(format!("/usr{it}"), str::to_owned), it].into_iter().rev()))
+            let plain = chain.iter().map(|it| {
+                it.to_string_lossy()
+                    .trim_start_matches(root.as_ref())
+                    .replace("//", "/")
+            });
+            distinct(plain.flat_map(|it| {
+                [
+                    it.strip_prefix("/usr")
+                        .map_or(format!("/usr{it}"), str::to_owned),
+                    it,
+                ]
+                .into_iter()
+                .rev()
+            }))
         };
-        let candidates: Vec<(&String, Vec<String>)> = paths.iter().map(|it| (it, spellings(it))).collect();
+        let candidates: Vec<(&String, Vec<String>)> =
+            paths.iter().map(|it| (it, spellings(it))).collect();
         let mut known = BTreeMap::new();
-        let on_host: Vec<&String> = candidates.iter().flat_map(|it| &it.1).filter(|it| Path::new(it).is_file()).collect();
+        let on_host: Vec<&String> = candidates
+            .iter()
+            .flat_map(|it| &it.1)
+            .filter(|it| Path::new(it).is_file())
+            .collect();
         for batch in on_host.chunks(1000) {
-            let listing = tool("dpkg-query").args(["--search", "--"]).args(batch).capture()?.stdout;
-            for (packages, path) in String::from_utf8_lossy(&listing).lines().filter(|it| !it.starts_with("diversion")).filter_map(|it| it.split_once(": ")) {
-                known.insert(path.to_owned(), packages.split([':', ',']).next().unwrap_or_default().to_owned());
+            let listing = tool("dpkg-query")
+                .args(["--search", "--"])
+                .args(batch)
+                .capture()?
+                .stdout;
+            for (packages, path) in String::from_utf8_lossy(&listing)
+                .lines()
+                .filter(|it| !it.starts_with("diversion"))
+                .filter_map(|it| it.split_once(": "))
+            {
+                known.insert(
+                    path.to_owned(),
+                    packages
+                        .split([':', ','])
+                        .next()
+                        .unwrap_or_default()
+                        .to_owned(),
+                );
             }
         }
-        let owner = |spellings: &[String]| spellings.iter().find_map(|it| known.get(it).or(self.owners.get(it))).cloned();
-        Ok(candidates.iter().filter_map(|(path, spellings)| Some(((*path).clone(), owner(spellings)?))).collect())
+        let owner = |spellings: &[String]| {
+            spellings
+                .iter()
+                .find_map(|it| known.get(it).or(self.owners.get(it)))
+                .cloned()
+        };
+        Ok(candidates
+            .iter()
+            .filter_map(|(path, spellings)| Some(((*path).clone(), owner(spellings)?)))
+            .collect())
     }
 
     /// A command with a build daemon's environment, in which the borrowed packages are found.
     pub fn command(&self, program: &str) -> Command {
         let mut command = tool(program);
-        command.env_clear().env("LC_ALL", "C.UTF-8").env("PATH", SYSTEM_PATH).env("HOME", self.root.with_extension("home"));
+        command
+            .env_clear()
+            .env("LC_ALL", "C.UTF-8")
+            .env("PATH", SYSTEM_PATH)
+            .env("HOME", self.root.with_extension("home"));
         self.lend_to(&mut command, SYSTEM_PATH);
         command
     }
@@ -144,7 +230,9 @@ impl Sysroot {
             return;
         }
         let (root, arch) = (self.root.display(), &self.multiarch);
-        let libraries = format!("{root}/usr/lib/{arch}:{root}/lib/{arch}:{root}/usr/lib:{root}/usr/lib/{arch}/blas:{root}/usr/lib/{arch}/lapack");
+        let libraries = format!(
+            "{root}/usr/lib/{arch}:{root}/lib/{arch}:{root}/usr/lib:{root}/usr/lib/{arch}/blas:{root}/usr/lib/{arch}/lapack"
+        );
         let headers = format!("{root}/usr/include:{root}/usr/include/{arch}");
         command.envs([
             ("PATH", format!("{path}:{root}/usr/bin:{root}/bin")),
@@ -158,7 +246,11 @@ impl Sysroot {
             ("PYTHONPATH", format!("{root}/usr/lib/python3/dist-packages")),
             ("PERL5LIB", format!("{root}/usr/share/perl5")),
         ]);
-        let borrowed = [("BISON_PKGDATADIR", "usr/share/bison"), ("M4", "usr/bin/m4")].map(|(name, it)| (name, self.root.join(it)));
+        let borrowed = [
+            ("BISON_PKGDATADIR", "usr/share/bison"),
+            ("M4", "usr/bin/m4"),
+        ]
+        .map(|(name, it)| (name, self.root.join(it)));
         command.envs(borrowed.into_iter().filter(|(_, it)| it.exists()));
     }
 

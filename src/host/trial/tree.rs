@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::read_lossy;
 use crate::debian::changelog::{self, Entry};
 use crate::error::{Error, Result};
+use crate::host::export;
 use crate::host::files::{self, IoContext};
 use crate::host::process::{Run, tool};
 use crate::host::workspace::WORK_FOLDER;
-use crate::host::export;
 use crate::profile::resolve::check_text;
 use crate::profile::schema::BuildSystem;
 use crate::upstream::about::{Surroundings, are_akin, split_folder};
@@ -18,7 +18,12 @@ const COMPRESSIONS: [&str; 3] = ["gz", "xz", "bz2"];
 const DEEPEST_BUILD_FILE: usize = 3;
 
 fn is_apart(path: &Path) -> bool {
-    let is_built = || path.parent() == Some(Path::new("")) && ["CACHEDIR.TAG", "CMakeCache.txt"].iter().any(|it| path.join(it).exists());
+    let is_built = || {
+        path.parent() == Some(Path::new(""))
+            && ["CACHEDIR.TAG", "CMakeCache.txt"]
+                .iter()
+                .any(|it| path.join(it).exists())
+    };
     path.ends_with(".git") || path == Path::new(WORK_FOLDER) || is_built()
 }
 
@@ -27,48 +32,117 @@ pub(super) fn copy_patched(to: &Path) -> Result<Vec<String>> {
     let paths = export::walk(Path::new("."), &is_apart)?;
     export::copy(&paths, to)?;
     let applied = read_lossy(&to.join(".pc/applied-patches")).unwrap_or_default();
-    for patch in patches(to).iter().filter(|patch| !applied.lines().any(|it| it == *patch)) {
+    for patch in patches(to)
+        .iter()
+        .filter(|patch| !applied.lines().any(|it| it == *patch))
+    {
         let outcome = run_patch(to, patch, "--forward");
         // A git checkout may have them applied, with no record of it.
-        if outcome.is_err() && tool("patch").current_dir(to).args(["-p1", "--reverse", "--force", "--dry-run", "--input"]).arg(format!("debian/patches/{patch}")).run().is_err() {
-            outcome.map_err(|error| error.blame_input().hint(format!("refresh or drop debian/patches/{patch}")))?;
+        if outcome.is_err()
+            && tool("patch")
+                .current_dir(to)
+                .args(["-p1", "--reverse", "--force", "--dry-run", "--input"])
+                .arg(format!("debian/patches/{patch}"))
+                .run()
+                .is_err()
+        {
+            outcome.map_err(|error| {
+                error
+                    .blame_input()
+                    .hint(format!("refresh or drop debian/patches/{patch}"))
+            })?;
         }
     }
-    Ok(paths.iter().map(|it| it.to_string_lossy().into_owned()).filter(|it| !it.starts_with("debian/") && !it.starts_with(".pc/")).collect())
+    Ok(paths
+        .iter()
+        .map(|it| it.to_string_lossy().into_owned())
+        .filter(|it| !it.starts_with("debian/") && !it.starts_with(".pc/"))
+        .collect())
 }
 
 fn patches(root: &Path) -> Vec<String> {
     let series = read_lossy(&root.join("debian/patches/series")).unwrap_or_default();
-    series.lines().filter_map(|it| it.split_whitespace().next()).filter(|it| !it.starts_with('#')).map(str::to_owned).collect()
+    series
+        .lines()
+        .filter_map(|it| it.split_whitespace().next())
+        .filter(|it| !it.starts_with('#'))
+        .map(str::to_owned)
+        .collect()
 }
 
 fn run_patch(root: &Path, patch: &str, direction: &str) -> Result<()> {
     let mut command = tool("patch");
-    command.current_dir(root).args(["-p1", "--force", "--remove-empty-files", "--no-backup-if-mismatch", "--reject-file=-", direction, "--input"]);
+    command.current_dir(root).args([
+        "-p1",
+        "--force",
+        "--remove-empty-files",
+        "--no-backup-if-mismatch",
+        "--reject-file=-",
+        direction,
+        "--input",
+    ]);
     command.arg(format!("debian/patches/{patch}")).run()
 }
 
 /// The build system, and its folder if that is not the root: the shallowest build file wins.
 pub fn find_build_system() -> Result<(BuildSystem, Option<String>)> {
     let is_aside = |path: &Path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let is_other = ["test", "example", "doc", "debian", ".", "third", "vendor", "fuzz", "bench"].iter().any(|it| name.starts_with(it));
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
+        let is_other = [
+            "test", "example", "doc", "debian", ".", "third", "vendor", "fuzz", "bench",
+        ]
+        .iter()
+        .any(|it| name.starts_with(it));
         is_other || is_apart(path) || path.components().count() > DEEPEST_BUILD_FILE
     };
     let found = export::walk(Path::new("."), &is_aside)?;
-    let is_project = |path: &Path| read_lossy(path).is_ok_and(|it| it.to_lowercase().replace([' ', '\t'], "").contains("project("));
-    let candidates = found.iter().filter_map(|path| match path.file_name()?.to_str()? {
-        "CMakeLists.txt" => Some((path.components().count(), u8::from(!is_project(path)) * 2 + 1, BuildSystem::Cmake, path)),
-        // Beside CMake, Cargo is for bindings, unless there is Rust source for CMake to drive.
-        "Cargo.toml" => Some((path.components().count(), if path.with_file_name("src/lib.rs").exists() { 0 } else { 2 }, BuildSystem::Cargo, path)),
-        _ => None,
-    });
-    let Some((_, _, system, path)) = candidates.min_by_key(|(depth, rank, _, path)| (*depth, *rank, path.as_os_str().len())) else {
-        return Err(Error::input("there is no CMakeLists.txt or Cargo.toml here").hint("run `init` in an unpacked upstream source; -C names another folder"));
+    let is_project = |path: &Path| {
+        read_lossy(path).is_ok_and(|it| {
+            it.to_lowercase()
+                .replace([' ', '\t'], "")
+                .contains("project(")
+        })
+    };
+    let candidates = found
+        .iter()
+        .filter_map(|path| match path.file_name()?.to_str()? {
+            "CMakeLists.txt" => Some((
+                path.components().count(),
+                u8::from(!is_project(path)) * 2 + 1,
+                BuildSystem::Cmake,
+                path,
+            )),
+            // Beside CMake, Cargo is for bindings, unless there is Rust source for CMake to drive.
+            "Cargo.toml" => Some((
+                path.components().count(),
+                if path.with_file_name("src/lib.rs").exists() {
+                    0
+                } else {
+                    2
+                },
+                BuildSystem::Cargo,
+                path,
+            )),
+            _ => None,
+        });
+    let Some((_, _, system, path)) =
+        candidates.min_by_key(|(depth, rank, _, path)| (*depth, *rank, path.as_os_str().len()))
+    else {
+        return Err(
+            Error::input("there is no CMakeLists.txt or Cargo.toml here")
+                .hint("run `init` in an unpacked upstream source; -C names another folder"),
+        );
     };
     let folder = path.parent().unwrap_or(path).to_string_lossy().into_owned();
     if !folder.is_empty() && check_text("path", &folder).is_err() {
-        return Err(Error::input(format!("the build file is in `{folder}`, a name that make cannot work with")).hint("rename that folder"));
+        return Err(Error::input(format!(
+            "the build file is in `{folder}`, a name that make cannot work with"
+        ))
+        .hint("rename that folder"));
     }
     Ok((system, Some(folder).filter(|it| !it.is_empty())))
 }
@@ -82,8 +156,14 @@ fn orig_tarballs() -> Vec<(String, String)> {
     let neighbours = files::list(Path::new("..")).unwrap_or_default();
     let parsed = neighbours.iter().filter_map(|path| {
         let (stem, compression) = path.file_name()?.to_str()?.split_once(".orig.tar.")?;
-        let (name, version) = stem.split_once('_').filter(|_| COMPRESSIONS.contains(&compression))?;
-        Some((name.to_owned(), version.to_owned())).filter(|_| check_text("package", name).and(check_text("version", version)).is_ok())
+        let (name, version) = stem
+            .split_once('_')
+            .filter(|_| COMPRESSIONS.contains(&compression))?;
+        Some((name.to_owned(), version.to_owned())).filter(|_| {
+            check_text("package", name)
+                .and(check_text("version", version))
+                .is_ok()
+        })
     });
     parsed.collect()
 }
@@ -94,38 +174,89 @@ fn git(arguments: &[&str]) -> Option<String> {
 
 /// "Name <address>" as git knows the user.
 pub fn git_user() -> Option<String> {
-    Some(format!("{} <{}>", git(&["config", "user.name"])?, git(&["config", "user.email"])?))
+    Some(format!(
+        "{} <{}>",
+        git(&["config", "user.name"])?,
+        git(&["config", "user.email"])?
+    ))
 }
 
 pub fn surroundings(entry: Option<&Entry>) -> Result<Surroundings> {
-    let folder = here()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let folder = here()?
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
     let (stem, in_folder) = split_folder(&folder);
     let is_ours = |(name, version): &(String, String)| {
         let release = version.split('+').next().unwrap_or_default();
-        are_akin(name, stem) && in_folder.as_ref().is_some_and(|it| it == version || it == release)
+        are_akin(name, stem)
+            && in_folder
+                .as_ref()
+                .is_some_and(|it| it == version || it == release)
     };
-    let logged = entry.map(|it| (it.source.clone(), changelog::upstream_version(&it.version).to_owned()));
-    let is_readme = |path: &PathBuf| path.is_file() && path.file_stem().is_some_and(|it| it.eq_ignore_ascii_case("readme"));
-    let readme = files::list(Path::new("."))?.into_iter().filter(is_readme).min_by_key(|it| it.as_os_str().len());
+    let logged = entry.map(|it| {
+        (
+            it.source.clone(),
+            changelog::upstream_version(&it.version).to_owned(),
+        )
+    });
+    let is_readme = |path: &PathBuf| {
+        path.is_file()
+            && path
+                .file_stem()
+                .is_some_and(|it| it.eq_ignore_ascii_case("readme"))
+    };
+    let readme = files::list(Path::new("."))?
+        .into_iter()
+        .filter(is_readme)
+        .min_by_key(|it| it.as_os_str().len());
     let is_checkout = Path::new(".git").exists();
     Ok(Surroundings {
-        packaged_as: logged.or(orig_tarballs().into_iter().filter(is_ours).min_by_key(|(name, _)| name.len().abs_diff(stem.len()))),
-        git_remote: is_checkout.then(|| git(&["remote", "get-url", "origin"])).flatten(),
-        git_tag: is_checkout.then(|| git(&["describe", "--tags", "--abbrev=0"])).flatten(),
-        readme: readme.and_then(|it| read_lossy(&it).ok()).unwrap_or_default().trim_start_matches('\u{feff}').replace("\r\n", "\n"),
+        packaged_as: logged.or(orig_tarballs()
+            .into_iter()
+            .filter(is_ours)
+            .min_by_key(|(name, _)| name.len().abs_diff(stem.len()))),
+        git_remote: is_checkout
+            .then(|| git(&["remote", "get-url", "origin"]))
+            .flatten(),
+        git_tag: is_checkout
+            .then(|| git(&["describe", "--tags", "--abbrev=0"]))
+            .flatten(),
+        readme: readme
+            .and_then(|it| read_lossy(&it).ok())
+            .unwrap_or_default()
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n"),
         folder,
     })
 }
 
 /// Makes `../NAME_VERSION.orig.tar.*` unless there is one: upstream's own tarball if it is at hand, else from `sources`.
-pub fn make_orig(name: &str, version: &str, sources: &BTreeSet<PathBuf>) -> Result<Option<PathBuf>> {
-    if orig_tarballs().iter().any(|it| it.0 == name && it.1 == version) {
+pub fn make_orig(
+    name: &str,
+    version: &str,
+    sources: &BTreeSet<PathBuf>,
+) -> Result<Option<PathBuf>> {
+    if orig_tarballs()
+        .iter()
+        .any(|it| it.0 == name && it.1 == version)
+    {
         return Ok(None);
     }
-    let orig = |compression: &str| PathBuf::from(format!("../{name}_{version}.orig.tar.{compression}"));
-    let folder = here()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let endings = COMPRESSIONS.map(|it| (format!("tar.{it}"), it)).into_iter().chain(["tgz", "crate"].map(|it| (it.to_owned(), "gz")));
-    let mut downloads = endings.map(|(ending, compression)| (PathBuf::from(format!("../{folder}.{ending}")), compression));
+    let orig =
+        |compression: &str| PathBuf::from(format!("../{name}_{version}.orig.tar.{compression}"));
+    let folder = here()?
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    let endings = COMPRESSIONS
+        .map(|it| (format!("tar.{it}"), it))
+        .into_iter()
+        .chain(["tgz", "crate"].map(|it| (it.to_owned(), "gz")));
+    let mut downloads = endings
+        .map(|(ending, compression)| (PathBuf::from(format!("../{folder}.{ending}")), compression));
     if let Some((download, compression)) = downloads.find(|(path, _)| path.is_file()) {
         return files::copy(&download, &orig(compression)).map(|()| Some(orig(compression)));
     }
@@ -134,10 +265,23 @@ pub fn make_orig(name: &str, version: &str, sources: &BTreeSet<PathBuf>) -> Resu
     let copy = scratch.path().join(&top);
     export::copy(sources, &copy)?;
     let applied = read_lossy(Path::new(".pc/applied-patches")).unwrap_or_default();
-    applied.lines().rev().try_for_each(|patch| run_patch(&copy, patch, "--reverse"))?;
-    ["debian", ".pc"].iter().try_for_each(|it| files::remove(&copy.join(it)))?;
+    applied
+        .lines()
+        .rev()
+        .try_for_each(|patch| run_patch(&copy, patch, "--reverse"))?;
+    ["debian", ".pc"]
+        .iter()
+        .try_for_each(|it| files::remove(&copy.join(it)))?;
     let mut tar = tool("tar");
-    tar.current_dir(scratch.path()).args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0", "--numeric-owner", "--file"]);
+    tar.current_dir(scratch.path()).args([
+        "--create",
+        "--gzip",
+        "--sort=name",
+        "--owner=0",
+        "--group=0",
+        "--numeric-owner",
+        "--file",
+    ]);
     tar.arg(&tarball).args(["--", &top]).run()?;
     files::copy(&tarball, &orig("gz")).map(|()| Some(orig("gz")))
 }
