@@ -1,8 +1,7 @@
 # shellcheck shell=bash
 # Shared by the runtime's suites. Source tests/lib.sh first.
 
-need_apt g++ cmake libtbb-dev libclang-dev clang-15 llvm-spirv-15 ocl-icd-opencl-dev libze-dev \
-    pocl-opencl-icd jq
+need_apt pocl-opencl-icd jq
 
 WORK=$(mktemp -d)
 trap 'rm -rf "$WORK"' EXIT
@@ -14,12 +13,11 @@ mkdir "$WORK/vendors"
 cp /etc/OpenCL/vendors/pocl.icd "$WORK/vendors"
 export OCL_ICD_VENDORS=$WORK/vendors
 
-# build FEATURES CARGO_ARGUMENT...
+# collect CARGO_BUILD_COMMAND...
 # Puts libprimula.so, and each test and program built, in $WORK. The library is linked from the
 # rlib that the tests use, which saves compiling the crate twice.
-build() {
-    cargo build --locked -p primula --no-default-features --features "$@" --lib \
-        --message-format json-render-diagnostics >"$WORK/built.json"
+collect() {
+    "$@" --lib --message-format json-render-diagnostics >"$WORK/built.json"
     local name file rlib
     jq -r 'select(.executable) | "\(.target.name) \(.executable)"' "$WORK/built.json" |
         while read -r name file; do cp "$file" "$WORK/$name"; done

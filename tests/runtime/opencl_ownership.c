@@ -73,6 +73,9 @@ static void commands_follow_a_user_event(void) {
     int seven = 7, back[16] = {0};
     bool complete;
     CHECK(prim_queue_fill(queue, pointer, &seven, sizeof seven, 64, 1, &started, NULL));
+    /* More than a queue keeps in flight: waiting for room would never end. */
+    for (int i = 0; i < 1100; i++)
+        CHECK(prim_queue_barrier(queue, 0, NULL, NULL));
     CHECK(prim_queue_copy(queue, back, pointer, sizeof back, 0, NULL, &done));
     CHECK(prim_free(pointer));
     usleep(20000);

@@ -1,16 +1,18 @@
 #!/bin/bash
-# Each flavor's features on their own: the smoke test, every function of the header, release 1's
-# client and the same exports. Then the documentation.
+# The documentation, then each flavor's features on their own: the smoke test, every function of
+# the header, release 1's client and the same exports. Last, the packaged crate with every feature.
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/runtime/lib.sh
 . tests/runtime/lib.sh
 
+RUSTDOCFLAGS=-Dwarnings primula_cargo doc --no-deps --lib
+
 for flavor in seq:1 tbb:1 opencl:1 level-zero:1 tbb,opencl,level-zero:3; do
     features=${flavor%:*} devices=${flavor#*:}
     echo "--- $features"
-    build "$features" --test smoke
+    collect cargo build --locked -p primula --no-default-features --features "$features" --test smoke
     "$WORK/smoke" --quiet
     OCL_ICD_VENDORS=$WORK/none "$WORK/smoke" --quiet
     tests/runtime/call-everything "${PRIMULA[@]}"
@@ -21,4 +23,3 @@ for flavor in seq:1 tbb:1 opencl:1 level-zero:1 tbb,opencl,level-zero:3; do
     diff "$WORK/first" "$WORK/exports" || fail "$features has other exports than seq"
 done
 cargo package --locked --allow-dirty -p primula --all-features
-RUSTDOCFLAGS=-Dwarnings cargo doc --locked -p primula --all-features --no-deps --lib

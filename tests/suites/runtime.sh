@@ -6,14 +6,12 @@
 # shellcheck source=tests/runtime/lib.sh
 . tests/runtime/lib.sh
 
-features=seq,tbb,opencl,level-zero
-tests/with-level-zero true &
-build $features --bins --test conformance --test smoke
-wait $!
+collect primula_cargo build --bins --test conformance --test smoke
 "$WORK/smoke" --quiet
-cargo test --locked --quiet -p primula --features $features --lib -- runtime:: driver_
 
-for part in conformance listing c-programs outside; do
+# Arguments pick parts.
+[ $# -gt 0 ] || set -- unit conformance listing c-programs outside
+for part; do
     started=$SECONDS
     # shellcheck source=/dev/null
     (. "tests/runtime/$part.sh")

@@ -9,7 +9,7 @@ use super::command::Draft;
 use super::lane::{Entry, Lane};
 use super::lock;
 use super::node::{Dependency, Node, Work};
-use super::transfer::copy_now;
+use super::transfer::{copy_now, room_for};
 use crate::{Context, Error, Memory, MemoryKind, Queue, QueueOptions, Result};
 
 /// Migrations, and reads by the host, belong to no queue of the user's.
@@ -231,7 +231,7 @@ impl Buffer {
 
     /// [`Self::read`] into a new vector.
     pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
-        let mut data = vec![T::zeroed(); self.len() / size_of::<T>().max(1)];
+        let mut data = room_for(self.len())?;
         self.read(&mut data).map(|()| data)
     }
 }

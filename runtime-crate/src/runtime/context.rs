@@ -116,10 +116,9 @@ impl Context {
             if error.kind() != ErrorKind::OutOfMemory {
                 return Err(error);
             }
-            lanes
-                .iter()
-                .flat_map(|lane| lane.in_flight())
-                .for_each(|node| _ = node.wait_briefly());
+            for nodes in lanes.iter().map(|lane| lane.in_flight()) {
+                _ = nodes.iter().all(|node| node.wait_unless_stuck_on_host());
+            }
             self.allocate_block(kind, bytes)
         });
         let block =

@@ -15,8 +15,9 @@ use crate::backend::driver::{Block, Operation, Signal, Stream};
 use crate::error::catch_panic;
 use crate::{Error, ErrorKind, Profile, Result};
 
-/// How long to wait for host work that may itself be waiting for this thread.
+/// How long to wait for work that may itself be waiting for this thread.
 const PATIENCE: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_micros(200);
 
 pub(super) enum Work {
     Host(Box<dyn FnOnce() -> Result<()> + Send>),
@@ -338,8 +339,8 @@ impl Node {
         })
     }
 
-    /// Waits without risk of deadlock, and says whether the command is done.
-    pub(super) fn wait_briefly(&self) -> bool {
+    /// Waits a while for the command to be issued or done, and says whether it is.
+    fn leaves_host_soon(&self) -> bool {
         pool::hurry();
         let mut state = lock(&self.state);
         state.sleepers += 1;
@@ -348,11 +349,31 @@ impl Node {
             .wait_timeout_while(state, PATIENCE, |state| state.is_on_host());
         let (mut state, patience) = woken.unwrap_or_else(PoisonError::into_inner);
         state.sleepers -= 1;
-        drop(state);
-        if !patience.timed_out() {
+        !patience.timed_out()
+    }
+
+    /// Waits a while for the host and as long as it takes for a driver. Says whether the command
+    /// is done.
+    pub(super) fn wait_unless_stuck_on_host(&self) -> bool {
+        let left = self.leaves_host_soon();
+        if left {
             _ = self.wait_for_driver();
         }
-        !patience.timed_out()
+        left
+    }
+
+    /// Waits without risk of deadlock, and says whether the command is done. A driver is only
+    /// polled, as it may be waiting for an event that this thread has yet to signal.
+    pub(super) fn wait_briefly(&self) -> bool {
+        let deadline = Instant::now() + PATIENCE;
+        self.leaves_host_soon();
+        while self.poll().is_none() {
+            if Instant::now() > deadline {
+                return false;
+            }
+            std::thread::sleep(POLL_INTERVAL);
+        }
+        true
     }
 
     /// The outcome as last seen, without asking the driver.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::lane::Lane;
-use super::transfer::copy_now;
+use super::transfer::{copy_now, room_for};
 use crate::backend::driver::StreamMode;
 use crate::{Command, Context, Device, Error, Memory, MemoryKind, Result};
 
@@ -128,7 +128,7 @@ impl Queue {
 
     /// [`Self::read`] of as many whole elements as `source` holds.
     pub fn to_vec<T: Pod>(&self, source: &Memory) -> Result<Vec<T>> {
-        let mut data = vec![T::zeroed(); source.len() / size_of::<T>().max(1)];
+        let mut data = room_for(source.len())?;
         self.read(source, &mut data).map(|()| data)
     }
 

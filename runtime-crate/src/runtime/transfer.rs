@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::backend::driver::{Operation, Span, Stream};
-use crate::{Context, Memory, Queue, Result};
+use crate::{Context, Error, Memory, Queue, Result};
 
 /// A copy between devices passes through this much host memory at a time.
 const STAGING_BYTES: usize = 16 << 20;
@@ -18,6 +18,15 @@ impl Queue {
             .clone()
             .map(|stream| (self.context.clone(), stream))
     }
+}
+
+/// A vector to copy into, of as many whole elements as `bytes` holds.
+pub(super) fn room_for<T: bytemuck::Pod>(bytes: usize) -> Result<Vec<T>> {
+    let (mut data, count) = (Vec::new(), bytes / size_of::<T>().max(1));
+    data.try_reserve_exact(count)
+        .map_err(|_| Error::out_of_memory(format!("the host cannot allocate {bytes} bytes")))?;
+    data.resize(count, T::zeroed());
+    Ok(data)
 }
 
 /// The stream that reaches `memory`, unless the host can simply do so itself.
