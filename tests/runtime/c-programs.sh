@@ -17,6 +17,9 @@ for mistake in pattern-too-long copy-past-the-end event-used-twice {free,reset,d
 done
 expect 139 '' "${rules[@]}" host-reads-device-memory
 
+compile tests/runtime/exhaustion.c
+expect 0 'passed on CPU' env ONEAPI_DEVICE_SELECTOR=native_cpu:1 "$WORK/exhaustion" cpu
+
 # Valgrind sees into the library. Under it a driver's compiler takes minutes, so with drivers the
 # sanitizers stand in: they check the programs, and the whole process's use of the heap.
 compile tests/runtime/clients/release_1.c

@@ -43,6 +43,10 @@ expect 0 'level_zero has no devices: .*no permission to open /dev/dri/renderD128
         install -D -m 0 /etc/passwd /dev/dri/renderD128 && exec unshare --user "$0"' "$ls"
 
 compile examples/matmul.c
-expect 0 '^primula: .*matmul src=f32:37x96.* [0-9.]+ [mµun]?s' env PRIMULA_VERBOSE=1 "$WORK/matmul" cpu
+compile examples/eltwise.c
+verbose() { PRIMULA_VERBOSE=1 "$@"; }
+expect 0 '^primula: cpu:product for .matmul src=f32:37x96.* took [0-9.]+ ms$' verbose "$WORK/matmul" cpu
+expect 0 '^primula: .* for .eltwise .* took [0-9.]+ ms$' verbose selecting opencl:cpu "$WORK/eltwise" cpu
+expect 0 '^primula: .* declines: .' verbose "$WORK/eltwise" cpu
 [ -z "$(PRIMULA_VERBOSE=0 "$WORK/matmul" cpu 2>&1 >/dev/null)" ] || fail "PRIMULA_VERBOSE=0 logs"
 echo "primula-ls and the variables behave"

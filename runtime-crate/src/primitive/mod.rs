@@ -13,7 +13,7 @@ use plan::{Plan, Request};
 pub use sparse::SparseState;
 
 use crate::op::{Arg, Op, Operands};
-use crate::{Context, Error, Event, Memory, Queue, Result};
+use crate::{Context, Error, Event, Memory, Queue, Result, verbose};
 
 /// An operation prepared for one context. Any thread may execute it, on any queue of that context.
 ///
@@ -159,6 +159,10 @@ impl Primitive {
             return queue.command().after(after).host_task(|| Ok(()));
         };
         operands.0.extend(self.constants.iter().cloned());
+        if verbose::enabled() {
+            let label = format!("{} for `{}`", self.implementation, self.op);
+            return queue.timed(label, after, |after| plan.submit(queue, operands, after));
+        }
         plan.submit(queue, operands, after)
     }
 }

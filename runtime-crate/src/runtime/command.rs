@@ -88,12 +88,16 @@ impl<'a> Command<'a> {
 
     /// Runs after `events`, which may be of any queue and device. If one fails, this command is
     /// not run, and fails too.
-    pub fn after(mut self, events: &[Event]) -> Self {
+    pub fn after(self, events: &[Event]) -> Self {
+        self.follow(events, true)
+    }
+
+    pub(super) fn follow(mut self, events: &[Event], vital: bool) -> Self {
         let nodes = events.iter().filter_map(|event| event.node.clone());
         self.draft
             .entry
             .dependencies
-            .extend(nodes.map(|node| Dependency { node, vital: true }));
+            .extend(nodes.map(|node| Dependency { node, vital }));
         self
     }
 
@@ -212,18 +216,13 @@ impl<'a> Command<'a> {
     }
 
     /// Runs `task` with the executor of a native CPU queue.
+    #[cfg(cpu)]
     pub(crate) fn cpu_task(
         self,
         task: impl FnOnce(Executor) -> Result<()> + Send + 'static,
     ) -> Result<Event> {
         let executor = self.executor()?;
         self.host_task(move || task(executor))
-    }
-
-    /// [`Self::cpu_task`] on the calling thread, so that it may borrow.
-    pub(crate) fn cpu_task_blocking(self, task: impl FnOnce(Executor) -> Result<()>) -> Result<()> {
-        let executor = self.executor()?;
-        self.run_here(|| task(executor))
     }
 
     pub(super) fn executor(&self) -> Result<Executor> {

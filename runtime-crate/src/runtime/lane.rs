@@ -169,7 +169,7 @@ impl Lane {
             .iter()
             .rev()
             .take(count)
-            .for_each(|node| node.hold(block));
+            .for_each(|node| node.hold(block.clone()));
     }
 
     /// Waits for the commands so far, and gives the first failure that has reached nobody.

@@ -20,6 +20,7 @@ mod pool;
 mod queue;
 mod range;
 mod selector;
+mod stopwatch;
 mod transfer;
 
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -41,8 +41,9 @@ pub(super) struct Origin {
 
 /// What must outlive the command.
 #[derive(Default)]
-pub(super) struct Held {
-    pub(super) blocks: Vec<Arc<dyn Block>>,
+struct Held {
+    _blocks: Vec<Arc<dyn Block>>,
+    others: Vec<Box<dyn Send>>,
     _operation: Option<Operation>,
     _waits: Vec<Arc<dyn Signal>>,
     _stream: Option<Arc<dyn Stream>>,
@@ -125,7 +126,7 @@ impl Node {
             stage: Stage::Running(thread_mark()),
             dependents: Vec::new(),
             held: Held {
-                blocks,
+                _blocks: blocks,
                 ..Held::default()
             },
             sleepers: 0,
@@ -400,10 +401,11 @@ impl Node {
         lock(&self.state).is_on_host()
     }
 
-    pub(super) fn hold(&self, block: &Arc<dyn Block>) {
+    /// Drops `value` when the command is done.
+    pub(super) fn hold(&self, value: impl Send + 'static) {
         let mut state = lock(&self.state);
         if !matches!(state.stage, Stage::Done(_)) {
-            state.held.blocks.push(block.clone());
+            state.held.others.push(Box::new(value));
         }
     }
 
