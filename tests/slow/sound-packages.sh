@@ -1,39 +1,30 @@
 #!/bin/bash
 # `check` raises no error on Debian's own library packages.
-#   tests/slow/sound-packages.sh [DEV-PACKAGE...]
+#   tests/slow/sound-packages.sh [PATTERN]
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 need_apt binutils cmake g++ libclang-dev make pkgconf
 cargo build --quiet --package debflavor
 binary=${CARGO_TARGET_DIR:-$ROOT/target}/debug/debflavor
+mapfile -t families < <(grep -v '^#' tests/hosts/sound-packages.txt | grep -E -- "${1-}")
 
-# Prints a package, and all that it depends on in its own version.
-family() {
-    local record version sibling
-    echo "$1"
-    record=$(apt-cache show --no-all-versions "$1")
-    version=$(sed -n 's/^Version: //p' <<<"$record")
-    for sibling in $(sed -n 's/^Depends: //p' <<<"$record" | tr ',' '\n' | grep -F "(= $version)" | awk '{ print $1 }'); do
-        [[ " ${*:2} " == *" $sibling "* ]] || family "$sibling" "$@"
-    done
-}
+mkdir -p "$CACHE/sound"
+cd "$CACHE/sound"
+# shellcheck disable=SC2048,SC2086 # one word for each package
+for name in ${families[*]}; do
+    compgen -G "${name}_*.deb" >/dev/null || echo "$name"
+done | xargs -r apt-get -qq -o APT::Sandbox::User="$(id -un)" download
 
-# shellcheck disable=SC2046 # one word for each package
-[ $# -gt 0 ] || set -- $(grep -v '^#' tests/hosts/sound-packages.txt)
 failed=0
-for name; do
-    folder=$CACHE/sound/$name
-    if [ ! -d "$folder" ]; then
-        mkdir -p "$folder.new"
-        family "$name" | sort -u | (cd "$folder.new" && xargs apt-get -qq -o APT::Sandbox::User="$(id -un)" download)
-        mv "$folder.new" "$folder"
-    fi
-    "$binary" -C "$folder" --quiet check --no-lintian . >"$folder/report" 2>&1 || {
-        cat "$folder/report"
+for family in "${families[@]}"; do
+    report=${family%% *}.report debs=()
+    for name in $family; do debs+=("$name"_*.deb); done
+    "$binary" --quiet check --no-lintian "${debs[@]}" >"$report" 2>&1 || {
+        cat "$report"
         failed=$((failed + 1))
     }
-    echo "$name: $(grep '^Audited' "$folder/report")"
+    echo "${family%% *}: $(grep '^Audited' "$report")"
 done
-echo "$(($# - failed)) passed, $failed failed"
+echo "$((${#families[@]} - failed)) passed, $failed failed"
 [ "$failed" = 0 ]
