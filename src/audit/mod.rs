@@ -43,8 +43,8 @@ pub struct Context<'a> {
     /// Files that hold the compilers' command lines, each with the name of its build.
     compiler_records: Vec<(String, PathBuf)>,
     lintian: bool,
-    /// The source package, which only lintian reads.
-    dsc: Option<PathBuf>,
+    /// The .changes that lists the packages with their source, which only lintian reads.
+    upload: Option<PathBuf>,
 }
 
 impl<'a> Context<'a> {
@@ -54,9 +54,16 @@ impl<'a> Context<'a> {
             plan,
             compiler_records: built.map(compiler_notes::records_in).unwrap_or_default(),
             lintian,
-            dsc: built.and_then(|it| files::list_with_extension(it, "dsc").ok()?.pop()),
+            upload: built.and_then(upload_in),
         }
     }
+}
+
+fn upload_in(folder: &Path) -> Option<PathBuf> {
+    let list = |extension| files::list_with_extension(folder, extension).unwrap_or_default();
+    list("dsc").pop()?;
+    let mut changes = list("changes").into_iter();
+    changes.find(|it| !package::file_name(it).ends_with("_source.changes"))
 }
 
 /// Audits the packages. Waivers are the caller's to apply.

@@ -15,7 +15,7 @@ pub struct Hint {
     pub context: String,
 }
 
-/// Checks .deb and .dsc files, with none of the user's settings.
+/// Checks .deb and .changes files, with none of the user's settings.
 pub fn run(files: &[PathBuf]) -> Result<Vec<Hint>> {
     let mut command = tool("lintian");
     command.args([

@@ -26,13 +26,23 @@ const FLAGS: [&str; 11] = [
     "--verbose",
 ];
 
+pub struct Target<'a> {
+    /// The chroot's release.
+    pub suite: &'a str,
+    /// Where the .changes sends an upload, which only the changelog may decide.
+    pub distribution: &'a str,
+}
+
 /// Builds every package of `dsc` in the chroot of the tarball `root`, and puts them in `out` with the
 /// source, the .buildinfo, a .changes for everything and one for a source-only upload.
 /// The paths are absolute. Returns what the build asks a person to review.
 pub fn build(
     root: &Path,
     dsc: &Path,
-    suite: &str,
+    Target {
+        suite,
+        distribution,
+    }: Target,
     profiles: &[String],
     out: &Path,
     log: &Path,
@@ -47,7 +57,7 @@ pub fn build(
         .args(["sh", "-c", include_str!("scripts/sbuild.sh"), "sbuild"])
         .args([root, dsc, out]);
     command.args(FLAGS).args([
-        format!("--dist={suite}"),
+        format!("--dist={distribution}"),
         format!("--jobs={}", system::cores()),
     ]);
     if !profiles.is_empty() {

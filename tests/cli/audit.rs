@@ -28,12 +28,24 @@ fn declared_functions_must_be_exported() {
     let cxx = "echo 'namespace foo { struct A { int kept(); int lost(int); private: A(const A&); void own(); }; }' >${header}pp
         printf '#include \"%s\"\\nint foo::A::kept() { return 0; }' ${header}pp >a.cc; compile $file libfoo.so.1 a.cc";
     errors(cxx, &["declared-not-exported foo::A::lost(int)"]);
+    let class = cxx.replace("int lost(int);", "}; struct B { B(int); ~B(); }; class C {");
+    let class = class.replace("private: A(const A&);", "\nprivate:");
+    let members = [
+        "declared-not-exported foo::B::B(int)",
+        "declared-not-exported foo::B::~B()",
+    ];
+    errors(&class, &members);
+    errors(
+        "echo 'int foo_a(void), foo_b(void);' >${header%/*}/forgotten.h",
+        &["declared-not-exported foo_a", "declared-not-exported foo_b"],
+    );
 }
 
 #[test]
 fn declarations_for_other_platforms_and_builds_are_no_errors() {
     let plant = r#"printf '%s\n' '#ifdef _WIN32' '#include <windows.h>' 'int foo_a(void);' '#endif' \
         'static inline int foo_b(void) { return 0; }' 'int foo_win32_c(void);' 'int foo_static(void);' \
+        'int foo_g(int);' '#define /* int */ foo_g(x) (x)' \
         '#ifndef FOO_OMIT_D' 'int foo_d(void);' '#endif' '' '/* Only available with FOO_E. */' 'int foo_e(void);' >>$header
         echo 'int foo_f(foo_unknown_t);' >${header%/*}/part.h
         echo 'int foo_static(void) { return 0; }' >s.c; cc -c s.c; ar rcs libfoo-dev/$lib/libfoo_extra.a s.o"#;

@@ -1,16 +1,19 @@
 # shellcheck shell=bash
-# Shared by the tests of `test`, `bundle`, `publish` and `doctor`. Sourcing it enters a scratch folder
-# whose name has a space and an accent.
+# Shared by the tests of `build --suite`, `test`, `bundle`, `publish` and `doctor`. Sourcing it enters
+# a scratch folder whose name has a space and an accent.
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+# shellcheck source=tests/upstreams/sources.sh
+. tests/upstreams/sources.sh
 
-cargo build --quiet --package debflavor
-BINARY=${CARGO_TARGET_DIR:-$ROOT/target}/debug/debflavor
+# DEBFLAVOR names another build to test, such as an installed one.
+[ -n "${DEBFLAVOR-}" ] || cargo build --quiet --package debflavor
+BINARY=${DEBFLAVOR:-${CARGO_TARGET_DIR:-$ROOT/target}/debug/debflavor}
 SCRATCH=$(mktemp -d /tmp/debflavor-test.XXXXXX)
 SUITE=$(sed -n s/^VERSION_CODENAME=//p /etc/os-release)
 chmod 755 "$SCRATCH"
-export SUITE GNUPGHOME=$SCRATCH/gnupg
+export SUITE GNUPGHOME=$SCRATCH/gnupg DEBFULLNAME="Test Maintainer" DEBEMAIL=maintainer@example.org
 trap 'gpgconf --kill gpg-agent 2>/dev/null; cd /; as_root rm -rf --one-file-system "$SCRATCH"' EXIT
 mkdir -m 700 "$GNUPGHOME"
 mkdir "$SCRATCH/mon café"
@@ -89,4 +92,37 @@ END
 stanza() {
     printf '%s\n' "Test-Command: $3" "Features: test-name=$1" "Restrictions: ${4:-allow-stderr}" \
         "Depends: libtiny-$2, tiny-examples, gcc, libc6-dev, pkgconf" '' >>debian/tests/control
+}
+
+# subject NAME FOLDER: a fresh source tree of greet, kissfft or primula, with its profiles and debian/.
+subject() {
+    case $1 in
+    greet) cp -R "$ROOT/tests/fixtures/greet" "$2" ;;
+    kissfft) unpack_upstream bookworm kissfft "$2" && debflavor -C "$2" --quiet init --recipe kissfft >/dev/null ;;
+    primula) mkdir "$2" && git -C "$ROOT" ls-files -z --cached --others --exclude-standard |
+        tar -C "$ROOT" --null --ignore-failed-read -T - -c | tar -C "$2" -x ;;
+    *) fail "there is no subject $1" ;;
+    esac
+    debflavor -C "$2" --quiet generate >/dev/null
+}
+
+# same_packages FOLDER FOLDER: both hold the same .debs, byte for byte.
+same_packages() {
+    compgen -G "$1/*.deb" >/dev/null || fail "$1 holds no package"
+    diff <(cd "$1" && sha256sum -- *.deb) <(cd "$2" && sha256sum -- *.deb) || fail "$1 and $2 differ"
+}
+
+# as_nobody SUBIDS ARGUMENT...: debflavor in $SCRATCH/user, run by an ordinary user with these subordinate ids.
+# BEFORE is a script for root to run first, in the same mount namespace, and EXTRA_GROUP a group to join.
+as_nobody() {
+    local roots=$SCRATCH/user-cache/debflavor/roots
+    as_root mkdir -p "$roots"
+    as_root chown -R nobody "$SCRATCH/user" "$SCRATCH/user-cache"
+    echo "$1" >"$SCRATCH/subids"
+    # shellcheck disable=SC2016 # the inner shell expands them
+    as_root unshare --mount sh -ec 'mount --bind "$0/subids" /etc/subuid; mount --bind "$0/subids" /etc/subgid
+        mount --bind -o ro "$1" "$2"; eval "$3"; group=$4; shift 4
+        setpriv --reuid=nobody --regid=nogroup --groups="$group" env -i PATH=/usr/bin:/bin \
+            XDG_CACHE_HOME="$0/user-cache" "$0/debflavor" -C "$0/user" "$@"' \
+        "$SCRATCH" "$CACHE/../debflavor/roots" "$roots" "${BEFORE-}" "${EXTRA_GROUP:-nogroup}" "${@:2}"
 }

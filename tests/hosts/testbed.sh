@@ -56,19 +56,8 @@ for signal in TERM KILL; do
 done
 
 step "an ordinary user, who is first told to get subordinate ids"
-mkdir -p "$SCRATCH/user/cache/debflavor/roots"
+mkdir "$SCRATCH/user"
 cp -r debs debian "$SCRATCH/user"
-tarball=$(debflavor doctor | grep -oE "/.*/$SUITE-[a-z0-9]*\.tar")
-touch "$SCRATCH/user/cache/debflavor/roots/${tarball##*/}"
-as_root chown -R nobody "$SCRATCH/user"
-as_nobody() {
-    echo "$1" >"$SCRATCH/subids"
-    # shellcheck disable=SC2016 # the inner shell expands them
-    as_root unshare --mount sh -ec 'mount --bind "$0/subids" /etc/subuid; mount --bind "$0/subids" /etc/subgid
-        mount --bind "$1" "$0/user/cache/debflavor/roots/${1##*/}"; shift
-        setpriv --reuid=nobody --regid=nogroup --clear-groups env -i PATH=/usr/bin:/bin \
-            XDG_CACHE_HOME="$0/user/cache" "$0/debflavor" -C "$0/user" "$@"' "$SCRATCH" "$tarball" "${@:2}"
-}
 exits 3 as_nobody other:100000:65536 test --debs debs
 says 'usermod --add-subuids 165536-231071 .* nobody'
 exits 0 as_nobody other:100000:65536 doctor

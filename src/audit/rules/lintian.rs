@@ -17,11 +17,10 @@ pub fn check(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
             apt::install_command(&["lintian"])
         ));
     }
-    let files: Vec<_> = debs
-        .iter()
-        .map(|deb| deb.path.clone())
-        .chain(context.dsc.clone())
-        .collect();
+    let files = match &context.upload {
+        Some(changes) => vec![changes.clone()],
+        None => debs.iter().map(|deb| deb.path.clone()).collect(),
+    };
     let hints = match lintian::run(&files) {
         Ok(hints) => hints,
         Err(error) => {

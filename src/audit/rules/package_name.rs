@@ -33,6 +33,11 @@ fn judge(package: &Package) -> Option<Finding> {
     let is_bundle = versioned.len() > 1 && !is_related(name, stem);
     let excuse = if package.deb.offers(&expected) {
         Some(format!("it provides {expected}"))
+    } else if stem.ends_with(|c: char| c.is_ascii_digit())
+        && name == stem.replace('_', "-")
+        && stem.contains('_')
+    {
+        Some("the library's own name holds a version, and the package has that name".to_owned())
     } else if !name.starts_with("lib") || is_bundle {
         Some("the package is not named after one library".to_owned())
     } else {

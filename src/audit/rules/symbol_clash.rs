@@ -45,7 +45,7 @@ fn strong(library: &Binary) -> BTreeMap<&str, &Symbol> {
     exports.map(|it| (it.name.as_str(), it)).collect()
 }
 
-fn judge(set: &Set, (first, a): Library, (second, b): Library) -> Option<Finding> {
+fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -> Option<Finding> {
     let (ours, theirs) = (strong(a), strong(b));
     let (mut shared, mut crossing) = (Vec::new(), Vec::new());
     for (name, x, y) in ours
@@ -67,7 +67,9 @@ fn judge(set: &Set, (first, a): Library, (second, b): Library) -> Option<Finding
         Rule::FlavorSymbolClash.error(first.name(), format!("{one} and {other}"), message)
     };
     let fix = "give each its own symbol version, link each with -Wl,-Bsymbolic-functions and hide its variables, or declare Conflicts";
-    let is_family = first.deb.source() == second.deb.source()
+    let brings = |a, b: &Package| set.closure(a).ours.iter().any(|it| it.name() == b.name());
+    let are_parts = brings(first, second) || brings(second, first);
+    let is_family = first.deb.source() == second.deb.source() && !are_parts
         || 2 * shared.len() >= ours.len().min(theirs.len());
     let strangers = (!is_family || is_part(set, a, b) || is_part(set, b, a))
         .then_some("they do not seem to be flavors of one library");

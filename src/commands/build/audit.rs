@@ -15,7 +15,7 @@ use crate::profile::schema::Waiver;
 use crate::ui;
 
 const FIRST_BUILD_REASON: &str =
-    "Upstream's own fault, found by the first build. Review: mend it, or say why it may stay.";
+    "Review: the first build found this. Mend it, or say why it may stay.";
 
 /// Keeps the compilers' command lines of a local build beside its packages.
 pub fn keep_records(workspace: &Workspace, builds: &[&Build], folder: &Path) -> Result<()> {

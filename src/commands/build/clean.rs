@@ -3,8 +3,10 @@
 use super::local::Job;
 use super::{Built, stocktaking};
 use crate::commands::debs::SUITE_STAMP;
+use crate::debian::changelog;
 use crate::error::Result;
 use crate::host::installed::Installed;
+use crate::host::workspace::MAX_DEBIAN_FILE_BYTES;
 use crate::host::{apt, export, files, process, roots, sbuild, source_package, vendor};
 use crate::profile::schema::{BuildSystem, Crates};
 
@@ -48,7 +50,13 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<Built> {
     let (fresh, folder) = (workspace.work("debs.new")?, workspace.work("debs")?);
     files::remove(&fresh)?;
     let log = workspace.work("build.log")?;
-    let reviews = sbuild::build(&root, &dsc, &plan.suite, &selection.profiles, &fresh, &log)?;
+    let changelog = files::read_text(&tree.join("debian/changelog"), MAX_DEBIAN_FILE_BYTES)?;
+    let entry = changelog::newest(&changelog);
+    let target = sbuild::Target {
+        suite: &plan.suite,
+        distribution: entry.as_ref().map_or(&plan.suite, |it| &it.distribution),
+    };
+    let reviews = sbuild::build(&root, &dsc, target, &selection.profiles, &fresh, &log)?;
     files::remove(&scratch)?;
     let changes = stocktaking::record(plan, &fresh, Default::default())?;
     files::write(&fresh.join(SUITE_STAMP), format!("{}\n", plan.suite))?;

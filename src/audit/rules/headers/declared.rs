@@ -20,6 +20,8 @@ const FIX: &str =
 /// So many absent functions in one header of an interface so large are taken for an optional part.
 const SMALLEST_PART: usize = 3;
 const LARGE_INTERFACE: usize = 50;
+/// In a smaller interface, a header or class of which nothing is exported has been forgotten.
+const SMALL_INTERFACE: usize = 12;
 
 pub fn check(
     set: &Set,
@@ -61,15 +63,17 @@ pub fn check(
         .map(|(_, it)| it.origin.header.as_str())
         .collect();
     let live_scopes: BTreeSet<Vec<String>> = exported().map(|(name, _)| scope(name)).collect();
+    let is_small = exported().count() < SMALL_INTERFACE;
     let mut findings = Vec::new();
-    for (name, missing) in by_header {
+    for (name, mut missing) in by_header {
         let Some(header) = headers.files.get(name) else {
             continue;
         };
         let package = owner(view, header);
         let text = package.text(&header.path);
         let lines: Vec<&str> = text.lines().collect();
-        let is_dead = !live_headers.is_empty() && !live_headers.contains(name);
+        missing.retain(|(symbol, it)| !excuses::is_out_of_reach(symbol, it, &lines));
+        let is_dead = !is_small && !live_headers.contains(name);
         let dead = (is_dead && missing.len() > 1).then(|| "nothing in its header is exported, so that is for another build, or for programs to define".to_owned());
         // With a plan, the maintainer knows which parts are on, and waives the rest.
         let is_part = set.plan.is_none()
@@ -90,7 +94,7 @@ pub fn check(
                     symbol,
                     declaration,
                     &lines,
-                    live_scopes.contains(&scope(symbol)),
+                    is_small || live_scopes.contains(&scope(symbol)),
                 )
             });
             let message = format!(

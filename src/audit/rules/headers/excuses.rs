@@ -61,6 +61,34 @@ pub fn of_header(name: &str) -> Option<String> {
     })
 }
 
+/// No program can name the symbol: it is a private member, or a macro stands in its place.
+pub fn is_out_of_reach(symbol: &str, declaration: &Declaration, lines: &[&str]) -> bool {
+    let scopes = qualified_name(symbol);
+    let replaces = |line: &&str| {
+        let code = line
+            .split("/*")
+            .map(|it| it.rsplit("*/").next().unwrap_or(it));
+        let code = code.collect::<Vec<_>>().join(" ");
+        let words: Vec<&str> = crate::abi::words(&code).collect();
+        matches!(&words[..], ["define", name, rest @ ..] if *name == symbol && !rest.contains(name))
+    };
+    scopes.len() > 1 && is_restricted(lines, declaration.origin.line as usize)
+        || lines.iter().filter(|it| it.contains(symbol)).any(replaces)
+}
+
+/// Before `= delete`, copying and allocation were forbidden by declaring them and no more.
+fn forbids(scopes: &[String], declaration: &Declaration) -> bool {
+    let [.., class, name] = scopes else {
+        return false;
+    };
+    let parameters = declaration.text.split_once('(').map_or("", |it| it.1);
+    let copies = name == class && crate::abi::words(parameters).any(|it| it == class);
+    copies
+        || ["operator=", "operator new", "operator delete"]
+            .iter()
+            .any(|it| name.starts_with(it))
+}
+
 /// `lines` are its header's. `has_exported_peers` is of its class or namespace.
 pub fn of_declaration(
     symbol: &str,
@@ -76,8 +104,6 @@ pub fn of_declaration(
             "`{word}` in its name says that it is for another platform"
         ));
     }
-    let is_special = name.starts_with("operator")
-        || scopes.len() > 1 && name.trim_start_matches('~') == scopes[scopes.len() - 2];
     let reason = if name.starts_with('_')
         || name.contains("__")
         || scopes[..scopes.len() - 1]
@@ -87,11 +113,11 @@ pub fn of_declaration(
         "its name says that it is not public".to_owned()
     } else if !declaration.text.contains('(') || declaration.text.contains(&format!("(*{name})")) {
         "it is a variable, which programs may be meant to define".to_owned()
-    } else if is_special
-        || scopes.len() > 1 && is_restricted(lines, line)
-        || scopes.len() > 1 && !has_exported_peers
-    {
-        "C++ declares such members only to forbid them, or for the library's own use".to_owned()
+    } else if forbids(&scopes, declaration) {
+        "C++ declares such members only to forbid them".to_owned()
+    } else if scopes.len() > 1 && !has_exported_peers {
+        "nothing of its class or namespace is exported, so that is for the library's own use"
+            .to_owned()
     } else if let Some(switch) =
         open_conditions(lines, line).find(|it| word_among(it, SWITCHES_OFF).is_some())
     {
@@ -168,15 +194,21 @@ fn comment_of(lines: &[&str], line: usize) -> String {
     words.collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
-/// Whether the last access label above a line shuts programs out.
+/// Whether the access label in force at a line shuts programs out.
 fn is_restricted(lines: &[&str], line: usize) -> bool {
-    let above = lines
-        .iter()
-        .take(line)
-        .rev()
-        .take_while(|it| !it.starts_with("};"));
-    let mut labels = above.filter_map(|it| Some(it.split_once(':')?.0.trim()));
-    labels
-        .find(|it| ["public", "protected", "private"].contains(it))
-        .is_some_and(|it| it != "public")
+    let access = |text: &&str| {
+        let code = text.split("//").next().unwrap_or_default().trim();
+        let first = code.split([' ', '\t', ':']).next()?;
+        let opens = !code.ends_with(';');
+        match first {
+            "public" | "protected" | "private"
+                if code[first.len()..].trim_start().starts_with(':') =>
+            {
+                Some(first != "public")
+            }
+            "class" | "struct" if opens && !text.starts_with([' ', '\t']) => Some(first == "class"),
+            _ => text.starts_with("};").then_some(false),
+        }
+    };
+    lines.iter().take(line).rev().find_map(access) == Some(true)
 }
