@@ -1,6 +1,6 @@
 #!/bin/bash
 # kissfft and primula from source to user: sbuild for each suite, lintian, a signed repository, a fresh root.
-#   tests/slow/sbuild.sh [SUBJECT [SUITE]]
+#   tests/slow/sbuild.sh [SUBJECT [SUITE [FLAVOR...]]]
 
 # shellcheck source=tests/hosts/lib.sh
 . "$(dirname "$0")/../hosts/lib.sh"
@@ -16,7 +16,7 @@ declare -A EXAMPLE=(
 release() {
     local name=$1 suite=$2 out=$PWD/$1-$2 examples
     step "$name builds for $suite, and this host's lintian accepts the upload"
-    exits 0 debflavor -C "$name" build --suite "$suite" --install-deps --out "$out"
+    exits 0 debflavor -C "$name" build --suite "$suite" --install-deps --out "$out" "${@:3}"
     says '^Audited .*: 0 errors, .* 0 waived'
     grep -E '^(warning|not checked|Audited)' "$SCRATCH/stdout"
     grep -q '^Architecture: source$' "$out"/*_source.changes || fail "there is no source-only upload"
@@ -43,7 +43,7 @@ release() {
 for name in ${1:-kissfft primula}; do
     subject "$name" "$name"
     for suite in ${2:-bookworm trixie}; do
-        release "$name" "$suite"
+        release "$name" "$suite" "${@:3}"
     done
 done
 

@@ -9,6 +9,9 @@ use crate::audit::set::Set;
 
 const LINKER_MARKERS: [&str; 6] = ["_init", "_fini", "_end", "_edata", "__bss_start", "__end__"];
 
+/// Larger libraries of one source that share only some names are its parts, such as a client and a server.
+const FEW_EXPORTS: usize = 20;
+
 type Library<'a> = (&'a Package, &'a Binary);
 
 pub fn check(set: &Set) -> Vec<Finding> {
@@ -69,8 +72,10 @@ fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -
     let fix = "give each its own symbol version, link each with -Wl,-Bsymbolic-functions and hide its variables, or declare Conflicts";
     let brings = |a, b: &Package| set.closure(a).ours.iter().any(|it| it.name() == b.name());
     let are_parts = brings(first, second) || brings(second, first);
-    let is_family = first.deb.source() == second.deb.source() && !are_parts
-        || 2 * shared.len() >= ours.len().min(theirs.len());
+    let fewest = ours.len().min(theirs.len());
+    let are_alike = 2 * ours.keys().filter(|it| theirs.contains_key(*it)).count() >= fewest;
+    let are_siblings = first.deb.source() == second.deb.source() && !are_parts;
+    let is_family = are_alike || are_siblings && (set.plan.is_some() || fewest < FEW_EXPORTS);
     let strangers = (!is_family || is_part(set, a, b) || is_part(set, b, a))
         .then_some("they do not seem to be flavors of one library");
     if !crossing.is_empty() {

@@ -86,7 +86,7 @@ fn forbids(scopes: &[String], declaration: &Declaration) -> bool {
     copies
         || ["operator=", "operator new", "operator delete"]
             .iter()
-            .any(|it| name.starts_with(it))
+            .any(|it| declaration.text.contains(it))
 }
 
 /// `lines` are its header's. `has_exported_peers` is of its class or namespace.
