@@ -2,6 +2,9 @@
 //
 // In a convolution (implicit GEMM) a batch is a group, m is an image and pixel, n is an output
 // channel, and k is a tap and input channel, channels fastest.
+//
+// In a strided deconvolution most taps fall between source pixels. So its pixels are sorted by phase,
+// their column and row modulo the stride: each phase is a batch, and k has only the taps that it meets.
 
 #define BATCH_RANK 4
 
@@ -38,7 +41,9 @@ typedef struct {
     int splits, split_k; // k is cut into `splits` ranges, whose sums `add_splits` combines
     int k_lanes;         // work-items that share a sum, in the skinny kernel
     int channels;
-    Window window;
+    Window window; // with the pixels and taps of one phase
+    int phased;    // the first two axes of the batch are phases
+    int all_pixels[2], all_taps[2];
     Factor a, b;
     Output out;
 } Plan;
@@ -89,6 +94,7 @@ INLINE Tile group_tile(PLAN Plan *plan, int tile_m, int tile_n) {
 typedef struct {
     int offset;
     Point pixel;
+    int first_tap[2];
 } Line;
 
 INLINE Line line_at(PLAN Plan *plan, bool is_a, const Tile tile, int index) {
@@ -97,6 +103,14 @@ INLINE Line line_at(PLAN Plan *plan, bool is_a, const Tile tile, int index) {
     // Lines past the end repeat the last one; their results are dropped.
     index = min(index, (is_a ? plan->m : plan->n) - 1);
     if (is_a && factor->windowed) line.pixel = take_point(&index, plan->window.result);
+    if (plan->phased) {
+        int batch = tile.batch;
+        UNROLL for (int axis = 0; axis < 2; axis++) {
+            const int phases = plan->batch_extent[axis], phase = take_digit(&batch, phases);
+            line.pixel.at[axis] = line.pixel.at[axis] * phases + phase;
+            line.first_tap[axis] = (uint)(phase - plan->window.padding[axis]) % phases;
+        }
+    }
     line.offset = (is_a ? tile.a_start : tile.b_start) + index * factor->line;
     return line;
 }
@@ -109,14 +123,33 @@ INLINE bool locate(PLAN Plan *plan, bool is_a, const Line line, int k, int *offs
         return true;
     }
     const int channel = take_digit(&k, plan->channels);
-    const Point tap = take_point(&k, plan->window.taps);
+    Point tap = take_point(&k, plan->window.taps);
+    bool inside = true;
+    if (plan->phased) UNROLL for (int axis = 0; axis < 2; axis++) {
+        tap.at[axis] = tap.at[axis] * plan->batch_extent[axis] + line.first_tap[axis];
+        inside &= tap.at[axis] < plan->all_taps[axis];
+    }
     Point point = tap;
-    const bool inside = !is_a || source_point(&plan->window, line.pixel, tap, &point);
+    if (is_a) inside &= source_point(&plan->window, line.pixel, tap, &point);
     *offset = line.offset + channel * factor->k + point_offset(point, factor->spatial);
     return inside;
 }
 
-INLINE_IF_BAKED void finish_sums(PLAN Output *out, const Target target, int row, int column, sum4 x) {
+// The last pixels of a phase may lie outside the result.
+INLINE bool is_surplus(PLAN Plan *plan, int row) {
+    int batch = row, pixel = take_digit(&batch, plan->m);
+    bool surplus = false;
+    UNROLL for (int axis = 0; axis < 2; axis++) {
+        const int phases = plan->batch_extent[axis];
+        const int at = take_digit(&pixel, plan->window.result[axis]) * phases + take_digit(&batch, phases);
+        surplus |= at >= plan->all_pixels[axis];
+    }
+    return surplus;
+}
+
+INLINE_IF_BAKED void finish_sums(PLAN Plan *plan, const Target target, int row, int column, sum4 x) {
+    if (plan->phased && is_surplus(plan, row)) return;
+    PLAN Output *out = &plan->out;
     const Quad quad = quad_at(out, row, column, 1);
 #ifdef INTEGER
     // A float would round sums above 2^24.
@@ -142,7 +175,7 @@ INLINE void deliver(PLAN Plan *plan, const Target target, global sum *partial_su
     if (m >= plan->m || n >= plan->n) return;
     const int row = tile.batch * plan->m + m;
     if (plan->splits > 1) *partial_quad(plan, partial_sums, tile.split, row, n) = x;
-    else finish_sums(&plan->out, target, row, n, x);
+    else finish_sums(plan, target, row, n, x);
 }
 
 #if defined CONTRACTION && WANTED(add_splits)
@@ -153,7 +186,8 @@ KERNEL(128) add_splits(PLAN_PARAMETER, RESULT_PARAMETERS) {
     const int column = 4 * take_digit(&row, divide_up(plan->n, 4));
     if (row >= plan->out.rows) return;
     sum4 total = 0;
-    for (int split = 0; split < plan->splits; split++) total += *partial_quad(plan, partial_sums, split, row, column);
-    finish_sums(&plan->out, target, row, column, total);
+    UNROLL_PARTLY_IF_BAKED for (int split = 0; split < plan->splits; split++)
+        total += *partial_quad(plan, partial_sums, split, row, column);
+    finish_sums(plan, target, row, column, total);
 }
 #endif

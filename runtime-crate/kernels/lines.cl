@@ -2,15 +2,18 @@
 //
 // A line is `rows_per_line` consecutive rows. With -DCACHED=n its n quads a member stay in registers,
 // so that memory is read once; otherwise each pass reads them again.
+//
+// A long line is cut into parts, and takes two launches: the second joins the statistics of the parts.
 
 enum { SOFTMAX = 1, LOG_SOFTMAX, CENTRED_NORM, RMS_NORM };
+enum { WHOLE_LINES, MEASURE_PARTS, FINISH_PARTS };
 enum { AS_IS, NEGATED, ABSOLUTE, SQUARED, ROOT, MEAN };
 
 typedef struct {
-    int kind;
+    int kind, phase;
     int lines, rows_per_line;
     int quads;        // in a line
-    int parts, turns; // a reduction may cut a line into parts; each member takes `turns` quads
+    int parts, turns; // each member takes `turns` quads of a part
     int team_size, interleaved_teams, interleaved_quads;
     int length;       // elements in a line
     int epsilon;      // bits of a float
@@ -73,27 +76,53 @@ INLINE real join_quad(bool maximum, real total, real4 x, int count) {
         statement;                                                                                        \
     }
 
+// Runs `statement` for this work-item's share of the parts, with centre, total and length in `part`.
+#define FOR_EACH_PART(statement)                                                                          \
+    for (int i = share.team.member; i < plan->parts && share.line < plan->lines; i += plan->team_size) {  \
+        const real4 part = parts[i * plan->lines + share.line];                                           \
+        statement;                                                                                        \
+    }
+
+// The total of a part, had it been taken about `centre`.
+INLINE real recentred(bool softmax, real4 part, real centre) {
+    const real distance = part.x - centre;
+    if (softmax) return part.x == -INFINITY ? part.y : part.y * exp(distance);
+    return part.y + part.z * distance * distance;
+}
+
 #if WANTED(normalize_lines)
 // Two passes of statistics, then the results. `dst` may be `src`.
-KERNEL(ITEMS) normalize_lines(PLAN_PARAMETER, global const void *src, TARGET_PARAMETERS) {
+KERNEL(ITEMS) normalize_lines(PLAN_PARAMETER, global const void *src, global real4 *parts, TARGET_PARAMETERS) {
     OPEN_PLAN;
     OPEN_TARGET;
     local real scratch[ITEMS];
     const Share share = own_share(plan);
     const bool softmax = plan->kind <= LOG_SOFTMAX;
+    const bool measuring = plan->phase == MEASURE_PARTS, finishing = plan->phase == FINISH_PARTS;
 #ifdef CACHED
     real4 cache[CACHED];
     TURNS cache[turn] = read_turn(plan, src, turn_quad(plan, share, turn));
 #endif
 
-    real centre = softmax ? -INFINITY : 0;
-    if (plan->kind != RMS_NORM) FOR_EACH_QUAD(centre = join_quad(softmax, centre, x, quad.count))
+    real centre = softmax ? -INFINITY : 0, length = 0;
+    if (finishing) FOR_EACH_PART(centre = join(softmax, centre, softmax ? part.x : part.x * part.z))
+    else if (plan->kind != RMS_NORM) FOR_EACH_QUAD(centre = join_quad(softmax, centre, x, quad.count); length += quad.count)
     centre = team_join(softmax, share.team, scratch, centre);
-    if (!softmax) centre /= plan->length;
+    length = measuring && plan->kind == CENTRED_NORM ? team_join(false, share.team, scratch, length) : plan->length;
+    if (!softmax) centre /= length;
 
+    // A part that is all masked out must add zero, not NaN.
+    const real pivot = measuring && centre == -INFINITY ? 0 : centre;
     real total = 0;
-    FOR_EACH_QUAD(total = join_quad(false, total, softmax ? exp(x - centre) : (x - centre) * (x - centre), quad.count))
+    if (finishing) FOR_EACH_PART(total += recentred(softmax, part, centre))
+    else FOR_EACH_QUAD(total = join_quad(false, total, softmax ? exp(x - pivot) : (x - centre) * (x - centre), quad.count))
     total = team_join(false, share.team, scratch, total);
+    if (measuring) {
+        if (share.line < plan->lines && share.team.member == 0) {
+            parts[share.part * plan->lines + share.line] = (real4)(centre, total, length, 0);
+        }
+        return;
+    }
 
     const bool logarithm = plan->kind == LOG_SOFTMAX;
     const real factor = logarithm ? log(total) : softmax ? 1 / total : rsqrt(total / plan->length + as_float(plan->epsilon));

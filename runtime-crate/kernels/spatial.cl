@@ -27,24 +27,27 @@ DEFINE_PLAN
 typedef struct {
     Quad quad;
     Point pixel;
-    int image;
+    int image, row;
 } Place;
 
+// With -DSTRIP=n a work-item takes n pixels, one below another, and its place is the first.
+#ifndef STRIP
+#define STRIP 1
+#endif
+
 INLINE bool own_place(PLAN Plan *plan, Place *place) {
-    const int quads = divide_up(plan->out.columns, 4), pixels = plan->window.result[0] * plan->window.result[1] * plan->window.result[2];
-    int row = get_global_id(0), index;
-    if (row >= plan->out.rows * quads) return false;
-    if (plan->pixels_first) {
-        const int pixel = take_digit(&row, pixels);
-        index = take_digit(&row, quads);
-        row = row * pixels + pixel;
-    } else {
-        index = take_digit(&row, quads);
-    }
-    place->quad = quad_at(&plan->out, row, 4 * index, 1);
-    place->pixel = take_point(&row, plan->window.result);
-    place->image = row;
-    return true;
+    PLAN int *result = plan->window.result;
+    const int quads = divide_up(plan->out.columns, 4), strips = divide_up(result[1], STRIP);
+    int number = get_global_id(0), index = 0;
+    if (!plan->pixels_first) index = take_digit(&number, quads);
+    const int x = take_digit(&number, result[0]), y = take_digit(&number, strips) * STRIP, z = take_digit(&number, result[2]);
+    if (plan->pixels_first) index = take_digit(&number, quads);
+    const Point pixel = {{x, y, z}};
+    place->row = ((number * result[2] + z) * result[1] + y) * result[0] + x;
+    place->quad = quad_at(&plan->out, place->row, 4 * index, 1);
+    place->pixel = pixel;
+    place->image = number;
+    return place->row < plan->out.rows;
 }
 
 INLINE real4 read_channels(PLAN Image *image, global const void *from, int at, int stride, int count) {
@@ -150,5 +153,39 @@ KERNEL(ITEMS) convolve(PLAN_PARAMETER, global const void *restrict src, global c
         }
     }
     finish(&plan->out, target, place.quad, total);
+}
+#endif
+
+#if STRIP > 1
+// Depthwise convolution. The windows of a strip overlap, in SPAN source pixels for each column of taps.
+KERNEL(ITEMS) convolve_strips(PLAN_PARAMETER, global const void *restrict src, global const void *restrict weights, TARGET_PARAMETERS) {
+    OPEN_PLAN;
+    OPEN_TARGET;
+    PLAN Window *window = &plan->window;
+    Place place;
+    if (!own_place(plan, &place)) return;
+    real4 totals[STRIP];
+    UNROLL for (int i = 0; i < STRIP; i++) totals[i] = 0;
+    UNROLL_PARTLY_IF_BAKED for (int column = 0; column < window->taps[0] * window->taps[2]; column++) {
+        Point tap = {{column % window->taps[0], 0, column / window->taps[0]}};
+        real4 x[SPAN];
+        // The host ensures that taps are one row apart.
+        UNROLL for (tap.at[1] = 0; tap.at[1] < SPAN; tap.at[1]++) {
+            Point point;
+            const bool inside = source_point(window, place.pixel, tap, &point);
+            x[tap.at[1]] = inside ? read_pixel(plan, src, place, point) - plan->src.zero_point : 0;
+        }
+        UNROLL for (tap.at[1] = 0; tap.at[1] < window->taps[1]; tap.at[1]++) {
+            const int at = place.quad.column * plan->weights.outer + point_offset(tap, plan->weights.spatial);
+            const real4 weight = read_channels(&plan->weights, weights, at, plan->weights.outer, place.quad.count);
+            UNROLL for (int i = 0; i < STRIP; i++) {
+                totals[i] = fma(x[i * window->stride[1] + tap.at[1]], weight - plan->weights.zero_point, totals[i]);
+            }
+        }
+    }
+    UNROLL for (int i = 0; i < STRIP; i++) {
+        if (place.pixel.at[1] + i >= window->result[1]) break;
+        finish(&plan->out, target, quad_at(&plan->out, place.row + i * window->result[0], place.quad.column, 1), totals[i]);
+    }
 }
 #endif

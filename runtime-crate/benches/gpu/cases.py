@@ -22,6 +22,7 @@ RESNET_50 = [
 GEMM_SHAPES = [
     (4096, 4096, 4096), (1024, 1024, 1024), (4095, 4097, 4093), (3000, 3000, 3000), (1000, 1000, 1000),
     (256, 256, 256), (1, 8192, 8192), (12, 8192, 4096), (64, 8192, 4096), (8192, 8, 4096), (128, 128, 32768),
+    (512, 3072, 768), (2048, 2048, 2048), (8192, 8192, 128), (100000, 48, 96),
 ]  # fmt: skip
 
 
@@ -49,8 +50,8 @@ GOALS = [
     Goal("gemm f32 4096x4096x4096", "cuBLAS", 0.85, 0.6),
     Goal("gemm bf16 4096x4096x4096", "cuBLAS", 0.65, 0.35),
     Goal("resnet-50", "cuDNN", 0.5, 0.25),
-    Goal("softmax", "PyTorch", 1.1, 0.9),
-    Goal("layer norm", "PyTorch", 1.2, 0.9),
+    Goal("softmax f32", "PyTorch", 1.1, 0.9),
+    Goal("layer norm f32", "PyTorch", 1.2, 0.9),
     Goal("eltwise", "copy", 0.95, 0.85),
     Goal("spmv stencil", "cuSPARSE", 1.0, 0.8),
 ]
@@ -82,10 +83,21 @@ def convolution(name: str, layer: tuple[int, ...], kind: str = "bf16", order: st
     )
 
 
+def deconvolution(kind: str, inputs: int, side: int, outputs: int) -> Case:
+    """Doubles the side."""
+    return Case(
+        f"deconv {kind} {inputs}x{side}x{side} to {outputs}, 4x4/2",
+        f"deconvolution src={kind}:{BATCH}x{inputs}x{side}x{side}:acdb weights={kind}:{outputs}x{inputs}x4x4:acdb "
+        f"dst={kind}:{BATCH}x{outputs}x{2 * side}x{2 * side}:acdb strides=2x2 pad=1x1",
+        ("deconvolution", kind, BATCH, inputs, side, outputs),
+        ("cuDNN",),
+    )
+
+
 def streaming(name: str, operation: str, src: str, dst: str = "", fields: str = "") -> Case:
     """Memory-bound work. `name` is a key of `STREAMING` in peers.py."""
     problem = f"{operation} src={src} dst={dst or src} {fields}".strip()
-    return Case(f"other: {name} {src}", problem, ("streaming", name, src), ("PyTorch",))
+    return Case(f"{name}, {src}", problem, ("streaming", name, src), ("PyTorch",))
 
 
 def sparse(name: str, size: int, columns: int = 1) -> Case:
@@ -102,6 +114,10 @@ def other_cases() -> list[Case]:
         convolution("conv f32 NCHW", (256, 56, 64, 1, 1), "f32", "abcd"),
         convolution("conv bf16 NCHW", (128, 28, 128, 3, 1), "bf16", "abcd"),
         convolution("conv depthwise", (144, 56, 144, 3, 1), groups=144),
+        convolution("conv depthwise f32 NCHW", (144, 56, 144, 3, 1), "f32", "abcd", 144),
+        convolution("conv depthwise", (384, 14, 384, 7, 1), groups=384),
+        convolution("conv bf16", (40, 37, 100, 5, 1)),
+        *(deconvolution(kind, 256, 16, 128) for kind in ("bf16", "f32")),
         convolution("conv 32 groups", (256, 28, 256, 3, 1), groups=32),
         *(
             streaming("softmax", "softmax", src, fields="axis=1")
@@ -110,6 +126,10 @@ def other_cases() -> list[Case]:
         streaming("softmax of columns", "softmax", "f32:4096x4096", fields="axis=0"),
         *(streaming("layer norm", "layer_norm", src, fields=norm) for src in ("bf16:32768x768", "f32:2048x12288")),
         streaming("group norm", "group_norm", "f32:8x320x64x64", fields=f"{norm} groups=32"),
+        streaming("group norm", "group_norm", "bf16:1x128x256x256:acdb", fields=f"{norm} groups=32"),
+        streaming("batch norm", "batch_norm", f"f32:{image}", fields=norm),
+        streaming("add a row", "binary", "f32:8191x4095", fields="kind=add src1=f32:4095"),
+        streaming("bilinear", "resampling", "f32:8x64x64x64", "f32:8x64x128x128", "kind=linear"),
         streaming("gelu", "eltwise", "bf16:8192x4096", fields="kind=gelu_erf"),
         streaming("sum", "reduction", "f32:8192x4096", "f32:1x1", "kind=sum"),
         streaming("sum of columns", "reduction", "f32:8192x4096", "f32:1x4096", "kind=sum"),
@@ -122,15 +142,17 @@ def other_cases() -> list[Case]:
 
 
 def all_cases() -> list[Case]:
-    tensors = f"src=f32:{ROWS}x{COLUMNS} dst=f32:{ROWS}x{COLUMNS}"
+    tensor = f"f32:{ROWS}x{COLUMNS}"
+    tensors = f"src={tensor} dst={tensor}"
     norm = f"layer_norm {tensors} epsilon=0.00001 scale=true shift=true"
     return [
         *(gemm(kind, *shape) for kind in ("f32", "bf16") for shape in GEMM_SHAPES),
         *(gemm(kind, 4096, 4096, 4096) for kind in ("f16", "tf32", "s8")),
+        gemm("f64", 2048, 2048, 2048),
         *(gemm(kind, *shape) for kind in ("f32", "bf16") for shape in ((128, 128, 64, 384), (8, 8, 8, 16384))),
         *(convolution("resnet-50", layer) for layer in RESNET_50),
-        Case("softmax", f"softmax {tensors} axis=1", ("softmax", ROWS, COLUMNS), ("PyTorch",)),
-        Case("layer norm", norm, ("layer_norm", ROWS, COLUMNS), ("PyTorch",)),
+        Case(f"softmax f32 {ROWS}x{COLUMNS}", f"softmax {tensors} axis=1", ("streaming", "softmax", tensor), ("PyTorch",)),
+        Case(f"layer norm f32 {ROWS}x{COLUMNS}", norm, ("streaming", "layer norm", tensor), ("PyTorch",)),
         Case("eltwise relu", f"eltwise kind=relu {tensors}", ("copy", ROWS, COLUMNS), ("copy",)),
         sparse("stencil", STENCIL_SIDE),
         *other_cases(),

@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -21,7 +22,13 @@ from pathlib import Path
 from cases import GOALS, Case, all_cases
 
 CRATE = Path(__file__).resolve().parents[2]
-PATHS = {"nvidia": "PRIMULA_GPU_NVIDIA=on", "portable": "PRIMULA_GPU_NVIDIA=off"}
+START = time.monotonic()
+PATHS = {
+    "nvidia": "PRIMULA_GPU_NVIDIA=on",
+    "portable": "PRIMULA_GPU_NVIDIA=off",
+    # The kernels that serve all problems, which are those that Level Zero gets.
+    "general": "PRIMULA_GPU_NVIDIA=off PRIMULA_GPU_SPECIALIZE=never",
+}
 
 
 @dataclass
@@ -41,6 +48,10 @@ class Row:
     def ratio(self, variant: str, peer: str) -> float | None:
         ours, theirs = self.ours[variant].seconds, self.peers[peer].seconds
         return theirs / ours if ours and theirs else None
+
+
+def progress(step: str) -> None:
+    print(f"[{time.monotonic() - START:.0f} s] {step}", file=sys.stderr)
 
 
 def build() -> str:
@@ -69,8 +80,10 @@ def run_ours(command: list[str], lines: list[str]) -> tuple[list[str], list[Timi
 def time_ours(program: str, jobs: list[tuple[Row, str, str]]) -> list[str]:
     lines = [f"{row.problem}; {settings}" for row, _, settings in jobs]
     workers = min(os.cpu_count() or 1, len(lines))
+    progress(f"compiling {len(lines)} variants")
     with ThreadPoolExecutor(workers) as pool:
         list(pool.map(lambda first: run_ours([program, "--prepare"], lines[first::workers]), range(workers)))
+    progress("timing primula")
     device, timings = run_ours([program], lines)
     for (row, variant, _), timing in zip(jobs, timings):
         row.ours[variant] = timing
@@ -79,6 +92,7 @@ def time_ours(program: str, jobs: list[tuple[Row, str, str]]) -> list[str]:
 
 def time_peer(case: Case, peer: str) -> Timing:
     function, *arguments = case.work
+    progress(f"timing {peer}: {case.name}")
     try:
         module = importlib.import_module("clblast" if peer == "CLBlast" else "peers")
         return Timing(getattr(module, str(function))(*arguments))
@@ -121,7 +135,7 @@ def print_table(header: str, rows: list[list[object]]) -> None:
 
 def print_report(rows: list[Row], goals: list[dict[str, str | float | None]]) -> None:
     print_table(
-        "Case | Peer | Peer µs | NVIDIA path µs | Portable µs | NVIDIA ratio | Portable ratio",
+        "Case | Peer | Peer µs | NVIDIA path µs | Portable µs | General µs | NVIDIA ratio | Portable ratio | General ratio",
         [
             [row.name, peer, microseconds(timing)]
             + [microseconds(row.ours[path]) for path in PATHS]
@@ -133,7 +147,7 @@ def print_report(rows: list[Row], goals: list[dict[str, str | float | None]]) ->
     for row in (row for row in rows if len(row.ours) > len(PATHS)):
         ranked = sorted(row.ours.items(), key=lambda item: item[1].seconds or float("inf"))
         print_table(f"{row.name} | µs", [[variant, microseconds(timing)] for variant, timing in ranked])
-    print_table("Goal | Against | Target | Floor | NVIDIA path | Portable | Verdict", [[*goal.values()] for goal in goals])
+    print_table("Goal | Against | Target | Floor | NVIDIA path | Portable | General | Verdict", [[*goal.values()] for goal in goals])
 
 
 def main() -> int:
@@ -159,7 +173,10 @@ def main() -> int:
         settings = PATHS | {variant: f"PRIMULA_GPU_TUNE={variant}" for variant in swept}
         jobs += [(row, *variant) for variant in settings.items()]
     os.environ.setdefault("ONEAPI_DEVICE_SELECTOR", "opencl:gpu")
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor() as pool:
+        # PyTorch takes about as long to load as the kernels to compile. `time_peer` reports a failure.
+        if not options.no_peers:
+            pool.submit(importlib.import_module, "peers")
         os.environ.setdefault("PRIMULA_CACHE_DIR", cache)
         device, driver = time_ours(options.program or build(), jobs)
     for row, case in zip(rows, cases):

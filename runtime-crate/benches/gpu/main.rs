@@ -12,9 +12,9 @@ mod support;
 use std::error::Error;
 use std::time::Instant;
 
-use primula::op::Op;
-use primula::{Device, Event, Primitive, Queue};
-use support::{Case, Fill, Passing, Prepared};
+use primula::op::{Arg, Op};
+use primula::{Device, Event, Memory, Primitive, Queue};
+use support::{Case, Fill};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -47,6 +47,9 @@ fn main() -> Result<()> {
         };
         // A fault on the device spoils the context; the next line gets a new process.
         queue.upload(&[0_u8])?;
+        if let (Ok((seconds, _)), false) = (&outcome, prepare_only) {
+            eprintln!("{:10.1} µs  {line}", seconds * 1e6);
+        }
         match outcome {
             Ok((seconds, implementation)) => println!("{seconds:e}\t{implementation}"),
             Err(error) => println!("failed\t{}", error.to_string().replace('\n', " ")),
@@ -68,26 +71,48 @@ fn prepare(queue: &Queue, problem: &str) -> Result<(f64, String)> {
     ))
 }
 
-/// `last` keeps the data of a problem for its next variant.
-fn measure(
-    queue: &Queue,
-    problem: &str,
-    last: &mut Option<(String, Case)>,
-) -> Result<(f64, String)> {
-    let known = last.take().filter(|(known, _)| known == problem);
-    let (_, case) = last.insert(known.unwrap_or_else(|| {
+/// A problem whose operands stay on the device for all of its variants.
+struct Loaded {
+    problem: String,
+    case: Case,
+    memory: Vec<(Arg, Memory)>,
+    result: Vec<u8>,
+}
+
+impl Loaded {
+    fn new(queue: &Queue, problem: &str) -> Result<Self> {
         let case = matrices::case(problem).unwrap_or_else(|| Case::new(problem, Fill::Ordinary));
-        (problem.into(), case)
-    }));
-    let passing = Passing {
-        constant_weights: matches!(case.op, Op::Convolution(_)),
-        ..Passing::default()
+        let upload = |(arg, bytes): &(Arg, Vec<u8>)| Ok((*arg, queue.upload(bytes)?));
+        Ok(Self {
+            problem: problem.into(),
+            memory: case.operands.iter().map(upload).collect::<Result<_>>()?,
+            result: vec![0; case.bytes(Arg::Dst).len()],
+            case,
+        })
+    }
+}
+
+fn measure(queue: &Queue, problem: &str, last: &mut Option<Loaded>) -> Result<(f64, String)> {
+    let Loaded {
+        case,
+        memory,
+        result,
+        ..
+    } = match last.take().filter(|it| it.problem == problem) {
+        Some(known) => last.insert(known),
+        None => last.insert(Loaded::new(queue, problem)?),
     };
-    let prepared = Prepared::new(queue, case, passing)?;
-    case.verify_sample(&prepared.run(queue)?, CHECKED_RESULTS)?;
-    let operands = prepared.operands();
-    let seconds = time(|| prepared.primitive.execute(queue, &operands, &[]))?;
-    Ok((seconds, prepared.primitive.implementation().to_owned()))
+    let (constants, operands): (Vec<_>, Vec<_>) = memory
+        .iter()
+        .map(|(arg, memory)| (*arg, memory))
+        .partition(|(arg, _)| matches!(arg, Arg::RowOffsets | Arg::ColumnIndices));
+    let primitive = Primitive::with_constants(queue, case.op.clone(), &constants)?;
+    let (_, dst) = operands.last().expect("every operation has a result");
+    queue.write(dst, case.bytes(Arg::Dst))?;
+    let seconds = time(|| primitive.execute(queue, &operands, &[]))?;
+    queue.read(dst, result)?;
+    case.verify_sample(result, CHECKED_RESULTS)?;
+    Ok((seconds, primitive.implementation().to_owned()))
 }
 
 /// The median over rounds of submissions one after another, by the host's clock.

@@ -9,7 +9,10 @@ import torch.nn.functional as functional
 ROUND_SECONDS = 0.004
 ROUNDS = 5
 
-TYPES = {"f32": torch.float32, "tf32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "s8": torch.int8}
+TYPES = {
+    "f64": torch.float64, "f32": torch.float32, "tf32": torch.float32,
+    "bf16": torch.bfloat16, "f16": torch.float16, "s8": torch.int8,
+}  # fmt: skip
 LAYOUTS = {"abcd": torch.contiguous_format, "acdb": torch.channels_last}
 
 # Each takes the source, and a vector as long as its second dimension.
@@ -18,6 +21,9 @@ STREAMING: dict[str, Callable[[torch.Tensor, torch.Tensor], object]] = {
     "softmax of columns": lambda x, _: torch.softmax(x, 0),
     "layer norm": lambda x, vector: functional.layer_norm(x, vector.shape, vector, vector),
     "group norm": lambda x, vector: functional.group_norm(x, 32, vector, vector),
+    "batch norm": lambda x, vector: functional.batch_norm(x, vector, vector, vector, vector),
+    "add a row": lambda x, vector: x + vector,
+    "bilinear": lambda x, _: functional.interpolate(x, scale_factor=2, mode="bilinear"),
     "gelu": lambda x, _: functional.gelu(x),
     "sum": lambda x, _: x.sum(),
     "sum of columns": lambda x, _: x.sum(0),
@@ -75,22 +81,20 @@ def convolution(kind: str, order: str, groups: int, batch: int, *layer: int) -> 
     return time(lambda: functional.conv2d(src, weights, stride=stride, padding=kernel // 2, groups=groups))
 
 
+def deconvolution(kind: str, batch: int, inputs: int, side: int, outputs: int) -> float:
+    src, weights = (
+        random(*shape, dtype=TYPES[kind]).contiguous(memory_format=torch.channels_last)
+        for shape in ((batch, inputs, side, side), (inputs, outputs, 4, 4))
+    )
+    return time(lambda: functional.conv_transpose2d(src, weights, stride=2, padding=1))
+
+
 def streaming(name: str, tensor: str) -> float:
     kind, sizes, *order = tensor.split(":")
     src = random(*map(int, sizes.split("x")), dtype=TYPES[kind])
     src = src.contiguous(memory_format=LAYOUTS[order[0] if order else "abcd"])
-    vector = random(src.shape[1], dtype=src.dtype)
+    vector = random(src.shape[1], dtype=src.dtype).abs()
     return time(lambda: STREAMING[name](src, vector))
-
-
-def softmax(rows: int, columns: int) -> float:
-    src = random(rows, columns)
-    return time(lambda: torch.softmax(src, 1))
-
-
-def layer_norm(rows: int, columns: int) -> float:
-    src, scale, shift = random(rows, columns), random(columns), random(columns)
-    return time(lambda: functional.layer_norm(src, (columns,), scale, shift))
 
 
 def copy(rows: int, columns: int) -> float:

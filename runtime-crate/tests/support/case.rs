@@ -6,6 +6,8 @@ use super::Random;
 
 /// What lies between and after the elements of a tensor: NaN in every floating-point type.
 const POISON: u8 = 0xff;
+/// Large tensors repeat after this prime number of elements, which is quicker than drawing them all.
+const PERIOD: usize = 500_009;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fill {
@@ -193,6 +195,13 @@ fn fill_tensor(
         fill == Fill::Special && data_type.is_float(),
         (desc.len() / 8).max(8),
     );
+    if desc.len() > PERIOD && bytes.len() == desc.len() * data_type.size() && !special {
+        let (first, rest) = bytes.split_at_mut(PERIOD * data_type.size());
+        (0..PERIOD).for_each(|i| data_type.write(first, i, random.real(low, high)));
+        return rest
+            .chunks_mut(first.len())
+            .for_each(|chunk| chunk.copy_from_slice(&first[..chunk.len()]));
+    }
     desc.for_each_index(|index| {
         let value = if special && random.one_in(rarity) {
             random.pick(&specials)

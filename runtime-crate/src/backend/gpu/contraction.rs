@@ -11,6 +11,8 @@ use crate::tensor::{DataType, TensorDesc};
 pub(super) const BATCH_RANK: usize = 4;
 /// The last dimension of a factor: `k` of a matmul, or the input channels of a group.
 pub(super) const CHANNELS: usize = 5;
+/// The axis of a convolution's batch that comes after the phases.
+const GROUPS: usize = 2;
 const ADD_SPLITS_ITEMS: usize = 128;
 
 mirror!(Factor {
@@ -35,6 +37,9 @@ mirror!(Plan {
     k_lanes: usize,
     channels: usize,
     window: Window,
+    phased: bool,
+    all_pixels: [usize; 2],
+    all_taps: [usize; 2],
     a: Factor,
     b: Factor,
     out: Output,
@@ -82,6 +87,8 @@ pub(super) struct Contraction {
     pub b: Tensor,
     pub zero_points: [i32; 2],
     pub window: Option<Window>,
+    /// Into how many phases the columns and the rows of a deconvolution are sorted.
+    phases: [usize; 2],
     dst: Tensor,
     walk: Walk,
     steps: Steps,
@@ -137,6 +144,7 @@ impl Contraction {
             b,
             zero_points: [a_zero, b_zero],
             window: None,
+            phases: [1; 2],
             dst: Tensor::operand(Arg::Dst, op.dst),
             walk: Walk {
                 column,
@@ -190,6 +198,26 @@ impl Contraction {
                 channels,
             ],
         );
+        let window = Window::new(op.axes(), op.transposed);
+        // The kernels number rows by six axes, and tensor cores subtract a zero point for every tap.
+        let may_sort =
+            (op.groups == 1 || window.result[2] == 1) && op.attributes.src.zero_point == 0;
+        let phases = [0, 1].map(|axis| match window.dilation[axis] {
+            -1 if may_sort && window.upsampling[axis] <= window.result[axis] => {
+                window.upsampling[axis]
+            }
+            _ => 1,
+        });
+        let mut rows: Vec<Axis> = pixel_axes(&op.dst).collect();
+        for (axis, count) in phases.into_iter().enumerate().filter(|it| it.1 > 1) {
+            let whole = rows[axis];
+            (rows[axis].extent, rows[axis].scale) = (whole.extent.div_ceil(count), count);
+            rows.push(Axis {
+                extent: count,
+                ..whole
+            });
+        }
+        rows.push(groups(1, outputs));
         Self {
             a: Tensor::operand(Arg::SRC, a),
             b: Tensor::operand(Arg::Weights, b),
@@ -197,11 +225,12 @@ impl Contraction {
                 op.attributes.src.zero_point,
                 op.attributes.weights.zero_point,
             ],
-            window: Some(Window::new(op.axes(), op.transposed)),
+            window: Some(window),
+            phases,
             dst: Tensor::operand(Arg::Dst, op.dst),
             walk: Walk {
                 column: within_group(1, outputs),
-                rows: pixel_axes(&op.dst).chain([groups(1, outputs)]).collect(),
+                rows,
             },
             steps: convolution_steps(recipe, op),
         }
@@ -270,7 +299,7 @@ impl Contraction {
         );
         self.window.is_some_and(|window| window.is_pointwise())
             && matches!(pixels[..], [axis] if axis.stride(&self.a.desc) == 1 && axis.extent.is_multiple_of(4))
-            && [a.line, a.k, a.batch[0]]
+            && [a.line, a.k, a.batch[GROUPS]]
                 .iter()
                 .all(|stride| stride.is_multiple_of(4))
     }
@@ -298,11 +327,17 @@ impl Contraction {
 
     fn describe_convolution(&self, window: Window, plan: &mut Plan) {
         let (a, b) = (&self.a.desc, &self.b.desc);
-        plan.window = window;
-        plan.m = a.dims()[0] * window.result.iter().product::<usize>();
-        plan.k *= window.taps.iter().product::<usize>();
-        plan.batch_extent[0] = b.dims()[0];
-        (plan.a.batch[0], plan.b.batch[0], plan.b.line) =
+        (plan.window, plan.phased) = (window, self.phases != [1; 2]);
+        for (axis, phases) in self.phases.into_iter().enumerate() {
+            (plan.all_pixels[axis], plan.all_taps[axis]) = (window.result[axis], window.taps[axis]);
+            plan.window.result[axis] = window.result[axis].div_ceil(phases);
+            plan.window.taps[axis] = window.taps[axis].div_ceil(phases);
+            plan.batch_extent[axis] = phases;
+        }
+        plan.m = a.dims()[0] * plan.window.result.iter().product::<usize>();
+        plan.k *= plan.window.taps.iter().product::<usize>();
+        plan.batch_extent[GROUPS] = b.dims()[0];
+        (plan.a.batch[GROUPS], plan.b.batch[GROUPS], plan.b.line) =
             (stride(a, 4), stride(b, 0), stride(b, 1));
         match single_stride(a, [3, 2, 1, 0]).filter(|_| window.is_pointwise()) {
             Some(line) => plan.a.line = line,
@@ -311,7 +346,7 @@ impl Contraction {
                     (true, stride(a, 0), [3, 2, 1].map(|axis| stride(a, axis)))
             }
         }
-        match single_stride(b, [5, 4, 3, 2]) {
+        match single_stride(b, [5, 4, 3, 2]).filter(|_| !plan.phased) {
             Some(k) => plan.b.k = k,
             None => {
                 (plan.b.windowed, plan.b.spatial) = (true, [4, 3, 2].map(|axis| stride(b, axis)))

@@ -3,7 +3,7 @@
 use super::map::scale_and_shift;
 use super::modules::Family;
 use super::output::{Axis, Output, Steps, Tensor, View, Walk, strided};
-use super::recipe::{Job, Recipe, real_arithmetic};
+use super::recipe::{Job, Launch, Recipe, Slot, real_arithmetic, vector_bytes};
 use super::words::mirror;
 use crate::Result;
 use crate::op::{Arg, NormalizationKind, Op, ReductionKind};
@@ -18,6 +18,10 @@ const LOG_SOFTMAX: i32 = 2;
 const CENTRED_NORM: i32 = 3;
 const RMS_NORM: i32 = 4;
 
+const WHOLE_LINES: i32 = 0;
+const MEASURE_PARTS: i32 = 1;
+const FINISH_PARTS: i32 = 2;
+
 const AS_IS: i32 = 0;
 const NEGATED: i32 = 1;
 const ABSOLUTE: i32 = 2;
@@ -27,6 +31,7 @@ const MEAN: i32 = 5;
 
 mirror!(Plan {
     kind: i32,
+    phase: i32,
     lines: usize,
     rows_per_line: usize,
     quads: usize,
@@ -92,7 +97,13 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         op => unreachable!("{op} has no lines"),
     };
     let src = Tensor::operand(Arg::SRC, src);
-    let mut lines = Lines::new(job, &src, &steps.descs_with(&[&src, &dst]), axes, false);
+    let mut lines = Lines::new(
+        job,
+        &src,
+        &steps.descs_with(&[&src, &dst]),
+        axes,
+        Cut::ToFitRegisters,
+    );
     let (out, operands) = lines.walk.output(job, &dst, &steps);
     lines.plan = Plan {
         kind,
@@ -101,10 +112,18 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         ..lines.plan
     };
     lines.plan.interleaved_quads = lines.plan.out.interleave_unless_vector(&lines.plan.src);
-    let launch = lines
-        .launch(job, "normalize_lines", &src, &dst)
-        .with_steps(operands);
-    recipe.launches.push(launch);
+    let (phases, parts): (&[i32], _) = match lines.plan.parts {
+        1 => (&[WHOLE_LINES], Slot::Null),
+        parts => (
+            &[MEASURE_PARTS, FINISH_PARTS],
+            recipe.scratch(parts * lines.plan.lines * vector_bytes(src.desc.data_type())),
+        ),
+    };
+    for &phase in phases {
+        lines.plan.phase = phase;
+        let launch = lines.launch(job, "normalize_lines", &src, &[parts, dst.slot]);
+        recipe.launches.push(launch.with_steps(operands.clone()));
+    }
     Ok(())
 }
 
@@ -146,7 +165,7 @@ pub(super) fn reduce(
     };
     let length = src.desc.len() / dst.desc.len();
     let dense = TensorDesc::new(DataType::F32, dst.desc.dims()).expect("the shape of dst");
-    let lines_of = |src: &Tensor, may_cut| {
+    let lines_of = |src: &Tensor, cut| {
         let reduced = |axis| dst.desc.dims()[axis] == 1;
         let line = Axis::in_memory_order(&src.desc, |axis| reduced(axis) && length > 0);
         let others = Axis::in_memory_order(&src.desc, |axis| !reduced(axis));
@@ -155,7 +174,7 @@ pub(super) fn reduce(
             src,
             &[src.desc, repeated(&dst.desc), repeated(&dense)],
             [line, others],
-            may_cut,
+            cut,
         )
     };
     let finish = |recipe: &mut Recipe,
@@ -189,10 +208,10 @@ pub(super) fn reduce(
         };
         recipe
             .launches
-            .push(lines.launch(job, "reduce_lines", src, &to));
+            .push(lines.launch(job, "reduce_lines", src, &[to.slot]));
     };
 
-    let lines = lines_of(&src, true);
+    let lines = lines_of(&src, Cut::ToFillDevice);
     let (parts, axis) = (lines.plan.parts, lines.walk.column.source);
     if parts == 1 {
         return finish(recipe, lines, &src, dst, [before, after]);
@@ -216,7 +235,7 @@ pub(super) fn reduce(
     );
     finish(
         recipe,
-        lines_of(&partial, false),
+        lines_of(&partial, Cut::Never),
         &partial,
         dst,
         [AS_IS, after],
@@ -227,6 +246,19 @@ pub(super) fn reduce(
 fn repeated(desc: &TensorDesc) -> TensorDesc {
     desc.broadcast_to(desc.dims())
         .expect("a tensor broadcasts to its own shape")
+}
+
+/// Why a line may be cut into parts, for several work-groups.
+#[derive(Clone, Copy, PartialEq)]
+enum Cut {
+    Never,
+    ToFillDevice,
+    ToFitRegisters,
+}
+
+/// How many quads of this tensor a work-item can keep in registers.
+fn cache_capacity(src: &Tensor) -> usize {
+    MAX_CACHED * 4 / src.desc.data_type().size().max(4)
 }
 
 /// Lines, shared out among teams of work-items.
@@ -244,7 +276,7 @@ impl Lines {
         src: &Tensor,
         tensors: &[TensorDesc],
         axes: [Vec<Axis>; 2],
-        may_cut: bool,
+        cut: Cut,
     ) -> Self {
         let [line, others] = axes.map(|axes| Axis::merged(axes, tensors));
         let mut walk = Walk::new(&line);
@@ -271,26 +303,34 @@ impl Lines {
         } else {
             ITEMS
         };
-        let items = if specialized {
-            job.settings
-                .tuned("items", (wanted * teams).clamp(ITEMS, largest))
-        } else {
-            ITEMS
+        let is_long = quads > largest / teams * cache_capacity(src);
+        let items = match (specialized, is_long && cut == Cut::ToFitRegisters) {
+            (false, _) => ITEMS,
+            (true, true) => job
+                .settings
+                .tuned("items", (ITEMS * teams.div_ceil(16)).min(largest)),
+            (true, false) => job
+                .settings
+                .tuned("items", (wanted * teams).clamp(ITEMS, largest)),
         };
         let team_size = wanted.min(items / teams);
-        let parts = if may_cut {
-            (2 * busy / (lines * team_size))
+        let parts = match cut {
+            Cut::ToFillDevice => (2 * busy / (lines * team_size))
                 .min(quads / (8 * team_size))
-                .max(1)
-        } else {
-            1
+                .max(1),
+            // Each part reads the statistics of all, which must stay the smaller job.
+            Cut::ToFitRegisters if is_long => {
+                quads.div_ceil(team_size * turns.max(4)).min(8 * team_size)
+            }
+            _ => 1,
         };
+        let turns = quads.div_ceil(parts * team_size);
         let plan = Plan {
             lines,
             rows_per_line,
             quads,
-            parts,
-            turns: quads.div_ceil(parts * team_size),
+            parts: quads.div_ceil(turns.max(1) * team_size).max(1),
+            turns,
             team_size,
             interleaved_teams: teams > 1,
             length: Axis::volume(&line),
@@ -310,8 +350,8 @@ impl Lines {
         job: &Job<'_>,
         kernel: &'static str,
         src: &Tensor,
-        dst: &Tensor,
-    ) -> super::recipe::Launch {
+        results: &[Slot],
+    ) -> Launch {
         let Self {
             plan,
             items,
@@ -322,11 +362,11 @@ impl Lines {
         let mut launch = job.launch(Family::Lines, arithmetic, kernel, *specialized);
         if *specialized {
             launch.define("ITEMS", items);
-            if (1..=MAX_CACHED * 4 / src.desc.data_type().size().max(4)).contains(&plan.turns) {
+            if (1..=cache_capacity(src)).contains(&plan.turns) {
                 launch.define("CACHED", plan.turns);
             }
         }
         let groups = plan.lines.div_ceil(items / plan.team_size) * plan.parts;
-        launch.over(plan, groups, *items, &[src.slot, dst.slot])
+        launch.over(plan, groups, *items, &[&[src.slot], results].concat())
     }
 }

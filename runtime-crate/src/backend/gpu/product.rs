@@ -129,7 +129,7 @@ fn choose_tile(
         items(*tile) <= info.max_work_group_size
             && 2 * tile.k * (tile.m + tile.n + 8) * sum_bytes <= info.local_memory
     };
-    let tiles = if specialized && arithmetic != Arithmetic::Double {
+    let tiles = if specialized {
         ROOMY
     } else {
         Tile::shipped(arithmetic)

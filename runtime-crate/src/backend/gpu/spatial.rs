@@ -1,7 +1,8 @@
 //! Plans what slides a window over an image: pooling, resampling, and convolution with tiny groups.
 
+use super::map::map;
 use super::modules::Family;
-use super::output::{Axis, Output, Steps, Tensor, Walk};
+use super::output::{Axis, Output, Steps, Tensor, Walk, strided};
 use super::recipe::{Job, Launch, Recipe, Slot, real_arithmetic, require};
 use super::words::mirror;
 use crate::Result;
@@ -11,6 +12,9 @@ use crate::tensor::{DataType, TensorDesc};
 const ITEMS: usize = 128;
 /// Sums of more 8-bit products than this may not be exact in a float.
 const MAX_INTEGER_TERMS: usize = 256;
+/// The pixels of a work-item of `convolve_strips`, and the most source pixels that it holds.
+const STRIP: usize = 4;
+const MAX_SPAN: usize = 16;
 
 mirror!(Window {
     source: [usize; 3],
@@ -59,14 +63,8 @@ impl Window {
 
 impl Image {
     /// Vectors run along the dimension `vector_axis`.
-    fn new(
-        job: &Job<'_>,
-        arg: Arg,
-        desc: &TensorDesc,
-        vector_axis: usize,
-        zero_point: i32,
-    ) -> Self {
-        let desc = desc.to_5d();
+    fn new(job: &Job<'_>, tensor: &Tensor, vector_axis: usize, zero_point: i32) -> Self {
+        let desc = tensor.desc.to_5d();
         let strides: [usize; 5] = std::array::from_fn(|axis| Axis::of(&desc, axis).stride(&desc));
         let in_fours = (0..5).all(|axis| {
             if axis == vector_axis {
@@ -76,7 +74,7 @@ impl Image {
             }
             .is_multiple_of(4)
         });
-        let vector = strides[vector_axis] == 1 && in_fours && job.is_aligned(Slot::Operand(arg));
+        let vector = strides[vector_axis] == 1 && in_fours && job.is_aligned(tensor.slot);
         let [outer, channel, depth, height, width] = strides;
         Self {
             data_type: Some(desc.data_type()),
@@ -132,10 +130,17 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     let plan = Plan {
         kind,
         window,
-        src: Image::new(job, Arg::SRC, src, 1, 0),
+        src: Image::new(job, &Tensor::operand(Arg::SRC, *src), 1, 0),
         ..Plan::default()
     };
-    let launch = launch(job, kernel, plan, &[Arg::SRC], &Steps::default());
+    let launch = launch(
+        job,
+        kernel,
+        plan,
+        &[Slot::Operand(Arg::SRC)],
+        &Steps::default(),
+        1,
+    );
     recipe.launches.push(Launch {
         step_operands: None,
         ..launch
@@ -157,37 +162,77 @@ pub(super) fn convolution(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
             || op.weights.len() / op.weights.dims()[0] <= MAX_INTEGER_TERMS,
         "its sums of 8-bit products would not be exact",
     )?;
+    let (src, window) = (
+        Tensor::operand(Arg::SRC, op.src),
+        Window::new(op.axes(), op.transposed),
+    );
+    let specialized = specializes(job, &window);
+    let weights = match specialized && op.src.strides()[1] == 1 {
+        true => with_outputs_innermost(job, recipe, &op.weights),
+        false => Tensor::operand(Arg::Weights, op.weights),
+    };
     let plan = Plan {
         group_inputs,
         group_outputs,
-        window: Window::new(op.axes(), op.transposed),
-        src: Image::new(job, Arg::SRC, &op.src, 1, op.attributes.src.zero_point),
-        weights: Image::new(
-            job,
-            Arg::Weights,
-            &op.weights,
-            0,
-            op.attributes.weights.zero_point,
-        ),
+        window,
+        src: Image::new(job, &src, 1, op.attributes.src.zero_point),
+        weights: Image::new(job, &weights, 0, op.attributes.weights.zero_point),
         ..Plan::default()
     };
-    let steps = convolution_steps(recipe, op);
-    recipe.launches.push(launch(
-        job,
-        "convolve",
-        plan,
-        &[Arg::SRC, Arg::Weights],
-        &steps,
-    ));
+    let (inputs, steps) = ([src.slot, weights.slot], convolution_steps(recipe, op));
+    let span = (STRIP - 1) * window.stride[1] + window.taps[1];
+    let has_strips = specialized
+        && group_inputs * group_outputs == 1
+        && window.dilation[1] == 1
+        && window.result[1] >= STRIP
+        && span <= MAX_SPAN;
+    recipe.launches.push(if has_strips {
+        let mut launch = launch(job, "convolve_strips", plan, &inputs, &steps, STRIP);
+        launch.define("STRIP", STRIP);
+        launch.define("SPAN", span);
+        launch
+    } else {
+        launch(job, "convolve", plan, &inputs, &steps, 1)
+    });
     Ok(())
+}
+
+/// The weights as work-items that take neighbouring channels read them best.
+fn with_outputs_innermost(job: &Job<'_>, recipe: &mut Recipe, desc: &TensorDesc) -> Tensor {
+    let given = Tensor::operand(Arg::Weights, *desc);
+    if desc.strides()[0] == 1 || desc.is_empty() {
+        return given;
+    }
+    let dims = desc.dims();
+    let strides: Vec<usize> = (0..dims.len())
+        .map(|axis| dims[..axis].iter().product())
+        .collect();
+    let packed = strided(desc.data_type(), dims, &strides);
+    let constant = job.constants.get(Arg::Weights).is_some();
+    let slot = recipe.computed(constant, packed.size_in_bytes(), |recipe, slot| {
+        map(
+            job,
+            recipe,
+            given,
+            Tensor::new(slot, packed),
+            &Steps::default(),
+        );
+    });
+    Tensor::new(slot, packed)
+}
+
+fn specializes(job: &Job<'_>, window: &Window) -> bool {
+    let taps = window.taps.iter().product::<usize>().max(1);
+    job.specializes(job.op.dst().len().saturating_mul(taps))
 }
 
 fn launch(
     job: &Job<'_>,
     kernel: &'static str,
     plan: Plan,
-    inputs: &[Arg],
+    inputs: &[Slot],
     steps: &Steps,
+    strip: usize,
 ) -> Launch {
     let dst = Tensor::operand(Arg::Dst, *job.op.dst());
     let rows = Axis::merged(pixel_axes(&dst.desc), &steps.descs_with(&[&dst]));
@@ -201,21 +246,14 @@ fn launch(
         out,
         ..plan
     };
-    let arguments: Vec<Slot> = inputs
-        .iter()
-        .map(|&arg| Slot::Operand(arg))
-        .chain([dst.slot])
-        .collect();
-    let work = dst
-        .desc
-        .len()
-        .saturating_mul(plan.window.taps.iter().product::<usize>().max(1));
+    let (arguments, height) = ([inputs, &[dst.slot]].concat(), plan.window.result[1]);
+    let items = walk.quads() / height * height.div_ceil(strip);
     job.launch(
         Family::Spatial,
         real_arithmetic(&[dst.desc.data_type()]),
         kernel,
-        job.specializes(work),
+        specializes(job, &plan.window),
     )
-    .over(&plan, walk.quads().div_ceil(ITEMS), ITEMS, &arguments)
+    .over(&plan, items.div_ceil(ITEMS), ITEMS, &arguments)
     .with_steps(operands)
 }
