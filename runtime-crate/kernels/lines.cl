@@ -28,6 +28,7 @@ DEFINE_PLAN
 typedef struct {
     Team team;
     int line, part;
+    Quad first; // of the line
 } Share;
 
 INLINE Share own_share(PLAN Plan *plan) {
@@ -36,16 +37,22 @@ INLINE Share own_share(PLAN Plan *plan) {
     int group = GROUP_ID;
     share.part = take_digit(&group, plan->parts);
     share.line = group * (ITEMS / plan->team_size) + share.team.number;
+    share.first = quad_at(&plan->out, share.line * plan->rows_per_line, 0, 1);
     return share;
 }
 
-// The quad of a turn; its count is zero if there is none.
-INLINE_IF_BAKED Quad turn_quad(PLAN Plan *plan, const Share share, int turn) {
-    int row = (share.part * plan->turns + turn) * plan->team_size + share.team.member;
-    const bool exists = share.line < plan->lines && row < plan->quads;
+INLINE_IF_BAKED Quad any_quad(PLAN Plan *plan, int line, int row) {
     const int index = take_digit(&row, divide_up(plan->out.columns, 4));
-    Quad quad = nth_quad(&plan->out, plan->interleaved_quads, share.line * plan->rows_per_line + row, index);
-    if (!exists) quad.count = 0;
+    return nth_quad(&plan->out, plan->interleaved_quads, line * plan->rows_per_line + row, index);
+}
+
+// The quad of a turn; its count is zero if there is none.
+INLINE Quad turn_quad(PLAN Plan *plan, const Share share, int turn) {
+    const int index = (share.part * plan->turns + turn) * plan->team_size + share.team.member;
+    Quad quad = share.first;
+    if (plan->rows_per_line == 1 && plan->src.vector) quad.column = 4 * index;
+    else quad = any_quad(plan, share.line, index);
+    if (share.line >= plan->lines || index >= plan->quads) quad.count = 0;
     return quad;
 }
 
@@ -152,7 +159,7 @@ KERNEL(ITEMS) reduce_lines(PLAN_PARAMETER, global const void *restrict src, glob
     if (team_join(false, share.team, scratch, nans) > 0) total = NAN;
     total = after == NEGATED ? -total : after == ROOT ? sqrt(total) : after == MEAN ? total / plan->length : total;
     if (share.line < plan->lines && share.team.member == 0) {
-        const int at = offset_of(&plan->out.view, quad_at(&plan->out, share.line * plan->rows_per_line, 0, 1));
+        const int at = offset_of(&plan->out.view, share.first);
         store1(plan->out.view.type, dst, at + share.part * plan->part_stride, total);
     }
 }

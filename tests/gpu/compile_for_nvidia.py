@@ -16,7 +16,7 @@ SM_90A_MARK = "//sm_90a "
 
 def to_ptx(compiler: CDLL, source: Path, target: str) -> str:
     text, log, ptx = source.read_bytes(), c_char_p(), c_char_p()
-    options = f"-w -m64 -cl-nv-arch {target} -cl-nv-cstd=CL1.2".encode()
+    options = f"-w -nv-m64 -cl-nv-arch {target} -cl-nv-cstd=CL1.2".encode()
     if compiler.NvCliCompileProgram(byref(c_char_p(text)), 1, byref(c_size_t(len(text))), options, byref(log), byref(ptx)):
         sys.exit(f"{source}:\n{(log.value or b'').decode()}")
     return (ptx.value or b"").decode()

@@ -45,9 +45,10 @@ INLINE void copy_along_k(PLAN Plan *plan, bool is_a, const Sources sources, cons
     const int lines = is_a ? plan->m : plan->n, tile_lines = is_a ? TILE_M : TILE_N;
     k += chunk * CHUNK;
     UNROLL for (int pass = 0; pass < tile_lines; pass += ROWS_PER_PASS) {
+        const int index = (is_a ? tile.m : tile.n) + row + pass;
         // Lines past the end only make results that are dropped.
-        if (lines < tile_lines && row + pass >= lines) break;
-        const Line line = line_at(plan, is_a, tile, (is_a ? tile.m : tile.n) + row + pass);
+        if (lines % tile_lines != 0 && index >= lines) continue;
+        const Line line = line_at(plan, is_a, tile, index);
         int offset;
         const bool inside = locate(plan, is_a, line, k, &offset) && (plan->k % TILE_K == 0 || k < plan->k);
         const bool padded = is_a && plan->a.zero_point != 0;
@@ -60,7 +61,8 @@ INLINE void copy_along_k(PLAN Plan *plan, bool is_a, const Sources sources, cons
 INLINE void copy_across(PLAN Plan *plan, const Sources sources, const Tile tile, int k, uint to) {
     const uint row = LOCAL_ID / 8u, chunk = LOCAL_ID % 8u;
     UNROLL for (int panel = 0; panel < TILE_N; panel += 64) {
-        const int n = min((int)(tile.n + panel + chunk * 8), (plan->n - 1) & ~7);
+        const int n = tile.n + panel + chunk * 8;
+        if (plan->n % TILE_N != 0 && n >= plan->n) continue;
         const Line line = line_at(plan, false, tile, n);
         UNROLL for (int pass = 0; pass < 64; pass += ROWS_PER_PASS) {
             const int at = k + row + pass;
@@ -88,6 +90,8 @@ INLINE void copy_slice(PLAN Plan *plan, const Sources sources, const Tile tile, 
 #define SUMS SUMS32(0)
 #elif TILE_N == 128
 #define SUMS SUMS32(0), SUMS32(32)
+#elif TILE_N == 192
+#define SUMS SUMS32(0), SUMS32(32), SUMS32(64)
 #else
 #define SUMS SUMS32(0), SUMS32(32), SUMS32(64), SUMS32(96)
 #endif

@@ -12,6 +12,7 @@ mod modules;
 #[cfg(test)]
 mod nvidia_tests;
 mod output;
+mod packing;
 mod pipeline;
 mod product;
 mod programs;

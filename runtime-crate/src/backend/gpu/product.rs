@@ -2,6 +2,7 @@
 
 use super::contraction::{Contraction, Plan};
 use super::modules::{Arithmetic, Family, Tile};
+use super::packing::pack_for_tiles;
 use super::recipe::{Job, Recipe, check_size, require};
 use crate::{Error, Result};
 
@@ -16,6 +17,10 @@ pub(super) fn skinny(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     require(
         plan.m <= 8 || plan.m * plan.n <= 256,
         "it is for at most 8 rows, or 256 results a batch",
+    )?;
+    require(
+        plan.a.along_k || plan.m == 1 || plan.m * plan.n <= 256,
+        "it would gather its few rows for every column",
     )?;
     if !plan.a.along_k {
         (plan.a.along_k, plan.a.vector) = (true, false);
@@ -54,9 +59,10 @@ pub(super) fn skinny(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
 }
 
 pub(super) fn tiled(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
-    let contraction = Contraction::new(job, recipe, true);
+    let mut contraction = Contraction::new(job, recipe, true);
+    let specialized = job.specializes(contraction.plan(job).products() / 16);
+    pack_for_tiles(job, recipe, &mut contraction, specialized)?;
     let (mut plan, arithmetic) = (contraction.plan(job), contraction.arithmetic());
-    let specialized = job.specializes(plan.products() / 16);
     let (mut tile, splits) = choose_tile(job, &plan, arithmetic, specialized)?;
     if specialized {
         let tuned = |name, own| job.settings.tuned(name, own);

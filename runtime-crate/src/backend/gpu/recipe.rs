@@ -79,6 +79,11 @@ impl Job<'_> {
         }
     }
 
+    /// Whether what is made from `slot` can be made once, in [`Recipe::setup`].
+    pub fn is_constant_weights(&self, slot: Slot) -> bool {
+        slot == Slot::Operand(Arg::Weights) && self.constants.get(Arg::Weights).is_some()
+    }
+
     /// A launch of `kernel`, still without plan, size or arguments.
     pub fn launch(
         &self,

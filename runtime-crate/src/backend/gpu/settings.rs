@@ -14,11 +14,12 @@ pub(super) enum Specialize {
 /// The choices of the planners that `PRIMULA_GPU_TUNE` can override, with their values.
 const KNOBS: &[(&str, &[usize])] = &[
     ("tile_m", &[16, 32, 64, 128, 192, 256]),
-    ("tile_n", &[32, 64, 128, 256]),
+    ("tile_n", &[32, 64, 128, 192, 256]),
     ("tile_k", &[8, 16, 32]),
     ("item_m", &[4, 8, 16]),
     ("item_n", &[4, 8, 16]),
     ("splits", &[1, 2, 3, 4, 6, 8, 12, 16, 32]),
+    ("pack", &[0, 1]),
     ("lanes", &[1, 2, 4, 8, 16, 32, 64, 128]),
     ("stages", &[2, 3, 4, 5, 6, 7, 8]),
     ("in_flight", &[0, 1]),

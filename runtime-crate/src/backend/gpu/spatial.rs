@@ -208,7 +208,7 @@ fn with_outputs_innermost(job: &Job<'_>, recipe: &mut Recipe, desc: &TensorDesc)
         .map(|axis| dims[..axis].iter().product())
         .collect();
     let packed = strided(desc.data_type(), dims, &strides);
-    let constant = job.constants.get(Arg::Weights).is_some();
+    let constant = job.is_constant_weights(given.slot);
     let slot = recipe.computed(constant, packed.size_in_bytes(), |recipe, slot| {
         map(
             job,

@@ -1,13 +1,13 @@
 //! Plans matmul and convolution on NVIDIA's tensor cores.
 
-use super::contraction::{BATCH_RANK, CHANNELS, Contraction, Factor, Plan};
+use super::contraction::{CHANNELS, Contraction, Factor, Plan};
 use super::lines::reduce;
-use super::map::map;
 use super::modules::Family;
-use super::output::{Steps, Tensor, strided};
+use super::output::{Tensor, strided};
+use super::packing::Packing;
 use super::recipe::{Job, Recipe, Slot, check_size, require};
-use crate::op::{Arg, ReductionKind};
-use crate::tensor::{DataType, TensorDesc};
+use crate::op::ReductionKind;
+use crate::tensor::DataType;
 use crate::{Error, Result};
 
 /// Bytes of one asynchronous copy, and of one line of a slice.
@@ -117,55 +117,25 @@ fn prepare_factors(
     let b_fits = (plan.b.along_k || size == 2 && !plan.b.windowed)
         && is_readable(&plan.b, plan.n)
         && zero_point == 0;
-    let constant = job.constants.get(Arg::Weights).is_some();
+    let constant = job.is_constant_weights(contraction.b.slot);
     require(
         b_fits || constant || plan.m > 8,
         "packing the weights would take longer than so few rows",
     )?;
 
-    let batch_rank = if contraction.window.is_some() {
-        0
-    } else {
-        BATCH_RANK
+    let packing = |tensor: &Tensor| Packing {
+        data_type: tensor.desc.data_type(),
+        width: chunk,
+        is_matmul: contraction.window.is_none(),
     };
-    let mut pack = |tensor: &mut Tensor, constant| -> Result<TensorDesc> {
-        // What is broadcast is packed once.
-        let repeats = (0..batch_rank).filter(|&axis| tensor.desc.strides()[axis] == 0);
-        let distinct = repeats.fold(tensor.desc, |desc, axis| desc.narrowed(axis, 1));
-        let pad = |desc: &TensorDesc| {
-            [
-                &desc.dims()[..CHANNELS],
-                &[plan.channels.next_multiple_of(chunk)],
-            ]
-            .concat()
-        };
-        let packed = TensorDesc::new(distinct.data_type(), &pad(&distinct))?;
-        check_size("a packed factor", packed.len())?;
-        let slot = recipe.computed(constant, packed.size_in_bytes(), |recipe, slot| {
-            let to = Tensor::new(slot, packed.narrowed(CHANNELS, plan.channels));
-            map(
-                job,
-                recipe,
-                Tensor::new(tensor.slot, distinct),
-                to,
-                &Steps::default(),
-            );
-        });
-        *tensor = Tensor::new(
-            slot,
-            packed
-                .broadcast_to(&pad(&tensor.desc))
-                .expect("only sizes of one differ"),
-        );
-        Ok(packed)
-    };
+    let [for_a, for_b] = [&contraction.a, &contraction.b].map(packing);
     if !(a_fits && job.is_aligned(contraction.a.slot)) {
-        pack(&mut contraction.a, false)?;
+        for_a.apply(job, recipe, &mut contraction.a)?;
     }
     if b_fits && job.is_aligned(contraction.b.slot) {
         return Ok([Slot::Null; 2]);
     }
-    let packed = pack(&mut contraction.b, constant)?;
+    let packed = for_b.apply(job, recipe, &mut contraction.b)?;
     if zero_point == 0 {
         return Ok([Slot::Null; 2]);
     }
