@@ -10,6 +10,7 @@ mod view;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+pub use finding::Rule;
 pub use report::{Report, check_waivers};
 
 use self::finding::Finding;

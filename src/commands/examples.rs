@@ -115,6 +115,7 @@ fn configure(trial: &mut Trial, plan: &Plan, flavor: &plan::Build) -> Result<Con
         options.cxxflags.clone(),
         options.ldflags.clone(),
     );
+    settings.leave_out.clone_from(&options.leave_out);
     let mut build = Build::new(trial, survey)?;
     let tools = options.tools().map(|(name, tool)| {
         let path = crate::host::process::find_program(tool)

@@ -12,6 +12,7 @@ use crate::host::trial::{self, Trial, packaging, tree};
 use crate::host::workspace::{self, Workspace};
 use crate::host::{export, files, system};
 use crate::plan::Plans;
+use crate::profile::edit::Editor;
 use crate::profile::resolve::check_text;
 use crate::profile::schema::BuildSystem;
 use crate::profile::{self, Profiles};
@@ -107,6 +108,9 @@ pub fn run(args: Args) -> Result<()> {
     })?;
     let around = tree::surroundings(entry.as_ref())?;
     let draft = match recipe {
+        Some(profiles) if args.adopt => {
+            adopt_into(from_recipe(profiles, &around)?, entry.as_ref())?
+        }
         Some(profiles) => from_recipe(profiles, &around)?,
         None => from_trial(&args, &around, entry.as_ref())?,
     };
@@ -176,6 +180,34 @@ fn from_recipe(profiles: Vec<(String, String)>, around: &Surroundings) -> Result
         about,
         ..Draft::default()
     })
+}
+
+/// Adds what a hand-written debian/ says to a recipe.
+fn adopt_into(mut draft: Draft, entry: Option<&Entry>) -> Result<Draft> {
+    let old = packaging::read(&Trial::new()?)?;
+    let workspace = Workspace {
+        profile_folder: PathBuf::from(PROFILE_FOLDER),
+        profiles: profile_files(&draft.profiles),
+        changelog: entry.cloned(),
+    };
+    let plan = workspace.plan()?;
+    let mut editor = Editor::open(workspace.profile(profile::PROJECT)?)?;
+    for (key, value) in old.keys_for(&plan) {
+        editor.set(&key, value)?;
+    }
+    draft.profiles.retain(|(name, _)| name != "project.toml");
+    draft
+        .profiles
+        .push(("project.toml".to_owned(), editor.finish().text));
+    draft.inventory = entry.map(|it| old.moves_for(&plan, &it.version).to_string());
+    let gone = old
+        .binaries
+        .iter()
+        .filter(|it| plan.package(&it.name).is_none());
+    draft
+        .review
+        .extend(gone.map(|it| format!("the recipe has no package {}", it.name)));
+    Ok(draft)
 }
 
 fn from_trial(args: &Args, around: &Surroundings, entry: Option<&Entry>) -> Result<Draft> {

@@ -19,6 +19,25 @@ pub fn tool(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// Keeps rustup to its default toolchain, since Debian's Rust would not heed upstream's rust-toolchain.toml either.
+pub fn rust_toolchain() -> Option<(String, String)> {
+    const NAME: &str = "RUSTUP_TOOLCHAIN";
+    let chosen = std::env::var(NAME)
+        .ok()
+        .or_else(|| tool("rustup").arg("default").read().ok())?;
+    Some((
+        NAME.to_owned(),
+        chosen.split_whitespace().next()?.to_owned(),
+    ))
+}
+
+/// cargo or rustc.
+pub fn rust_tool(program: &str) -> Command {
+    let mut command = tool(program);
+    command.envs(rust_toolchain());
+    command
+}
+
 /// A command that runs as root, through sudo when we are not.
 pub fn tool_as_root(program: impl AsRef<OsStr>) -> Command {
     if super::system::is_root() {

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::files;
-use super::process::{Run, find_program, tool};
+use super::process::{Run, find_program, rust_tool, rust_toolchain, tool};
 use super::workspace::Workspace;
 use super::{export, system};
 use crate::debian::build_log::BuildLog;
@@ -120,6 +120,7 @@ impl Stage {
             .current_dir(&source)
             .env_clear()
             .envs(environment())
+            .envs(rust_toolchain())
             .env("PATH", path);
         // Upstream must not take the checkout around the stage for its own.
         command
@@ -199,7 +200,10 @@ pub fn has_own_rust() -> bool {
 pub fn tools(plan: &Plan, builds: &[&Build]) -> Result<Toolchain> {
     let mut tools = Toolchain::new();
     if plan.source.build_system == BuildSystem::Cargo {
-        tools.insert("rustc in PATH".to_owned(), tool("rustc").arg("-V").read()?);
+        tools.insert(
+            "rustc in PATH".to_owned(),
+            rust_tool("rustc").arg("-V").read()?,
+        );
     }
     for build in builds {
         let named = build.options.tools().map(|(_, it)| it.as_str());

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::files::{self, IoContext};
-use super::process::{Run, tool};
+use super::process::{Run, rust_tool};
 use super::workspace::{MAX_DEBIAN_FILE_BYTES, Workspace};
 use super::{export, generated};
 use crate::error::{Error, Result};
@@ -66,7 +66,7 @@ fn crate_folders(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn fetch(tree: &Path, manifest: &Path) -> Result<()> {
     let cargo = |verb: &str| {
-        let mut cargo = tool("cargo");
+        let mut cargo = rust_tool("cargo");
         cargo
             .current_dir(tree)
             .arg(verb)

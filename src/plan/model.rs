@@ -127,6 +127,8 @@ pub struct Options {
     pub cflags: Vec<String>,
     pub cxxflags: Vec<String>,
     pub ldflags: Vec<String>,
+    pub drop_flags: Vec<String>,
+    pub leave_out: Vec<String>,
     pub rustflags: Vec<String>,
     pub example_flags: Vec<String>,
     pub lto: Option<bool>,

@@ -59,6 +59,8 @@ pub(super) fn resolve(
         cflags: resolved.all(|it| &it.cflags),
         cxxflags: resolved.all(|it| &it.cxxflags),
         ldflags: resolved.all(|it| &it.ldflags),
+        drop_flags: resolved.all(|it| &it.drop_flags),
+        leave_out: resolved.all(|it| &it.leave_out),
         rustflags: resolved.all(|it| &it.rustflags),
         example_flags: resolved.all(|it| &it.example_flags),
         lto: resolved.last(|it| &it.lto),

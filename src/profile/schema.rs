@@ -391,6 +391,12 @@ tables! {
         /// Linker flags, after Debian's.
         #[schemars(extend("x-text" = "flag"))]
         pub ldflags: Vec<String>,
+        /// CMake: compiler flags of upstream's own to take out, such as `-march=native`.
+        #[schemars(extend("x-text" = "flag"))]
+        pub drop_flags: Vec<String>,
+        /// CMake: folders that `add_subdirectory` is to skip, and uninstalled targets that are not to be built.
+        #[schemars(extend("x-text" = "path"))]
+        pub leave_out: Vec<String>,
         /// Flags for rustc.
         #[schemars(extend("x-text" = "flag"))]
         pub rustflags: Vec<String>,

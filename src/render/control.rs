@@ -136,7 +136,7 @@ fn toolchain(plan: &Plan) -> Vec<String> {
     tools.extend(
         libraries
             .any(|it| it.declared.cbindgen.is_some())
-            .then(|| "cbindgen".to_owned()),
+            .then(|| format!("cbindgen{variant}")),
     );
     tools
 }

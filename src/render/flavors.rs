@@ -111,6 +111,19 @@ fn version_script(nodes: &[VersionNode]) -> String {
     script
 }
 
+/// The calls of the CMake helper that come before upstream's own commands.
+pub fn cmake_prelude(forced: &[String], dropped: &[String], left_out: &[String]) -> String {
+    let calls = [
+        ("force_shared", forced),
+        ("drop_flags", dropped),
+        ("leave_out", left_out),
+    ];
+    let calls = calls.into_iter().filter(|(_, words)| !words.is_empty());
+    calls
+        .map(|(name, words)| format!("flavor_{name}({})\n", words.join(" ")))
+        .collect()
+}
+
 fn cmake_hook(build: &Build) -> String {
     let mut calls = String::new();
     for library in all_libraries(build) {
@@ -141,20 +154,17 @@ fn cmake_hook(build: &Build) -> String {
     let forced = all_libraries(build)
         .map(|it| &it.declared)
         .filter(|it| it.force_shared);
-    let forced: Vec<&str> = forced
-        .map(|it| it.target.as_deref().unwrap_or(&it.name))
+    let forced: Vec<String> = forced
+        .map(|it| it.target.clone().unwrap_or(it.name.clone()))
         .collect();
-    let forcing = match forced.is_empty() {
-        true => String::new(),
-        false => format!("flavor_force_shared({})\n", forced.join(" ")),
-    };
+    let prelude = cmake_prelude(&forced, &build.options.drop_flags, &build.options.leave_out);
     let private = all_libraries(build).find(|it| it.kind == LibraryKind::Private);
     let runpath = private
         .map(|it| format!("/{}", it.folder))
         .unwrap_or_default();
     format!(
         "include_guard(GLOBAL)\n\
-         include(\"${{CMAKE_CURRENT_LIST_DIR}}/../helpers/libraries.cmake\")\n{forcing}\n\
+         include(\"${{CMAKE_CURRENT_LIST_DIR}}/../helpers/libraries.cmake\")\n{prelude}\n\
          function(flavor_apply)\n{calls}  flavor_runpath(\"{runpath}\")\nendfunction()\n\
          cmake_language(DEFER DIRECTORY \"${{CMAKE_SOURCE_DIR}}\" CALL flavor_apply)\n"
     )

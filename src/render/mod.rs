@@ -12,6 +12,7 @@ mod tests;
 use std::fmt::Write;
 
 pub use control::recorded_suite;
+pub use flavors::cmake_prelude;
 pub use rules::VENDOR_FOLDER;
 
 use crate::debian::ARCHITECTURES;

@@ -234,13 +234,12 @@ fn cmake_steps(plan: &Plan, build: &Build) -> [Vec<String>; 4] {
         "{environment}debian/helpers/configure {name} dh_auto_configure {place} -- \\\n\t\t{}",
         defines.join(" \\\n\t\t")
     );
-    let test = match options.check_args.is_empty() {
-        true => format!("{environment}dh_auto_test {place}"),
-        false => format!(
-            "cd debian/build/{name} && {environment}ctest --output-on-failure -j$(JOBS) {}",
-            recipe(&options.check_args)
-        ),
-    };
+    // dh_auto_test would take any target called `check` for the tests.
+    let test = format!(
+        "cd debian/build/{name} && {environment}ctest --output-on-failure -j$(JOBS) {}",
+        recipe(&options.check_args)
+    );
+    let test = test.trim_end().to_owned();
     [
         vec![configure],
         vec![format!("{environment}dh_auto_build {place}")],

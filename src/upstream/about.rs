@@ -153,11 +153,19 @@ fn forge_pages(text: &str) -> Vec<String> {
     let link = pattern(
         r"(?:://|@)(?:www\.)?(github\.com|gitlab\.[a-z.]+|codeberg\.org|bitbucket\.org)[/:]([\w.-]+/[\w.+-]+)",
     );
-    let pages = link.captures_iter(text).map(|it| {
+    // Travis names a project as GitHub does.
+    let text = text
+        .replace("travis-ci.com/", "github.com/")
+        .replace("travis-ci.org/", "github.com/");
+    let pages = link.captures_iter(&text).map(|it| {
         format!(
             "https://{}/{}",
             &it[1],
-            it[2].trim_end_matches('.').trim_end_matches(".git")
+            it[2]
+                .trim_end_matches(".svg")
+                .trim_end_matches(".png")
+                .trim_end_matches('.')
+                .trim_end_matches(".git")
         )
     });
     pages.collect()

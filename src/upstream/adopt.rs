@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use super::sorting::{self, Class, Content};
 use super::{Settings, Survey, layout, some_of};
 use crate::debian::relation;
-use crate::inventory::Inventory;
-use crate::plan::{MULTIARCH, RELATION_FIELDS, names::names};
+use crate::inventory::{Inventory, Move};
+use crate::plan::{MULTIARCH, Plan, RELATION_FIELDS, Role, names::names};
 use crate::profile::resolve::check_text;
 use crate::profile::schema::{Package, PackageRole};
 use crate::text::one_line;
@@ -336,6 +336,67 @@ impl Packaging {
                 .control
                 .extend((!kept.is_empty()).then(|| (field.to_owned(), kept)));
         }
+    }
+
+    /// The keys that add the old source fields and relations to a recipe's project.toml.
+    pub fn keys_for(&self, plan: &Plan) -> Vec<(Vec<String>, String)> {
+        let mut survey = Survey::default();
+        self.carry_source(&mut survey);
+        let key = |parts: &[&str]| parts.iter().map(|it| (*it).to_owned()).collect();
+        let fields = survey
+            .control
+            .into_iter()
+            .filter(|(field, _)| !field.starts_with("Build-Depends"));
+        let mut keys: Vec<_> = fields
+            .map(|(field, value)| (key(&["source", "control", &field]), value))
+            .collect();
+        let heirs = self
+            .binaries
+            .iter()
+            .filter_map(|it| Some((it.name.as_str(), plan.package(&it.name)?.key.clone())));
+        let heirs: IndexMap<&str, String> = heirs.collect();
+        for old in self
+            .binaries
+            .iter()
+            .filter(|it| heirs.contains_key(it.name.as_str()))
+        {
+            let mut package = Package::default();
+            self.carry_fields(old, true, &heirs, &mut package);
+            let relations = package
+                .control
+                .into_iter()
+                .filter(|(field, _)| RELATION_FIELDS.contains(&field.as_str()));
+            keys.extend(relations.map(|(field, value)| {
+                (
+                    key(&["package", &heirs[old.name.as_str()], "control", &field]),
+                    value,
+                )
+            }));
+        }
+        keys
+    }
+
+    /// The moves that a recipe brings: the headers that its flavors share leave the old -dev packages.
+    pub fn moves_for(&self, plan: &Plan, version: &str) -> Inventory {
+        let mut inventory = Inventory::default();
+        let takes_paths = plan.shared_include.as_deref() == Some("usr/include");
+        for common in plan
+            .packages
+            .iter()
+            .filter(|it| it.role == Role::CommonDev && takes_paths)
+        {
+            let olds = self
+                .binaries
+                .iter()
+                .filter(|it| it.name.ends_with("-dev") && it.name != common.name);
+            inventory.moves.extend(olds.map(|old| {
+                (
+                    (common.name.clone(), old.name.clone()),
+                    Move::After(version.to_owned()),
+                )
+            }));
+        }
+        inventory
     }
 
     /// debian/inventory as the old packaging would have written it, so that files which move are noticed.

@@ -81,12 +81,13 @@ impl Crate {
 
     /// cargo-c turns on `capi`; others call it `ffi` or `c-api`.
     fn c_features(&self) -> Vec<String> {
-        let names = ["capi", "c-api", "c_api", "ffi"].into_iter();
-        names
-            .filter(|it| self.features.contains_key(*it))
-            .take(1)
-            .map(str::to_owned)
-            .collect()
+        let is_called = |name: &str| {
+            self.features
+                .keys()
+                .find(|it| it.replace(['-', '_'], "") == name)
+        };
+        let names = "capi ffi cffi cabi cbindings cinterface clib externc cdylib";
+        Vec::from_iter(names.split(' ').find_map(is_called).cloned())
     }
 
     /// The one that cargo-c would give this release, so that programs from elsewhere still run.
@@ -96,7 +97,7 @@ impl Crate {
         let significant = parts
             .iter()
             .position(|it| *it != "0")
-            .map_or(parts.len(), |at| at + 1);
+            .map_or(1, |at| at + 1);
         let asked = self
             .capi("/library/version_suffix_components")
             .and_then(Value::as_u64);
@@ -188,6 +189,11 @@ impl Crate {
 }
 
 impl Metadata {
+    /// Its metadata for cargo-c says which headers there are.
+    pub fn has_cargo_c(&self) -> bool {
+        self.packages.iter().any(|it| it.capi("").is_some())
+    }
+
     /// `sources` are the files under `root`, relative to it.
     pub fn survey(&self, root: &str, sources: &[String]) -> Result<Survey> {
         let members: Vec<&Crate> = self
@@ -224,11 +230,10 @@ impl Metadata {
         };
         survey.rust_version.clone_from(&main.rust_version);
         survey.settings.cargo_features = main.c_features();
-        survey.settings.rustflags.extend(
-            main.capi("")
-                .filter(|_| main.c_features().is_empty())
-                .map(|_| "--cfg=cargo_c".to_owned()),
-        );
+        survey
+            .settings
+            .rustflags
+            .extend(main.capi("").map(|_| "--cfg=cargo_c".to_owned()));
         let is_on = |name: &String| {
             name == "default"
                 || main.c_features().contains(name)

@@ -1,6 +1,10 @@
 //! What CMake tells of a build: its cache, the targets of its file API, and ctest's summary.
 
+use regex_lite::Regex;
 use serde::Deserialize;
+
+use crate::profile::resolve::check_text;
+use crate::text::distinct;
 
 #[derive(Debug, Default)]
 pub struct Cache {
@@ -156,20 +160,74 @@ impl Target {
 
     /// It is a test, an example or bundled code, to judge by its name and its folder.
     pub fn is_incidental(&self) -> bool {
-        const WORDS: [&str; 12] = [
-            "test", "gmock", "example", "bench", "demo", "fuzz", "third", "3rd", "extern",
-            "vendor", "deps", "contrib",
-        ];
         let place = format!(
             "{}/{}",
             self.paths.source,
             self.name.replace("gtest", "test")
-        )
-        .to_lowercase();
-        place
-            .split(['/', '_', '-'])
-            .any(|part| WORDS.iter().any(|word| part.starts_with(word)))
+        );
+        has_word(&place, INCIDENTAL)
     }
+}
+
+const INCIDENTAL: &str =
+    "test unittest gmock example bench demo fuzz third 3rd extern vendor deps contrib";
+const ACCESSORY: &str = "doc man tool app util program sample python binding cli perf gui";
+
+fn has_word(place: &str, words: &str) -> bool {
+    let place = place.to_lowercase();
+    place
+        .split(['/', '_', '-'])
+        .any(|part| words.split(' ').any(|word| part.starts_with(word)))
+}
+
+pub fn is_benchmark(test: &str) -> bool {
+    has_word(test, "bench speed") || test.starts_with("bm_")
+}
+
+/// The outermost folder of a path that a library does without, to judge by its name.
+fn spare_folder(path: &str) -> Option<String> {
+    let ends = path
+        .match_indices('/')
+        .map(|(at, _)| at)
+        .chain([path.len()]);
+    let mut folders = ends.map(|at| &path[..at]);
+    folders
+        .find(|it| has_word(it, INCIDENTAL) || has_word(it, ACCESSORY))
+        .map(str::to_owned)
+}
+
+/// The folders and targets that a log blames, if a library does without them.
+pub fn spare_culprits(log: &str, targets: &[Target]) -> Vec<String> {
+    let pattern = |text| Regex::new(text).expect("the pattern is valid");
+    let errors = log.find("CMake Error").map_or("", |at| &log[at..]);
+    let errors = errors
+        .split("\nCMake ")
+        .filter(|it| it.trim_start_matches("CMake ").starts_with("Error"));
+    let absent = pattern(
+        r#"at (\S*)CMakeLists\.txt:\d+ \(_?add_subdirectory\):\s+add_subdirectory\s+given\s+source\s+"(.+?)""#,
+    );
+    let list = pattern(r"(?m)(?:Error at|^ ) (\S+)/CMakeLists\.txt:\d+");
+    let in_configure = errors.filter_map(|error| match absent.captures(error) {
+        Some(parts) => Some(format!("{}{}", &parts[1], &parts[2])),
+        None => list
+            .captures_iter(error)
+            .find_map(|it| spare_folder(&it[1])),
+    });
+    let rule = pattern(r"CMakeFiles/([^/]+)\.dir/all\] Error");
+    let needed = closure(targets, |it| it.is_shared() && !it.is_incidental());
+    let in_build = rule.captures_iter(log).filter_map(|parts| {
+        let target = targets.iter().find(|it| it.name == parts[1])?;
+        match target.install {
+            _ if needed.iter().any(|it| it.id == target.id) => None,
+            Some(_) => spare_folder(&target.paths.source),
+            None => Some(target.name.clone()),
+        }
+    });
+    distinct(
+        in_configure
+            .chain(in_build)
+            .filter(|it| check_text("path", it).is_ok()),
+    )
 }
 
 /// These targets, and all that they depend on.
@@ -234,6 +292,15 @@ mod tests {
     fn failed_tests_become_a_pattern() {
         let log = "x\nThe following tests FAILED:\n\t  3 - a (b).py (Timeout)\n\t 12 - c_d (Not Run)\nErrors while running CTest";
         assert_eq!(name_pattern(&failed_tests(log)), "^(a..b..py|c_d)$");
+    }
+
+    #[test]
+    fn only_what_a_library_does_without_is_blamed() {
+        let log = "CMake Error at cmake/Find.cmake:3 (message):\n  no\nCall Stack (most recent call first):\n  lib/tests/unit/CMakeLists.txt:2 (include)\n\n\
+                   CMake Warning at tools/CMakeLists.txt:1 (message):\n  hm\n\n\
+                   CMake Error at src/CMakeLists.txt:9 (message):\n  no\n\n\
+                   CMake Error at src/CMakeLists.txt:7 (add_subdirectory):\n  add_subdirectory given source \"gone\" which is not an existing directory.\n";
+        assert_eq!(spare_culprits(log, &[]), ["lib/tests", "src/gone"]);
     }
 
     #[test]

@@ -146,6 +146,12 @@ static LACKS: Rules<fn(String) -> Need> = LazyLock::new(|| {
             Need::Module,
         ),
         (r"is `([\w.+-]+)` not installed", Need::Program),
+        (r"No CMAKE_(Fortran)_COMPILER could be found", |_| {
+            Need::Program("gfortran".to_owned())
+        }),
+        (r"No CMAKE_(ASM_NASM)_COMPILER could be found", |_| {
+            Need::Program("nasm".to_owned())
+        }),
     ])
 });
 
@@ -205,6 +211,27 @@ static FAULTS: Rules<(Remedy, &str)> = LazyLock::new(|| {
         (
             r"error: ISO C\+\+17 does not allow|error: reference to .byte. is ambiguous",
             (CxxFlag("-std=gnu++14"), "it is older than C++17"),
+        ),
+        (
+            r"error: inlining failed .*target specific option mismatch",
+            (
+                Flag("-march=x86-64-v3"),
+                "it needs instructions that older processors lack",
+            ),
+        ),
+        (
+            r"note: .std::\w+. is only available from C\+\+17",
+            (
+                Option("CMAKE_CXX_STANDARD", "17"),
+                "it asks for too old a C++",
+            ),
+        ),
+        (
+            r"error: #error.*C\+\+ versions less than C\+\+14",
+            (
+                Option("CMAKE_CXX_STANDARD", "17"),
+                "it asks for too old a C++",
+            ),
         ),
         (
             r"multiple definition of",
@@ -284,6 +311,14 @@ pub fn mend(log: &str, settings: &mut Settings) -> Vec<String> {
             }));
         }
     }
+    // Upstream may throw our flags away.
+    if mended.is_empty()
+        && log.contains("[-Werror")
+        && !settings.drop_flags.iter().any(|it| it == "-Werror")
+    {
+        settings.drop_flags.push("-Werror".to_owned());
+        mended.push("upstream insists on -Werror, which `drop-flags` takes out".to_owned());
+    }
     mended
 }
 
@@ -356,6 +391,8 @@ mod tests {
         assert_eq!(mend(log, &mut settings).len(), 2);
         assert_eq!(settings.cflags, ["-Wno-error=unused-result"]);
         assert_eq!(settings.cxxflags, ["-fpermissive"]);
+        assert_eq!(mend(log, &mut settings).len(), 1);
+        assert_eq!(settings.drop_flags, ["-Werror"]);
         assert!(mend(log, &mut settings).is_empty());
     }
 }

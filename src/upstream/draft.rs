@@ -172,6 +172,14 @@ fn library(library: &Library, toml: &mut Toml) {
         &library.link_libraries,
         "upstream forgets them",
     );
+    if !library.exports.is_empty() {
+        toml.list(
+            "exports",
+            &library.exports,
+            "with these the build links it, under our soname",
+        );
+        toml.set("symbol-versions", "false", "");
+    }
     toml.list("headers", &library.headers, "");
     toml.text("cbindgen", library.cbindgen.as_ref());
     toml.text("header-folder", library.header_folder.as_ref());
@@ -206,6 +214,8 @@ fn settings(settings: &Settings, toml: &mut Toml) {
         ("cflags", &settings.cflags),
         ("cxxflags", &settings.cxxflags),
         ("ldflags", &settings.ldflags),
+        ("drop-flags", &settings.drop_flags),
+        ("leave-out", &settings.leave_out),
         ("rustflags", &settings.rustflags),
     ];
     lists

@@ -170,18 +170,26 @@ pub fn declare_packages(files: &BTreeMap<String, Content>, survey: &mut Survey) 
             some_of(doubtful)
         ));
     }
+    // So that the next release needs no edit.
+    if let Some(release) = survey.about.version.clone().filter(|it| it.contains('.')) {
+        let installs = survey.packages.values_mut().flat_map(|it| &mut it.install);
+        for pattern in installs.chain(&mut survey.not_installed) {
+            *pattern = pattern.replace(&format!("-{release}"), "-[0-9]*");
+        }
+    }
     survey.installed = files.keys().cloned().collect();
+}
+
+pub fn is_header(path: &str) -> bool {
+    [".h", ".hpp", ".hh", ".hxx"]
+        .iter()
+        .any(|it| path.ends_with(it))
+        && check_text("path", path).is_ok()
 }
 
 /// The headers to install where upstream installs none: a folder `include`, or else the likeliest files.
 pub fn guess_headers(sources: &[String], name: &str, folder: &str) -> Vec<String> {
-    let is_header = |path: &&String| {
-        [".h", ".hpp", ".hh", ".hxx"]
-            .iter()
-            .any(|it| path.ends_with(it))
-            && check_text("path", path).is_ok()
-    };
-    let headers: Vec<&String> = sources.iter().filter(is_header).collect();
+    let headers: Vec<&String> = sources.iter().filter(|it| is_header(it)).collect();
     let under = |top: &str| {
         format!("{folder}/{top}")
             .trim_start_matches(['.', '/'])

@@ -53,6 +53,8 @@ pub struct Settings {
     pub cflags: Vec<String>,
     pub cxxflags: Vec<String>,
     pub ldflags: Vec<String>,
+    pub drop_flags: Vec<String>,
+    pub leave_out: Vec<String>,
     pub rustflags: Vec<String>,
     /// Why upstream's tests are not run.
     pub unchecked: Option<String>,

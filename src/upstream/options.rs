@@ -143,15 +143,15 @@ impl<'a> Switches<'a> {
                 _ => false,
             };
         }
+        let is_checked = settings.unchecked.is_none();
         for (name, _) in self
             .contrary(Purpose::Tests, false)
-            .filter(|(_, value)| *value == "OFF")
+            .filter(|(_, value)| *value == "OFF" && is_checked)
         {
-            let is_known = settings.check_options.iter().any(|it| it == name)
-                || settings.cmake.contains_key(name);
-            settings
-                .check_options
-                .extend((!is_known).then(|| name.to_owned()));
+            settings.cmake.shift_remove(name);
+            if !settings.check_options.iter().any(|it| it == name) {
+                settings.check_options.push(name.to_owned());
+            }
         }
     }
 

@@ -35,6 +35,9 @@ pub enum Content {
 /// Where Debian keeps a file that upstream installs at `path`. debian/helpers/arrange moves it there.
 pub fn debian_path(path: &str, multiarch: &str) -> String {
     let path = path.replace(&format!("/{multiarch}/"), &format!("/{MULTIARCH}/"));
+    let path = path
+        .strip_prefix("usr/local/")
+        .map_or(path.clone(), |rest| format!("usr/{rest}"));
     let libdir = format!("usr/lib/{MULTIARCH}");
     let parts: Vec<&str> = path.splitn(3, '/').collect();
     match parts[..] {
@@ -216,7 +219,7 @@ pub fn patterns<G: PartialEq>(files: &BTreeMap<String, G>, group: &G) -> Vec<Str
     distinct(widest)
 }
 
-/// A wildcard stands for a release number and for what a profile's paths cannot hold.
+/// A wildcard stands for what a profile's paths cannot hold.
 fn as_pattern(path: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "_.+@-/".contains(c);
     let parts: Vec<String> = path
@@ -262,7 +265,8 @@ mod tests {
                 Class::Doc,
             ),
             ("usr/share/foo/table.dat", Content::Other, Class::Data),
-            ("usr/local/foo", Content::Other, Class::Doubtful),
+            ("usr/local/include/foo.h", Content::Other, Class::Taken),
+            ("opt/foo/bar", Content::Other, Class::Doubtful),
         ];
         let files = cases
             .iter()
@@ -274,7 +278,7 @@ mod tests {
         }
         assert_eq!(
             patterns(&classes, &Class::Doubtful),
-            ["usr/bin/examples", "usr/bin/plot.py", "usr/local"]
+            ["opt/foo", "usr/bin/examples", "usr/bin/plot.py"]
         );
         assert_eq!(patterns(&classes, &Class::Doc), ["usr/share/doc/foo/html"]);
     }

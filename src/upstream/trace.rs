@@ -80,6 +80,12 @@ impl Trace {
         call.args.get(1).filter(|it| !it.is_empty()).cloned()
     }
 
+    /// The projects that upstream would download.
+    pub fn downloads(&self) -> impl Iterator<Item = &String> {
+        self.own("fetchcontent_declare")
+            .filter_map(|it| it.args.first())
+    }
+
     /// The arguments of each `add_test`: its name, then its command.
     pub fn tests(&self) -> impl Iterator<Item = Vec<&str>> {
         const AFTER: [&str; 3] = [

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::audit::{self, Context, Report};
+use crate::audit::{self, Context, Report, Rule};
 use crate::error::Result;
 use crate::host::compiler_notes::RECORDS_FOLDER;
 use crate::host::deb::Deb;
@@ -12,6 +12,7 @@ use crate::host::workspace::Workspace;
 use crate::plan::{Build, Plan};
 use crate::profile::edit::Editor;
 use crate::profile::schema::Waiver;
+use crate::text::distinct;
 use crate::ui;
 
 const FIRST_BUILD_REASON: &str =
@@ -34,17 +35,51 @@ pub fn keep_records(workspace: &Workspace, builds: &[&Build], folder: &Path) -> 
     Ok(())
 }
 
-/// Audits the packages of a build, with its waivers.
-pub fn run(workspace: &Workspace, plan: &Plan, debs: &[Deb], lintian: bool) -> Result<Report> {
+/// Audits the packages of a build, with its waivers. There is no report if they must be built again.
+pub fn run(
+    workspace: &Workspace,
+    plan: &Plan,
+    debs: &[Deb],
+    lintian: bool,
+) -> Result<Option<Report>> {
     let context = Context::new(Some(plan), Some(&workspace.built_debs()?), lintian);
     let mut report = audit::run(debs, &context)?;
     report.waive(&plan.waivers);
     if plan.source.declared.waive_first_build {
+        if override_lintian(workspace, plan, &report)? {
+            return Ok(None);
+        }
         let waivers = report.waivers_of_upstreams_faults(FIRST_BUILD_REASON);
         enter(workspace, plan, &waivers, lintian)?;
         report.waive(&waivers);
     }
-    Ok(report)
+    Ok(Some(report))
+}
+
+/// Overrides lintian's errors, so that the packages tell their reason to whoever runs it. Tells whether any was new.
+fn override_lintian(workspace: &Workspace, plan: &Plan, report: &Report) -> Result<bool> {
+    let errors = report.errors().filter(|it| it.rule == Rule::Lintian);
+    let new = distinct(errors.filter_map(|it| {
+        let (package, tag) = (plan.package(&it.package)?, it.subject.split(' ').next()?);
+        (!package.lintian.contains_key(tag)).then_some((&package.key, tag))
+    }));
+    if new.is_empty() {
+        return Ok(false);
+    }
+    let current = Workspace::open()?;
+    let mut editor = Editor::open(current.profile("project")?)?;
+    for (package, tag) in &new {
+        editor.set(&["package", package, "lintian", tag], FIRST_BUILD_REASON)?;
+    }
+    let edited = editor.finish();
+    workspace.with_profile(edited.clone()).plans(&plan.suite)?;
+    files::write(&edited.path, &edited.text)?;
+    let tags = distinct(new.iter().map(|(_, tag)| *tag)).join(", ");
+    ui::warn(format!(
+        "{} now overrides lintian's {tags}; review that",
+        edited.path.display()
+    ));
+    Ok(true)
 }
 
 /// Writes the waivers into project.toml. Once lintian has had its say too, the first build is over.

@@ -61,7 +61,7 @@ struct Built {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (workspace, _lock) = Workspace::open_locked()?;
+    let (workspace, lock) = Workspace::open_locked()?;
     let plans = workspace.plans(&args.suite.clone().unwrap_or_else(system::suite))?;
     let plan = plans.on(&system::architecture()?)?;
     let selection = Selection::new(&plan, &args.flavors)?;
@@ -86,6 +86,10 @@ pub fn run(args: Args) -> Result<()> {
     let debs = Deb::open_all(&folder)?;
     let mut report = Report::new(built, &debs);
     let verdict = finish(&args, &workspace, &plan, &folder, &debs, &mut report);
+    if report.is_outdated {
+        drop(lock);
+        return run(args);
+    }
     ui::report(&report)?;
     verdict
 }
@@ -112,6 +116,9 @@ fn finish(
     if std::fs::read_to_string(&stamp).ok() != Some(criteria(args)?) {
         files::remove(&stamp)?;
         judge(args, workspace, plan, debs, report)?;
+        if report.is_outdated {
+            return Ok(());
+        }
         files::write(&stamp, criteria(args)?)?;
     }
     if let Some(out) = &args.out {
@@ -146,7 +153,10 @@ fn judge(
     let abi = super::abi::guard(plan, debs)?;
     report.add("abi", &abi)?;
     abi.judge()?;
-    let audit = audit::run(workspace, plan, debs, !args.no_lintian)?;
+    let Some(audit) = audit::run(workspace, plan, debs, !args.no_lintian)? else {
+        report.is_outdated = true;
+        return Ok(());
+    };
     report.add("audit", &audit)?;
     audit.judge()
 }

@@ -26,6 +26,9 @@ pub struct Report {
     sections: serde_json::Map<String, serde_json::Value>,
     #[serde(skip)]
     sections_text: String,
+    /// The audit has changed the profiles in a way that changes the packages.
+    #[serde(skip)]
+    pub is_outdated: bool,
 }
 
 impl Report {
@@ -40,6 +43,7 @@ impl Report {
             reviews: built.reviews,
             sections: serde_json::Map::new(),
             sections_text: String::new(),
+            is_outdated: false,
         }
     }
 

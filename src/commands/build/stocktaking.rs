@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::error::Result;
 use crate::host::deb::{Deb, EntryKind};
 use crate::host::files;
-use crate::host::process::{Run, tool};
+use crate::host::process::{Run, rust_tool, tool};
 use crate::host::stage::Stage;
 use crate::host::workspace::{MAX_DEBIAN_FILE_BYTES, Workspace};
 use crate::inventory::{self, Change, Contents, Inventory};
@@ -40,7 +40,7 @@ fn cmake_options(folder: &Path) -> Result<BTreeSet<String>> {
 }
 
 fn cargo_features(plan: &Plan, build: &Build) -> Result<BTreeSet<String>> {
-    let mut cargo = tool("cargo");
+    let mut cargo = rust_tool("cargo");
     cargo.current_dir(plan.source.declared.directory.as_deref().unwrap_or("."));
     let json = cargo
         .args(["metadata", "--format-version=1", "--no-deps", "--offline"])

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use super::{Trial, evidence};
+use super::{Trial, evidence, headers};
 use crate::error::{Error, Result};
-use crate::host::process::{Run, tool};
+use crate::host::process::{Run, rust_tool};
 use crate::host::{elf, files};
 use crate::text::distinct;
 use crate::upstream::about::Surroundings;
@@ -81,6 +81,28 @@ pub fn survey(
         ))
         .hint("debflavor packages C libraries; debcargo packages crates for Rust programs"));
     }
+    let exports: Vec<&str> = library.exports.iter().map(|it| it.name.as_str()).collect();
+    let declared = &mut survey.libraries[0];
+    if !metadata.has_cargo_c() {
+        let found = headers::declaring(trial, std::mem::take(&mut declared.headers), &exports);
+        let generated = declared.cbindgen.take().unwrap_or(format!("{name}.h"));
+        declared.cbindgen = found.is_empty().then_some(generated);
+        declared.headers = headers::with_includes(trial, found, &[]);
+    }
+    // A build script's soname would win over ours in a library that rustc links.
+    if library
+        .soname
+        .as_ref()
+        .is_some_and(|it| *it != format!("lib{name}.so.{}", declared.soversion))
+    {
+        let family = |symbol: &&str| {
+            symbol
+                .split_once('_')
+                .filter(|it| it.0.len() > 1)
+                .map_or((*symbol).to_owned(), |it| format!("{}_*", it.0))
+        };
+        declared.exports = distinct(exports.iter().map(family));
+    }
     let links: BTreeSet<String> = library
         .needed
         .iter()
@@ -112,7 +134,7 @@ pub fn survey(
 
 /// Cargo keeps the user's environment, which tells where Rust and the registry are.
 fn cargo(trial: &Trial, survey: &Survey, verb: &str) -> Command {
-    let mut command = tool("cargo");
+    let mut command = rust_tool("cargo");
     command
         .current_dir(
             trial

@@ -1,9 +1,8 @@
 //! Configures, builds and tests a CMake upstream until it works, mending what fails.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Outcome, Trial, harvest, read_lossy};
+use super::{Outcome, Trial, ctest, harvest, read_lossy};
 use crate::error::{Error, Result};
 use crate::host::files;
 use crate::host::system;
@@ -19,7 +18,14 @@ use crate::upstream::{Settings, Survey, some_of};
 pub use harvest::Files;
 
 const MAX_ATTEMPTS: usize = 40;
-const SECONDS_PER_TEST: &str = "90";
+
+/// What a library does without: the switches' purpose, a word of its errors, and its name.
+const PARTS: [(Purpose, &str, &str); 4] = [
+    (Purpose::Tests, "test", "tests"),
+    (Purpose::Docs, "doc", "documents"),
+    (Purpose::Bindings, "python", "bindings"),
+    (Purpose::Tools, "tool", "programs"),
+];
 const TOOLS: [&str; 4] = ["cmake", "make", "g++", "pkgconf | pkg-config"];
 
 /// What debhelper passes, so that the trial meets the faults that the real build would.
@@ -102,7 +108,7 @@ impl<'a> Build<'a> {
         if !configured.is_success {
             return self.mend("configure", &configured.log);
         }
-        if self.ask_for_shared()? {
+        if self.ask_for_shared()? || self.drop_machine_flags() {
             return Ok(false);
         }
         let jobs = system::cores().to_string();
@@ -130,7 +136,7 @@ impl<'a> Build<'a> {
             return self.mend("install", &installed.log);
         }
         self.drop_ignored_options(&configured.log);
-        self.test(&jobs).map(|()| true)
+        ctest::run(self, &jobs).map(|()| true)
     }
 
     /// Only configures, with upstream's tests and examples on if they can be.
@@ -185,15 +191,12 @@ impl<'a> Build<'a> {
         files::write(&build.join(".cmake/api/v1/query/codemodel-v2"), "")?;
         let helper = trial.path("libraries.cmake");
         files::write(&helper, crate::render::CMAKE_HELPER)?;
-        let forcing = if self.forced.is_empty() {
-            String::new()
-        } else {
-            format!("flavor_force_shared({})\n", self.forced.join(" "))
-        };
+        let prelude =
+            crate::render::cmake_prelude(&self.forced, &settings.drop_flags, &settings.leave_out);
         files::write(
             &hook,
             format!(
-                "include_guard(GLOBAL)\ninclude([[{}]])\n{forcing}",
+                "include_guard(GLOBAL)\ninclude([[{}]])\n{prelude}",
                 helper.display()
             ),
         )?;
@@ -280,6 +283,23 @@ impl<'a> Build<'a> {
         Ok(true)
     }
 
+    /// Tells whether upstream compiles for this machine alone in a way that was not known yet.
+    fn drop_machine_flags(&mut self) -> bool {
+        let dropped = &mut self.survey.settings.drop_flags;
+        let words = self.last.targets.iter().flat_map(Target::compile_words);
+        let bound = words.filter(|it| {
+            it.starts_with("-m") && (it.ends_with("=native") || ["-m64", "-m32"].contains(it))
+        });
+        let new = distinct(
+            bound
+                .filter(|it| !dropped.iter().any(|old| old == it))
+                .map(str::to_owned),
+        );
+        dropped.extend(new.iter().cloned());
+        self.survey.review.extend((!new.is_empty()).then(|| format!("upstream compiles with {}, which suits only machines like this one: `drop-flags` takes that out", some_of(&new))));
+        !new.is_empty()
+    }
+
     /// Tries the remedies from the mildest on. Returns `false`, for another attempt.
     fn mend(&mut self, step: &str, log: &str) -> Result<bool> {
         let mended = diagnosis::mend(log, &mut self.survey.settings);
@@ -288,31 +308,82 @@ impl<'a> Build<'a> {
         if is_changed || self.supply(log, step == "configure")? {
             return Ok(false);
         }
-        let (switches, reason) = (
-            Switches::new(&self.last.cache),
-            format!("with these, upstream's source does not {step}"),
-        );
         let errors = diagnosis::telling_lines(log).join("\n").to_lowercase();
-        let mut parts = [
-            (Purpose::Tests, "test", "tests"),
-            (Purpose::Docs, "doc", "documents"),
-            (Purpose::Bindings, "python", "bindings"),
-            (Purpose::Tools, "tool", "programs"),
-        ];
-        parts.sort_by_key(|(_, mark, _)| !errors.contains(mark));
-        for (purpose, _, what) in parts {
-            let is_dropped = match purpose {
-                Purpose::Tests => switches.drop_tests(&reason, &mut self.survey.settings),
-                _ => switches.turn(purpose, false, &reason, &mut self.survey.settings),
-            };
-            if is_dropped {
-                self.survey.review.push(format!(
-                    "upstream's {what} are turned off, since its source did not {step} with them"
-                ));
-                return Ok(false);
-            }
+        let (named, others): (Vec<_>, Vec<_>) = PARTS
+            .into_iter()
+            .partition(|(_, mark, _)| errors.contains(mark));
+        let is_mended = self.turn_off(&named, step)
+            || self.leave_out(step, log)
+            || self.replace_downloads()?
+            || self.turn_off(&others, step);
+        is_mended
+            .then_some(false)
+            .ok_or_else(|| self.trial.failure(step, log))
+    }
+
+    /// Turns off the first of these parts that has a switch and is still on.
+    fn turn_off(&mut self, parts: &[(Purpose, &str, &str)], step: &str) -> bool {
+        let switches = Switches::new(&self.last.cache);
+        let reason = format!("with these, upstream's source does not {step}");
+        let Survey {
+            settings, review, ..
+        } = &mut self.survey;
+        let dropped = parts.iter().find(|(purpose, ..)| match purpose {
+            Purpose::Tests => switches.drop_tests(&reason, settings),
+            _ => switches.turn(*purpose, false, &reason, settings),
+        });
+        review.extend(dropped.map(|(.., what)| {
+            format!("upstream's {what} are turned off, since its source did not {step} with them")
+        }));
+        dropped.is_some()
+    }
+
+    fn leave_out(&mut self, step: &str, log: &str) -> bool {
+        let Survey {
+            settings, review, ..
+        } = &mut self.survey;
+        let mut culprits = cmake::spare_culprits(log, &self.last.targets);
+        culprits.retain(|it| !settings.leave_out.contains(it));
+        if culprits.is_empty() {
+            return false;
         }
-        Err(self.trial.failure(step, log))
+        review.push(format!(
+            "`leave-out` skips {}, which did not {step}",
+            some_of(&culprits)
+        ));
+        settings.leave_out.extend(culprits);
+        true
+    }
+
+    /// Has CMake take the distribution's packages for what upstream would download.
+    fn replace_downloads(&mut self) -> Result<bool> {
+        let needs: Vec<Need> = self
+            .last
+            .trace
+            .downloads()
+            .cloned()
+            .map(Need::Config)
+            .collect();
+        let packages: Vec<String> = self
+            .trial
+            .sysroot
+            .suppliers(&needs)?
+            .into_iter()
+            .flatten()
+            .collect();
+        let reason = "a Debian build has no network";
+        if packages.is_empty()
+            || !self
+                .survey
+                .settings
+                .propose("FETCHCONTENT_TRY_FIND_PACKAGE_MODE", "ALWAYS", reason)
+        {
+            return Ok(false);
+        }
+        self.trial.borrow(&packages)?;
+        self.called_for
+            .extend(packages.into_iter().map(|it| (it, false)));
+        Ok(true)
     }
 
     /// Borrows a package that holds what the failure says is missing.
@@ -371,7 +442,7 @@ impl<'a> Build<'a> {
         )
     }
 
-    fn supply_named(&mut self, log: &str, for_tests: bool) -> Result<bool> {
+    pub(super) fn supply_named(&mut self, log: &str, for_tests: bool) -> Result<bool> {
         let packages = distinct(
             self.trial
                 .sysroot
@@ -420,56 +491,6 @@ impl<'a> Build<'a> {
                 ));
             }
         }
-    }
-
-    /// Runs upstream's tests, and leaves out those that fail whatever is borrowed.
-    fn test(&mut self, jobs: &str) -> Result<()> {
-        if self.survey.settings.unchecked.is_some() || self.last.trace.tests().next().is_none() {
-            return Ok(());
-        }
-        let mut arguments = vec![
-            "--output-on-failure",
-            "--timeout",
-            SECONDS_PER_TEST,
-            "--parallel",
-            jobs,
-        ];
-        let outcome = loop {
-            let mut ctest = self.trial.sysroot.command("ctest");
-            // Python mirrors each module that it imports under this folder.
-            ctest
-                .current_dir(self.trial.path("build"))
-                .env("PYTHONPYCACHEPREFIX", self.trial.path("imports"))
-                .args(&arguments);
-            let outcome = self.trial.run("Running upstream's tests", &mut ctest)?;
-            if outcome.is_success || !self.supply_named(&outcome.log, true)? {
-                break outcome;
-            }
-            arguments.push("--rerun-failed");
-        };
-        let failed = cmake::failed_tests(&outcome.log);
-        let all: BTreeSet<String> = self
-            .last
-            .trace
-            .tests()
-            .filter_map(|it| Some((*it.first()?).to_owned()))
-            .collect();
-        if outcome.is_success {
-            return Ok(());
-        }
-        if failed.is_empty() || failed.len() >= all.len() || failed.len() > 20 {
-            self.survey.settings.unchecked = Some("they failed in the trial build".to_owned());
-            // Switching them off now might change what is built.
-            self.survey.settings.check_options.clear();
-            self.survey.review.push(
-                "upstream's tests fail, so `check = false` skips them: find out why".to_owned(),
-            );
-        } else {
-            self.survey.settings.check_args =
-                vec!["--exclude-regex".to_owned(), cmake::name_pattern(&failed)];
-            self.survey.review.push(format!("upstream's tests {} fail or take over {SECONDS_PER_TEST} s, so `check-args` leaves them out: find out why", some_of(&failed)));
-        }
-        Ok(())
     }
 }
 

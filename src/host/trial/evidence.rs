@@ -138,6 +138,14 @@ pub fn add_dependencies(build: &mut Build, installed: &BTreeMap<String, PathBuf>
         .filter_map(|it| it.to_str()?.rsplit_once("/__init__."))
         .filter(|it| it.0.contains("dist-packages/"));
     paths[1].extend(modules.map(|(folder, _)| format!("/{folder}/__init__.py")));
+    let compilers = ["Fortran", "ASM_NASM", "CUDA"]
+        .map(|it| build.last.cache.get(&format!("CMAKE_{it}_COMPILER")));
+    paths[0].extend(
+        compilers
+            .into_iter()
+            .flatten()
+            .map(|it| it.replace("/f95", "/gfortran")),
+    );
     let mut needed = [packages(trial, &paths[0])?, packages(trial, &paths[1])?];
     for (package, for_tests) in &build.called_for {
         needed[usize::from(*for_tests)].extend(dependency(package));

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::cmake::Build;
-use super::{evidence, read_lossy};
+use super::{evidence, headers, read_lossy};
 use crate::error::{Error, Result};
 use crate::host::elf::{self, Elf};
 use crate::host::export;
@@ -78,8 +78,15 @@ pub fn all(mut build: Build, around: &Surroundings) -> Result<(Survey, Files)> {
             .components()
             .filter(|it| it.as_os_str() != ".")
             .collect();
-        survey.libraries[0].headers =
-            layout::guess_headers(&build.trial.sources, &first, &folder.to_string_lossy());
+        let guess = layout::guess_headers(&build.trial.sources, &first, &folder.to_string_lossy());
+        let groups = target_of(&first)
+            .into_iter()
+            .flat_map(|it| &it.compile_groups);
+        let folders: Vec<PathBuf> = groups
+            .flat_map(|it| &it.includes)
+            .map(|it| PathBuf::from(&it.path))
+            .collect();
+        survey.libraries[0].headers = headers::with_includes(build.trial, guess, &folders);
         survey
             .review
             .push("upstream installs no header, so `headers` names a guess".to_owned());
@@ -263,21 +270,6 @@ fn note_choices(build: &Build, survey: &mut Survey) {
         survey.review.push(format!(
             "upstream leaves its tests off: to run them, add {} to `check-options`",
             some_of(switches.dormant_tests())
-        ));
-    }
-    let words = build
-        .last
-        .targets
-        .iter()
-        .filter(|it| it.install.is_some())
-        .flat_map(Target::compile_words);
-    let machine: BTreeSet<&str> = words
-        .filter(|it| it.ends_with("=native") || ["-m64", "-m32"].contains(it))
-        .collect();
-    if !machine.is_empty() {
-        survey.review.push(format!(
-            "upstream compiles with {}, which suits only machines like this one",
-            some_of(machine)
         ));
     }
 }

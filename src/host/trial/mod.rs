@@ -3,8 +3,10 @@
 mod archive;
 pub mod cargo;
 pub mod cmake;
+mod ctest;
 mod evidence;
 mod harvest;
+mod headers;
 pub mod packaging;
 mod sysroot;
 pub mod tree;

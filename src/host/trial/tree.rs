@@ -93,7 +93,7 @@ pub fn find_build_system() -> Result<(BuildSystem, Option<String>)> {
             .to_string_lossy()
             .to_lowercase();
         let is_other = [
-            "test", "example", "doc", "debian", ".", "third", "vendor", "fuzz", "bench",
+            "test", "example", "doc", "debian", ".", "third", "vendor", "fuzz", "bench", "ossfuzz",
         ]
         .iter()
         .any(|it| name.starts_with(it));
@@ -129,9 +129,14 @@ pub fn find_build_system() -> Result<(BuildSystem, Option<String>)> {
             )),
             _ => None,
         });
-    let Some((_, _, system, path)) =
-        candidates.min_by_key(|(depth, rank, _, path)| (*depth, *rank, path.as_os_str().len()))
-    else {
+    let Some((_, _, system, path)) = candidates.min_by_key(|(depth, rank, _, path)| {
+        (
+            path.starts_with("contrib"),
+            *depth,
+            *rank,
+            path.as_os_str().len(),
+        )
+    }) else {
         return Err(
             Error::input("there is no CMakeLists.txt or Cargo.toml here")
                 .hint("run `init` in an unpacked upstream source; -C names another folder"),

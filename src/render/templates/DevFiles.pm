@@ -64,6 +64,7 @@ sub mend_pkg_config {
             ($old{$name}, $new{$name}) = ($expand->($value, \%old), $expand->($mended, \%new));
             $_ = "$name=$mended";
         } elsif (/^(Libs|Cflags)/i) {
+            s/\s-m(arch|cpu|tune)=native\b//g;
             s/(?<=[\s:]-[IL])(\S+)/$mend->("$1")/ge;
             s/(?<=[\s:]-l)(\S+)/$build->{renamed}{$1} \/\/ $1/ge;
         } elsif (/^Requires/) {

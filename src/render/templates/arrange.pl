@@ -26,6 +26,16 @@ sub library_of {
     return (grep { basename($path) =~ /^(lib)?\Q$_->{name}\E\.so(\.|$)/ } @{ $build->{libraries} })[0];
 }
 
+# Some upstreams install under /usr/local whatever the prefix.
+sub leave_usr_local {
+    my ($root) = @_;
+    for my $path (files_under "$root/usr/local") {
+        my $to = "$root/usr/$path";
+        move_file "$root/usr/local/$path", $to;
+        write_file $to, read_file($to) =~ s{/usr/local\b}{/usr}gr if $path =~ /\.(pc|cmake)$/;
+    }
+}
+
 sub prune {
     my ($build) = @_;
     for my $path (files_under $build->{root}) {
@@ -122,6 +132,7 @@ sub plan_moves {
 }
 
 my @builds = map { { %{ $layout->{builds}{$_} }, name => $_, root => "debian/tmp/$_" } } @ARGV;
+leave_usr_local $_->{root} for @builds;
 prune $_ for @builds;
 my @with_dev = grep { $_->{has_dev} } @builds;
 my $common = $layout->{shared_include};

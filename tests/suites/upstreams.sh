@@ -1,0 +1,10 @@
+#!/bin/bash
+# `init`, the recipes and the second upload.
+
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+need_apt build-essential cmake jq pkgconf
+
+for part in recipe-onednn odd recipe-kissfft; do
+    bash "tests/upstreams/$part.sh"
+done
