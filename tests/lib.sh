@@ -36,8 +36,12 @@ debian_mirror() {
     apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
 }
 
+need_primula_tools() {
+    need_apt g++ cmake libtbb-dev libclang-dev clang-15 llvm-spirv-15 ocl-icd-opencl-dev libze-dev
+}
+
 # Runs `cargo COMMAND` on primula with every feature. Suites share this, so that it compiles once.
 primula_cargo() {
-    need_apt g++ cmake libtbb-dev libclang-dev clang-15 llvm-spirv-15 ocl-icd-opencl-dev libze-dev
+    need_primula_tools
     cargo "$1" --locked -p primula --profile checked --all-features "${@:2}"
 }

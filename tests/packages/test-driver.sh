@@ -1,0 +1,15 @@
+#!/bin/bash
+# The three interop examples, built from the installed package. Level Zero's run on the test driver.
+
+# shellcheck source=tests/packages/lib.sh
+. "$(dirname "$0")/lib.sh"
+apt_get install pkgconf pocl-opencl-icd ocl-icd-opencl-dev libze-dev
+get libprimula{1,-dev,-level-zero1,-level-zero-dev,-common-dev,-examples}
+
+example full interop_opencl cpu | grep '^Example passed on CPU'
+export ONEAPI_DEVICE_SELECTOR=level_zero:cpu
+for flavor in level-zero full; do
+    for name in interop_level_zero_queue interop_level_zero_immediate matmul; do
+        example $flavor $name cpu | grep '^Example passed on CPU: Level Zero test driver'
+    done
+done

@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.19)
+project(two-flavors C)
+
+add_executable(two-flavors main.c)
+foreach(flavor seq opencl)
+  find_package(primula-${flavor} REQUIRED)
+  add_library(${flavor}-user SHARED user.c)
+  target_compile_definitions(${flavor}-user PRIVATE HAS_CPU=${flavor}_has_cpu)
+  target_link_libraries(${flavor}-user PRIVATE primula-${flavor}::primula-${flavor})
+  target_link_libraries(two-flavors PRIVATE ${flavor}-user)
+endforeach()

@@ -1,0 +1,9 @@
+#!/bin/bash
+# debflavor's unit tests, and tests/cli, which drives the real binary and Debian's real tools.
+
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+need_apt build-essential cmake debhelper lintian pkgconf libclang-dev autopkgtest mmdebstrap uidmap \
+    bsdutils git
+
+cargo test --locked --package debflavor
