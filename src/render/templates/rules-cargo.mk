@@ -7,6 +7,9 @@ export CARGO_INCREMENTAL = 0
 export CARGO_PROFILE_RELEASE_DEBUG = 1
 export CARGO_PROFILE_RELEASE_STRIP = false
 export CARGO_PROFILE_DEV_DEBUG = 0
+ifneq (,$(filter noopt,$(DEB_BUILD_OPTIONS)))
+export CARGO_PROFILE_RELEASE_OPT_LEVEL = 0
+endif
 export RUSTFLAGS = --remap-path-prefix=$(CURDIR)=.
 
 # A file, or what a folder holds.
