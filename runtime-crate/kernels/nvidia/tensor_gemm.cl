@@ -165,13 +165,8 @@ KERNEL(ITEMS) product(FACTOR_PARAMETERS, global const void *padding, global cons
         asm volatile("cp.async.wait_group %0;" ::"n"(AHEAD - 1) : "memory");
         PUBLISH_COPIES;
         barrier(CLK_LOCAL_MEM_FENCE);
-#ifdef WARPGROUP
-        multiply_slice(plan, ring + reading * BYTES_STAGE, sums);
-        copy_slice(plan, sources, tile, k + AHEAD * TILE_K, ring + writing * BYTES_STAGE);
-#else
         copy_slice(plan, sources, tile, k + AHEAD * TILE_K, ring + writing * BYTES_STAGE);
         multiply_slice(plan, ring + reading * BYTES_STAGE, sums);
-#endif
         AWAIT_PRODUCTS(AS_TEXT(IN_FLIGHT));
         reading = reading + 1 == STAGES ? 0 : reading + 1;
         writing = writing + 1 == STAGES ? 0 : writing + 1;

@@ -73,6 +73,32 @@ impl Plan {
         self.batches * self.m.div_ceil(m) * self.n.div_ceil(n)
     }
 
+    /// The ways worth trying to split `k` for so many tiles, into ranges no shorter than `least`.
+    pub fn split_choices(
+        &self,
+        tiles: usize,
+        units: usize,
+        least: usize,
+    ) -> impl Iterator<Item = usize> {
+        let most = (self.k / least).min(8 * units / tiles).max(1);
+        [1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256]
+            .into_iter()
+            .take_while(move |&splits| splits <= most)
+    }
+
+    /// The microseconds of the whole product, if the kernel that sums the ranges takes `kernel`.
+    ///
+    /// This and the planners' estimates are fitted to an H100. They only rank the choices.
+    pub fn estimate(&self, kernel: f64, splits: usize) -> f64 {
+        // A stream of launches gets no quicker than this, however small they are.
+        const LAUNCH: f64 = 12.0;
+        if splits == 1 {
+            return kernel;
+        }
+        let partial_sums = (splits * self.batches * self.m * self.n) as f64;
+        (kernel + 6.0 + 2e-6 * partial_sums).max(2.0 * LAUNCH)
+    }
+
     /// Cuts `k` into about `splits` ranges, each a multiple of `step`.
     pub fn split(&mut self, splits: usize, step: usize) {
         self.split_k = self.k.div_ceil(splits.max(1)).max(1).next_multiple_of(step);

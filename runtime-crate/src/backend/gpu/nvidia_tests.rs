@@ -1,5 +1,5 @@
 //! Plans for NVIDIA's GPUs, which needs none of them. With `PRIMULA_TEST_SOURCES=FOLDER` the
-//! programs are also written there, for `tests/slow/gpu-nvidia.sh` to compile.
+//! programs are also written there, for `tests/gpu/nvidia.sh` to compile.
 
 use super::recipe::{Job, Recipe};
 use super::settings::Settings;

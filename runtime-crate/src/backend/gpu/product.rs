@@ -118,10 +118,11 @@ fn choose_tile(
     arithmetic: Arithmetic,
     specialized: bool,
 ) -> Result<(Tile, usize)> {
-    const ROOMY: &[Tile] = &[
+    const SPECIALIZED: &[Tile] = &[
+        Tile::new(128, 128, 8, [16, 8]),
         Tile::new(128, 128, 8, [8, 8]),
-        Tile::LARGE,
-        Tile::MEDIUM,
+        Tile::new(64, 128, 16, [8, 8]),
+        Tile::new(64, 64, 16, [8, 4]),
         Tile::FLAT,
         Tile::NARROW,
     ];
@@ -131,24 +132,28 @@ fn choose_tile(
     } else {
         4
     };
+    // Only NVIDIA's work-items are known to have the registers for more.
+    let most_bytes = if info.nvidia_compute_capability.is_some() {
+        512
+    } else {
+        256
+    };
     let fits = |tile: &Tile| {
-        items(*tile) <= info.max_work_group_size
+        tile.item[0] * tile.item[1] * sum_bytes <= most_bytes
+            && items(*tile) <= info.max_work_group_size
             && 2 * tile.k * (tile.m + tile.n + 8) * sum_bytes <= info.local_memory
     };
     let tiles = if specialized {
-        ROOMY
+        SPECIALIZED
     } else {
         Tile::shipped(arithmetic)
     };
-    let most_splits = (plan.k / MIN_SPLIT).max(1);
     let choices = tiles.iter().copied().filter(fits).flat_map(|tile| {
-        let few_tiles = plan.tiles(tile.m, tile.n) < 4 * info.compute_units;
-        [1, 2, 4, 8, 16, 32, 64]
-            .into_iter()
-            .filter(move |&splits| splits == 1 || few_tiles && splits <= most_splits)
-            .map(move |splits| (tile, splits))
+        let splits = plan.split_choices(plan.tiles(tile.m, tile.n), info.compute_units, MIN_SPLIT);
+        splits.map(move |splits| (tile, splits))
     });
-    let cost = |&(tile, splits): &(Tile, usize)| cost(plan, tile, splits, info.compute_units);
+    let cost =
+        |&(tile, splits): &(Tile, usize)| microseconds(plan, tile, splits, info.compute_units);
     choices
         .min_by(|a, b| cost(a).total_cmp(&cost(b)))
         .ok_or_else(|| {
@@ -159,20 +164,20 @@ fn choose_tile(
         })
 }
 
-/// The time of the busiest compute unit, in multiply-adds.
-fn cost(plan: &Plan, tile: Tile, splits: usize, units: usize) -> f64 {
-    const LAUNCH: f64 = 6e5;
-    let groups = (plan.tiles(tile.m, tile.n) * splits).div_ceil(units) as f64;
-    let [m, n, item_m, item_n] =
-        [tile.m, tile.n, tile.item[0], tile.item[1]].map(|size| size as f64);
-    // Loads from local and from global memory take their share of each step.
-    let step = m * n * (1.0 + 1.5 * (1.0 / item_m + 1.0 / item_n)) + 12.0 * (m + n);
-    // Few work-items cannot hide their latency.
-    let idleness = 1.0 + 48.0 / (groups * items(tile) as f64);
-    let addition = if splits > 1 {
-        LAUNCH + 48.0 * (splits * plan.out.rows * plan.n) as f64 / units as f64
-    } else {
-        0.0
+/// The time of the busiest compute unit, which runs as many work-groups at once as its registers hold.
+fn microseconds(plan: &Plan, tile: Tile, splits: usize, units: usize) -> f64 {
+    let groups = (plan.tiles(tile.m, tile.n) * splits).div_ceil(units);
+    let registers = tile.item[0] * tile.item[1] * 3 / 2 + 52;
+    let resident = (65536 / (items(tile) * registers)).max(2);
+    let [m, n, k, item_m, item_n] =
+        [tile.m, tile.n, tile.k, tile.item[0], tile.item[1]].map(|size| size as f64);
+    // Local loads, barriers and global loads take their share of each step along k.
+    let work = 3.9e-6 * m * n * (1.0 + 0.8 / item_m + 0.8 / item_n + 0.6 / k) + 2.8e-5 * (m + n);
+    let latency = 0.058 + 2.7e-4 * item_m * item_n;
+    let step = |together: usize| match together {
+        0 => 0.0,
+        _ => ((together as f64 * work).powi(3) + latency.powi(3)).cbrt(),
     };
-    groups * step * (plan.k.div_ceil(splits) + 32) as f64 * idleness + addition
+    let step = (groups / resident) as f64 * step(resident) + step(groups % resident);
+    plan.estimate(4.0 + step * (plan.k.div_ceil(splits) + 12) as f64, splits)
 }

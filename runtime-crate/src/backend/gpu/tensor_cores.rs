@@ -13,6 +13,16 @@ use crate::{Error, Result};
 /// Bytes of one asynchronous copy, and of one line of a slice.
 const CHUNK_BYTES: usize = 16;
 const SLICE_BYTES: usize = 128;
+/// Bytes of local memory that each row of results leaves through.
+const STAGING_BYTES: usize = 288;
+const HOPPER_TILES: &[[usize; 2]] = &[
+    [64, 64],
+    [64, 128],
+    [128, 64],
+    [128, 128],
+    [128, 192],
+    [128, 256],
+];
 /// What Hopper's driver lets a kernel declare, less the room for aligning it.
 const HOPPER_LOCAL_MEMORY: usize = 219 << 10;
 /// The sums of B's columns are taken in floats, which are exact up to here.
@@ -174,48 +184,67 @@ impl Shape {
     fn choose(job: &Job<'_>, plan: &Plan, data_type: DataType) -> Result<Self> {
         let tuned = |name, own| job.settings.tuned(name, own);
         let warpgroup = job.nvidia() == 90 && tuned("warpgroup", 1) == 1;
-        let (units, slices) = (
-            job.info.compute_units,
-            (plan.k * data_type.size()).div_ceil(SLICE_BYTES),
+        let (tiles, memory) = match warpgroup {
+            true => (HOPPER_TILES, HOPPER_LOCAL_MEMORY),
+            false => (&[[64, 64]][..], job.info.local_memory - 1024),
+        };
+        let new = |[m, n]: [usize; 2], stages: usize, splits| {
+            let stages = stages.min(memory / ((m + n) * SLICE_BYTES));
+            let in_flight = tuned("in_flight", usize::from(stages > 3))
+                .min(usize::from(warpgroup && stages > 2));
+            Self {
+                m,
+                n,
+                stages,
+                in_flight,
+                splits,
+                warpgroup,
+            }
+        };
+        let (units, slice) = (job.info.compute_units, SLICE_BYTES / data_type.size());
+        let mut choices = Vec::new();
+        // A short product is mostly stores, which small tiles overlap better.
+        for &[m, n] in tiles
+            .iter()
+            .filter(|[m, n]| plan.k > 2 * slice || m * n <= 64 * 128)
+        {
+            for splits in plan.split_choices(plan.tiles(m, n), units, 4 * slice) {
+                choices.extend([8, 4, 3].map(|stages| new([m, n], stages, splits)));
+            }
+        }
+        let cost = |shape: &Self| shape.microseconds(plan, slice, units);
+        let best = choices
+            .into_iter()
+            .min_by(|a, b| cost(a).total_cmp(&cost(b)))
+            .expect("the smallest tile is always a choice");
+        let (m, n) = (tuned("tile_m", best.m), tuned("tile_n", best.n));
+        let shape = new(
+            [m, n],
+            tuned("stages", best.stages),
+            tuned("splits", best.splits),
         );
-        let tiles: &[[usize; 2]] = if warpgroup {
-            &[[128, 256], [128, 128], [128, 64], [64, 128]]
-        } else {
-            &[[64, 64]]
-        };
-        let suits = |&&[m, n]: &&[usize; 2]| {
-            m < 2 * plan.m
-                && n < 2 * plan.n
-                && 10 * plan.tiles(m, n) >= 7 * units
-                && (n < 256 || slices > 16)
-        };
-        let [m, n] = *tiles.iter().find(suits).unwrap_or(&[64, 64]);
-        let (m, n) = (tuned("tile_m", m), tuned("tile_n", n));
-        let memory = if warpgroup {
-            HOPPER_LOCAL_MEMORY
-        } else {
-            job.info.local_memory - 1024
-        };
-        let most_stages = memory / ((m + n) * SLICE_BYTES);
-        let alone = n == 256 || plan.tiles(m, n) <= units;
-        let stages = tuned("stages", if alone { 5 } else { 3 }).min(most_stages);
-        let in_flight =
-            tuned("in_flight", usize::from(stages > 3)).min(usize::from(warpgroup && stages > 2));
-        let splits = tuned("splits", (units / plan.tiles(m, n)).min(slices / 8));
-        let shape = Self {
-            m,
-            n,
-            stages,
-            in_flight,
-            splits,
-            warpgroup,
-        };
-        if !matches!(m, 64 | 128 | 256) || n < 64 || m * n > 128 * 256 || stages < 2 {
+        if !matches!(m, 64 | 128 | 256) || n < 64 || m * n > 128 * 256 || shape.stages < 2 {
             return Err(Error::invalid(format!(
                 "PRIMULA_GPU_TUNE asks for {shape:?}, which tensor cores cannot run"
             )));
         }
         Ok(shape)
+    }
+
+    /// The time of the busiest compute unit. Work-groups that it holds at once hide each other's latency.
+    fn microseconds(&self, plan: &Plan, slice: usize, units: usize) -> f64 {
+        let Self { m, n, splits, .. } = *self;
+        let slices = plan.k.div_ceil(slice * splits);
+        let memory = (self.stages.min(slices) * (m + n) * SLICE_BYTES).max(m * STAGING_BYTES);
+        let resident = ((228 << 10) / (memory + 2048))
+            .min(65536 / (m * (n + 96)))
+            .max(1);
+        let groups = (plan.tiles(m, n) * splits).div_ceil(units);
+        let [m, n, slices, rounds, groups] =
+            [m, n, slices, groups.div_ceil(resident), groups].map(|count| count as f64);
+        let work = slices * (1.0e-5 * m * n + 7.2e-4 * (m + n)) + 7.5e-5 * m * n;
+        let latency = 0.4 + slices * if plan.a.windowed { 0.17 } else { 0.055 };
+        plan.estimate(4.0 + groups * work + rounds * latency, splits)
     }
 }
 

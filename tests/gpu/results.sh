@@ -1,0 +1,9 @@
+# shellcheck shell=bash
+# The primitives agree with the reference on PoCL and on the Level Zero test driver.
+
+# PoCL compiles on one core, so the two run side by side.
+tests/with-level-zero "$REFERENCE" --nocapture &
+"$REFERENCE" --nocapture
+# A specialised kernel is compiled for each problem. The part `more-results` has the other shares.
+PRIMULA_GPU_SPECIALIZE=always PRIMULA_GPU_TUNE=pack=1 PRIMULA_TEST_SHARE=0/8 "$REFERENCE" --nocapture each_strategy
+wait $!
