@@ -12,7 +12,8 @@ use crate::ui;
 
 pub const PACKAGES: &[&str] = &["dpkg-dev", "sbuild", "mmdebstrap", "uidmap", "iproute2"];
 
-const FLAGS: [&str; 11] = [
+const FLAGS: [&str; 12] = [
+    "--bd-uninstallable-explainer=none",
     "--arch-all",
     "--arch-any",
     "--source",

@@ -274,7 +274,7 @@ links = ["libm.so.6"]
 experimental = true
 symbols = ["foo_next_*"]
 END
-echo 'math = "own"' >profiles/plain.toml
+echo 'math = "own"' >profiles/default.toml
 "#;
 
 #[test]
@@ -282,7 +282,7 @@ fn a_plan_adds_sonames_runtimes_and_features() {
     let planned = |plant: &str, expected| errors(&format!("{PROFILES}{plant}"), expected);
     planned("", &[]);
     planned(
-        "sed -i s/own/libm/ profiles/plain.toml",
+        "sed -i s/own/libm/ profiles/default.toml",
         &["runtime-missing libm.so.6"],
     );
     planned(
