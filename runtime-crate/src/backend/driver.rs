@@ -182,6 +182,18 @@ pub(crate) enum Operation {
     Marker,
 }
 
+impl Operation {
+    /// Whether it reads host memory that is not the driver's.
+    pub(crate) fn is_upload(&self) -> bool {
+        matches!(self, Self::Copy { source, .. } if source.block.is_none())
+    }
+
+    /// Whether it writes such memory.
+    pub(crate) fn is_download(&self) -> bool {
+        matches!(self, Self::Copy { destination, .. } if destination.block.is_none())
+    }
+}
+
 /// The shape of a launch. Unused dimensions are one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Grid {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::binary;
-use super::collectives::with_collectives;
+use super::collectives::Expansion;
 use super::discovery::require_gpu_runtime;
 use super::range::check_work_group;
 use crate::backend::driver::{self, EMULATED_SUB_GROUP_SIZE, Input, Parameter};
@@ -18,6 +18,7 @@ pub struct KernelBundle {
     pub(super) device: Device,
     context: u64,
     signatures: Arc<Signatures>,
+    log: Arc<str>,
 }
 
 impl KernelBundle {
@@ -31,8 +32,13 @@ impl KernelBundle {
         context
             .device()
             .require(Aspect::OnlineCompiler, "build OpenCL C")?;
-        let (source, options) = with_collectives(source, options, context.device());
-        Self::build(context, Input::Source(&source), &options, Signatures::new())
+        let expansion = Expansion::new(source, context.device());
+        let input = Input::Source(&expansion.source);
+        let options = expansion.options(options, context.device());
+        let mut bundle = Self::build(context, input, &options, Signatures::new())
+            .map_err(|error| Error::new(error.kind(), expansion.restore_lines(error.message())))?;
+        bundle.log = expansion.restore_lines(&bundle.log).into();
+        Ok(bundle)
     }
 
     /// Builds a SPIR-V module. It needs [`Aspect::Spirv`].
@@ -71,6 +77,7 @@ impl KernelBundle {
         })?;
         let program = driver.clone().build(input, options)?;
         Ok(Self {
+            log: program.log().into(),
             program,
             device,
             context: context.id(),
@@ -80,7 +87,7 @@ impl KernelBundle {
 
     /// What the compiler said: warnings, mostly.
     pub fn build_log(&self) -> &str {
-        self.program.log()
+        &self.log
     }
 
     /// The names of its kernels, sorted.

@@ -23,6 +23,8 @@ struct State {
     failures: Vec<Arc<Node>>,
     /// Room beyond `MAX_IN_FLIGHT`, granted while the commands in flight make no progress.
     overdraft: usize,
+    /// How many commands have joined.
+    joined: usize,
 }
 
 impl State {
@@ -49,6 +51,10 @@ impl State {
         if self.in_flight.is_empty() {
             (self.fence, self.overdraft) = (None, 0);
         }
+    }
+
+    fn retired(&self) -> usize {
+        self.joined - self.in_flight.len()
     }
 
     fn is_full(&self) -> bool {
@@ -117,6 +123,7 @@ impl Lane {
             node.start(work, std::mem::take(&mut dependencies))?;
         }
         state.in_flight.push_back(node.clone());
+        state.joined += 1;
         if in_order || is_barrier {
             state.fence = Some(node.clone());
         }
@@ -133,8 +140,9 @@ impl Lane {
             return;
         }
         let halfway = state.in_flight[state.in_flight.len() / 2].clone();
+        let retired = state.retired();
         drop(state);
-        let progressed = halfway.wait_briefly();
+        halfway.wait_briefly();
         let state = &mut *lock(&self.state);
         state.retire_oldest();
         if state.is_full() {
@@ -143,7 +151,7 @@ impl Lane {
                 .retain(|node| !State::settle(&mut state.failures, node));
         }
         // The commands may be waiting for something that this thread has yet to do.
-        if state.is_full() && !progressed {
+        if state.is_full() && state.retired() == retired {
             state.overdraft += state.in_flight.len();
         }
     }

@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind, Profile, Result};
 
 /// How long to wait for work that may itself be waiting for this thread.
 const PATIENCE: Duration = Duration::from_millis(250);
-const POLL_INTERVAL: Duration = Duration::from_micros(200);
+const POLLS: u32 = 2500;
 
 pub(super) enum Work {
     Host(Box<dyn FnOnce() -> Result<()> + Send>),
@@ -85,6 +85,8 @@ pub(super) struct Node {
     signal: OnceLock<Arc<dyn Signal>>,
     /// Whether its failure has reached anyone.
     pub(super) reported: AtomicBool,
+    /// Once issued, whether it or an unfinished command before it may write the host's memory.
+    downloading: AtomicBool,
 }
 
 fn thread_mark() -> usize {
@@ -100,22 +102,6 @@ impl Origin {
         } else {
             0
         }
-    }
-
-    /// The signals that `stream` must wait for, or `None` if a dependency is beyond its reach.
-    fn waits(self, stream: &dyn Stream, needs: &[Dependency]) -> Option<Vec<Arc<dyn Signal>>> {
-        let mut waits = Vec::new();
-        for Dependency { node, vital } in needs {
-            match &lock(&node.state).stage {
-                Stage::Done(outcome) if outcome.is_ok() || !vital => {}
-                Stage::Issued if node.origin.lane == self.lane && stream.is_in_order() => {}
-                Stage::Issued if node.origin.context == self.context => {
-                    waits.extend(node.signal.get().cloned());
-                }
-                _ => return None,
-            }
-        }
-        Some(waits)
     }
 }
 
@@ -135,13 +121,14 @@ impl Node {
                 ..Profile::default()
             },
         };
-        let (left_host, signal, reported) = Default::default();
+        let (left_host, signal, reported, downloading) = Default::default();
         Arc::new(Self {
             origin,
             state: Mutex::new(state),
             left_host,
             signal,
             reported,
+            downloading,
         })
     }
 
@@ -149,17 +136,46 @@ impl Node {
     pub(super) fn adopt(origin: Origin, signal: Arc<dyn Signal>) -> Arc<Self> {
         let node = Self::new(origin, Vec::new());
         node.signal.get_or_init(|| signal);
+        node.downloading.store(true, Relaxed);
         lock(&node.state).stage = Stage::Issued;
         node
+    }
+
+    /// The signals that `stream` must wait for, or `None` if a dependency is beyond its reach.
+    ///
+    /// NVIDIA's driver reads the host's memory as soon as it is given an upload, so an upload is
+    /// held back until the downloads before it are done.
+    fn waits(
+        &self,
+        stream: &dyn Stream,
+        operation: &Operation,
+        needs: &[Dependency],
+    ) -> Option<Vec<Arc<dyn Signal>>> {
+        let (mut waits, mut downloading) = (Vec::new(), false);
+        for Dependency { node, vital } in needs {
+            match &lock(&node.state).stage {
+                Stage::Done(outcome) if outcome.is_ok() || !vital => continue,
+                Stage::Issued if node.origin.lane == self.origin.lane && stream.is_in_order() => {}
+                Stage::Issued if node.origin.context == self.origin.context => {
+                    waits.extend(node.signal.get().cloned());
+                }
+                _ => return None,
+            }
+            downloading |= node.downloading.load(Relaxed);
+        }
+        self.downloading.store(downloading, Relaxed);
+        (!downloading || !operation.is_upload()).then_some(waits)
     }
 
     /// Issues `work` now if a driver can take it, and otherwise leaves it pending. Never blocks.
     pub(super) fn start(self: &Arc<Self>, work: Work, dependencies: Vec<Dependency>) -> Result<()> {
         let work = match work {
-            Work::Device(stream, operation) => match self.origin.waits(&*stream, &dependencies) {
-                Some(waits) => return self.issue(stream, operation, waits),
-                None => Work::Device(stream, operation),
-            },
+            Work::Device(stream, operation) => {
+                match self.waits(&*stream, &operation, &dependencies) {
+                    Some(waits) => return self.issue(stream, operation, waits),
+                    None => Work::Device(stream, operation),
+                }
+            }
             host => host,
         };
         // The extra count keeps the job from starting before every dependency is registered.
@@ -203,6 +219,9 @@ impl Node {
         // node. Whoever made the operation vouched for its plain host memory.
         let signal = unsafe { stream.submit(&operation, &waits) }?;
         self.signal.get_or_init(|| signal);
+        if operation.is_download() {
+            self.downloading.store(true, Relaxed);
+        }
         let mut state = lock(&self.state);
         state.held._operation = Some(operation);
         state.held._waits = waits;
@@ -243,9 +262,12 @@ impl Node {
         match work {
             Work::Host(work) => _ = self.run_here(dependencies, work),
             Work::Device(stream, operation) => {
-                let waits = match self.origin.waits(&*stream, &dependencies) {
+                let waits = match self.waits(&*stream, &operation, &dependencies) {
                     Some(waits) => Ok(waits),
-                    None => wait_for_all(&dependencies).map(|()| Vec::new()),
+                    None => {
+                        self.downloading.store(false, Relaxed);
+                        wait_for_all(&dependencies).map(|()| Vec::new())
+                    }
                 };
                 if let Err(error) = waits.and_then(|waits| self.issue(stream, operation, waits)) {
                     let outcome = wait_for_all(&dependencies).and(Err(error));
@@ -340,8 +362,9 @@ impl Node {
         })
     }
 
-    /// Waits a while for the command to be issued or done, and says whether it is.
-    fn leaves_host_soon(&self) -> bool {
+    /// Waits a while for the host and as long as it takes for a driver. Says whether the command
+    /// is done.
+    pub(super) fn wait_unless_stuck_on_host(&self) -> bool {
         pool::hurry();
         let mut state = lock(&self.state);
         state.sleepers += 1;
@@ -350,31 +373,23 @@ impl Node {
             .wait_timeout_while(state, PATIENCE, |state| state.is_on_host());
         let (mut state, patience) = woken.unwrap_or_else(PoisonError::into_inner);
         state.sleepers -= 1;
+        drop(state);
+        if !patience.timed_out() {
+            _ = self.wait_for_driver();
+        }
         !patience.timed_out()
     }
 
-    /// Waits a while for the host and as long as it takes for a driver. Says whether the command
-    /// is done.
-    pub(super) fn wait_unless_stuck_on_host(&self) -> bool {
-        let left = self.leaves_host_soon();
-        if left {
-            _ = self.wait_for_driver();
-        }
-        left
-    }
-
-    /// Waits without risk of deadlock, and says whether the command is done. A driver is only
-    /// polled, as it may be waiting for an event that this thread has yet to signal.
-    pub(super) fn wait_briefly(&self) -> bool {
-        let deadline = Instant::now() + PATIENCE;
-        self.leaves_host_soon();
-        while self.poll().is_none() {
-            if Instant::now() > deadline {
-                return false;
+    /// Waits a while. A driver is only polled, as it may be waiting for an event that this thread
+    /// has yet to signal. Counting the polls makes the while longer on a busy machine.
+    pub(super) fn wait_briefly(&self) {
+        pool::hurry();
+        for _ in 0..POLLS {
+            if self.poll().is_some() {
+                return;
             }
-            std::thread::sleep(POLL_INTERVAL);
+            std::thread::sleep(PATIENCE / POLLS);
         }
-        true
     }
 
     /// The outcome as last seen, without asking the driver.

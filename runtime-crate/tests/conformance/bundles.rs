@@ -101,7 +101,10 @@ fn bad_source(rig: &Rig) -> Outcome {
     refused(build(broken, ""), Build, &["undeclared", ":3:"]);
     refused(build(SOURCE, "-no-such-option"), Build, &[]);
     refused(build(SOURCE, "-D\0"), InvalidArgument, &["zero byte"]);
-    let warned = build("#warning take care\nkernel void f(void) {}", "")?;
+    // A driver that finds a program in its cache may give no log.
+    let now = std::time::SystemTime::now();
+    let fresh = format!("#warning take care\nkernel void f(void) {{}} // {now:?}");
+    let warned = build(&fresh, "")?;
     assert!(
         warned.build_log().contains("take care"),
         "{}",

@@ -1,13 +1,14 @@
 //! Allocations, copies and fills.
 
 use primula::ErrorKind::{InvalidArgument, OutOfMemory, Unsupported};
-use primula::{Aspect, Memory, MemoryKind};
+use primula::{Aspect, Event, Memory, MemoryKind};
 
 use crate::rig::{BYTES, COUNT, Outcome, Rig, checks, gate, ramp, ramp_after, refused};
 
 checks!("memory":
     device_allocations, host_allocations, shared_allocations, missing_kinds_are_refused,
-    copies_at_any_offset, copies_between_contexts, fills, bad_copies_and_fills, empty_memory,
+    copies_at_any_offset, round_trips_through_the_host, copies_between_contexts, fills,
+    bad_copies_and_fills, empty_memory,
     kernels_start_inside_allocations, kernels_start_at_any_element, memory_in_use_is_not_freed,
     exhaustion_leaves_the_queue_usable,
 );
@@ -89,6 +90,25 @@ fn copies_at_any_offset(rig: &Rig) -> Outcome {
         queue.to_vec::<u8>(&first)?,
         [&[0], &bytes[17..117], &bytes[101..]].concat()
     );
+    Ok(())
+}
+
+/// Each upload reads what a download, some commands before it, has yet to write.
+fn round_trips_through_the_host(rig: &Rig) -> Outcome {
+    for queue in [rig.queue()?, rig.unordered_queue()?] {
+        let (data, mut staging) = (queue.upload(&ramp())?, [0_u32; COUNT]);
+        // SAFETY: `staging` is left alone, and outlives the wait.
+        let plain = unsafe { Memory::from_raw(staging.as_mut_ptr().cast(), BYTES) }?;
+        let mut last = Event::completed();
+        for step in 0..10 {
+            last = rig.advance(&queue, &data, step, &[last])?;
+            last = queue.command().after(&[last]).copy(&plain, &data)?;
+            last = queue.command().after(&[last]).fill(&data, 0_u32)?;
+            last = queue.command().after(&[last]).copy(&data, &plain)?;
+        }
+        last.wait()?;
+        assert_eq!(queue.to_vec::<u32>(&data)?, ramp_after(0..10));
+    }
     Ok(())
 }
 
