@@ -94,21 +94,34 @@ PRIM_FN_ void prim_work_group_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_
 PRIM_FN_ uint prim_sub_group_max_size(void) { return get_max_sub_group_size(); }
 PRIM_FN_ uint prim_sub_group_id(void) { return get_sub_group_id(); }
 PRIM_FN_ uint prim_sub_group_local_id(void) { return get_sub_group_local_id(); }
+/* Some drivers leave a partial last sub-group out of the count, and give it the full size. */
+PRIM_FN_ uint prim_sub_group_count(void) {
+    return max(get_num_sub_groups(), (prim_work_group_size() - 1) / get_max_sub_group_size() + 1);
+}
+/* How many work-items the earlier sub-groups have. Most drivers fill all but the last; Intel's for
+ * CPUs starts a new one with each row. */
+PRIM_FN_ uint prim_sub_group_first_(void) {
+    uint most = get_max_sub_group_size(), id = get_sub_group_id(), lane = get_sub_group_local_id();
+    uint x = get_local_id(0), per_row = ((uint)get_local_size(0) - 1) / most + 1;
+    uint row = get_local_id(2) * get_local_size(1) + get_local_id(1);
+    bool by_rows = (prim_sub_group_count() == per_row * get_local_size(1) * get_local_size(2)) &
+                   (id == row * per_row + x / most) & (lane == x % most);
+    return by_rows ? prim_work_group_local_id() - lane : id * most;
+}
+#define PRIM_SUB_GROUP_SIZE_ get_sub_group_size()
 #define PRIM_SUB_GROUP_BARRIER_ sub_group_barrier
 #else
 PRIM_FN_ uint prim_sub_group_max_size(void) { return 32; }
 PRIM_FN_ uint prim_sub_group_id(void) { return prim_work_group_local_id() / 32; }
 PRIM_FN_ uint prim_sub_group_local_id(void) { return prim_work_group_local_id() % 32; }
+PRIM_FN_ uint prim_sub_group_count(void) { return (prim_work_group_size() + 31) / 32; }
+PRIM_FN_ uint prim_sub_group_first_(void) { return prim_sub_group_id() * 32; }
+#define PRIM_SUB_GROUP_SIZE_ 32u
 #define PRIM_SUB_GROUP_BARRIER_ barrier
 #endif
 
-PRIM_FN_ uint prim_sub_group_first_(void) { return prim_sub_group_id() * prim_sub_group_max_size(); }
-/* Worked out here, as some drivers give the full size for a partial last sub-group. */
 PRIM_FN_ uint prim_sub_group_size(void) {
-    return min(prim_sub_group_max_size(), prim_work_group_size() - prim_sub_group_first_());
-}
-PRIM_FN_ uint prim_sub_group_count(void) {
-    return (prim_work_group_size() - 1) / prim_sub_group_max_size() + 1;
+    return min(PRIM_SUB_GROUP_SIZE_, prim_work_group_size() - prim_sub_group_first_());
 }
 PRIM_FN_ void prim_sub_group_barrier(void) {
     PRIM_SUB_GROUP_BARRIER_(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);

@@ -296,6 +296,10 @@ pub(crate) trait Kernel: Native {
     fn parameters(&self) -> Option<Vec<Parameter>>;
     /// The sub-group size in work-groups of this shape.
     fn sub_group_size(&self, local: &[usize]) -> Result<usize>;
+    /// How many sub-groups they have, if the driver says.
+    fn sub_group_count(&self, _local: &[usize]) -> Option<usize> {
+        None
+    }
 }
 
 /// A driver's text, which ends at its first zero.

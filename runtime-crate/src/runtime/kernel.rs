@@ -183,9 +183,13 @@ impl Kernel {
         }
     }
 
-    /// How many sub-groups a work-group of the shape `local` has.
+    /// How many sub-groups a work-group of the shape `local` has. A driver may leave more than
+    /// the last one partial.
     pub fn sub_group_count(&self, local: &[usize]) -> Result<usize> {
-        Ok(check_work_group(local, &self.0.device)?.div_ceil(self.sub_group_size(local)?))
+        let fewest = check_work_group(local, &self.0.device)?.div_ceil(self.sub_group_size(local)?);
+        let native = self.0.device.has(Aspect::SubGroups);
+        let reported = native.then(|| self.0.driver.sub_group_count(local));
+        Ok(fewest.max(reported.flatten().unwrap_or(0)))
     }
 }
 

@@ -175,7 +175,13 @@ fn kernel_queries(rig: &Rig) -> Outcome {
     for local in [&[1][..], &[64], &[16, 4], &[8, 4, 2]] {
         let (size, count) = (free.sub_group_size(local)?, free.sub_group_count(local)?);
         assert!((1..=info.max_sub_group_size).contains(&size), "{local:?}");
-        assert_eq!(count, local.iter().product::<usize>().div_ceil(size));
+        // Sub-groups fill the work-group, or each of its rows.
+        let items: usize = local.iter().product();
+        let by_rows = local[0].div_ceil(size) * (items / local[0]);
+        assert!(
+            [items.div_ceil(size), by_rows].contains(&count),
+            "{local:?}"
+        );
     }
     for local in [&[][..], &[0], &[1, 1, 1, 1], &[usize::MAX, 2]] {
         refused(free.sub_group_size(local), InvalidArgument, &[]);

@@ -26,6 +26,9 @@ const OPS: [GroupOp; 7] = [
 const SHAPES: [[usize; 2]; 2] = [[128, 1], [8, 5]];
 const GROUPS: usize = 3;
 
+/// The linear ids of each sub-group of a work-group.
+type SubGroups = Vec<std::ops::Range<usize>>;
+
 trait Sample: Number + PartialEq + Debug {
     const NAME: &str;
     const OPS: usize;
@@ -137,24 +140,27 @@ fn kernel(rig: &Rig, name: &str) -> Result<Option<Kernel>> {
     (!rig.is_native()).then(kernel).transpose()
 }
 
-/// Runs `kernel`, or else `native`, and gives `N` results for each input and the sub-group size.
+/// Runs `kernel`, or else `native`, and gives `N` results for each input, and the sub-groups.
 fn run<T: Number, const N: usize>(
     rig: &Rig,
     (kernel, extra): (&Option<Kernel>, Option<i32>),
     native: impl Fn(&Item<'_>, T) -> [T; N] + Send + Sync + 'static,
     local: [usize; 2],
     inputs: &[T],
-) -> Result<(Vec<T>, usize)> {
+) -> Result<(Vec<T>, SubGroups)> {
     let queue = rig.context.queue()?;
     let input = queue.upload(inputs)?;
     let output = queue.allocate(MemoryKind::Device, N * input.len())?;
     let range = NdRange::new([GROUPS * local[0], local[1]], local);
-    let width = if let Some(kernel) = kernel {
+    let size = local[0] * local[1];
+    let (width, run) = if let Some(kernel) = kernel {
         let mut arguments = vec![Arg::from(&input), Arg::from(&output)];
         arguments.extend(extra.map(Arg::from));
         // SAFETY: the memory has room for every work-item.
         unsafe { queue.command().launch(kernel, range, &arguments) }?;
-        kernel.sub_group_size(&local)?
+        let width = kernel.sub_group_size(&local)?;
+        let filled = kernel.sub_group_count(&local)? == size.div_ceil(width);
+        (width, if filled { size } else { local[0] })
     } else {
         let (from, to) = (input.view::<T>()?, output.view::<T>()?);
         queue.command().parallel_for(range, 0, move |item| {
@@ -163,18 +169,23 @@ fn run<T: Number, const N: usize>(
             results.for_each(|(index, result)| to.set(index, result));
             Ok(())
         })?;
-        rig.device.info().sub_group_sizes[0]
+        (rig.device.info().sub_group_sizes[0], size)
     };
     assert!(width > 1, "sub-groups have one work-item");
-    Ok((queue.to_vec(&output)?, width))
+    let starts = (0..size).filter(|own| own % run % width == 0);
+    let parts = starts.map(|first| first..first + width.min(run - first % run));
+    Ok((queue.to_vec(&output)?, parts.collect()))
 }
 
 /// The work-group and the sub-group of `place`, each with the place in it.
-fn groups_of<T>(inputs: &[T], place: usize, width: usize) -> [(&[T], usize); 2] {
+fn groups_of<'a, T>(inputs: &'a [T], place: usize, parts: &SubGroups) -> [(&'a [T], usize); 2] {
     let size = inputs.len() / GROUPS;
     let (whole, own) = (&inputs[place / size * size..][..size], place % size);
-    let part = whole.chunks(width).nth(own / width).expect("it is there");
-    [(whole, own), (part, own % width)]
+    let part = parts
+        .iter()
+        .find(|it| it.contains(&own))
+        .expect("it is there");
+    [(whole, own), (&whole[part.clone()], own - part.start)]
 }
 
 fn of<T: Sample>(rig: &Rig) -> Outcome {
@@ -187,11 +198,11 @@ fn of<T: Sample>(rig: &Rig) -> Outcome {
                 let both = [item.work_group(), item.sub_group()].map(|it| computed(it, own, op));
                 std::array::from_fn(|index| both[index / 8][index % 8])
             };
-            let (results, width) = run(rig, (&kernel, Some(number)), native, local, &inputs)?;
+            let (results, parts) = run(rig, (&kernel, Some(number)), native, local, &inputs)?;
             for (place, results) in results.chunks(16).enumerate() {
                 let wanted =
-                    groups_of(&inputs, place, width).map(|(it, own)| expected(it, own, op));
-                let context = (op, local, place, width);
+                    groups_of(&inputs, place, &parts).map(|(it, own)| expected(it, own, op));
+                let context = (op, local, place, &parts);
                 assert_eq!(results, wanted.as_flattened(), "{context:?}");
             }
         }
@@ -221,13 +232,14 @@ fn votes_and_places(rig: &Rig) -> Outcome {
                 _ => places[index - 6] as u32,
             })
         };
-        let (results, width) = run(rig, (&kernel, None), native, local, &inputs)?;
+        let (results, parts) = run(rig, (&kernel, None), native, local, &inputs)?;
         for (place, results) in results.chunks(10).enumerate() {
-            let groups = groups_of(&inputs, place, width);
+            let groups = groups_of(&inputs, place, &parts);
             let votes = groups.map(|(it, _)| [it.contains(&1), !it.contains(&0), !it.contains(&1)]);
             let votes = votes.as_flattened().iter().map(|&vote| u32::from(vote));
             let (part, own) = groups[1];
-            let places = [place % size / width, size.div_ceil(width), own, part.len()];
+            let id = parts.partition_point(|it| it.end <= place % size);
+            let places = [id, parts.len(), own, part.len()];
             let wanted: Vec<_> = votes.chain(places.map(|number| number as u32)).collect();
             assert_eq!(results, wanted, "{local:?}, work-item {place}");
         }

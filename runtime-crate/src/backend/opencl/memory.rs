@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use super::api::raw::*;
 use super::api::{Query, api, call, check, create, query};
@@ -131,11 +132,7 @@ impl Block {
                         CL_MEM_SVM_FINE_GRAIN_BUFFER
                     };
                     let flags = (CL_MEM_READ_WRITE | grain).into();
-                    // Zero asks for the alignment of the widest type.
-                    (
-                        Handle::of(api().clSVMAlloc(home, flags, bytes, 0)),
-                        Storage::Svm,
-                    )
+                    (allocate_svm(&context, flags, bytes), Storage::Svm)
                 }
                 _ => {
                     let range = Mapping::reserve(bytes)?;
@@ -204,6 +201,17 @@ impl Block {
             bytes,
         ))
     }
+}
+
+/// Gives null when there is no memory. So does NVIDIA's driver now and then while other threads
+/// use it, so a few tries are made.
+fn allocate_svm(context: &Context, flags: cl_svm_mem_flags, bytes: usize) -> Handle {
+    let mut tries = (0..10).map(|failures| {
+        std::thread::sleep(failures * Duration::from_micros(500));
+        // SAFETY: the context is live. Zero asks for the alignment of the widest type.
+        Handle::of(unsafe { api().clSVMAlloc(context.handle.get(), flags, bytes, 0) })
+    });
+    tries.find(|pointer| pointer.0 != 0).unwrap_or(Handle(0))
 }
 
 /// The kind of the USM allocation at `pointer`, if it is one.

@@ -202,6 +202,20 @@ impl Kernel {
         })
     }
 
+    /// Asks about the sub-groups of work-groups of the shape `local`.
+    fn for_shape(&self, key: u32, local: &[usize]) -> Result<usize> {
+        let (kernel, device) = (self.handle.get(), self.program.context.device.handle());
+        let (size, shape) = (size_of_val(local), local.as_ptr().cast());
+        query!(clGetKernelSubGroupInfo(
+            kernel,
+            device.get(),
+            key,
+            size,
+            shape
+        ))
+        .value()
+    }
+
     /// Lets the kernel follow USM pointers that it finds in memory, as SYCL's kernels can.
     fn allow_indirect_access(&self) {
         if self.program.context.device.usm.is_none() {
@@ -348,21 +362,11 @@ impl driver::Kernel for Kernel {
     }
 
     fn sub_group_size(&self, local: &[usize]) -> Result<usize> {
-        let (kernel, device) = (
-            self.handle.get(),
-            self.program.context.device.handle().get(),
-        );
-        let (key, shape) = (
-            CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
-            local.as_ptr().cast(),
-        );
-        query!(clGetKernelSubGroupInfo(
-            kernel,
-            device,
-            key,
-            size_of_val(local),
-            shape
-        ))
-        .value()
+        self.for_shape(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, local)
+    }
+
+    fn sub_group_count(&self, local: &[usize]) -> Option<usize> {
+        self.for_shape(CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, local)
+            .ok()
     }
 }

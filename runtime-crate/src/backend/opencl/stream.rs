@@ -286,9 +286,14 @@ impl driver::Signal for Signal {
 
     fn profile(&self) -> Result<Profile> {
         let time = |key| query!(clGetEventProfilingInfo(self.0.get(), key)).value();
+        let started = time(CL_PROFILING_COMMAND_START)?;
         Ok(Profile {
-            submitted: time(CL_PROFILING_COMMAND_QUEUED)?,
-            started: time(CL_PROFILING_COMMAND_START)?,
+            submitted: match time(CL_PROFILING_COMMAND_QUEUED)? {
+                // Intel's CPU driver does not record it for a marker.
+                0 => started,
+                queued => queued,
+            },
+            started,
             ended: time(CL_PROFILING_COMMAND_END)?,
         })
     }
