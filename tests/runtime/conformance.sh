@@ -1,18 +1,6 @@
 # shellcheck shell=bash
 # The conformance suite on each back end. What a device cannot do must be just what is said here.
 
-# conforms LABEL DEVICES LACKING COMMAND...
-conforms() {
-    local label=$1 devices=$2 lacking=$3 log status=0
-    shift 3
-    log=$("$@" 2>&1) || status=$?
-    if [ "$status" != 0 ] || [ "$(grep -c " 0 failed, .* for want of: $lacking\$" <<<"$log")" != "$devices" ]; then
-        echo "$log"
-        fail "$label: expected $devices device(s) that lack only: $lacking"
-    fi
-    printf '%s\n%s\n' "--- $label" "$(grep -E '^\[|cannot' <<<"$log")"
-}
-
 PRIMULA_TEST_SPIRV=$(tests/runtime/compile-spirv)
 export PRIMULA_TEST_SPIRV
 suite=$WORK/conformance

@@ -44,3 +44,15 @@ expect() {
         fail "$* exited with $status; expected $wanted and /$pattern/"
     fi
 }
+
+# conforms LABEL DEVICES LACKING COMMAND... runs the conformance suite, and checks what the devices lack.
+conforms() {
+    local label=$1 devices=$2 lacking=$3 log status=0
+    shift 3
+    log=$("$@" 2>&1) || status=$?
+    if [ "$status" != 0 ] || [ "$(grep -Ec " 0 failed, .* for want of: $lacking\$" <<<"$log")" != "$devices" ]; then
+        echo "$log"
+        fail "$label: expected $devices device(s) that lack only: $lacking"
+    fi
+    printf '%s\n%s\n' "--- $label" "$(grep -E '^\[|cannot' <<<"$log")"
+}
