@@ -63,8 +63,9 @@
 /* Names that end in an underscore are this file's own. */
 #define PRIM_FN_ static inline __attribute__((always_inline, unused))
 
-/* prim_f16 is `half` where the device computes in it, and otherwise a half's bits. */
-#ifdef cl_khr_fp16
+/* prim_f16 is `half` where the device computes in it, and otherwise a half's bits. primula defines
+ * PRIM_F16_AS_BITS for a device without the aspect, whose compiler may still claim it. */
+#if defined(cl_khr_fp16) && !defined(PRIM_F16_AS_BITS)
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 typedef half prim_f16;
 #define PRIM_AS_F16_ as_half

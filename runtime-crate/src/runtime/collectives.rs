@@ -57,6 +57,9 @@ fn settings(device: &Device) -> String {
     let mut text = format!(
         "#ifndef PRIM_NATIVE_SUB_GROUPS\n#define PRIM_NATIVE_SUB_GROUPS {native}\n#endif\n"
     );
+    if !device.has(Aspect::Fp16) {
+        text += "#ifndef PRIM_F16_AS_BITS\n#define PRIM_F16_AS_BITS\n#endif\n";
+    }
     // On a CPU a shuffle is itself a pair of barriers.
     let has_shuffle = |name: &String| name == "cl_khr_subgroup_shuffle";
     if info.device_type == DeviceType::Gpu && info.extensions.iter().any(has_shuffle) {

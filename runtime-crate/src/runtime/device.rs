@@ -270,7 +270,7 @@ impl Platform {
 
     /// Its name.
     pub fn name(&self) -> &str {
-        &self.0.info().platform
+        self.0.info().platform.as_str()
     }
 
     /// The back end that it belongs to.
