@@ -115,7 +115,8 @@ KERNEL(ITEMS) normalize_lines(PLAN_PARAMETER, global const void *src, global rea
     if (finishing) FOR_EACH_PART(centre = join(softmax, centre, softmax ? part.x : part.x * part.z))
     else if (plan->kind != RMS_NORM) FOR_EACH_QUAD(centre = join_quad(softmax, centre, x, quad.count); length += quad.count)
     centre = team_join(softmax, share.team, scratch, centre);
-    length = measuring && plan->kind == CENTRED_NORM ? team_join(false, share.team, scratch, length) : plan->length;
+    if (MAY_BE(measuring && plan->kind == CENTRED_NORM)) length = team_join(false, share.team, scratch, length);
+    if (!measuring || plan->kind != CENTRED_NORM) length = plan->length;
     if (!softmax) centre /= length;
 
     // A part that is all masked out must add zero, not NaN.

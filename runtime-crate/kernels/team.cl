@@ -13,6 +13,13 @@
 #define HAS_STANDARD_SUB_GROUPS 1
 #endif
 
+// Guards a join that is only sometimes needed. PoCL 6 cannot compile some barriers in branches.
+#ifdef BAKED_PLAN
+#define MAY_BE(condition) (condition)
+#else
+#define MAY_BE(condition) true
+#endif
+
 typedef struct {
     int size;
     int stride; // between the local ids of members: 1, or the number of teams

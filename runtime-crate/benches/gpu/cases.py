@@ -117,6 +117,7 @@ def other_cases() -> list[Case]:
         convolution("conv depthwise f32 NCHW", (144, 56, 144, 3, 1), "f32", "abcd", 144),
         convolution("conv depthwise", (384, 14, 384, 7, 1), groups=384),
         convolution("conv bf16", (40, 37, 100, 5, 1)),
+        convolution("conv bf16", (64, 128, 3, 3, 1)),
         *(deconvolution(kind, 256, 16, 128) for kind in ("bf16", "f32")),
         convolution("conv 32 groups", (256, 28, 256, 3, 1), groups=32),
         *(

@@ -48,7 +48,7 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         "a factor is empty",
     )?;
     require(
-        plan.n >= 8 && plan.m * plan.n > 256,
+        (plan.n >= 8 || contraction.window.is_some()) && plan.m * plan.n > 256,
         "the matrices are smaller than its instructions",
     )?;
     require(
