@@ -19,14 +19,16 @@ stanza b-mock-gpu b '[ -n "$MOCK" ] || exit 77; echo "GPU: $MOCK"' skippable
 exits 2 debflavor bundle --debs debs --status debian/control
 says 'not a dpkg status file'
 
-step "for a base system, it runs from a private folder and changes nothing"
+step "for a base system, it runs from a private folder, twice at once, and changes nothing"
 exits 0 debflavor bundle --debs debs --out kit.tar.gz --json
 says '"libtbb12"' '"python3"'
 ! grep -qE '"(libc6|gcc|b-pocl)"' "$SCRATCH/stdout" || fail "the bundle holds what it should not"
 # shellcheck disable=SC2016 # the host's shell expands them
 exits 0 on_host 'state() { find /etc /usr /var -xdev -printf "%p %T@\n" | sort | sha256sum; }
     before=$(state)
+    tiny-bundle/run --out /tmp/other >/dev/null & other=$!
     MOCK="Mock 9000 (driver 1.2)" tiny-bundle/run --require-gpu --out /tmp/out >/dev/null
+    wait $other
     cat /tmp/out/report.txt
     [ "$before" = "$(state)" ]'
 says '^a-cpu +passed' '^b-cpu +passed' '^a-opencl-gpu +skipped +no <GPU>' '^GPU: +Mock 9000 \(driver 1.2\)'

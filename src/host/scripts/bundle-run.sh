@@ -49,6 +49,10 @@ triplet=$(cc -print-multiarch)
 mkdir -p "$out"
 out=$(cd "$out" && pwd)
 
+# autopkgtest keeps a file of a fixed name in /tmp, so one of two runs at once would hang.
+exec 9</tmp
+flock --nonblock 9 || { echo "Waiting for another bundle's run" >&2 && flock 9; }
+
 installed=''
 purge() {
     # shellcheck disable=SC2086 # a list of names
@@ -182,7 +186,7 @@ run_group() {
         PYTHONPATH=$tools/usr/share/autopkgtest/lib:$tools/usr/lib/python3/dist-packages \
         PERL5LIB=$tools/usr/share/perl5 PYTHONDONTWRITEBYTECODE=1 \
         autopkgtest --no-built-binaries --output-dir "$work/results" --timeout-test="$timeout" \
-        "$@" "$work/tree" -- null >>"$log" 2>&1 || true
+        "$@" "$work/tree" -- null >>"$log" 2>&1 9<&- || true
     purge
     for name in $tests; do record "$name"; done
 }
