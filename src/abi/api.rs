@@ -15,10 +15,13 @@ pub struct Api {
     pub declarations: BTreeMap<String, Declaration>,
     pub records: BTreeMap<String, Record>,
     pub enums: BTreeMap<String, Enum>,
+    pub typedefs: BTreeMap<String, Typedef>,
     /// Macros and constant variables.
     pub constants: BTreeMap<String, Constant>,
     /// Code that callers compile into themselves, by name and parameter types.
     pub inlines: BTreeMap<String, Inline>,
+    /// Macros that call the library, read a field or fill a struct.
+    pub macros: BTreeMap<String, Inline>,
 }
 
 /// Where something is declared.
@@ -59,6 +62,18 @@ pub struct Declaration {
     pub origin: Origin,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Typedef {
+    /// As the header spells it.
+    pub text: String,
+    pub shape: Shape,
+    /// In bytes, where an attribute of the typedef sets it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub align: Option<u64>,
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
 /// A struct, union or class.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -70,15 +85,15 @@ pub struct Record {
     pub size: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub align: u64,
-    /// The typedefs that name it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub aliases: Vec<String>,
     /// Calls pass it by address, since copying or destroying it runs code.
     #[serde(skip_serializing_if = "is_default")]
     pub non_trivial: bool,
     /// No program can derive from it.
     #[serde(skip_serializing_if = "is_default", rename = "final")]
     pub is_final: bool,
+    /// Its constructors are private, so only the library allocates it.
+    #[serde(skip_serializing_if = "is_default", rename = "sealed")]
+    pub is_sealed: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub bases: Vec<Base>,
     /// The members of anonymous structs and unions are listed in their place.
@@ -105,10 +120,17 @@ pub struct Field {
     #[serde(default, skip_serializing_if = "is_default")]
     pub width: Option<u64>,
     pub shape: Shape,
+    /// The library's typedef that its type is written with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub typedef: Option<String>,
+    /// It is private, and no constructor or destructor that the compiler writes for a program sets it.
+    #[serde(default, skip_serializing_if = "is_default", rename = "private")]
+    pub is_private: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Virtual {
+    /// With the parameters' types, which tell overloads apart.
     pub name: String,
     pub shape: Shape,
 }
@@ -136,6 +158,9 @@ pub struct Enumerator {
 pub struct Constant {
     /// A number or a quoted string. For a macro with parameters, its results on sample arguments.
     pub value: String,
+    /// The tokens of a definition that names something.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text: String,
     #[serde(flatten)]
     pub origin: Origin,
 }
@@ -157,12 +182,43 @@ impl Record {
 }
 
 impl Api {
+    /// The typedefs that name a record.
+    pub fn aliases<'a>(&'a self, record: &'a str) -> impl Iterator<Item = &'a String> {
+        let names = move |it: &Typedef| matches!(&it.shape, Shape::Record(name) if name == record);
+        self.typedefs
+            .iter()
+            .filter(move |it| names(it.1))
+            .map(|it| it.0)
+    }
+
+    /// Takes in a declaration of `other`, with the types that it leads to.
+    pub fn adopt(&mut self, symbol: &str, declaration: Declaration, other: &Self) {
+        let mut pending = vec![declaration.shape.clone()];
+        pending.extend(declaration.this.clone().map(Shape::Record));
+        while let Some(shape) = pending.pop() {
+            shape.walk(&mut |inner| {
+                let name = inner.type_name().unwrap_or_default();
+                if let Some(found) = other.enums.get(name) {
+                    self.enums.entry(name.to_owned()).or_insert(found.clone());
+                } else if let Some(found) = other.records.get(name)
+                    && !self.records.contains_key(name)
+                {
+                    pending.extend(found.parts().cloned());
+                    self.records.insert(name.to_owned(), found.clone());
+                }
+            });
+        }
+        self.declarations.insert(symbol.to_owned(), declaration);
+    }
+
     pub fn origins_mut(&mut self) -> impl Iterator<Item = &mut Origin> {
         let declarations = self.declarations.values_mut().map(|it| &mut it.origin);
         declarations
             .chain(self.records.values_mut().map(|it| &mut it.origin))
             .chain(self.enums.values_mut().map(|it| &mut it.origin))
             .chain(self.constants.values_mut().map(|it| &mut it.origin))
+            .chain(self.typedefs.values_mut().map(|it| &mut it.origin))
+            .chain(self.macros.values_mut().map(|it| &mut it.origin))
             .chain(self.inlines.values_mut().map(|it| &mut it.origin))
     }
 }

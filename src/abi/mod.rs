@@ -21,8 +21,14 @@ pub fn is_word_char(c: char) -> bool {
 }
 
 /// The identifiers and numbers in C source.
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.split(|c| !is_word_char(c)).filter(|it| !it.is_empty())
+}
+
+/// A C++ name without its scopes and parameters.
+pub fn unqualified(name: &str) -> &str {
+    let name = name.split('(').next().unwrap_or(name);
+    name.rsplit("::").next().unwrap_or(name)
 }
 
 /// Text cut to a length that a message can hold.

@@ -2,8 +2,7 @@
 
 /// The lower-case words of a name in any style: `kNumTypes` and `NUM_TYPES` both hold `num`.
 pub fn parts(name: &str) -> Vec<String> {
-    let name = name.split('(').next().unwrap_or(name);
-    let name: Vec<char> = name.rsplit("::").next().unwrap_or(name).chars().collect();
+    let name: Vec<char> = super::unqualified(name).chars().collect();
     let mut spaced = String::new();
     for (index, c) in name.iter().enumerate() {
         let before = index.checked_sub(1).map_or('_', |index| name[index]);
@@ -30,9 +29,9 @@ fn has_any(parts: &[String], list: &str) -> bool {
 pub fn is_version(name: &str) -> bool {
     const CODES: &str = "row col column order layout err error errc status result opt option \
         param attr attribute prop property query flag flags mask shift offset size len length \
-        mismatch bad invalid unsupported wrong cmd ioctl get tag field event key action";
-    const NUMBERS: &str = "ver vers vernum major minor micro nano patch patchlevel subminor \
-        tweak revision rev soname sover git commit svn vcs";
+        mismatch bad invalid unsupported wrong cmd ioctl get tag field event key action bits";
+    const NUMBERS: &str = "ver vers vernum major minor patchlevel subminor tweak revision soname \
+        sover git svn vcs";
     let parts = parts(name);
     let says_version = |part: &String| {
         part.ends_with("version") && !part.ends_with("conversion") && part != "inversion"
@@ -50,6 +49,55 @@ pub fn is_version(name: &str) -> bool {
         && has_any(&parts, "level age current number");
     let labels = parts.iter().any(says_version) || has_any(&parts, NUMBERS);
     (labels || is_of_build || is_release || is_interface) && !has_any(&parts, CODES)
+}
+
+const LESSER_NUMBERS: &str =
+    "micro nano patch rev commit point release build extra teeny bugfix rc";
+
+/// It has a word that version numbers have, and other things too: `FOO_PATCH` and `HTTP_PATCH`.
+pub fn may_be_version(name: &str) -> bool {
+    has_any(&parts(name), LESSER_NUMBERS)
+}
+
+/// Whether `other` is the same name with `MAJOR` or `VERSION` in the place of that word.
+pub fn is_version_beside(name: &str, other: &str) -> bool {
+    let stem = |name: &str, words: &str| {
+        let mut parts = parts(name);
+        let has_word = has_any(&parts, words);
+        parts.retain(|it| !is_in(it, words) && !is_in(it, "level number ver"));
+        has_word.then_some(parts)
+    };
+    stem(other, "major minor version").is_some_and(|it| Some(it) == stem(name, LESSER_NUMBERS))
+}
+
+/// With a large value, it tells when the release was made.
+pub fn is_stamp(name: &str) -> bool {
+    parts(name)
+        .last()
+        .is_some_and(|it| is_in(it, "date year timestamp release build"))
+}
+
+pub fn is_include_guard(name: &str) -> bool {
+    has_any(&parts(name), "h hh hpp hxx included")
+}
+
+/// The values that it admits can only grow if it falls, or if it rises: `Some(true)`.
+pub fn widens_by_rising(name: &str) -> Option<bool> {
+    let parts = parts(name);
+    let is_scale = has_any(&parts, "level clevel quality priority speed effort version");
+    match (
+        has_any(&parts, "min minimum"),
+        has_any(&parts, "max maximum"),
+    ) {
+        (true, false) => Some(false),
+        (false, true) if is_scale => Some(true),
+        _ => None,
+    }
+}
+
+/// It may be the union of a set of flags.
+pub fn is_union_of_flags(name: &str) -> bool {
+    has_any(&parts(name), "all any mask valid supported known")
 }
 
 /// It follows the newest of several versions, as `API_VERSION_CURRENT` does.
@@ -87,21 +135,36 @@ pub enum Marker {
 pub fn marker(name: &str) -> Option<Marker> {
     const SURE: &str = "last lastentry lastone lastcode sentinel";
     const LIKELY: &str = "max maximum maxcode count cnt num number nb nr n end total size limit \
-        highest";
+        highest top terminator boundary";
     let parts = parts(name);
+    // No English word begins as NCOLORS does.
+    let is_run_together = |part: &String| {
+        let is_consonant = |it: &str| !it.starts_with(['a', 'e', 'i', 'o', 'u', 'y']);
+        let rest = part.strip_prefix("max").or(part.strip_prefix("num"));
+        let rest = rest.or(part.strip_prefix('n').filter(|it| is_consonant(it)));
+        rest.is_some_and(|it| it.len() > 3 && it.ends_with('s'))
+    };
     if has_any(&parts, "force") || parts.ends_with(&["max".into(), "enum".into()]) {
         Some(Marker::Width)
     } else if has_any(&parts, SURE) {
         Some(Marker::Sure)
     } else {
-        has_any(&parts, LIKELY).then_some(Marker::Likely)
+        (has_any(&parts, LIKELY) || parts.iter().any(is_run_together)).then_some(Marker::Likely)
     }
+}
+
+/// As a struct's first field, it tells the library how much of the struct a program has.
+pub fn tells_extent(name: &str) -> bool {
+    let parts = parts(name);
+    has_any(&parts, "size") && has_any(&parts, "struct structure cb self")
+        || has_any(&parts, "sizeof")
+        || has_any(&parts, "version") && has_any(&parts, "struct structure api abi interface i")
 }
 
 /// It only holds a place for later use.
 pub fn is_reserved(name: &str) -> bool {
     const PLACEHOLDERS: &str = "reserved reserve rsvd rsv resv pad padding unused spare future \
-        dummy filler placeholder";
+        dummy filler placeholder rfu mbz";
     let parts = parts(name);
     // `pad_left` and `padding_mode` are real fields.
     let is_setting = has_any(&parts, "pad padding")
@@ -111,6 +174,11 @@ pub fn is_reserved(name: &str) -> bool {
         );
     let holds_place = |part: &String| is_in(part, PLACEHOLDERS) || part.starts_with("reserved");
     parts.iter().any(holds_place) && !is_setting
+}
+
+/// Programs were told not to rely on it.
+pub fn is_provisional(name: &str) -> bool {
+    is_experimental(name) || has_any(&parts(name), "internal private obsolete")
 }
 
 /// A macro, or a version node, that opens API which may still change.
@@ -124,7 +192,7 @@ pub fn is_internal(name: &str) -> bool {
     has_any(
         &parts(name),
         "internal internals private building implementation",
-    )
+    ) || name.ends_with("STATIC_LINKING_ONLY")
 }
 
 #[cfg(test)]

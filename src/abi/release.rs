@@ -88,6 +88,8 @@ pub enum Standing {
 pub enum Coverage {
     Parsed,
     Private,
+    /// Its functions are those of a library that is not in the release.
+    Unrelated,
     /// C++ over a C library, with a digest of its text.
     Wrapper(String),
     /// With the compiler's first error.
@@ -139,13 +141,13 @@ impl Release {
         self.libraries.values().flat_map(|library| &library.symbols)
     }
 
-    /// Whether it exports a symbol that no public header declares.
-    pub fn exports_as_leak(&self, name: &str) -> bool {
+    /// Whether it exports a symbol that new programs are not meant to use.
+    pub fn is_only_kept(&self, name: &str) -> bool {
         let mut exports = self
             .libraries
             .values()
             .flat_map(|library| library.named(name));
-        exports.any(|export| !export.counts())
+        exports.all(|export| !export.counts() || export.superseded)
     }
 
     pub fn pointer_bits(&self) -> u32 {

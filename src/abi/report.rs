@@ -77,6 +77,7 @@ pub enum Subject {
     Enumerator,
     Constant,
     Inline,
+    Macro,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -248,6 +249,7 @@ impl fmt::Display for Subject {
             Self::Enumerator => "enumerator",
             Self::Constant => "constant",
             Self::Inline => "inline function",
+            Self::Macro => "macro",
         })
     }
 }

@@ -63,6 +63,14 @@ impl Shape {
         }
     }
 
+    /// What is left without pointers and arrays.
+    pub fn core(&self) -> &Self {
+        match self {
+            Self::Array(_, inner) | Self::Pointer(inner) => inner.core(),
+            other => other,
+        }
+    }
+
     /// The type itself, or the element of an array of any rank.
     pub fn element(&self) -> &Self {
         match self {
@@ -73,6 +81,11 @@ impl Shape {
 }
 
 impl Signature {
+    /// It is written `()` in C, which says nothing of its parameters.
+    pub fn is_open(&self) -> bool {
+        self.variadic && self.parameters.is_empty()
+    }
+
     /// The types of the parameters and of the result.
     pub fn values(&self) -> impl Iterator<Item = &Shape> {
         let parameters = self.parameters.iter().map(|(_, shape)| shape);

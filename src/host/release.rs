@@ -91,11 +91,12 @@ fn from_tree(
     let exports = libraries.values().flat_map(|file| &file.exports);
     let exports = exports.map(|symbol| symbol.name.clone()).collect();
     let headers = headers::read(root, &architecture, exports, options)?;
-    Ok(assemble(
-        architecture,
-        libraries.into_iter().collect(),
-        headers,
-    ))
+    let unrelated = lacks_a_library(root).then(|| unrelated_headers(&headers));
+    let mut release = assemble(architecture, libraries.into_iter().collect(), headers);
+    for name in unrelated.into_iter().flatten() {
+        release.headers.insert(name, Coverage::Unrelated);
+    }
+    Ok(release)
 }
 
 /// Nothing if no package has one.
@@ -186,18 +187,22 @@ fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Headers) -
     let mut libraries = BTreeMap::new();
     let sonames: BTreeSet<String> = files.iter().map(|it| it.0.clone()).collect();
     let has_public = headers.files.values().any(|it| it.state != State::Private);
+    let is_named = |it: &Symbol| {
+        [&headers.declared, &headers.mentioned, &headers.private]
+            .iter()
+            .any(|set| set.contains(&it.name))
+    };
+    let described = files.iter().filter(|it| it.1.exports.iter().any(is_named));
+    let helpers: BTreeSet<String> = described.flat_map(|it| it.1.needed.clone()).collect();
     for (key, file) in files {
-        let is_named = |it: &Symbol| {
-            [&headers.declared, &headers.mentioned, &headers.private]
-                .iter()
-                .any(|set| set.contains(&it.name))
-        };
-        // A library whose headers are absent is judged by its exports. One in a folder is private.
-        let is_bare = !file.exports.iter().any(is_named) && (!key.contains('/') || !has_public);
+        // A library whose headers are absent is judged by its exports, unless it is private: in a
+        // folder of its own, or there for a library that has headers.
+        let is_private = has_public && (key.contains('/') || helpers.contains(&key));
+        let is_bare = !file.exports.iter().any(is_named) && !is_private;
         let export = |symbol: Symbol| {
             let standing = if headers.declared.contains(&symbol.name) {
                 Standing::Declared
-            } else if headers.mentioned.contains(&symbol.name)
+            } else if headers.mentioned.contains(&symbol.name) && !is_inline_copy(&symbol)
                 || !symbol.is_default
                 || is_bare && !is_by_product(&symbol)
             {
@@ -252,6 +257,35 @@ fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Headers) -
         api,
         ..Release::default()
     }
+}
+
+fn is_inline_copy(symbol: &Symbol) -> bool {
+    symbol.weak && symbol.name.starts_with("_Z")
+}
+
+/// Whether a development link leads to a library that the tree lacks.
+fn lacks_a_library(root: &Path) -> bool {
+    let entries = WalkDir::new(root.join("usr/lib"))
+        .max_depth(2)
+        .into_iter()
+        .flatten();
+    let mut links = entries.filter(|it| it.path().extension() == Some("so".as_ref()));
+    links.any(|it| !it.path().exists())
+}
+
+/// The headers that declare functions, of which the tree's libraries export none.
+fn unrelated_headers(headers: &Headers) -> BTreeSet<String> {
+    let (mut all, mut related) = (BTreeSet::new(), BTreeSet::new());
+    for (symbol, declaration) in &headers.api.declarations {
+        all.insert(declaration.origin.header.clone());
+        related.extend(
+            headers
+                .declared
+                .get(symbol)
+                .map(|_| declaration.origin.header.clone()),
+        );
+    }
+    &all - &related
 }
 
 /// What the linker or the standard library's templates leave in any library.

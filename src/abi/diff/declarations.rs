@@ -23,7 +23,7 @@ impl<'a> Diff<'a> {
                 self.new.api.declarations.get(*name),
             ) {
                 (Some(old), Some(new)) => self.declaration(name, old, new),
-                (Some(old), None) if self.new.exports_as_leak(name) => {
+                (Some(old), None) if self.new.is_only_kept(name) => {
                     let change = Change::new(
                         Verdict::Compatible,
                         subject(old),
@@ -43,6 +43,9 @@ impl<'a> Diff<'a> {
 
     fn declaration(&mut self, symbol: &'a str, old: &'a Declaration, new: &'a Declaration) {
         let (name, symbols) = (demangle(symbol), BTreeSet::from([symbol.to_owned()]));
+        if old.text == new.text && self.blame_typedef(&old.text, &symbols) {
+            return;
+        }
         let mut findings = match (&old.shape, &new.shape) {
             (Shape::Function(old), Shape::Function(new)) => self.signature(old, new),
             (old, new) => vec![(
@@ -87,10 +90,11 @@ impl<'a> Diff<'a> {
         let mut findings = Vec::new();
         let mut differs = |detail: String| findings.push((Likeness::Different, detail));
         let (before, after) = (old.parameters.len(), new.parameters.len());
-        if before != after {
+        let is_known = !old.is_open() && !new.is_open();
+        if before != after && is_known {
             differs(format!("its parameters went from {before} to {after}"));
         }
-        if old.variadic != new.variadic {
+        if old.variadic != new.variadic && is_known {
             differs("only one of the two takes `...`".to_owned());
         }
         if old.convention != new.convention {
@@ -113,9 +117,13 @@ impl<'a> Diff<'a> {
         }
         let likeness = match (&old.result, &new.result) {
             // Old callers overlook a result in a register.
-            (Shape::Void, Shape::Integer { .. } | Shape::Enum { .. } | Shape::Pointer(_)) => {
-                Likeness::Alike
-            }
+            (
+                Shape::Void,
+                Shape::Integer { .. }
+                | Shape::Float { .. }
+                | Shape::Enum { .. }
+                | Shape::Pointer(_),
+            ) => Likeness::Alike,
             (old, new) => self.likeness_in_call(old, new),
         };
         findings.push((

@@ -33,7 +33,7 @@ impl<'a> Diff<'a> {
             .filter(|it| !before.contains_key(it.name.as_str()))
             .collect();
         for field in &old.fields {
-            let name = &field.name;
+            let (name, known) = (&field.name, findings.breaks.len());
             if names::is_reserved(name)
                 && !after.get(name.as_str()).is_some_and(|now| {
                     now.bit != field.bit && now.shape == field.shape && fresh.is_empty()
@@ -43,12 +43,13 @@ impl<'a> Diff<'a> {
             }
             if let Some(now) = after.get(name.as_str()) {
                 self.field(field, now, findings);
+                self.excuse_if_private(field, known, findings);
                 continue;
             }
             let renamed = fresh.iter().position(|now| {
                 (now.bit, now.width) == (field.bit, field.width)
                     && !names::is_reserved(&now.name)
-                    && self.likeness(&field.shape, &now.shape) <= Likeness::Alike
+                    && self.stored_likeness(field, now) <= Likeness::Alike
             });
             if let Some(index) = renamed {
                 let now = fresh.remove(index);
@@ -76,14 +77,67 @@ impl<'a> Diff<'a> {
                     .breaks
                     .push(format!("field `{name}` at {} is gone", place(field)));
             }
+            self.excuse_if_private(field, known, findings);
         }
         for field in fresh
             .into_iter()
             .filter(|field| !names::is_reserved(&field.name))
         {
-            findings
-                .harmless
-                .push(format!("field `{}` is new at {}", field.name, place(field)));
+            let detail = format!("field `{}` is new at {}", field.name, place(field));
+            let is_base = !old.virtuals.is_empty() && !old.is_final && !old.is_sealed;
+            if is_base
+                && old.size == new.size
+                && self.data_end(old).is_some_and(|it| field.bit >= it)
+            {
+                findings
+                    .breaks
+                    .push(detail + ", where a program's subclass keeps its own fields");
+            } else {
+                findings.harmless.push(detail);
+            }
+        }
+    }
+
+    /// Where the padding at the end of an old record begins, in bits.
+    fn data_end(&self, record: &Record) -> Option<u64> {
+        let last = record.fields.last()?;
+        let size = last
+            .width
+            .or(bits(&self.old.api, &last.shape, self.old.pointer_bits()))?;
+        last.bit.checked_add(size)?.checked_next_multiple_of(8)
+    }
+
+    /// No program touches a private field that no inline code names. `known` breaks were there before.
+    fn excuse_if_private(&self, field: &Field, known: usize, findings: &mut Findings) {
+        if field.is_private && !self.inline_words.contains(field.name.as_str()) {
+            findings.harmless.extend(findings.breaks.drain(known..));
+        }
+    }
+
+    /// As `likeness`, and also for the same bytes under another structure.
+    fn stored_likeness(&mut self, old: &'a Field, new: &'a Field) -> Likeness {
+        let likeness = self.likeness(&old.shape, &new.shape);
+        let pointer = self.old.pointer_bits();
+        let is_same_size =
+            bits(&self.old.api, &old.shape, pointer) == bits(&self.new.api, &new.shape, pointer);
+        let is_array = |it: &Field| matches!(it.shape, Shape::Array(..));
+        let is_bytes = |it: &Field| matches!(it.shape.element(), Shape::Integer { bits: 8, .. });
+        if likeness != Likeness::Different || !is_same_size {
+            return likeness;
+        }
+        let is_same_storage = match (is_array(old), is_array(new)) {
+            (true, true) => is_bytes(old) != is_bytes(new),
+            (false, false)
+                if old.shape.type_name().is_some() && new.shape.type_name().is_some() =>
+            {
+                false
+            }
+            _ => self.is_regrouped(old, &[new]),
+        };
+        if is_same_storage {
+            Likeness::Alike
+        } else {
+            likeness
         }
     }
 
@@ -102,7 +156,7 @@ impl<'a> Diff<'a> {
         };
         let is_signed = |field: &Field| matches!(field.shape, Shape::Integer { signed: true, .. });
         let likeness = match (old.width, new.width) {
-            (None, None) => self.likeness(&old.shape, &new.shape),
+            (None, None) => self.stored_likeness(old, new),
             // A bit-field's declared type matters only for its sign.
             (a, b) if a == b && is_signed(old) == is_signed(new) => Likeness::Same,
             _ => Likeness::Different,
@@ -156,7 +210,7 @@ fn place(field: &Field) -> String {
     }
 }
 
-fn bits(api: &Api, shape: &Shape, pointer: u32) -> Option<u64> {
+pub(super) fn bits(api: &Api, shape: &Shape, pointer: u32) -> Option<u64> {
     match shape {
         Shape::Integer { bits, .. } | Shape::Float { bits } | Shape::Enum { bits, .. } => {
             Some(u64::from(*bits))

@@ -29,7 +29,15 @@ impl<'a> Diff<'a> {
         for (key, before) in old {
             // A renamed type changes the key, and a renamed helper keeps its body.
             let successor = || {
-                let same_name = fresh.keys().find(|other| name(other) == name(key));
+                let namesakes = |all: &BTreeMap<String, Inline>| {
+                    let from = all.range(name(key).to_owned()..).map(|it| it.0);
+                    from.take_while(|it| name(it) == name(key)).count()
+                };
+                let is_overloaded = namesakes(old) > 1 || namesakes(new) > 1;
+                let same_name = fresh.keys().find(|other| {
+                    name(other) == name(key)
+                        && (!is_overloaded || fresh[**other].body == before.body)
+                });
                 let same_body = || {
                     fresh
                         .iter()

@@ -2,13 +2,18 @@
 
 mod constants;
 mod declarations;
+mod enums;
 mod fields;
 mod gaps;
 mod inlines;
+mod macros;
+mod markers;
 mod reach;
 mod records;
 mod shapes;
 mod symbols;
+mod typedefs;
+mod vtables;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -32,6 +37,12 @@ struct Diff<'a> {
     synonyms: BTreeSet<(&'a str, &'a str)>,
     /// Symbols whose old version stays beside a newer one, so that their types are free to change.
     preserved: BTreeSet<&'a str>,
+    /// The names in the old release's inline code and macros.
+    inline_words: BTreeSet<&'a str>,
+    /// For each constant and enumerator that broke, the index of its change in the report.
+    broken_values: BTreeMap<String, usize>,
+    /// The same for typedefs, without their scopes.
+    broken_typedefs: BTreeMap<&'a str, usize>,
     report: Report,
 }
 
@@ -44,16 +55,23 @@ pub fn compare(old: &Release, new: &Release) -> Report {
         renamed_types: BTreeMap::new(),
         synonyms: BTreeSet::new(),
         preserved: BTreeSet::new(),
+        inline_words: (old.api.inlines.values().chain(old.api.macros.values()))
+            .flat_map(|it| super::words(&it.body))
+            .collect(),
+        broken_values: BTreeMap::new(),
+        broken_typedefs: BTreeMap::new(),
         report: Report::default(),
     };
     // Later steps fold their findings into the causes that earlier ones found.
     diff.find_preserved();
     diff.enums();
     diff.constants();
+    diff.typedefs();
     diff.declarations();
     diff.records();
     diff.libraries();
     diff.inlines();
+    diff.macros();
     diff.gaps();
     diff.finish()
 }
@@ -94,7 +112,7 @@ impl Diff<'_> {
     /// Reports that something came or went, unless `other` could not see its header.
     fn add_if_visible(&mut self, other: &Release, origin: &Origin, change: Change) {
         let is_visible = match other.headers.get(&origin.header) {
-            Some(coverage) => *coverage == Coverage::Parsed,
+            Some(coverage) => matches!(coverage, Coverage::Parsed | Coverage::Unrelated),
             None => !other.headers.is_empty() && !origin.header.is_empty(),
         };
         if is_visible {
@@ -132,10 +150,21 @@ impl Diff<'_> {
     }
 
     fn finish(mut self) -> Report {
+        let mut changes = std::mem::take(&mut self.report.changes);
+        changes.retain(|change| {
+            let coverage = change
+                .header
+                .as_ref()
+                .and_then(|it| self.old.headers.get(it));
+            let is_unrelated = coverage == Some(&Coverage::Unrelated) && change.symbols.is_empty();
+            if is_unrelated && change.is_break() {
+                self.ignore("changes_of_other_libraries");
+            }
+            !(is_unrelated && change.is_break())
+        });
         let features: BTreeMap<&str, &String> = (self.new.exports().chain(self.old.exports()))
             .filter_map(|export| Some((export.name.as_str(), export.feature.as_ref()?)))
             .collect();
-        let mut changes = std::mem::take(&mut self.report.changes);
         for change in &mut changes {
             let is_preserved = |name: &String| self.preserved.contains(name.as_str());
             let is_of_type = !matches!(

@@ -12,6 +12,10 @@ pub struct Reach<'a> {
     /// For each type, the exports that mention it.
     symbols: BTreeMap<&'a str, BTreeSet<&'a str>>,
     by_value: BTreeSet<&'a str>,
+    /// The types that an export takes, as a parameter or as its object.
+    taken: BTreeSet<&'a str>,
+    /// The types that are a base or a field of a record.
+    parts: BTreeSet<&'a str>,
 }
 
 impl<'a> Reach<'a> {
@@ -31,12 +35,23 @@ impl<'a> Reach<'a> {
         for export in release.exports() {
             if let Some(declaration) = release.api.declarations.get(&export.name) {
                 link(&mut reach.symbols, &export.name, &declaration.shape);
+                let inputs = match &declaration.shape {
+                    Shape::Function(it) => Vec::from_iter(it.parameters.iter().map(|it| &it.1)),
+                    variable => vec![variable],
+                };
+                for input in inputs {
+                    input.walk(&mut |it| reach.taken.extend(it.type_name()));
+                }
                 if let Some(class) = &declaration.this {
+                    reach.taken.insert(class);
                     reach.symbols.entry(class).or_default().insert(&export.name);
                 }
             }
         }
         for (name, record) in &release.api.records {
+            reach
+                .parts
+                .extend(record.parts().filter_map(|it| it.element().type_name()));
             let virtuals = record.virtuals.iter().map(|it| &it.shape);
             for shape in record.parts().chain(virtuals) {
                 link(&mut reach.records, name, shape);
@@ -66,6 +81,17 @@ impl<'a> Reach<'a> {
         }
         let symbols = seen.into_iter().filter_map(|name| self.symbols.get(name));
         symbols.flatten().map(|name| (*name).to_owned()).collect()
+    }
+
+    /// Whether programs get objects of it from the library, and have no way to pass it their own.
+    pub fn is_only_handed_out(&self, name: &str) -> bool {
+        self.symbols.contains_key(name)
+            && !self.taken.contains(name)
+            && !self.records.contains_key(name)
+    }
+
+    pub fn is_part(&self, name: &str) -> bool {
+        self.parts.contains(name)
     }
 
     pub fn is_passed_by_value(&self, name: &str) -> bool {

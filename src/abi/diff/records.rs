@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::Diff;
 use super::shapes::Likeness;
-use crate::abi::api::{Api, Base, Record, Virtual};
+use crate::abi::api::{Api, Base, Field, Record, Virtual};
 use crate::abi::report::{Action, Change, Gap, Subject, Verdict};
 use crate::abi::shape::Shape;
+use crate::abi::{names, unqualified};
 
 /// What differs in one record.
 #[derive(Default)]
@@ -76,9 +77,12 @@ impl<'a> Diff<'a> {
             if self.renamed_types.contains_key(name.as_str()) {
                 continue;
             }
-            let shares_name = |(other, candidate): &(&String, &Record)| {
-                let mut names = record.aliases.iter().chain([name]);
-                names.any(|it| it == *other || candidate.aliases.contains(it))
+            let aliases = Vec::from_iter(self.old.api.aliases(name).chain([name]));
+            let shares_name = |(other, _): &(&String, &Record)| {
+                aliases.iter().any(|alias| {
+                    let target = self.new.api.typedefs.get(*alias).map(|it| &it.shape);
+                    alias == other || matches!(target, Some(Shape::Record(it)) if it == *other)
+                })
             };
             let found = fresh.iter().position(shares_name).or_else(|| {
                 fresh.iter().position(|(other, candidate)| {
@@ -95,7 +99,10 @@ impl<'a> Diff<'a> {
     fn record(&mut self, name: &'a str, new_name: &'a str) {
         let (old, new) = (&self.old.api.records[name], &self.new.api.records[new_name]);
         let (Some(old_size), Some(new_size)) = (old.size, new.size) else {
-            if !old.fields.is_empty()
+            if new.size.is_some() {
+                let change = Change::new(Verdict::Compatible, Subject::Type, Action::Added, name);
+                self.add_if_visible(self.old, &new.origin, change);
+            } else if !old.fields.is_empty()
                 && self.new.headers.get(&old.origin.header)
                     == self.old.headers.get(&old.origin.header)
             {
@@ -108,14 +115,32 @@ impl<'a> Diff<'a> {
             return;
         };
         let mut findings = Findings::default();
-        if !self.only_follows_its_parts(name, old, new) {
+        let is_rebased = self.has_only_other_bases(old, new);
+        if is_rebased {
+            findings
+                .harmless
+                .push("its bases changed, and all that it holds is in its place".to_owned());
+        } else if !self.only_follows_its_parts(name, old, new) {
+            let is_allocated = !old.is_sealed
+                || self.reach.is_part(name)
+                || self.reach.is_passed_by_value(name)
+                || self.inline_words.contains(unqualified(name));
+            let is_extensible = self.is_extended(name, old, new);
+            if is_extensible {
+                findings.harmless.push(
+                    "its first field tells the library which fields a program has".to_owned(),
+                );
+            }
+            let extent = if is_allocated && !is_extensible {
+                &mut findings.breaks
+            } else {
+                &mut findings.harmless
+            };
             if old_size != new_size {
-                findings
-                    .breaks
-                    .push(format!("its size went from {old_size} to {new_size} bytes"));
+                extent.push(format!("its size went from {old_size} to {new_size} bytes"));
             }
             if old.align != new.align {
-                findings.breaks.push(format!(
+                extent.push(format!(
                     "its alignment went from {} to {}",
                     old.align, new.align
                 ));
@@ -123,7 +148,9 @@ impl<'a> Diff<'a> {
             self.bases(old, new, &mut findings);
             self.fields(old, new, &mut findings);
         }
-        self.vtable(old, new, &mut findings);
+        if !is_rebased {
+            self.vtable(name, old, new, &mut findings);
+        }
         if findings.breaks.is_empty() && self.reach.is_passed_by_value(name) {
             self.passing(old, new, &mut findings);
         }
@@ -145,18 +172,25 @@ impl<'a> Diff<'a> {
         if !outline(old).eq(outline(new)) || old.bases.len() != new.bases.len() {
             return false;
         }
-        let parts: Vec<_> = old
-            .parts()
-            .zip(new.parts())
-            .map(|(a, b)| (a, b, self.likeness(a, b)))
-            .collect();
+        let mut follows = false;
+        let bases = old.bases.iter().zip(&new.bases);
+        let mut parts = Vec::from_iter(bases.map(|(a, b)| (&a.shape, &b.shape)));
+        for (old, new) in old.fields.iter().zip(&new.fields) {
+            let typedef = old.typedef.as_ref().filter(|_| old.typedef == new.typedef);
+            let typedef = typedef.filter(|it| self.broken_typedefs.contains_key(it.as_str()));
+            match typedef {
+                Some(typedef) => follows |= self.blame_typedef(typedef, &self.reach.of(name)),
+                None => parts.push((&old.shape, &new.shape)),
+            }
+        }
+        let parts = parts.into_iter().map(|(a, b)| (a, b, self.likeness(a, b)));
+        let parts: Vec<_> = parts.collect();
         if parts
             .iter()
             .any(|it| matches!(it.2, Likeness::Alike | Likeness::Different))
         {
             return false;
         }
-        let mut follows = false;
         for (old, new, likeness) in parts {
             if likeness != Likeness::Same
                 && !self.blame_constant(likeness, name, &self.reach.of(name))
@@ -167,6 +201,37 @@ impl<'a> Diff<'a> {
                 || extent(&self.old.api, old) != extent(&self.new.api, new);
         }
         follows
+    }
+
+    /// Whether a struct that states its own size or version has only grown at its end.
+    fn is_extended(&self, name: &str, old: &Record, new: &Record) -> bool {
+        let first = old
+            .fields
+            .first()
+            .filter(|it| matches!(it.shape, Shape::Integer { .. }));
+        first.is_some_and(|it| names::tells_extent(&it.name))
+            && new.size > old.size
+            && new.fields.len() > old.fields.len()
+            && !self.reach.is_part(name)
+            && !self.reach.is_passed_by_value(name)
+    }
+
+    /// Whether members have only moved along a line of single inheritance.
+    fn has_only_other_bases(&self, old: &'a Record, new: &'a Record) -> bool {
+        let before = flattened(&self.old.api, old);
+        // A base that is merely renamed holds what it held.
+        let is_regrouped = old.fields.len() != new.fields.len()
+            || old.virtuals.len() != new.virtuals.len()
+            || old.bases.iter().any(|it| {
+                it.shape
+                    .type_name()
+                    .is_some_and(|it| self.new.api.records.contains_key(it))
+            });
+        old.bases != new.bases
+            && is_regrouped
+            && (old.size, old.align) == (new.size, new.align)
+            && before.is_some()
+            && before == flattened(&self.new.api, new)
     }
 
     fn bases(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
@@ -204,42 +269,6 @@ impl<'a> Diff<'a> {
         }
     }
 
-    fn vtable(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
-        let (before, after) = (&old.virtuals, &new.virtuals);
-        let has = |slots: &[Virtual], name: &str| slots.iter().any(|it| it.name == name);
-        for (index, slot) in before.iter().enumerate() {
-            let name = &slot.name;
-            let is_in_place = after
-                .get(index)
-                .filter(|now| now.name == *name || !has(after, name) && !has(before, &now.name));
-            let detail = match (is_in_place, after.iter().position(|it| it.name == *name)) {
-                (Some(now), _) if self.likeness(&slot.shape, &now.shape) <= Likeness::Alike => {
-                    self.synonyms.insert((name, &now.name));
-                    continue;
-                }
-                (Some(now), _) => {
-                    format!("virtual `{name}` went from {} to {}", slot.shape, now.shape)
-                }
-                (None, Some(moved)) => {
-                    format!("virtual `{name}` moved from place {index} to {moved} in the vtable")
-                }
-                (None, None) => format!("virtual `{name}` is gone"),
-            };
-            findings.breaks.push(detail);
-        }
-        if after.len() > before.len() {
-            let (count, other) = (before.len(), after.len());
-            let detail = format!("its own virtual methods went from {count} to {other}");
-            // The vtable of a program's own subclass ends before the new slots.
-            if old.is_final {
-                &mut findings.harmless
-            } else {
-                &mut findings.breaks
-            }
-            .push(detail);
-        }
-    }
-
     fn passing(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
         let holds_non_trivial = |api: &Api, record: &Record| {
             let mut parts = record
@@ -267,6 +296,32 @@ impl<'a> Diff<'a> {
                 .push("calls pass it in other registers".to_owned());
         }
     }
+}
+
+/// The fields and virtual methods of a class and its bases, if each base starts where it does.
+fn flattened<'a>(api: &'a Api, record: &'a Record) -> Option<(Vec<&'a Field>, Vec<&'a Virtual>)> {
+    const MAX_BASES: usize = 32;
+    let mut line = vec![record];
+    loop {
+        match &line[line.len() - 1].bases[..] {
+            [] => break,
+            [base] if !base.is_virtual && line.len() < MAX_BASES => {
+                line.push(api.records.get(base.shape.type_name()?)?);
+            }
+            _ => return None,
+        }
+    }
+    let (mut fields, mut virtuals) = (Vec::new(), Vec::new());
+    for class in line.into_iter().rev() {
+        // A first vtable pointer goes in front of the base.
+        let shifts_base = virtuals.is_empty() && !class.virtuals.is_empty() && !fields.is_empty();
+        if shifts_base || class.origin.header.is_empty() {
+            return None;
+        }
+        fields.extend(&class.fields);
+        virtuals.extend(&class.virtuals);
+    }
+    Some((fields, virtuals))
 }
 
 /// What a part's named type contributes to the layout around it.

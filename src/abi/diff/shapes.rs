@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::Diff;
-use crate::abi::api::Record;
+use super::fields::bits;
+use crate::abi::api::{Api, Record};
 use crate::abi::report::Subject;
 use crate::abi::shape::{Shape, Signature};
+use crate::abi::{unqualified, words};
 
 /// From best to worst. Changes inside a named type are that type's own, and do not count here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,23 +59,56 @@ impl<'a> Diff<'a> {
             }
             (Enum { bits, .. }, Integer { bits: other, .. })
             | (Integer { bits, .. }, Enum { bits: other, .. }) => when(bits == other, Alike),
-            (Pointer(_), Integer { bits, .. }) | (Integer { bits, .. }, Pointer(_)) => {
-                when(*bits == self.old.pointer_bits(), Alike)
+            // A handle may be either, but a number and the address of one differ.
+            (Pointer(target), Integer { bits, .. }) | (Integer { bits, .. }, Pointer(target)) => {
+                let is_opaque = |api: &Api| {
+                    let record = target.type_name().and_then(|it| api.records.get(it));
+                    record.is_some_and(|it| it.size.is_none())
+                };
+                let is_handle =
+                    **target == Void || is_opaque(&self.old.api) || is_opaque(&self.new.api);
+                when(*bits == self.old.pointer_bits() && is_handle, Alike)
             }
-            (Pointer(old), Pointer(new)) if **old == Void || **new == Void => Alike,
+            (Pointer(old), Pointer(new)) if **old == Void || **new == Void => {
+                when(old.core() != new.core(), Alike)
+            }
             (Pointer(old), Pointer(new)) => self.shapes(old, new, assumed),
             (Array(length, old), Array(other, new)) => {
                 let bound = match (length, other) {
                     _ if length == other => Same,
-                    (Some(old), Some(new)) if old.min(new) > &0 => Bound(*old, *new),
+                    (Some(old), Some(new)) => Bound(*old, *new),
                     _ => Alike,
                 };
                 bound.max(self.shapes(old, new, assumed))
             }
             (Function(old), Function(new)) => self.signatures(old, new, assumed),
             (Record(old), Record(new)) => self.record_names(old, new, assumed),
+            (Record(name), _) if assumed.insert((name, "")) => {
+                let likeness = self
+                    .wrapped(&self.old.api, name)
+                    .map(|it| self.shapes(it, new, assumed));
+                assumed.remove(&(name.as_str(), ""));
+                likeness.map_or(Different, |it| it.max(Alike))
+            }
+            (_, Record(name)) if assumed.insert(("", name)) => {
+                let likeness = self
+                    .wrapped(&self.new.api, name)
+                    .map(|it| self.shapes(old, it, assumed));
+                assumed.remove(&("", name.as_str()));
+                likeness.map_or(Different, |it| it.max(Alike))
+            }
             _ => Different,
         }
+    }
+
+    /// The only field of a struct that is nothing more. 32-bit targets return such a one otherwise.
+    fn wrapped(&self, api: &'a Api, name: &str) -> Option<&'a Shape> {
+        let (record, pointer) = (api.records.get(name)?, self.old.pointer_bits());
+        let [field] = &record.fields[..] else {
+            return None;
+        };
+        let fills = bits(api, &field.shape, pointer)? / 8 == record.size? && field.width.is_none();
+        (fills && !record.non_trivial && pointer == 64).then_some(&field.shape)
     }
 
     fn signatures(
@@ -83,7 +118,9 @@ impl<'a> Diff<'a> {
         assumed: &mut Assumed<'a>,
     ) -> Likeness {
         let form = |it: &'a Signature| (it.parameters.len(), it.variadic, &it.convention);
-        if form(old) != form(new) {
+        if old.is_open() || new.is_open() {
+            return self.passed(&old.result, &new.result, assumed);
+        } else if form(old) != form(new) {
             return Different;
         }
         let pairs = old.values().zip(new.values());
@@ -120,7 +157,14 @@ impl<'a> Diff<'a> {
     fn record_names(&mut self, old: &'a str, new: &'a str, assumed: &mut Assumed<'a>) -> Likeness {
         let is_gone = !self.new.api.records.contains_key(old);
         let is_opaque = |record: Option<&Record>| record.is_none_or(|it| it.size.is_none());
-        if is_gone && *self.renamed_types.entry(old).or_insert(new) == new {
+        let is_foreign = |api: &Api, name| {
+            api.records
+                .get(name)
+                .is_some_and(|it| it.origin.header.is_empty())
+        };
+        if is_foreign(&self.old.api, old) && is_foreign(&self.new.api, new) {
+            self.foreign_names(old, new)
+        } else if is_gone && *self.renamed_types.entry(old).or_insert(new) == new {
             Same
         } else if is_gone && is_opaque(self.old.api.records.get(old))
             || self.layouts(old, new, assumed)
@@ -128,6 +172,31 @@ impl<'a> Diff<'a> {
             Alike
         } else {
             Different
+        }
+    }
+
+    /// Other packages' types go by their names, in which only our own types may have been renamed.
+    fn foreign_names(&self, old: &str, new: &str) -> Likeness {
+        let has = |api: &Api, word: &str| {
+            let ours = api
+                .records
+                .iter()
+                .filter(|it| !it.1.origin.header.is_empty());
+            ours.map(|it| it.0)
+                .chain(api.enums.keys())
+                .any(|it| unqualified(it) == word)
+        };
+        let is_renamed = |word: &str| has(&self.old.api, word) && !has(&self.new.api, word);
+        let size = |api: &Api, name: &str| api.records.get(name).and_then(|it| it.size);
+        // Large-file support turns `stat` into `stat64`.
+        let mut pairs = words(old).zip(words(new));
+        let is_same = words(old).count() == words(new).count()
+            && pairs.all(|(a, b)| {
+                a.trim_end_matches("64") == b.trim_end_matches("64") || is_renamed(a)
+            });
+        match is_same && size(&self.old.api, old) == size(&self.new.api, new) {
+            true => Same,
+            false => Different,
         }
     }
 

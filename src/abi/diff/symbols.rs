@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Diff;
+use crate::abi::names;
 use crate::abi::release::{self, Export, Library, Release, Standing};
 use crate::abi::report::{Action, Change, Sonames, Subject, Verdict};
+use crate::abi::shape::Shape;
 use crate::abi::symbol::{SymbolKind, demangle, is_class_data, qualified_name};
 
 impl<'a> Diff<'a> {
@@ -217,6 +219,13 @@ impl<'a> Diff<'a> {
             }
         }
         let (before, after) = (kind(old), kind(new));
+        let declaration = self.old.api.declarations.get(&old.name);
+        let is_text = declaration.is_some_and(|it| {
+            matches!(&it.shape, Shape::Array(None, it) if matches!(**it, Shape::Integer { bits: 8, .. }))
+        });
+        if is_resized && is_text && (names::is_version(&name) || names::is_build_label(&name)) {
+            return self.ignore("version_labels");
+        }
         let is_cause = |it: &&mut Change| it.is_break() && it.symbols.contains(&old.name);
         match self.report.changes.iter_mut().find(is_cause) {
             Some(cause) => cause.details.insert(

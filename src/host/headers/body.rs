@@ -6,9 +6,10 @@
 use std::collections::{HashMap, HashSet};
 
 use clang::token::{Token, TokenKind};
-use clang::{Entity, EntityKind, EntityVisitResult};
+use clang::{Entity, EntityKind, EntityVisitResult, TypeKind};
 
 use super::types::spelling;
+use crate::abi::{is_word_char, names};
 
 /// The block that defines a function, if the header has it.
 pub fn of(function: Entity) -> Option<Entity> {
@@ -42,6 +43,7 @@ pub fn normalise(function: Entity, block: Entity, skipped: &[(u32, u32)]) -> Str
         texts: tokens.iter().map(|it| it.1.get_spelling()).collect(),
         ..Edits::default()
     };
+    edits.drop_what_does_nothing();
     let mut first = edits.span(block).map_or(0, |span| span.0);
     let mut after_parameters = false;
     function.visit_children(|entity, parent| {
@@ -50,17 +52,25 @@ pub fn normalise(function: Entity, block: Entity, skipped: &[(u32, u32)]) -> Str
             after_parameters = true;
             first = edits.span(entity).map_or(first, |span| span.0.min(first));
         }
-        edits.note(entity, parent == function);
+        edits.note(entity, parent, parent == function);
         EntityVisitResult::Recurse
     });
+    let (mut opens, mut closes) = (vec![0; edits.texts.len()], vec![0; edits.texts.len()]);
+    for (first, last) in &edits.operations {
+        opens[*first] += 1;
+        closes[*last] += 1;
+    }
     let mut output: Vec<String> = Vec::new();
     let mut numbers: HashMap<&str, usize> = HashMap::new();
     for (name, number) in edits.parameters.iter().zip(0..) {
         numbers.insert(name, number);
     }
     for (index, text) in edits.texts.iter().enumerate().skip(first) {
-        let count = |map: &HashMap<usize, usize>| map.get(&index).copied().unwrap_or(0);
-        output.extend(std::iter::repeat_n("(".to_owned(), count(&edits.opens)));
+        if edits.silent.contains(&index) {
+            continue;
+        }
+        output.extend(std::iter::repeat_n("(".to_owned(), opens[index]));
+        output.extend(edits.casts.get(&index).cloned());
         let is_member = index > 0 && matches!(edits.texts[index - 1].as_str(), "." | "->" | "::");
         if edits.dropped.contains(&index) || matches!(text.as_str(), "const" | "register") {
         } else if !is_member && edits.locals.contains(text) {
@@ -71,9 +81,30 @@ pub fn normalise(function: Entity, block: Entity, skipped: &[(u32, u32)]) -> Str
         } else {
             output.push(canonical_token(text));
         }
-        output.extend(std::iter::repeat_n(")".to_owned(), count(&edits.closes)));
+        output.extend(std::iter::repeat_n(")".to_owned(), closes[index]));
     }
     output.join(" ")
+}
+
+/// The tokens that give a variable its value, if they name anything.
+pub fn initialiser(variable: Entity) -> String {
+    let tokens = variable
+        .get_range()
+        .map(|it| it.tokenize())
+        .unwrap_or_default();
+    let tokens = Vec::from_iter(
+        tokens
+            .iter()
+            .skip_while(|it| it.get_spelling() != "=")
+            .skip(1),
+    );
+    let names = tokens
+        .iter()
+        .any(|it| it.get_kind() == TokenKind::Identifier);
+    let tokens = tokens
+        .iter()
+        .filter(|it| names && it.get_kind() != TokenKind::Comment);
+    Vec::from_iter(tokens.map(|it| it.get_spelling())).join(" ")
 }
 
 /// The tokens that are compiled, each with its offset.
@@ -97,7 +128,7 @@ fn code_tokens<'tu>(
     compiled.collect()
 }
 
-fn canonical_token(text: &str) -> String {
+pub fn canonical_token(text: &str) -> String {
     let digits = text.trim_end_matches(['u', 'U', 'l', 'L']);
     let suffix = text[digits.len()..].to_lowercase();
     let value = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
@@ -108,6 +139,13 @@ fn canonical_token(text: &str) -> String {
     match value {
         Ok(value) => format!("{value}{suffix}"),
         Err(_) if matches!(text, "NULL" | "nullptr") => "0".to_owned(),
+        Err(_) if text.starts_with(|c: char| c.is_ascii_digit() || c == '.') => {
+            let digits = text.trim_end_matches(['f', 'F']);
+            let suffix = text[digits.len()..].to_lowercase();
+            digits
+                .parse()
+                .map_or(text.to_owned(), |it: f64| format!("{it:?}{suffix}"))
+        }
         Err(_) => text.to_owned(),
     }
 }
@@ -121,8 +159,12 @@ struct Edits {
     typedefs: HashMap<String, String>,
     /// Indices of tokens.
     dropped: HashSet<usize>,
-    opens: HashMap<usize, usize>,
-    closes: HashMap<usize, usize>,
+    /// Indices of the tokens of statements that compute nothing.
+    silent: HashSet<usize>,
+    /// What stands for each cast, by the index of its first token.
+    casts: HashMap<usize, String>,
+    /// The first and last token of each operation.
+    operations: HashSet<(usize, usize)>,
 }
 
 impl Edits {
@@ -135,6 +177,46 @@ impl Edits {
         (first <= last).then_some((first, last))
     }
 
+    fn is_name(&self, index: usize) -> bool {
+        self.texts[index].starts_with(is_word_char)
+    }
+
+    /// The index of the `)` that ends the `(` at this index.
+    fn closing(&self, open: usize) -> Option<usize> {
+        let mut depth = 0;
+        self.texts.get(open).filter(|it| *it == "(")?;
+        (open..self.texts.len()).find(|index| {
+            depth += i32::from(self.texts[*index] == "(") - i32::from(self.texts[*index] == ")");
+            depth == 0
+        })
+    }
+
+    /// Assertions, `(void) unused;`, `this->`, and the `int` of `unsigned int`.
+    fn drop_what_does_nothing(&mut self) {
+        let texts = Vec::from_iter(self.texts.iter().map(String::as_str));
+        for index in 1..texts.len() {
+            let starts_statement = matches!(texts[index - 1], "{" | "}" | ";");
+            let is_assertion = || names::parts(texts[index]).iter().any(|it| it == "assert");
+            match texts[index..] {
+                ["this", "->", ..] => self.dropped.extend([index, index + 1]),
+                ["int", ..] if matches!(texts[index - 1], "unsigned" | "long" | "short") => {
+                    self.dropped.insert(index);
+                }
+                ["(", "void", ")", _, ";", ..] if starts_statement => {
+                    self.silent.extend(index..index + 5)
+                }
+                [_, "(", ..] if starts_statement && is_assertion() => {
+                    let end = self
+                        .closing(index + 1)
+                        .filter(|it| texts.get(it + 1) == Some(&";"));
+                    self.silent
+                        .extend(end.into_iter().flat_map(|end| index..end + 2));
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn drop_pair(&mut self, entity: Entity, open: &str, close: &str) {
         if let Some((first, last)) = self.span(entity)
             && self.texts[first] == open
@@ -144,7 +226,31 @@ impl Edits {
         }
     }
 
-    fn note(&mut self, entity: Entity, is_top: bool) {
+    /// Every style of cast takes one spelling, and one that the compiler would make itself has none.
+    fn cast(&mut self, cast: Entity, parent: Entity) -> Option<()> {
+        let operand = cast.get_children().pop().filter(Entity::is_expression)?;
+        let (outer, inner) = (self.span(cast)?, self.span(operand)?);
+        let is_written = self.texts[outer.0] == "(" || self.texts[outer.0].ends_with("_cast");
+        let to = cast.get_type()?.get_canonical_type();
+        let is_functional = cast.get_kind() == EntityKind::FunctionalCastExpr && to.is_integer();
+        if outer.0 >= inner.0 || outer.1 < inner.1 || !is_written && !is_functional {
+            return None;
+        }
+        self.dropped
+            .extend((outer.0..inner.0).chain(inner.1 + 1..=outer.1));
+        let is_narrow = to.is_integer() && to.get_sizeof().is_ok_and(|it| it < 4);
+        let is_implied = matches!(
+            parent.get_kind(),
+            EntityKind::VarDecl | EntityKind::ReturnStmt | EntityKind::CallExpr
+        );
+        if to.get_kind() != TypeKind::Void && (is_narrow || !is_implied && !to.is_integer()) {
+            let label = format!("({})", spelling(to).replace("const ", ""));
+            self.casts.insert(outer.0, label);
+        }
+        Some(())
+    }
+
+    fn note(&mut self, entity: Entity, parent: Entity, is_top: bool) {
         use EntityKind::*;
         match entity.get_kind() {
             kind @ (ParmDecl
@@ -162,11 +268,15 @@ impl Edits {
                 if let Some(typedef) = entity.get_reference()
                     && let (Some(name), Some(ty)) =
                         (typedef.get_name(), typedef.get_typedef_underlying_type())
-                    && ty.get_canonical_type().get_kind() != clang::TypeKind::Unexposed
+                    && ty.get_canonical_type().get_kind() != TypeKind::Unexposed
                 {
                     self.typedefs
                         .insert(name, spelling(ty.get_canonical_type()));
                 }
+            }
+            CStyleCastExpr | StaticCastExpr | ReinterpretCastExpr | ConstCastExpr
+            | FunctionalCastExpr => {
+                self.cast(entity, parent);
             }
             ParenExpr => self.drop_pair(entity, "(", ")"),
             CompoundStmt if !is_top => {
@@ -175,15 +285,12 @@ impl Edits {
                     self.drop_pair(entity, "{", "}");
                 }
             }
-            BinaryOperator
-            | CompoundAssignOperator
-            | ConditionalOperator
-            | UnaryOperator
-            | CStyleCastExpr => {
-                if let Some((first, last)) = self.span(entity).filter(|span| span.0 < span.1) {
-                    *self.opens.entry(first).or_default() += 1;
-                    *self.closes.entry(last).or_default() += 1;
-                }
+            BinaryOperator | CompoundAssignOperator | ConditionalOperator | UnaryOperator => {
+                // What a macro expands to depends on the system's headers.
+                let is_written = |&(first, last): &(usize, usize)| {
+                    first < last && !(self.is_name(first) && self.closing(first + 1) == Some(last))
+                };
+                self.operations.extend(self.span(entity).filter(is_written));
             }
             _ => {}
         }

@@ -1,6 +1,6 @@
 //! What the Itanium C++ ABI makes of a class: its vtable's slots and how calls pass it.
 
-use clang::{Availability, Entity, EntityKind, Type, TypeKind};
+use clang::{Accessibility, Availability, Entity, EntityKind, Type, TypeKind};
 
 pub fn is_record(entity: Entity) -> bool {
     use EntityKind::*;
@@ -41,6 +41,34 @@ pub fn is_final(class: Entity) -> bool {
     members(class)
         .iter()
         .any(|it| it.get_kind() == EntityKind::FinalAttr)
+}
+
+/// Whether it has a virtual method that the library defines. Without one, each program that needs
+/// its vtable makes its own.
+pub fn has_key_function(class: Entity) -> bool {
+    members(class).iter().any(|it| {
+        let is_inline = it.get_definition().is_some() || it.is_defaulted();
+        it.is_virtual_method() && !it.is_pure_virtual_method() && !is_inline
+    })
+}
+
+/// Whether it has constructors, and programs can call none.
+pub fn is_sealed(class: Entity) -> bool {
+    let mut constructors = members(class);
+    constructors.retain(|it| it.get_kind() == EntityKind::Constructor);
+    let is_closed =
+        |it: &Entity| it.get_accessibility() == Some(Accessibility::Private) || is_deleted(*it);
+    !constructors.is_empty() && constructors.iter().all(is_closed)
+}
+
+/// Whether a field is private, and has no initialiser or special members that programs compile in.
+pub fn is_out_of_reach(field: Entity) -> bool {
+    let is_initialised = field.get_children().iter().any(|it| it.is_expression());
+    let is_sized =
+        field.is_bit_field() || field.get_type().is_some_and(|it| it.get_size().is_some());
+    field.get_accessibility() == Some(Accessibility::Private)
+        && (!is_initialised || is_sized)
+        && !field.get_type().is_some_and(is_non_trivial)
 }
 
 /// The direct bases that depend on no template parameter, and whether each is virtual.

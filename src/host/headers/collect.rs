@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use clang::{Accessibility, Entity, EntityKind, Linkage, TypeKind};
+use clang::{Accessibility, Entity, EntityKind, Linkage};
 
 use super::probes::{self, Probe};
-use super::types::{Types, own_name, scope_of, spelling};
+use super::prototype::{declarator, prototype};
+use super::types::{Types, own_name, parameter_list, scope_of, spelling};
 use super::unit::Unit;
-use super::{body, classes};
-use crate::abi::api::{Api, Constant, Declaration, Inline, Origin};
+use super::{body, classes, macros};
+use crate::abi::api::{Api, Constant, Declaration, Inline, Origin, Typedef};
 use crate::abi::symbol::{is_class_data, without_arguments};
-use crate::abi::words;
+use crate::abi::{unqualified, words};
 
 /// What all units so far declare.
 #[derive(Default)]
@@ -22,7 +23,11 @@ pub struct Findings {
     templates: HashSet<String>,
     /// Classes that an `extern template` line leaves to the library.
     extern_templates: HashSet<String>,
+    /// Classes whose vtable only the library holds.
     classes: HashSet<String>,
+    /// The keys of private inline methods.
+    private_inlines: BTreeSet<String>,
+    private_constants: BTreeSet<String>,
     /// The symbols of each private member, by its name. Only inline code can lead programs to one.
     private: BTreeMap<String, Vec<String>>,
     inline_words: HashSet<String>,
@@ -54,6 +59,12 @@ impl Findings {
                 self.api.declarations.remove(symbol);
             }
         }
+        let is_used = |key: &str| self.inline_words.contains(unqualified(key));
+        let Api {
+            inlines, constants, ..
+        } = &mut self.api;
+        inlines.retain(|key, _| is_used(key) || !self.private_inlines.contains(key));
+        constants.retain(|key, _| is_used(key) || !self.private_constants.contains(key));
         self.api
     }
 }
@@ -86,22 +97,12 @@ pub fn collect<'a, 'tu>(
         done,
         exports,
         skipped,
-        aliases: Vec::new(),
         findings,
     };
     collector.scope(&unit.top_level, false);
-    collector.macros(probes);
     let api = &mut collector.findings.api;
     collector.types.describe_into(api);
-    for (name, alias) in collector.aliases {
-        if let Some(record) = api
-            .records
-            .get_mut(&name)
-            .filter(|it| !it.aliases.contains(&alias))
-        {
-            record.aliases.push(alias);
-        }
-    }
+    macros::collect(unit, probes, done, exports, api);
     for source in unit
         .covered()
         .into_iter()
@@ -124,17 +125,12 @@ struct Collector<'a, 'b, 'tu> {
     done: &'b BTreeSet<usize>,
     exports: &'b BTreeSet<String>,
     skipped: HashMap<usize, Vec<(u32, u32)>>,
-    /// Each typedef of a record, after the record's name.
-    aliases: Vec<(String, String)>,
     findings: &'b mut Findings,
 }
 
 impl<'tu> Collector<'_, '_, 'tu> {
-    /// The header and origin of what is public and not yet collected.
     fn fresh(&self, entity: Entity<'tu>) -> Option<(usize, Origin)> {
-        let (header, _) = self.unit.locate(entity.get_location()?)?;
-        let is_fresh = self.unit.sources[header].is_public && !self.done.contains(&header);
-        is_fresh.then(|| Some((header, self.unit.origin(entity)?.0)))?
+        self.unit.fresh(entity, self.done)
     }
 
     fn scope(&mut self, entities: &[Entity<'tu>], in_template: bool) {
@@ -145,7 +141,7 @@ impl<'tu> Collector<'_, '_, 'tu> {
             .clone()
             .filter(|it| matches!(it.get_kind(), TypedefDecl | TypeAliasDecl))
         {
-            self.typedef(*typedef);
+            self.typedef(*typedef, in_template);
         }
         for entity in declarations.copied() {
             // Clang 15 shows `extern "C"` blocks as unexposed. Any header may have opened one.
@@ -180,15 +176,28 @@ impl<'tu> Collector<'_, '_, 'tu> {
         }
     }
 
-    fn typedef(&mut self, typedef: Entity<'tu>) -> Option<()> {
+    fn typedef(&mut self, typedef: Entity<'tu>, in_template: bool) -> Option<()> {
         self.unit.origin(typedef)?;
         let alias = scope_of(typedef) + &typedef.get_name()?;
-        let ty = typedef.get_typedef_underlying_type()?.get_canonical_type();
-        let tag = ty.get_declaration().filter(|it| classes::is_tag(*it))?;
-        let name = self.types.name(tag, &alias);
-        if name != alias {
-            self.aliases.push((name, alias));
+        let written = typedef.get_typedef_underlying_type()?;
+        let ty = written.get_canonical_type();
+        if let Some(tag) = ty.get_declaration().filter(|it| classes::is_tag(*it)) {
+            self.types.name(tag, &alias);
         }
+        let is_hidden = in_template || typedef.get_accessibility() == Some(Accessibility::Private);
+        let (_, origin) = self.fresh(typedef).filter(|_| !is_hidden)?;
+        let align = |ty: Option<clang::Type>| Some(ty?.get_alignof().ok()? as u64);
+        let own = typedef
+            .has_attributes()
+            .then(|| align(typedef.get_type()))
+            .flatten();
+        let described = Typedef {
+            text: spelling(written),
+            shape: self.types.shape_by_name(written, &alias),
+            align: own.filter(|_| own != align(Some(written))),
+            origin,
+        };
+        self.findings.api.typedefs.entry(alias).or_insert(described);
         Some(())
     }
 
@@ -222,7 +231,9 @@ impl<'tu> Collector<'_, '_, 'tu> {
             if !is_hidden {
                 self.types.meet(tag, true, "");
             }
-            self.findings.classes.insert(without_arguments(&qualified));
+            if classes::has_key_function(tag) {
+                self.findings.classes.insert(without_arguments(&qualified));
+            }
         }
         if classes::is_class(tag) {
             self.scope(&members, in_template);
@@ -244,17 +255,19 @@ impl<'tu> Collector<'_, '_, 'tu> {
         let is_template = in_template
             || function.get_kind() == EntityKind::FunctionTemplate
             || owner.is_some_and(classes::is_template);
+        let is_private = function.get_accessibility() == Some(Accessibility::Private)
+            && !function.is_virtual_method()
+            && function.get_kind() == EntityKind::Method;
         if let Some(block) = body::of(function) {
             let skipped = self.skipped.get(&header).map_or(&[][..], Vec::as_slice);
             let body = body::normalise(function, block, skipped);
             self.findings
                 .inline_words
                 .extend(words(&body).map(str::to_owned));
-            let ty = function
-                .get_type()
-                .map(|it| spelling(it.get_canonical_type()))
-                .unwrap_or_default();
-            let key = format!("{qualified}{}", &ty[ty.find('(').unwrap_or(ty.len())..]);
+            let key = format!("{qualified}{}", parameter_list(function));
+            if is_private && !name.starts_with("operator") {
+                self.findings.private_inlines.insert(key.clone());
+            }
             let origin = origin.clone();
             self.findings
                 .api
@@ -312,10 +325,7 @@ impl<'tu> Collector<'_, '_, 'tu> {
             is_const: false,
             origin,
         };
-        if function.get_accessibility() == Some(Accessibility::Private)
-            && !function.is_virtual_method()
-            && function.get_kind() == EntityKind::Method
-        {
+        if is_private {
             self.findings
                 .private
                 .entry(name)
@@ -342,20 +352,35 @@ impl<'tu> Collector<'_, '_, 'tu> {
         {
             return;
         }
+        let is_private = variable.get_accessibility() == Some(Accessibility::Private);
         let is_const = ty.get_canonical_type().is_const_qualified();
         let value = is_const.then(|| probes::value(variable)).flatten();
         if let Some(value) = &value {
-            let (value, origin) = (value.clone(), origin.clone());
+            let constant = Constant {
+                value: value.clone(),
+                text: body::initialiser(variable),
+                origin: origin.clone(),
+            };
             self.findings
                 .api
                 .constants
                 .entry(qualified.clone())
-                .or_insert(Constant { value, origin });
+                .or_insert(constant);
+            if is_private {
+                self.findings.private_constants.insert(qualified.clone());
+            }
         }
         if value.is_some() || variable.get_linkage() != Some(Linkage::External) {
             return;
         }
-        let symbol = variable.get_mangled_name().unwrap_or(name);
+        let symbol = variable.get_mangled_name().unwrap_or(name.clone());
+        if is_private {
+            self.findings
+                .private
+                .entry(name)
+                .or_default()
+                .push(symbol.clone());
+        }
         let declaration = Declaration {
             text: declarator(ty, &qualified),
             shape: self.types.shape(ty, &qualified),
@@ -368,95 +393,5 @@ impl<'tu> Collector<'_, '_, 'tu> {
             .declarations
             .entry(symbol)
             .or_insert(declaration);
-    }
-
-    fn macros(&mut self, probes: &[Probe]) {
-        let failed = self.unit.failed_probe_lines();
-        let mut origins = HashMap::new();
-        let mut values: BTreeMap<usize, Vec<String>> = BTreeMap::new();
-        for entity in self.unit.top_level.iter().copied() {
-            match entity.get_kind() {
-                EntityKind::MacroDefinition => {
-                    origins.extend(
-                        self.fresh(entity)
-                            .and_then(|it| Some((entity.get_name()?, it.1))),
-                    );
-                }
-                EntityKind::VarDecl => {
-                    let probe = entity.get_name().and_then(|name| probes::identify(&name));
-                    let line = entity
-                        .get_location()
-                        .map(|it| it.get_expansion_location().line);
-                    if let (Some((index, false)), Some(line)) = (probe, line)
-                        && !failed.contains(&line)
-                    {
-                        values
-                            .entry(index)
-                            .or_default()
-                            .extend(probes::value(entity));
-                    }
-                }
-                _ => {}
-            }
-        }
-        for (index, mut values) in values.into_iter().filter(|it| !it.1.is_empty()) {
-            let Some(probe) = probes.get(index) else {
-                continue;
-            };
-            let (name, value) = match probe.takes_arguments {
-                true => (format!("{}()", probe.name), values.join(", ")),
-                false => (probe.name.clone(), values.swap_remove(0)),
-            };
-            if let Some(origin) = origins.remove(&probe.name) {
-                self.findings
-                    .api
-                    .constants
-                    .entry(name)
-                    .or_insert(Constant { value, origin });
-            }
-        }
-    }
-}
-
-/// A name with its type, in the order that C writes them.
-fn declarator(ty: clang::Type, name: &str) -> String {
-    let text = spelling(ty);
-    let is_array = matches!(
-        ty.get_kind(),
-        TypeKind::ConstantArray | TypeKind::IncompleteArray
-    );
-    let at = match text.find("(*)") {
-        Some(at) if !text.contains('<') => at + 2,
-        _ if is_array => text.find('[').unwrap_or(text.len()),
-        _ => text.len(),
-    };
-    let (before, after) = text.split_at(at);
-    let gap = if before.ends_with(['*', '&', ' ']) || name.is_empty() {
-        ""
-    } else {
-        " "
-    };
-    format!("{before}{gap}{name}{after}")
-}
-
-fn prototype(function: Entity, name: &str) -> String {
-    let parameters = function.get_arguments().unwrap_or_default().into_iter();
-    let parameters = parameters.filter_map(|it| {
-        Some(declarator(
-            it.get_type()?,
-            &it.get_name().unwrap_or_default(),
-        ))
-    });
-    let has_prototype = function
-        .get_type()
-        .is_some_and(|it| it.get_kind() != TypeKind::FunctionNoPrototype);
-    let dots = (function.is_variadic() && has_prototype).then(|| "...".to_owned());
-    let call = format!(
-        "{name}({})",
-        parameters.chain(dots).collect::<Vec<_>>().join(", ")
-    );
-    match (function.get_kind(), function.get_result_type()) {
-        (EntityKind::Constructor | EntityKind::Destructor, _) | (_, None) => call,
-        (_, Some(result)) => declarator(result, &call),
     }
 }

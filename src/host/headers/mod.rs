@@ -7,8 +7,12 @@ mod body;
 mod classes;
 mod collect;
 mod flags;
+mod macros;
 mod probes;
+mod prototype;
 mod rounds;
+mod scopes;
+mod switches;
 mod text;
 mod types;
 mod unit;
@@ -145,6 +149,9 @@ fn ask_child(request: &Request) -> Result<Headers> {
     ui::detail(format!("Header flags: {}", request.flags.join(" ")));
     // This path still leads to us after an upgrade has replaced the program's file.
     let mut command = tool("/proc/self/exe");
+    if std::env::var_os("LIBCLANG_PATH").is_none() {
+        command.envs(newest_libclang().map(|folder| ("LIBCLANG_PATH", folder)));
+    }
     let output = command.args(["abi", WORKER_COMMAND]).arg(&path).capture()?;
     match serde_json::from_slice::<Result<Headers, String>>(&output.stdout) {
         Ok(Ok(headers)) => Ok(headers),
@@ -156,6 +163,19 @@ fn ask_child(request: &Request) -> Result<Headers> {
             Err(failed(&command, output.status, &lines).note("it was parsing headers"))
         }
     }
+}
+
+/// Debian's newest libclang that has its own headers. The loader's search would walk all of /usr.
+fn newest_libclang() -> Option<PathBuf> {
+    let folders = (10..100)
+        .rev()
+        .map(|version| format!("/usr/lib/llvm-{version}/lib"));
+    let holds = |folder: &str, pattern: &str| {
+        glob::glob(&format!("{folder}/{pattern}")).is_ok_and(|mut it| it.next().is_some())
+    };
+    let mut folders =
+        folders.filter(|it| holds(it, "libclang.so*") && holds(it, "clang/*/include/stddef.h"));
+    folders.next().map(PathBuf::from)
 }
 
 /// The child's side of `read`.

@@ -36,13 +36,14 @@ pub fn plan<'a>(macros: impl Iterator<Item = &'a Macro> + Clone) -> Vec<Probe> {
         name,
         parameters,
         body,
+        ..
     } in macros
     {
         let mut names = words(body).chain([name.as_str()]);
         if body.is_empty() || name.is_empty() || names.any(|word| statements.contains(word)) {
             continue;
         }
-        let uses = match *parameters {
+        let uses = match parameters.as_ref().map(Vec::len) {
             // The cast gives a value to pointers such as `((void *) -1)`.
             None if body.contains('(') => vec![name.clone(), format!("(long long) ({name})")],
             None => vec![name.clone()],

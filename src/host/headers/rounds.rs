@@ -5,20 +5,23 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
+use std::rc::Rc;
 
 use clang::{Clang, Index};
 
 use super::collect::{self, Findings};
-use super::probes;
+use super::scopes::Scopes;
 use super::text::Text;
 use super::unit::{Compiler, Language, Source, Unit};
 use super::{Header, Headers, Include, Request, State};
-use crate::abi::symbol::{is_class_data, qualified_name};
+use super::{probes, switches};
 use crate::abi::{names, words};
 use crate::host::files;
 
 /// Bounds the time that a package full of broken headers can take.
 const MAX_COMPILATIONS: usize = 300;
+/// The most headers that are compiled again, for declarations under a macro.
+const MAX_GUARDED: usize = 16;
 const MAX_HEADER_BYTES: u64 = 64 << 20;
 
 /// What careless headers expect a program to have included.
@@ -33,7 +36,7 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
     let scopes = Scopes::new(&request.exports);
     let mut flags = request.flags.clone();
     flags.extend(guessed_folders(&sources, &request.flags));
-    flags.extend(experimental_switches(&sources, &request.exports));
+    flags.extend(switches::experimental(&sources, &request.exports));
     let compiler = Compiler {
         index: &index,
         root: &request.root,
@@ -66,12 +69,13 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
         &rounds.left_of(&public, |it| !has_cxx_name(it)),
     );
     let declared = &rounds.findings.api.declarations;
-    let undeclared: Vec<_> = request
-        .exports
-        .iter()
-        .filter(|it| !declared.contains_key(*it))
-        .collect();
     let is_cxx = |source: &Source| has_cxx_name(source) || source.text.looks_like_cxx();
+    // What a C header names is its own to declare, even if it did not compile.
+    let is_in_c = |name: &String| {
+        let mut in_c = sources.iter().filter(|it| !is_cxx(it));
+        declared.contains_key(name) || in_c.any(|it| it.text.words.contains(name))
+    };
+    let undeclared = Vec::from_iter(request.exports.iter().filter(|it| !is_in_c(it)));
     let declares_more =
         |source: &Source| undeclared.iter().any(|it| source.text.words.contains(*it));
     let only_wrap = !declared.is_empty()
@@ -132,71 +136,6 @@ fn guessed_folders(sources: &[Source], flags: &[String]) -> BTreeSet<String> {
     guesses
 }
 
-/// Opens experimental blocks whose functions the library exports, since those have shipped.
-fn experimental_switches(sources: &[Source], exports: &BTreeSet<String>) -> BTreeSet<String> {
-    let macros = sources.iter().flat_map(|source| &source.text.macros);
-    let defined: HashSet<&str> = macros.map(|it| it.name.as_str()).collect();
-    let mut switches = BTreeSet::new();
-    for source in sources.iter().filter(|source| source.is_public) {
-        for (name, lines) in &source.text.guards {
-            if names::is_experimental(name) && !defined.contains(name.as_str()) {
-                let block = lines_of(source, *lines.start(), *lines.end());
-                if block
-                    .flat_map(|it| words(it.0))
-                    .any(|word| exports.contains(word))
-                {
-                    switches.insert(format!("-D{name}"));
-                }
-            }
-        }
-    }
-    switches
-}
-
-fn lines_of(source: &Source, first: u32, last: u32) -> impl Iterator<Item = (&str, u32)> {
-    let lines = source.text.code.lines().zip(1..=last);
-    lines.skip(first.saturating_sub(1) as usize)
-}
-
-/// Each export with the scopes and the name that source code knows it by.
-struct Scopes<'a>(Vec<(&'a String, Vec<String>)>);
-
-impl<'a> Scopes<'a> {
-    fn new(exports: &'a BTreeSet<String>) -> Self {
-        let scoped = exports.iter().map(|name| (name, qualified_name(name)));
-        let is_standard = |scope: &str| scope == "std" || scope == "__gnu_cxx";
-        Self(scoped.filter(|it| !is_standard(&it.1[0])).collect())
-    }
-
-    /// The exports whose names are made only of words that pass the test.
-    fn spelled_with(&self, is_word: impl Fn(&str) -> bool) -> impl Iterator<Item = &'a String> {
-        let spelled = self.0.iter().filter(move |(_, scopes)| {
-            scopes
-                .iter()
-                .all(|scope| is_word(scope.trim_start_matches('~')))
-        });
-        spelled.map(|(name, _)| *name)
-    }
-
-    fn suggest_cxx(&self, sources: &[Source]) -> bool {
-        let public = sources.iter().filter(|source| source.is_public);
-        let words: HashSet<&str> = public
-            .flat_map(|it| &it.text.words)
-            .map(String::as_str)
-            .collect();
-        let mut spelled = self.spelled_with(|word| words.contains(word));
-        spelled.any(|name| name.starts_with("_Z") && !is_class_data(name))
-    }
-
-    fn declared(&self, findings: &Findings) -> BTreeSet<String> {
-        let declared = self
-            .0
-            .iter()
-            .filter(|(name, scopes)| findings.declares(name, scopes));
-        declared.map(|(name, _)| (*name).clone()).collect()
-    }
-}
-
 struct Rounds<'a> {
     compiler: &'a Compiler<'a>,
     request: &'a Request,
@@ -208,6 +147,8 @@ struct Rounds<'a> {
     includes: BTreeMap<usize, Vec<Include>>,
     /// Ranges of lines that conditions left out, by header.
     skipped: BTreeSet<(usize, u32, u32)>,
+    /// How each header was compiled: the language, and the headers that were included.
+    homes: BTreeMap<usize, (Language, Rc<[usize]>)>,
     compilations: usize,
 }
 
@@ -222,6 +163,7 @@ impl<'a> Rounds<'a> {
             errors: BTreeMap::new(),
             includes: BTreeMap::new(),
             skipped: BTreeSet::new(),
+            homes: BTreeMap::new(),
             compilations: 0,
         }
     }
@@ -269,7 +211,10 @@ impl<'a> Rounds<'a> {
         }
         for header in may_recover(self) {
             if !self.parsed.contains(&header) {
+                // The error after the other headers is the one that no order mends.
+                let error = self.errors.get(&header).cloned();
                 self.attempt(language, C_PRELUDE, &[], vec![header]);
+                self.errors.extend(error.map(|it| (header, it)));
             }
         }
     }
@@ -356,20 +301,93 @@ impl<'a> Rounds<'a> {
                 let skipped = unit.skipped_lines().into_iter();
                 self.skipped
                     .extend(skipped.filter(|it| !self.parsed.contains(&it.0)));
-                self.parsed.extend(unit.covered());
+                let home = (language, Rc::from(all));
+                for header in unit.covered() {
+                    self.parsed.insert(header);
+                    self.homes.entry(header).or_insert_with(|| home.clone());
+                }
                 return roots;
             }
             context.retain(|header| !blamed.contains_key(header));
             roots.retain(|header| !blamed.contains_key(header));
             for (header, error) in blamed {
                 // C++ that was only tried as C has a more telling error as C++.
-                if language == Language::Cxx && sources[header].text.looks_like_cxx() {
+                if language == Language::C || sources[header].text.looks_like_cxx() {
                     self.errors.remove(&header);
                 }
                 self.errors.entry(header).or_insert(error);
             }
         }
         Vec::new()
+    }
+
+    /// Reads the exports that a header declares only alone, or only under a macro.
+    fn open_guarded(&mut self, scopes: &Scopes) {
+        let sources = self.compiler.sources;
+        let mut missing = scopes.undeclared_names(&self.findings);
+        let homes = self.homes.iter().filter(|it| sources[*it.0].is_public);
+        let candidates = homes.filter_map(|(header, home)| {
+            Some((
+                *header,
+                home.clone(),
+                switches::around(&sources[*header], &missing)?,
+            ))
+        });
+        for (header, (language, home), switches) in Vec::from_iter(candidates.take(MAX_GUARDED)) {
+            let alone = [header];
+            let mut attempts = vec![(&alone[..], Vec::new())];
+            if !switches.is_empty() {
+                let all = Vec::from_iter(&switches);
+                attempts = vec![(&alone[..], all.clone()), (&home[..], all)];
+                let single = switches.iter().filter(|_| switches.len() > 1).take(4);
+                attempts.extend(single.map(|it| (&alone[..], vec![it])));
+                attempts.push((&alone[..], Vec::new()));
+            } else if home[..] == alone {
+                continue;
+            }
+            for (roots, defined) in attempts {
+                if switches::around(&sources[header], &missing).is_none() {
+                    break;
+                }
+                let prelude: String = defined
+                    .iter()
+                    .map(|it| format!("#define {it} 1\n"))
+                    .collect();
+                let Ok(compiled) = self
+                    .compiler
+                    .run(language, &(prelude + C_PRELUDE), roots, &[])
+                else {
+                    continue;
+                };
+                let unit = Unit::new(self.compiler, &compiled);
+                if unit.implicated(roots).is_empty() {
+                    self.adopt_exports(&unit, &defined);
+                    missing = scopes.undeclared_names(&self.findings);
+                    if defined.len() == switches.len() {
+                        break;
+                    }
+                }
+            }
+        }
+    }
+
+    fn adopt_exports(&mut self, unit: &Unit, defined: &[&String]) {
+        let (mut found, exports) = (Findings::default(), &self.request.exports);
+        collect::collect(unit, &[], &BTreeSet::new(), exports, &mut found);
+        let (found, api) = (found.into_api(), &mut self.findings.api);
+        for (symbol, declaration) in &found.declarations {
+            if exports.contains(symbol) && !api.declarations.contains_key(symbol) {
+                let mut declaration = declaration.clone();
+                let origin = &mut declaration.origin;
+                let source = unit.sources.iter().find(|it| it.name == origin.header);
+                let mut guards = source
+                    .into_iter()
+                    .flat_map(|it| it.text.guards_at(origin.line));
+                let guard = guards.find(|guard| defined.iter().any(|it| it == guard));
+                origin.feature = origin.feature.clone().or(guard.map(str::to_owned));
+                api.adopt(symbol, declaration, &found);
+            }
+        }
     }
 
     fn swallows_nothing(&self, language: Language, prelude: &str, roots: &[usize]) -> bool {
@@ -389,6 +407,7 @@ impl<'a> Rounds<'a> {
         {
             return Err("libclang lacks its own headers, such as stddef.h".to_owned());
         }
+        self.open_guarded(scopes);
         let sources = self.compiler.sources;
         let mut headers = Headers::default();
         let (mut unseen, mut private) = (HashSet::new(), HashSet::new());
@@ -420,9 +439,9 @@ impl<'a> Rounds<'a> {
                 source.is_public && !source.text.guards_at(line).any(names::is_internal)
             };
             // A second `#include` skips the whole file, which the first one read.
-            let mut lines = lines_of(source, first, last);
+            let mut lines = source.text.lines(first, last);
             let opening = lines.next().map_or("", |it| it.0);
-            if !is_include_guard(source, opening) {
+            if !is_include_guard(source, opening) && !words(opening).eq(["if", "0"]) {
                 unseen.extend(lines.filter(|it| is_open(it.1)).flat_map(|it| words(it.0)));
             }
         }

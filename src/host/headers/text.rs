@@ -20,8 +20,9 @@ pub struct Text {
 #[derive(Debug)]
 pub struct Macro {
     pub name: String,
-    pub parameters: Option<usize>,
+    pub parameters: Option<Vec<String>>,
     pub body: String,
+    pub line: u32,
 }
 
 impl Text {
@@ -56,7 +57,7 @@ impl Text {
                     let name = rest.trim().trim_matches(['<', '>', '"']);
                     text.includes.push(name.to_owned());
                 }
-                "define" => text.macros.push(Macro::scan(rest.trim_start())),
+                "define" => text.macros.push(Macro::scan(rest.trim_start(), number)),
                 _ => {}
             }
         }
@@ -68,6 +69,12 @@ impl Text {
         around.map(|(name, _)| name.as_str())
     }
 
+    /// The lines in a range, each with its number.
+    pub fn lines(&self, first: u32, last: u32) -> impl Iterator<Item = (&str, u32)> {
+        let lines = self.code.lines().zip(1..=last);
+        lines.skip(first.saturating_sub(1) as usize)
+    }
+
     pub fn looks_like_cxx(&self) -> bool {
         let keywords = ["namespace", "class", "template"];
         keywords.iter().any(|word| self.words.contains(*word))
@@ -75,12 +82,13 @@ impl Text {
 }
 
 impl Macro {
-    fn scan(definition: &str) -> Self {
+    fn scan(definition: &str, line: u32) -> Self {
         let (name, rest) = split_word(definition);
         let list = rest.strip_prefix('(').and_then(|it| it.split_once(')'));
         Self {
             name: name.to_owned(),
-            parameters: list.map(|(list, _)| words(list).count()),
+            line,
+            parameters: list.map(|(list, _)| words(list).map(str::to_owned).collect()),
             body: list.map_or(rest, |(_, body)| body).trim().to_owned(),
         }
     }
@@ -124,7 +132,7 @@ fn without_comments(source: &str) -> String {
 }
 
 /// The length of the string literal that starts the text. A quote that the line leaves open is none.
-fn string_length(text: &str) -> usize {
+pub fn string_length(text: &str) -> usize {
     let mut escaped = false;
     for (at, c) in text.char_indices().skip(1).take_while(|it| it.1 != '\n') {
         if c == '"' && !escaped {
@@ -147,7 +155,9 @@ mod tests {
         );
         assert_eq!(text.includes, ["a/b.h"]);
         let macros = text.macros.iter();
-        let macros: Vec<_> = macros.map(|it| (it.parameters, it.body.as_str())).collect();
+        let macros: Vec<_> = macros
+            .map(|it| (it.parameters.as_ref().map(Vec::len), it.body.as_str()))
+            .collect();
         assert_eq!(macros, [(None, "\"a//b\""), (Some(2), "a+b")]);
         assert_eq!(text.guards, [("ON".to_owned(), 4..=6)]);
     }

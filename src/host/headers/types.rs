@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clang::{CallingConvention, Entity, EntityKind, Type, TypeKind};
+use clang::{CallingConvention, Entity, EntityKind, RefQualifier, Type, TypeKind};
 
 use super::classes;
 use super::unit::Unit;
@@ -46,6 +46,40 @@ pub fn spelling(ty: Type) -> String {
         text.replace_range(start..end, "");
     }
     text
+}
+
+/// What tells a function from its overloads, as in `(int, char *) const`.
+pub fn parameter_list(function: Entity) -> String {
+    let types = function
+        .get_type()
+        .and_then(|it| it.get_canonical_type().get_argument_types());
+    let types = Vec::from_iter(types.unwrap_or_default().into_iter().map(spelling));
+    let qualifier = if function.is_const_method() {
+        " const"
+    } else {
+        ""
+    };
+    let reference = match function.get_type().and_then(|it| it.get_ref_qualifier()) {
+        Some(RefQualifier::LValue) => " &",
+        Some(RefQualifier::RValue) => " &&",
+        None => "",
+    };
+    format!("({}){qualifier}{reference}", types.join(", "))
+}
+
+/// `_Atomic` changes no scalar's representation. Our libclang interface has no name for it.
+fn atomic_scalar(ty: Type) -> Option<Shape> {
+    let text = spelling(ty.get_canonical_type()).replace("volatile ", "");
+    let (inner, bits) = (text.strip_prefix("_Atomic(")?.strip_suffix(')')?, bits(ty));
+    Some(match inner {
+        _ if inner.ends_with('*') => Shape::Pointer(Box::new(Shape::Void)),
+        "float" | "double" => Shape::Float { bits },
+        _ if inner.contains("struct") || inner.contains("union") => return None,
+        _ => Shape::Integer {
+            bits,
+            signed: !inner.contains("unsigned") && inner != "_Bool",
+        },
+    })
 }
 
 fn bits(ty: Type) -> u32 {
@@ -117,6 +151,11 @@ impl<'a, 'tu> Types<'a, 'tu> {
         self.shape_within(ty, user, true, 0)
     }
 
+    /// As `shape`, for a type that is only named, and so may stay opaque.
+    pub fn shape_by_name(&mut self, ty: Type<'tu>, user: &str) -> Shape {
+        self.shape_within(ty, user, false, 0)
+    }
+
     fn shape_within(&mut self, ty: Type<'tu>, user: &str, by_value: bool, depth: usize) -> Shape {
         let ty = peel(ty);
         let mut inner = |inner: Option<Type<'tu>>, by_value| {
@@ -133,7 +172,11 @@ impl<'a, 'tu> Types<'a, 'tu> {
                 Shape::Pointer(Box::new(inner(ty.get_pointee_type(), false)))
             }
             TypeKind::ConstantArray | TypeKind::IncompleteArray | TypeKind::VariableArray => {
-                let length = ty.get_size().map(|length| length as u64);
+                // `[0]` is the older spelling of `[]`.
+                let length = ty
+                    .get_size()
+                    .map(|length| length as u64)
+                    .filter(|it| *it > 0);
                 Shape::Array(length, Box::new(inner(ty.get_element_type(), by_value)))
             }
             TypeKind::Vector | TypeKind::ExtVector => {
@@ -151,7 +194,7 @@ impl<'a, 'tu> Types<'a, 'tu> {
                     parameters: parameters
                         .map(|it| (String::new(), inner(Some(it), true)))
                         .collect(),
-                    variadic: ty.get_kind() == TypeKind::FunctionPrototype && ty.is_variadic(),
+                    variadic: ty.get_kind() == TypeKind::FunctionNoPrototype || ty.is_variadic(),
                     result: inner(ty.get_result_type(), true),
                     convention: convention.map(|it| format!("{it:?}")).unwrap_or_default(),
                 }))
@@ -168,7 +211,7 @@ impl<'a, 'tu> Types<'a, 'tu> {
                 bits: bits(ty),
                 signed: ty.is_signed_integer(),
             },
-            _ => other(),
+            _ => atomic_scalar(ty).unwrap_or_else(other),
         }
     }
 
@@ -249,7 +292,7 @@ impl<'a, 'tu> Types<'a, 'tu> {
         if !is_ours {
             return record;
         }
-        record.is_final = classes::is_final(tag);
+        (record.is_final, record.is_sealed) = (classes::is_final(tag), classes::is_sealed(tag));
         self.add_fields(ty, 0, name, &mut record.fields);
         for (base, is_virtual) in classes::bases(tag) {
             let shape = self.shape(base, name);
@@ -258,7 +301,7 @@ impl<'a, 'tu> Types<'a, 'tu> {
         for method in classes::new_slots(tag) {
             let name = match method.get_kind() {
                 EntityKind::Destructor => "~".to_owned(),
-                _ => method.get_name().unwrap_or_default(),
+                _ => method.get_name().unwrap_or_default() + &parameter_list(method),
             };
             let shape = self.function(method, &name);
             record
@@ -266,6 +309,22 @@ impl<'a, 'tu> Types<'a, 'tu> {
                 .extend(shape.map(|shape| Virtual { name, shape }));
         }
         record
+    }
+
+    /// The name of our typedef that a type is written with, unless that only names a record.
+    fn typedef_in(&self, ty: Type<'tu>) -> Option<String> {
+        if let Some(inner) = ty.get_elaborated_type() {
+            return self.typedef_in(inner);
+        }
+        match ty.get_kind() {
+            TypeKind::Typedef if ty.get_canonical_type().get_declaration().is_none() => {
+                let typedef = ty.get_declaration()?;
+                self.unit.origin(typedef).and(typedef.get_name())
+            }
+            TypeKind::Pointer => self.typedef_in(ty.get_pointee_type()?),
+            TypeKind::ConstantArray => self.typedef_in(ty.get_element_type()?),
+            _ => None,
+        }
     }
 
     fn add_fields(&mut self, ty: Type<'tu>, start: u64, owner: &str, fields: &mut Vec<Field>) {
@@ -280,6 +339,8 @@ impl<'a, 'tu> Types<'a, 'tu> {
                     shape: self.shape(ty, &format!("{owner}.{name}")),
                     name,
                     bit,
+                    typedef: self.typedef_in(ty),
+                    is_private: classes::is_out_of_reach(field),
                     width: field.get_bit_field_width().map(|width| width as u64),
                 }),
             }

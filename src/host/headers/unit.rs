@@ -145,6 +145,13 @@ impl<'a, 'tu> Unit<'a, 'tu> {
         Some((origin, source.is_public))
     }
 
+    /// The header and origin of what is public, unless its header is among those `done`.
+    pub fn fresh(&self, entity: Entity<'tu>, done: &BTreeSet<usize>) -> Option<(usize, Origin)> {
+        let (header, _) = self.locate(entity.get_location()?)?;
+        let is_fresh = self.sources[header].is_public && !done.contains(&header);
+        is_fresh.then(|| Some((header, self.origin(entity)?.0)))?
+    }
+
     /// The tree's headers that the compiler read.
     pub fn covered(&self) -> BTreeSet<usize> {
         let files = self.inclusions.iter().filter_map(|it| it.2);
