@@ -170,6 +170,16 @@ fn cmake_hook(build: &Build) -> String {
     )
 }
 
+/// As with cargo-c, programs include a generated header by its bare name.
+fn include_flag(library: &Library) -> Option<String> {
+    let folder = library
+        .declared
+        .cbindgen
+        .as_ref()
+        .and(library.declared.header_folder.as_ref())?;
+    Some(format!("-I${{includedir}}/{folder}"))
+}
+
 fn layout(plans: &Plans) -> Value {
     let plan = plans.common();
     let declared = &plan.source.declared;
@@ -190,7 +200,7 @@ fn layout(plans: &Plans) -> Value {
                 "folder": it.folder,
                 "module": it.pkg_config,
                 "upstream_module": it.declared.pkg_config.as_ref().unwrap_or(&it.declared.name),
-                "flags": it.declared.public_flags,
+                "flags": include_flag(it).iter().chain(&it.declared.public_flags).collect::<Vec<_>>(),
             })
         });
         let is_absent = |position: &usize| {

@@ -311,6 +311,16 @@ pub fn mend(log: &str, settings: &mut Settings) -> Vec<String> {
             }));
         }
     }
+    let complaint = log
+        .split_once("CMake Error")
+        .map_or("", |it| it.1)
+        .to_lowercase();
+    let reason = "upstream refuses debhelper's build type";
+    if complaint.replace('_', " ").contains("build type")
+        && settings.propose("CMAKE_BUILD_TYPE", "Release", reason)
+    {
+        mended.push(format!("{reason}, so it gets Release"));
+    }
     // Upstream may throw our flags away.
     if mended.is_empty()
         && log.contains("[-Werror")

@@ -128,6 +128,7 @@ fn project(survey: &Survey) -> String {
         toml.text("name", Some(&program.name));
         toml.text("crate", program.krate.as_ref());
         toml.list("build.cargo-features", &program.build.cargo_features, "");
+        toml.list("build.rustflags", &program.build.rustflags, "");
         toml.list("build.build-depends", &program.build.build_depends, "");
         program
             .build

@@ -27,7 +27,9 @@ pub struct Built<'a> {
 /// What stands between `lib` and `.so`, and what follows.
 pub fn split_file(file: &str) -> (&str, &str) {
     let (stem, rest) = file
-        .split_once(".so")
+        .strip_suffix(".so")
+        .map(|it| (it, ""))
+        .or(file.split_once(".so."))
         .or(file.rsplit_once(".a"))
         .unwrap_or((file, ""));
     (

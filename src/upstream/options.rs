@@ -12,6 +12,8 @@ pub enum Purpose {
     Docs,
     Tools,
     Bindings,
+    /// It takes the system's libraries for bundled ones.
+    System,
     /// It must be off, for this reason.
     Harmful(&'static str),
     /// It must be on, for this reason.
@@ -63,6 +65,8 @@ fn purpose(entry: &CacheEntry, project: &str) -> Option<(Purpose, bool)> {
         }
         () if has("DOWNLOAD FETCH") => Purpose::Harmful("a Debian build has no network"),
         () if has("CCACHE STRIP") => Purpose::Harmful("that is debhelper's business"),
+        () if has("SYSTEM EXTERNAL") && has("USE WITH") => Purpose::System,
+        () if has("BUNDLED VENDORED") => return Some((Purpose::System, true)),
         () if has("TEST TESTS TESTING UNITTEST UNITTESTS") => Purpose::Tests,
         () if has(
             "EXAMPLE EXAMPLES SAMPLES DEMO DEMOS BENCH BENCHMARK BENCHMARKS FUZZ FUZZER FUZZERS FUZZING",

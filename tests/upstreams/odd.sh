@@ -46,6 +46,13 @@ exits 0 debflavor build --install-deps --no-lintian
 ships liboxide2 'liboxide.so.2$|liboxide.so.2 ->'
 links oxide api.h 'oxide_add(2, 3) == 5'
 
+enter_fixture carbide
+mv Cargo.toml.in Cargo.toml
+exits 0 debflavor init
+exits 0 debflavor build --install-deps --no-lintian
+ships libcarbide0.7 'libcarbide.so.0.7 ->'
+links carbide carbide.h 'carbide_double(4) == 8'
+
 step "what cannot be packaged"
 mkdir "$TOP/bare" && cd "$TOP/bare"
 exits 2 debflavor init

@@ -13,6 +13,8 @@ use crate::upstream::cargo::{BUILD_TOOLS, Metadata};
 use crate::upstream::layout::split_file;
 use crate::upstream::{Survey, diagnosis};
 
+const CAP_LINTS: &str = "--cap-lints=warn";
+
 pub fn survey(
     trial: &mut Trial,
     directory: Option<String>,
@@ -53,6 +55,14 @@ pub fn survey(
         let built = trial.run("Building", rustc.args(["--lib", "--crate-type=cdylib"]))?;
         if built.is_success {
             break;
+        }
+        let flags = &mut survey.settings.rustflags;
+        if built.log.contains("#[deny(") && !flags.iter().any(|it| it == CAP_LINTS) {
+            flags.push(CAP_LINTS.to_owned());
+            survey.review.push(format!(
+                "upstream takes today's warnings for errors: `{CAP_LINTS}` mends that"
+            ));
+            continue;
         }
         let packages = distinct(
             trial
@@ -126,6 +136,10 @@ pub fn survey(
         survey.review.push("upstream's tests fail, so `check = false` skips them: a published crate often lacks their data".to_owned());
     }
     for program in &mut survey.programs {
+        program
+            .build
+            .rustflags
+            .clone_from(&survey.settings.rustflags);
         program.build.check = Some(false);
         program.build.build_depends = survey.settings.build_depends.iter().cloned().collect();
     }

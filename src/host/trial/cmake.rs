@@ -313,6 +313,7 @@ impl<'a> Build<'a> {
             .into_iter()
             .partition(|(_, mark, _)| errors.contains(mark));
         let is_mended = self.turn_off(&named, step)
+            || self.unbundle(&errors)
             || self.leave_out(step, log)
             || self.replace_downloads()?
             || self.turn_off(&others, step);
@@ -336,6 +337,28 @@ impl<'a> Build<'a> {
             format!("upstream's {what} are turned off, since its source did not {step} with them")
         }));
         dropped.is_some()
+    }
+
+    /// Takes the system's libraries if the errors are about bundled ones, which tarballs often lack.
+    fn unbundle(&mut self, errors: &str) -> bool {
+        let marks = [
+            "third",
+            "3rd",
+            "extern",
+            "deps",
+            "vendor",
+            "download",
+            "submodule",
+            "bundled",
+        ];
+        let reason = "the source lacks its own copy";
+        marks.iter().any(|it| errors.contains(it))
+            && Switches::new(&self.last.cache).turn(
+                Purpose::System,
+                true,
+                reason,
+                &mut self.survey.settings,
+            )
     }
 
     fn leave_out(&mut self, step: &str, log: &str) -> bool {

@@ -5,7 +5,7 @@ install_from = $(if $(filter $(2),$(PACKAGES)),dh_install -p$(2) --sourcedir=deb
 .NOTPARALLEL:
 
 %:
-	dh $@
+	dh $@ --without autoreconf
 
 override_dh_auto_clean:
 	rm -rf debian/build
