@@ -33,7 +33,8 @@ impl Stage {
     pub fn open(workspace: &Workspace) -> Result<Self> {
         let folder = Self::locate(workspace)?;
         files::create_dir(&folder)?;
-        let lock = files::lock(&folder)?;
+        // A file, since it becomes the build's stdin, and Python refuses a folder there.
+        let lock = files::lock(&folder.join("lock"))?;
         Ok(Self { folder, lock })
     }
 

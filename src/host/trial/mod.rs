@@ -37,7 +37,7 @@ struct Outcome {
 
 impl Trial {
     pub fn new() -> Result<Self> {
-        let scratch = files::temporary_dir()?;
+        let scratch = files::plain_temporary_dir()?;
         let sources = tree::copy_patched(&scratch.path().join("source"))?;
         let sysroot = Sysroot::new(scratch.path().join("root"))?;
         Ok(Self {
