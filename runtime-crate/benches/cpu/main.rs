@@ -4,6 +4,7 @@
 //! threads spin. They take turns at short bursts; a library's time is its best burst's median.
 
 mod cases;
+mod cores;
 #[allow(dead_code, reason = "only sgemm is timed")]
 #[path = "../../cblas/src/lib.rs"]
 mod cblas;
@@ -19,7 +20,7 @@ use std::process::{Child, ChildStdout, Command, Stdio, exit};
 
 const USAGE: &str = "\
 usage: tests/bench/cpu [OPTION...] [TABLE...]
-  TABLE            suite, square, sgemm or spmv; all by default
+  TABLE            suite, wider, square, sgemm, sgemm-wider or spmv; all by default
   --threads LIST   the core counts, 1,2 by default
   --rounds N       the bursts of each library, 7 by default
   --only TEXT      only the cases whose name holds TEXT
@@ -34,14 +35,16 @@ struct Table(
     &'static [(&'static str, bool)],
 );
 
-const TABLES: [Table; 4] = [
+const TABLES: [Table; 6] = [
     Table("suite", cases::suite, &[("oneDNN", true)]),
+    Table("wider", cases::wider, &[("oneDNN", true)]),
     Table("square", cases::square, &[("oneDNN", true)]),
     Table(
         "sgemm",
         cases::sgemm,
         &[("oneDNN", true), ("OpenBLAS", true), ("MKL", false)],
     ),
+    Table("sgemm-wider", cases::sgemm_wider, &[("oneDNN", true), ("OpenBLAS", true)]),
     Table("spmv", cases::spmv, &[("MKL", true)]),
 ];
 
@@ -102,23 +105,16 @@ impl Worker {
             ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
                 .map(|name| (name, threads.to_string())),
         );
-        // SAFETY: these calls touch only the set, and are allowed after a fork.
+        // SAFETY: the closure makes system calls only, which are allowed after a fork.
         unsafe {
-            let mut cores: libc::cpu_set_t = std::mem::zeroed();
-            libc::sched_getaffinity(0, size_of_val(&cores), &raw mut cores);
-            let allowed: Vec<usize> = (0..libc::CPU_SETSIZE as usize)
-                .filter(|&core| libc::CPU_ISSET(core, &cores))
-                .collect();
+            let allowed = cores::allowed();
             assert!(
                 allowed.len() >= threads,
                 "there are only {} cores",
                 allowed.len()
             );
-            allowed[threads..]
-                .iter()
-                .for_each(|&core| libc::CPU_CLR(core, &mut cores));
             command.pre_exec(move || {
-                libc::sched_setaffinity(0, size_of_val(&cores), &raw const cores);
+                cores::confine(0, &allowed[..threads]);
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
                 Ok(())
             });
@@ -200,7 +196,7 @@ fn measure(
             .iter()
             .map(|time| format!("{:>10.1}", time * 1e6))
             .collect();
-        println!("{name:<52}{columns}{ratio:>7.2}");
+        println!("{name:<52.52}{columns}{ratio:>7.2}");
         let results = (0..times.len()).map(|i| {
             format!(
                 r#"{{"library": "{}", "implementation": {:?}, "seconds": {:e}}}"#,

@@ -13,6 +13,7 @@ use primula::op::{Arg, Op};
 use primula::tensor::DataType;
 use primula::{Device, Memory, Primitive, Queue, QueueOptions};
 
+use crate::cores;
 use crate::peers::onednn::OneDnn;
 use crate::peers::{Library, call};
 use crate::support::{Case, Fill, Random};
@@ -25,9 +26,10 @@ type Run = Box<dyn FnMut()>;
 pub fn serve(table: &str, library: &str) {
     let context = Device::cpu().unwrap().context().unwrap();
     let queue = Queue::with_options(&context, QueueOptions::new().blocking(true)).unwrap();
-    let mut run: Run = Box::new(|| ());
+    let (mut run, cores): (Run, _) = (Box::new(|| ()), cores::allowed());
     for line in std::io::stdin().lines().map(Result::unwrap) {
         if line == "time" {
+            cores::pin_threads(&cores);
             println!("{}", median_of_burst(&mut run));
             continue;
         }
@@ -42,7 +44,7 @@ pub fn serve(table: &str, library: &str) {
         };
         let (implementation, dst);
         (implementation, dst, run) = match (table, library) {
-            ("sgemm", _) => sgemm(&queue, &case, library),
+            ("sgemm" | "sgemm-wider", _) => sgemm(&queue, &case, library),
             (_, "primula") => primitive(&queue, &case, constant),
             ("spmv", _) => mkl_spmv(&queue, &case, constant),
             _ => {

@@ -1,0 +1,27 @@
+//! Every implementation against the reference, element by element, on seeded random problems.
+
+use crate::support::{self, problems};
+use crate::{count, queue, seed};
+
+fn check_generator(name: &str) {
+    let queue = queue();
+    let mut optimised = 0;
+    for problem in problems::named(name, seed(), count()) {
+        let implementation =
+            support::check(&queue, &problem).unwrap_or_else(|error| panic!("{error}\n{problem}"));
+        optimised += usize::from(implementation != "cpu:reference");
+    }
+    assert!(2 * optimised > count(), "only {optimised} were optimised");
+}
+
+macro_rules! generators {
+    ($($name:ident)+) => {
+        $(#[test]
+        fn $name() {
+            check_generator(stringify!($name));
+        })+
+    };
+}
+
+generators!(matmul inner_product convolution depthwise deconvolution eltwise binary softmax
+    normalization pooling reduction resampling reorder concat sparse);
