@@ -55,7 +55,7 @@ fn bad_operands() {
 #[test]
 fn a_workspace_beyond_any_memory() {
     // A few bytes, repeated by strides of zero, would be packed into petabytes.
-    let problem = "matmul src=u8:2x1073741824@0x0 weights=s8:1073741824x1073741824@0x0 dst=f32:2x1073741824";
+    let problem = "matmul src=u8:2x134217728@0x0 weights=s8:134217728x134217728@0x0 dst=f32:2x134217728";
     let error = Primitive::new(&queue(), problem.parse::<Op>().unwrap()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
 }

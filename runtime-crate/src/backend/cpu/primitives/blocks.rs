@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::functions::{Plane, combine};
+use super::chain::{Chain, is_direct};
 use super::kernel::Address;
-use super::matrix::{BLOCK, Buffer, Matrix};
+use super::matrix::{BLOCK, Matrix};
 use super::simd::Stored;
 use crate::backend::cpu::Executor;
-use crate::op::BinaryKind;
+
 use crate::tensor::{MAX_RANK, TensorDesc};
 
 /// Group normalisation splits one axis in two.
@@ -86,6 +86,15 @@ impl<const N: usize> Blocks<N> {
         Self::cut(axes, columns, capacity / columns)
     }
 
+    /// Blocks for a [`Chain`]: small ones if a tensor has to go through a buffer.
+    pub fn of_types(axes: &[Axis<N>], types: [Stored; N]) -> Self {
+        let large = Self::new(axes, TASK);
+        match (0..N).all(|tensor| is_direct(types[tensor], large.steps(tensor))) {
+            true => large,
+            false => Self::new(axes, BLOCK),
+        }
+    }
+
     /// Blocks whose rows are whole lines along `line`: one row, or as many as `capacity` allows.
     pub fn of_lines(line: Axis<N>, others: &[Axis<N>], capacity: usize) -> Self {
         let mut axes = merged(others);
@@ -132,19 +141,15 @@ impl<const N: usize> Blocks<N> {
         for _ in range {
             let mut first = index;
             (first[0], first[1]) = (index[0] * self.most[0], index[1] * self.most[1]);
-            let offset = |tensor: usize| {
-                first
-                    .iter()
-                    .zip(&self.axes)
-                    .map(|(i, axis)| i * axis.strides[tensor])
-                    .sum()
-            };
-            let size = [1, 0].map(|axis| self.most[axis].min(self.axes[axis].size - first[axis]));
-            visit(&Block {
-                size,
-                offsets: std::array::from_fn(offset),
-                steps,
-            });
+            let mut offsets = [0; N];
+            for (place, axis) in first.iter().zip(&self.axes) {
+                for (offset, stride) in offsets.iter_mut().zip(&axis.strides) {
+                    *offset += place * stride;
+                }
+            }
+            let left = |axis: usize| self.most[axis].min(self.axes[axis].size - first[axis]);
+            let size = [left(1), left(0)];
+            visit(&Block { size, offsets, steps });
             for (place, &count) in index.iter_mut().zip(&self.counts) {
                 *place += 1;
                 if *place < count {
@@ -202,11 +207,9 @@ pub(super) struct Conversion {
 }
 
 impl Conversion {
-    /// Copies a block of at most [`BLOCK`] elements, or of any size if [`Self::is_plain`].
+    /// Copies one of [`Self::blocks`].
     pub unsafe fn block(self, block: &Block<2>, to: Address, from: Address) {
         let (mut to, mut from) = (block.of(0, self.to, to), block.of(1, self.from, from));
-        let mut buffer = Buffer::new();
-        let spare = Plane::dense(buffer.start(), block.size[1]);
         // SAFETY: the caller vouches for the block.
         unsafe {
             if self.to == self.from && self.shift == 0.0 {
@@ -215,40 +218,23 @@ impl Conversion {
                 }
                 (to.stored, from.stored) = (self.to.bitwise(), self.to.bitwise());
             }
-            let target = to.as_plane(block.size[1]).unwrap_or(spare);
-            match from.as_plane(block.size[1]) {
-                Some(plane) if !plane.repeats && self.shift == 0.0 => {
-                    return to.write(block.size, plane);
+            if self.flips_signs() && from.steps[1] == 1 && to.steps[1] == 1 {
+                for row in 0..block.size[0] {
+                    let (from, to) = (from.at(row, 0).start, to.at(row, 0).start);
+                    (0..block.size[1]).for_each(|i| *to.add(i) = *from.add(i) ^ 0x80);
                 }
-                _ => from.read(block.size, target),
+                return;
             }
-            if self.shift != 0.0 {
-                combine(
-                    BinaryKind::Add,
-                    target,
-                    Plane::constant(&self.shift),
-                    target,
-                    block.size,
-                );
-            }
-            if target.start == spare.start {
-                to.write(block.size, spare);
-            }
+            Chain::new(from).linear(1.0, self.shift).store(to, block.size);
         }
     }
 
-    /// Whether the blocks are copied row by row, with no buffer.
-    fn is_plain(self, blocks: &Blocks<2>) -> bool {
-        self.to == self.from && self.shift == 0.0 && blocks.steps(1)[1] == 1
+    fn flips_signs(self) -> bool {
+        (self.from, self.to, self.shift) == (Stored::S8, Stored::U8, 128.0)
     }
 
     pub fn blocks(self, axes: &[Axis<2>]) -> Blocks<2> {
-        let small = Blocks::new(axes, BLOCK);
-        if self.is_plain(&small) {
-            Blocks::new(axes, TASK)
-        } else {
-            small
-        }
+        Blocks::of_types(axes, [self.to, self.from])
     }
 
     /// Copies whole tensors on this thread.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::blocks::{Axis, Block};
 use super::elementwise::Map;
-use super::functions::{Plane, affine};
+use super::chain::Action;
+use super::matrix::Plane;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
 use super::reduction::{Fold, Reducer};
 use super::simd::Stored;
-use crate::op::{Arg, Normalization, NormalizationKind, Op};
+use crate::op::{Arg, BinaryKind, Normalization, NormalizationKind, Op};
 use crate::primitive::plan::{Plan, Request};
 use crate::{Error, Result};
 
@@ -145,8 +146,11 @@ impl Kernel for ChannelNorm {
                 factors,
                 shifts,
             ];
-            self.map.run(execution, starts, |[to, planes @ ..], size| {
-                affine(planes, to, size)
+            self.map.run(execution, starts, |chain, tensor| {
+                chain
+                    .then(Action::Combine(BinaryKind::Sub), tensor(2))
+                    .then(Action::Combine(BinaryKind::Mul), tensor(3))
+                    .then(Action::Combine(BinaryKind::Add), tensor(4))
             });
         }
     }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::blocks::{Axis, Block, Blocks, Conversion, TASK};
-use super::functions::{Plane, activate, affine, combine};
+use super::blocks::{Axis, Block, Blocks, Conversion};
+use super::chain::{Action, Chain};
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
-use super::matrix::{BLOCK, Buffer, Matrix};
+use super::matrix::Matrix;
 use super::simd::Stored;
 use crate::op::{Activation, Arg, BinaryKind, Op, Quantization, Reorder};
 use crate::primitive::plan::{Plan, Request};
@@ -59,44 +59,21 @@ impl<const N: usize> Map<N> {
     }
 
     pub fn over(axes: &[Axis<N>], types: [Stored; N]) -> Self {
-        let large = Blocks::new(axes, TASK);
-        let needs_no_buffer =
-            (0..N).all(|tensor| types[tensor] == Stored::F32 && large.steps(tensor)[1] <= 1);
-        Self {
-            blocks: if needs_no_buffer {
-                large
-            } else {
-                Blocks::new(axes, BLOCK)
-            },
-            types,
-        }
+        Self { blocks: Blocks::of_types(axes, types), types }
     }
 
-    /// Calls `compute(planes, size)` for each block. The first plane is the result's.
+    /// Takes each block of the second tensor to the first, through the links that `extend` adds.
     pub unsafe fn run(
         &self,
         execution: &Execution<'_>,
         starts: [Address; N],
-        compute: impl Fn([Plane; N], [usize; 2]) + Sync,
+        extend: impl for<'a> Fn(&'a mut Chain, &dyn Fn(usize) -> Matrix) -> &'a mut Chain + Sync,
     ) {
-        self.blocks
-            .in_parallel(execution.executor, |_, block: &Block<N>| {
-                let mut buffers = [const { Buffer::new() }; N];
-                let matrices: [Matrix; N] =
-                    std::array::from_fn(|i| block.of(i, self.types[i], starts[i]));
-                let direct = matrices[0].as_plane(block.size[1]);
-                // SAFETY: the caller vouches for the tensors, and a block that is copied fits a buffer.
-                unsafe {
-                    let planes = std::array::from_fn(|i| match i {
-                        0 => direct.unwrap_or(Plane::dense(buffers[0].start(), block.size[1])),
-                        _ => matrices[i].view(block.size, buffers[i].start()),
-                    });
-                    compute(planes, block.size);
-                    if direct.is_none() {
-                        matrices[0].write(block.size, planes[0]);
-                    }
-                }
-            });
+        self.blocks.in_parallel(execution.executor, |_, block: &Block<N>| {
+            let tensor = |i: usize| block.of(i, self.types[i], starts[i]);
+            // SAFETY: the caller vouches for the tensors.
+            unsafe { extend(&mut Chain::new(tensor(1)), &tensor).store(tensor(0), block.size) }
+        });
     }
 }
 
@@ -107,20 +84,7 @@ impl Kernel for Eltwise {
         let starts = [Arg::Dst, Arg::SRC].map(|arg| execution.operand(arg));
         // SAFETY: the caller vouches for the tensors.
         unsafe {
-            self.1
-                .run(execution, starts, |[to, mut from], [rows, columns]| {
-                    if from.repeats {
-                        (0..rows).for_each(|row| {
-                            (0..columns).for_each(|i| *to.row(row).add(i) = *from.row(row))
-                        });
-                        from = to;
-                    }
-                    if from.row_step == columns && to.row_step == columns {
-                        return activate(self.0, from.start, to.start, rows * columns);
-                    }
-                    (0..rows).for_each(|row| activate(self.0, from.row(row), to.row(row), columns));
-                });
-        }
+            self.1.run(execution, starts, |chain, _| chain.activate(self.0)) }
     }
 }
 
@@ -131,9 +95,7 @@ impl Kernel for Binary {
         let starts = [Arg::Dst, Arg::SRC, Arg::Src(1)].map(|arg| execution.operand(arg));
         // SAFETY: the caller vouches for the tensors.
         unsafe {
-            self.1.run(execution, starts, |[to, x, y], size| {
-                combine(self.0, x, y, to, size)
-            })
+            self.1.run(execution, starts, |chain, tensor| chain.then(Action::Combine(self.0), tensor(2)))
         }
     }
 }
@@ -177,9 +139,14 @@ impl Kernel for Quantize {
         ];
         // SAFETY: the caller vouches for the tensors, and the factors are only read.
         unsafe {
-            self.map.run(execution, starts, |[to, x, factor], size| {
-                let [centre, shift] = self.zero_points.each_ref().map(Plane::constant);
-                affine([x, centre, factor, shift], to, size);
+            self.map.run(execution, starts, |chain, tensor| {
+                let [from, to] = self.zero_points;
+                match self.factors[..] {
+                    [factor] => chain.linear(1.0, -from).linear(factor, to),
+                    _ => (chain.linear(1.0, -from))
+                        .then(Action::Combine(BinaryKind::Mul), tensor(2))
+                        .linear(1.0, to),
+                }
             });
         }
     }

@@ -5,7 +5,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::functions::Plane;
+
 use super::simd::{Element, Real, Scalar, Stored, for_vectors, multiversion, with_element};
 
 /// The most elements of a block that is worked on in the first-level cache.
@@ -21,8 +21,63 @@ impl Buffer {
         Self(MaybeUninit::uninit())
     }
 
+    /// The first `len` elements, each set to `value`.
+    pub fn filled(&mut self, value: f32, len: usize) -> &mut [f32] {
+        assert!(len <= BLOCK);
+        // SAFETY: they fit, and are written before they are lent.
+        unsafe {
+            (0..len).for_each(|i| self.start().add(i).write(value));
+            std::slice::from_raw_parts_mut(self.start(), len)
+        }
+    }
+
     pub fn start(&mut self) -> *mut f32 {
         self.0.as_mut_ptr().cast()
+    }
+}
+
+/// Rows of f32. Steps count elements; a row is dense, or one element repeated.
+#[derive(Clone, Copy)]
+pub(super) struct Plane {
+    pub start: *mut f32,
+    pub row_step: usize,
+    pub repeats: bool,
+}
+
+impl Plane {
+    pub fn dense(start: *mut f32, row_step: usize) -> Self {
+        Self {
+            start,
+            row_step,
+            repeats: false,
+        }
+    }
+
+    /// One number everywhere, to be read only.
+    pub fn constant(value: &f32) -> Self {
+        Self {
+            start: std::ptr::from_ref(value).cast_mut(),
+            row_step: 0,
+            repeats: true,
+        }
+    }
+
+    #[inline(always)]
+    pub fn row(self, row: usize) -> *mut f32 {
+        self.start.wrapping_add(row * self.row_step)
+    }
+
+    /// `count` elements of a row.
+    #[inline(always)]
+    pub unsafe fn load<V: super::simd::Vector>(self, row: usize, column: usize, count: usize) -> V {
+        // SAFETY: the caller vouches for them.
+        unsafe {
+            if self.repeats {
+                V::splat(*self.row(row))
+            } else {
+                V::load(self.row(row).add(column), count)
+            }
+        }
     }
 }
 
@@ -43,6 +98,11 @@ impl Matrix {
             start: self.start.wrapping_add(offset),
             ..self
         }
+    }
+
+    #[inline(always)]
+    pub fn of_plane(plane: Plane) -> Self {
+        Self { stored: Stored::F32, start: plane.start.cast(), steps: [plane.row_step, 1] }
     }
 
     /// The block itself, if it is rows of f32.
@@ -66,6 +126,14 @@ impl Matrix {
             unsafe { self.read(size, copy) };
             copy
         })
+    }
+
+    /// A copy of the block, as f32.
+    #[inline]
+    pub unsafe fn copied(self, size: [usize; 2], to: Plane) -> Self {
+        // SAFETY: the module's contract.
+        unsafe { self.read(size, to) };
+        Self::of_plane(to)
     }
 
     pub unsafe fn read(self, size: [usize; 2], to: Plane) {
@@ -172,9 +240,26 @@ impl Matrix {
                 };
             }
         }
+        /// Each row is two moves of `T` that may overlap; a call of `memcpy` would take longer.
+        unsafe fn short_rows<T>(from: Matrix, to: Matrix, rows: usize, bytes: usize) {
+            for row in 0..rows {
+                let (from, to) = (from.at(row, 0).start, to.at(row, 0).start);
+                for offset in [0, bytes - size_of::<T>()] {
+                    // SAFETY: the module's contract.
+                    unsafe { to.add(offset).copy_from_nonoverlapping(from.add(offset), size_of::<T>()) };
+                }
+            }
+        }
+        let dense_bytes = if self.steps[1] == 1 && to.steps[1] == 1 { columns * self.stored.size() } else { 0 };
         let turns = self.steps[0] == 1 && to.steps[1] == 1 && self.steps[1] != 1;
         // SAFETY: the module's contract.
         unsafe {
+            match dense_bytes {
+                2..4 => return short_rows::<u16>(self, to, rows, dense_bytes),
+                4..8 => return short_rows::<u32>(self, to, rows, dense_bytes),
+                8..=16 => return short_rows::<u64>(self, to, rows, dense_bytes),
+                _ => {}
+            }
             if turns && self.stored == Stored::F64 {
                 return transpose::<f64>(
                     self.start.cast(),

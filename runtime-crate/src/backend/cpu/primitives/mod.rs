@@ -1,9 +1,10 @@
 //! The native CPU's primitives.
 
 mod blocks;
+mod chain;
 mod channel_norm;
 mod elementwise;
-mod functions;
+
 mod isa;
 mod kernel;
 mod lines;

@@ -6,12 +6,12 @@
 use std::sync::Arc;
 
 use super::blocks::{Axis, Block, Blocks, TASK};
-use super::functions::Plane;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
 use super::lines::fold_line;
-use super::matrix::{BLOCK, Buffer, Matrix};
-use super::simd::{Stored, Vector, for_vectors, multiversion};
-use crate::op::{Arg, Op, ReductionKind};
+use super::matrix::{BLOCK, Buffer, Matrix, Plane};
+use super::simd::{Element, Stored, Vector, for_vectors, multiversion};
+use crate::op::{Arg, Op, Pooling, PoolingKind, ReductionKind, SpatialAxis};
+use crate::tensor::DataType;
 use crate::primitive::plan::{Plan, Request};
 use crate::{Error, Result};
 
@@ -73,10 +73,7 @@ impl Reducer {
         let across = kept_dense.is_none_or(|axis| axis.size < 4 && line.is_some());
         let depth: usize = reduced.iter().map(|axis| axis.size).product();
         let results = if across {
-            (TASK / depth.max(1)).clamp(1, 256)
-        } else {
-            256
-        };
+            (TASK / depth.max(1)).clamp(1, 256) } else { BLOCK };
         let (kept, reduced) = (
             Blocks::new(kept, results.max(32)),
             Blocks::new(reduced, BLOCK),
@@ -125,8 +122,8 @@ impl Reducer {
             executor.parallel_for(self.kept.count() * self.parts, |task| {
                 let (index, part) = (task / self.parts, task % self.parts);
                 self.kept.for_each(index..index + 1, |block| {
-                    let mut sums = [fold.start(); 256];
-                    let sums = &mut sums[..block.size[0] * block.size[1]];
+                    let mut buffer = Buffer::new();
+let sums = buffer.filled(fold.start(), block.size[0] * block.size[1]);
                     self.fold_part(fold, block, part, src, centres, sums);
                     match self.parts {
                         1 => finish(block, sums),
@@ -144,8 +141,8 @@ impl Reducer {
                     self.kept.count()
                 },
                 |block| {
-                    let mut sums = [fold.start(); 256];
-                    let sums = &mut sums[..block.size[0] * block.size[1]];
+                    let mut buffer = Buffer::new();
+let sums = buffer.filled(fold.start(), block.size[0] * block.size[1]);
                     let parts = Plane::dense(partial(index, 0), capacity);
                     fold_down(
                         fold.joining(),
@@ -189,22 +186,24 @@ impl Reducer {
                     let part =
                         |column| block.of(0, self.stored, Address(first.at(row, column).start));
                     if self.across {
-                        for (column, sum) in sums.iter_mut().enumerate() {
-                            let centre =
-                                *centres.start.add(if centres.repeats { 0 } else { column });
-                            *sum = fold_across(
-                                fold,
-                                dense(part(column), block.size, &mut buffer),
-                                centre,
-                                block.size,
-                                *sum,
-                            );
+                        let len = block.size[1];
+                        let in_place = self.stored == Stored::F32 && block.steps[0][1] == 1;
+                        let most = if in_place { columns } else { BLOCK / len };
+                        for line in 0..block.size[0] {
+                            for start in (0..columns).step_by(most) {
+                                let steps = [first.steps[1], block.steps[0][1]];
+                                let size = [most.min(columns - start), len];
+                                let plane = dense(Matrix { steps, ..part(start).at(line, 0) }, size, &mut buffer);
+                                let step = usize::from(!centres.repeats);
+                                let centres = Plane::dense(centres.start.add(start * step), step);
+                                fold_across(fold, plane, centres, len, &mut sums[start..][..size[0]]);
+                            }
                         }
                         continue;
                     }
                     let most = if self.stored == Stored::F32 && first.steps[1] == 1 {
-                        32
-                    } else {
+// Few long rows at a time are streams that the processor fetches ahead.
+(4 * BLOCK / columns).clamp(8, 32) } else {
                         BLOCK / columns
                     };
                     for line in 0..block.size[0] {
@@ -264,23 +263,23 @@ fn extreme<V: Vector>(lanes: V) -> f32 {
 }
 
 multiversion! {
-    /// Folds all elements into `before`.
-    unsafe fn fold_across<V>(fold: Fold, from: Plane, centre: f32, size: [usize; 2], before: f32) -> f32 {
-        let filler = if fold == Fold::Squares { centre } else { fold.start() };
-        macro_rules! each {
-            (|$sum:ident, $x:ident| $step:expr, $join:path) => {{
-                let mut all = V::splat(before).first_or(1, fold.start());
-                for row in 0..size[0] {
-                    all = $join(all, fold_line!(V, from.row(row), size[1], fold.start(), filler, |$sum, $x| $step, $join));
-                }
-                all
-            }};
-        }
-        let lanes = with_fold!(fold, V::splat(centre), each);
-        match fold {
-            Fold::Max => extreme(lanes),
-            Fold::Min => -extreme(lanes * V::splat(-1.0)),
-            _ => lanes.total(),
+    /// Folds each row into its element of `sums`, with the one centre in its row of `centres`.
+    unsafe fn fold_across<V>(fold: Fold, from: Plane, centres: Plane, len: usize, sums: &mut [f32]) {
+        for (row, result) in sums.iter_mut().enumerate() {
+            let centre = *centres.row(row);
+            let filler = if fold == Fold::Squares { centre } else { fold.start() };
+            macro_rules! each {
+                (|$sum:ident, $x:ident| $step:expr, $join:path) => {{
+                    let line = fold_line!(V, f32, from.row(row).cast(), len, fold.start(), filler, |$sum, $x| $step, $join);
+                    $join(V::splat(*result).first_or(1, fold.start()), line)
+                }};
+            }
+            let lanes = with_fold!(fold, V::splat(centre), each);
+            *result = match fold {
+                Fold::Max => extreme(lanes),
+                Fold::Min => -extreme(lanes * V::splat(-1.0)),
+                _ => lanes.total(),
+            };
         }
     }
 }
@@ -313,9 +312,26 @@ struct Reduction {
     depth: f32,
 }
 
+/// Whether a pooling is better done here: its window is the whole image, which is long in memory.
+pub(super) fn takes(op: &Pooling) -> bool {
+    let whole = |axis: &SpatialAxis| {
+        (axis.kernel, axis.output, axis.dilation, axis.pad) == (axis.input, 1, 1, 0)
+    };
+    let direct = op.src.data_type() == DataType::F32 || op.src.strides()[1] != 1;
+    direct && op.axes().iter().all(whole)
+}
+
 pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
-    let Op::Reduction(op) = request.op else {
-        return Err(Error::unsupported("it is for reductions"));
+    let op = match request.op {
+        Op::Reduction(op) => op.clone(),
+        Op::Pooling(op) if takes(op) => {
+            let kind = match op.kind {
+                PoolingKind::Max => ReductionKind::Max,
+                _ => ReductionKind::Mean,
+            };
+            crate::op::Reduction::new(kind, op.src, op.dst)
+        }
+        _ => return Err(Error::unsupported("it is for reductions")),
     };
     require_f32_arithmetic(request.op)?;
     let (mut kept, mut reduced) = (Vec::new(), Vec::new());

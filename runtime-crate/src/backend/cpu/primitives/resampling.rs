@@ -3,9 +3,8 @@
 
 use std::sync::Arc;
 
-use super::functions::Plane;
 use super::kernel::{Execution, Kernel, plan, require_f32_arithmetic, threads};
-use super::matrix::Matrix;
+use super::matrix::{Matrix, Plane};
 use super::simd::{for_vectors, multiversion};
 use crate::op::{Arg, Op};
 use crate::primitive::plan::{Plan, Request};

@@ -3,29 +3,49 @@
 //! Preparing reserves it. An execution allocates only when more of them overlap in time than ever
 //! before, and that block is kept too.
 
+use std::alloc::{Layout, alloc, dealloc};
+use std::ptr::NonNull;
 use std::sync::Mutex;
 
+use super::kernel::Address;
 use crate::backend::lock;
 use crate::{Error, Result};
 
 static IDLE: Mutex<Vec<Aligned>> = Mutex::new(Vec::new());
 
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-struct CacheLine([u8; 64]);
+const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+/// From here on, a workspace is worth whole huge pages: they spread evenly over the cache's sets.
+const LARGE_WORKSPACE: usize = 128 << 10;
 
-/// Zeroed bytes that start on a cache line.
-#[derive(Default)]
-pub(super) struct Aligned(Vec<CacheLine>);
+/// Zeroed bytes that start on a cache line, and are in huge pages if they can fill one.
+pub(super) struct Aligned {
+    start: Address,
+    layout: Layout,
+}
+
+impl Drop for Aligned {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it with this layout.
+        unsafe { dealloc(self.start.0, self.layout) }
+    }
+}
 
 impl Aligned {
     pub fn new(bytes: usize) -> Result<Self> {
-        let (mut lines, count) = (Vec::new(), bytes.div_ceil(size_of::<CacheLine>()));
-        lines
-            .try_reserve_exact(count)
-            .map_err(|_| Error::out_of_memory(format!("the host cannot allocate {bytes} bytes")))?;
-        lines.resize(count, CacheLine([0; 64]));
-        Ok(Self(lines))
+        let refusal = || Error::out_of_memory(format!("the host cannot allocate {bytes} bytes"));
+        let alignment = if bytes < HUGE_PAGE { CACHE_LINE } else { HUGE_PAGE };
+        let layout = Layout::from_size_align(bytes.max(1), alignment).map_err(|_| refusal())?;
+        // SAFETY: the layout is not empty, and the advice and the zeros stay within it.
+        unsafe {
+            let start = NonNull::new(alloc(layout)).ok_or_else(refusal)?.as_ptr();
+            #[cfg(target_os = "linux")]
+            if alignment == HUGE_PAGE {
+                libc::madvise(start.cast(), bytes - bytes % HUGE_PAGE, libc::MADV_HUGEPAGE);
+            }
+            start.write_bytes(0, bytes);
+            Ok(Self { start: Address(start), layout })
+        }
     }
 
     pub fn of<T: bytemuck::Pod>(elements: impl ExactSizeIterator<Item = T>) -> Result<Self> {
@@ -42,22 +62,22 @@ impl Aligned {
     }
 
     fn len(&self) -> usize {
-        size_of_val(&self.0[..])
+        self.layout.size()
     }
 
     pub fn as_ptr(&self) -> *const u8 {
-        self.0.as_ptr().cast()
+        self.start.0
     }
 
     pub fn as_mut_ptr(&mut self) -> *mut u8 {
-        self.0.as_mut_ptr().cast()
+        self.start.0
     }
 }
 
 /// Lends `work` at least `bytes`, with unspecified contents.
 pub(super) fn with_workspace(bytes: usize, work: impl FnOnce(*mut u8)) -> Result<()> {
     if bytes == 0 {
-        work(Aligned::default().as_mut_ptr());
+        work(std::ptr::without_provenance_mut(CACHE_LINE));
         return Ok(());
     }
     let mut idle = lock(&IDLE);
@@ -67,7 +87,8 @@ pub(super) fn with_workspace(bytes: usize, work: impl FnOnce(*mut u8)) -> Result
         None => idle.pop().and(None),
     };
     drop(idle);
-    let mut block = block.map_or_else(|| Aligned::new(bytes), Ok)?;
+    let size = if bytes < LARGE_WORKSPACE { bytes } else { bytes.max(HUGE_PAGE) };
+    let mut block = block.map_or_else(|| Aligned::new(size), Ok)?;
     work(block.as_mut_ptr());
     lock(&IDLE).push(block);
     Ok(())

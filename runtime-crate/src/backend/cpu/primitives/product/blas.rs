@@ -1,4 +1,6 @@
-//! The general matrix product of BLAS, planned anew on each call.
+//! The general matrix product of BLAS, planned anew when a call differs from the last.
+
+use std::cell::Cell;
 
 use super::super::kernel::{Address, Execution, Kernel};
 use super::super::simd::Stored;
@@ -11,6 +13,22 @@ use crate::tensor::DataType;
 
 /// A left factor that has to be copied is taken in slices of this many columns.
 const SLICE: usize = 512;
+
+/// The type, the sizes, the steps, and the bits of the two factors.
+type Call = (Stored, [usize; 3], [[usize; 2]; 3], [u64; 2]);
+
+thread_local!(static LAST: Cell<Option<Box<(Call, Product)>>> = const { Cell::new(None) });
+
+fn planned(call: Call, threads: usize) -> Result<Box<(Call, Product)>> {
+    let last = LAST.try_with(Cell::take).ok().flatten();
+    if let Some(last) = last.filter(|last| last.0 == call) {
+        return Ok(last);
+    }
+    let (problem, [alpha, beta]) = (Problem::matrices(call.0, call.1, call.2), call.3.map(f64::from_bits));
+    let family = Family::choose(&problem, false, false);
+    let epilogue = Epilogue::linear(&problem, &family, alpha, beta);
+    Ok(Box::new((call, Product::new(problem, family, epilogue, [0; 2], false, threads)?)))
+}
 
 /// A matrix: its first element, and the elements between its rows and between its columns.
 pub type Strided = (*mut u8, [usize; 2]);
@@ -44,15 +62,10 @@ pub unsafe fn gemm(
         k.div_ceil(k.div_ceil(SLICE))
     };
     for first in (0..k).step_by(slice) {
-        let problem = Problem::matrices(stored, [m, n, slice.min(k - first)], [a.1, b.1, c.1]);
-        let family = Family::choose(&problem, false, false);
-        let epilogue = Epilogue::linear(
-            &problem,
-            &family,
-            alpha,
-            if first == 0 { beta } else { 1.0 },
-        );
-        let product = Product::new(problem, family, epilogue, [0; 2], false, executor.threads())?;
+        let factors = [alpha, if first == 0 { beta } else { 1.0 }].map(f64::to_bits);
+        let call = (stored, [m, n, slice.min(k - first)], [a.1, b.1, c.1], factors);
+        let plan = planned(call, executor.threads())?;
+        let product = &plan.1;
         let starts = [(a.0, a.1[1]), (b.0, b.1[0]), (c.0, 0)]
             .map(|(start, step)| Address(start.wrapping_add(first * step * stored.size())));
         let operands = &|arg| {
@@ -71,6 +84,8 @@ pub unsafe fn gemm(
                 workspace: Address(workspace),
             });
         })?;
-    }
-    Ok(())
+// A thread that is ending keeps nothing.
+let _ = LAST.try_with(|last| last.set(Some(plan)));
+}
+Ok(())
 }

@@ -38,6 +38,8 @@ pub(super) enum Supply {
     Chunks,
     /// Read where they are; only a ragged last panel is packed.
     InPlace,
+    /// Read where they are, row after row, for a single pixel.
+    Swept,
     /// Pooling has none.
     Ones,
 }
@@ -82,14 +84,9 @@ impl Blocking {
         let weights_bytes = (steps * row_bytes).saturating_mul(panels);
         let streams = supply == Supply::InPlace && weights_bytes > cache / 2;
         let most_steps = match family.shape {
-            Shape::Outer if streams => {
-                if pixels <= 2 {
-                    knob("KS1", 8)
-                } else {
-                    knob("KS", 32)
-                }
-            }
-            Shape::Outer if row_bytes < 256 => knob("KN", 384),
+            _ if supply == Supply::Swept => steps,
+Shape::Outer if streams => knob("KS", 32),
+Shape::Outer if row_bytes < 256 => knob("KN", 384),
             Shape::Outer => knob("KC", cache * 3 / 8 / row_bytes),
             _ => steps,
         };
@@ -98,6 +95,7 @@ impl Blocking {
 
         let src_bytes = problem.inputs * family.src.size();
         let mut most = match family.shape {
+            _ if problem.grouped && entries > 1 && weights_bytes.saturating_mul(entries) <= cache / 2 => knob("MG", 240),
             Shape::Channelwise if problem.taps() > 1 => {
                 (knob("DW", cache / 8) / src_bytes).max(problem.axes[3].output)
             }
@@ -143,6 +141,7 @@ impl Blocking {
             entries * counts.iter().product::<usize>(),
         );
         let most_panels = match family.shape {
+_ if supply == Supply::Swept => knob("SP", 16 << 10) / row_bytes,
             Shape::Outer if streams => (knob("SB", cache / 8) / (held * row_bytes)).max(1),
             Shape::Outer if chunks > 1 => {
                 (knob("SW", 256) / row_bytes).max(if row_bytes < 256 { 8 } else { 1 })

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::microkernel::Run;
-use super::problem::{AXES, Problem, dot, plain_axis, unravel};
+use super::problem::{AXES, dot, plain_axis, unravel};
 use crate::op::SpatialAxis;
 use crate::{Error, Result};
 
@@ -43,12 +43,13 @@ impl Classes {
     /// `strides` are those of the pixels of `src` in bytes. Each tap is `steps` steps of the
     /// microkernel, which covers `step_bytes` of `src` with each, or cannot join taps if that is none.
     pub fn new(
-        problem: &Problem,
-        strides: [usize; AXES],
+        axes: [SpatialAxis; AXES],
+ transposed: bool,
+ strides: [usize; AXES],
         steps: usize,
         step_bytes: Option<usize>,
     ) -> Result<Self> {
-        let (axes, transposed) = (problem.axes, problem.transposed);
+        
         if axes.iter().all(|axis| *axis == plain_axis(axis.output)) {
             let spans = axes.map(|axis| Span {
                 output: 0,

@@ -3,9 +3,9 @@
 //! The usual chain (a residual, then ReLU or clipping) happens in the microkernel's registers. Any
 //! other, and any `dst` that it cannot store, goes through a block in the first-level cache.
 
-use super::super::functions::{Plane, activate, affine, combine};
+use super::super::chain::{Action, Chain};
 use super::super::kernel::{Address, Execution};
-use super::super::matrix::{BLOCK, Buffer, Matrix};
+use super::super::matrix::Matrix;
 use super::super::simd::Stored;
 use super::super::workspace::Aligned;
 use super::family::Family;
@@ -110,7 +110,7 @@ impl Epilogue {
             && !averages;
         if unscaled && family.sums_integers() {
             // Through f32, sums would lose their low bits.
-            let exact = problem.dst.stored == Stored::S32 && epilogue.steps.is_empty();
+            let exact = problem.dst.stored == Stored::S32 && epilogue.steps.is_empty() && epilogue.finish.low.is_none();
             (epilogue.exact, epilogue.finish.raw) = (exact, exact);
             epilogue.fused |= exact && is_dense(problem);
         } else if unscaled {
@@ -127,7 +127,7 @@ impl Epilogue {
         wide && self.addend.is_none() && low.is_none() && high.is_none() && shift == 0.0
     }
 
-    fn with_steps(problem: &Problem, family: &Family, steps: Vec<Step>) -> Self {
+    fn with_steps(problem: &Problem, family: &Family, mut steps: Vec<Step>) -> Self {
         let stored = family.lane();
         let finish = Finish {
             raw: false,
@@ -140,26 +140,17 @@ impl Epilogue {
             high: None,
         };
         let fusable = family.stores(problem.dst.stored) && is_dense(problem);
-        match fuse(&steps, finish, &problem.dst).filter(|_| fusable) {
-            Some((finish, addend)) => Self {
-                finish,
-                scales: None,
-                bias: None,
-                addend,
-                fused: true,
-                exact: false,
-                steps: Vec::new(),
-            },
-            None => Self {
-                finish,
-                scales: None,
-                bias: None,
-                addend: None,
-                fused: false,
-                exact: false,
-                steps,
-            },
+        let whole = fuse(&steps, finish, &problem.dst).filter(|_| fusable);
+        let (mut finish, addend) = whole.unwrap_or((finish, None));
+        if whole.is_some() {
+            steps.clear();
+        } else if let [Step::Activate(activation), ..] = steps[..]
+            && let Some(limits) = limits(activation).filter(|_| stored == Stored::F32)
+        {
+            (finish.low, finish.high) = limits;
+            steps.remove(0);
         }
+        Self { finish, scales: None, bias: None, addend, fused: whole.is_some(), exact: false, steps }
     }
 
     /// Takes rows of the lanes' type through the steps and into `dst`. They are the pixels from
@@ -197,43 +188,16 @@ impl Epilogue {
                 self.apply_double(&matrix, sums, [rows, columns]);
                 return sums.copy_to(dst, [rows, columns]);
             }
-            let mut buffer = Buffer::new();
-            for first in (0..rows).step_by(BLOCK / columns) {
-                let size = [(BLOCK / columns).min(rows - first), columns];
-                let x = Plane::dense(sums.at(first, 0).start.cast(), sums.steps[0]);
-                for step in &self.steps {
-                    let mut operand =
-                        |arg, view| matrix(arg, view).at(first, 0).view(size, buffer.start());
-                    match *step {
-                        Step::Activate(activation) if x.row_step == columns => {
-                            activate(activation, x.start, x.start, size[0] * columns)
-                        }
-                        Step::Activate(activation) => (0..size[0])
-                            .for_each(|row| activate(activation, x.row(row), x.row(row), columns)),
-                        Step::Add(factor, arg, ref view) => {
-                            affine(
-                                [
-                                    operand(arg, view),
-                                    Plane::constant(&0.0),
-                                    Plane::constant(&(factor as f32)),
-                                    x,
-                                ],
-                                x,
-                                size,
-                            );
-                        }
-                        Step::Combine(kind, arg, ref view) => {
-                            combine(kind, x, operand(arg, view), x, size)
-                        }
-                        Step::Quantize(factor, shift) => {
-                            let numbers = [0.0, factor as f32, shift as f32];
-                            let [centre, factor, shift] = numbers.each_ref().map(Plane::constant);
-                            affine([x, centre, factor, shift], x, size);
-                        }
-                    }
-                }
-                dst.at(first, 0).write(size, x);
+            let mut chain = Chain::new(sums);
+            for step in &self.steps {
+                match *step {
+                    Step::Activate(activation) => chain.activate(activation),
+                    Step::Add(factor, arg, ref view) => chain.then(Action::Add(factor as f32), matrix(arg, view)),
+                    Step::Combine(kind, arg, ref view) => chain.then(Action::Combine(kind), matrix(arg, view)),
+                    Step::Quantize(factor, shift) => chain.linear(factor as f32, shift as f32),
+                };
             }
+            chain.store(dst, [rows, columns]);
         }
     }
 
@@ -321,6 +285,15 @@ fn is_dense(problem: &Problem) -> bool {
     problem.dst.channel == 1 || problem.columns == 1
 }
 
+/// The lower and upper limit, if that is all that the activation does.
+fn limits(activation: Activation) -> Option<(Option<f32>, Option<f32>)> {
+    match activation.kind {
+        ActivationKind::Relu if activation.alpha == 0.0 => Some((Some(0.0), None)),
+        ActivationKind::Clip => Some((Some(activation.alpha), Some(activation.beta))),
+        _ => None,
+    }
+}
+
 /// Folds the steps into the microkernel's own, if they are an addition, a clamp and a quantisation.
 fn fuse(mut steps: &[Step], mut finish: Finish, dst: &View) -> Option<(Finish, Option<Arg>)> {
     let mut addend = None;
@@ -333,19 +306,8 @@ fn fuse(mut steps: &[Step], mut finish: Finish, dst: &View) -> Option<(Finish, O
     {
         (addend, finish.addend_factor, steps) = (Some(*arg), *factor, rest);
     }
-    if let [
-        Step::Activate(Activation {
-            kind, alpha, beta, ..
-        }),
-        rest @ ..,
-    ] = steps
-    {
-        (finish.low, finish.high) = match kind {
-            _ if dst.stored == Stored::F64 => return None,
-            ActivationKind::Relu if *alpha == 0.0 => (Some(0.0), None),
-            ActivationKind::Clip => (Some(*alpha), Some(*beta)),
-            _ => return None,
-        };
+    if let [Step::Activate(activation), rest @ ..] = steps {
+        (finish.low, finish.high) = limits(*activation).filter(|_| dst.stored != Stored::F64)?;
         steps = rest;
     }
     if let [Step::Quantize(factor, shift)] = *steps

@@ -27,15 +27,16 @@ pub(super) struct Family {
     tiles: &'static [&'static [(usize, Microkernel)]],
 }
 
-/// The table of `$function` over `$type` for these widths and heights.
+/// The table of `$function` over `$type` for these widths and heights. A single vector may have
+/// heights of its own: it needs more rows to keep the multipliers busy.
 macro_rules! tiles {
-    ($($features:literal)?, $function:ident, $type:ty, [$($width:literal)+], $heights:tt) => {{
+    ($($features:literal)?, $function:ident, $type:ty, $([$($width:literal)+], $heights:tt),+) => {{
         $(#[target_feature(enable = $features)])?
         unsafe fn tile<const R: usize, const N: usize>(job: &mut Job<'_>, rows: &[Row]) {
             // SAFETY: the caller's.
             unsafe { microkernel::$function::<$type, R, N>(job, rows) }
         }
-        &[$(tiles!(@ $width $heights)),+]
+        &[$($(tiles!(@ $width $heights)),+),+]
     }};
     (@ $width:literal [$($height:literal)+]) => {
         &[$(($height, tile::<$height, $width> as Microkernel)),+]
@@ -82,16 +83,18 @@ mod x86 {
 
     pub const AVX512: Set = Set {
         lanes: 16,
-        single: tiles!("avx512bw,avx512dq,avx512vl", outer, Single<Avx512>, [1 2 3 4], [6 5 4 3 2 1]),
+        single: tiles!("avx512bw,avx512dq,avx512vl", outer, Single<Avx512>, [1], [10 6 4 3 2 1], [2 3 4], [6 5 4 3 2 1]),
         double: tiles!("avx512bw,avx512dq,avx512vl", outer, Double<Avx512>, [1 2 3 4], [6 4 2 1]),
         single_dots: tiles!("avx512bw,avx512dq,avx512vl", dots, Single<Avx512>, [1 2 3 4], [6 4 2 1]),
         double_dots: tiles!("avx512bw,avx512dq,avx512vl", dots, Double<Avx512>, [1 2 3 4], [6 2 1]),
         channelwise: tiles!("avx512bw,avx512dq,avx512vl", channelwise, Avx512, [1 2 3 4], [4 1]),
     };
     pub const BF16: Tiles =
-        tiles!("avx512bw,avx512dq,avx512vl,avx512bf16", outer, Bf16Pairs, [1 2 3 4], [6 5 4 3 2 1]);
+        tiles!("avx512bw,avx512dq,avx512vl,avx512bf16", outer, Bf16Pairs, [1], [10 6 4 3 2 1], [2 3 4], [6 5 4 3 2 1]);
+    pub const BF16_DOTS: Tiles =
+        tiles!("avx512bw,avx512dq,avx512vl,avx512bf16", dots, Bf16Pairs, [1 2 3 4], [4 1]);
     pub const BYTES: Tiles =
-        tiles!("avx512bw,avx512dq,avx512vl,avx512vnni", outer, Bytes, [1 2 3 4], [6 5 4 3 2 1]);
+        tiles!("avx512bw,avx512dq,avx512vl,avx512vnni", outer, Bytes, [1], [10 6 4 3 2 1], [2 3 4], [6 5 4 3 2 1]);
 }
 
 impl Family {
@@ -130,7 +133,12 @@ impl Family {
             }
             (Fold::Dense, Stored::F64) => outer(src, set.lanes / 2, set.double),
             #[cfg(target_arch = "x86_64")]
-            (Fold::Dense, Stored::Bf16) if isa == Isa::Avx512Bf16 => outer(src, 16, x86::BF16),
+            (Fold::Dense, Stored::Bf16) if isa == Isa::Avx512Bf16 => {
+                match problem.inputs.is_multiple_of(2) && spares_packing(problem, constant, 32) {
+                    true => dots(x86::BF16_DOTS),
+                    false => outer(src, 16, x86::BF16),
+                }
+            }
             #[cfg(target_arch = "x86_64")]
             (Fold::Dense, Stored::U8 | Stored::S8) if isa >= Isa::Avx512Vnni && !shifted => Self {
                 src: Stored::U8,
@@ -170,7 +178,7 @@ impl Family {
     }
 
     pub fn height(&self) -> usize {
-        self.tiles[0][0].0
+        self.tiles[self.tiles.len() - 1][0].0
     }
 
     /// Whether its microkernels can store this type.
@@ -207,14 +215,12 @@ impl Family {
 /// Dot products waste no lanes on few columns, and need no packing of transposed weights. They pay
 /// with a sum across the lanes for each result.
 fn prefers_dots(problem: &Problem, constant: bool, lanes: usize) -> bool {
-    let is_matrix = problem
-        .axes
-        .iter()
-        .all(|&axis| axis == super::problem::plain_axis(axis.output));
     let narrow = problem.columns * 4 <= lanes * 3
         && problem.inputs * (lanes - problem.columns) >= 8 * lanes * problem.columns;
-    let spares_packing = !constant
-        && problem.weights_input == 1
-        && problem.pixels() * lanes <= problem.inputs.min(32 * lanes);
-    is_matrix && (narrow || spares_packing)
+    (narrow && problem.is_matrix()) || spares_packing(problem, constant, lanes)
+}
+
+fn spares_packing(problem: &Problem, constant: bool, lanes: usize) -> bool {
+    let few_rows = problem.pixels() <= (problem.inputs / lanes).min(32);
+    !constant && problem.weights_input == 1 && few_rows && problem.is_matrix()
 }

@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 use super::super::simd::{
     Element, NativeBf16, Real, Scalar, Stored, Vector, prefetch, prefetch_far,
 };
+use super::sliding::Line;
 
 /// Steps of the weights that meet consecutive bytes of `src`.
 #[derive(Clone, Copy)]
@@ -63,6 +64,7 @@ pub(super) struct Job<'a> {
     pub upcoming: *const u8,
     pub upcoming_step: usize,
     pub channelwise: Channelwise,
+    pub line: Line,
     /// The lanes in use in the last vector.
     pub lanes: usize,
     /// What each column's sum starts from.
@@ -77,6 +79,8 @@ pub(super) struct Job<'a> {
     /// Has the type and layout of `dst`.
     pub addend: *const u8,
     pub dst: *mut u8,
+    /// The cache lines of each row of `dst` that are worth fetching early.
+    pub dst_lines: usize,
 }
 
 pub(super) type Microkernel = unsafe fn(&mut Job<'_>, &[Row]);
@@ -166,6 +170,17 @@ unsafe fn starting_sums<V: Real, const R: usize, const N: usize>(job: &Job<'_>) 
     [row; R]
 }
 
+/// Fetches the lines that the tile will end in, while it is being summed.
+#[inline(always)]
+fn for_later<const R: usize, const N: usize>(job: &Job<'_>, rows: &[Row; R]) {
+    let start = if job.addend.is_null() { job.dst } else { job.addend };
+    for line in 0..job.dst_lines.min(N) {
+        for row in rows {
+            prefetch(start.wrapping_add(row.dst + 64 * line));
+        }
+    }
+}
+
 /// Every element of `src` meets a row of the weights.
 #[inline(always)]
 pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
@@ -182,6 +197,7 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
                 each!(A::V, A::V::LANES, |r, j, all| sums[r][j] =
                     vector(job.partials.add(rows[r].partial), j, all));
             }
+            for_later::<R, N>(job, rows);
             for run in job.runs {
                 let (first, end) = (run.first.max(job.steps[0]), run.end.min(job.steps[1]));
                 let src = job
@@ -245,7 +261,9 @@ pub(super) unsafe fn dots<A: Arithmetic, const R: usize, const N: usize>(
                 ($index:expr, $count:expr) => {{
                     let mut columns = [A::V::zero(); N];
                     for (j, column) in columns.iter_mut().enumerate() {
-                        *column = vector(job.weights.add(j * job.weights_step), $index, $count);
+                        let weights = job.weights.add(j * job.weights_step);
+                        *column = vector(weights, $index, $count);
+                        prefetch(weights.wrapping_add($index * size_of::<A::V>() + job.lookahead));
                     }
                     for r in 0..R {
                         let x = vector(job.src.add(rows[r].src), $index, $count);
@@ -353,7 +371,24 @@ unsafe fn store<V: Real, const R: usize, const N: usize>(
     });
 }
 
-/// Applies the scale, the bias and the shift.
+/// What vector `index` of the sums is multiplied by, and what is added then.
+#[inline(always)]
+pub(super) unsafe fn scale_and_shift<V: Real>(job: &Job<'_>, index: usize, count: usize) -> [V; 2] {
+    let mut shift = V::splat(Scalar::from_f64(job.finish.shift));
+    let mut scale = V::splat(Scalar::from_f64(job.finish.scale));
+    // SAFETY: the module's contract.
+    unsafe {
+        if !job.scales.is_null() {
+            scale = vector(job.scales, index, count);
+        }
+        if !job.bias.is_null() {
+            shift = vector::<V>(job.bias, index, count)
+                .mul_add(V::splat(Scalar::from_f64(job.finish.bias_factor)), shift);
+        }
+    }
+    [scale, shift]
+}
+
 #[inline(always)]
 unsafe fn scale<V: Real, const R: usize, const N: usize>(
     sums: &mut Tile<V, R, N>,
@@ -362,18 +397,8 @@ unsafe fn scale<V: Real, const R: usize, const N: usize>(
 ) {
     for j in 0..N {
         let count = if j + 1 == N { lanes } else { V::LANES };
-        let mut shift = V::splat(Scalar::from_f64(job.finish.shift));
-        let mut scale = V::splat(Scalar::from_f64(job.finish.scale));
         // SAFETY: the module's contract.
-        unsafe {
-            if !job.scales.is_null() {
-                scale = vector(job.scales, j, count);
-            }
-            if !job.bias.is_null() {
-                shift = vector::<V>(job.bias, j, count)
-                    .mul_add(V::splat(Scalar::from_f64(job.finish.bias_factor)), shift);
-            }
-        }
+        let [scale, shift] = unsafe { scale_and_shift::<V>(job, j, count) };
         for row in sums.iter_mut() {
             row[j] = row[j].mul_add(scale, shift);
         }

@@ -12,6 +12,8 @@ mod family;
 mod microkernel;
 mod packing;
 mod problem;
+mod sliding;
+mod sweep;
 mod task;
 #[cfg(feature = "ukernel")]
 pub mod ukernel;
@@ -22,7 +24,8 @@ use blocking::{Blocking, Supply};
 use classes::{Classes, reach};
 use epilogue::Epilogue;
 use family::{Family, Shape};
-use problem::{AXES, Fold, Problem};
+use microkernel::Microkernel;
+use problem::{AXES, Fold, Problem, plain_axis};
 use task::Room;
 
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic, threads};
@@ -37,6 +40,9 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
     let problem = match request.op {
         Op::Matmul(op) => Problem::matmul(op),
         Op::Convolution(op) => Problem::convolution(op),
+        Op::Pooling(op) if super::reduction::takes(op) => {
+            return Err(Error::unsupported("a window over the whole image is a reduction"));
+        }
         Op::Pooling(op) => require_f32_arithmetic(request.op).map(|()| Problem::pooling(op))?,
         _ => {
             return Err(Error::unsupported(
@@ -75,6 +81,8 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
 struct Product {
     problem: Problem,
     family: Family,
+    /// Takes the place of the family's microkernels, on whole lines.
+    sliding: Option<Microkernel>,
     supply: Supply,
     /// With [`Supply::Packed`] and none of these, the operand itself is packed.
     packed: Option<Aligned>,
@@ -179,12 +187,15 @@ impl Product {
             }
         });
         let joins_taps = (family.shape == Shape::Outer).then_some(family.lane().size());
-        let classes = Classes::new(&problem, src_strides, tap_steps, joins_taps)?;
+        let (mut axes, mut run_steps) = (problem.axes, tap_steps);
+        let sliding = sliding::choose(&problem, family.src).filter(|_| blocking.counts[3] == 1 && blocking::knob("SL", 1) == 1);
+        if sliding.is_some() {
+            (run_steps, axes[3]) = (axes[3].kernel, plain_axis(1));
+        }
+        let classes = Classes::new(axes, problem.transposed, src_strides, run_steps, joins_taps)?;
         let mut product = Self {
             problem,
-            family,
-            supply,
-            packed: None,
+            family, sliding, supply, packed: None,
             steps,
             staging,
             src_strides,
@@ -218,6 +229,11 @@ fn supply(problem: &Problem, family: &Family, constant: bool) -> Supply {
         _ if !matches!(problem.fold, Fold::Dense | Fold::Depthwise) => Supply::Ones,
         _ if constant => Supply::Packed,
         Shape::Dots if problem.weights_input == 1 => Supply::InPlace,
+        Shape::Outer
+            if (problem.pixels(), problem.weights.channel) == (1, 1)
+                && problem.is_matrix()
+                && problem.weights.stored == family.src
+                && problem.columns >= family.width() => Supply::Swept,
         Shape::Outer if problem.taps() == 1 && !family.sums_integers() => {
             // Packing pays when many tiles use the copy, unless the original is as good.
             let brief = problem.pixels() <= blocking::knob("IP", 4) * family.height()

@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use super::super::functions::Plane;
-use super::super::matrix::{BLOCK, Buffer, Matrix};
-use super::super::simd::{Stored, multiversion};
+use super::super::matrix::{BLOCK, Buffer, Matrix, Plane};
+use super::super::simd::{Element, Stored, for_vectors, multiversion};
 use super::Product;
 use super::family::Shape;
 use super::problem::unravel;
@@ -145,6 +144,12 @@ impl Product {
                 return;
             }
             let mut done = 0;
+            if from.stored == self.family.weights && from.steps[1] == 1 {
+                return match group {
+                    2 => join::<i16>(from, [rows, columns], to),
+                    _ => join::<i8>(from, [rows, columns], to),
+                };
+            }
             if from.stored == self.family.weights
                 && from.steps[0] == 1
                 && from.steps[1] % group == 0
@@ -232,6 +237,30 @@ multiversion! {
                 }
                 lanes.store(to.add(step * from.row_step + i), count);
             }
+        }
+    }
+}
+
+multiversion! {
+    /// The same for dense rows that have the microkernel's type, whose size is that of `T`.
+    unsafe fn join<V, T: Element>(from: Matrix, size: [usize; 2], to: Matrix) {
+        let (group, step) = (4 / T::SIZE, from.steps[0] * T::SIZE);
+        for first in (0..size[0]).step_by(group) {
+            let (from, to) = (from.start.add(first * step), to.at(first / group, 0).start.cast::<f32>());
+            for_vectors!(V, size[1], |i, count| {
+                let mut lanes = V::zero();
+                for part in 0..group {
+                    if first + part < size[0] {
+                        let from = from.add(part * step + i * T::SIZE);
+                        let field = match T::SIZE {
+                            1 => V::load_narrow::<1, false>(from, count),
+                            _ => V::load_narrow::<2, false>(from, count),
+                        };
+                        lanes = lanes.or(field.shift_left((8 * T::SIZE * part) as u32));
+                    }
+                }
+                lanes.store(to.add(i), count)
+            });
         }
     }
 }

@@ -263,6 +263,11 @@ impl Problem {
         self.outputs().iter().product()
     }
 
+    /// Whether no axis has a window.
+    pub fn is_matrix(&self) -> bool {
+        self.axes.iter().all(|&axis| axis == plain_axis(axis.output))
+    }
+
     pub fn taps(&self) -> usize {
         self.axes.iter().map(|axis| axis.kernel).product()
     }

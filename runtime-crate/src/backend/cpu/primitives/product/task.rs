@@ -11,7 +11,9 @@ use super::classes::lowest_input;
 use super::epilogue::Place;
 use super::family::Shape;
 use super::microkernel::{Channelwise, Job, Row};
-use super::problem::{AXES, Fold, dot, unravel};
+use super::problem::{AXES, Fold, Problem, dot, unravel};
+use super::sliding::Line;
+use super::sweep::sweep;
 use super::{Product, Staging};
 use crate::backend::cpu::Executor;
 use crate::op::{Arg, PoolingKind};
@@ -33,12 +35,15 @@ pub(super) struct Room {
     packed: usize,
     pub bytes: usize,
     lookahead: usize,
-    far: usize,
+    far: usize, ahead: usize, far_dst: usize,
 }
 
-/// The start of a worker's part: which box its rows and its copy of `src` are of.
+/// The start of a worker's part: what its copy of `src` and its rows are of.
+#[derive(Default)]
 struct Current {
-    index: usize,
+    staged: Option<usize>,
+    /// The first pixel and the size of a box.
+    listed: [[usize; AXES]; 2],
     groups: usize,
     rows: usize,
 }
@@ -48,6 +53,13 @@ struct Current {
 struct Group {
     class: usize,
     rows: usize,
+}
+
+impl Product {
+    /// Whether the sums of all panels of a strip are in the workspace at once.
+    fn holds_strips(&self) -> bool {
+        self.blocking.chunk < self.steps || self.supply == Supply::Swept
+    }
 }
 
 impl Room {
@@ -66,9 +78,7 @@ impl Room {
         };
         let packs = *supply == Supply::Chunks
             || (*supply == Supply::InPlace && family.shape == Shape::Outer);
-        let panels_held = if blocking.chunk < product.steps {
-            blocking.strip
-        } else {
+        let panels_held = if product.holds_strips() { blocking.strip } else {
             usize::from(!epilogue.fused)
         };
         let mut room = Self {
@@ -82,7 +92,7 @@ impl Room {
             partials: take(&mut end, panels_held * pixels * row_bytes),
             worker_bytes: end,
             lookahead: knob("LA", 1024),
-            far: knob("FAR", 1),
+            far: knob("FAR", 1), ahead: knob("AH", 1), far_dst: knob("PD", 1),
             ..Self::default()
         };
         end = end.saturating_mul(blocking.workers);
@@ -116,6 +126,8 @@ struct Tasks<'a> {
     bias: Address,
     addend: Address,
     boxes: usize,
+ groups_inside: bool,
+ is_matrix: bool,
 }
 
 /// One box of one entry of the batch.
@@ -171,16 +183,14 @@ pub(super) unsafe fn run_all(product: &Product, execution: &Execution<'_>) {
                 .addend
                 .map_or(Address(null_mut()), |arg| execution.operand(arg)),
             boxes: blocking.counts.iter().product(),
+ groups_inside: problem.grouped && problem.src.channel == 1,
+ is_matrix: problem.is_matrix(),
         };
         for worker in 0..executor.threads() {
             workspace(worker * room.worker_bytes)
                 .0
                 .cast::<Current>()
-                .write(Current {
-                    index: usize::MAX,
-                    groups: 0,
-                    rows: 0,
-                });
+                .write(Current::default());
         }
         let strips = blocking.panels.div_ceil(blocking.strip);
         executor.parallel_for_workers(problem.entries() * tasks.boxes * strips, |worker, task| {
@@ -205,10 +215,12 @@ impl Tasks<'_> {
             classes,
             ..
         } = product;
-        let (entry, place) = (
-            index / self.boxes,
-            unravel(index % self.boxes, blocking.counts),
-        );
+        // Groups share cache lines, so they take their turns on one box.
+        let (entry, place) = match self.groups_inside {
+            true => (index % problem.entries(), index / problem.entries()),
+            false => (index / self.boxes, index % self.boxes),
+        };
+        let place = unravel(place, blocking.counts);
         let first: [usize; AXES] = std::array::from_fn(|axis| place[axis] * blocking.size[axis]);
         let size = std::array::from_fn(|axis| {
             blocking.size[axis].min(problem.axes[axis].output - first[axis])
@@ -222,8 +234,16 @@ impl Tasks<'_> {
         // SAFETY: the module's contract; the part is this worker's alone.
         unsafe {
             let current = &mut *part.0.cast::<Current>();
-            if current.index != index {
-                *current = self.enter(part, index, &cell);
+            if let Some(staging) = &product.staging && current.staged.replace(index) != Some(index) {
+                self.stage(staging, cell.batch, self.origin(first), part.at(room.staged));
+            }
+            // Without a window, boxes of one size have the same rows, counted from their corner.
+            let (corner, listed) = match self.is_matrix {
+                true => (first, [[0; AXES], size]),
+                false => ([0; AXES], [first, size]),
+            };
+            if current.listed != listed {
+                self.list(part, current, listed);
             }
             let groups =
                 slice::from_raw_parts(part.at(room.groups).cast::<Group>(), current.groups);
@@ -231,21 +251,28 @@ impl Tasks<'_> {
             let src = if product.staging.is_some() {
                 part.at(room.staged)
             } else {
-                self.src.at(problem.src.offset(cell.batch, [0; AXES], 0))
+                self.src.at(problem.src.offset(cell.batch, corner, 0))
             };
-            let dst = problem.dst.offset(cell.batch, [0; AXES], 0);
+            let dst = problem.dst.offset(cell.batch, corner, 0);
             let mut job = self.job();
             let panels = strip * blocking.strip..blocking.panels.min((strip + 1) * blocking.strip);
+            let swept = product.supply == Supply::Swept;
+            if swept {
+                let weights = product.unpacked(self.weights.0, entry, panels.start);
+                let columns = problem.columns.min(panels.end * width) - panels.start * width;
+                let (factors, size) = ([src.cast_const(), weights.start], [problem.inputs, columns]);
+                sweep(weights.stored, factors, weights.steps[0], size, part.at(room.partials));
+            }
             for start in (0..product.steps).step_by(blocking.chunk) {
                 job.steps = [start, product.steps.min(start + blocking.chunk)];
-                (job.resumes, job.suspends) = (start > 0, job.steps[1] < product.steps);
+                (job.resumes, job.suspends) = (start > 0 || swept, job.steps[1] < product.steps);
                 for panel in panels.clone() {
                     let ([columns, padded], column) = (product.panel_columns(panel), panel * width);
                     let (vectors, channel) = (
                         padded >> family.lanes.ilog2(),
                         column + usize::from(problem.grouped) * entry * problem.columns,
                     );
-                    let held = if blocking.chunk < product.steps {
+                    let held = if product.holds_strips() {
                         panel - panels.start
                     } else {
                         0
@@ -263,7 +290,12 @@ impl Tasks<'_> {
                     } else {
                         0
                     });
-                    job.lanes = family.lanes + columns - padded;
+                    (job.lanes, job.line.columns) = (family.lanes + columns - padded, columns);
+                    if epilogue.fused && !job.suspends && room.far_dst == 1 {
+                        job.dst_lines = (columns * problem.dst.stored.size()).div_ceil(64);
+                    } else {
+                        job.dst_lines = 0;
+                    }
                     job.partials =
                         part.at(room.partials + held * blocking.pixels() * width * lane_bytes);
                     job.dst = if epilogue.fused {
@@ -282,7 +314,7 @@ impl Tasks<'_> {
                     let mut rest = rows;
                     for group in groups {
                         let class = &classes.classes[group.class];
-                        job.runs = &classes.runs[class.runs.clone()];
+                        job.runs = if swept { &[] } else { &classes.runs[class.runs.clone()] };
                         if product.zero_point != 0 {
                             let starts = (product.steps + group.class) * padded * lane_bytes;
                             job.start =
@@ -297,7 +329,10 @@ impl Tasks<'_> {
                             }
                             _ => {}
                         }
-                        family.run(vectors, &mut job, &rest[..group.rows]);
+                        match product.sliding {
+                            Some(slide) => slide(&mut job, &rest[..group.rows]),
+                            None => family.run(vectors, &mut job, &rest[..group.rows]),
+                        }
                         (rest, job.upcoming_step) = (&rest[group.rows..], 0);
                     }
                     if !job.suspends && !epilogue.fused {
@@ -312,10 +347,22 @@ impl Tasks<'_> {
         let Product {
             problem,
             family,
-            epilogue,
-            ..
-        } = self.product;
+            epilogue, staging, src_strides, zero_point, .. } = self.product;
+        let width = problem.axes[3];
         Job {
+            line: Line {
+                inputs: staging.map_or(width.input, |staging| staging.size[3]),
+                outputs: width.output,
+                pad: width.pad,
+                src_step: src_strides[3],
+                dst_step: match epilogue.fused {
+                    true => problem.dst.pixel[3] * problem.dst.stored.size(),
+                    false => family.width() * family.lane().size(),
+                },
+                zero_point: *zero_point as f32,
+                columns: 0,
+            },
+            dst_lines: 0,
             src: null(),
             runs: &[],
             steps: [0; 2],
@@ -363,7 +410,7 @@ impl Tasks<'_> {
             product.room.lookahead,
         );
         match product.supply {
-            Supply::Ones => job.weights_step = 0,
+            Supply::Ones | Supply::Swept => job.weights_step = 0,
             Supply::Packed | Supply::Shared => {
                 job.weights = self
                     .weights
@@ -378,9 +425,13 @@ impl Tasks<'_> {
                 let weights = product.unpacked(self.weights.0, entry, panel);
                 (job.weights, job.weights_step) = (
                     weights.at(first, 0).start,
-                    weights.steps[usize::from(dots)] * lane_bytes,
+                    weights.steps[usize::from(dots)] * weights.stored.size(),
                 );
-                job.lookahead = padded * lane_bytes;
+                job.lookahead = match dots {
+                    false => padded * lane_bytes * product.room.ahead,
+                    true if job.weights_step <= 2048 => 2 * padded * job.weights_step,
+                    true => product.room.lookahead,
+                };
             }
             Supply::InPlace | Supply::Chunks => {
                 job.weights = part.at(product.room.chunk);
@@ -397,44 +448,30 @@ impl Tasks<'_> {
         }
     }
 
-    /// Lists the rows of a box class by class, and copies its inputs if need be.
-    unsafe fn enter(&self, part: Address, index: usize, cell: &Cell) -> Current {
-        let Product {
-            problem,
-            room,
-            family,
-            epilogue,
-            classes,
-            src_strides,
-            staging,
-            ..
-        } = self.product;
-        let mut origin = [0; AXES];
-        if let Some(staging) = staging {
-            origin = std::array::from_fn(|axis| {
-                lowest_input(problem.axes[axis], cell.first[axis], problem.transposed)
-            });
-            // SAFETY: the module's contract.
-            unsafe { self.stage(staging, cell.batch, origin, part.at(room.staged)) };
-        }
-        let [_, depth, height, width] = cell.size;
+    /// The first input in the copy for a box that starts at this pixel.
+    fn origin(&self, first: [usize; AXES]) -> [usize; AXES] {
+        let Problem { axes, transposed, .. } = self.product.problem;
+        std::array::from_fn(|axis| lowest_input(axes[axis], first[axis], transposed))
+    }
+
+    /// Lists the rows of a box class by class.
+    unsafe fn list(&self, part: Address, current: &mut Current, [first, size]: [[usize; AXES]; 2]) {
+        let Product { problem, room, family, epilogue, classes, src_strides, staging, .. } = self.product;
+        let origin = staging.map_or([0; AXES], |_| self.origin(first));
+        let [_, depth, height, width] = size;
         let partial_strides = [depth * height * width, height * width, width, 1]
             .map(|pixels| pixels * family.width() * family.lane().size());
         let dst_strides = problem
             .dst
             .pixel
             .map(|stride| stride * problem.dst.stored.size());
-        let mut current = Current {
-            index,
-            groups: 0,
-            rows: 0,
-        };
+        (current.listed, current.groups, current.rows) = ([first, size], 0, 0);
         for (class, spans) in classes.classes.iter().map(|class| class.spans).enumerate() {
             let spans: [_; AXES] = std::array::from_fn(|axis| {
                 classes.clip(
                     spans[axis],
                     axis,
-                    cell.first[axis]..cell.first[axis] + cell.size[axis],
+                    first[axis]..first[axis] + size[axis],
                 )
             });
             let counts = spans.map(|span| span.count);
@@ -445,7 +482,7 @@ impl Tasks<'_> {
             // A class without taps reads nothing, and may lie outside the copy.
             let inputs = std::array::from_fn(|axis| spans[axis].input.saturating_sub(origin[axis]));
             let partial = dot(
-                std::array::from_fn(|axis| spans[axis].output - cell.first[axis]),
+                std::array::from_fn(|axis| spans[axis].output - first[axis]),
                 partial_strides,
             );
             let dst = if epilogue.fused {
@@ -492,9 +529,8 @@ impl Tasks<'_> {
                 }
             }
             (current.groups, current.rows) = (current.groups + 1, current.rows + rows);
-        }
-        current
-    }
+}
+}
 
     unsafe fn stage(
         &self,

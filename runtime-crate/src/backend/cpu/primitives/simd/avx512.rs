@@ -95,6 +95,23 @@ impl Real for Avx512 {
     }
 
     #[inline(always)]
+    fn totals<const N: usize>(vectors: [Self; N]) -> Self {
+        const { assert!(N <= 4) };
+        let mut four = [Self::zero().0; 4];
+        for (to, from) in four.iter_mut().zip(&vectors) {
+            *to = from.0;
+        }
+        let [a, b, c, d] = four;
+        Self(unsafe {
+            let ab = _mm512_add_ps(_mm512_unpacklo_ps(a, b), _mm512_unpackhi_ps(a, b));
+            let cd = _mm512_add_ps(_mm512_unpacklo_ps(c, d), _mm512_unpackhi_ps(c, d));
+            let all = _mm512_add_ps(_mm512_shuffle_ps::<0x44>(ab, cd), _mm512_shuffle_ps::<0xee>(ab, cd));
+            let half = _mm512_add_ps(all, _mm512_shuffle_f32x4::<0x4e>(all, all));
+            _mm512_add_ps(half, _mm512_shuffle_f32x4::<0xb1>(half, half))
+        })
+    }
+
+    #[inline(always)]
     unsafe fn load(from: *const f32, count: usize) -> Self {
         Self(unsafe { _mm512_maskz_loadu_ps(first(count), from) })
     }
