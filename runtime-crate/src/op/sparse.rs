@@ -57,6 +57,9 @@ impl SparseMatmul {
             Arg::SRC,
             "{src} should be a vector or a matrix"
         );
+        for (name, factor) in [("alpha", self.alpha), ("beta", self.beta)] {
+            require!(factor.is_finite(), name, "{factor} is not finite");
+        }
         let sizes = [matrix.rows(), matrix.columns()];
         let [m, k] = if self.transposed {
             [sizes[1], sizes[0]]

@@ -11,6 +11,7 @@ fn implementations(request: &Request<'_>) -> &'static [Implementation] {
         Backend::NativeCpu => crate::backend::cpu::primitives::IMPLEMENTATIONS,
         #[cfg(gpu)]
         Backend::OpenCl | Backend::LevelZero => crate::backend::gpu::implementations(request.op),
+        #[cfg(not(all(cpu, gpu)))]
         _ => &[],
     }
 }

@@ -5,6 +5,7 @@
 #![cfg(cpu)]
 
 mod c_abi;
+mod cblas;
 mod fuzz;
 mod large;
 mod onednn;
