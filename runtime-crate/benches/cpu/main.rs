@@ -22,7 +22,7 @@ const USAGE: &str = "\
 usage: tests/bench/cpu [OPTION...] [TABLE...]
   TABLE            suite, wider, square, sgemm, sgemm-wider or spmv; all by default
   --threads LIST   the core counts, 1,2 by default
-  --rounds N       the bursts of each library, 7 by default
+  --rounds N       the bursts of each library, 15 by default
   --only TEXT      only the cases whose name holds TEXT
   --problem TEXT   this problem string in place of a table's cases
   --json FILE      also write the results there
@@ -62,7 +62,7 @@ impl Options {
     fn parse(mut words: impl Iterator<Item = String>) -> Option<Self> {
         let mut options = Self {
             threads: vec![1, 2],
-            rounds: 7,
+            rounds: 15,
             ..Self::default()
         };
         let positive = |text: &str| text.parse().ok().filter(|&number: &usize| number > 0);
@@ -97,8 +97,10 @@ struct Worker(Child, BufReader<ChildStdout>);
 impl Worker {
     fn start(table: &str, library: &str, threads: usize) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command
-            .args(["--worker", table, library])
+        if library.starts_with('/') { command = Command::new(library); } // TUNING
+        command.envs(library.split(',').filter_map(|it| it.split_once('=')).map(|(k, v)| (format!("K_{k}"), v))); // TUNING
+        let library = if library.contains(['=', '/']) { "primula" } else { library }; // TUNING
+        command.args(["--worker", table, library])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         command.envs(
@@ -166,6 +168,8 @@ fn measure(
         .into_iter()
         .chain(peers.iter().map(|peer| peer.0))
         .collect();
+    let variants = std::env::var("VARIANTS").unwrap_or_default(); // TUNING
+    let libraries: Vec<&str> = libraries.into_iter().take(1 + peers.len()).chain(variants.split_whitespace()).collect(); // TUNING
     let mut workers: Vec<Worker> = libraries
         .iter()
         .map(|library| Worker::start(table, library, threads))

@@ -18,7 +18,7 @@ use crate::peers::onednn::OneDnn;
 use crate::peers::{Library, call};
 use crate::support::{Case, Fill, Random};
 
-const BURST: Duration = Duration::from_millis(12);
+const BURST: Duration = Duration::from_millis(3);
 const CHECKED_ELEMENTS: usize = 200;
 
 type Run = Box<dyn FnMut()>;
@@ -71,7 +71,7 @@ pub fn serve(table: &str, library: &str) {
 fn median_of_burst(run: &mut Run) -> f64 {
     let (start, mut times) = (Instant::now(), Vec::new());
     while times.len() < 2
-        || (start.elapsed() < BURST || times.len() < 5 && start.elapsed() < 8 * BURST)
+        || (start.elapsed() < BURST || times.len() < 5 && start.elapsed() < 16 * BURST)
     {
         let before = Instant::now();
         run();

@@ -10,7 +10,9 @@ const CHECKED_ELEMENTS: usize = 400;
 
 const FIXED: &[&str] = &[
     "eltwise kind=gelu_erf src=bf16:301x1003",
-    "binary kind=mul src=f32:3x67x41x43:acdb src1=f32:1x67x1x1 dst=f32:3x67x41x43",
+    "eltwise kind=relu src=bf16:301x1003",
+"eltwise kind=relu src=s8:301x1003@1010x1",
+"binary kind=mul src=f32:3x67x41x43:acdb src1=f32:1x67x1x1 dst=f32:3x67x41x43",
     "softmax src=f32:700x131",
     "softmax src=bf16:3x50021",
     "log_softmax src=f32:5x21x61x63 axis=1",

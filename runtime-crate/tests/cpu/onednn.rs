@@ -1,6 +1,6 @@
 //! The reference against oneDNN.
 
-use primula::op::{Arg, Op, PoolingKind};
+use primula::op::Op;
 
 use primula::tensor::TensorDesc;
 
@@ -8,11 +8,15 @@ use crate::peers::onednn::OneDnn;
 use crate::support::{Case, Fill, problems};
 use crate::{count, seed};
 
-/// Whether both libraries define the result alike.
+/// oneDNN crashes on some padded layouts, and on some that permute axes of size one.
 fn is_comparable(op: &Op) -> bool {
-    let _ = (Arg::Dst, PoolingKind::Max);
-    let dense = |desc: &TensorDesc| desc.size_in_bytes() == desc.len() * desc.data_type().size();
-    op.operands().iter().all(|(_, desc)| !desc.is_empty() && dense(desc))
+    let is_usual = |desc: &TensorDesc| {
+        let (data_type, dims) = (desc.data_type(), desc.dims());
+        let plain = TensorDesc::new(data_type, dims).is_ok_and(|it| it == *desc);
+        let dense = desc.size_in_bytes() == desc.len() * data_type.size();
+        !desc.is_empty() && (plain || dense && !dims.contains(&1))
+    };
+    op.operands().iter().all(|(_, desc)| is_usual(desc))
 }
 
 #[test]
@@ -21,12 +25,12 @@ fn the_reference_agrees_with_onednn() {
     let (dnnl, mut faults) = (OneDnn::open().unwrap(), Vec::new());
     for (name, _) in problems::GENERATORS.iter().filter(|it| it.0 != "sparse") {
         let mut compared = 0;
-        for problem in problems::named(name, seed(), count()) {
+        for problem in problems::named(name, seed(), 5 * count()) {
             let case = Case::new(&problem, Fill::Ordinary);
             if !is_comparable(&case.op) {
                 continue;
             }
-            println!("{problem}");
+            if std::env::var_os("SHOW").is_some() { println!("{problem}"); }
 // It has no implementation for some types and layouts.
             let Ok(prepared) = dnnl.prepare(&case, true) else {
                 continue;

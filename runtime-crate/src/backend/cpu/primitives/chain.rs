@@ -78,7 +78,9 @@ impl Chain {
         // SAFETY: the module's contract; what is copied fits a buffer.
         unsafe {
             if direct(to) && links.iter().all(|link| direct(link.1)) {
-                return interpret(links, to, [rows, columns]);
+                let dense = |matrix: Matrix| matrix.steps == [columns, 1] || matrix.start.is_null();
+                let one_row = dense(to) && links.iter().all(|link| dense(link.1));
+                return interpret(links, to, if one_row { [1, rows * columns] } else { [rows, columns] });
             }
             let (mut results, mut operand) = (Buffer::new(), Buffer::new());
             let [results, operand] =
@@ -131,6 +133,8 @@ struct Piece {
     row: usize,
     column: usize,
     down: bool,
+    /// Whether they are all there, along a row.
+    whole: bool,
     /// Where a block ends, the last vector is repeated.
     places: [usize; TOGETHER],
     count: usize,
@@ -149,22 +153,30 @@ impl Piece {
     unsafe fn load<V: Vector>(&self, from: &Matrix) -> [V; TOGETHER] {
         let mut vectors = [V::zero(); TOGETHER];
         macro_rules! each {
-            ($T:ty, |$at:ident| $load:expr) => {{
+            ($T:ty) => {{
                 let (start, step) = self.within::<V>(from, <$T>::SIZE);
-                for i in 0..TOGETHER {
-                    // SAFETY: the module's contract.
-                    vectors[i] = unsafe {
-                        let $at = start.add(self.places[i] * step);
-                        $load
-                    };
+                // SAFETY: the module's contract.
+                unsafe {
+                    if self.whole {
+                        for i in 0..TOGETHER {
+                            vectors[i] = <$T>::load(start.add(i * V::LANES * <$T>::SIZE), V::LANES);
+                        }
+                    } else {
+                        for i in 0..TOGETHER {
+                            vectors[i] = <$T>::load(start.add(self.places[i] * step), self.count);
+                        }
+                    }
                 }
             }};
-            ($T:ty) => {
-                each!($T, |at| <$T>::load(at, self.count))
-            };
         }
         match from.stored {
-            Stored::F32 if from.steps[1] == 0 => each!(f32, |at| V::splat(*at.cast())),
+            Stored::F32 if from.steps[1] == 0 => {
+                let (start, step) = self.within::<V>(from, 4);
+                for (vector, place) in vectors.iter_mut().zip(&self.places) {
+                    // SAFETY: the module's contract.
+                    *vector = V::splat(unsafe { *start.add(place * step).cast() });
+                }
+            }
             Stored::F32 | Stored::F64 => each!(f32),
             Stored::Bf16 => each!(half::bf16),
             Stored::F16 => each!(half::f16),
@@ -181,9 +193,17 @@ impl Piece {
         macro_rules! each {
             ($T:ty) => {{
                 let (start, step) = self.within::<V>(to, <$T>::SIZE);
-                for i in 0..TOGETHER {
-                    // SAFETY: the module's contract.
-                    unsafe { <$T>::store(vectors[i], start.add(self.places[i] * step), self.count) }
+                // SAFETY: the module's contract.
+                unsafe {
+                    if self.whole {
+                        for i in 0..TOGETHER {
+                            <$T>::store(vectors[i], start.add(i * V::LANES * <$T>::SIZE), V::LANES);
+                        }
+                    } else {
+                        for i in 0..TOGETHER {
+                            <$T>::store(vectors[i], start.add(self.places[i] * step), self.count);
+                        }
+                    }
                 }
             }};
         }
@@ -210,17 +230,20 @@ multiversion! {
                 false => (0, along, 1, TOGETHER * V::LANES),
                 true => (along, columns, TOGETHER, V::LANES),
             };
-            let mut piece = Piece { row: 0, column: first, down, places: [0; TOGETHER], count: 0 };
+            let mut piece = Piece { row: 0, column: first, down, whole: false, places: [0; TOGETHER], count: 0 };
             let mut vectors = 0;
             while piece.row < rows && first < end {
-                let left = TOGETHER.min(if down { rows - piece.row } else { (end - piece.column) / V::LANES });
-                if left != vectors {
-                    vectors = left;
-                    for i in 0..TOGETHER {
-                        piece.places[i] = i.min(left - 1);
+                if !piece.whole || piece.column + width > end {
+                    let left = TOGETHER.min(if down { rows - piece.row } else { (end - piece.column) / V::LANES });
+                    if left != vectors {
+                        vectors = left;
+                        for i in 0..TOGETHER {
+                            piece.places[i] = i.min(left - 1);
+                        }
                     }
+                    piece.whole = V::LANES > 4 && !down && left == TOGETHER;
+                    piece.count = V::LANES.min(end - piece.column);
                 }
-                piece.count = V::LANES.min(end - piece.column);
                 let mut xs = piece.load::<V>(&links[0].1);
                 for Link(action, operand) in &links[1..] {
                     match action {

@@ -6,7 +6,7 @@ use super::blocks::{Axis, Block, Blocks, Conversion};
 use super::chain::{Action, Chain};
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
 use super::matrix::Matrix;
-use super::simd::Stored;
+use super::simd::{Stored, multiversion};
 use crate::op::{Activation, Arg, BinaryKind, Op, Quantization, Reorder};
 use crate::primitive::plan::{Plan, Request};
 use crate::tensor::{DataType, MAX_RANK, TensorDesc};
@@ -16,7 +16,14 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
     match request.op {
         Op::Eltwise(op) => {
             require_f32_arithmetic(request.op)?;
-            plan(Eltwise(op.activation, Map::new([op.dst, op.src])))
+            let map = Map::new([op.dst, op.src]);
+            let on_bits = op.activation == Activation::RELU
+                && matches!(map.types, [Stored::S8, Stored::S8] | [Stored::Bf16, Stored::Bf16])
+                && (0..2).all(|tensor| map.blocks.steps(tensor)[1] == 1);
+            if on_bits {
+                return plan(NarrowRelu(map));
+            }
+            plan(Eltwise(op.activation, map))
         }
         Op::Binary(op) => {
             require_f32_arithmetic(request.op)?;
@@ -85,6 +92,52 @@ impl Kernel for Eltwise {
         // SAFETY: the caller vouches for the tensors.
         unsafe {
             self.1.run(execution, starts, |chain, _| chain.activate(self.0)) }
+    }
+}
+
+/// ReLU on dense rows of s8 or bf16, which needs no conversion.
+struct NarrowRelu(Map<2>);
+
+impl Kernel for NarrowRelu {
+    unsafe fn run(&self, execution: &Execution<'_>) {
+        let (map, starts) = (&self.0, [Arg::Dst, Arg::SRC].map(|arg| execution.operand(arg)));
+        map.blocks.in_parallel(execution.executor, |_, block| {
+            let [to, from] = [0, 1].map(|i| block.of(i, map.types[i], starts[i]));
+            // SAFETY: the caller vouches for the tensors.
+            unsafe { narrow_relu(from, to, block.size) }
+        });
+    }
+}
+
+multiversion! {
+    unsafe fn narrow_relu<V>(from: Matrix, to: Matrix, size: [usize; 2]) {
+        /// As integers, the NaN with a sign lie above this.
+        const MINUS_INFINITY: i16 = 0xff80_u16 as i16;
+        let bytes = size[1] * to.stored.size();
+        for row in 0..size[0] {
+            let (from, to, stored) = (from.at(row, 0).start, to.at(row, 0).start, to.stored);
+            // A copy in between lets the compiler use vectors though the two may be the same.
+            macro_rules! each {
+                ($T:ty, |$x:ident| $result:expr) => {{
+                    const LINE: usize = 64 / size_of::<$T>();
+                    let relu = |$x: $T| $result;
+                    for offset in (0..bytes / 64).map(|line| 64 * line) {
+                        let mut line = from.add(offset).cast::<[$T; LINE]>().read();
+                        for x in &mut line {
+                            *x = relu(*x);
+                        }
+                        to.add(offset).cast::<[$T; LINE]>().write(line);
+                    }
+                    for i in size[1] - size[1] % LINE..size[1] {
+                        *to.cast::<$T>().add(i) = relu(*from.cast::<$T>().add(i));
+                    }
+                }};
+            }
+            match stored {
+                Stored::S8 => each!(i8, |x| x.max(0)),
+                _ => each!(i16, |x| if x > MINUS_INFINITY { x } else { 0 }),
+            }
+        }
     }
 }
 

@@ -170,6 +170,20 @@ unsafe fn starting_sums<V: Real, const R: usize, const N: usize>(job: &Job<'_>) 
     [row; R]
 }
 
+/// Hides how an address came about, so that the compiler keeps it in one register.
+#[inline(always)]
+fn opaque(address: *const u8) -> *const u8 {
+    #[cfg(target_arch = "x86_64")]
+    {
+        let mut bits = address.expose_provenance();
+        // SAFETY: it is no instruction at all.
+        unsafe { std::arch::asm!("/* {} */", inout(reg) bits, options(pure, nomem, nostack, preserves_flags)) };
+        std::ptr::with_exposed_provenance(bits)
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    address
+}
+
 /// Fetches the lines that the tile will end in, while it is being summed.
 #[inline(always)]
 fn for_later<const R: usize, const N: usize>(job: &Job<'_>, rows: &[Row; R]) {
@@ -198,15 +212,16 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
                     vector(job.partials.add(rows[r].partial), j, all));
             }
             for_later::<R, N>(job, rows);
+            let mut starts = [job.src; R];
+            for r in 0..R {
+                starts[r] = opaque(job.src.wrapping_add(rows[r].src));
+            }
             for run in job.runs {
                 let (first, end) = (run.first.max(job.steps[0]), run.end.min(job.steps[1]));
-                let src = job
-                    .src
-                    .wrapping_add(run.src + (first - run.first) * step_bytes);
-                let mut weights = job
-                    .weights
-                    .wrapping_add((first - job.steps[0]) * job.weights_step);
-                for step in 0..end.saturating_sub(first) {
+                let mut weights = job.weights.wrapping_add((first - job.steps[0]) * job.weights_step);
+                let mut offset = run.src + (first - run.first) * step_bytes;
+                let end = offset + end.saturating_sub(first) * step_bytes;
+                while offset != end {
                     let mut columns = [A::V::zero(); N];
                     for (j, column) in columns.iter_mut().enumerate() {
                         *column = vector(weights, j, A::V::LANES);
@@ -219,7 +234,7 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
                         upcoming = upcoming.wrapping_add(job.upcoming_step);
                     }
                     for r in 0..R {
-                        let element = src.wrapping_add(rows[r].src).add(step * step_bytes);
+                        let element = starts[r].add(offset);
                         let x =
                             A::V::splat(element.cast::<<A::V as Real>::Scalar>().read_unaligned());
                         for j in 0..N {
@@ -227,7 +242,8 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
                         }
                     }
                     weights = weights.wrapping_add(job.weights_step);
-                }
+offset = opaque(std::ptr::without_provenance(offset + step_bytes)).addr();
+}
             }
             if job.suspends {
                 each!(A::V, A::V::LANES, |r, j, all| {

@@ -188,7 +188,7 @@ impl Product {
         });
         let joins_taps = (family.shape == Shape::Outer).then_some(family.lane().size());
         let (mut axes, mut run_steps) = (problem.axes, tap_steps);
-        let sliding = sliding::choose(&problem, family.src).filter(|_| blocking.counts[3] == 1 && blocking::knob("SL", 1) == 1);
+        let sliding = sliding::choose(&problem, family.src, &epilogue).filter(|_| blocking.counts[3] == 1 && blocking::knob("SL", 1) == 1);
         if sliding.is_some() {
             (run_steps, axes[3]) = (axes[3].kernel, plain_axis(1));
         }

@@ -1,7 +1,8 @@
 //! Depthwise microkernels that slide along a line, so that each input is loaded once for all the
 //! taps of a row. Their sums have the order, and so the bits, of the general ones.
 
-use super::super::simd::{Element, NativeBf16, Stored, Vector, multiversion};
+use super::super::simd::{Element, NativeBf16, Stored, Vector, multiversion, prefetch};
+use super::epilogue::Epilogue;
 use super::microkernel::{Job, Microkernel, Row, scale_and_shift};
 use super::problem::{Fold, Problem};
 
@@ -17,6 +18,8 @@ pub(super) struct Line {
     /// Bytes between pixels.
     pub src_step: usize,
     pub dst_step: usize,
+    /// Bytes from the last row of taps to the inputs that only the next line needs.
+    pub ahead: usize,
     pub zero_point: f32,
     pub columns: usize,
 }
@@ -34,16 +37,19 @@ impl<const TAPS: usize, const STRIDE: usize> Width for Taps<TAPS, STRIDE> {
 }
 
 /// The microkernel that reads `src` as this type, if the problem's window has one.
-pub(super) fn choose(problem: &Problem, src: Stored) -> Option<Microkernel> {
+pub(super) fn choose(problem: &Problem, src: Stored, epilogue: &Epilogue) -> Option<Microkernel> {
     fn of<W: Width>(src: Stored) -> Microkernel {
         match src {
-            Stored::Bf16 => slide::<half::bf16, W>,
+            Stored::Bf16 => slide::<NativeBf16, W>,
             Stored::U8 => slide::<u8, W>,
             Stored::S8 => slide::<i8, W>,
             _ => slide::<f32, W>,
         }
     }
-    let width = problem.axes[3];
+    let (width, dst) = (problem.axes[3], epilogue.finish.stored);
+    if epilogue.addend.is_some() || ![src, Stored::F32].contains(&dst) {
+        return None;
+    }
     match (width.kernel, width.stride) {
         _ if problem.fold != Fold::Depthwise || problem.transposed || width.dilation > 1 => None,
         (3, 1) => Some(of::<Taps<3, 1>>(src)),
@@ -57,29 +63,41 @@ pub(super) fn choose(problem: &Problem, src: Stored) -> Option<Microkernel> {
 
 multiversion! {
     unsafe fn slide<V, T: Element, W: Width>(job: &mut Job<'_>, rows: &[Row]) {
-        let line = job.line;
+        let (job, line) = (&*job, job.line);
+        let whole = line.columns / V::LANES;
         for row in rows {
             for first in (0..line.outputs).step_by(TILE) {
-                let outputs = TILE.min(line.outputs - first);
-                for (index, column) in (0..line.columns).step_by(V::LANES).enumerate() {
-                    let count = V::LANES.min(line.columns - column);
-                    let sums = tile::<V, T, W>(job, row, first, column, count);
-                    let (place, size) = ([row.dst + first * line.dst_step, index], [outputs, count]);
-                    match job.finish.stored {
-                        Stored::Bf16 => finish::<V, NativeBf16>(sums, job, place, size),
-                        Stored::U8 => finish::<V, u8>(sums, job, place, size),
-                        Stored::S8 => finish::<V, i8>(sums, job, place, size),
-                        _ => finish::<V, f32>(sums, job, place, size),
+                let (outputs, centre) = (TILE.min(line.outputs - first), first * W::STRIDE + W::TAPS / 2);
+                let dst = job.dst.add(row.dst + first * line.dst_step);
+                let inside = outputs == TILE && centre >= line.pad && centre + (TILE - 1) * W::STRIDE < line.inputs + line.pad;
+                let quick = if inside && V::LANES > 4 { whole } else { 0 };
+                if let Some(run) = job.runs.last().filter(|_| line.ahead > 0) {
+                    let mut next = job.src.wrapping_add(row.src + run.src + line.ahead + first * W::STRIDE * line.src_step);
+                    for _ in 0..TILE * W::STRIDE {
+                        for part in 0..T::SIZE {
+                            prefetch(next.wrapping_add(64 * part));
+                        }
+                        next = next.wrapping_add(line.src_step);
                     }
+                }
+                for index in 0..quick {
+                    let sums = tile::<V, T, W, true>(job, row, first, index * V::LANES, V::LANES);
+                    finish::<V, T>(sums, job, dst, index, [TILE, V::LANES]);
+                }
+                for index in quick..line.columns.div_ceil(V::LANES) {
+                    let count = V::LANES.min(line.columns - index * V::LANES);
+                    let sums = tile::<V, T, W, false>(job, row, first, index * V::LANES, count);
+                    finish::<V, T>(sums, job, dst, index, [outputs, count]);
                 }
             }
         }
     }
 }
 
-/// The sums of the outputs from `first` on, for `count` columns from `column` on.
+/// The sums of the outputs from `first` on, for `count` columns from `column` on. `INSIDE` says
+/// that the middle tap of each output is within the line.
 #[inline(always)]
-unsafe fn tile<V: Vector, T: Element, W: Width>(
+unsafe fn tile<V: Vector, T: Element, W: Width, const INSIDE: bool>(
     job: &Job<'_>,
     row: &Row,
     first: usize,
@@ -94,14 +112,18 @@ unsafe fn tile<V: Vector, T: Element, W: Width>(
     let mut sums = [V::zero(); TILE];
     for run in job.runs {
         let (mut src, mut weights) = (start.wrapping_add(run.src), [V::zero(); 7]);
-        for (tap, weight) in weights[..W::TAPS].iter_mut().enumerate() {
-            let offset = (run.first + tap) * job.weights_step + 4 * column;
+        let mut from = job.weights.wrapping_add(run.first * job.weights_step + 4 * column);
+        for weight in &mut weights[..W::TAPS] {
             // SAFETY: packed weights are whole vectors.
-            *weight = unsafe { V::load(job.weights.add(offset).cast(), V::LANES) };
+            *weight = unsafe { V::load(from.cast(), V::LANES) };
+            from = from.wrapping_add(job.weights_step);
         }
         macro_rules! inputs {
             ($($i:literal)+) => {$(
-                if (0..(TILE - 1) * W::STRIDE + W::TAPS).contains(&$i) && lowest.wrapping_add($i) < line.inputs {
+                if (0..(TILE - 1) * W::STRIDE + W::TAPS).contains(&$i) 
+                    && (INSIDE && (W::TAPS / 2..=W::TAPS / 2 + (TILE - 1) * W::STRIDE).contains(&$i)
+                        || lowest.wrapping_add($i) < line.inputs)
+                {
                     // SAFETY: the input is within the line.
                     let mut x: V = unsafe { T::load(src, count) };
                     if T::SIZE == 1 {
@@ -123,30 +145,37 @@ unsafe fn tile<V: Vector, T: Element, W: Width>(
     sums
 }
 
-/// Stores vector `index` of `outputs` pixels, the first at `offset`, as `D`.
+/// Stores vector `index` of `outputs` pixels from `dst` on, as `T` or f32.
 #[inline(always)]
-unsafe fn finish<V: Vector, D: Element>(
+unsafe fn finish<V: Vector, T: Element>(
     sums: [V; TILE],
     job: &Job<'_>,
-    [offset, index]: [usize; 2],
+    dst: *mut u8,
+    index: usize,
     [outputs, count]: [usize; 2],
 ) {
     let low = job.finish.low.unwrap_or(f32::NEG_INFINITY);
     let high = job.finish.high.unwrap_or(f32::INFINITY);
-    let factor = V::splat(job.finish.addend_factor as f32);
-    let mut offset = offset + index * V::LANES * D::SIZE;
     // SAFETY: the caller vouches for the job.
     unsafe {
         let [scale, shift] = scale_and_shift::<V>(job, index, count);
-        for (output, sum) in sums.iter().enumerate() {
-            if output < outputs {
-                let mut x = sum.mul_add(scale, shift);
-                if !job.addend.is_null() {
-                    x = D::load::<V>(job.addend.add(offset), count).mul_add(factor, x);
+        macro_rules! each {
+            ($size:expr, |$x:ident, $to:ident| $store:expr) => {{
+                let mut $to = dst.add(index * V::LANES * $size);
+                for (output, sum) in sums.iter().enumerate() {
+                    if output < outputs {
+                        let $x = sum.mul_add(scale, shift).clamp(low, high);
+                        $store;
+                        $to = $to.wrapping_add(job.line.dst_step);
+                    }
                 }
-                D::store(x.clamp(low, high), job.dst.add(offset), count);
-                offset += job.line.dst_step;
-            }
+            }};
+        }
+        match T::SIZE {
+            // The clamp holds the range of the bytes.
+            1 if job.finish.stored != Stored::F32 => each!(1, |x, to| x.to_int().store_narrow::<1>(to, count)),
+            2 if job.finish.stored != Stored::F32 => each!(2, |x, to| T::store(x, to, count)),
+            _ => each!(4, |x, to| x.store(to.cast(), count)),
         }
     }
 }

@@ -35,7 +35,7 @@ pub(super) struct Room {
     packed: usize,
     pub bytes: usize,
     lookahead: usize,
-    far: usize, ahead: usize, far_dst: usize,
+    far: usize, below: usize, ahead: usize, far_dst: usize,
 }
 
 /// The start of a worker's part: what its copy of `src` and its rows are of.
@@ -92,7 +92,7 @@ impl Room {
             partials: take(&mut end, panels_held * pixels * row_bytes),
             worker_bytes: end,
             lookahead: knob("LA", 1024),
-            far: knob("FAR", 1), ahead: knob("AH", 1), far_dst: knob("PD", 1),
+            far: knob("FAR", 1), below: knob("BL", 1), ahead: knob("AH", 1), far_dst: knob("PD", 1),
             ..Self::default()
         };
         end = end.saturating_mul(blocking.workers);
@@ -359,7 +359,8 @@ impl Tasks<'_> {
                     true => problem.dst.pixel[3] * problem.dst.stored.size(),
                     false => family.width() * family.lane().size(),
                 },
-                zero_point: *zero_point as f32,
+                ahead: src_strides[2] * problem.axes[2].stride * self.product.room.below,
+zero_point: *zero_point as f32,
                 columns: 0,
             },
             dst_lines: 0,
