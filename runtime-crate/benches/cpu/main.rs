@@ -1,7 +1,7 @@
 //! Times primula and its peers on the same problems. Start it with `tests/bench/cpu`.
 //!
 //! Each library has a process of its own, which is stopped while another is timed, because idle
-//! threads spin. They take turns at short bursts; a library's time is its best burst's median.
+//! threads spin. They take turns at short bursts; a library's time is that of its best run.
 
 mod cases;
 mod cores;

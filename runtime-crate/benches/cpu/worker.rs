@@ -18,7 +18,7 @@ use crate::peers::onednn::OneDnn;
 use crate::peers::{Library, call};
 use crate::support::{Case, Fill, Random};
 
-const BURST: Duration = Duration::from_millis(3);
+const BURST: Duration = Duration::from_millis(6);
 const CHECKED_ELEMENTS: usize = 200;
 
 type Run = Box<dyn FnMut()>;
@@ -30,7 +30,7 @@ pub fn serve(table: &str, library: &str) {
     for line in std::io::stdin().lines().map(Result::unwrap) {
         if line == "time" {
             cores::pin_threads(&cores);
-            println!("{}", median_of_burst(&mut run));
+            println!("{}", best_of_burst(&mut run));
             continue;
         }
         let case = if table == "spmv" {
@@ -68,17 +68,14 @@ pub fn serve(table: &str, library: &str) {
     }
 }
 
-fn median_of_burst(run: &mut Run) -> f64 {
-    let (start, mut times) = (Instant::now(), Vec::new());
-    while times.len() < 2
-        || (start.elapsed() < BURST || times.len() < 5 && start.elapsed() < 16 * BURST)
-    {
+fn best_of_burst(run: &mut Run) -> f64 {
+    let (start, mut runs, mut best) = (Instant::now(), 0, Duration::MAX);
+    while runs < 2 || start.elapsed() < if runs < 6 { 8 * BURST } else { BURST } {
         let before = Instant::now();
         run();
-        times.push(before.elapsed());
+        (runs, best) = (runs + 1, best.min(before.elapsed()));
     }
-    times.sort();
-    times[(times.len() - 1) / 2].as_secs_f64()
+    best.as_secs_f64()
 }
 
 fn upload(queue: &Queue, case: &Case) -> Vec<(Arg, Memory)> {

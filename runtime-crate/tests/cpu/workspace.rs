@@ -42,9 +42,9 @@ fn executions_allocate_no_workspace() {
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
         return assert!(stdout.contains("1 passed"), "{stderr}");
     }
-    let (queue, mut with_workspace) = (queue(), 0);
+    let mut with_workspace = 0;
     for problem in large::problems().iter().take(50) {
-        let case = Case::new(problem, Fill::Ordinary);
+        let (queue, case) = (queue(), Case::new(problem, Fill::Ordinary));
         let prepared = Prepared::new(&queue, &case, Passing::default()).unwrap();
         let (operands, before) = (prepared.operands(), ALLOCATED.get());
         prepared.primitive.execute(&queue, &operands, &[]).unwrap();

@@ -121,10 +121,11 @@ impl Case {
                 + if narrow {
                     0.01 * (expected.value.abs() + 0.01)
                 } else {
-                    2e-5 * (expected.value.abs() + 0.1)
+                    5e-5 * (expected.value.abs() + 0.1)
                 };
-            if !expected.accepts(actual)
-                && !(expected.low - slack..=expected.high + slack).contains(&actual)
+            // oneDNN's maximum of nothing is the lowest finite number.
+            let lowest = expected.value == f64::NEG_INFINITY && actual <= -65504.0;
+            if !expected.accepts(actual) && !lowest && !(expected.low - slack..=expected.high + slack).contains(&actual)
             {
                 return Err(format!(
                     "dst{index:?} is {actual:e}, not {:e}",

@@ -7,11 +7,18 @@ use std::mem::MaybeUninit;
 
 use super::isa::Isa;
 use super::matrix::{BLOCK, Buffer, Matrix, Plane};
-use super::simd::{Element, NativeBf16, Stored, Vector, math, multiversion};
+use super::simd::{Element, NativeBf16, Stored, Vector, math, multiversion, prefetch};
 use crate::op::{Activation, ActivationKind, BinaryKind};
 
 /// The vectors that share the cost of interpreting a link.
 const TOGETHER: usize = 8;
+
+/// As many of them as the registers have room for.
+#[inline(always)]
+const fn together<V: Vector>() -> usize {
+    V::LANES / 2
+}
+
 /// The start, a bias, 16 post-ops and a quantisation.
 const MAX_LINKS: usize = 19;
 
@@ -157,12 +164,12 @@ impl Piece {
                 let (start, step) = self.within::<V>(from, <$T>::SIZE);
                 // SAFETY: the module's contract.
                 unsafe {
-                    if self.whole {
-                        for i in 0..TOGETHER {
+                    if const { V::LANES > 4 } && self.whole {
+                        for i in 0..together::<V>() {
                             vectors[i] = <$T>::load(start.add(i * V::LANES * <$T>::SIZE), V::LANES);
                         }
                     } else {
-                        for i in 0..TOGETHER {
+                        for i in 0..together::<V>() {
                             vectors[i] = <$T>::load(start.add(self.places[i] * step), self.count);
                         }
                     }
@@ -172,10 +179,14 @@ impl Piece {
         match from.stored {
             Stored::F32 if from.steps[1] == 0 => {
                 let (start, step) = self.within::<V>(from, 4);
-                for (vector, place) in vectors.iter_mut().zip(&self.places) {
+                for (vector, place) in vectors.iter_mut().zip(&self.places[..together::<V>()]) {
                     // SAFETY: the module's contract.
                     *vector = V::splat(unsafe { *start.add(place * step).cast() });
                 }
+            }
+            Stored::F32 if self.down && from.steps[0] == 0 => {
+                // SAFETY: the module's contract.
+                vectors = [unsafe { f32::load(self.within::<V>(from, 4).0, self.count) }; TOGETHER];
             }
             Stored::F32 | Stored::F64 => each!(f32),
             Stored::Bf16 => each!(half::bf16),
@@ -195,13 +206,16 @@ impl Piece {
                 let (start, step) = self.within::<V>(to, <$T>::SIZE);
                 // SAFETY: the module's contract.
                 unsafe {
-                    if self.whole {
-                        for i in 0..TOGETHER {
+                    if const { V::LANES > 4 } && self.whole {
+                        for i in 0..together::<V>() {
                             <$T>::store(vectors[i], start.add(i * V::LANES * <$T>::SIZE), V::LANES);
                         }
                     } else {
-                        for i in 0..TOGETHER {
-                            <$T>::store(vectors[i], start.add(self.places[i] * step), self.count);
+                        for i in 0..together::<V>() {
+                            let to = start.add(self.places[i] * step);
+                            <$T>::store(vectors[i], to, self.count);
+                            // The processor does not foresee a walk down the rows.
+                            prefetch(to.wrapping_add(2 * TOGETHER * step));
                         }
                     }
                 }
@@ -224,24 +238,24 @@ multiversion! {
     /// No matrix is f64, and all are direct.
     unsafe fn interpret<V>(links: &[Link], to: Matrix, size: [usize; 2]) {
         let ([rows, columns], native_bf16) = (size, Isa::get() == Isa::Avx512Bf16);
-        let along = columns - columns % if rows < TOGETHER { V::LANES } else { TOGETHER * V::LANES };
+        let along = columns - columns % if rows < together::<V>() { V::LANES } else { together::<V>() * V::LANES };
         for down in [false, true] {
             let (first, end, height, width) = match down {
-                false => (0, along, 1, TOGETHER * V::LANES),
-                true => (along, columns, TOGETHER, V::LANES),
+                false => (0, along, 1, together::<V>() * V::LANES),
+                true => (along, columns, together::<V>(), V::LANES),
             };
             let mut piece = Piece { row: 0, column: first, down, whole: false, places: [0; TOGETHER], count: 0 };
             let mut vectors = 0;
             while piece.row < rows && first < end {
                 if !piece.whole || piece.column + width > end {
-                    let left = TOGETHER.min(if down { rows - piece.row } else { (end - piece.column) / V::LANES });
+                    let left = together::<V>().min(if down { rows - piece.row } else { (end - piece.column) / V::LANES });
                     if left != vectors {
                         vectors = left;
-                        for i in 0..TOGETHER {
+                        for i in 0..together::<V>() {
                             piece.places[i] = i.min(left - 1);
                         }
                     }
-                    piece.whole = V::LANES > 4 && !down && left == TOGETHER;
+                    piece.whole = !down && left == together::<V>();
                     piece.count = V::LANES.min(end - piece.column);
                 }
                 let mut xs = piece.load::<V>(&links[0].1);
@@ -265,7 +279,7 @@ multiversion! {
 fn combine<V: Vector>(action: &Action, xs: &mut [V; TOGETHER], ys: [V; TOGETHER]) {
     macro_rules! each {
         (|$x:ident, $y:ident| $result:expr) => {
-            for i in 0..TOGETHER {
+            for i in 0..together::<V>() {
                 let ($x, $y) = (xs[i], ys[i]);
                 xs[i] = $result;
             }
@@ -288,7 +302,7 @@ fn activate<V: Vector>(activation: &Activation, xs: &mut [V; TOGETHER]) {
     use ActivationKind::*;
     macro_rules! each {
         (|$x:ident| $result:expr) => {
-            for i in 0..TOGETHER {
+            for i in 0..together::<V>() {
                 let $x = xs[i];
                 xs[i] = $result;
             }
@@ -320,7 +334,7 @@ fn activate<V: Vector>(activation: &Activation, xs: &mut [V; TOGETHER]) {
         Pow => {
             let mut copy = *xs;
             // SAFETY: vectors are lanes of f32.
-            let lanes = unsafe { std::slice::from_raw_parts_mut(copy.as_mut_ptr().cast(), TOGETHER * V::LANES) };
+            let lanes = unsafe { std::slice::from_raw_parts_mut(copy.as_mut_ptr().cast(), together::<V>() * V::LANES) };
             powers(lanes, activation);
             *xs = copy;
         }

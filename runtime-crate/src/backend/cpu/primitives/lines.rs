@@ -6,7 +6,7 @@ use super::blocks::{Axis, Blocks};
 use super::isa::Isa;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic, threads};
 use super::matrix::{BLOCK, Matrix, Plane};
-use super::simd::{Element, NativeBf16, Stored, for_vectors, math, multiversion};
+use super::simd::{Element, NativeBf16, Stored, for_vectors, math, multiversion, prefetch};
 use crate::op::{Arg, NormalizationKind, Op};
 use crate::primitive::plan::{Plan, Request};
 use crate::{Error, Result};
@@ -170,14 +170,20 @@ impl Function {
     }
 }
 
-/// Folds a line of `$T` into a vector with `$step`, in four chains that `$join` joins.
+/// Folds a line of f32 or bf16 into a vector with `$step`, in four chains that `$join` joins.
 macro_rules! fold_line {
     ($V:ty, $T:ty, $line:expr, $len:expr, $start:expr, $filler:expr, |$sum:ident, $x:ident| $step:expr, $join:path) => {{
         let (line, len, lanes): (*const u8, usize, usize) = ($line, $len, <$V>::LANES);
         let (mut chains, whole) = ([<$V>::splat($start); 4], len - len % (4 * lanes));
         for first in (0..whole).step_by(4 * lanes) {
             for (i, chain) in chains.iter_mut().enumerate() {
-                let ($sum, $x) = (*chain, <$T>::load::<$V>(line.add((first + i * lanes) * <$T>::SIZE), lanes));
+                // The order does not matter, so the two bf16 of a word go to two chains.
+                let words = <$V>::load(line.add(first * <$T>::SIZE + i * <$T>::SIZE / 4 * 4 * lanes).cast(), lanes);
+                let ($sum, $x) = match (<$T>::SIZE, i % 2) {
+                    (2, 0) => (*chain, words.shift_left(16)),
+                    (2, _) => (*chain, words.and(<$V>::bits(0xffff_0000))),
+                    _ => (*chain, words),
+                };
                 *chain = $step;
             }
         }
@@ -244,6 +250,7 @@ multiversion! {
 multiversion! {
     unsafe fn normalize<V, T: Element>(from: Matrix, to: Matrix, size: [usize; 2], affine: [Plane; 2], centred: bool, epsilon: f32) {
         let ([rows, len], [scale, shift]) = (size, affine);
+        let next = rows * from.steps[0] * T::SIZE;
         let (mut means, mut factors) = ([0.0; TOGETHER], [0.0; TOGETHER]);
         if centred {
             for (row, mean) in means[..rows].iter_mut().enumerate() {
@@ -267,6 +274,7 @@ multiversion! {
                 (|$x:ident, $i:ident, $count:ident| $result:expr) => {
                     for_vectors!(V, len, |$i, $count| {
                         let $x = T::load::<V>(from.add($i * T::SIZE), $count);
+                        prefetch(from.wrapping_add(next + $i * T::SIZE));
                         T::store($result, to.add($i * T::SIZE), $count)
                     })
                 };

@@ -203,7 +203,7 @@ let sums = buffer.filled(fold.start(), block.size[0] * block.size[1]);
                     }
                     let most = if self.stored == Stored::F32 && first.steps[1] == 1 {
 // Few long rows at a time are streams that the processor fetches ahead.
-(4 * BLOCK / columns).clamp(8, 32) } else {
+(4 * BLOCK / columns).clamp(super::product::blocking::knob("RD", 8), 32) } else {
                         BLOCK / columns
                     };
                     for line in 0..block.size[0] {
@@ -287,7 +287,20 @@ multiversion! {
 multiversion! {
     /// Folds each column into its element of `sums`.
     unsafe fn fold_down<V>(fold: Fold, from: Plane, centres: Plane, size: [usize; 2], sums: *mut f32) {
-        for i in (0..size[1]).step_by(V::LANES) {
+        let mut done = 0;
+        while fold == Fold::Sum && done + 4 * V::LANES <= size[1] {
+            let mut four = [V::zero(); 4];
+            for row in 0..size[0] {
+                for (j, sum) in four.iter_mut().enumerate() {
+                    *sum = *sum + V::load(from.row(row).add(done + j * V::LANES), V::LANES);
+                }
+            }
+            for sum in four {
+                (sum + V::load(sums.add(done), V::LANES)).store(sums.add(done), V::LANES);
+                done += V::LANES;
+            }
+        }
+        for i in (done..size[1]).step_by(V::LANES) {
             let count = V::LANES.min(size[1] - i);
             let centre = centres.load::<V>(0, i, count);
             macro_rules! each {

@@ -11,7 +11,8 @@ use crate::backend::cpu::Executor;
 use crate::op::Arg;
 use crate::tensor::DataType;
 
-/// A left factor that has to be copied is taken in slices of this many columns.
+/// A left factor that has to be copied, or is one of two large ones, is taken in slices of this
+/// many columns.
 const SLICE: usize = 512;
 
 /// The type, the sizes, the steps, and the bits of the two factors.
@@ -56,7 +57,8 @@ pub unsafe fn gemm(
         (m, n, a, b, c) = (n, m, turned(b), turned(a), turned(c));
     }
     let (executor, stored) = (Executor::best(), Stored::from(data_type));
-    let slice = if a.1[1] == 1 || m == 1 {
+    let large = m.min(n).min(k) >= super::blocking::knob("LG", 2 * SLICE);
+let slice = if (a.1[1] == 1 && !large) || m == 1 {
         k
     } else {
         k.div_ceil(k.div_ceil(SLICE))

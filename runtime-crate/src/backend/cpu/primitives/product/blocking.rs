@@ -8,7 +8,7 @@ use super::classes::reach;
 use super::family::{Family, Shape};
 use super::problem::{AXES, Problem};
 
-pub(super) fn knob(name: &str, default: usize) -> usize {
+pub fn knob(name: &str, default: usize) -> usize {
     static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
         std::env::vars()
             .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
@@ -20,7 +20,7 @@ pub(super) fn knob(name: &str, default: usize) -> usize {
 }
 
 /// Multiply instructions that pay for waking other threads.
-const PARALLEL_WORK: usize = 12_000;
+const PARALLEL_WORK: usize = 8_000;
 /// Multiply instructions that pay for a task's bookkeeping.
 const TASK_WORK: usize = 20_000;
 const MAX_PIXELS: usize = 1200;
@@ -54,6 +54,8 @@ pub(super) struct Blocking {
     /// The steps of a whole chunk.
     pub chunk: usize,
     pub workers: usize,
+    /// Whether the weights are read in place from beyond the cache, in short chunks.
+    pub streams: bool,
 }
 
 impl Blocking {
@@ -82,8 +84,8 @@ impl Blocking {
         let threads = threads.min(work / knob("PAR", PARALLEL_WORK)).max(1);
 
         let weights_bytes = (steps * row_bytes).saturating_mul(panels);
-        let streams = supply == Supply::InPlace && weights_bytes > cache / 2;
-        let most_steps = match family.shape {
+        let streams = supply == Supply::InPlace && weights_bytes > cache / 2 && problem.weights_input > family.width();
+let most_steps = match family.shape {
             _ if supply == Supply::Swept => steps,
 Shape::Outer if streams => knob("KS", 32),
 Shape::Outer if row_bytes < 256 => knob("KN", 384),
@@ -102,17 +104,13 @@ Shape::Outer if row_bytes < 256 => knob("KN", 384),
             Shape::Dots if weights_bytes < cache / 2 => knob("MD", 48),
             _ if supply == Supply::Chunks && row_bytes == 256 => knob("MC", MAX_PIXELS),
             _ if weights_bytes <= cache / 2 && problem.taps() == 1 && supply != Supply::Chunks => {
-                knob("MS", 96)
+                (knob("MS", 32 << 10) / (src_bytes + problem.columns * problem.dst.stored.size())).clamp(120, 480) / 30 * 30
             }
             _ => (knob("MA", cache / 2) / src_bytes.min(chunk * family.lane().size())).max(192),
         }
         .min(MAX_PIXELS);
         // Threads share the larger of `src` and the weights, so that only the smaller is read twice.
-        let wanted = if threads == 1 || entries >= 4 * threads {
-            1
-        } else {
-            4 * threads
-        };
+        let wanted = if threads == 1 || entries >= 4 * threads { 1 } else if work / threads < knob("FT", 16) * PARALLEL_WORK { threads } else { 4 * threads };
         let by_pixels = panels < wanted || pixels * src_bytes > weights_bytes;
         let (size, counts) = loop {
             let (size, counts) = boxes(
@@ -159,8 +157,7 @@ _ if supply == Supply::Swept => knob("SP", 16 << 10) / row_bytes,
             counts,
             panels,
             strip,
-            chunk,
-            workers: threads.min(all_boxes * panels.div_ceil(strip)),
+            chunk, streams, workers: threads.min(all_boxes * panels.div_ceil(strip)),
         }
     }
 

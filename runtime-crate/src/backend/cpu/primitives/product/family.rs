@@ -91,8 +91,6 @@ mod x86 {
     };
     pub const BF16: Tiles =
         tiles!("avx512bw,avx512dq,avx512vl,avx512bf16", outer, Bf16Pairs, [1], [10 6 4 3 2 1], [2 3 4], [6 5 4 3 2 1]);
-    pub const BF16_DOTS: Tiles =
-        tiles!("avx512bw,avx512dq,avx512vl,avx512bf16", dots, Bf16Pairs, [1 2 3 4], [4 1]);
     pub const BYTES: Tiles =
         tiles!("avx512bw,avx512dq,avx512vl,avx512vnni", outer, Bytes, [1], [10 6 4 3 2 1], [2 3 4], [6 5 4 3 2 1]);
 }
@@ -133,13 +131,8 @@ impl Family {
             }
             (Fold::Dense, Stored::F64) => outer(src, set.lanes / 2, set.double),
             #[cfg(target_arch = "x86_64")]
-            (Fold::Dense, Stored::Bf16) if isa == Isa::Avx512Bf16 => {
-                match problem.inputs.is_multiple_of(2) && spares_packing(problem, constant, 32) {
-                    true => dots(x86::BF16_DOTS),
-                    false => outer(src, 16, x86::BF16),
-                }
-            }
-            #[cfg(target_arch = "x86_64")]
+            (Fold::Dense, Stored::Bf16) if isa == Isa::Avx512Bf16 => outer(src, 16, x86::BF16),
+#[cfg(target_arch = "x86_64")]
             (Fold::Dense, Stored::U8 | Stored::S8) if isa >= Isa::Avx512Vnni && !shifted => Self {
                 src: Stored::U8,
                 ..outer(Stored::S8, 16, x86::BYTES)
@@ -217,10 +210,8 @@ impl Family {
 fn prefers_dots(problem: &Problem, constant: bool, lanes: usize) -> bool {
     let narrow = problem.columns * 4 <= lanes * 3
         && problem.inputs * (lanes - problem.columns) >= 8 * lanes * problem.columns;
-    (narrow && problem.is_matrix()) || spares_packing(problem, constant, lanes)
-}
-
-fn spares_packing(problem: &Problem, constant: bool, lanes: usize) -> bool {
-    let few_rows = problem.pixels() <= (problem.inputs / lanes).min(32);
-    !constant && problem.weights_input == 1 && few_rows && problem.is_matrix()
+    // A single row is swept instead.
+    let few_rows = (2..=(problem.inputs / lanes).min(32)).contains(&problem.pixels());
+    let spares_packing = !constant && problem.weights_input == 1 && few_rows;
+    problem.is_matrix() && (narrow || spares_packing)
 }

@@ -5,7 +5,7 @@
 //! weights and over `src` where it lies, or over a copy of the few rows that it needs.
 
 pub mod blas;
-mod blocking;
+pub(super) mod blocking;
 mod classes;
 mod epilogue;
 mod family;
@@ -28,6 +28,7 @@ use microkernel::Microkernel;
 use problem::{AXES, Fold, Problem, plain_axis};
 use task::Room;
 
+use super::isa::second_level_cache;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic, threads};
 use super::simd::Stored;
 use super::workspace::Aligned;
@@ -230,16 +231,24 @@ fn supply(problem: &Problem, family: &Family, constant: bool) -> Supply {
         _ if constant => Supply::Packed,
         Shape::Dots if problem.weights_input == 1 => Supply::InPlace,
         Shape::Outer
-            if (problem.pixels(), problem.weights.channel) == (1, 1)
+            if problem.pixels() == 1 && (problem.weights.channel == 1 || problem.weights_input == 1)
                 && problem.is_matrix()
                 && problem.weights.stored == family.src
-                && problem.columns >= family.width() => Supply::Swept,
+                && (problem.columns >= family.width() || problem.weights_input == 1) => Supply::Swept,
         Shape::Outer if problem.taps() == 1 && !family.sums_integers() => {
             // Packing pays when many tiles use the copy, unless the original is as good.
-            let brief = problem.pixels() <= blocking::knob("IP", 4) * family.height()
-                || weights_bytes <= blocking::knob("IB", 32 << 10);
+            let (cache, pixels) = (second_level_cache(), problem.pixels());
+            let brief = pixels <= blocking::knob("IP", 4) * family.height()
+                || weights_bytes <= blocking::knob("IB", 64 << 10)
+                || problem.weights_input <= family.width();
+            // With one shared copy, a block of a large `src` stays in cache while all panels pass.
+            let [src_bytes, packed_bytes] = [pixels, problem.columns.saturating_mul(problem.entries())]
+                .map(|lines| lines.saturating_mul(problem.inputs * family.lane().size()));
+            let large = src_bytes >= blocking::knob("SH", 3 * cache / 2) && problem.columns >= 4 * family.width();
             if same_type && problem.weights.channel == 1 && brief {
                 Supply::InPlace
+            } else if large && pixels >= 512 && packed_bytes <= 16 * cache {
+                Supply::Shared
             } else {
                 Supply::Chunks
             }

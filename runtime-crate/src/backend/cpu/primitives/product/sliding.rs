@@ -1,7 +1,8 @@
 //! Depthwise microkernels that slide along a line, so that each input is loaded once for all the
 //! taps of a row. Their sums have the order, and so the bits, of the general ones.
 
-use super::super::simd::{Element, NativeBf16, Stored, Vector, multiversion, prefetch};
+use super::super::isa::Isa;
+use super::super::simd::{Element, NativeBf16, Stored, Vector, multiversion};
 use super::epilogue::Epilogue;
 use super::microkernel::{Job, Microkernel, Row, scale_and_shift};
 use super::problem::{Fold, Problem};
@@ -18,8 +19,6 @@ pub(super) struct Line {
     /// Bytes between pixels.
     pub src_step: usize,
     pub dst_step: usize,
-    /// Bytes from the last row of taps to the inputs that only the next line needs.
-    pub ahead: usize,
     pub zero_point: f32,
     pub columns: usize,
 }
@@ -47,7 +46,12 @@ pub(super) fn choose(problem: &Problem, src: Stored, epilogue: &Epilogue) -> Opt
         }
     }
     let (width, dst) = (problem.axes[3], epilogue.finish.stored);
-    if epilogue.addend.is_some() || ![src, Stored::F32].contains(&dst) {
+    let has_kernel = match Isa::get() {
+        Isa::Portable => false,
+        Isa::Avx2 => problem.columns.is_multiple_of(8),
+        _ => true,
+    };
+    if !has_kernel || epilogue.addend.is_some() || ![src, Stored::F32].contains(&dst) {
         return None;
     }
     match (width.kernel, width.stride) {
@@ -63,6 +67,10 @@ pub(super) fn choose(problem: &Problem, src: Stored, epilogue: &Epilogue) -> Opt
 
 multiversion! {
     unsafe fn slide<V, T: Element, W: Width>(job: &mut Job<'_>, rows: &[Row]) {
+        // The variants that `choose` does not ask for would only take time to compile.
+        if const { V::LANES < 8 } {
+            return;
+        }
         let (job, line) = (&*job, job.line);
         let whole = line.columns / V::LANES;
         for row in rows {
@@ -70,22 +78,16 @@ multiversion! {
                 let (outputs, centre) = (TILE.min(line.outputs - first), first * W::STRIDE + W::TAPS / 2);
                 let dst = job.dst.add(row.dst + first * line.dst_step);
                 let inside = outputs == TILE && centre >= line.pad && centre + (TILE - 1) * W::STRIDE < line.inputs + line.pad;
-                let quick = if inside && V::LANES > 4 { whole } else { 0 };
-                if let Some(run) = job.runs.last().filter(|_| line.ahead > 0) {
-                    let mut next = job.src.wrapping_add(row.src + run.src + line.ahead + first * W::STRIDE * line.src_step);
-                    for _ in 0..TILE * W::STRIDE {
-                        for part in 0..T::SIZE {
-                            prefetch(next.wrapping_add(64 * part));
-                        }
-                        next = next.wrapping_add(line.src_step);
+                let mut quick = 0;
+                if const { V::LANES == 16 } && inside {
+                    quick = whole;
+                    for index in 0..whole {
+                        let sums = tile::<V, T, W, true>(job, row, first, index * V::LANES, V::LANES);
+                        finish::<V, T>(sums, job, dst, index, [TILE, V::LANES]);
                     }
                 }
-                for index in 0..quick {
-                    let sums = tile::<V, T, W, true>(job, row, first, index * V::LANES, V::LANES);
-                    finish::<V, T>(sums, job, dst, index, [TILE, V::LANES]);
-                }
                 for index in quick..line.columns.div_ceil(V::LANES) {
-                    let count = V::LANES.min(line.columns - index * V::LANES);
+                    let count = if V::LANES == 8 { 8 } else { V::LANES.min(line.columns - index * V::LANES) };
                     let sums = tile::<V, T, W, false>(job, row, first, index * V::LANES, count);
                     finish::<V, T>(sums, job, dst, index, [outputs, count]);
                 }

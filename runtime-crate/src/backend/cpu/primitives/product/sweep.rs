@@ -1,6 +1,7 @@
-//! One row times a matrix that is read where it lies, a few whole rows of it at a time.
+//! One row times a matrix that is read where it lies, a few of its dense lines at a time.
 
-use super::super::simd::{Element, Real, Scalar, Stored, Vector, multiversion};
+use super::super::matrix::Matrix;
+use super::super::simd::{Element, Real, Scalar, Stored, Vector, for_vectors, multiversion};
 
 /// The rows of the matrix that are added at once.
 const STREAMS: usize = 8;
@@ -46,17 +47,18 @@ impl Factor for Bf16 {
     }
 }
 
-/// `size` is that of the matrix, which has `step` elements between its dense rows. Both factors
-/// are f32, f64 or bf16, and `sums` has room for whole vectors.
-pub(super) unsafe fn sweep(stored: Stored, factors: [*const u8; 2], step: usize, size: [usize; 2], sums: *mut u8) {
+/// `size` is that of the matrix, whose rows or columns are dense. Both factors are f32, f64 or
+/// bf16, and `sums` has room for whole vectors.
+pub(super) unsafe fn sweep(src: *const u8, matrix: Matrix, size: [usize; 2], sums: *mut u8) {
+    type Sweep = unsafe fn([*const u8; 2], usize, [usize; 2], *mut u8);
+    let functions: [Sweep; 2] = match matrix.stored {
+        Stored::F64 => [add_rows::<f64>, dot_columns::<f64>],
+        Stored::Bf16 => [add_rows::<Bf16>, dot_columns::<Bf16>],
+        _ => [add_rows::<f32>, dot_columns::<f32>],
+    };
+    let axis = usize::from(matrix.steps[1] != 1);
     // SAFETY: the caller's.
-    unsafe {
-        match stored {
-            Stored::F64 => add_rows::<f64>(factors, step, size, sums),
-            Stored::Bf16 => add_rows::<Bf16>(factors, step, size, sums),
-            _ => add_rows::<f32>(factors, step, size, sums),
-        }
-    }
+    unsafe { functions[axis]([src, matrix.start], matrix.steps[axis], size, sums) }
 }
 
 #[inline(always)]
@@ -73,7 +75,7 @@ unsafe fn add<V: Vector, T: Factor, const ROWS: usize>(
         for (row, factor) in factors.iter_mut().enumerate() {
             *factor = Real::splat(T::one(src.add(row)));
         }
-        super::super::simd::for_vectors!(<T::Sum as Scalar>::Like<V>, columns, |column, count| {
+        for_vectors!(<T::Sum as Scalar>::Like<V>, columns, |column, count| {
             let mut sum = Real::load(sums.add(column), lanes);
             for (row, factor) in factors.iter().enumerate() {
                 sum = factor.mul_add(T::load::<V>(weights.add(row * step + column), count), sum);
@@ -93,6 +95,27 @@ multiversion! {
         }
         for row in rows - rows % STREAMS..rows {
             add::<V, T, 1>(at(row), step, columns, sums);
+        }
+    }
+}
+
+multiversion! {
+    unsafe fn dot_columns<V, T: Factor>(factors: [*const u8; 2], step: usize, size: [usize; 2], sums: *mut u8) {
+        let ([rows, columns], sums) = (size, sums.cast::<T::Sum>());
+        let (src, together) = (factors[0].cast::<T>(), <T::Sum as Scalar>::Like::<V>::LANES.min(4));
+        for first in (0..columns).step_by(together) {
+            let mut starts = [factors[1].cast::<T>(); 4];
+            for (j, start) in starts.iter_mut().enumerate() {
+                *start = start.add((first + j).min(columns - 1) * step);
+            }
+            let mut dots = [<T::Sum as Scalar>::Like::<V>::zero(); 4];
+            for_vectors!(<T::Sum as Scalar>::Like<V>, rows, |row, count| {
+                let x = T::load::<V>(src.add(row), count);
+                for j in 0..together {
+                    dots[j] = x.mul_add(T::load::<V>(starts[j].add(row), count), dots[j]);
+                }
+            });
+            Real::totals(dots).store(sums.add(first), together);
         }
     }
 }

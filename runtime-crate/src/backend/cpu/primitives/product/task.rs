@@ -35,7 +35,7 @@ pub(super) struct Room {
     packed: usize,
     pub bytes: usize,
     lookahead: usize,
-    far: usize, below: usize, ahead: usize, far_dst: usize,
+    far: usize,  ahead: usize, far_dst: usize,
 }
 
 /// The start of a worker's part: what its copy of `src` and its rows are of.
@@ -92,7 +92,7 @@ impl Room {
             partials: take(&mut end, panels_held * pixels * row_bytes),
             worker_bytes: end,
             lookahead: knob("LA", 1024),
-            far: knob("FAR", 1), below: knob("BL", 1), ahead: knob("AH", 1), far_dst: knob("PD", 1),
+            far: knob("FAR", 1),  ahead: knob("AH", 4), far_dst: knob("PD", 1),
             ..Self::default()
         };
         end = end.saturating_mul(blocking.workers);
@@ -242,7 +242,7 @@ impl Tasks<'_> {
                 true => (first, [[0; AXES], size]),
                 false => ([0; AXES], [first, size]),
             };
-            if current.listed != listed {
+            if (0..AXES).any(|axis| current.listed[0][axis] != listed[0][axis] || current.listed[1][axis] != size[axis]) {
                 self.list(part, current, listed);
             }
             let groups =
@@ -260,9 +260,8 @@ impl Tasks<'_> {
             if swept {
                 let weights = product.unpacked(self.weights.0, entry, panels.start);
                 let columns = problem.columns.min(panels.end * width) - panels.start * width;
-                let (factors, size) = ([src.cast_const(), weights.start], [problem.inputs, columns]);
-                sweep(weights.stored, factors, weights.steps[0], size, part.at(room.partials));
-            }
+                sweep(src, weights, [problem.inputs, columns], part.at(room.partials));
+}
             for start in (0..product.steps).step_by(blocking.chunk) {
                 job.steps = [start, product.steps.min(start + blocking.chunk)];
                 (job.resumes, job.suspends) = (start > 0 || swept, job.steps[1] < product.steps);
@@ -359,8 +358,7 @@ impl Tasks<'_> {
                     true => problem.dst.pixel[3] * problem.dst.stored.size(),
                     false => family.width() * family.lane().size(),
                 },
-                ahead: src_strides[2] * problem.axes[2].stride * self.product.room.below,
-zero_point: *zero_point as f32,
+                zero_point: *zero_point as f32,
                 columns: 0,
             },
             dst_lines: 0,
@@ -429,7 +427,9 @@ zero_point: *zero_point as f32,
                     weights.steps[usize::from(dots)] * weights.stored.size(),
                 );
                 job.lookahead = match dots {
-                    false => padded * lane_bytes * product.room.ahead,
+                    // While the weights stream in from afar, the next panel follows soon.
+false if product.blocking.streams => padded * lane_bytes,
+false => product.room.ahead * job.weights_step,
                     true if job.weights_step <= 2048 => 2 * padded * job.weights_step,
                     true => product.room.lookahead,
                 };
