@@ -97,9 +97,6 @@ struct Worker(Child, BufReader<ChildStdout>);
 impl Worker {
     fn start(table: &str, library: &str, threads: usize) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        if library.starts_with('/') { command = Command::new(library); } // TUNING
-        command.envs(library.split(',').filter_map(|it| it.split_once('=')).map(|(k, v)| (format!("K_{k}"), v))); // TUNING
-        let library = if library.contains(['=', '/']) { "primula" } else { library }; // TUNING
         command.args(["--worker", table, library])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
@@ -168,8 +165,6 @@ fn measure(
         .into_iter()
         .chain(peers.iter().map(|peer| peer.0))
         .collect();
-    let variants = std::env::var("VARIANTS").unwrap_or_default(); // TUNING
-    let libraries: Vec<&str> = libraries.into_iter().take(1 + peers.len()).chain(variants.split_whitespace()).collect(); // TUNING
     let mut workers: Vec<Worker> = libraries
         .iter()
         .map(|library| Worker::start(table, library, threads))

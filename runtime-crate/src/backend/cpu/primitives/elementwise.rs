@@ -17,11 +17,12 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
         Op::Eltwise(op) => {
             require_f32_arithmetic(request.op)?;
             let map = Map::new([op.dst, op.src]);
-            let on_bits = op.activation == Activation::RELU
-                && matches!(map.types, [Stored::S8, Stored::S8] | [Stored::Bf16, Stored::Bf16])
+            let plain = op.activation == Activation::RELU
+                && map.types[0] == map.types[1]
+&& matches!(map.types[0], Stored::S8 | Stored::Bf16 | Stored::F32)
                 && (0..2).all(|tensor| map.blocks.steps(tensor)[1] == 1);
-            if on_bits {
-                return plan(NarrowRelu(map));
+            if plain {
+                return plan(PlainRelu(map));
             }
             plan(Eltwise(op.activation, map))
         }
@@ -95,22 +96,22 @@ impl Kernel for Eltwise {
     }
 }
 
-/// ReLU on dense rows of s8 or bf16, which needs no conversion.
-struct NarrowRelu(Map<2>);
+/// ReLU on dense rows of s8, bf16 or f32, which needs no conversion.
+struct PlainRelu(Map<2>);
 
-impl Kernel for NarrowRelu {
+impl Kernel for PlainRelu {
     unsafe fn run(&self, execution: &Execution<'_>) {
         let (map, starts) = (&self.0, [Arg::Dst, Arg::SRC].map(|arg| execution.operand(arg)));
         map.blocks.in_parallel(execution.executor, |_, block| {
             let [to, from] = [0, 1].map(|i| block.of(i, map.types[i], starts[i]));
             // SAFETY: the caller vouches for the tensors.
-            unsafe { narrow_relu(from, to, block.size) }
+            unsafe { plain_relu(from, to, block.size) }
         });
     }
 }
 
 multiversion! {
-    unsafe fn narrow_relu<V>(from: Matrix, to: Matrix, size: [usize; 2]) {
+    unsafe fn plain_relu<V>(from: Matrix, to: Matrix, size: [usize; 2]) {
         /// As integers, the NaN with a sign lie above this.
         const MINUS_INFINITY: i16 = 0xff80_u16 as i16;
         let bytes = size[1] * to.stored.size();
@@ -135,6 +136,7 @@ multiversion! {
             }
             match stored {
                 Stored::S8 => each!(i8, |x| x.max(0)),
+                Stored::F32 => each!(f32, |x| if 0.0 > x { 0.0 } else { x }),
                 _ => each!(i16, |x| if x > MINUS_INFINITY { x } else { 0 }),
             }
         }

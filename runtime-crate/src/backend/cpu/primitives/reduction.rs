@@ -9,7 +9,7 @@ use super::blocks::{Axis, Block, Blocks, TASK};
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
 use super::lines::fold_line;
 use super::matrix::{BLOCK, Buffer, Matrix, Plane};
-use super::simd::{Element, Stored, Vector, for_vectors, multiversion};
+use super::simd::{Element, Stored, Vector, for_vectors, multiversion, with_element};
 use crate::op::{Arg, Op, Pooling, PoolingKind, ReductionKind, SpatialAxis};
 use crate::tensor::DataType;
 use crate::primitive::plan::{Plan, Request};
@@ -57,6 +57,8 @@ pub(super) struct Reducer {
     /// The reduced blocks of each part.
     per_part: usize,
     parts: usize,
+    /// Whether it is too small to pay for other threads.
+    brief: bool,
 }
 
 impl Reducer {
@@ -74,7 +76,8 @@ impl Reducer {
         let depth: usize = reduced.iter().map(|axis| axis.size).product();
         let results = if across {
             (TASK / depth.max(1)).clamp(1, 256) } else { BLOCK };
-        let (kept, reduced) = (
+        let brief = depth.saturating_mul(kept.iter().map(|axis| axis.size).product()) < 16 * TASK;
+let (kept, reduced) = (
             Blocks::new(kept, results.max(32)),
             Blocks::new(reduced, BLOCK),
         );
@@ -87,9 +90,7 @@ impl Reducer {
             stored,
             kept,
             reduced,
-            across,
-            per_part,
-            parts: reduced.count().div_ceil(per_part).max(1),
+            across, per_part, brief, parts: reduced.count().div_ceil(per_part).max(1),
         }
     }
 
@@ -110,7 +111,8 @@ impl Reducer {
         centres: Option<Address>,
         finish: &(dyn Fn(&Block<2>, &mut [f32]) + Sync),
     ) {
-        let (executor, capacity) = (execution.executor, self.kept.capacity());
+        let executor = execution.executor.limited(if self.brief { 1 } else { usize::MAX });
+let capacity = self.kept.capacity();
         let partial = |block: usize, part: usize| {
             execution
                 .workspace
@@ -201,23 +203,22 @@ let sums = buffer.filled(fold.start(), block.size[0] * block.size[1]);
                         }
                         continue;
                     }
-                    let most = if self.stored == Stored::F32 && first.steps[1] == 1 {
-// Few long rows at a time are streams that the processor fetches ahead.
-(4 * BLOCK / columns).clamp(super::product::blocking::knob("RD", 8), 32) } else {
-                        BLOCK / columns
+                    let adds_in_place = fold == Fold::Sum && first.steps[1] == 1;
+                    // Few long rows at a time are streams that the processor fetches ahead.
+                    let most = match adds_in_place || (self.stored == Stored::F32 && first.steps[1] == 1) {
+                        true => (16 * BLOCK / (columns * self.stored.size())).clamp(4, 32),
+                        false => BLOCK / columns,
                     };
                     for line in 0..block.size[0] {
                         for start in (0..block.size[1]).step_by(most) {
                             let steps = [block.steps[0][1], first.steps[1]];
                             let size = [most.min(block.size[1] - start), columns];
-                            let plane = dense(
-                                Matrix {
-                                    steps,
-                                    ..part(0).at(line, start)
-                                },
-                                size,
-                                &mut buffer,
-                            );
+                            let rows = Matrix { steps, ..part(0).at(line, start) };
+                            if adds_in_place {
+                                with_element!(self.stored, T => add_down::<<T as Element>::Loaded>(rows, size[0], sums));
+                                continue;
+                            }
+                            let plane = dense(rows, size, &mut buffer);
                             fold_down(fold, plane, centres, size, sums.as_mut_ptr());
                         }
                     }
@@ -287,20 +288,7 @@ multiversion! {
 multiversion! {
     /// Folds each column into its element of `sums`.
     unsafe fn fold_down<V>(fold: Fold, from: Plane, centres: Plane, size: [usize; 2], sums: *mut f32) {
-        let mut done = 0;
-        while fold == Fold::Sum && done + 4 * V::LANES <= size[1] {
-            let mut four = [V::zero(); 4];
-            for row in 0..size[0] {
-                for (j, sum) in four.iter_mut().enumerate() {
-                    *sum = *sum + V::load(from.row(row).add(done + j * V::LANES), V::LANES);
-                }
-            }
-            for sum in four {
-                (sum + V::load(sums.add(done), V::LANES)).store(sums.add(done), V::LANES);
-                done += V::LANES;
-            }
-        }
-        for i in (done..size[1]).step_by(V::LANES) {
+        for i in (0..size[1]).step_by(V::LANES) {
             let count = V::LANES.min(size[1] - i);
             let centre = centres.load::<V>(0, i, count);
             macro_rules! each {
@@ -318,6 +306,34 @@ multiversion! {
     }
 }
 
+multiversion! {
+    /// Adds each column of dense rows to its element of `sums`.
+    unsafe fn add_down<V, T: Element>(from: Matrix, rows: usize, sums: &mut [f32]) {
+        let (step, mut done) = (from.steps[0] * T::SIZE, 0);
+        macro_rules! add {
+            ($vectors:literal, $count:expr) => {{
+                let mut totals = [V::zero(); $vectors];
+                for row in 0..rows {
+                    for (j, total) in totals.iter_mut().enumerate() {
+                        *total = *total + T::load(from.start.add(row * step + (done + j * V::LANES) * T::SIZE), $count);
+                    }
+                }
+                for total in totals {
+                    let (sum, count) = (sums.as_mut_ptr().add(done), $count);
+                    (total + V::load(sum, count)).store(sum, count);
+                    done += count;
+                }
+            }};
+        }
+        while V::LANES > 4 && done + 4 * V::LANES <= sums.len() {
+            add!(4, V::LANES);
+        }
+        while done < sums.len() {
+            add!(1, V::LANES.min(sums.len() - done));
+        }
+    }
+}
+
 struct Reduction {
     kind: ReductionKind,
     reducer: Reducer,
@@ -325,12 +341,12 @@ struct Reduction {
     depth: f32,
 }
 
-/// Whether a pooling is better done here: its window is the whole image, which is long in memory.
+/// Whether a pooling is better done here: its window is the whole image.
 pub(super) fn takes(op: &Pooling) -> bool {
     let whole = |axis: &SpatialAxis| {
         (axis.kernel, axis.output, axis.dilation, axis.pad) == (axis.input, 1, 1, 0)
     };
-    let direct = op.src.data_type() == DataType::F32 || op.src.strides()[1] != 1;
+    let direct = op.kind != PoolingKind::Max || op.src.data_type() == DataType::F32 || op.src.strides()[1] != 1;
     direct && op.axes().iter().all(whole)
 }
 

@@ -57,7 +57,7 @@ pub unsafe fn gemm(
         (m, n, a, b, c) = (n, m, turned(b), turned(a), turned(c));
     }
     let (executor, stored) = (Executor::best(), Stored::from(data_type));
-    let large = m.min(n).min(k) >= super::blocking::knob("LG", 2 * SLICE);
+    let large = m.min(n).min(k) >= 2 * SLICE;
 let slice = if (a.1[1] == 1 && !large) || m == 1 {
         k
     } else {

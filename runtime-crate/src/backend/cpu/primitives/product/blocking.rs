@@ -8,17 +8,6 @@ use super::classes::reach;
 use super::family::{Family, Shape};
 use super::problem::{AXES, Problem};
 
-pub fn knob(name: &str, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter()
-        .find(|it| it.0 == name)
-        .map_or(default, |it| it.1)
-}
-
 /// Multiply instructions that pay for waking other threads.
 const PARALLEL_WORK: usize = 8_000;
 /// Multiply instructions that pay for a task's bookkeeping.
@@ -81,15 +70,15 @@ impl Blocking {
         let pixel_work = (per_vector + 8).saturating_mul(problem.columns.div_ceil(family.lanes));
         // A few pixels take as long as the weights need to arrive.
         let work = pixel_work.saturating_mul((pixels + 2) * entries);
-        let threads = threads.min(work / knob("PAR", PARALLEL_WORK)).max(1);
+        let threads = threads.min(work / PARALLEL_WORK).max(1);
 
         let weights_bytes = (steps * row_bytes).saturating_mul(panels);
         let streams = supply == Supply::InPlace && weights_bytes > cache / 2 && problem.weights_input > family.width();
 let most_steps = match family.shape {
             _ if supply == Supply::Swept => steps,
-Shape::Outer if streams => knob("KS", 32),
-Shape::Outer if row_bytes < 256 => knob("KN", 384),
-            Shape::Outer => knob("KC", cache * 3 / 8 / row_bytes),
+Shape::Outer if streams => 64,
+Shape::Outer if row_bytes < 256 => 384,
+            Shape::Outer => cache * 3 / 8 / row_bytes,
             _ => steps,
         };
         let chunks = steps.div_ceil(most_steps);
@@ -97,20 +86,20 @@ Shape::Outer if row_bytes < 256 => knob("KN", 384),
 
         let src_bytes = problem.inputs * family.src.size();
         let mut most = match family.shape {
-            _ if problem.grouped && entries > 1 && weights_bytes.saturating_mul(entries) <= cache / 2 => knob("MG", 240),
+            _ if problem.grouped && entries > 1 && weights_bytes.saturating_mul(entries) <= cache / 2 => 240,
             Shape::Channelwise if problem.taps() > 1 => {
-                (knob("DW", cache / 8) / src_bytes).max(problem.axes[3].output)
+                (cache / 8 / src_bytes).max(problem.axes[3].output)
             }
-            Shape::Dots if weights_bytes < cache / 2 => knob("MD", 48),
-            _ if supply == Supply::Chunks && row_bytes == 256 => knob("MC", MAX_PIXELS),
+            Shape::Dots if weights_bytes < cache / 2 => 48,
+            _ if supply == Supply::Chunks && row_bytes == 256 => MAX_PIXELS,
             _ if weights_bytes <= cache / 2 && problem.taps() == 1 && supply != Supply::Chunks => {
-                (knob("MS", 32 << 10) / (src_bytes + problem.columns * problem.dst.stored.size())).clamp(120, 480) / 30 * 30
+                ((32 << 10) / (src_bytes + problem.columns * problem.dst.stored.size())).clamp(120, 480) / 30 * 30
             }
-            _ => (knob("MA", cache / 2) / src_bytes.min(chunk * family.lane().size())).max(192),
+            _ => (cache / 2 / src_bytes.min(chunk * family.lane().size())).max(192),
         }
         .min(MAX_PIXELS);
         // Threads share the larger of `src` and the weights, so that only the smaller is read twice.
-        let wanted = if threads == 1 || entries >= 4 * threads { 1 } else if work / threads < knob("FT", 16) * PARALLEL_WORK { threads } else { 4 * threads };
+        let wanted = if threads == 1 || entries >= 4 * threads { 1 } else if work / threads < 16 * PARALLEL_WORK { threads } else { 4 * threads };
         let by_pixels = panels < wanted || pixels * src_bytes > weights_bytes;
         let (size, counts) = loop {
             let (size, counts) = boxes(
@@ -139,10 +128,10 @@ Shape::Outer if row_bytes < 256 => knob("KN", 384),
             entries * counts.iter().product::<usize>(),
         );
         let most_panels = match family.shape {
-_ if supply == Supply::Swept => knob("SP", 16 << 10) / row_bytes,
-            Shape::Outer if streams => (knob("SB", cache / 8) / (held * row_bytes)).max(1),
+_ if supply == Supply::Swept => (16 << 10) / row_bytes,
+            Shape::Outer if streams => (cache / 8 / (held * row_bytes)).max(1),
             Shape::Outer if chunks > 1 => {
-                (knob("SW", 256) / row_bytes).max(if row_bytes < 256 { 8 } else { 1 })
+                (256 / row_bytes).max(if row_bytes < 256 { 8 } else { 1 })
             }
             _ if threads == 1 => (cache / 4 / (held * row_bytes)).max(1),
             _ => TASK_WORK.div_ceil((pixel_work / panels).max(1).saturating_mul(held + 2)),

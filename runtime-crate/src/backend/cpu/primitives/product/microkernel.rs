@@ -6,8 +6,9 @@
 use std::marker::PhantomData;
 
 use super::super::simd::{
-    Element, NativeBf16, Real, Scalar, Stored, Vector, prefetch, prefetch_far,
+    Element, Real, Stored, Vector, prefetch, prefetch_far,
 };
+use super::finish::{finish_bf16, finish_bytes, finish_double, finish_integers, finish_wide, store};
 use super::sliding::Line;
 
 /// Steps of the weights that meet consecutive bytes of `src`.
@@ -85,7 +86,7 @@ pub(super) struct Job<'a> {
 
 pub(super) type Microkernel = unsafe fn(&mut Job<'_>, &[Row]);
 
-type Tile<V, const R: usize, const N: usize> = [[V; N]; R];
+pub(super) type Tile<V, const R: usize, const N: usize> = [[V; N]; R];
 
 /// Runs `$body` for each vector of a tile, with the lanes that it uses.
 macro_rules! each {
@@ -98,6 +99,8 @@ macro_rules! each {
         }
     };
 }
+
+pub(super) use each;
 
 /// How one step multiplies, and what becomes of the sums.
 pub(super) trait Arithmetic {
@@ -153,7 +156,7 @@ arithmetic!(<> Bf16Pairs, super::super::simd::Avx512, |sum, a, b| sum.add_bf16_p
 arithmetic!(<> Bytes, super::super::simd::Avx512, |sum, a, b| sum.add_byte_products(a, b), finish_integers::<_, R, N>);
 
 #[inline(always)]
-unsafe fn vector<V: Real>(from: *const u8, index: usize, count: usize) -> V {
+pub(super) unsafe fn vector<V: Real>(from: *const u8, index: usize, count: usize) -> V {
     // SAFETY: the module's contract.
     unsafe { V::load(from.add(index * size_of::<V>()).cast(), count) }
 }
@@ -226,7 +229,7 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
                     for (j, column) in columns.iter_mut().enumerate() {
                         *column = vector(weights, j, A::V::LANES);
                         if (j * size_of::<A::V>()).is_multiple_of(64) {
-                            prefetch(weights.wrapping_add(job.lookahead + j * size_of::<A::V>()));
+                            prefetch(weights.wrapping_add(job.lookahead).wrapping_add(j * size_of::<A::V>()));
                         }
                     }
                     if N * size_of::<A::V>() > 128 {
@@ -374,191 +377,3 @@ pub(super) unsafe fn channelwise<V: Vector, const R: usize, const N: usize>(
     }
 }
 
-#[inline(always)]
-unsafe fn store<V: Real, const R: usize, const N: usize>(
-    sums: Tile<V, R, N>,
-    job: &Job<'_>,
-    rows: &[Row; R],
-    lanes: usize,
-) {
-    // SAFETY: the module's contract.
-    each!(V, lanes, |r, j, count| unsafe {
-        sums[r][j].store(job.dst.add(rows[r].dst + j * size_of::<V>()).cast(), count)
-    });
-}
-
-/// What vector `index` of the sums is multiplied by, and what is added then.
-#[inline(always)]
-pub(super) unsafe fn scale_and_shift<V: Real>(job: &Job<'_>, index: usize, count: usize) -> [V; 2] {
-    let mut shift = V::splat(Scalar::from_f64(job.finish.shift));
-    let mut scale = V::splat(Scalar::from_f64(job.finish.scale));
-    // SAFETY: the module's contract.
-    unsafe {
-        if !job.scales.is_null() {
-            scale = vector(job.scales, index, count);
-        }
-        if !job.bias.is_null() {
-            shift = vector::<V>(job.bias, index, count)
-                .mul_add(V::splat(Scalar::from_f64(job.finish.bias_factor)), shift);
-        }
-    }
-    [scale, shift]
-}
-
-#[inline(always)]
-unsafe fn scale<V: Real, const R: usize, const N: usize>(
-    sums: &mut Tile<V, R, N>,
-    job: &Job<'_>,
-    lanes: usize,
-) {
-    for j in 0..N {
-        let count = if j + 1 == N { lanes } else { V::LANES };
-        // SAFETY: the module's contract.
-        let [scale, shift] = unsafe { scale_and_shift::<V>(job, j, count) };
-        for row in sums.iter_mut() {
-            row[j] = row[j].mul_add(scale, shift);
-        }
-    }
-}
-
-/// Adds the addend, whose elements are `T`.
-#[inline(always)]
-unsafe fn add<V: Vector, T: Element, const R: usize, const N: usize>(
-    sums: &mut Tile<V, R, N>,
-    job: &Job<'_>,
-    rows: &[Row; R],
-    lanes: usize,
-) {
-    let factor = V::splat(job.finish.addend_factor as f32);
-    each!(V, lanes, |r, j, count| {
-        // SAFETY: the module's contract.
-        let addend: V =
-            unsafe { T::load(job.addend.add(rows[r].dst + j * V::LANES * T::SIZE), count) };
-        sums[r][j] = addend.mul_add(factor, sums[r][j])
-    });
-}
-
-/// NaN stays.
-#[inline(always)]
-fn clamp<V: Vector, const R: usize, const N: usize>(sums: &mut Tile<V, R, N>, finish: &Finish) {
-    if let Some(low) = finish.low {
-        each!(V, 0, |r, j, _count| sums[r][j] =
-            V::splat(low).max(sums[r][j]));
-    }
-    if let Some(high) = finish.high {
-        each!(V, 0, |r, j, _count| sums[r][j] =
-            V::splat(high).min(sums[r][j]));
-    }
-}
-
-#[inline(always)]
-unsafe fn finish_double<V: Real<Scalar = f64>, const R: usize, const N: usize>(
-    mut sums: Tile<V, R, N>,
-    job: &Job<'_>,
-    rows: &[Row; R],
-    lanes: usize,
-) {
-    // SAFETY: the module's contract.
-    unsafe {
-        scale(&mut sums, job, lanes);
-        if !job.addend.is_null() {
-            let factor = V::splat(job.finish.addend_factor);
-            each!(V, lanes, |r, j, count| sums[r][j] =
-                vector::<V>(job.addend.add(rows[r].dst), j, count)
-                    .mul_add(factor, sums[r][j]));
-        }
-        store(sums, job, rows, lanes);
-    }
-}
-
-/// Into f32.
-#[inline(always)]
-unsafe fn finish_wide<V: Vector, const R: usize, const N: usize>(
-    mut sums: Tile<V, R, N>,
-    job: &Job<'_>,
-    rows: &[Row; R],
-    lanes: usize,
-) {
-    // SAFETY: the module's contract.
-    unsafe {
-        if !job.finish.raw {
-            scale(&mut sums, job, lanes);
-            if !job.addend.is_null() {
-                add::<V, f32, R, N>(&mut sums, job, rows, lanes);
-            }
-            clamp(&mut sums, &job.finish);
-        }
-        store(sums, job, rows, lanes);
-    }
-}
-
-/// Into f32, or into bf16 where there is an instruction for that.
-#[inline(always)]
-unsafe fn finish_bf16<V: Vector, const R: usize, const N: usize>(
-    mut sums: Tile<V, R, N>,
-    job: &Job<'_>,
-    rows: &[Row; R],
-    lanes: usize,
-) {
-    // SAFETY: the module's contract.
-    unsafe {
-        if V::LANES < 16 || job.finish.stored != Stored::Bf16 {
-            return finish_wide(sums, job, rows, lanes);
-        }
-        scale(&mut sums, job, lanes);
-        if !job.addend.is_null() {
-            add::<V, NativeBf16, R, N>(&mut sums, job, rows, lanes);
-        }
-        clamp(&mut sums, &job.finish);
-        each!(V, lanes, |r, j, count| sums[r][j].store_native_bf16(
-            job.dst.add(rows[r].dst + j * V::LANES * 2),
-            count
-        ));
-    }
-}
-
-/// Into u8 or s8, whose range the clamp holds. The low byte of a converted NaN is zero.
-#[inline(always)]
-unsafe fn finish_bytes<V: Vector, const R: usize, const N: usize>(
-    mut sums: Tile<V, R, N>,
-    job: &Job<'_>,
-    rows: &[Row; R],
-    lanes: usize,
-) {
-    // SAFETY: the module's contract.
-    unsafe {
-        scale(&mut sums, job, lanes);
-        match job.finish.stored {
-            _ if job.addend.is_null() => {}
-            Stored::U8 => add::<V, u8, R, N>(&mut sums, job, rows, lanes),
-            _ => add::<V, i8, R, N>(&mut sums, job, rows, lanes),
-        }
-        clamp(&mut sums, &job.finish);
-        each!(V, lanes, |r, j, count| sums[r][j]
-            .to_int()
-            .store_narrow::<1>(
-                job.dst.add(rows[r].dst + j * V::LANES),
-                count
-            ));
-    }
-}
-
-/// From s32 into f32, u8 or s8.
-#[inline(always)]
-unsafe fn finish_integers<V: Vector, const R: usize, const N: usize>(
-    mut sums: Tile<V, R, N>,
-    job: &Job<'_>,
-    rows: &[Row; R],
-    lanes: usize,
-) {
-    if !job.finish.raw {
-        each!(V, 0, |r, j, _count| sums[r][j] = sums[r][j].int_to_float());
-    }
-    // SAFETY: the module's contract.
-    unsafe {
-        match job.finish.stored {
-            Stored::U8 | Stored::S8 => finish_bytes(sums, job, rows, lanes),
-            _ => finish_wide(sums, job, rows, lanes),
-        }
-    }
-}

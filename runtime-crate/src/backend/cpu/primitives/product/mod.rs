@@ -5,14 +5,17 @@
 //! weights and over `src` where it lies, or over a copy of the few rows that it needs.
 
 pub mod blas;
-pub(super) mod blocking;
+mod blocking;
 mod classes;
 mod epilogue;
 mod family;
+mod finish;
 mod microkernel;
 mod packing;
 mod problem;
+mod room;
 mod sliding;
+mod staging;
 mod sweep;
 mod task;
 #[cfg(feature = "ukernel")]
@@ -26,7 +29,8 @@ use epilogue::Epilogue;
 use family::{Family, Shape};
 use microkernel::Microkernel;
 use problem::{AXES, Fold, Problem, plain_axis};
-use task::Room;
+use room::Room;
+use staging::Staging;
 
 use super::isa::second_level_cache;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic, threads};
@@ -99,16 +103,6 @@ struct Product {
     blocking: Blocking,
     epilogue: Epilogue,
     room: Room,
-}
-
-/// A task's copy of its inputs, with dense channels of the microkernel's type.
-#[derive(Clone, Copy)]
-struct Staging {
-    size: [usize; AXES],
-    /// With zeros up to a whole step.
-    channels: usize,
-    /// Added to each element.
-    shift: i32,
 }
 
 impl Product {
@@ -189,7 +183,7 @@ impl Product {
         });
         let joins_taps = (family.shape == Shape::Outer).then_some(family.lane().size());
         let (mut axes, mut run_steps) = (problem.axes, tap_steps);
-        let sliding = sliding::choose(&problem, family.src, &epilogue).filter(|_| blocking.counts[3] == 1 && blocking::knob("SL", 1) == 1);
+        let sliding = sliding::choose(&problem, family.src, &epilogue).filter(|_| blocking.counts[3] == 1 );
         if sliding.is_some() {
             (run_steps, axes[3]) = (axes[3].kernel, plain_axis(1));
         }
@@ -238,13 +232,13 @@ fn supply(problem: &Problem, family: &Family, constant: bool) -> Supply {
         Shape::Outer if problem.taps() == 1 && !family.sums_integers() => {
             // Packing pays when many tiles use the copy, unless the original is as good.
             let (cache, pixels) = (second_level_cache(), problem.pixels());
-            let brief = pixels <= blocking::knob("IP", 4) * family.height()
-                || weights_bytes <= blocking::knob("IB", 64 << 10)
+            let brief = pixels <= 4 * family.height()
+                || weights_bytes <= cache / 4
                 || problem.weights_input <= family.width();
             // With one shared copy, a block of a large `src` stays in cache while all panels pass.
             let [src_bytes, packed_bytes] = [pixels, problem.columns.saturating_mul(problem.entries())]
                 .map(|lines| lines.saturating_mul(problem.inputs * family.lane().size()));
-            let large = src_bytes >= blocking::knob("SH", 3 * cache / 2) && problem.columns >= 4 * family.width();
+            let large = src_bytes >= 3 * cache / 2 && problem.columns >= 4 * family.width();
             if same_type && problem.weights.channel == 1 && brief {
                 Supply::InPlace
             } else if large && pixels >= 512 && packed_bytes <= 16 * cache {

@@ -4,7 +4,8 @@
 use super::super::isa::Isa;
 use super::super::simd::{Element, NativeBf16, Stored, Vector, multiversion};
 use super::epilogue::Epilogue;
-use super::microkernel::{Job, Microkernel, Row, scale_and_shift};
+use super::finish::scale_and_shift;
+use super::microkernel::{Job, Microkernel, Row};
 use super::problem::{Fold, Problem};
 
 /// The outputs of a tile.

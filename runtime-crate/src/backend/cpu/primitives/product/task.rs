@@ -3,10 +3,10 @@
 use std::ptr::{null, null_mut};
 use std::slice;
 
-use super::super::blocks::{Axis, Conversion};
+
 use super::super::kernel::{Address, Execution};
 use super::super::matrix::Matrix;
-use super::blocking::{Supply, knob};
+use super::blocking::Supply;
 use super::classes::lowest_input;
 use super::epilogue::Place;
 use super::family::Shape;
@@ -14,107 +14,17 @@ use super::microkernel::{Channelwise, Job, Row};
 use super::problem::{AXES, Fold, Problem, dot, unravel};
 use super::sliding::Line;
 use super::sweep::sweep;
-use super::{Product, Staging};
+use super::Product;
+use super::room::{Current, Group};
 use crate::backend::cpu::Executor;
 use crate::op::{Arg, PoolingKind};
-use crate::{Error, Result};
+
+
+/// How far ahead dense weights are fetched, in bytes.
+const LOOKAHEAD: usize = 1024;
 
 /// The weights of an average.
 static ONES: [f32; 64] = [1.0; 64];
-
-/// Offsets in the workspace, which starts with a part for each worker.
-#[derive(Default)]
-pub(super) struct Room {
-    groups: usize,
-    rows: usize,
-    staged: usize,
-    chunk: usize,
-    partials: usize,
-    worker_bytes: usize,
-    bias: usize,
-    packed: usize,
-    pub bytes: usize,
-    lookahead: usize,
-    far: usize,  ahead: usize, far_dst: usize,
-}
-
-/// The start of a worker's part: what its copy of `src` and its rows are of.
-#[derive(Default)]
-struct Current {
-    staged: Option<usize>,
-    /// The first pixel and the size of a box.
-    listed: [[usize; AXES]; 2],
-    groups: usize,
-    rows: usize,
-}
-
-/// The pixels of one class in a box.
-#[derive(Clone, Copy)]
-struct Group {
-    class: usize,
-    rows: usize,
-}
-
-impl Product {
-    /// Whether the sums of all panels of a strip are in the workspace at once.
-    fn holds_strips(&self) -> bool {
-        self.blocking.chunk < self.steps || self.supply == Supply::Swept
-    }
-}
-
-impl Room {
-    pub fn new(product: &Product, staged_bytes: usize) -> Result<Self> {
-        let Product {
-            blocking,
-            family,
-            epilogue,
-            supply,
-            ..
-        } = product;
-        let (pixels, row_bytes) = (blocking.pixels(), family.width() * family.lane().size());
-        let mut end = size_of::<Current>().next_multiple_of(64);
-        let take = |end: &mut usize, bytes: usize| {
-            std::mem::replace(end, end.saturating_add(bytes).saturating_add(63) & !63)
-        };
-        let packs = *supply == Supply::Chunks
-            || (*supply == Supply::InPlace && family.shape == Shape::Outer);
-        let panels_held = if product.holds_strips() { blocking.strip } else {
-            usize::from(!epilogue.fused)
-        };
-        let mut room = Self {
-            groups: take(
-                &mut end,
-                pixels.min(product.classes.classes.len()) * size_of::<Group>(),
-            ),
-            rows: take(&mut end, pixels * size_of::<Row>()),
-            staged: take(&mut end, staged_bytes),
-            chunk: take(&mut end, usize::from(packs) * blocking.chunk * row_bytes),
-            partials: take(&mut end, panels_held * pixels * row_bytes),
-            worker_bytes: end,
-            lookahead: knob("LA", 1024),
-            far: knob("FAR", 1),  ahead: knob("AH", 4), far_dst: knob("PD", 1),
-            ..Self::default()
-        };
-        end = end.saturating_mul(blocking.workers);
-        room.bias = take(
-            &mut end,
-            epilogue.bias_bytes(&product.problem, family.lane()),
-        );
-        room.packed = take(
-            &mut end,
-            if *supply == Supply::Shared {
-                product.packed_bytes()
-            } else {
-                0
-            },
-        );
-        room.bytes = end;
-        match isize::try_from(end) {
-            Ok(_) => Ok(room),
-            Err(_) => Err(Error::out_of_memory("the size of the workspace overflows")),
-        }
-    }
-}
 
 /// What the tasks of one execution share.
 struct Tasks<'a> {
@@ -235,7 +145,7 @@ impl Tasks<'_> {
         unsafe {
             let current = &mut *part.0.cast::<Current>();
             if let Some(staging) = &product.staging && current.staged.replace(index) != Some(index) {
-                self.stage(staging, cell.batch, self.origin(first), part.at(room.staged));
+                product.stage(staging, self.src, cell.batch, self.origin(first), part.at(room.staged));
             }
             // Without a window, boxes of one size have the same rows, counted from their corner.
             let (corner, listed) = match self.is_matrix {
@@ -290,11 +200,8 @@ impl Tasks<'_> {
                         0
                     });
                     (job.lanes, job.line.columns) = (family.lanes + columns - padded, columns);
-                    if epilogue.fused && !job.suspends && room.far_dst == 1 {
-                        job.dst_lines = (columns * problem.dst.stored.size()).div_ceil(64);
-                    } else {
-                        job.dst_lines = 0;
-                    }
+                    let stores = usize::from(epilogue.fused && !job.suspends);
+                    job.dst_lines = stores * (columns * problem.dst.stored.size()).div_ceil(64);
                     job.partials =
                         part.at(room.partials + held * blocking.pixels() * width * lane_bytes);
                     job.dst = if epilogue.fused {
@@ -309,6 +216,12 @@ impl Tasks<'_> {
                         .as_ref()
                         .map_or(null(), |scales| scales.as_ptr().add(channel * lane_bytes));
                     self.supply(&mut job, part, entry, panel, groups[0].rows);
+                    if blocking.streams && panel + 1 == panels.end {
+                        // The first panel of the next chunk follows.
+                        let next = product.unpacked(self.weights.0, entry, panels.start).at(job.steps[1], 0);
+                        let distance = next.start.addr().wrapping_sub(job.weights.addr());
+                        job.lookahead = if columns == padded { distance } else { 0 };
+                    }
 
                     let mut rest = rows;
                     for group in groups {
@@ -406,7 +319,7 @@ impl Tasks<'_> {
         );
         (job.weights_step, job.lookahead) = (
             lane_bytes * if dots { end } else { padded },
-            product.room.lookahead,
+            LOOKAHEAD,
         );
         match product.supply {
             Supply::Ones | Supply::Swept => job.weights_step = 0,
@@ -415,7 +328,7 @@ impl Tasks<'_> {
                     .weights
                     .at(product.panel_offset(entry, panel) + first * job.weights_step);
                 let tiles = rows / product.family.height();
-                if tiles >= 3 && product.room.far == 1 {
+                if tiles >= 3  {
                     job.upcoming = job.weights.wrapping_add((end - first) * job.weights_step);
                     job.upcoming_step = (job.weights_step / tiles).min(64);
                 }
@@ -429,9 +342,9 @@ impl Tasks<'_> {
                 job.lookahead = match dots {
                     // While the weights stream in from afar, the next panel follows soon.
 false if product.blocking.streams => padded * lane_bytes,
-false => product.room.ahead * job.weights_step,
+false => 4 * job.weights_step,
                     true if job.weights_step <= 2048 => 2 * padded * job.weights_step,
-                    true => product.room.lookahead,
+                    true => LOOKAHEAD,
                 };
             }
             Supply::InPlace | Supply::Chunks => {
@@ -532,53 +445,6 @@ false => product.room.ahead * job.weights_step,
             (current.groups, current.rows) = (current.groups + 1, current.rows + rows);
 }
 }
-
-    unsafe fn stage(
-        &self,
-        staging: &Staging,
-        batch: [usize; AXES],
-        origin: [usize; AXES],
-        to: *mut u8,
-    ) {
-        let Product {
-            problem,
-            family,
-            src_strides,
-            ..
-        } = self.product;
-        let axes: [Axis<2>; AXES + 1] = std::array::from_fn(|axis| match problem.axes.get(axis) {
-            Some(whole) => Axis {
-                size: staging.size[axis].min(whole.input - origin[axis]),
-                strides: [
-                    src_strides[axis] / family.src.size(),
-                    problem.src.pixel[axis],
-                ],
-            },
-            None => Axis {
-                size: problem.inputs,
-                strides: [1, problem.src.channel],
-            },
-        });
-        if axes.iter().any(|axis| axis.size == 0) {
-            return;
-        }
-        let conversion = Conversion {
-            to: family.src,
-            from: problem.src.stored,
-            shift: staging.shift as f32,
-        };
-        // SAFETY: the module's contract.
-        unsafe {
-            if staging.channels > problem.inputs {
-                to.write_bytes(0, staging.size[0] * src_strides[0]);
-            }
-            conversion.run(
-                &axes,
-                Address(to),
-                Address(self.src.at(problem.src.offset(batch, origin, 0))),
-            );
-        }
-    }
 
     /// Takes a panel's sums through the epilogue, line by line.
     unsafe fn complete(&self, cell: &Cell, partials: *mut u8, column: usize, columns: usize) {
