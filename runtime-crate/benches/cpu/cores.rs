@@ -28,6 +28,9 @@ pub fn pin_threads(cores: &[usize]) {
     for entry in std::fs::read_dir("/proc/self/task").unwrap().flatten() {
         let thread: u32 = entry.file_name().to_string_lossy().parse().unwrap();
         let core = (thread != std::process::id()).then(|| others.next());
-        confine(thread as libc::pid_t, &[*core.flatten().unwrap_or(&cores[0])]);
+        confine(
+            thread as libc::pid_t,
+            &[*core.flatten().unwrap_or(&cores[0])],
+        );
     }
 }

@@ -4,10 +4,10 @@
 //! threads spin. They take turns at short bursts; a library's time is that of its best run.
 
 mod cases;
-mod cores;
 #[allow(dead_code, reason = "only sgemm is timed")]
 #[path = "../../cblas/src/lib.rs"]
 mod cblas;
+mod cores;
 #[path = "../../tests/peers/mod.rs"]
 mod peers;
 #[path = "../../tests/support/mod.rs"]
@@ -44,7 +44,11 @@ const TABLES: [Table; 6] = [
         cases::sgemm,
         &[("oneDNN", true), ("OpenBLAS", true), ("MKL", false)],
     ),
-    Table("sgemm-wider", cases::sgemm_wider, &[("oneDNN", true), ("OpenBLAS", true)]),
+    Table(
+        "sgemm-wider",
+        cases::sgemm_wider,
+        &[("oneDNN", true), ("OpenBLAS", true)],
+    ),
     Table("spmv", cases::spmv, &[("MKL", true)]),
 ];
 
@@ -97,7 +101,8 @@ struct Worker(Child, BufReader<ChildStdout>);
 impl Worker {
     fn start(table: &str, library: &str, threads: usize) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--worker", table, library])
+        command
+            .args(["--worker", table, library])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         command.envs(

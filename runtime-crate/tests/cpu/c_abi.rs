@@ -1,6 +1,9 @@
 //! Every primitive and type through the C ABI: described by its own function, then executed.
 
-#![allow(clippy::missing_transmute_annotations, reason = "`c!` takes the types from its arguments")]
+#![allow(
+    clippy::missing_transmute_annotations,
+    reason = "`c!` takes the types from its arguments"
+)]
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_void};
@@ -53,7 +56,18 @@ struct Operand(i32, *const u8);
 
 fn role(arg: Arg) -> i32 {
     use Arg::*;
-    let plain = [Dst, Weights, Bias, Scale, Shift, Mean, Variance, RowOffsets, ColumnIndices, Values];
+    let plain = [
+        Dst,
+        Weights,
+        Bias,
+        Scale,
+        Shift,
+        Mean,
+        Variance,
+        RowOffsets,
+        ColumnIndices,
+        Values,
+    ];
     match arg {
         Src(i) => 1024 + i as i32,
         PostOp(i) => 512 + i as i32,
@@ -65,14 +79,31 @@ fn attributes(from: &Attributes, tensor: &dyn Fn(&TensorDesc) -> Handle) -> Hand
     let to = create!(prim_attributes_create());
     for post_op in &from.post_ops {
         match post_op {
-            PostOp::Eltwise(it) => c!(prim_attributes_append_eltwise(to, it.kind as i32, it.alpha, it.beta)),
+            PostOp::Eltwise(it) => c!(prim_attributes_append_eltwise(
+                to,
+                it.kind as i32,
+                it.alpha,
+                it.beta
+            )),
             PostOp::Sum(factor) => c!(prim_attributes_append_sum(to, *factor)),
-            PostOp::Binary(kind, y) => c!(prim_attributes_append_binary(to, *kind as i32, tensor(y))),
+            PostOp::Binary(kind, y) => {
+                c!(prim_attributes_append_binary(to, *kind as i32, tensor(y)))
+            }
             _ => unreachable!(),
         }
     }
-    for (arg, it) in [(Arg::SRC, &from.src), (Arg::Weights, &from.weights), (Arg::Dst, &from.dst)] {
-        c!(prim_attributes_set_quantization(to, role(arg), it.scales.len(), it.scales.as_ptr(), it.zero_point));
+    for (arg, it) in [
+        (Arg::SRC, &from.src),
+        (Arg::Weights, &from.weights),
+        (Arg::Dst, &from.dst),
+    ] {
+        c!(prim_attributes_set_quantization(
+            to,
+            role(arg),
+            it.scales.len(),
+            it.scales.as_ptr(),
+            it.zero_point
+        ));
     }
     to
 }
@@ -81,33 +112,59 @@ fn describe(op: &Op) -> Handle {
     let made = RefCell::new(Vec::new());
     let tensor = |it: &TensorDesc| {
         let (dims, strides) = (it.dims().as_ptr(), it.strides().as_ptr());
-        let handle = create!(prim_tensor_create(it.data_type() as i32, it.rank(), dims, strides));
+        let handle = create!(prim_tensor_create(
+            it.data_type() as i32,
+            it.rank(),
+            dims,
+            strides
+        ));
         made.borrow_mut().push(handle);
         handle
     };
-    let [src, src1, weights, bias, dst] = [Arg::SRC, Arg::Src(1), Arg::Weights, Arg::Bias, Arg::Dst].map(|arg| {
-        let found = op.operands().into_iter().find(|it| it.0 == arg);
-        found.map_or(null_mut(), |it| tensor(&it.1))
-    });
-    let extras = op.attributes().map_or(null_mut(), |it| attributes(it, &tensor));
-    let window = |it: &Window| [&it.strides, &it.dilations, &it.pad_before, &it.pad_after].map(Vec::as_ptr);
+    let [src, src1, weights, bias, dst] =
+        [Arg::SRC, Arg::Src(1), Arg::Weights, Arg::Bias, Arg::Dst].map(|arg| {
+            let found = op.operands().into_iter().find(|it| it.0 == arg);
+            found.map_or(null_mut(), |it| tensor(&it.1))
+        });
+    let extras = op
+        .attributes()
+        .map_or(null_mut(), |it| attributes(it, &tensor));
+    let window =
+        |it: &Window| [&it.strides, &it.dilations, &it.pad_before, &it.pad_after].map(Vec::as_ptr);
     let handle = match op {
         Op::Matmul(_) => create!(prim_op_matmul(src, weights, bias, dst, extras)),
         Op::Convolution(op) => match (op.transposed, window(&op.window)) {
-            (false, [s, d, p, q]) => create!(prim_op_convolution(src, weights, bias, dst, s, d, p, q, extras)),
-            (true, [s, d, p, q]) => create!(prim_op_deconvolution(src, weights, bias, dst, s, d, p, q, extras)),
+            (false, [s, d, p, q]) => create!(prim_op_convolution(
+                src, weights, bias, dst, s, d, p, q, extras
+            )),
+            (true, [s, d, p, q]) => create!(prim_op_deconvolution(
+                src, weights, bias, dst, s, d, p, q, extras
+            )),
         },
-        Op::Eltwise(Eltwise { activation: it, .. }) => create!(prim_op_eltwise(it.kind as i32, it.alpha, it.beta, src, dst)),
+        Op::Eltwise(Eltwise { activation: it, .. }) => {
+            create!(prim_op_eltwise(it.kind as i32, it.alpha, it.beta, src, dst))
+        }
         Op::Binary(op) => create!(prim_op_binary(op.kind as i32, src, src1, dst)),
         Op::Softmax(op) if op.log => create!(prim_op_log_softmax(src, dst, op.axis)),
         Op::Softmax(op) => create!(prim_op_softmax(src, dst, op.axis)),
         Op::Normalization(op) => {
             let (kind, epsilon, groups) = (op.kind as i32, op.epsilon, op.groups);
-            create!(prim_op_normalization(kind, src, dst, epsilon, groups, op.scale, op.shift))
+            create!(prim_op_normalization(
+                kind, src, dst, epsilon, groups, op.scale, op.shift
+            ))
         }
         Op::Pooling(op) => {
             let ([s, d, p, q], kernel) = (window(&op.window), op.kernel.as_ptr());
-            create!(prim_op_pooling(op.kind as i32, src, dst, kernel, s, d, p, q))
+            create!(prim_op_pooling(
+                op.kind as i32,
+                src,
+                dst,
+                kernel,
+                s,
+                d,
+                p,
+                q
+            ))
         }
         Op::Reduction(op) => create!(prim_op_reduction(op.kind as i32, src, dst)),
         Op::Resampling(op) => create!(prim_op_resampling(op.kind as i32, src, dst)),
@@ -116,7 +173,9 @@ fn describe(op: &Op) -> Handle {
             let [a, b] = sides.map(|it| (it.scales.len(), it.scales.as_ptr(), it.zero_point));
             match op.axis == 0 && sides.iter().all(|it| it.is_identity()) {
                 true => create!(prim_op_reorder(src, dst)),
-                false => create!(prim_op_quantize(src, dst, op.axis, a.0, a.1, a.2, b.0, b.1, b.2)),
+                false => create!(prim_op_quantize(
+                    src, dst, op.axis, a.0, a.1, a.2, b.0, b.1, b.2
+                )),
             }
         }
         Op::Concat(op) => {
@@ -126,39 +185,60 @@ fn describe(op: &Op) -> Handle {
         Op::SparseMatmul(op) => {
             let (index, turned) = (op.matrix.index_type() as i32, op.transposed);
             let [m, n, count] = [op.matrix.rows(), op.matrix.columns(), op.matrix.nonzeros()];
-            create!(prim_op_sparse_matmul(index, m, n, count, turned, op.alpha, src, op.beta, dst))
+            create!(prim_op_sparse_matmul(
+                index, m, n, count, turned, op.alpha, src, op.beta, dst
+            ))
         }
         _ => unreachable!(),
     };
     c!(prim_attributes_release(extras) -> ());
-    made.take().into_iter().for_each(|it| c!(prim_tensor_release(it) -> ()));
+    made.take()
+        .into_iter()
+        .for_each(|it| c!(prim_tensor_release(it) -> ()));
     handle
 }
 
 #[test]
 fn every_primitive_agrees_with_the_reference() {
-    let queue = create!(prim_queue_create(create!(prim_device_select(SELECT_CPU)), 0_u32));
+    let queue = create!(prim_queue_create(
+        create!(prim_device_select(SELECT_CPU)),
+        0_u32
+    ));
     for problem in problems::all(seed() + 1, count() / 2) {
         let case = Case::new(&problem, Fill::Ordinary);
         let (op, mut text) = (describe(&case.op), null::<c_char>());
         c!(prim_op_problem(op, &raw mut text));
         // SAFETY: it is a C string.
-        assert_eq!(unsafe { CStr::from_ptr(text) }.to_string_lossy(), case.op.to_string());
+        assert_eq!(
+            unsafe { CStr::from_ptr(text) }.to_string_lossy(),
+            case.op.to_string()
+        );
 
-        let (mut dst, mut constants, mut operands) = (case.bytes(Arg::Dst).to_vec(), vec![], vec![]);
+        let (mut dst, mut constants, mut operands) =
+            (case.bytes(Arg::Dst).to_vec(), vec![], vec![]);
         for (arg, bytes) in &case.operands {
             let operand = Operand(role(*arg), bytes.as_ptr());
             match arg {
                 Arg::Dst => operands.push(Operand(operand.0, dst.as_mut_ptr())),
-                Arg::Weights | Arg::Values | Arg::RowOffsets | Arg::ColumnIndices => constants.push(operand),
+                Arg::Weights | Arg::Values | Arg::RowOffsets | Arg::ColumnIndices => {
+                    constants.push(operand)
+                }
                 _ => operands.push(operand),
             }
         }
-        let primitive = create!(prim_primitive_create(queue, op, constants.len(), constants.as_ptr()));
+        let primitive = create!(prim_primitive_create(
+            queue,
+            op,
+            constants.len(),
+            constants.as_ptr()
+        ));
         let (count, operands, none) = (operands.len(), operands.as_ptr(), null::<Handle>());
-        c!(prim_primitive_execute(queue, primitive, count, operands, 0_usize, none, none));
+        c!(prim_primitive_execute(
+            queue, primitive, count, operands, 0_usize, none, none
+        ));
         c!(prim_queue_wait(queue));
-        case.verify(&dst).unwrap_or_else(|fault| panic!("{fault}\n{problem}"));
+        case.verify(&dst)
+            .unwrap_or_else(|fault| panic!("{fault}\n{problem}"));
         c!(prim_primitive_release(primitive) -> ());
         c!(prim_op_release(op) -> ());
     }

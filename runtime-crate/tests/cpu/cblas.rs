@@ -16,11 +16,20 @@ const NO_TRANS: i32 = 111;
 fn gemm_agrees_with_the_reference() {
     let r = &mut Random::new(seed());
     for _ in 0..count() / 2 {
-        let most = r.pick(&[[200, 200, 1300], [1, 1100, 600], [900, 1, 600], [14, 900, 700], [1500, 30, 80]]);
+        let most = r.pick(&[
+            [200, 200, 1300],
+            [1, 1100, 600],
+            [900, 1, 600],
+            [14, 900, 700],
+            [1500, 30, 80],
+        ]);
         let [m, n, k] = most.map(|most| r.between(most / 4 + 1, most));
         let (data_type, turned) = (r.pick(&["f32", "f32", "f64"]), [r.one_in(2), r.one_in(2)]);
         let [a, b] = turned.map(|turned| if turned { ":ba" } else { "" });
-        let (alpha, (beta, post)) = (r.pick(&[1_f32, -2.0]), r.pick(&[(0_f32, ""), (0.5, "post=sum:0.5")]));
+        let (alpha, (beta, post)) = (
+            r.pick(&[1_f32, -2.0]),
+            r.pick(&[(0_f32, ""), (0.5, "post=sum:0.5")]),
+        );
         let problem = format!(
             "matmul src={data_type}:{m}x{k}{a} weights={data_type}:{k}x{n}{b} dst={data_type}:{m}x{n} \
              src_scales={alpha} {post}"
@@ -37,14 +46,32 @@ fn gemm_agrees_with_the_reference() {
             macro_rules! call {
                 ($name:ident) => {
                     // SAFETY: the matrices have these sizes.
-                    unsafe { routines::$name(ROW_MAJOR, ta, tb, m, n, k, alpha.into(), a.cast(), lda, b.cast(), ldb, beta.into(), c.cast(), n) }
+                    unsafe {
+                        routines::$name(
+                            ROW_MAJOR,
+                            ta,
+                            tb,
+                            m,
+                            n,
+                            k,
+                            alpha.into(),
+                            a.cast(),
+                            lda,
+                            b.cast(),
+                            ldb,
+                            beta.into(),
+                            c.cast(),
+                            n,
+                        )
+                    }
                 };
             }
             match data_type {
                 "f32" => call!(cblas_sgemm),
                 _ => call!(cblas_dgemm),
             }
-            case.verify_sample(&dst, 100).unwrap_or_else(|fault| panic!("{fault}\n{problem}"));
+            case.verify_sample(&dst, 100)
+                .unwrap_or_else(|fault| panic!("{fault}\n{problem}"));
         }
     }
 }

@@ -6,13 +6,47 @@ use crate::support::{self, Random, problems};
 use crate::{count, queue, seed};
 
 const NUMBERS: &[&str] = &[
-    "0", "0", "1", "1", "2", "3", "17", "65537", "16777216", "2147483648", "4294967296",
-    "9223372036854775807", "18446744073709551615", "18446744073709551616", "-1", "1e99", "nan",
-    "inf", "",
+    "0",
+    "0",
+    "1",
+    "1",
+    "2",
+    "3",
+    "17",
+    "65537",
+    "16777216",
+    "2147483648",
+    "4294967296",
+    "9223372036854775807",
+    "18446744073709551615",
+    "18446744073709551616",
+    "-1",
+    "1e99",
+    "nan",
+    "inf",
+    "",
 ];
 const PIECES: &[&str] = &[
-    ":", "x", "=", " ", ",", ".", "\r\n", "\0", "é", "\u{feff}", ":ba", ":acdb", "@0x0", "@1x0x0x1",
-    "x1", "f64", "s64", " post=sum", " axis=5", " groups=0",
+    ":",
+    "x",
+    "=",
+    " ",
+    ",",
+    ".",
+    "\r\n",
+    "\0",
+    "é",
+    "\u{feff}",
+    ":ba",
+    ":acdb",
+    "@0x0",
+    "@1x0x0x1",
+    "x1",
+    "f64",
+    "s64",
+    " post=sum",
+    " axis=5",
+    " groups=0",
 ];
 
 fn damage(r: &mut Random, text: &mut String) {
@@ -36,7 +70,10 @@ fn damage(r: &mut Random, text: &mut String) {
             parts.map(replace).collect()
         }
         _ => {
-            let (before, after) = (before.trim_end_matches(is_digit), after.trim_start_matches(is_digit));
+            let (before, after) = (
+                before.trim_end_matches(is_digit),
+                after.trim_start_matches(is_digit),
+            );
             [before, r.pick(NUMBERS), after].concat()
         }
     };
@@ -54,7 +91,8 @@ fn problem_strings() {
                 let op = text.parse::<Op>().ok()?;
                 assert_eq!(op.to_string().parse::<Op>().as_ref().ok(), Some(&op));
                 let small = op.operands().iter().all(|(_, desc)| {
-                    desc.len().max(desc.size_in_bytes()) < 10_000 && desc.dims().iter().all(|&dim| dim < 10_000)
+                    desc.len().max(desc.size_in_bytes()) < 10_000
+                        && desc.dims().iter().all(|&dim| dim < 10_000)
                 });
                 // Test data can hold no values in a matrix without places.
                 let fillable = !matches!(&op, Op::SparseMatmul(op) if op.matrix.rows().min(op.matrix.columns()) == 0);

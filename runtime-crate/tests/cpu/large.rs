@@ -11,15 +11,15 @@ const CHECKED_ELEMENTS: usize = 400;
 const FIXED: &[&str] = &[
     "eltwise kind=gelu_erf src=bf16:301x1003",
     "eltwise kind=relu src=bf16:301x1003",
-"eltwise kind=relu src=s8:301x1003@1010x1",
-"binary kind=mul src=f32:3x67x41x43:acdb src1=f32:1x67x1x1 dst=f32:3x67x41x43",
+    "eltwise kind=relu src=s8:301x1003@1010x1",
+    "binary kind=mul src=f32:3x67x41x43:acdb src1=f32:1x67x1x1 dst=f32:3x67x41x43",
     "matmul src=f32:900x900 weights=f32:900x270 dst=f32:900x270",
-"matmul src=bf16:5x1x131 weights=bf16:5x131x203:acb dst=bf16:5x1x203",
-"convolution src=u8:2x3x99x97:acdb weights=s8:32x3x3x3 dst=f32:2x32x50x49:acdb strides=2x2 pad=1x1",
-"convolution src=bf16:2x3x99x97:acdb weights=bf16:32x3x3x3 dst=f32:2x32x50x49:acdb strides=2x2 pad=1x1",
-"pooling kind=average src=u8:3x1100x7x7:acdb dst=u8:3x1100x1x1:acdb kernel=7x7",
-"softmax src=f32:700x131",
-"softmax src=f32:2x21x61x63 axis=1",
+    "matmul src=bf16:5x1x131 weights=bf16:5x131x203:acb dst=bf16:5x1x203",
+    "convolution src=u8:2x3x99x97:acdb weights=s8:32x3x3x3 dst=f32:2x32x50x49:acdb strides=2x2 pad=1x1",
+    "convolution src=bf16:2x3x99x97:acdb weights=bf16:32x3x3x3 dst=f32:2x32x50x49:acdb strides=2x2 pad=1x1",
+    "pooling kind=average src=u8:3x1100x7x7:acdb dst=u8:3x1100x1x1:acdb kernel=7x7",
+    "softmax src=f32:700x131",
+    "softmax src=f32:2x21x61x63 axis=1",
     "softmax src=bf16:3x50021",
     "log_softmax src=f32:5x21x61x63 axis=1",
     "layer_norm src=f32:203x771 scale=true shift=true",
@@ -60,7 +60,11 @@ fn types(r: &mut Random, channels: usize) -> ([&'static str; 3], String) {
     let mut fields = format!("bias={bias}:{channels} {post}");
     if types[1] == "s8" {
         let zero = r.pick(&[0, 77]);
-        write!(fields, " src_scales=0.01 src_zero={zero} weights_scales=0.003").unwrap();
+        write!(
+            fields,
+            " src_scales=0.01 src_zero={zero} weights_scales=0.003"
+        )
+        .unwrap();
     }
     (types, fields)
 }

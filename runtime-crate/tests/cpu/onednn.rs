@@ -16,7 +16,8 @@ const DECLINES: i32 = 2;
 
 /// Row-major, channels-last, or a transposed matrix. oneDNN misreads some other layouts.
 fn is_usual(desc: &TensorDesc) -> bool {
-    let usual = [TensorDesc::new, TensorDesc::channels_last].map(|make| make(desc.data_type(), desc.dims()));
+    let usual = [TensorDesc::new, TensorDesc::channels_last]
+        .map(|make| make(desc.data_type(), desc.dims()));
     !desc.is_empty() && usual.iter().flatten().any(|it| it == desc)
         || desc.rank() == 2 && !desc.is_empty() && desc.strides() == [1, desc.dims()[0]]
 }
@@ -30,7 +31,12 @@ fn is_comparable(op: &Op) -> bool {
             _ => op.src.strides() == op.dst.strides(),
         },
         // It leaves open which integer NaN becomes.
-        _ => op.dst().data_type().is_float() || !op.attributes().is_some_and(|it| it.post_ops.iter().any(makes_nan)),
+        _ => {
+            op.dst().data_type().is_float()
+                || !op
+                    .attributes()
+                    .is_some_and(|it| it.post_ops.iter().any(makes_nan))
+        }
     };
     defined && op.operands().iter().all(|(_, desc)| is_usual(desc))
 }
@@ -72,9 +78,12 @@ fn the_reference_agrees_with_onednn() {
             .filter(|problem| is_comparable(&problem.parse().unwrap()))
             .map(|problem| in_child(|| compare(dnnl, &Case::new(&problem, Fill::Ordinary))))
             .collect();
-        let [agreed, differed, declined, crashed] = [Some(AGREES), Some(DIFFERS), Some(DECLINES), None]
-            .map(|kind| outcomes.iter().filter(|&&outcome| outcome == kind).count());
-        println!("{name}: {agreed} agree, {differed} differ; oneDNN declines {declined} and crashes on {crashed}");
+        let [agreed, differed, declined, crashed] =
+            [Some(AGREES), Some(DIFFERS), Some(DECLINES), None]
+                .map(|kind| outcomes.iter().filter(|&&outcome| outcome == kind).count());
+        println!(
+            "{name}: {agreed} agree, {differed} differ; oneDNN declines {declined} and crashes on {crashed}"
+        );
         passed &= differed == 0 && 10 * agreed >= count();
     }
     assert!(passed);

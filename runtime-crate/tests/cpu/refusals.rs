@@ -55,18 +55,24 @@ fn bad_operands() {
 #[test]
 fn a_workspace_beyond_any_memory() {
     // A few bytes, repeated by strides of zero, would be packed into petabytes.
-    let problem = "matmul src=u8:2x134217728@0x0 weights=s8:134217728x134217728@0x0 dst=f32:2x134217728";
+    let problem =
+        "matmul src=u8:2x134217728@0x0 weights=s8:134217728x134217728@0x0 dst=f32:2x134217728";
     let error = Primitive::new(&queue(), problem.parse::<Op>().unwrap()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
 }
 
 /// Multiplies a 2 by 3 matrix of the values 1, 2 and 3 with the vector 1, 10, 100.
-fn multiply(state: Option<&mut SparseState>, structure: [&primula::Memory; 2], fields: &str) -> Result<Vec<f32>> {
+fn multiply(
+    state: Option<&mut SparseState>,
+    structure: [&primula::Memory; 2],
+    fields: &str,
+) -> Result<Vec<f32>> {
     let problem = format!("sparse_matmul matrix=f32:s32:2x3x3 src=f32:3 dst=f32:2 {fields}");
     let (queue, Op::SparseMatmul(op)) = (queue(), problem.parse()?) else {
         unreachable!()
     };
-    let [values, src, dst] = [[1_f32, 2.0, 3.0], [1.0, 10.0, 100.0], [0.0; 3]].map(|it| queue.upload(&it).unwrap());
+    let [values, src, dst] =
+        [[1_f32, 2.0, 3.0], [1.0, 10.0, 100.0], [0.0; 3]].map(|it| queue.upload(&it).unwrap());
     let operands = [
         (Arg::RowOffsets, structure[0]),
         (Arg::ColumnIndices, structure[1]),
@@ -90,20 +96,27 @@ fn malformed_csr() {
     ] {
         let structure = [offsets, columns].map(|it| queue().upload(&it).unwrap());
         assert_names(multiply(None, structure.each_ref(), ""), operand);
-        assert_names(multiply(Some(&mut SparseState::new()), structure.each_ref(), ""), operand);
+        assert_names(
+            multiply(Some(&mut SparseState::new()), structure.each_ref(), ""),
+            operand,
+        );
     }
 }
 
 #[test]
 fn a_state_inspects_each_structure_once() {
-    let [offsets, columns, others] = [[0, 2, 3], [0, 2, 1], [1, 0, 2]].map(|it| queue().upload(&it).unwrap());
+    let [offsets, columns, others] =
+        [[0, 2, 3], [0, 2, 1], [1, 0, 2]].map(|it| queue().upload(&it).unwrap());
     let mut state = SparseState::new();
     for (columns, fields, result, inspections) in [
         (&columns, "", [201.0, 30.0], 1),
         (&columns, "alpha=2", [402.0, 60.0], 1),
         (&others, "", [12.0, 300.0], 2),
     ] {
-        assert_eq!(multiply(Some(&mut state), [&offsets, columns], fields).unwrap(), result);
+        assert_eq!(
+            multiply(Some(&mut state), [&offsets, columns], fields).unwrap(),
+            result
+        );
         assert_eq!(state.inspections(), inspections);
     }
 }

@@ -39,7 +39,8 @@ fn executions_allocate_no_workspace() {
         let mut alone = Command::new(std::env::current_exe().unwrap());
         alone.args(["executions_allocate_no_workspace", "--nocapture"]);
         let output = alone.env("PRIMULA_TEST_ALONE", "1").output().unwrap();
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
         return assert!(stdout.contains("1 passed"), "{stderr}");
     }
     let mut with_workspace = 0;

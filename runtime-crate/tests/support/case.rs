@@ -125,7 +125,9 @@ impl Case {
                 };
             // oneDNN's maximum of nothing is the lowest finite number.
             let lowest = expected.value == f64::NEG_INFINITY && actual <= -65504.0;
-            if !expected.accepts(actual) && !lowest && !(expected.low - slack..=expected.high + slack).contains(&actual)
+            if !expected.accepts(actual)
+                && !lowest
+                && !(expected.low - slack..=expected.high + slack).contains(&actual)
             {
                 return Err(format!(
                     "dst{index:?} is {actual:e}, not {:e}",

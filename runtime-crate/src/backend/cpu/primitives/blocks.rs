@@ -149,7 +149,11 @@ impl<const N: usize> Blocks<N> {
             }
             let left = |axis: usize| self.most[axis].min(self.axes[axis].size - first[axis]);
             let size = [left(1), left(0)];
-            visit(&Block { size, offsets, steps });
+            visit(&Block {
+                size,
+                offsets,
+                steps,
+            });
             for (place, &count) in index.iter_mut().zip(&self.counts) {
                 *place += 1;
                 if *place < count {
@@ -225,7 +229,9 @@ impl Conversion {
                 }
                 return;
             }
-            Chain::new(from).linear(1.0, self.shift).store(to, block.size);
+            Chain::new(from)
+                .linear(1.0, self.shift)
+                .store(to, block.size);
         }
     }
 

@@ -87,7 +87,15 @@ impl Chain {
             if direct(to) && links.iter().all(|link| direct(link.1)) {
                 let dense = |matrix: Matrix| matrix.steps == [columns, 1] || matrix.start.is_null();
                 let one_row = dense(to) && links.iter().all(|link| dense(link.1));
-                return interpret(links, to, if one_row { [1, rows * columns] } else { [rows, columns] });
+                return interpret(
+                    links,
+                    to,
+                    if one_row {
+                        [1, rows * columns]
+                    } else {
+                        [rows, columns]
+                    },
+                );
             }
             let (mut results, mut operand) = (Buffer::new(), Buffer::new());
             let [results, operand] =
@@ -96,7 +104,9 @@ impl Chain {
             for row in (0..rows).step_by(most) {
                 let (size, first) = ([most.min(rows - row), columns], links[0].1.at(row, 0));
                 let to = to.at(row, 0);
-                if links.len() == 1 && let Some(plane) = to.as_plane(columns) {
+                if links.len() == 1
+                    && let Some(plane) = to.as_plane(columns)
+                {
                     first.read(size, plane);
                     continue;
                 }
@@ -152,8 +162,13 @@ impl Piece {
     #[inline(always)]
     fn within<V: Vector>(&self, matrix: &Matrix, size: usize) -> (*mut u8, usize) {
         let [rows, columns] = matrix.steps;
-        let start = matrix.start.wrapping_add((self.row * rows + self.column * columns) * size);
-        (start, size * if self.down { rows } else { V::LANES * columns })
+        let start = matrix
+            .start
+            .wrapping_add((self.row * rows + self.column * columns) * size);
+        (
+            start,
+            size * if self.down { rows } else { V::LANES * columns },
+        )
     }
 
     #[inline(always)]
@@ -308,7 +323,11 @@ fn activate<V: Vector>(activation: &Activation, xs: &mut [V; TOGETHER]) {
             }
         };
     }
-    let (alpha, beta, zero) = (V::splat(activation.alpha), V::splat(activation.beta), V::zero());
+    let (alpha, beta, zero) = (
+        V::splat(activation.alpha),
+        V::splat(activation.beta),
+        V::zero(),
+    );
     match activation.kind {
         Relu if activation.alpha == 0.0 => each!(|x| zero.max(x)),
         Relu => each!(|x| V::select(x.less(zero), alpha * x, x)),
@@ -334,7 +353,9 @@ fn activate<V: Vector>(activation: &Activation, xs: &mut [V; TOGETHER]) {
         Pow => {
             let mut copy = *xs;
             // SAFETY: vectors are lanes of f32.
-            let lanes = unsafe { std::slice::from_raw_parts_mut(copy.as_mut_ptr().cast(), together::<V>() * V::LANES) };
+            let lanes = unsafe {
+                std::slice::from_raw_parts_mut(copy.as_mut_ptr().cast(), together::<V>() * V::LANES)
+            };
             powers(lanes, activation);
             *xs = copy;
         }

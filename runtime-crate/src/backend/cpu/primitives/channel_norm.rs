@@ -4,10 +4,10 @@ use std::slice;
 use std::sync::Arc;
 
 use super::blocks::{Axis, Block};
-use super::elementwise::Map;
 use super::chain::Action;
-use super::matrix::Plane;
+use super::elementwise::Map;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
+use super::matrix::Plane;
 use super::reduction::{Fold, Reducer};
 use super::simd::Stored;
 use crate::op::{Arg, BinaryKind, Normalization, NormalizationKind, Op};

@@ -19,7 +19,7 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
             let map = Map::new([op.dst, op.src]);
             let plain = op.activation == Activation::RELU
                 && map.types[0] == map.types[1]
-&& matches!(map.types[0], Stored::S8 | Stored::Bf16 | Stored::F32)
+                && matches!(map.types[0], Stored::S8 | Stored::Bf16 | Stored::F32)
                 && (0..2).all(|tensor| map.blocks.steps(tensor)[1] == 1);
             if plain {
                 return plan(PlainRelu(map));
@@ -67,7 +67,10 @@ impl<const N: usize> Map<N> {
     }
 
     pub fn over(axes: &[Axis<N>], types: [Stored; N]) -> Self {
-        Self { blocks: Blocks::of_types(axes, types), types }
+        Self {
+            blocks: Blocks::of_types(axes, types),
+            types,
+        }
     }
 
     /// Takes each block of the second tensor to the first, through the links that `extend` adds.
@@ -77,11 +80,12 @@ impl<const N: usize> Map<N> {
         starts: [Address; N],
         extend: impl for<'a> Fn(&'a mut Chain, &dyn Fn(usize) -> Matrix) -> &'a mut Chain + Sync,
     ) {
-        self.blocks.in_parallel(execution.executor, |_, block: &Block<N>| {
-            let tensor = |i: usize| block.of(i, self.types[i], starts[i]);
-            // SAFETY: the caller vouches for the tensors.
-            unsafe { extend(&mut Chain::new(tensor(1)), &tensor).store(tensor(0), block.size) }
-        });
+        self.blocks
+            .in_parallel(execution.executor, |_, block: &Block<N>| {
+                let tensor = |i: usize| block.of(i, self.types[i], starts[i]);
+                // SAFETY: the caller vouches for the tensors.
+                unsafe { extend(&mut Chain::new(tensor(1)), &tensor).store(tensor(0), block.size) }
+            });
     }
 }
 
@@ -92,7 +96,9 @@ impl Kernel for Eltwise {
         let starts = [Arg::Dst, Arg::SRC].map(|arg| execution.operand(arg));
         // SAFETY: the caller vouches for the tensors.
         unsafe {
-            self.1.run(execution, starts, |chain, _| chain.activate(self.0)) }
+            self.1
+                .run(execution, starts, |chain, _| chain.activate(self.0))
+        }
     }
 }
 
@@ -101,7 +107,10 @@ struct PlainRelu(Map<2>);
 
 impl Kernel for PlainRelu {
     unsafe fn run(&self, execution: &Execution<'_>) {
-        let (map, starts) = (&self.0, [Arg::Dst, Arg::SRC].map(|arg| execution.operand(arg)));
+        let (map, starts) = (
+            &self.0,
+            [Arg::Dst, Arg::SRC].map(|arg| execution.operand(arg)),
+        );
         map.blocks.in_parallel(execution.executor, |_, block| {
             let [to, from] = [0, 1].map(|i| block.of(i, map.types[i], starts[i]));
             // SAFETY: the caller vouches for the tensors.
@@ -150,7 +159,9 @@ impl Kernel for Binary {
         let starts = [Arg::Dst, Arg::SRC, Arg::Src(1)].map(|arg| execution.operand(arg));
         // SAFETY: the caller vouches for the tensors.
         unsafe {
-            self.1.run(execution, starts, |chain, tensor| chain.then(Action::Combine(self.0), tensor(2)))
+            self.1.run(execution, starts, |chain, tensor| {
+                chain.then(Action::Combine(self.0), tensor(2))
+            })
         }
     }
 }

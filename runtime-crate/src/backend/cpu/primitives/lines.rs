@@ -80,7 +80,10 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
     plan(Lines {
         function,
         blocks,
-        types, direct, worker_bytes, workers: threads(request).min(blocks.count()),
+        types,
+        direct,
+        worker_bytes,
+        workers: threads(request).min(blocks.count()),
     })
 }
 
@@ -110,9 +113,13 @@ impl Kernel for Lines {
                 // SAFETY: the caller vouches for the tensors, and the block fits the worker's room.
                 unsafe {
                     let plain_softmax = matches!(self.function, Function::Softmax { log: false });
-let (function, vectors) = (self.function, [scale, shift]);
+                    let (function, vectors) = (self.function, [scale, shift]);
                     match src.stored {
-                        _ if !self.direct && src.steps[0] == 1 && block.size[0] >= 8 && plain_softmax => {
+                        _ if !self.direct
+                            && src.steps[0] == 1
+                            && block.size[0] >= 8
+                            && plain_softmax =>
+                        {
                             let size = [columns, block.size[0]];
                             let spare = Plane::dense(spare.start, size[1]);
                             src.turned().read(size, spare);
@@ -158,9 +165,12 @@ impl Function {
                         let powers = Plane::dense(powers.row(first), powers.row_step);
                         softmax::<T>(from, powers, to, size, log)
                     }
-                    Self::Normalize { centred, epsilon, .. } => {
+                    Self::Normalize {
+                        centred, epsilon, ..
+                    } => {
                         let affine = [(scale, &1.0), (shift, &0.0)].map(|(vector, neutral)| {
-                            vector.map_or(Plane::constant(neutral), |it| Plane::dense(it.0.cast(), 0))
+                            vector
+                                .map_or(Plane::constant(neutral), |it| Plane::dense(it.0.cast(), 0))
                         });
                         normalize::<T>(from, to, size, affine, centred, epsilon);
                     }
@@ -178,7 +188,11 @@ macro_rules! fold_line {
         for first in (0..whole).step_by(4 * lanes) {
             for (i, chain) in chains.iter_mut().enumerate() {
                 // The order does not matter, so the two bf16 of a word go to two chains.
-                let words = <$V>::load(line.add(first * <$T>::SIZE + i * <$T>::SIZE / 4 * 4 * lanes).cast(), lanes);
+                let words = <$V>::load(
+                    line.add(first * <$T>::SIZE + i * <$T>::SIZE / 4 * 4 * lanes)
+                        .cast(),
+                    lanes,
+                );
                 let ($sum, $x) = match (<$T>::SIZE, i % 2) {
                     (2, 0) => (*chain, words.shift_left(16)),
                     (2, _) => (*chain, words.and(<$V>::bits(0xffff_0000))),
@@ -190,7 +204,8 @@ macro_rules! fold_line {
         for_vectors!($V, len - whole, |i, count| {
             let ($sum, $x) = (
                 chains[0],
-                <$T>::load::<$V>(line.add((whole + i) * <$T>::SIZE), count).first_or(count, $filler),
+                <$T>::load::<$V>(line.add((whole + i) * <$T>::SIZE), count)
+                    .first_or(count, $filler),
             );
             chains[0] = $step
         });

@@ -5,7 +5,6 @@
 
 use std::mem::MaybeUninit;
 
-
 use super::simd::{Element, Real, Scalar, Stored, for_vectors, multiversion, with_element};
 
 /// The most elements of a block that is worked on in the first-level cache.
@@ -102,7 +101,11 @@ impl Matrix {
 
     #[inline(always)]
     pub fn of_plane(plane: Plane) -> Self {
-        Self { stored: Stored::F32, start: plane.start.cast(), steps: [plane.row_step, 1] }
+        Self {
+            stored: Stored::F32,
+            start: plane.start.cast(),
+            steps: [plane.row_step, 1],
+        }
     }
 
     /// The block itself, if it is rows of f32.
@@ -246,11 +249,18 @@ impl Matrix {
                 let (from, to) = (from.at(row, 0).start, to.at(row, 0).start);
                 for offset in [0, bytes - size_of::<T>()] {
                     // SAFETY: the module's contract.
-                    unsafe { to.add(offset).copy_from_nonoverlapping(from.add(offset), size_of::<T>()) };
+                    unsafe {
+                        to.add(offset)
+                            .copy_from_nonoverlapping(from.add(offset), size_of::<T>())
+                    };
                 }
             }
         }
-        let dense_bytes = if self.steps[1] == 1 && to.steps[1] == 1 { columns * self.stored.size() } else { 0 };
+        let dense_bytes = if self.steps[1] == 1 && to.steps[1] == 1 {
+            columns * self.stored.size()
+        } else {
+            0
+        };
         let turns = self.steps[0] == 1 && to.steps[1] == 1 && self.steps[1] != 1;
         // SAFETY: the module's contract.
         unsafe {

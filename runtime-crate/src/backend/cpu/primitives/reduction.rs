@@ -11,8 +11,8 @@ use super::lines::fold_line;
 use super::matrix::{BLOCK, Buffer, Matrix, Plane};
 use super::simd::{Element, Stored, Vector, for_vectors, multiversion, with_element};
 use crate::op::{Arg, Op, Pooling, PoolingKind, ReductionKind, SpatialAxis};
-use crate::tensor::DataType;
 use crate::primitive::plan::{Plan, Request};
+use crate::tensor::DataType;
 use crate::{Error, Result};
 
 /// Enough tasks for any machine to share.
@@ -75,9 +75,12 @@ impl Reducer {
         let across = kept_dense.is_none_or(|axis| axis.size < 4 && line.is_some());
         let depth: usize = reduced.iter().map(|axis| axis.size).product();
         let results = if across {
-            (TASK / depth.max(1)).clamp(1, 256) } else { BLOCK };
+            (TASK / depth.max(1)).clamp(1, 256)
+        } else {
+            BLOCK
+        };
         let brief = depth.saturating_mul(kept.iter().map(|axis| axis.size).product()) < 16 * TASK;
-let (kept, reduced) = (
+        let (kept, reduced) = (
             Blocks::new(kept, results.max(32)),
             Blocks::new(reduced, BLOCK),
         );
@@ -90,7 +93,10 @@ let (kept, reduced) = (
             stored,
             kept,
             reduced,
-            across, per_part, brief, parts: reduced.count().div_ceil(per_part).max(1),
+            across,
+            per_part,
+            brief,
+            parts: reduced.count().div_ceil(per_part).max(1),
         }
     }
 
@@ -111,8 +117,10 @@ let (kept, reduced) = (
         centres: Option<Address>,
         finish: &(dyn Fn(&Block<2>, &mut [f32]) + Sync),
     ) {
-        let executor = execution.executor.limited(if self.brief { 1 } else { usize::MAX });
-let capacity = self.kept.capacity();
+        let executor = execution
+            .executor
+            .limited(if self.brief { 1 } else { usize::MAX });
+        let capacity = self.kept.capacity();
         let partial = |block: usize, part: usize| {
             execution
                 .workspace
@@ -125,7 +133,7 @@ let capacity = self.kept.capacity();
                 let (index, part) = (task / self.parts, task % self.parts);
                 self.kept.for_each(index..index + 1, |block| {
                     let mut buffer = Buffer::new();
-let sums = buffer.filled(fold.start(), block.size[0] * block.size[1]);
+                    let sums = buffer.filled(fold.start(), block.size[0] * block.size[1]);
                     self.fold_part(fold, block, part, src, centres, sums);
                     match self.parts {
                         1 => finish(block, sums),
@@ -144,7 +152,7 @@ let sums = buffer.filled(fold.start(), block.size[0] * block.size[1]);
                 },
                 |block| {
                     let mut buffer = Buffer::new();
-let sums = buffer.filled(fold.start(), block.size[0] * block.size[1]);
+                    let sums = buffer.filled(fold.start(), block.size[0] * block.size[1]);
                     let parts = Plane::dense(partial(index, 0), capacity);
                     fold_down(
                         fold.joining(),
@@ -346,7 +354,9 @@ pub(super) fn takes(op: &Pooling) -> bool {
     let whole = |axis: &SpatialAxis| {
         (axis.kernel, axis.output, axis.dilation, axis.pad) == (axis.input, 1, 1, 0)
     };
-    let direct = op.kind != PoolingKind::Max || op.src.data_type() == DataType::F32 || op.src.strides()[1] != 1;
+    let direct = op.kind != PoolingKind::Max
+        || op.src.data_type() == DataType::F32
+        || op.src.strides()[1] != 1;
     direct && op.axes().iter().all(whole)
 }
 

@@ -34,7 +34,11 @@ impl Drop for Aligned {
 impl Aligned {
     pub fn new(bytes: usize) -> Result<Self> {
         let refusal = || Error::out_of_memory(format!("the host cannot allocate {bytes} bytes"));
-        let alignment = if bytes < HUGE_PAGE { CACHE_LINE } else { HUGE_PAGE };
+        let alignment = if bytes < HUGE_PAGE {
+            CACHE_LINE
+        } else {
+            HUGE_PAGE
+        };
         let layout = Layout::from_size_align(bytes.max(1), alignment).map_err(|_| refusal())?;
         // SAFETY: the layout is not empty, and the advice and the zeros stay within it.
         unsafe {
@@ -44,7 +48,10 @@ impl Aligned {
                 libc::madvise(start.cast(), bytes - bytes % HUGE_PAGE, libc::MADV_HUGEPAGE);
             }
             start.write_bytes(0, bytes);
-            Ok(Self { start: Address(start), layout })
+            Ok(Self {
+                start: Address(start),
+                layout,
+            })
         }
     }
 
@@ -87,7 +94,11 @@ pub(super) fn with_workspace(bytes: usize, work: impl FnOnce(*mut u8)) -> Result
         None => idle.pop().and(None),
     };
     drop(idle);
-    let size = if bytes < LARGE_WORKSPACE { bytes } else { bytes.max(HUGE_PAGE) };
+    let size = if bytes < LARGE_WORKSPACE {
+        bytes
+    } else {
+        bytes.max(HUGE_PAGE)
+    };
     let mut block = block.map_or_else(|| Aligned::new(size), Ok)?;
     work(block.as_mut_ptr());
     lock(&IDLE).push(block);

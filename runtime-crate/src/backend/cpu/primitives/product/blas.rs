@@ -25,10 +25,16 @@ fn planned(call: Call, threads: usize) -> Result<Box<(Call, Product)>> {
     if let Some(last) = last.filter(|last| last.0 == call) {
         return Ok(last);
     }
-    let (problem, [alpha, beta]) = (Problem::matrices(call.0, call.1, call.2), call.3.map(f64::from_bits));
+    let (problem, [alpha, beta]) = (
+        Problem::matrices(call.0, call.1, call.2),
+        call.3.map(f64::from_bits),
+    );
     let family = Family::choose(&problem, false, false);
     let epilogue = Epilogue::linear(&problem, &family, alpha, beta);
-    Ok(Box::new((call, Product::new(problem, family, epilogue, [0; 2], false, threads)?)))
+    Ok(Box::new((
+        call,
+        Product::new(problem, family, epilogue, [0; 2], false, threads)?,
+    )))
 }
 
 /// A matrix: its first element, and the elements between its rows and between its columns.
@@ -58,14 +64,19 @@ pub unsafe fn gemm(
     }
     let (executor, stored) = (Executor::best(), Stored::from(data_type));
     let large = m.min(n).min(k) >= 2 * SLICE;
-let slice = if (a.1[1] == 1 && !large) || m == 1 {
+    let slice = if (a.1[1] == 1 && !large) || m == 1 {
         k
     } else {
         k.div_ceil(k.div_ceil(SLICE))
     };
     for first in (0..k).step_by(slice) {
         let factors = [alpha, if first == 0 { beta } else { 1.0 }].map(f64::to_bits);
-        let call = (stored, [m, n, slice.min(k - first)], [a.1, b.1, c.1], factors);
+        let call = (
+            stored,
+            [m, n, slice.min(k - first)],
+            [a.1, b.1, c.1],
+            factors,
+        );
         let plan = planned(call, executor.threads())?;
         let product = &plan.1;
         let starts = [(a.0, a.1[1]), (b.0, b.1[0]), (c.0, 0)]
@@ -86,8 +97,8 @@ let slice = if (a.1[1] == 1 && !large) || m == 1 {
                 workspace: Address(workspace),
             });
         })?;
-// A thread that is ending keeps nothing.
-let _ = LAST.try_with(|last| last.set(Some(plan)));
-}
-Ok(())
+        // A thread that is ending keeps nothing.
+        let _ = LAST.try_with(|last| last.set(Some(plan)));
+    }
+    Ok(())
 }

@@ -73,11 +73,13 @@ impl Blocking {
         let threads = threads.min(work / PARALLEL_WORK).max(1);
 
         let weights_bytes = (steps * row_bytes).saturating_mul(panels);
-        let streams = supply == Supply::InPlace && weights_bytes > cache / 2 && problem.weights_input > family.width();
-let most_steps = match family.shape {
+        let streams = supply == Supply::InPlace
+            && weights_bytes > cache / 2
+            && problem.weights_input > family.width();
+        let most_steps = match family.shape {
             _ if supply == Supply::Swept => steps,
-Shape::Outer if streams => 64,
-Shape::Outer if row_bytes < 256 => 384,
+            Shape::Outer if streams => 64,
+            Shape::Outer if row_bytes < 256 => 384,
             Shape::Outer => cache * 3 / 8 / row_bytes,
             _ => steps,
         };
@@ -86,20 +88,34 @@ Shape::Outer if row_bytes < 256 => 384,
 
         let src_bytes = problem.inputs * family.src.size();
         let mut most = match family.shape {
-            _ if problem.grouped && entries > 1 && weights_bytes.saturating_mul(entries) <= cache / 2 => 240,
+            _ if problem.grouped
+                && entries > 1
+                && weights_bytes.saturating_mul(entries) <= cache / 2 =>
+            {
+                240
+            }
             Shape::Channelwise if problem.taps() > 1 => {
                 (cache / 8 / src_bytes).max(problem.axes[3].output)
             }
             Shape::Dots if weights_bytes < cache / 2 => 48,
             _ if supply == Supply::Chunks && row_bytes == 256 => MAX_PIXELS,
             _ if weights_bytes <= cache / 2 && problem.taps() == 1 && supply != Supply::Chunks => {
-                ((32 << 10) / (src_bytes + problem.columns * problem.dst.stored.size())).clamp(120, 480) / 30 * 30
+                ((32 << 10) / (src_bytes + problem.columns * problem.dst.stored.size()))
+                    .clamp(120, 480)
+                    / 30
+                    * 30
             }
             _ => (cache / 2 / src_bytes.min(chunk * family.lane().size())).max(192),
         }
         .min(MAX_PIXELS);
         // Threads share the larger of `src` and the weights, so that only the smaller is read twice.
-        let wanted = if threads == 1 || entries >= 4 * threads { 1 } else if work / threads < 16 * PARALLEL_WORK { threads } else { 4 * threads };
+        let wanted = if threads == 1 || entries >= 4 * threads {
+            1
+        } else if work / threads < 16 * PARALLEL_WORK {
+            threads
+        } else {
+            4 * threads
+        };
         let by_pixels = panels < wanted || pixels * src_bytes > weights_bytes;
         let (size, counts) = loop {
             let (size, counts) = boxes(
@@ -128,7 +144,7 @@ Shape::Outer if row_bytes < 256 => 384,
             entries * counts.iter().product::<usize>(),
         );
         let most_panels = match family.shape {
-_ if supply == Supply::Swept => (16 << 10) / row_bytes,
+            _ if supply == Supply::Swept => (16 << 10) / row_bytes,
             Shape::Outer if streams => (cache / 8 / (held * row_bytes)).max(1),
             Shape::Outer if chunks > 1 => {
                 (256 / row_bytes).max(if row_bytes < 256 { 8 } else { 1 })
@@ -146,7 +162,9 @@ _ if supply == Supply::Swept => (16 << 10) / row_bytes,
             counts,
             panels,
             strip,
-            chunk, streams, workers: threads.min(all_boxes * panels.div_ceil(strip)),
+            chunk,
+            streams,
+            workers: threads.min(all_boxes * panels.div_ceil(strip)),
         }
     }
 

@@ -44,12 +44,11 @@ impl Classes {
     /// microkernel, which covers `step_bytes` of `src` with each, or cannot join taps if that is none.
     pub fn new(
         axes: [SpatialAxis; AXES],
- transposed: bool,
- strides: [usize; AXES],
+        transposed: bool,
+        strides: [usize; AXES],
         steps: usize,
         step_bytes: Option<usize>,
     ) -> Result<Self> {
-        
         if axes.iter().all(|axis| *axis == plain_axis(axis.output)) {
             let spans = axes.map(|axis| Span {
                 output: 0,

@@ -110,7 +110,9 @@ impl Epilogue {
             && !averages;
         if unscaled && family.sums_integers() {
             // Through f32, sums would lose their low bits.
-            let exact = problem.dst.stored == Stored::S32 && epilogue.steps.is_empty() && epilogue.finish.low.is_none();
+            let exact = problem.dst.stored == Stored::S32
+                && epilogue.steps.is_empty()
+                && epilogue.finish.low.is_none();
             (epilogue.exact, epilogue.finish.raw) = (exact, exact);
             epilogue.fused |= exact && is_dense(problem);
         } else if unscaled {
@@ -150,7 +152,15 @@ impl Epilogue {
             (finish.low, finish.high) = limits;
             steps.remove(0);
         }
-        Self { finish, scales: None, bias: None, addend, fused: whole.is_some(), exact: false, steps }
+        Self {
+            finish,
+            scales: None,
+            bias: None,
+            addend,
+            fused: whole.is_some(),
+            exact: false,
+            steps,
+        }
     }
 
     /// Takes rows of the lanes' type through the steps and into `dst`. They are the pixels from
@@ -192,8 +202,12 @@ impl Epilogue {
             for step in &self.steps {
                 match *step {
                     Step::Activate(activation) => chain.activate(activation),
-                    Step::Add(factor, arg, ref view) => chain.then(Action::Add(factor as f32), matrix(arg, view)),
-                    Step::Combine(kind, arg, ref view) => chain.then(Action::Combine(kind), matrix(arg, view)),
+                    Step::Add(factor, arg, ref view) => {
+                        chain.then(Action::Add(factor as f32), matrix(arg, view))
+                    }
+                    Step::Combine(kind, arg, ref view) => {
+                        chain.then(Action::Combine(kind), matrix(arg, view))
+                    }
                     Step::Quantize(factor, shift) => chain.linear(factor as f32, shift as f32),
                 };
             }

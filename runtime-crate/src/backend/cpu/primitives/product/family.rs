@@ -89,10 +89,8 @@ mod x86 {
         double_dots: tiles!("avx512bw,avx512dq,avx512vl", dots, Double<Avx512>, [1 2 3 4], [6 2 1]),
         channelwise: tiles!("avx512bw,avx512dq,avx512vl", channelwise, Avx512, [1 2 3 4], [4 1]),
     };
-    pub const BF16: Tiles =
-        tiles!("avx512bw,avx512dq,avx512vl,avx512bf16", outer, Bf16Pairs, [1], [10 6 4 3 2 1], [2 3 4], [6 5 4 3 2 1]);
-    pub const BYTES: Tiles =
-        tiles!("avx512bw,avx512dq,avx512vl,avx512vnni", outer, Bytes, [1], [10 6 4 3 2 1], [2 3 4], [6 5 4 3 2 1]);
+    pub const BF16: Tiles = tiles!("avx512bw,avx512dq,avx512vl,avx512bf16", outer, Bf16Pairs, [1], [10 6 4 3 2 1], [2 3 4], [6 5 4 3 2 1]);
+    pub const BYTES: Tiles = tiles!("avx512bw,avx512dq,avx512vl,avx512vnni", outer, Bytes, [1], [10 6 4 3 2 1], [2 3 4], [6 5 4 3 2 1]);
 }
 
 impl Family {
@@ -132,7 +130,7 @@ impl Family {
             (Fold::Dense, Stored::F64) => outer(src, set.lanes / 2, set.double),
             #[cfg(target_arch = "x86_64")]
             (Fold::Dense, Stored::Bf16) if isa == Isa::Avx512Bf16 => outer(src, 16, x86::BF16),
-#[cfg(target_arch = "x86_64")]
+            #[cfg(target_arch = "x86_64")]
             (Fold::Dense, Stored::U8 | Stored::S8) if isa >= Isa::Avx512Vnni && !shifted => Self {
                 src: Stored::U8,
                 ..outer(Stored::S8, 16, x86::BYTES)

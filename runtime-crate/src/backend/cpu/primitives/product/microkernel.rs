@@ -5,10 +5,10 @@
 
 use std::marker::PhantomData;
 
-use super::super::simd::{
-    Element, Real, Stored, Vector, prefetch, prefetch_far,
+use super::super::simd::{Element, Real, Stored, Vector, prefetch, prefetch_far};
+use super::finish::{
+    finish_bf16, finish_bytes, finish_double, finish_integers, finish_wide, store,
 };
-use super::finish::{finish_bf16, finish_bytes, finish_double, finish_integers, finish_wide, store};
 use super::sliding::Line;
 
 /// Steps of the weights that meet consecutive bytes of `src`.
@@ -180,7 +180,9 @@ fn opaque(address: *const u8) -> *const u8 {
     {
         let mut bits = address.expose_provenance();
         // SAFETY: it is no instruction at all.
-        unsafe { std::arch::asm!("/* {} */", inout(reg) bits, options(pure, nomem, nostack, preserves_flags)) };
+        unsafe {
+            std::arch::asm!("/* {} */", inout(reg) bits, options(pure, nomem, nostack, preserves_flags))
+        };
         std::ptr::with_exposed_provenance(bits)
     }
     #[cfg(not(target_arch = "x86_64"))]
@@ -190,7 +192,11 @@ fn opaque(address: *const u8) -> *const u8 {
 /// Fetches the lines that the tile will end in, while it is being summed.
 #[inline(always)]
 fn for_later<const R: usize, const N: usize>(job: &Job<'_>, rows: &[Row; R]) {
-    let start = if job.addend.is_null() { job.dst } else { job.addend };
+    let start = if job.addend.is_null() {
+        job.dst
+    } else {
+        job.addend
+    };
     for line in 0..job.dst_lines.min(N) {
         for row in rows {
             prefetch(start.wrapping_add(row.dst + 64 * line));
@@ -221,7 +227,9 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
             }
             for run in job.runs {
                 let (first, end) = (run.first.max(job.steps[0]), run.end.min(job.steps[1]));
-                let mut weights = job.weights.wrapping_add((first - job.steps[0]) * job.weights_step);
+                let mut weights = job
+                    .weights
+                    .wrapping_add((first - job.steps[0]) * job.weights_step);
                 let mut offset = run.src + (first - run.first) * step_bytes;
                 let end = offset + end.saturating_sub(first) * step_bytes;
                 while offset != end {
@@ -229,7 +237,11 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
                     for (j, column) in columns.iter_mut().enumerate() {
                         *column = vector(weights, j, A::V::LANES);
                         if (j * size_of::<A::V>()).is_multiple_of(64) {
-                            prefetch(weights.wrapping_add(job.lookahead).wrapping_add(j * size_of::<A::V>()));
+                            prefetch(
+                                weights
+                                    .wrapping_add(job.lookahead)
+                                    .wrapping_add(j * size_of::<A::V>()),
+                            );
                         }
                     }
                     if N * size_of::<A::V>() > 128 {
@@ -245,8 +257,8 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
                         }
                     }
                     weights = weights.wrapping_add(job.weights_step);
-offset = opaque(std::ptr::without_provenance(offset + step_bytes)).addr();
-}
+                    offset = opaque(std::ptr::without_provenance(offset + step_bytes)).addr();
+                }
             }
             if job.suspends {
                 each!(A::V, A::V::LANES, |r, j, all| {
@@ -376,4 +388,3 @@ pub(super) unsafe fn channelwise<V: Vector, const R: usize, const N: usize>(
         }
     }
 }
-

@@ -46,7 +46,9 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
         Op::Matmul(op) => Problem::matmul(op),
         Op::Convolution(op) => Problem::convolution(op),
         Op::Pooling(op) if super::reduction::takes(op) => {
-            return Err(Error::unsupported("a window over the whole image is a reduction"));
+            return Err(Error::unsupported(
+                "a window over the whole image is a reduction",
+            ));
         }
         Op::Pooling(op) => require_f32_arithmetic(request.op).map(|()| Problem::pooling(op))?,
         _ => {
@@ -183,14 +185,18 @@ impl Product {
         });
         let joins_taps = (family.shape == Shape::Outer).then_some(family.lane().size());
         let (mut axes, mut run_steps) = (problem.axes, tap_steps);
-        let sliding = sliding::choose(&problem, family.src, &epilogue).filter(|_| blocking.counts[3] == 1 );
+        let sliding =
+            sliding::choose(&problem, family.src, &epilogue).filter(|_| blocking.counts[3] == 1);
         if sliding.is_some() {
             (run_steps, axes[3]) = (axes[3].kernel, plain_axis(1));
         }
         let classes = Classes::new(axes, problem.transposed, src_strides, run_steps, joins_taps)?;
         let mut product = Self {
             problem,
-            family, sliding, supply, packed: None,
+            family,
+            sliding,
+            supply,
+            packed: None,
             steps,
             staging,
             src_strides,
@@ -225,10 +231,14 @@ fn supply(problem: &Problem, family: &Family, constant: bool) -> Supply {
         _ if constant => Supply::Packed,
         Shape::Dots if problem.weights_input == 1 => Supply::InPlace,
         Shape::Outer
-            if problem.pixels() == 1 && (problem.weights.channel == 1 || problem.weights_input == 1)
+            if problem.pixels() == 1
+                && (problem.weights.channel == 1 || problem.weights_input == 1)
                 && problem.is_matrix()
                 && problem.weights.stored == family.src
-                && (problem.columns >= family.width() || problem.weights_input == 1) => Supply::Swept,
+                && (problem.columns >= family.width() || problem.weights_input == 1) =>
+        {
+            Supply::Swept
+        }
         Shape::Outer if problem.taps() == 1 && !family.sums_integers() => {
             // Packing pays when many tiles use the copy, unless the original is as good.
             let (cache, pixels) = (second_level_cache(), problem.pixels());
@@ -236,8 +246,9 @@ fn supply(problem: &Problem, family: &Family, constant: bool) -> Supply {
                 || weights_bytes <= cache / 4
                 || problem.weights_input <= family.width();
             // With one shared copy, a block of a large `src` stays in cache while all panels pass.
-            let [src_bytes, packed_bytes] = [pixels, problem.columns.saturating_mul(problem.entries())]
-                .map(|lines| lines.saturating_mul(problem.inputs * family.lane().size()));
+            let [src_bytes, packed_bytes] =
+                [pixels, problem.columns.saturating_mul(problem.entries())]
+                    .map(|lines| lines.saturating_mul(problem.inputs * family.lane().size()));
             let large = src_bytes >= 3 * cache / 2 && problem.columns >= 4 * family.width();
             if same_type && problem.weights.channel == 1 && brief {
                 Supply::InPlace

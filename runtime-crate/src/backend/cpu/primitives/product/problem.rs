@@ -265,7 +265,9 @@ impl Problem {
 
     /// Whether no axis has a window.
     pub fn is_matrix(&self) -> bool {
-        self.axes.iter().all(|&axis| axis == plain_axis(axis.output))
+        self.axes
+            .iter()
+            .all(|&axis| axis == plain_axis(axis.output))
     }
 
     pub fn taps(&self) -> usize {

@@ -19,7 +19,7 @@ pub(super) struct Room {
     pub bias: usize,
     pub packed: usize,
     pub bytes: usize,
-    }
+}
 
 /// The start of a worker's part: what its copy of `src` and its rows are of.
 #[derive(Default)]
@@ -61,7 +61,9 @@ impl Room {
         };
         let packs = *supply == Supply::Chunks
             || (*supply == Supply::InPlace && family.shape == Shape::Outer);
-        let panels_held = if product.holds_strips() { blocking.strip } else {
+        let panels_held = if product.holds_strips() {
+            blocking.strip
+        } else {
             usize::from(!epilogue.fused)
         };
         let mut room = Self {
@@ -96,4 +98,3 @@ impl Room {
         }
     }
 }
-

@@ -115,7 +115,9 @@ unsafe fn tile<V: Vector, T: Element, W: Width, const INSIDE: bool>(
     let mut sums = [V::zero(); TILE];
     for run in job.runs {
         let (mut src, mut weights) = (start.wrapping_add(run.src), [V::zero(); 7]);
-        let mut from = job.weights.wrapping_add(run.first * job.weights_step + 4 * column);
+        let mut from = job
+            .weights
+            .wrapping_add(run.first * job.weights_step + 4 * column);
         for weight in &mut weights[..W::TAPS] {
             // SAFETY: packed weights are whole vectors.
             *weight = unsafe { V::load(from.cast(), V::LANES) };
@@ -123,7 +125,7 @@ unsafe fn tile<V: Vector, T: Element, W: Width, const INSIDE: bool>(
         }
         macro_rules! inputs {
             ($($i:literal)+) => {$(
-                if (0..(TILE - 1) * W::STRIDE + W::TAPS).contains(&$i) 
+                if (0..(TILE - 1) * W::STRIDE + W::TAPS).contains(&$i)
                     && (INSIDE && (W::TAPS / 2..=W::TAPS / 2 + (TILE - 1) * W::STRIDE).contains(&$i)
                         || lowest.wrapping_add($i) < line.inputs)
                 {
@@ -176,7 +178,9 @@ unsafe fn finish<V: Vector, T: Element>(
         }
         match T::SIZE {
             // The clamp holds the range of the bytes.
-            1 if job.finish.stored != Stored::F32 => each!(1, |x, to| x.to_int().store_narrow::<1>(to, count)),
+            1 if job.finish.stored != Stored::F32 => {
+                each!(1, |x, to| x.to_int().store_narrow::<1>(to, count))
+            }
             2 if job.finish.stored != Stored::F32 => each!(2, |x, to| T::store(x, to, count)),
             _ => each!(4, |x, to| x.store(to.cast(), count)),
         }

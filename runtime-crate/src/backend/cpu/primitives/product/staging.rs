@@ -19,7 +19,8 @@ impl Product {
     /// Copies the inputs from `origin` on.
     pub(super) unsafe fn stage(
         &self,
-        staging: &Staging, src: Address,
+        staging: &Staging,
+        src: Address,
         batch: [usize; AXES],
         origin: [usize; AXES],
         to: *mut u8,
@@ -53,12 +54,20 @@ impl Product {
         };
         // SAFETY: the module's contract.
         unsafe {
-            let is_rgb = [problem.inputs, staging.channels, problem.src.channel, problem.src.pixel[3]] == [3, 4, 1, 3];
+            let is_rgb = [
+                problem.inputs,
+                staging.channels,
+                problem.src.channel,
+                problem.src.pixel[3],
+            ] == [3, 4, 1, 3];
             if is_rgb && family.src == problem.src.stored {
                 let lines = [axes[0].size, axes[1].size, axes[2].size, 1];
                 for line in (0..lines.iter().product()).map(|index| unravel(index, lines)) {
                     let pixel = std::array::from_fn(|axis| origin[axis] + line[axis]);
-                    let (from, to) = (src.at(problem.src.offset(batch, pixel, 0)), to.add(dot(line, *src_strides)));
+                    let (from, to) = (
+                        src.at(problem.src.offset(batch, pixel, 0)),
+                        to.add(dot(line, *src_strides)),
+                    );
                     match family.src.size() {
                         1 => add_channel::<4>(from, to, axes[3].size),
                         _ => add_channel::<8>(from, to, axes[3].size),
@@ -76,7 +85,6 @@ impl Product {
             );
         }
     }
-
 }
 
 /// Copies `pixels` of three channels each to `BYTES` each, with a fourth channel of zero.
@@ -91,7 +99,8 @@ unsafe fn add_channel<const BYTES: usize>(from: *const u8, to: *mut u8, pixels: 
                 false => word.as_mut_ptr().copy_from_nonoverlapping(from, step),
             }
             let word = (u64::from_le_bytes(word) & ((1 << (8 * step)) - 1)).to_le_bytes();
-            to.add(pixel * BYTES).copy_from_nonoverlapping(word.as_ptr(), BYTES);
+            to.add(pixel * BYTES)
+                .copy_from_nonoverlapping(word.as_ptr(), BYTES);
         }
     }
 }

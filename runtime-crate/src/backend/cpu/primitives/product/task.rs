@@ -3,22 +3,20 @@
 use std::ptr::{null, null_mut};
 use std::slice;
 
-
 use super::super::kernel::{Address, Execution};
 use super::super::matrix::Matrix;
+use super::Product;
 use super::blocking::Supply;
 use super::classes::lowest_input;
 use super::epilogue::Place;
 use super::family::Shape;
 use super::microkernel::{Channelwise, Job, Row};
 use super::problem::{AXES, Fold, Problem, dot, unravel};
+use super::room::{Current, Group};
 use super::sliding::Line;
 use super::sweep::sweep;
-use super::Product;
-use super::room::{Current, Group};
 use crate::backend::cpu::Executor;
 use crate::op::{Arg, PoolingKind};
-
 
 /// How far ahead dense weights are fetched, in bytes.
 const LOOKAHEAD: usize = 1024;
@@ -36,8 +34,8 @@ struct Tasks<'a> {
     bias: Address,
     addend: Address,
     boxes: usize,
- groups_inside: bool,
- is_matrix: bool,
+    groups_inside: bool,
+    is_matrix: bool,
 }
 
 /// One box of one entry of the batch.
@@ -93,8 +91,8 @@ pub(super) unsafe fn run_all(product: &Product, execution: &Execution<'_>) {
                 .addend
                 .map_or(Address(null_mut()), |arg| execution.operand(arg)),
             boxes: blocking.counts.iter().product(),
- groups_inside: problem.grouped && problem.src.channel == 1,
- is_matrix: problem.is_matrix(),
+            groups_inside: problem.grouped && problem.src.channel == 1,
+            is_matrix: problem.is_matrix(),
         };
         for worker in 0..executor.threads() {
             workspace(worker * room.worker_bytes)
@@ -144,15 +142,25 @@ impl Tasks<'_> {
         // SAFETY: the module's contract; the part is this worker's alone.
         unsafe {
             let current = &mut *part.0.cast::<Current>();
-            if let Some(staging) = &product.staging && current.staged.replace(index) != Some(index) {
-                product.stage(staging, self.src, cell.batch, self.origin(first), part.at(room.staged));
+            if let Some(staging) = &product.staging
+                && current.staged.replace(index) != Some(index)
+            {
+                product.stage(
+                    staging,
+                    self.src,
+                    cell.batch,
+                    self.origin(first),
+                    part.at(room.staged),
+                );
             }
             // Without a window, boxes of one size have the same rows, counted from their corner.
             let (corner, listed) = match self.is_matrix {
                 true => (first, [[0; AXES], size]),
                 false => ([0; AXES], [first, size]),
             };
-            if (0..AXES).any(|axis| current.listed[0][axis] != listed[0][axis] || current.listed[1][axis] != size[axis]) {
+            if (0..AXES).any(|axis| {
+                current.listed[0][axis] != listed[0][axis] || current.listed[1][axis] != size[axis]
+            }) {
                 self.list(part, current, listed);
             }
             let groups =
@@ -170,8 +178,13 @@ impl Tasks<'_> {
             if swept {
                 let weights = product.unpacked(self.weights.0, entry, panels.start);
                 let columns = problem.columns.min(panels.end * width) - panels.start * width;
-                sweep(src, weights, [problem.inputs, columns], part.at(room.partials));
-}
+                sweep(
+                    src,
+                    weights,
+                    [problem.inputs, columns],
+                    part.at(room.partials),
+                );
+            }
             for start in (0..product.steps).step_by(blocking.chunk) {
                 job.steps = [start, product.steps.min(start + blocking.chunk)];
                 (job.resumes, job.suspends) = (start > 0 || swept, job.steps[1] < product.steps);
@@ -218,7 +231,9 @@ impl Tasks<'_> {
                     self.supply(&mut job, part, entry, panel, groups[0].rows);
                     if blocking.streams && panel + 1 == panels.end {
                         // The first panel of the next chunk follows.
-                        let next = product.unpacked(self.weights.0, entry, panels.start).at(job.steps[1], 0);
+                        let next = product
+                            .unpacked(self.weights.0, entry, panels.start)
+                            .at(job.steps[1], 0);
                         let distance = next.start.addr().wrapping_sub(job.weights.addr());
                         job.lookahead = if columns == padded { distance } else { 0 };
                     }
@@ -226,7 +241,11 @@ impl Tasks<'_> {
                     let mut rest = rows;
                     for group in groups {
                         let class = &classes.classes[group.class];
-                        job.runs = if swept { &[] } else { &classes.runs[class.runs.clone()] };
+                        job.runs = if swept {
+                            &[]
+                        } else {
+                            &classes.runs[class.runs.clone()]
+                        };
                         if product.zero_point != 0 {
                             let starts = (product.steps + group.class) * padded * lane_bytes;
                             job.start =
@@ -259,7 +278,12 @@ impl Tasks<'_> {
         let Product {
             problem,
             family,
-            epilogue, staging, src_strides, zero_point, .. } = self.product;
+            epilogue,
+            staging,
+            src_strides,
+            zero_point,
+            ..
+        } = self.product;
         let width = problem.axes[3];
         Job {
             line: Line {
@@ -317,10 +341,8 @@ impl Tasks<'_> {
             product.family.lane().size(),
             product.family.shape == Shape::Dots,
         );
-        (job.weights_step, job.lookahead) = (
-            lane_bytes * if dots { end } else { padded },
-            LOOKAHEAD,
-        );
+        (job.weights_step, job.lookahead) =
+            (lane_bytes * if dots { end } else { padded }, LOOKAHEAD);
         match product.supply {
             Supply::Ones | Supply::Swept => job.weights_step = 0,
             Supply::Packed | Supply::Shared => {
@@ -328,7 +350,7 @@ impl Tasks<'_> {
                     .weights
                     .at(product.panel_offset(entry, panel) + first * job.weights_step);
                 let tiles = rows / product.family.height();
-                if tiles >= 3  {
+                if tiles >= 3 {
                     job.upcoming = job.weights.wrapping_add((end - first) * job.weights_step);
                     job.upcoming_step = (job.weights_step / tiles).min(64);
                 }
@@ -341,8 +363,8 @@ impl Tasks<'_> {
                 );
                 job.lookahead = match dots {
                     // While the weights stream in from afar, the next panel follows soon.
-false if product.blocking.streams => padded * lane_bytes,
-false => 4 * job.weights_step,
+                    false if product.blocking.streams => padded * lane_bytes,
+                    false => 4 * job.weights_step,
                     true if job.weights_step <= 2048 => 2 * padded * job.weights_step,
                     true => LOOKAHEAD,
                 };
@@ -364,13 +386,24 @@ false => 4 * job.weights_step,
 
     /// The first input in the copy for a box that starts at this pixel.
     fn origin(&self, first: [usize; AXES]) -> [usize; AXES] {
-        let Problem { axes, transposed, .. } = self.product.problem;
+        let Problem {
+            axes, transposed, ..
+        } = self.product.problem;
         std::array::from_fn(|axis| lowest_input(axes[axis], first[axis], transposed))
     }
 
     /// Lists the rows of a box class by class.
     unsafe fn list(&self, part: Address, current: &mut Current, [first, size]: [[usize; AXES]; 2]) {
-        let Product { problem, room, family, epilogue, classes, src_strides, staging, .. } = self.product;
+        let Product {
+            problem,
+            room,
+            family,
+            epilogue,
+            classes,
+            src_strides,
+            staging,
+            ..
+        } = self.product;
         let origin = staging.map_or([0; AXES], |_| self.origin(first));
         let [_, depth, height, width] = size;
         let partial_strides = [depth * height * width, height * width, width, 1]
@@ -382,11 +415,7 @@ false => 4 * job.weights_step,
         (current.listed, current.groups, current.rows) = ([first, size], 0, 0);
         for (class, spans) in classes.classes.iter().map(|class| class.spans).enumerate() {
             let spans: [_; AXES] = std::array::from_fn(|axis| {
-                classes.clip(
-                    spans[axis],
-                    axis,
-                    first[axis]..first[axis] + size[axis],
-                )
+                classes.clip(spans[axis], axis, first[axis]..first[axis] + size[axis])
             });
             let counts = spans.map(|span| span.count);
             let rows = counts.iter().product();
@@ -443,8 +472,8 @@ false => 4 * job.weights_step,
                 }
             }
             (current.groups, current.rows) = (current.groups + 1, current.rows + rows);
-}
-}
+        }
+    }
 
     /// Takes a panel's sums through the epilogue, line by line.
     unsafe fn complete(&self, cell: &Cell, partials: *mut u8, column: usize, columns: usize) {

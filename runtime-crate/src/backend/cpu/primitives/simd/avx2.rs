@@ -72,6 +72,7 @@ impl Real for Avx2 {
     ) {
         unsafe {
             let mut pairs = [[_mm256_setzero_ps(); 2]; 4];
+            #[allow(clippy::needless_range_loop, reason = "it is the inner index")]
             for group in 0..2 {
                 let mut lines = [_mm256_setzero_ps(); 4];
                 for (i, line) in lines.iter_mut().enumerate() {

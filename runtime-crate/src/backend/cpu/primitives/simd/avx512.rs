@@ -105,7 +105,10 @@ impl Real for Avx512 {
         Self(unsafe {
             let ab = _mm512_add_ps(_mm512_unpacklo_ps(a, b), _mm512_unpackhi_ps(a, b));
             let cd = _mm512_add_ps(_mm512_unpacklo_ps(c, d), _mm512_unpackhi_ps(c, d));
-            let all = _mm512_add_ps(_mm512_shuffle_ps::<0x44>(ab, cd), _mm512_shuffle_ps::<0xee>(ab, cd));
+            let all = _mm512_add_ps(
+                _mm512_shuffle_ps::<0x44>(ab, cd),
+                _mm512_shuffle_ps::<0xee>(ab, cd),
+            );
             let half = _mm512_add_ps(all, _mm512_shuffle_f32x4::<0x4e>(all, all));
             _mm512_add_ps(half, _mm512_shuffle_f32x4::<0xb1>(half, half))
         })
@@ -131,6 +134,7 @@ impl Real for Avx512 {
     ) {
         unsafe {
             let mut quads = [[_mm512_setzero_ps(); 4]; 4];
+            #[allow(clippy::needless_range_loop, reason = "it is the inner index")]
             for group in 0..4 {
                 let mut lines = [_mm512_setzero_ps(); 4];
                 for (i, line) in lines.iter_mut().enumerate() {
@@ -187,6 +191,7 @@ impl Real for Avx512F64 {
     ) {
         unsafe {
             let mut pairs = [[_mm512_setzero_ps(); 4]; 2];
+            #[allow(clippy::needless_range_loop, reason = "it is the inner index")]
             for group in 0..4 {
                 let a = Self::load(from.add((2 * group).min(rows - 1) * from_step), columns).0;
                 let b = Self::load(from.add((2 * group + 1).min(rows - 1) * from_step), columns).0;

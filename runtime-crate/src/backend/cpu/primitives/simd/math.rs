@@ -143,7 +143,7 @@ pub fn gelu_erf<V: Vector>(x: V) -> V {
     let slope = polynomial(
         f,
         [
-            0.693_147,
+            LN_2 - 1.8e-7,
             0.240_222_42,
             0.055_507_336,
             0.009_671_517,
