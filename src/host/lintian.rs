@@ -1,8 +1,8 @@
 //! Running lintian.
 
-use std::path::{Path, PathBuf, absolute};
+use std::path::PathBuf;
 
-use super::files::IoContext;
+use super::files;
 use super::process::{Run, failed, tool};
 use crate::error::Result;
 
@@ -16,7 +16,7 @@ pub struct Hint {
 }
 
 /// Checks .deb and .changes files, with none of the user's settings.
-pub fn run(files: &[PathBuf]) -> Result<Vec<Hint>> {
+pub fn run(paths: &[PathBuf]) -> Result<Vec<Hint>> {
     let mut command = tool("lintian");
     command.args([
         "--no-cfg",
@@ -26,8 +26,19 @@ pub fn run(files: &[PathBuf]) -> Result<Vec<Hint>> {
         "--fail-on=none",
         "--tag-display-limit=0",
     ]);
-    for file in files {
-        command.arg(absolute(file).doing("find", Path::new(file))?);
+    // lintian loses its way in a path that is not ASCII.
+    let scratch = files::plain_temporary_dir()?;
+    for (index, path) in paths.iter().enumerate() {
+        let folder = scratch.path().join(index.to_string());
+        let copy = |it: &PathBuf| folder.join(it.file_name().unwrap_or_default());
+        let parts = match path.parent() {
+            Some(upload) if path.extension() == Some("changes".as_ref()) => files::list(upload)?,
+            _ => vec![path.clone()],
+        };
+        for part in parts.iter().filter(|it| it.is_file()) {
+            files::copy(part, &copy(part))?;
+        }
+        command.arg(copy(path));
     }
     let output = command.capture()?;
     if !output.status.success() {

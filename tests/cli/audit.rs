@@ -323,7 +323,8 @@ fn a_waiver_covers_only_what_it_names() {
 
 #[test]
 fn lintian_runs_unless_told_not_to() {
-    let outcome = packages("rm -r libfoo-dev").run(&["check", "debs/libfoo1.deb"]);
+    let scratch = packages("rm -r libfoo-dev; pack libfoo1; mv debs 'mon café'");
+    let outcome = scratch.run(&["check", "mon café/libfoo1.deb"]);
     outcome
         .exits(1)
         .says("error: lintian: libfoo1: no-copyright-file");

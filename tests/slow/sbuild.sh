@@ -17,8 +17,8 @@ release() {
     local name=$1 suite=$2 out=$PWD/$1-$2 examples
     step "$name builds for $suite, and this host's lintian accepts the upload"
     exits 0 debflavor -C "$name" build --suite "$suite" --install-deps --out "$out" "${@:3}"
-    says '^Audited .*: 0 errors, .* 0 waived'
-    grep -E '^(warning|not checked|Audited)' "$SCRATCH/stdout"
+    says '^Audited .*: 0 errors, .* 0 waived, 0 not checked'
+    grep -E '^(warning|Audited)' "$SCRATCH/stdout"
     grep -q '^Architecture: source$' "$out"/*_source.changes || fail "there is no source-only upload"
     debflavor -C "$name" --quiet publish --out "$out/repository" --url file:/srv/repository >"$out/entry"
     examples=$(basename "$out"/*-examples_*.deb)
@@ -36,6 +36,7 @@ release() {
     exits 0 "$ROOT/tests/in-root" --bind "$out" "$suite" sh -ec '
         apt-get -qq update
         apt-get -qq install --no-install-recommends lintian >/dev/null
+        cp -R . /tmp/upload && cd /tmp/upload
         lintian --allow-root --fail-on error ./*_$(dpkg --print-architecture).changes'
     cat "$SCRATCH/stdout"
 }
