@@ -9,8 +9,8 @@ use std::time::Instant;
 
 use primula::half::f16;
 use primula::{
-    Aspect, Backend, Device, Event, GroupOp, Kernel, KernelBundle, Memory, MemoryKind, NdRange,
-    Number, Queue, Result,
+    Aspect, Backend, Context, Device, Event, GroupOp, Kernel, KernelBundle, Memory, MemoryKind,
+    NdRange, Number, Queue, Result,
 };
 
 const GROUP: usize = 64;
@@ -44,7 +44,7 @@ struct Adder {
 
 impl Adder {
     fn new(device: &Device) -> Result<Self> {
-        let queue = Queue::new(device)?;
+        let queue = Context::new(device)?.queue()?;
         Ok(Self {
             kernel: KernelBundle::from_source(queue.context(), SOURCE, "")?.kernel("add")?,
             data: queue.upload(&[0_u32; GROUP])?,
@@ -111,14 +111,17 @@ fn submit(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// The same kernel, queue and memory through primula and through OpenCL, in alternating rounds.
+/// The same kernel through primula and through OpenCL, each in a context of its own, in alternating
+/// rounds.
 fn launch(device: &Device) -> Result<()> {
     const LAUNCHES: usize = 1000;
     let adder = Adder::new(device)?;
     // SAFETY: primula has loaded it already.
     let loader = unsafe { libloading::Library::new("libOpenCL.so.1") }.expect("it is loaded");
-    let raw = raw::Raw::new(&loader, &adder.queue, &adder.kernel, &adder.data)?;
+    let peer = Adder::new(device)?;
+    let raw = raw::Raw::new(&loader, &peer.queue, &peer.kernel, &peer.data)?;
     adder.launch()?.wait()?;
+    peer.launch()?.wait()?;
     for (name, batch) in [
         ("launch and wait", 1),
         ("1000 launches, then wait", LAUNCHES),
@@ -145,7 +148,10 @@ fn launch(device: &Device) -> Result<()> {
         let (ours, theirs, ratio) = (median(ours), median(theirs), median(ratios));
         println!("  {name}: {ours:.2} µs each, raw OpenCL {theirs:.2} µs, ratio {ratio:.2}");
     }
-    assert_eq!(adder.count()?, 1 + 4 * ROUNDS * LAUNCHES);
+    assert_eq!(
+        [adder.count()?, peer.count()?],
+        [1 + 2 * ROUNDS * LAUNCHES; 2]
+    );
     Ok(())
 }
 

@@ -255,6 +255,15 @@ pub(crate) trait Stream: Native {
         operation: &Operation,
         waits: &[Arc<dyn Signal>],
     ) -> Result<Arc<dyn Signal>>;
+    /// [`Self::submit`] with nothing to wait for, where nobody will wait for the previous command
+    /// alone. The two may then share a signal.
+    ///
+    /// # Safety
+    /// As for [`Self::submit`].
+    unsafe fn submit_batched(self: Arc<Self>, operation: &Operation) -> Result<Arc<dyn Signal>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(operation, &[]) }
+    }
 }
 
 /// A driver's event.

@@ -11,8 +11,8 @@ use crate::{QueueOptions, Result};
 
 /// With this many commands in flight, a submission waits for some, which keeps memory flat.
 const MAX_IN_FLIGHT: usize = 1024;
-/// With fewer in flight, a submission does not spend time asking the driver about them.
-const MIN_TO_POLL: usize = 16;
+/// Only one submission in so many spends time asking the driver about earlier ones.
+const POLL_EVERY: usize = 128;
 const MAX_FAILURES: usize = 16;
 
 #[derive(Default)]
@@ -60,6 +60,12 @@ impl State {
     fn is_full(&self) -> bool {
         self.in_flight.len() >= MAX_IN_FLIGHT + self.overdraft
     }
+}
+
+/// Whether nobody can be kept waiting by `fence`: it is done, or only its lane still knows it, as
+/// the fence and as a command in flight.
+fn is_unwatched(fence: &Arc<Node>) -> bool {
+    Arc::strong_count(fence) <= 2 || fence.outcome().is_some()
 }
 
 pub(super) struct Lane {
@@ -110,6 +116,7 @@ impl Lane {
         let node = Node::new(self.origin, blocks);
         let in_order = !self.options.mode.out_of_order;
         let mut state = lock(&self.state);
+        let batched = in_order && state.fence.as_ref().is_none_or(is_unwatched);
         let ordering = |node: &Arc<Node>| Dependency {
             node: node.clone(),
             vital: false,
@@ -120,7 +127,7 @@ impl Lane {
             dependencies.extend(state.fence.as_ref().map(ordering));
         }
         if let Some(work) = work {
-            node.start(work, std::mem::take(&mut dependencies))?;
+            node.start(work, std::mem::take(&mut dependencies), batched)?;
         }
         state.in_flight.push_back(node.clone());
         state.joined += 1;
@@ -133,7 +140,7 @@ impl Lane {
     /// Forgets finished commands, and waits for some if too many remain.
     pub(super) fn make_room(&self) {
         let mut state = lock(&self.state);
-        if state.in_flight.len() >= MIN_TO_POLL {
+        if state.joined.is_multiple_of(POLL_EVERY) || state.is_full() {
             state.retire_oldest();
         }
         if !state.is_full() {
@@ -205,7 +212,8 @@ impl Drop for Lane {
             .map(|node| Dependency { node, vital: false })
             .collect();
         if !unfinished.is_empty() {
-            _ = Node::new(self.origin, vec![]).start(Work::Host(Box::new(|| Ok(()))), unfinished);
+            let nothing = Work::Host(Box::new(|| Ok(())));
+            _ = Node::new(self.origin, vec![]).start(nothing, unfinished, false);
         }
     }
 }

@@ -168,11 +168,17 @@ impl Node {
     }
 
     /// Issues `work` now if a driver can take it, and otherwise leaves it pending. Never blocks.
-    pub(super) fn start(self: &Arc<Self>, work: Work, dependencies: Vec<Dependency>) -> Result<()> {
+    /// With `batched`, it may share a signal with the command before it.
+    pub(super) fn start(
+        self: &Arc<Self>,
+        work: Work,
+        dependencies: Vec<Dependency>,
+        batched: bool,
+    ) -> Result<()> {
         let work = match work {
             Work::Device(stream, operation) => {
                 match self.waits(&*stream, &operation, &dependencies) {
-                    Some(waits) => return self.issue(stream, operation, waits),
+                    Some(waits) => return self.issue(stream, operation, waits, batched),
                     None => Work::Device(stream, operation),
                 }
             }
@@ -214,10 +220,16 @@ impl Node {
         stream: Arc<dyn Stream>,
         operation: Operation,
         waits: Vec<Arc<dyn Signal>>,
+        batched: bool,
     ) -> Result<()> {
         // SAFETY: `held` keeps all three until the command is done, and its lane keeps the
         // node. Whoever made the operation vouched for its plain host memory.
-        let signal = unsafe { stream.submit(&operation, &waits) }?;
+        let signal = unsafe {
+            match batched && waits.is_empty() {
+                true => stream.clone().submit_batched(&operation),
+                false => stream.submit(&operation, &waits),
+            }
+        }?;
         self.signal.get_or_init(|| signal);
         if operation.is_download() {
             self.downloading.store(true, Relaxed);
@@ -269,7 +281,9 @@ impl Node {
                         wait_for_all(&dependencies).map(|()| Vec::new())
                     }
                 };
-                if let Err(error) = waits.and_then(|waits| self.issue(stream, operation, waits)) {
+                if let Err(error) =
+                    waits.and_then(|waits| self.issue(stream, operation, waits, false))
+                {
                     let outcome = wait_for_all(&dependencies).and(Err(error));
                     drop(dependencies);
                     self.finish(outcome);

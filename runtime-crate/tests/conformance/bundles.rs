@@ -103,7 +103,7 @@ fn bad_source(rig: &Rig) -> Outcome {
     refused(build(SOURCE, "-D\0"), InvalidArgument, &["zero byte"]);
     // A driver that finds a program in its cache may give no log.
     let now = std::time::SystemTime::now();
-    let fresh = format!("#warning take care\nkernel void f(void) {{}} // {now:?}");
+    let fresh = format!("#warning take care\n{SOURCE}// {now:?}");
     let warned = build(&fresh, "")?;
     assert!(
         warned.build_log().contains("take care"),

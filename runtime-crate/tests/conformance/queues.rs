@@ -5,17 +5,18 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use primula::ErrorKind::{Execution, InvalidArgument};
-use primula::{Event, Queue, QueueOptions};
+use primula::{Backend, Context, Event, Queue, QueueOptions};
 
 use crate::rig::{
-    COUNT, ON_PURPOSE, Outcome, Rig, advanced, checks, failure, gate, ramp, ramp_after, refused,
+    COUNT, ON_PURPOSE, Outcome, Rig, Site, advanced, checks, failure, gate, ramp, ramp_after,
+    refused,
 };
 
 checks!("queues":
     in_order, out_of_order_follows_events, out_of_order_overtakes, barriers, submission_returns_at_once,
     work_starts_unasked, polling_ends, events_cross_queues_and_contexts, host_tasks_keep_their_place,
     errors_reach_the_event, errors_reach_the_queue_once, errors_cancel_dependents, self_waits_are_errors,
-    blocking_queues, profiling, threads_share_a_queue, long_backlogs, random_graphs,
+    kept_events_stay_apart, blocking_queues, profiling, threads_share_a_queue, long_backlogs, random_graphs,
 );
 
 fn in_order(rig: &Rig) -> Outcome {
@@ -195,6 +196,32 @@ fn self_waits_are_errors(rig: &Rig) -> Outcome {
     refused(event.wait(), InvalidArgument, &["itself"]);
     assert_eq!(queue.to_vec::<u32>(&queue.upload(&ramp())?)?, ramp());
     Ok(())
+}
+
+/// Commands whose events were dropped may share one. An event that is kept must stay its own.
+fn kept_events_stay_apart(rig: &Rig) -> Outcome {
+    let site = Site::new(Context::new(&rig.device)?);
+    let (queue, side) = (site.queue()?, site.queue()?);
+    let (data, other) = (queue.upload(&ramp())?, queue.upload(&ramp())?);
+    let mut steps = 0;
+    for dropped in [0, 1, 62, 63, 64, 200] {
+        for step in steps..steps + dropped {
+            site.advance(&queue, &data, step, &[])?;
+        }
+        let kept = site.advance(&queue, &data, steps + dropped, &[])?;
+        steps += dropped + 1;
+        let later = site.advance(&queue, &other, 0, &[])?;
+        if rig.device.backend() == Backend::OpenCl {
+            assert_ne!(
+                kept.native(Backend::OpenCl)?,
+                later.native(Backend::OpenCl)?
+            );
+        }
+        let copied = side.command().after(&[kept, later]).copy(&other, &data)?;
+        copied.wait()?;
+        assert_eq!(side.to_vec::<u32>(&other)?, ramp_after(0..steps));
+    }
+    Ok(queue.wait()?)
 }
 
 fn blocking_queues(rig: &Rig) -> Outcome {

@@ -3,6 +3,7 @@
 
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::api::raw::*;
 use super::api::{api, call, create, query};
@@ -16,6 +17,8 @@ use crate::{Error, MemoryKind, NativeMemory, NativeQueue, Result};
 pub(super) struct Context {
     pub(super) handle: Handle,
     pub(super) device: &'static Device,
+    /// Whether a caller's own commands or events may hold up its queues.
+    pub(super) exposed: AtomicBool,
 }
 
 impl Context {
@@ -36,7 +39,11 @@ impl Context {
                 null_mut()
             ))
         }?;
-        Ok(Self { handle, device })
+        Ok(Self {
+            handle,
+            device,
+            exposed: false.into(),
+        })
     }
 
     /// # Safety
@@ -51,7 +58,11 @@ impl Context {
         }
         // SAFETY: the caller vouches for the handle.
         unsafe { call!(clRetainContext(handle.get())) }?;
-        Ok(Self { handle, device })
+        Ok(Self {
+            handle,
+            device,
+            exposed: false.into(),
+        })
     }
 
     /// Refuses an object whose context is `owner`, unless that is this one.

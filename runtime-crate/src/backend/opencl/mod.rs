@@ -1,6 +1,7 @@
 //! OpenCL, through the ICD loader.
 
 mod api;
+mod batch;
 mod context;
 mod device;
 mod memory;

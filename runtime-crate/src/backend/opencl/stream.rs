@@ -2,14 +2,17 @@
 
 use std::any::Any;
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use super::api::raw::*;
 use super::api::{api, call, check, create, error, query};
+use super::batch::{Batch, MAX_COMMANDS, Open};
 use super::context::Context;
 use super::memory::Place;
 use super::program::Kernel;
 use crate::backend::driver::{self, Handle, Native, Operation, Span, StreamMode, command_failed};
+use crate::backend::lock;
 use crate::{Error, NativeQueue, Profile, Result};
 
 const OUT_OF_ORDER: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE as u64;
@@ -18,7 +21,9 @@ const PROFILING: u64 = CL_QUEUE_PROFILING_ENABLE as u64;
 pub(super) struct Stream {
     handle: Handle,
     properties: u64,
-    _context: Arc<Context>,
+    /// Locked while a command joins it.
+    pub(super) open: Mutex<Open>,
+    context: Arc<Context>,
 }
 
 /// The last three arguments of every `clEnqueue*`: the events to wait for, and the event to give.
@@ -35,7 +40,8 @@ impl Stream {
         Ok(Self {
             handle,
             properties,
-            _context: context,
+            open: Mutex::default(),
+            context,
         })
     }
 
@@ -62,16 +68,69 @@ impl Stream {
         }
         // SAFETY: the caller vouches for the handle.
         unsafe { call!(clRetainCommandQueue(handle.get())) }?;
+        context.exposed.store(true, Relaxed);
         Ok(Self {
             handle,
             properties,
-            _context: context,
+            open: Mutex::default(),
+            context,
         })
     }
 
     fn release(&self) {
         // SAFETY: a reference is given up: ours on drop, or the one handed over.
         unsafe { api().clReleaseCommandQueue(self.handle.get()) };
+    }
+
+    /// An event for all that has been enqueued so far.
+    pub(super) fn marker(&self) -> Result<Signal> {
+        // SAFETY: a marker uses nothing.
+        unsafe { self.start_with_event(&Operation::Marker, &[]) }
+    }
+
+    pub(super) fn finish(&self) -> Result<()> {
+        // SAFETY: the queue is live.
+        unsafe { call!(clFinish(self.handle.get())) }.map_err(command_failed)
+    }
+
+    /// Ends the open batch, so that waiting for it does not wait for what comes next.
+    fn end_batch(&self) {
+        let (batch, _) = std::mem::take(&mut *lock(&self.open));
+        if let Some(batch) = batch.upgrade() {
+            batch.mark();
+        }
+    }
+
+    /// # Safety
+    /// As for `submit`. `event` is null, or has room for an event.
+    unsafe fn start(
+        &self,
+        operation: &Operation,
+        waits: &[Arc<dyn driver::Signal>],
+        event: *mut cl_event,
+    ) -> Result<()> {
+        let waits: Vec<cl_event> = waits.iter().map(|signal| signal.handle().get()).collect();
+        let first = waits.first().map_or(null(), |_| waits.as_ptr());
+        // SAFETY: the caller keeps the operation and the waits alive.
+        unsafe {
+            self.enqueue(operation, (waits.len() as u32, first, event))?;
+            // Unflushed work need never start, and other queues may wait for it. The command is
+            // in the queue whatever this says, so a failure is left for a wait to report.
+            api().clFlush(self.handle.get());
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for `submit`.
+    unsafe fn start_with_event(
+        &self,
+        operation: &Operation,
+        waits: &[Arc<dyn driver::Signal>],
+    ) -> Result<Signal> {
+        let mut event = null_mut();
+        // SAFETY: the caller's promise.
+        unsafe { self.start(operation, waits, &mut event) }.map(|()| Signal(Handle::of(event)))
     }
 
     unsafe fn copy(&self, to: &Span, from: &Span, (count, waits, event): Tail) -> Result<()> {
@@ -184,6 +243,8 @@ impl Native for Stream {
 
 impl driver::Stream for Stream {
     fn share(&self) -> NativeQueue {
+        self.context.exposed.store(true, Relaxed);
+        self.end_batch();
         NativeQueue::OpenCl(self.handle.get())
     }
 
@@ -201,21 +262,38 @@ impl driver::Stream for Stream {
         operation: &Operation,
         waits: &[Arc<dyn driver::Signal>],
     ) -> Result<Arc<dyn driver::Signal>> {
-        let waits: Vec<cl_event> = waits.iter().map(|signal| signal.handle().get()).collect();
-        let first = if waits.is_empty() {
-            null()
-        } else {
-            waits.as_ptr()
-        };
-        let mut event = null_mut();
-        // SAFETY: the caller keeps the operation and the waits alive.
-        unsafe {
-            self.enqueue(operation, (waits.len() as u32, first, &mut event))?;
-            // Unflushed work need never start, and other queues may wait for it. The command is
-            // in the queue whatever this says, so a failure is left for the event to report.
-            api().clFlush(self.handle.get());
+        self.end_batch();
+        // SAFETY: the caller's promise.
+        Ok(Arc::new(unsafe {
+            self.start_with_event(operation, waits)
+        }?))
+    }
+
+    unsafe fn submit_batched(
+        self: Arc<Self>,
+        operation: &Operation,
+    ) -> Result<Arc<dyn driver::Signal>> {
+        // `clFinish` may also wait for later commands, which must not depend on the caller.
+        if self.properties != 0 || self.context.exposed.load(Relaxed) {
+            // SAFETY: the caller's promise.
+            return unsafe { self.submit(operation, &[]) };
         }
-        Ok(Arc::new(Signal(Handle::of(event))))
+        let mut open = lock(&self.open);
+        let (batch, count) = match open.0.upgrade() {
+            Some(batch) => (batch, open.1 + 1),
+            None => (Batch::new(self.clone()), 1),
+        };
+        if count < MAX_COMMANDS {
+            // SAFETY: the caller's promise.
+            unsafe { self.start(operation, &[], null_mut()) }?;
+            *open = (Arc::downgrade(&batch), count);
+        } else {
+            // SAFETY: as above.
+            let event = unsafe { self.start_with_event(operation, &[]) }?;
+            batch.event.get_or_init(|| Ok(event));
+            *open = Open::default();
+        }
+        Ok(batch)
     }
 }
 
@@ -234,6 +312,7 @@ impl Signal {
             }
             call!(clRetainEvent(handle.get()))?;
         }
+        context.exposed.store(true, Relaxed);
         Ok(Self(handle))
     }
 
