@@ -44,12 +44,12 @@ class Case:
     # Files whose bytes differ from run to run, and a script that judges them instead.
     varying: str = ""
     judge: str = ""
-    # Run to its end a second time, it refuses, or does more.
+    # Once the profiles are written it refuses to run again, and `generate` does what is left.
     repeatable: bool = True
 
 
 CASES = [
-    Case("init", 10, "mv debian ../debian; mv .git ../git 2>/dev/null || true", repeatable=False),
+    Case("init", 10, "mv debian ../debian", repeatable=False),
     Case("set quiet summary=hushed", 20, "rm -rf debian; mv ../debian .; mv debian/profiles/loud.toml loud"),
     Case("generate", 30),
     Case("generate --force", 30, "echo '# mine' >>debian/rules; mv debian/profiles/quiet.toml debian/profiles/default.toml"),
@@ -78,6 +78,7 @@ class Trial:
 
     def __init__(self, case: Case, folder: Path, saved: Path) -> None:
         self.case, self.folder, self.saved = case, folder, saved
+        self.allowed = [0] if case.repeatable else [0, 2]
         self.shell(case.prepare)
         copy(folder, saved)
         self.old = self.read()
@@ -125,8 +126,8 @@ class Trial:
         for name in now.keys() | self.old.keys():
             self.check(now.get(name) in (self.old.get(name), self.new.get(name)), f"{name} is neither old nor new")
         self.shell(self.case.judge)
-        if self.case.repeatable or now != self.new:
-            self.finish(self.start(), 0)
+        if self.finish(self.start(), *self.allowed) != 0:
+            self.shell("debflavor generate")
         self.check_is_new()
 
     def check_is_new(self) -> None:
@@ -164,8 +165,7 @@ class Trial:
     def run_twice(self) -> None:
         copy(self.saved, self.folder)
         runs = [self.start(), self.start()]
-        allowed = [0] if self.case.repeatable else [0, 2]
-        self.check(0 in [self.finish(run, *allowed) for run in runs], "both runs failed")
+        self.check(0 in [self.finish(run, *self.allowed) for run in runs], "both runs failed")
         self.check_is_new()
 
 
