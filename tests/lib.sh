@@ -25,9 +25,12 @@ need_apt() {
             missing+=("$package")
     done
     [ ${#missing[@]} = 0 ] && return
-    as_root apt-get update -qq || echo "apt-get update failed in part; trying the lists at hand" >&2
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-remove --no-install-recommends \
-        -o DPkg::Lock::Timeout=600 "${missing[@]}" >/dev/null
+    (
+        flock 9
+        as_root apt-get update -qq || echo "apt-get update failed in part; trying the lists at hand" >&2
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-remove --no-install-recommends \
+            -o DPkg::Lock::Timeout=600 "${missing[@]}" >/dev/null
+    ) 9>"$CACHE/apt.lock"
 }
 
 # Prints the Debian mirror that this host's apt uses.

@@ -45,7 +45,10 @@ fn rebuilds_compile_only_what_changed_and_ship_nothing_stale() {
             .join(first["packages"][0].as_str().unwrap())
             .exists()
     );
-    assert_eq!(project.build(&["--json"]).exits(0).json()["reused"], true);
+    let second = project.build(&["--json"]).exits(0).json();
+    assert_eq!(second["reused"], true);
+    assert_eq!(second["audit"]["errors"], 0);
+    assert_eq!(second["abi"], first["abi"]);
 
     // Neither an old date nor an equal size hides an edit.
     project.sh(

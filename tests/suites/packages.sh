@@ -4,6 +4,8 @@
 # shellcheck source=tests/hosts/lib.sh
 . "$(dirname "$0")/../hosts/lib.sh"
 need_apt jq
+# Optimising takes most of the build's time. tests/slow/readme.sh builds as users do.
+export DEB_BUILD_OPTIONS=${DEB_BUILD_OPTIONS-noopt}
 
 holds() {
     jq -e "$1" build.json >/dev/null || fail "build.json lacks $1"$'\n'"$(cat build.json)"
@@ -14,6 +16,8 @@ cp -R "$ROOT/debian" committed
 debflavor -C "$ROOT" build --install-deps --test --json --out "$PWD/debs" >build.json ||
     fail "build failed"$'\n'"$(cat build.json)"
 diff -ru committed "$ROOT/debian" || fail "the build changed debian/: commit that"
+holds '.abi.flavors | length == 6 and all(.verdict == "same")'
+holds '.audit | .findings == [] and .not_checked == []'
 holds '.tests.failed == 0 and all(.tests.tests[]; .status == "passed" or (.name | endswith("-gpu")))'
 holds '[.tests.tests[].name] | contains(["seq-cpu", "tbb-cpu", "opencl-pocl", "full-opencl-gpu", "level-zero-link"])'
 

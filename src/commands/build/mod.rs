@@ -9,7 +9,7 @@ mod stocktaking;
 
 use std::path::{Path, PathBuf};
 
-use self::report::Report;
+use self::report::{Report, Sections};
 use self::selection::Selection;
 use super::test;
 use crate::error::Result;
@@ -113,13 +113,17 @@ fn finish(
     report: &mut Report,
 ) -> Result<()> {
     let stamp = folder.join(ACCEPTED_STAMP);
-    if std::fs::read_to_string(&stamp).ok() != Some(criteria(args)?) {
-        files::remove(&stamp)?;
-        judge(args, workspace, plan, debs, report)?;
-        if report.is_outdated {
-            return Ok(());
+    let saved = std::fs::read(&stamp).unwrap_or_default();
+    match serde_json::from_slice::<(String, Sections)>(&saved) {
+        Ok((passed, sections)) if passed == criteria(args)? => report.sections = sections,
+        _ => {
+            files::remove(&stamp)?;
+            judge(args, workspace, plan, debs, report)?;
+            if report.is_outdated {
+                return Ok(());
+            }
+            files::write(&stamp, ui::json(&(criteria(args)?, &report.sections))?)?;
         }
-        files::write(&stamp, criteria(args)?)?;
     }
     if let Some(out) = &args.out {
         let products = files::list(folder)?;

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Built;
 use crate::error::{Error, Result};
@@ -22,13 +22,21 @@ pub struct Report {
     changes: Vec<Change>,
     reviews: Vec<String>,
     /// The reports of the steps that followed the build, by name.
-    #[serde(flatten)]
-    sections: serde_json::Map<String, serde_json::Value>,
-    #[serde(skip)]
-    sections_text: String,
+    #[serde(flatten, serialize_with = "only_json")]
+    pub sections: Sections,
     /// The audit has changed the profiles in a way that changes the packages.
     #[serde(skip)]
     pub is_outdated: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Sections {
+    json: serde_json::Map<String, serde_json::Value>,
+    text: String,
+}
+
+fn only_json<S: serde::Serializer>(sections: &Sections, to: S) -> Result<S::Ok, S::Error> {
+    sections.json.serialize(to)
 }
 
 impl Report {
@@ -41,8 +49,7 @@ impl Report {
             packages: names.map(|it| it.to_string_lossy().into_owned()).collect(),
             changes: built.changes,
             reviews: built.reviews,
-            sections: serde_json::Map::new(),
-            sections_text: String::new(),
+            sections: Sections::default(),
             is_outdated: false,
         }
     }
@@ -50,8 +57,8 @@ impl Report {
     pub fn add(&mut self, name: &str, section: &(impl Serialize + Display)) -> Result<()> {
         let value = serde_json::to_value(section);
         let value = value.map_err(|cause| Error::input(format!("cannot write JSON: {cause}")))?;
-        self.sections.insert(name.to_owned(), value);
-        self.sections_text += &format!("\n{section}");
+        self.sections.json.insert(name.to_owned(), value);
+        self.sections.text += &format!("\n{section}");
         Ok(())
     }
 
@@ -88,6 +95,6 @@ impl Display for Report {
         self.reviews
             .iter()
             .try_for_each(|it| writeln!(f, "review: {it}"))?;
-        f.write_str(&self.sections_text)
+        f.write_str(&self.sections.text)
     }
 }
