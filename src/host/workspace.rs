@@ -73,11 +73,6 @@ impl Workspace {
         Ok((Self::open()?, lock))
     }
 
-    /// The profiles stand in the source itself, and not under debian/.
-    pub fn owns_source(&self) -> bool {
-        !self.profile_folder.starts_with("debian")
-    }
-
     /// The profile of a flavor, or of `project`.
     pub fn profile(&self, name: &str) -> Result<&profile::File> {
         self.profiles
