@@ -132,6 +132,7 @@ INLINE void store1(int type, global void *to, int at, real x) {
 
 INLINE int4 to_integers(real4 x) { return (int4)(to_integer(x.x), to_integer(x.y), to_integer(x.z), to_integer(x.w)); }
 
+// Oclgrind gets `clamp` and `min` of a vector and a scalar wrong, so the bounds are vectors.
 INLINE void store4(int type, global void *to, int at, real4 x) {
     switch (type) {
     case BF16: VECTOR_AT(uint2, ushort, to, at) = (uint2)(to_bf16_pair(x.x, x.y), to_bf16_pair(x.z, x.w)); break;
@@ -142,8 +143,8 @@ INLINE void store4(int type, global void *to, int at, real4 x) {
         break;
     }
     case S32: VECTOR_AT(int4, int, to, at) = to_integers(x); break;
-    case S8: VECTOR_AT(char4, char, to, at) = convert_char4(clamp(to_integers(x), -128, 127)); break;
-    case U8: VECTOR_AT(uchar4, uchar, to, at) = convert_uchar4(clamp(to_integers(x), 0, 255)); break;
+    case S8: VECTOR_AT(char4, char, to, at) = convert_char4(clamp(to_integers(x), (int4)-128, (int4)127)); break;
+    case U8: VECTOR_AT(uchar4, uchar, to, at) = convert_uchar4(clamp(to_integers(x), (int4)0, (int4)255)); break;
 #ifdef DOUBLE
     case F64: VECTOR_AT(double4, double, to, at) = x; break;
 #endif

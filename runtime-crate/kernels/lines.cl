@@ -41,17 +41,17 @@ INLINE Share own_share(PLAN Plan *plan) {
     return share;
 }
 
-INLINE_IF_BAKED Quad any_quad(PLAN Plan *plan, int line, int row) {
-    const int index = take_digit(&row, divide_up(plan->out.columns, 4));
-    return nth_quad(&plan->out, plan->interleaved_quads, line * plan->rows_per_line + row, index);
-}
-
 // The quad of a turn; its count is zero if there is none.
 INLINE Quad turn_quad(PLAN Plan *plan, const Share share, int turn) {
     const int index = (share.part * plan->turns + turn) * plan->team_size + share.team.member;
     Quad quad = share.first;
-    if (plan->rows_per_line == 1 && plan->src.vector) quad.column = 4 * index;
-    else quad = any_quad(plan, share.line, index);
+    if (plan->rows_per_line == 1 && plan->src.vector) {
+        quad.column = 4 * index;
+    } else {
+        int row = index;
+        const int place = take_digit(&row, divide_up(plan->out.columns, 4));
+        quad = nth_quad(&plan->out, plan->interleaved_quads, share.line * plan->rows_per_line + row, place);
+    }
     if (share.line >= plan->lines || index >= plan->quads) quad.count = 0;
     return quad;
 }

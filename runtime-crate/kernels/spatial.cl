@@ -75,18 +75,20 @@ KERNEL(ITEMS) pool(PLAN_PARAMETER, global const void *restrict src, global void 
     OPEN_PLAN;
     Place place;
     if (!own_place(plan, &place)) return;
-    real4 total = plan->kind == POOL_MAX ? -INFINITY : 0;
+    const bool maximum = plan->kind == POOL_MAX;
+    const real4 neutral = maximum ? -INFINITY : 0;
+    real4 total = neutral;
     int count = 0;
     FOR_EACH_TAP {
         Point point;
         const bool inside = source_point(&plan->window, place.pixel, tap, &point);
-        count += inside || plan->kind == POOL_AVERAGE_PADDED;
-        real4 x = plan->kind == POOL_MAX ? -INFINITY : 0;
-        if (inside) x = read_pixel(plan, src, place, point);
-        if (plan->kind != POOL_MAX) total += x;
-        else total = (real4)(larger(total.x, x.x), larger(total.y, x.y), larger(total.z, x.z), larger(total.w, x.w));
+        const real4 x = inside ? read_pixel(plan, src, place, point) : neutral;
+        total = maximum ? (real4)(larger(total.x, x.x), larger(total.y, x.y), larger(total.z, x.z), larger(total.w, x.w))
+                        : total + x;
+        count += inside;
     }
-    if (plan->kind != POOL_MAX) total /= max(count, 1);
+    if (plan->kind == POOL_AVERAGE_PADDED) count = plan->window.taps[0] * plan->window.taps[1] * plan->window.taps[2];
+    if (!maximum) total /= max(count, 1);
     write_quad(&plan->out.view, dst, place.quad, total);
 }
 #endif
@@ -132,7 +134,7 @@ KERNEL(ITEMS) convolve(PLAN_PARAMETER, global const void *restrict src, global c
     if (!own_place(plan, &place)) return;
     const int channel = place.quad.column, last = plan->out.columns - 1;
     const bool depthwise = plan->group_inputs == 1 && plan->group_outputs == 1;
-    const int4 group = min(channel + (int4)(0, 1, 2, 3), last) / plan->group_outputs;
+    const int4 group = min(channel + (int4)(0, 1, 2, 3), (int4)last) / plan->group_outputs;
     real4 total = 0;
     FOR_EACH_TAP {
         Point point;

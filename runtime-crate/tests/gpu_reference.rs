@@ -211,6 +211,29 @@ fn large_products() {
     );
 }
 
+/// Their parts differ in centre, and those of the softmax have nothing but masked elements.
+#[test]
+fn long_lines_may_start_with_a_plateau() {
+    let tensors = "src=f32:2x40000 dst=f32:2x40000";
+    let problems = [
+        format!("softmax {tensors} axis=1"),
+        format!("layer_norm {tensors} epsilon=0.00001"),
+    ];
+    check_all(problems, |queue, problem| {
+        let mut case = Case::new(problem, Fill::Ordinary);
+        let level = if problem.starts_with("softmax") {
+            f32::NEG_INFINITY
+        } else {
+            1000.0
+        };
+        let plateau = level.to_ne_bytes().repeat(30_000);
+        case.operands[0].1[..plateau.len()].copy_from_slice(&plateau);
+        let prepared = Prepared::new(queue, &case, Passing::default())?;
+        case.verify(&prepared.run(queue)?).unwrap();
+        Ok(prepared.primitive.implementation().to_owned())
+    });
+}
+
 #[test]
 fn execution_returns_before_the_work_can_start() {
     let (queue, case) = (queue(), Case::new(SPLIT, Fill::Ordinary));

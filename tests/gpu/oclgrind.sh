@@ -2,10 +2,13 @@
 # No portable kernel has a race or reaches out of bounds, whether general or specialised.
 
 need_apt oclgrind
+# primula opens the loader itself, so the `oclgrind` command, which preloads a library, would see nothing.
+export OCL_ICD_VENDORS=$WORK/oclgrind
+mkdir "$OCL_ICD_VENDORS"
+echo /usr/lib/oclgrind/liboclgrind-rt-icd.so >"$OCL_ICD_VENDORS/oclgrind.icd"
+export OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1
+
 for mode in never always; do
-    PRIMULA_GPU_SPECIALIZE=$mode ONEAPI_DEVICE_SELECTOR='opencl:*' \
-        oclgrind --data-races --uniform-writes --log "$WORK/oclgrind.log" \
-        "$REFERENCE" --nocapture each_strategy | tee "$WORK/output"
-    grep -q Oclgrind "$WORK/output" || fail "another device ran the kernels"
-    [ ! -s "$WORK/oclgrind.log" ] || fail "Oclgrind reports: $(head -n 60 "$WORK/oclgrind.log")"
+    PRIMULA_GPU_SPECIALIZE=$mode "$REFERENCE" --nocapture each_strategy 2>"$WORK/reports" || fail "$(cat "$WORK/reports")"
+    [ ! -s "$WORK/reports" ] || fail "Oclgrind reports: $(head -n 60 "$WORK/reports")"
 done
