@@ -45,8 +45,15 @@ fn build_tbb_shim() {
     println!("cargo::rustc-link-lib=stdc++");
 }
 
+/// Without the headers of intrinsics, which fail when `clang` and libclang differ in version.
 #[cfg(feature = "opencl")]
-const OPENCL_HEADERS: &str = "#define CL_TARGET_OPENCL_VERSION 300\n#include <CL/cl_ext.h>";
+const OPENCL_HEADERS: &str = "
+#undef __MMX__
+#undef __SSE__
+#undef __SSE2__
+#undef __AVX__
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_ext.h>";
 
 /// Binds the functions and types that the code in `folder` names. A loader must have every
 /// function that is bound, so binding no others keeps old loaders working.
