@@ -1,5 +1,6 @@
 //! A release as a file: sorted TOML, with one line for each thing that can change.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -105,5 +106,27 @@ pub fn from_text(path: &Path, text: &str) -> Result<Release> {
             .symbols
             .sort_by(|a, b| (&a.name, &a.version).cmp(&(&b.name, &b.version)));
     }
-    Ok(release)
+    match listed_twice(&release) {
+        Some(name) => Err(damaged(&format!("it lists `{name}` twice"), None)),
+        None => Ok(release),
+    }
+}
+
+/// A symbol or an enumerator of which a merge has kept both sides.
+fn listed_twice(release: &Release) -> Option<&String> {
+    let mut pairs = release
+        .libraries
+        .values()
+        .flat_map(|it| it.symbols.windows(2));
+    let symbol = pairs.find(|it| (&it[0].name, &it[0].version) == (&it[1].name, &it[1].version));
+    symbol.map(|it| &it[0].name).or_else(|| {
+        release.api.enums.values().find_map(|holder| {
+            let mut seen = HashSet::new();
+            holder
+                .values
+                .iter()
+                .map(|it| &it.name)
+                .find(|it| !seen.insert(*it))
+        })
+    })
 }

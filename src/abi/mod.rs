@@ -4,6 +4,8 @@ pub mod api;
 pub mod baseline;
 pub mod diff;
 pub mod names;
+#[cfg(test)]
+mod properties;
 pub mod release;
 pub mod report;
 pub mod shape;

@@ -222,6 +222,12 @@ impl Packager<'_> {
         if build.provides.iter().any(|it| it == "opencl") {
             package.relate("Suggests", ["opencl-icd".to_owned()]);
         }
+        if library.dependency.split(' ').next() != Some(&package.name) {
+            package.lintian.insert(
+                "symbols-declares-dependency-on-other-package".to_owned(),
+                "Any flavor will do, so programs depend on the main one or on another.".to_owned(),
+            );
+        }
         let shared_name = package_spelling(&library.soname);
         match self.model_of(build) {
             Coinstall::Rename => {}

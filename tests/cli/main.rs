@@ -2,6 +2,7 @@
 
 mod abi_cases;
 mod abi_guard;
+mod abi_inputs;
 mod audit;
 mod audit_support;
 mod build;

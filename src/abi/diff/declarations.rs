@@ -43,7 +43,11 @@ impl<'a> Diff<'a> {
 
     fn declaration(&mut self, symbol: &'a str, old: &'a Declaration, new: &'a Declaration) {
         let (name, symbols) = (demangle(symbol), BTreeSet::from([symbol.to_owned()]));
-        if old.text == new.text && self.blame_typedef(&old.text, &symbols) {
+        let [before, after] = [old, new].map(|it| it.text.replace("const ", ""));
+        if before == after
+            && new.is_const == old.is_const
+            && self.blame_typedef(&old.text, &symbols)
+        {
             return;
         }
         let mut findings = match (&old.shape, &new.shape) {

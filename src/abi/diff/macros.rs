@@ -31,7 +31,9 @@ impl Diff<'_> {
                 let is_value =
                     |it: &str| it.starts_with(|c: char| c.is_ascii_digit() || "-$".contains(c));
                 let is_field = index > 0 && matches!(before[index - 1], "." | "->");
-                match is_field || is_value(x) && is_value(y) {
+                // Another of the library's named values is a new default, and the old one still holds.
+                let is_choice = x != a && y != b && values.1.contains_key(a);
+                match is_field || is_value(x) && is_value(y) && !is_choice {
                     true => breaks = true,
                     false => differs = true,
                 }

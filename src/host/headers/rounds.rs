@@ -48,8 +48,24 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
         .collect();
 
     let mut rounds = Rounds::new(&compiler, request);
-    if scopes.suggest_cxx(&sources) {
+    if scopes.suggest_cxx(&sources, &public) {
         rounds.compile(Language::Cxx, &public);
+        let is_modern = |source: &Source| {
+            let words = [
+                "concept",
+                "requires",
+                "consteval",
+                "constinit",
+                "char8_t",
+                "span",
+                "ranges",
+            ];
+            words.iter().any(|it| source.text.words.contains(*it))
+                || source.text.code.contains("<=>")
+        };
+        if !rounds.left_of(&public, is_modern).is_empty() {
+            rounds.compile(Language::Cxx20, &rounds.left_of(&public, |_| true));
+        }
         rounds.compile(
             Language::C,
             &rounds.left_of(&public, |it| !has_cxx_name(it)),
@@ -58,7 +74,7 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
         let is_cxx = declared.iter().any(|it| it.starts_with("_Z"));
         if is_cxx
             || request.wrappers
-            || !rounds.left_of(&public, |_| true).is_empty() && declared.is_empty()
+            || scopes.suggest_cxx(&sources, &rounds.left_of(&public, |_| true))
         {
             return rounds.finish(&scopes);
         }
@@ -190,7 +206,7 @@ impl<'a> Rounds<'a> {
         // No order brings a missing file, nor makes C of C++.
         let may_recover = |rounds: &Self| -> Vec<usize> {
             let left = rounds.left_of(headers, |source| {
-                language == Language::Cxx
+                language != Language::C
                     || !source.text.looks_like_cxx()
                     || source.text.words.contains("__cplusplus")
             });

@@ -26,9 +26,9 @@ impl<'a> Scopes<'a> {
         spelled.map(|(name, _)| *name)
     }
 
-    pub fn suggest_cxx(&self, sources: &[Source]) -> bool {
-        let public = sources.iter().filter(|source| source.is_public);
-        let words: HashSet<&str> = public
+    /// Whether the headers at these indices have all the words of some C++ export.
+    pub fn suggest_cxx(&self, sources: &[Source], headers: &BTreeSet<usize>) -> bool {
+        let words: HashSet<&str> = (headers.iter().map(|it| &sources[*it]))
             .flat_map(|it| &it.text.words)
             .map(String::as_str)
             .collect();

@@ -29,6 +29,8 @@ pub struct Source {
 pub enum Language {
     C,
     Cxx,
+    /// Only for what fails as C++17, since headers choose their code by the standard.
+    Cxx20,
 }
 
 pub struct Compiler<'a> {
@@ -47,7 +49,7 @@ impl<'a> Compiler<'a> {
         roots: &[usize],
         probes: &[Probe],
     ) -> Result<TranslationUnit<'a>, String> {
-        let is_cxx = language == Language::Cxx;
+        let is_cxx = language != Language::C;
         let mut main = prelude.to_owned();
         for root in roots {
             main += &format!("#include \"{}\"\n", self.sources[*root].path.display());
@@ -56,8 +58,10 @@ impl<'a> Compiler<'a> {
         let mut arguments = match language {
             Language::C => vec!["-xc", "-std=gnu17"],
             Language::Cxx => vec!["-xc++", "-std=gnu++17"],
+            Language::Cxx20 => vec!["-xc++", "-std=gnu++20"],
         };
-        arguments.extend(["-w", "-ferror-limit=0", "-fno-spell-checking"]);
+        // Unlike -w, this also admits what older standards allowed, such as `throw(int)`.
+        arguments.extend(["-Wno-everything", "-ferror-limit=0", "-fno-spell-checking"]);
         let fits = |flag: &&str| !flag.starts_with("-std=") || flag.contains("++") == is_cxx;
         arguments.extend(self.flags.iter().map(String::as_str).filter(fits));
         let mut parser = self.index.parser(MAIN_FILE);
@@ -186,8 +190,16 @@ impl<'a, 'tu> Unit<'a, 'tu> {
         let diagnostics = self.compiled.get_diagnostics().into_iter();
         let errors = diagnostics.filter(|it| it.get_severity() >= Severity::Error);
         let place = |error: clang::diagnostic::Diagnostic<'tu>| {
+            // A template that a probe instantiates with numbers fails through the probe's fault.
+            let notes = error.get_children().into_iter();
+            let uses = notes.filter(|it| it.get_text().contains("instantiation"));
+            let mut uses = uses.map(|it| it.get_location().get_expansion_location());
+            let probe = uses.find(|it| it.file.is_some_and(is_main));
             let place = error.get_location().get_expansion_location();
-            (place.file, place.line, error.get_text())
+            match probe.map(|it| it.line) {
+                Some(line) => (self.compiled.get_file(MAIN_FILE), line, error.get_text()),
+                None => (place.file, place.line, error.get_text()),
+            }
         };
         errors.map(place).collect()
     }
