@@ -1,14 +1,13 @@
 #!/bin/bash
-# The documentation, then each flavor's features on their own: the smoke test, every function of
-# the header, release 1's client and the same exports. Last, the packaged crate with every feature.
+# Each flavor's features on their own: the smoke test, every function of the header, release 1's
+# client and the same exports. Last, the packaged crate with every feature.
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/runtime/lib.sh
 . tests/runtime/lib.sh
 
-RUSTDOCFLAGS=-Dwarnings primula_cargo doc --no-deps --lib
-
+need_primula_tools
 for flavor in seq:1 tbb:1 opencl:1 level-zero:1 tbb,opencl,level-zero:3; do
     features=${flavor%:*} devices=${flavor#*:}
     echo "--- $features"

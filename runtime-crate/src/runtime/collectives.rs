@@ -8,7 +8,7 @@ use crate::{Aspect, Device, DeviceType};
 const SOURCE_NAME: &str = "source";
 
 /// The text of `primula/collectives.cl`, which gives kernels collectives on every device.
-/// [`KernelBundle::from_source`] finds it by itself.
+/// [`KernelBundle::from_source`](crate::KernelBundle::from_source) finds it by itself.
 pub const COLLECTIVES_HEADER: &str = include_str!("../../include/primula/collectives.cl");
 
 fn includes_header(line: &str) -> bool {

@@ -27,7 +27,7 @@ impl KernelBundle {
     /// The line `#include <primula/collectives.cl>` needs no file.
     ///
     /// # Errors
-    /// [`ErrorKind::Build`], with the build log in its message.
+    /// [`ErrorKind::Build`](crate::ErrorKind::Build), with the build log in its message.
     pub fn from_source(context: &Context, source: &str, options: &str) -> Result<Self> {
         context
             .device()

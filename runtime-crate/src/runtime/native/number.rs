@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Rel
 
 use half::f16;
 
-/// A signed or unsigned integer of 8, 16, 32 or 64 bits, [`f16`], `f32` or `f64`.
+/// A signed or unsigned integer of 8, 16, 32 or 64 bits, [`f16`](half::f16), `f32` or `f64`.
 pub trait Number: Sealed + bytemuck::Pod + Send + Sync {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
