@@ -128,6 +128,7 @@ impl Planner<'_> {
             build
                 .libraries
                 .push(plain_library(project, index, name, soversion));
+            build.tests = examples::standalone_tests(project, &build, &resolved);
             builds.push(build);
         }
         let mut by_package: IndexMap<String, (Resolved, Vec<Program>, usize)> = IndexMap::new();

@@ -184,6 +184,17 @@ pub(super) fn choose(
     .all(&runtimes);
 }
 
+/// The tests of a library that is built apart from the flavors, and so has no examples.
+pub(super) fn standalone_tests(project: &Project, build: &Build, resolved: &Resolved) -> Vec<Test> {
+    Tests {
+        project,
+        build,
+        resolved,
+        included: Vec::new(),
+    }
+    .all(&[])
+}
+
 struct Tests<'a> {
     project: &'a Project,
     build: &'a Build,

@@ -40,7 +40,7 @@ impl Document {
             let offset = cause.span().map_or(0, |span| span.start);
             Error::input(format!("this is not valid TOML: {}", cause.message()))
                 .at(&Place::at_offset(&file.path, &text, offset))
-                .hint("text needs straight quotes, and a key stands once in its table")
+                .hint(syntax_hint(&text, offset))
         })?;
         let breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
         let mut places = Places {
@@ -61,6 +61,22 @@ impl Document {
 
     pub fn root(&self) -> Key<'_> {
         self.key::<&str>([])
+    }
+}
+
+/// Names what editors and web pages put into a line unseen.
+fn syntax_hint(text: &str, offset: usize) -> &'static str {
+    let mut lines = text.split_inclusive('\n');
+    let breaks = text.bytes().take(offset).filter(|it| *it == b'\n');
+    let line = lines.nth(breaks.count()).unwrap_or_default();
+    if line.contains('\r') {
+        "the line ends with a lone carriage return: save the file with LF or CRLF"
+    } else if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        "the line holds a no-break space or its like: type a plain one"
+    } else if line.starts_with("```") {
+        "remove this Markdown fence"
+    } else {
+        "text needs straight quotes, and a key stands once in its table"
     }
 }
 

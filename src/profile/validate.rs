@@ -130,7 +130,14 @@ impl Walker<'_> {
             return self.fault(format!("`{key}` must be {wanted}, but is {found}"), hint);
         };
         match value {
-            Value::String(text) => self.check_text(text, kind, &choices(&shapes)),
+            Value::String(text) => {
+                let choices = choices(&shapes);
+                let alike = choices.iter().filter(|it| it.eq_ignore_ascii_case(text));
+                if let [only] = alike.collect::<Vec<_>>()[..] {
+                    *text = (*only).to_owned();
+                }
+                self.check_text(text, kind, &choices)
+            }
             Value::Number(number) if number.as_u64().is_none_or(|it| it > 1_000_000) => {
                 let message = format!("`{}` is out of range", self.key());
                 self.fault(message, "write a number from 0 to 1000000")

@@ -181,7 +181,20 @@ fn paths_stay_inside_the_tree() {
 }
 
 #[test]
-fn crlf_and_a_byte_order_mark_change_nothing() {
+fn unseen_characters_are_named() {
+    let project = sample();
+    for (text, cause) in [
+        ("# One.\rlto = false\r", "carriage return"),
+        ("# One.\nlto\u{a0}= false\n", "no-break space"),
+        ("```toml\nlto = false\n```\n", "Markdown fence"),
+    ] {
+        project.write("profiles/default.toml", text);
+        project.run(&["plan"]).exits(2).says(cause);
+    }
+}
+
+#[test]
+fn crlf_a_byte_order_mark_and_the_case_of_a_choice_change_nothing() {
     let project = sample();
     project.replace(
         PROJECT,
@@ -190,6 +203,11 @@ fn crlf_and_a_byte_order_mark_change_nothing() {
     );
     let clean = plan(&project, &["--explain"]);
     project.run(&["generate"]).exits(0);
+    project.replace(PROJECT, "\"cmake\"", "\"CMake\"").replace(
+        "profiles/default.toml",
+        "\"tbb\"",
+        "\"TBB\"",
+    );
     for name in ["project", "default", "gpu", "opencl", "cuda"] {
         let path = format!("profiles/{name}.toml");
         project.write(

@@ -39,8 +39,8 @@ two/two-flavors
 
 echo "CBLAS, preloaded into a program that links another BLAS"
 cc "$TESTS/packages/blas_client.c" -lblas -o blas-client
-LD_PRELOAD=libprimula-cblas.so.1 LD_DEBUG=bindings ./blas-client 2>bindings
-grep -q 'libprimula-cblas.so.1.*cblas_sgemm' bindings
+LD_PRELOAD=libprimula-cblas.so.1 LD_DEBUG=bindings ./blas-client 2>loader.log
+grep -q 'libprimula-cblas.so.1.*cblas_sgemm' loader.log
 
 apt_get purge '?name(primula)' debflavor
 [ -z "$(find /usr /etc /var/lib/dpkg/info -name '*primula*' -o -name '*debflavor*')" ]

@@ -3,6 +3,7 @@
 
 set -euo pipefail
 trap 'echo "FAILED at line $LINENO: $BASH_COMMAND" >&2' ERR
+# shellcheck disable=SC2034 # the scripts use it
 TESTS=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 DEBS=$PWD/debs
 cd "$(mktemp -d)"

@@ -19,7 +19,7 @@ diff -ru committed "$ROOT/debian" || fail "the build changed debian/: commit tha
 holds '.abi.flavors | length == 6 and all(.verdict == "same")'
 holds '.audit | .findings == [] and .not_checked == []'
 holds '.tests.failed == 0 and all(.tests.tests[]; .status == "passed" or (.name | endswith("-gpu")))'
-holds '[.tests.tests[].name] | contains(["seq-cpu", "tbb-cpu", "opencl-pocl", "full-opencl-gpu", "level-zero-link"])'
+holds '[.tests.tests[].name] | contains(["seq-cpu", "tbb-cpu", "opencl-pocl", "full-opencl-gpu", "cblas-link"])'
 
 step "a second build, and --require-gpu"
 exits 0 debflavor -C "$ROOT" build --json
