@@ -36,7 +36,7 @@ links() {
     sed -i "s|\([=IL]\)/usr|\1$root/usr|g" "$libraries"/pkgconfig/*.pc
     read -ra flags < <(PKG_CONFIG_PATH=$libraries/pkgconfig pkg-config --cflags --libs "$1")
     printf '#include <stdio.h>\n#include <%s>\nint main(void) { return !(%s); }\n' "$2" "$3" >"$root/client.c"
-    exits 0 cc -Werror=implicit-function-declaration -o "$root/client" "$root/client.c" "${flags[@]}"
+    exits 0 cc -Werror=implicit-function-declaration -I"$root/usr/include" -o "$root/client" "$root/client.c" "${flags[@]}"
     exits 0 env LD_LIBRARY_PATH="$libraries" "$root/client"
 }
 
