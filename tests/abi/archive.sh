@@ -24,6 +24,7 @@ fetch_release() {
 }
 
 # The pairs that the benchmark times: NAME OLD-SUITE NEW-SUITE PACKAGE...
+# shellcheck disable=SC2034 # for the scripts that source this
 PAIRS=(
     "dnnl trixie sid libdnnl3.6 libdnnl-dev"
     "cpuinfo bookworm trixie libcpuinfo0 libcpuinfo-dev"

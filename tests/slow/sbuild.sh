@@ -33,6 +33,7 @@ release() {
 
     [ "$suite" != "$SUITE" ] || return 0
     step "$suite's own lintian accepts the upload too"
+    # shellcheck disable=SC2016 # the root's shell expands it
     exits 0 "$ROOT/tests/in-root" --bind "$out" "$suite" sh -ec '
         apt-get -qq update
         apt-get -qq install --no-install-recommends lintian >/dev/null
