@@ -25,7 +25,8 @@ target=aarch64-unknown-linux-gnu toolchain=$CACHE/rust-arm64
 need_apt gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 if [ ! -d "$toolchain/lib/rustlib/$target" ]; then
     command -v micromamba >/dev/null || fail "the toolchain comes from conda-forge: install micromamba"
-    micromamba create --quiet --yes --prefix "$toolchain" --channel conda-forge rust=1.90 "rust-std-$target=1.90"
+    micromamba create --quiet --yes --prefix "$toolchain" --channel conda-forge --no-deps \
+        rust=1.90 "rust-std-$(uname -m)-unknown-linux-gnu=1.90" "rust-std-$target=1.90"
 fi
 arm64=$(
     export RUSTC=$toolchain/bin/rustc CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc

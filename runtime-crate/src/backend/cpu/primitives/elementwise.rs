@@ -6,7 +6,7 @@ use super::blocks::{Axis, Block, Blocks, Conversion};
 use super::chain::{Action, Chain};
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
 use super::matrix::Matrix;
-use super::simd::{Stored, multiversion};
+use super::simd::{Stored, for_vectors, multiversion};
 use crate::op::{Activation, Arg, BinaryKind, Op, Quantization, Reorder};
 use crate::primitive::plan::{Plan, Request};
 use crate::tensor::{DataType, MAX_RANK, TensorDesc};
@@ -145,7 +145,9 @@ multiversion! {
             }
             match stored {
                 Stored::S8 => each!(i8, |x| x.max(0)),
-                Stored::F32 => each!(f32, |x| if 0.0 > x { 0.0 } else { x }),
+                Stored::F32 => for_vectors!(V, size[1], |i, count| {
+                    V::zero().max(V::load(from.cast::<f32>().add(i), count)).store(to.cast::<f32>().add(i), count)
+                }),
                 _ => each!(i16, |x| if x > MINUS_INFINITY { x } else { 0 }),
             }
         }

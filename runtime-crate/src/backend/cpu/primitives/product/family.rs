@@ -95,6 +95,10 @@ mod x86 {
 
 impl Family {
     /// `constant` says that the weights are packed beforehand, `shifted` that they have a zero point.
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        allow(unused_variables, reason = "only VNNI asks")
+    )]
     pub fn choose(problem: &Problem, constant: bool, shifted: bool) -> Self {
         let (isa, src) = (Isa::get(), problem.src.stored);
         let (set, pairs, pair_lanes) = match isa {

@@ -262,6 +262,17 @@ impl Tasks<'_> {
                         }
                         match product.sliding {
                             Some(slide) => slide(&mut job, &rest[..group.rows]),
+                            // Rows this far apart share a few sets of the cache, so that each tile
+                            // would fetch the next panel anew.
+                            None if blocking.streams
+                                && job.weights_step.is_multiple_of(2048)
+                                && group.rows > family.height() + 1 =>
+                            {
+                                let (first, others) = rest[..group.rows].split_at(family.height());
+                                family.run(vectors, &mut job, first);
+                                job.lookahead = 0;
+                                family.run(vectors, &mut job, others);
+                            }
                             None => family.run(vectors, &mut job, &rest[..group.rows]),
                         }
                         (rest, job.upcoming_step) = (&rest[group.rows..], 0);
