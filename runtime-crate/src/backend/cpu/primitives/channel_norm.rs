@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::blocks::{Axis, Block};
 use super::chain::Action;
 use super::elementwise::Map;
+use super::isa::Isa;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
-use super::matrix::Plane;
+use super::matrix::{Matrix, Plane};
 use super::reduction::{Fold, Reducer};
-use super::simd::Stored;
+use super::simd::{Element, NativeBf16, Stored, multiversion, store_line};
 use crate::op::{Arg, BinaryKind, Normalization, NormalizationKind, Op};
 use crate::primitive::plan::{Plan, Request};
 use crate::{Error, Result};
@@ -146,12 +147,49 @@ impl Kernel for ChannelNorm {
                 factors,
                 shifts,
             ];
+            let Map { blocks, types } = &self.map;
+            if types[0] == types[1]
+                && (0..2).all(|tensor| blocks.steps(tensor)[1] == 1)
+                && blocks.steps(2)[1] <= 1
+                && matches!(types[0], Stored::F32 | Stored::Bf16)
+            {
+                return blocks.in_parallel(execution.executor, |_, block| {
+                    let matrices = std::array::from_fn(|i| block.of(i, types[i], starts[i]));
+                    match types[0] {
+                        Stored::F32 => apply_tables::<f32>(matrices, block.size),
+                        _ if Isa::get() == Isa::Avx512Bf16 => {
+                            apply_tables::<NativeBf16>(matrices, block.size)
+                        }
+                        _ => apply_tables::<half::bf16>(matrices, block.size),
+                    }
+                });
+            }
             self.map.run(execution, starts, |chain, tensor| {
                 chain
                     .then(Action::Combine(BinaryKind::Sub), tensor(2))
                     .then(Action::Combine(BinaryKind::Mul), tensor(3))
                     .then(Action::Combine(BinaryKind::Add), tensor(4))
             });
+        }
+    }
+}
+
+multiversion! {
+    /// The last pass over dense rows of `T`, along which the channel changes at each step or never.
+    unsafe fn apply_tables<V, T: Element>(matrices: [Matrix; 5], size: [usize; 2]) {
+        let [dst, src, means, factors, shifts] = matrices;
+        for row in 0..size[0] {
+            let (to, from) = (dst.at(row, 0).start, src.at(row, 0).start);
+            let [mean, factor, shift] = [means, factors, shifts].map(|table| table.at(row, 0).start.cast::<f32>());
+            if means.steps[1] == 0 {
+                let (mean, factor, shift) = (V::splat(*mean), V::splat(*factor), V::splat(*shift));
+                store_line!(V, T, to, size[1], |i, count| (T::load::<V>(from.add(i * T::SIZE), count) - mean).mul_add(factor, shift));
+            } else {
+                store_line!(V, T, to, size[1], |i, count| {
+                    (T::load::<V>(from.add(i * T::SIZE), count) - V::load(mean.add(i), count))
+                        .mul_add(V::load(factor.add(i), count), V::load(shift.add(i), count))
+                });
+            }
         }
     }
 }

@@ -55,7 +55,7 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
 /// The blocks and types of a result, which comes first, and of its sources.
 pub(super) struct Map<const N: usize> {
     pub blocks: Blocks<N>,
-    types: [Stored; N],
+    pub types: [Stored; N],
 }
 
 impl<const N: usize> Map<N> {

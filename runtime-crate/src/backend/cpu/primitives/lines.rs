@@ -6,7 +6,9 @@ use super::blocks::{Axis, Blocks};
 use super::isa::Isa;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic, threads};
 use super::matrix::{BLOCK, Matrix, Plane};
-use super::simd::{Element, NativeBf16, Stored, for_vectors, math, multiversion, prefetch};
+use super::simd::{
+    Element, NativeBf16, Stored, for_vectors, math, multiversion, prefetch, store_line,
+};
 use crate::op::{Arg, NormalizationKind, Op};
 use crate::primitive::plan::{Plan, Request};
 use crate::{Error, Result};
@@ -236,7 +238,7 @@ multiversion! {
         for (row, total) in totals[..rows].iter().enumerate() {
             let (factor, shift) = if log { (1.0, -total.ln()) } else { (total.recip(), 0.0) };
             let (from, to, factor, shift) = (powers.row(row), to.at(row, 0).start, V::splat(factor), V::splat(shift));
-            for_vectors!(V, len, |i, count| T::store(V::load(from.add(i), count).mul_add(factor, shift), to.add(i * T::SIZE), count));
+            store_line!(V, T, to, len, |i, count| V::load(from.add(i), count).mul_add(factor, shift));
         }
     }
 }
@@ -287,10 +289,12 @@ multiversion! {
             let (mean, factor) = (V::splat(means[row]), V::splat(factors[row]));
             macro_rules! each {
                 (|$x:ident, $i:ident, $count:ident| $result:expr) => {
-                    for_vectors!(V, len, |$i, $count| {
+                    store_line!(V, T, to, len, |$i, $count| {
                         let $x = T::load::<V>(from.add($i * T::SIZE), $count);
-                        prefetch(from.wrapping_add(next + $i * T::SIZE));
-                        T::store($result, to.add($i * T::SIZE), $count)
+                        if ($i * T::SIZE).is_multiple_of(64) {
+                            prefetch(from.wrapping_add(next + $i * T::SIZE));
+                        }
+                        $result
                     })
                 };
             }

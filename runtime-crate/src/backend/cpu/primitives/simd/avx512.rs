@@ -61,6 +61,17 @@ unsafe fn narrow_to_bf16(x: __m512) -> __m256i {
     narrow
 }
 
+#[inline]
+#[target_feature(enable = "avx512f")]
+unsafe fn narrow_two_to_bf16(low: __m512, high: __m512) -> __m512 {
+    let narrow;
+    // SAFETY: the caller has checked for the instruction.
+    unsafe {
+        asm!("vcvtne2ps2bf16 {}, {}, {}", lateout(zmm_reg) narrow, in(zmm_reg) high, in(zmm_reg) low, options(pure, nomem, nostack, preserves_flags));
+    }
+    narrow
+}
+
 /// Exchanges the 128-bit quarters of four vectors like a 4 × 4 matrix.
 #[inline(always)]
 unsafe fn turn_quarters([a, b, c, d]: [__m512; 4]) -> [__m512; 4] {
@@ -302,5 +313,10 @@ impl Vector for Avx512 {
     #[inline(always)]
     unsafe fn store_native_bf16(self, to: *mut u8, count: usize) {
         unsafe { _mm256_mask_storeu_epi16(to.cast(), first(count), narrow_to_bf16(self.0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_two_native_bf16(self, next: Self, to: *mut u8) {
+        unsafe { _mm512_storeu_ps(to.cast(), narrow_two_to_bf16(self.0, next.0)) }
     }
 }

@@ -98,7 +98,7 @@ macro_rules! with_element {
 }
 pub(in super::super) use with_element;
 
-/// Both methods touch `count` elements, at most a vector's lanes.
+/// `load` and `store` touch `count` elements, at most a vector's lanes.
 pub(in super::super) trait Element: Sized {
     const SIZE: usize = size_of::<Self>();
     /// A type that loads alike, so that code that only loads is compiled once.
@@ -107,13 +107,23 @@ pub(in super::super) trait Element: Sized {
     unsafe fn load<V: Vector>(from: *const u8, count: usize) -> V;
     /// Rounds to nearest even. Integers saturate, and NaN becomes zero.
     unsafe fn store<V: Vector>(x: V, to: *mut u8, count: usize);
+
+    /// Stores two whole vectors, one after the other.
+    #[inline(always)]
+    unsafe fn store_two<V: Vector>([x, y]: [V; 2], to: *mut u8) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe {
+            Self::store(x, to, V::LANES);
+            Self::store(y, to.add(V::LANES * Self::SIZE), V::LANES);
+        }
+    }
 }
 
 /// bf16 on a processor that has an instruction to round to it.
 pub(in super::super) struct NativeBf16;
 
 macro_rules! element {
-    ($type:ty, $loaded:ty, |$from:ident, $x:ident, $to:ident, $count:ident| $load:expr, $store:expr) => {
+    ($type:ty, $loaded:ty, |$from:ident, $x:ident, $to:ident, $count:ident| $load:expr, $store:expr $(, $more:item)?) => {
         impl Element for $type {
             const SIZE: usize = size_of::<$loaded>();
             type Loaded = $loaded;
@@ -129,6 +139,8 @@ macro_rules! element {
                 // SAFETY: the caller vouches for the elements.
                 unsafe { $store }
             }
+
+            $($more)?
         }
     };
 }
@@ -155,7 +167,12 @@ element!(
     NativeBf16,
     bf16,
     |from, x, to, count| bf16::load(from, count),
-    x.store_native_bf16(to, count)
+    x.store_native_bf16(to, count),
+    #[inline(always)]
+    unsafe fn store_two<V: Vector>([x, y]: [V; 2], to: *mut u8) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe { x.store_two_native_bf16(y, to) }
+    }
 );
 element!(
     u8,

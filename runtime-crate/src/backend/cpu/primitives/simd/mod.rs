@@ -143,6 +143,13 @@ pub(super) trait Vector:
         unsafe { half::bf16::store(self, to, count) }
     }
 
+    /// The same for two whole vectors.
+    #[inline(always)]
+    unsafe fn store_two_native_bf16(self, next: Self, to: *mut u8) {
+        // SAFETY: the caller's.
+        unsafe { half::bf16::store_two([self, next], to) }
+    }
+
     /// `self` times two to the power `exponent`, an integer of at most 250 in size.
     #[inline(always)]
     fn times_power_of_two(self, exponent: Self) -> Self {
@@ -349,3 +356,25 @@ macro_rules! for_vectors {
     }};
 }
 pub(super) use for_vectors;
+
+/// Stores `$result` for each vector of a line of `$len` elements of `$T`, two vectors at a time.
+macro_rules! store_line {
+    ($V:ty, $T:ty, $to:expr, $len:expr, |$start:ident, $count:ident| $result:expr) => {{
+        let (to, len, mut first): (*mut u8, usize, usize) = ($to, $len, 0);
+        while first + 2 * <$V>::LANES <= len {
+            let mut two = [<$V>::zero(); 2];
+            for (i, vector) in two.iter_mut().enumerate() {
+                let ($start, $count) = (first + i * <$V>::LANES, <$V>::LANES);
+                *vector = $result;
+            }
+            <$T>::store_two(two, to.add(first * <$T>::SIZE));
+            first += 2 * <$V>::LANES;
+        }
+        while first < len {
+            let ($start, $count) = (first, <$V>::LANES.min(len - first));
+            <$T>::store($result, to.add(first * <$T>::SIZE), $count);
+            first += $count;
+        }
+    }};
+}
+pub(super) use store_line;
