@@ -239,7 +239,10 @@ fn execution_returns_before_the_work_can_start() {
     let (queue, case) = (queue(), Case::new(SPLIT, Fill::Ordinary));
     let prepared = Prepared::new(&queue, &case, Passing::default()).unwrap();
     let (open, gate) = mpsc::channel::<()>();
-    let wait = move || Ok(gate.recv().unwrap_or_default());
+    let wait = move || {
+        gate.recv().ok();
+        Ok(())
+    };
     let other = Queue::new(queue.device()).unwrap();
     let gate = other.command().host_task(wait).unwrap();
     let operands = prepared.operands();

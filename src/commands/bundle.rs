@@ -173,8 +173,10 @@ fn choose(solver: &Solver, groups: &[Group], debs: &[Deb], assume_base: bool) ->
         false => Default::default(),
     };
     let is_ours = |name: &String| debs.iter().any(|deb| &deb.name == name);
-    let mut contents = Contents::default();
-    contents.dependencies = solver.solve(&format!("{given}{TOOLS}"))?.new;
+    let mut contents = Contents {
+        dependencies: solver.solve(&format!("{given}{TOOLS}"))?.new,
+        ..Contents::default()
+    };
     for group in groups {
         let clauses = group.0.iter().flat_map(|test| test.depends.split(", "));
         let clauses: BTreeSet<&str> = clauses.filter(|clause| !clause.is_empty()).collect();

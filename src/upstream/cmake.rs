@@ -231,7 +231,7 @@ pub fn spare_culprits(log: &str, targets: &[Target]) -> Vec<String> {
 }
 
 /// These targets, and all that they depend on.
-pub fn closure<'a>(targets: &'a [Target], is_root: impl Fn(&Target) -> bool) -> Vec<&'a Target> {
+pub fn closure(targets: &[Target], is_root: impl Fn(&Target) -> bool) -> Vec<&Target> {
     let mut found: Vec<&Target> = targets.iter().filter(|it| is_root(it)).collect();
     let mut next = 0;
     while let Some(target) = found.get(next).copied() {

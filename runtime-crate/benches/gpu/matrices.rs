@@ -4,11 +4,13 @@ use primula::op::Arg;
 
 use crate::support::{Case, Fill};
 
+type ColumnsOf = fn(i64, i64) -> Vec<i64>;
+
 pub fn case(problem: &str) -> Option<Case> {
     let [name, size, width] = problem.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
-    let (rows, columns_of): (i64, fn(i64, i64) -> Vec<i64>) = match name {
+    let (rows, columns_of): (i64, ColumnsOf) = match name {
         "stencil" => (size.parse::<i64>().ok()?.pow(3), stencil),
         "uneven" => (size.parse().ok()?, uneven),
         _ => return None,

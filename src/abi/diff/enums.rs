@@ -7,7 +7,7 @@ use super::constants::{is_same_value, values};
 use super::markers::{self, family, gathers_new_flags};
 use crate::abi::api::{Enum, Enumerator, Origin};
 use crate::abi::names;
-use crate::abi::report::{Action, Change, Subject, Verdict};
+use crate::abi::report::{Action, Change, Subject, Verdict, some_of};
 
 fn place(holder: &Enum, enumerator: &Enumerator) -> Origin {
     Origin {
@@ -110,14 +110,11 @@ impl<'a> Diff<'a> {
         }
         let resized = new.filter(|new| new.bits != old.bits && !name.contains("(enum of "));
         if let Some((_, _, _, place)) = moved.first() {
-            let side = |value: &dyn Fn(&(&String, i64, String, Origin)) -> String| {
-                crate::abi::report::some_of(
-                    moved.iter().map(|it| format!("{} = {}", it.0, value(it))),
-                )
-            };
+            let before = some_of(moved.iter().map(|it| format!("{} = {}", it.0, it.1)));
+            let after = some_of(moved.iter().map(|it| format!("{} = {}", it.0, it.2)));
             let mut change =
                 Change::new(Verdict::Break, Subject::Enum, Action::Changed, name).at(place);
-            change = change.between(side(&|it| it.1.to_string()), side(&|it| it.2.clone()));
+            change = change.between(before, after);
             let rest = moved.iter().skip(8);
             change
                 .details

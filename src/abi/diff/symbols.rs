@@ -203,7 +203,7 @@ impl<'a> Diff<'a> {
     fn kind_and_size(&mut self, old: &'a Export, new: &'a Export) {
         let is_typed = old.kind != SymbolKind::Untyped && new.kind != SymbolKind::Untyped;
         let is_resized = old.kind == new.kind && old.size != new.size;
-        if !is_resized && !(is_typed && old.kind != new.kind) {
+        if !is_resized && (!is_typed || old.kind == new.kind) {
             return;
         }
         let name = demangle(&old.name);

@@ -111,8 +111,8 @@ fn without_comments(source: &str) -> String {
     while let Some(at) = rest.find(['/', '"']) {
         code += &rest[..at];
         rest = &rest[at..];
-        let (end, is_comment) = if rest.starts_with("/*") {
-            (rest[2..].find("*/").map_or(rest.len(), |at| at + 4), true)
+        let (end, is_comment) = if let Some(comment) = rest.strip_prefix("/*") {
+            (comment.find("*/").map_or(rest.len(), |at| at + 4), true)
         } else if rest.starts_with("//") {
             (rest.find('\n').unwrap_or(rest.len()), true)
         } else if rest.starts_with('"') {

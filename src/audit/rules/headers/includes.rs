@@ -82,9 +82,7 @@ fn judge(
     let top = |name: &str| name.split_once('/').map(|it| it.0.to_owned());
     let is_own = directive.contains('"') || top(wanted).is_some_and(|it| Some(it) == top(name));
     let absent = view.closure.absent_for_building();
-    if !set.is_native && !is_own
-        || !absent.is_empty() && !(is_own && absent.iter().all(|it| is_toolchain(it)))
-    {
+    if !set.is_native && !is_own || absent.iter().any(|it| !is_own || !is_toolchain(it)) {
         return Ok(Rule::MissingInclude.not_checked(
             package.name(),
             wanted,
