@@ -74,7 +74,11 @@ fn faulty_flavors_are_refused_with_place_cause_and_hint() {
             "new.toml:2",
             "did you mean `cpu-runtime`?",
         ),
-        ("cpu-runtime = \"TBB\"", "new.toml:1", "did you mean `tbb`?"),
+        (
+            "cpu-runtime = \"tbbb\"",
+            "new.toml:1",
+            "did you mean `tbb`?",
+        ),
         ("cpu-runtime = \"none\"", "new.toml:1", "no runtime at all"),
         (
             "inherits = \"opencl\"\nfeatures.ukernel = \"why\"",

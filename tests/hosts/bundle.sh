@@ -21,6 +21,7 @@ says 'not a dpkg status file'
 
 step "for a base system, it runs from a private folder, twice at once, and changes nothing"
 exits 0 debflavor bundle --debs debs --out kit.tar.gz --json
+keeps_shape bundle
 says '"libtbb12"' '"python3"'
 ! grep -qE '"(libc6|gcc|b-pocl)"' "$SCRATCH/stdout" || fail "the bundle holds what it should not"
 # shellcheck disable=SC2016 # the host's shell expands them

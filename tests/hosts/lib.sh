@@ -37,6 +37,18 @@ says() {
     done
 }
 
+# keeps_shape NAME: the JSON that the last command printed has each field of format 1, with its type or null.
+keeps_shape() {
+    local stored=$ROOT/tests/fixtures/format-1/json/$1.txt fields lost
+    need_apt jq
+    fields=$(jq -r '[paths as $path | ($path | map(if type == "number" then "[]" else "." + . end) | add)
+        + " " + (getpath($path) | type)] | unique[]' <<<"$(cat "$SCRATCH/stdout")")
+    [ -s "$stored" ] || echo "$fields" >"$stored" # FIRST
+    lost=$(awk 'NR == FNR { now[$0]; now[$1 " null"]; if ($2 == "null") empty[$1]; next } !($0 in now || $1 in empty)' \
+        - "$stored" <<<"$fields")
+    [ -z "$lost" ] || fail "the JSON of $1 lost:"$'\n'"$lost"
+}
+
 step() {
     echo "--- $* ($SECONDS s)"
 }

@@ -33,6 +33,7 @@ publish --quiet >entry
 step "the repository keeps its key, and the same bytes are no news"
 new_key 'Second <second@example.org>'
 exits 0 publish --json
+keeps_shape publish
 says '"added": \[\]' '"two_1:2.0~rc1_all"'
 exits 2 debflavor publish --debs debs --out other
 says 'several keys'

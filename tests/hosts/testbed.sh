@@ -30,6 +30,7 @@ stanza bad-opencl-gpu a 'echo Sorry' skippable
 # shellcheck disable=SC2016 # the test expands it
 stanza bad-named-gpu a 'echo "GPU: $NAME"' skippable
 exits 1 debflavor test --debs debs --only 'bad-*' --timeout 2 --env 'NAME=Mock (1.0)' --json --junit junit.xml
+keeps_shape test
 python3 - "$SCRATCH/stdout" <<'END'
 import json, sys
 from xml.etree import ElementTree

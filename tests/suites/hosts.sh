@@ -1,10 +1,10 @@
 #!/bin/bash
-# Testbeds, repositories and bundles, with the real autopkgtest, apt and GnuPG.
+# Reports, testbeds, repositories and bundles, with the real autopkgtest, apt and GnuPG.
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 need_apt build-essential autopkgtest mmdebstrap uidmap procps python3
 
-for part in publish testbed bundle; do
+for part in reports publish testbed bundle; do
     bash "tests/hosts/$part.sh"
 done

@@ -17,6 +17,7 @@ links awkward awkward.h 'awkward_cosine(0) == 2'
 
 enter_fixture crowded
 exits 0 debflavor init --json
+keeps_shape init
 exits 0 jq -e '.format == 1 and .version == "1.4-1" and (.created | index("../crowded_1.4.orig.tar.gz"))
     and .packages == ["libcrowded3", "libcrowded-dev", "crowded-tools", "crowded-doc", "crowded-data"]
     and (.review | any(contains("usr/stray.txt")))' <<<"$(cat "$SCRATCH/stdout")"
@@ -25,6 +26,8 @@ holds debian/profiles/project.toml '^cmake.CROWDED_BUILD_SHARED = true' '^build-
 holds debian/watch 'github.com/example/crowded'
 exits 0 debflavor examples
 says '^counts +headcount.c +3'
+exits 0 debflavor examples --json
+keeps_shape examples
 exits 0 debflavor build --install-deps
 says 'now overrides lintian.s custom-library-search-path' ' 0 errors'
 ships crowded-tools usr/bin/headcount

@@ -129,6 +129,7 @@ impl<'a> Reference<'a> {
 
     /// Gives the offset and value of each result. A line's statistics are taken before any of its
     /// results, so that `store` may overwrite the source.
+    #[cfg(cpu)]
     pub(crate) fn for_each(&mut self, mut store: impl FnMut(usize, f64)) {
         let dst = *self.op.dst();
         let axis = if let Op::Softmax(op) = self.op {

@@ -53,6 +53,7 @@ impl Executor {
 
     /// Calls `body(worker, index)`. No two calls that overlap in time share a `worker`, which is
     /// below both `count` and [`Self::threads`], so it can index scratch memory.
+    #[cfg(any(cpu, test))]
     pub(crate) fn parallel_for_workers(self, count: usize, body: impl Fn(usize, usize) + Sync) {
         self.run(count, &body);
     }
