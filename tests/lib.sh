@@ -33,6 +33,18 @@ need_apt() {
     ) 9>"$CACHE/apt.lock"
 }
 
+# fetch_root FOLDER SUITE OPTION...: mmdebstrap, tried again if a download fails.
+fetch_root() {
+    local attempt
+    need_apt mmdebstrap debian-archive-keyring
+    for attempt in 1 2 3; do
+        as_root rm -rf --one-file-system "$1"
+        as_root mmdebstrap --quiet "${@:3}" "$2" "$1" "$(debian_mirror)" && return
+        echo "Attempt $attempt at a root of $2 failed" >&2
+    done
+    return 1
+}
+
 # Prints the Debian mirror that this host's apt uses.
 debian_mirror() {
     # shellcheck disable=SC2016 # apt expands the field

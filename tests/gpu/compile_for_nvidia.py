@@ -26,6 +26,8 @@ def assemble(ptxas: Path, source: Path, ptx: str, target: str) -> str:
     if SM_90A_MARK in ptx:
         target = "sm_90a"
         ptx = ptx.replace(".target sm_90", ".target sm_90a").replace(SM_90A_MARK, "")
+        # Debian 12's compiler is older than the drivers that multiply u8 by s8 in warpgroups.
+        ptx = re.sub(r"\.version 8\.[0-3]", ".version 8.4", ptx)
     source.with_suffix(".ptx").write_text(ptx)
     command = [ptxas, "-v", f"-arch={target}", source.with_suffix(".ptx"), "-o", source.with_suffix(".cubin")]
     result = subprocess.run(command, capture_output=True, text=True, check=False)

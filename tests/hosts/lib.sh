@@ -43,7 +43,7 @@ keeps_shape() {
     need_apt jq
     fields=$(jq -r '[paths as $path | ($path | map(if type == "number" then "[]" else "." + . end) | add)
         + " " + (getpath($path) | type)] | unique[]' <<<"$(cat "$SCRATCH/stdout")")
-    [ -s "$stored" ] || echo "$fields" >"$stored" # FIRST
+    [ -s "$stored" ] || { echo "$fields" >"$stored" && fail "commit the new $stored"; }
     lost=$(awk 'NR == FNR { now[$0]; now[$1 " null"]; if ($2 == "null") empty[$1]; next } !($0 in now || $1 in empty)' \
         - "$stored" <<<"$fields")
     [ -z "$lost" ] || fail "the JSON of $1 lost:"$'\n'"$lost"

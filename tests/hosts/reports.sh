@@ -24,11 +24,12 @@ grep -q '^Compiling quiet' "$SCRATCH/stderr" || fail "there was no progress"
 reports 0 abi-accept abi accept quiet
 
 step "a break, built quietly"
-sed -i 's/greet_voice(void)/greet_voice(int loudness)/' include/greet.h greet.c
+sed -i 's/greet_plugins(void)/greet_plugins(int loudness)/' include/greet.h greet.c
+sed -i 's/greet_plugins()/greet_plugins(1)/' examples/hello.c
 reports 1 build build quiet --no-lintian --quiet
 ! grep -q Compiling "$SCRATCH/stderr" || fail "--quiet shows progress"
 reports 1 abi-check abi check quiet
-reports 0 abi-bump abi bump
+reports 0 abi-bump abi bump --force-soversion
 
 step "the new soname, built verbosely"
 exits 0 debflavor build quiet --no-lintian --verbose
