@@ -1,5 +1,5 @@
 #!/bin/bash
-# The CPU primitives on more seeds, seq against TBB bit for bit, and arm64 under emulation.
+# The CPU primitives against oneDNN and on more seeds, seq against TBB bit for bit, and arm64 under emulation.
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
@@ -7,6 +7,9 @@
 . tests/cpu/lib.sh
 
 tbb=$(test_program primula_cargo test)
+echo "--- the reference against oneDNN"
+tests/with-cpu-peers "$tbb" --ignored --nocapture onednn::
+
 seq=$(test_program cargo test --locked -p primula --profile checked)
 
 seed=1

@@ -1,5 +1,5 @@
 #!/bin/bash
-# primula's CPU primitives on each instruction set, against the reference, oneDNN and Netlib.
+# primula's CPU primitives on each instruction set, against the reference and Netlib.
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
@@ -22,6 +22,3 @@ unset PRIMULA_MAX_ISA
 echo "--- one thread gives the bits of all threads"
 digests one taskset -c "$(taskset -cp $$ | grep -o '[0-9]*$')" "$program"
 diff "$WORK/one" "$WORK/${ISAS[0]}"
-
-echo "--- the reference against oneDNN"
-tests/with-cpu-peers "$program" --ignored --nocapture onednn::
