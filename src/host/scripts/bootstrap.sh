@@ -32,11 +32,13 @@ case "$mirror $security" in
     set -- "$@" --include=ca-certificates --customize-hook="upload $certificates $certificates"
     ;;
 esac
-settings=$(apt-config dump --no-empty | grep -iE '^Acquire::(https?::Proxy(::[^ ]+)?|Check-(Date|Valid-Until)) ' || true)
+settings=$(
+    echo 'Acquire::Languages "none";'
+    apt-config dump --no-empty | grep -iE '^Acquire::(https?::Proxy(::[^ ]+)?|Check-(Date|Valid-Until)) ' || true
+)
 
 # The lists stay, so that a root can install at once. The archive goes to stdout because a user's
 # namespace may be unable to reach the cache.
-mmdebstrap --variant=buildd --include=apt,eatmydata --format=tar \
-    --skip=cleanup/apt/lists --aptopt='Acquire::Languages "none";' --aptopt="${settings:-//}" \
+mmdebstrap --variant=buildd --include=apt,eatmydata --format=tar --skip=cleanup/apt/lists --aptopt="$settings" \
     --dpkgopt=force-unsafe-io "$suite" - "$@" >"$tarball.new" 9>&-
 mv "$tarball.new" "$tarball"
