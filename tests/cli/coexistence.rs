@@ -43,6 +43,20 @@ fn renamed_libraries() {
 }
 
 #[test]
+fn renamed_libraries_that_export_a_variable_need_symbol_versions() {
+    let project = greet();
+    let counter = "int greet_calls;\nint greet_call(void) { return ++greet_calls; }\n";
+    project.append("greet.c", counter);
+    project
+        .build(&[])
+        .exits(1)
+        .says("would use the other's greet_calls")
+        .says("`symbol-versions = true`");
+    project.set("project", &["library.0.symbol-versions=true"]);
+    project.build(&[]).exits(0);
+}
+
+#[test]
 fn alternatives() {
     let script = "
         get libgreet1-loud libgreet-loud-dev libgreet1-quiet libgreet-quiet-dev libgreet-common-dev libgreet-examples

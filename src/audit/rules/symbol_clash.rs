@@ -69,7 +69,15 @@ fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -
     let finding = |message: String| {
         Rule::FlavorSymbolClash.error(first.name(), format!("{one} and {other}"), message)
     };
-    let fix = "give each its own symbol version, link each with -Wl,-Bsymbolic-functions and hide its variables, or declare Conflicts";
+    let fix = match set.plan {
+        Some(_) => {
+            "give each its own symbol version: `symbol-versions = true` under [[library]]. \
+             If upstream versions its symbols itself, choose another `coinstall`"
+        }
+        None => {
+            "give each its own symbol version, link each with -Wl,-Bsymbolic-functions and hide its variables, or declare Conflicts"
+        }
+    };
     let brings = |a, b: &Package| set.closure(a).ours.iter().any(|it| it.name() == b.name());
     let are_parts = brings(first, second) || brings(second, first);
     let fewest = ours.len().min(theirs.len());
