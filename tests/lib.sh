@@ -52,7 +52,7 @@ debian_mirror() {
 }
 
 need_primula_tools() {
-    need_apt g++ cmake libtbb-dev libclang-dev clang-15 llvm-spirv-15 ocl-icd-opencl-dev libze-dev
+    need_apt g++ make cmake libtbb-dev libclang-dev clang-15 llvm-spirv-15 ocl-icd-opencl-dev libze-dev
 }
 
 # Runs `cargo COMMAND` on primula with every feature. Suites share this, so that it compiles once.
