@@ -122,10 +122,12 @@ fn launch(device: &Device) -> Result<()> {
     let raw = raw::Raw::new(&loader, &peer.queue, &peer.kernel, &peer.data)?;
     adder.launch()?.wait()?;
     peer.launch()?.wait()?;
-    for (name, batch) in [
-        ("launch and wait", 1),
-        ("1000 launches, then wait", LAUNCHES),
-    ] {
+    let series = [
+        ("launch and wait", 1, false),
+        ("1000 launches, then wait", LAUNCHES, false),
+        ("the same, flushing each raw launch", LAUNCHES, true),
+    ];
+    for (name, batch, flushes) in series {
         let (mut ours, mut theirs, mut ratios) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             let own = seconds(|| {
@@ -136,7 +138,12 @@ fn launch(device: &Device) -> Result<()> {
             })?;
             let plain = seconds(|| {
                 for _ in 0..LAUNCHES / batch {
-                    (0..batch).for_each(|_| raw.launch(GROUP, 1));
+                    for _ in 0..batch {
+                        raw.launch(GROUP, 1);
+                        if flushes {
+                            raw.flush();
+                        }
+                    }
                     raw.finish();
                 }
                 Ok(())
@@ -150,7 +157,7 @@ fn launch(device: &Device) -> Result<()> {
     }
     assert_eq!(
         [adder.count()?, peer.count()?],
-        [1 + 2 * ROUNDS * LAUNCHES; 2]
+        [1 + series.len() * ROUNDS * LAUNCHES; 2]
     );
     Ok(())
 }

@@ -13,6 +13,7 @@ pub struct Raw<'a> {
     set: Symbol<'a, unsafe extern "C" fn(Handle, u32, usize, *const c_void) -> i32>,
     set_pointer: Symbol<'a, unsafe extern "C" fn(Handle, u32, Handle) -> i32>,
     enqueue: Symbol<'a, Enqueue>,
+    flush: Symbol<'a, unsafe extern "C" fn(Handle) -> i32>,
     finish: Symbol<'a, unsafe extern "C" fn(Handle) -> i32>,
     queue: Handle,
     kernel: Handle,
@@ -37,6 +38,7 @@ impl<'a> Raw<'a> {
                 set: loader.get(b"clSetKernelArg").expect(THERE),
                 set_pointer: loader.get(b"clSetKernelArgSVMPointer").expect(THERE),
                 enqueue: loader.get(b"clEnqueueNDRangeKernel").expect(THERE),
+                flush: loader.get(b"clFlush").expect(THERE),
                 finish: loader.get(b"clFinish").expect(THERE),
                 queue: queue.native(Backend::OpenCl)?.handle(),
                 kernel: kernel.native(Backend::OpenCl)?,
@@ -70,6 +72,12 @@ impl<'a> Raw<'a> {
             ]
         };
         assert_eq!(statuses, [0; 3]);
+    }
+
+    /// Without this, OpenCL need not start a launch until it is waited for.
+    pub fn flush(&self) {
+        // SAFETY: the queue is live.
+        assert_eq!(unsafe { (self.flush)(self.queue) }, 0);
     }
 
     pub fn finish(&self) {
