@@ -39,16 +39,16 @@ fetch_root() {
     need_apt mmdebstrap debian-archive-keyring
     for attempt in 1 2 3; do
         as_root rm -rf --one-file-system "$1"
-        as_root mmdebstrap --quiet "${@:3}" "$2" "$1" "$(debian_mirror)" && return
+        as_root mmdebstrap --quiet "${@:3}" "$2" "$1" "$(debian_mirror Debian)" && return
         echo "Attempt $attempt at a root of $2 failed" >&2
     done
     return 1
 }
 
-# Prints the Debian mirror that this host's apt uses.
+# debian_mirror [LABEL]: prints the Debian mirror that this host's apt uses.
 debian_mirror() {
     # shellcheck disable=SC2016 # apt expands the field
-    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: ${1:-Debian}" | sed -n 1p
 }
 
 need_primula_tools() {
