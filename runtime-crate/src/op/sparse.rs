@@ -1,7 +1,7 @@
 use super::Arg;
 use super::rules::{check_shape, require};
 use crate::Result;
-use crate::tensor::{CsrDesc, TensorDesc};
+use crate::tensor::{CsrDesc, DataType, TensorDesc};
 
 /// `dst = alpha * matrix × src + beta * dst`, for vectors (SpMV) or matrices (SpMM).
 ///
@@ -58,7 +58,9 @@ impl SparseMatmul {
             "{src} should be a vector or a matrix"
         );
         for (name, factor) in [("alpha", self.alpha), ("beta", self.beta)] {
-            require!(factor.is_finite(), name, "{factor} is not finite");
+            let of = matrix.value_type();
+            let fits = factor.is_finite() && (of == DataType::F64 || (factor as f32).is_finite());
+            require!(fits, name, "{factor:e} is no finite {of}");
         }
         let sizes = [matrix.rows(), matrix.columns()];
         let [m, k] = if self.transposed {

@@ -29,6 +29,7 @@ fn bad_descriptions() {
         "src softmax src=f32:2x3 axis=2",
         "dst reduction kind=sum src=f32:4x6 dst=f32:2x6",
         "src sparse_matmul matrix=f32:s32:3x4x5 src=f32:3 dst=f32:3",
+        "alpha sparse_matmul matrix=f32:s32:3x4x5 src=f32:4 dst=f32:3 alpha=1e99",
     ] {
         let (operand, problem) = line.split_once(' ').unwrap();
         assert_names(problem.parse::<Op>(), operand);
