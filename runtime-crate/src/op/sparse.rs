@@ -48,6 +48,15 @@ impl SparseMatmul {
         })
     }
 
+    pub(crate) fn check_factors(&self) -> Result<()> {
+        for (name, factor) in [("alpha", self.alpha), ("beta", self.beta)] {
+            let of = self.matrix.value_type();
+            let fits = factor.is_finite() && (of == DataType::F64 || (factor as f32).is_finite());
+            require!(fits, name, "{factor:e} is no finite {of}");
+        }
+        Ok(())
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let Self {
             matrix, src, dst, ..
@@ -57,11 +66,7 @@ impl SparseMatmul {
             Arg::SRC,
             "{src} should be a vector or a matrix"
         );
-        for (name, factor) in [("alpha", self.alpha), ("beta", self.beta)] {
-            let of = matrix.value_type();
-            let fits = factor.is_finite() && (of == DataType::F64 || (factor as f32).is_finite());
-            require!(fits, name, "{factor:e} is no finite {of}");
-        }
+        self.check_factors()?;
         let sizes = [matrix.rows(), matrix.columns()];
         let [m, k] = if self.transposed {
             [sizes[1], sizes[0]]

@@ -38,6 +38,7 @@ impl SparseState {
         op: &SparseMatmul,
         inspect: impl FnOnce() -> Result<Primitive>,
     ) -> Result<&Primitive> {
+        op.check_factors()?;
         let known = self
             .products
             .iter_mut()

@@ -66,12 +66,13 @@ fn a_workspace_beyond_any_memory() {
 fn multiply(
     state: Option<&mut SparseState>,
     structure: [&primula::Memory; 2],
-    fields: &str,
+    alpha: f64,
 ) -> Result<Vec<f32>> {
-    let problem = format!("sparse_matmul matrix=f32:s32:2x3x3 src=f32:3 dst=f32:2 {fields}");
-    let (queue, Op::SparseMatmul(op)) = (queue(), problem.parse()?) else {
+    let problem = "sparse_matmul matrix=f32:s32:2x3x3 src=f32:3 dst=f32:2";
+    let (queue, Op::SparseMatmul(mut op)) = (queue(), problem.parse()?) else {
         unreachable!()
     };
+    op.alpha = alpha;
     let [values, src, dst] =
         [[1_f32, 2.0, 3.0], [1.0, 10.0, 100.0], [0.0; 3]].map(|it| queue.upload(&it).unwrap());
     let operands = [
@@ -96,9 +97,9 @@ fn malformed_csr() {
         ([0, 2, 3], [0, 1, -1], "column_indices"),
     ] {
         let structure = [offsets, columns].map(|it| queue().upload(&it).unwrap());
-        assert_names(multiply(None, structure.each_ref(), ""), operand);
+        assert_names(multiply(None, structure.each_ref(), 1.0), operand);
         assert_names(
-            multiply(Some(&mut SparseState::new()), structure.each_ref(), ""),
+            multiply(Some(&mut SparseState::new()), structure.each_ref(), 1.0),
             operand,
         );
     }
@@ -109,15 +110,19 @@ fn a_state_inspects_each_structure_once() {
     let [offsets, columns, others] =
         [[0, 2, 3], [0, 2, 1], [1, 0, 2]].map(|it| queue().upload(&it).unwrap());
     let mut state = SparseState::new();
-    for (columns, fields, result, inspections) in [
-        (&columns, "", [201.0, 30.0], 1),
-        (&columns, "alpha=2", [402.0, 60.0], 1),
-        (&others, "", [12.0, 300.0], 2),
+    for (columns, alpha, result, inspections) in [
+        (&columns, 1.0, [201.0, 30.0], 1),
+        (&columns, 2.0, [402.0, 60.0], 1),
+        (&others, 1.0, [12.0, 300.0], 2),
     ] {
         assert_eq!(
-            multiply(Some(&mut state), [&offsets, columns], fields).unwrap(),
+            multiply(Some(&mut state), [&offsets, columns], alpha).unwrap(),
             result
         );
         assert_eq!(state.inspections(), inspections);
     }
+    assert_names(
+        multiply(Some(&mut state), [&offsets, &others], f64::NAN),
+        "alpha",
+    );
 }
