@@ -208,10 +208,17 @@ fn every_primitive_agrees_with_the_reference() {
         let case = Case::new(&problem, Fill::Ordinary);
         let (op, mut text) = (describe(&case.op), null::<c_char>());
         c!(prim_op_problem(op, &raw mut text));
+        let mut wanted = case.op.clone();
+        // C takes the groups from the shapes, and with no input channels any number fits.
+        if let Op::Convolution(op) = &mut wanted
+            && op.src.dims()[1] == 0
+        {
+            op.groups = 1;
+        }
         // SAFETY: it is a C string.
         assert_eq!(
             unsafe { CStr::from_ptr(text) }.to_string_lossy(),
-            case.op.to_string()
+            wanted.to_string()
         );
 
         let (mut dst, mut constants, mut operands) =
