@@ -34,6 +34,17 @@ printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
 chmod +x "$root/usr/sbin/policy-rc.d"
 echo 'APT::Install-Recommends "false";' >"$root/etc/apt/apt.conf.d/90testbed"
 
+# autopkgtest starts a test with su from root to root. That would drop the groups through which an
+# ordinary user opens a GPU, and no process in a user namespace can take them up again.
+if [ -n "$devices" ]; then
+    cat >"$root/usr/local/bin/su" <<'END'
+#!/bin/sh
+[ "$(id -u) $# $1 $3 $4" != "0 5 -s root -c" ] || exec "$2" -c "$5"
+exec /usr/bin/su "$@"
+END
+    chmod 755 "$root/usr/local/bin/su"
+fi
+
 # Links, and not a shared folder: apt locks its archives, and two runs must not wait for each other.
 archives=$root/var/cache/apt/archives
 share "$downloads" /var/cache/testbed
