@@ -216,6 +216,9 @@ pub struct Package {
     /// Lines of its install file.
     #[serde(skip)]
     pub install: Vec<String>,
+    /// Patterns that may match nothing, which an install file does not allow.
+    #[serde(skip)]
+    pub install_if_built: Vec<String>,
     #[serde(skip)]
     pub control: IndexMap<String, String>,
     #[serde(skip)]

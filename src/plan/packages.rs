@@ -288,7 +288,10 @@ impl Packager<'_> {
         package.install.push("usr/include".to_owned());
         package
             .install
-            .extend(folders.iter().map(|folder| format!("{folder}/*.{{so,a}}")));
+            .extend(folders.iter().map(|folder| format!("{folder}/*.so")));
+        if self.plan.source.build_system == BuildSystem::Cmake {
+            package.install_if_built = folders.iter().map(|it| format!("{it}/*.a")).collect();
+        }
         package
             .install
             .extend(["pkgconfig", "cmake"].map(|it| format!("usr/lib/{MULTIARCH}/{it}")));

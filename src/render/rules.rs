@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::flavors::version_script_path;
 use super::{by_architecture, recipe, shipped_builds, shipped_packages};
-use crate::plan::{Build, Library, Plan, Plans, Role};
+use crate::plan::{Build, Library, MULTIARCH, Plan, Plans, Role};
 use crate::profile::schema::{BuildSystem, Coinstall, Crates, LibraryKind};
 
 /// Where the component tarball of crates is unpacked.
@@ -98,7 +98,11 @@ pub(super) fn render(plans: &Plans) -> String {
 
 /// The overrides that hand each package its files and its dependency on libraries.
 fn packaging(plans: &Plans) -> String {
-    let mut install = "\noverride_dh_install:\n".to_owned();
+    let mut install = String::new();
+    if shipped_packages(plans).any(|(_, it)| !it.install_if_built.is_empty()) {
+        install += "\ninstall_if_built = $(if $(wildcard debian/tmp/$(1)/$(3)),$(call install_from,$(1),$(2)) '$(3)')";
+    }
+    install += "\noverride_dh_install:\n";
     for (_, package) in shipped_packages(plans) {
         let folder = match (package.role, &package.flavor) {
             (Role::Examples, _) => continue,
@@ -107,6 +111,14 @@ fn packaging(plans: &Plans) -> String {
             (_, None) => "$(firstword $(FLAVORS))",
         };
         let _ = writeln!(install, "\t$(call install_from,{folder},{})", package.name);
+        for pattern in &package.install_if_built {
+            let pattern = pattern.replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)");
+            let _ = writeln!(
+                install,
+                "\t$(call install_if_built,{folder},{},{pattern})",
+                package.name
+            );
+        }
     }
     install += "\tdh_install --remaining-packages\n";
 
