@@ -65,7 +65,7 @@ impl Testbed {
                 let mut command = roots::isolated();
                 // The chroot server hands our environment to the tests.
                 command.env_clear().envs([
-                    ("PATH", roots::SYSTEM_PATH),
+                    ("PATH", process::SYSTEM_PATH),
                     ("HOME", "/root"),
                     ("LC_ALL", "C.UTF-8"),
                     ("DEBIAN_FRONTEND", "noninteractive"),

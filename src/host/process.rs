@@ -12,6 +12,9 @@ use super::signals;
 use crate::error::{Error, Result};
 use crate::ui;
 
+/// Where the system's tools are, whatever the user's own `PATH` holds.
+pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
 /// A command whose messages we can read, and which cannot prompt.
 pub fn tool(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);

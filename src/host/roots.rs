@@ -7,9 +7,6 @@ use super::process::{Run, tool};
 use super::system;
 use crate::error::{Error, Result};
 
-/// Where mount, chroot and the system's Python are, whatever the user's own `PATH` holds.
-pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-
 pub fn check_suite_name(suite: &str) -> Result<()> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
     if !suite.starts_with(|c: char| c.is_ascii_lowercase()) || !suite.chars().all(is_plain) {

@@ -53,7 +53,7 @@ pub fn build(
         true => roots::isolated(),
         false => tool("env"),
     };
-    command.env("PATH", roots::SYSTEM_PATH);
+    command.env("PATH", process::SYSTEM_PATH);
     command
         .args(["sh", "-c", include_str!("scripts/sbuild.sh"), "sbuild"])
         .args([root, dsc, out]);

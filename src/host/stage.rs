@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::files;
-use super::process::{Run, find_program, rust_tool, rust_toolchain, tool};
+use super::files::{self, IoContext};
+use super::process::{Run, SYSTEM_PATH, find_program, rust_tool, rust_toolchain, tool};
 use super::workspace::Workspace;
 use super::{export, system};
 use crate::debian::build_log::BuildLog;
@@ -17,8 +17,10 @@ use crate::render::VENDOR_FOLDER;
 use crate::text::sha256;
 use crate::ui;
 
-pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const BUILD_FOLDER: &str = "debian/build";
+const LOCK: &str = "lock";
+/// In a cached stage, a link to the work folder of the tree that it serves.
+const OWNER: &str = "owner";
 
 /// The version of each package and tool that objects depend on, unseen by make and cargo.
 pub type Toolchain = BTreeMap<String, String>;
@@ -34,8 +36,33 @@ impl Stage {
         let folder = Self::locate(workspace)?;
         files::create_dir(&folder)?;
         // A file, since it becomes the build's stdin, and Python refuses a folder there.
-        let lock = files::lock(&folder.join("lock"))?;
+        let lock = files::lock(&folder.join(LOCK))?;
+        let own = workspace.work("stage")?;
+        if folder != own {
+            let owner = folder.join(OWNER);
+            files::remove(&owner)?;
+            symlink(own.with_file_name("."), &owner).doing("write", &owner)?;
+            Self::empty_abandoned(&folder.with_file_name("."))?;
+        }
         Ok(Self { folder, lock })
+    }
+
+    /// Frees the cached stages of trees that were deleted or cleaned. The lock stays, since a build may wait on it.
+    fn empty_abandoned(stages: &Path) -> Result<()> {
+        for stage in files::list(stages)? {
+            let (owner, lock) = (stage.join(OWNER), stage.join(LOCK));
+            if !owner.is_symlink() || owner.exists() {
+                continue;
+            }
+            let held = File::open(&lock).doing("read", &lock)?;
+            if held.try_lock().is_ok() {
+                let mut contents = files::list(&stage)?;
+                contents.retain(|it| *it != owner && *it != lock);
+                contents.push(owner);
+                contents.iter().try_for_each(|it| files::remove(it))?;
+            }
+        }
+        Ok(())
     }
 
     /// Make and dpkg-buildflags cannot work under a path with spaces or quotes.

@@ -123,6 +123,15 @@ fn failures_say_what_matters_and_whose_fault_it_is() {
 }
 
 #[test]
+fn a_static_library_ships_with_the_development_files() {
+    let project = with_one_flavor();
+    project.append("CMakeLists.txt", "install(TARGETS unused)\n");
+    project.build(&[]).exits(0);
+    let files = project.sh("dpkg-deb --contents target/debflavor/debs/libgreet-dev_*.deb");
+    assert!(files.contains("/libunused.a"), "{files}");
+}
+
+#[test]
 fn a_file_that_moves_gets_breaks_and_replaces() {
     let project = with_one_flavor();
     project.append(
@@ -224,6 +233,27 @@ fn text_stays_text_in_a_folder_with_spaces_and_accents() {
     assert!(project.field("libgreet1", "Description").starts_with(text));
     project.in_root("apt-get install -qq pkgconf; get libgreet1 libgreet-dev libgreet-examples; AUTOPKGTEST_TMP=$PWD */debian/tests/default-cpu");
     assert_eq!(project.sh("find . -name x"), "");
+}
+
+#[test]
+fn a_cached_stage_lasts_as_long_as_its_tree() {
+    let project = with_one_flavor();
+    project.sh("mkdir 'é 1'; mv [A-Za-z]* 'é 1'; cp -R 'é 1' 'é 2'; cp -R 'é 1' 'é 3'");
+    let stages_after_building = |tree: &str| {
+        let mut command = debflavor();
+        command
+            .current_dir(project.path(tree))
+            .env("XDG_CACHE_HOME", project.path("cache"));
+        outcome(command.args(["build", "--no-lintian"])).exits(0);
+        project
+            .sh("ls -d cache/debflavor/stages/*/source")
+            .lines()
+            .count()
+    };
+    assert_eq!(stages_after_building("é 1"), 1);
+    assert_eq!(stages_after_building("é 2"), 2);
+    project.sh("rm -r 'é 1'");
+    assert_eq!(stages_after_building("é 3"), 2);
 }
 
 #[test]
