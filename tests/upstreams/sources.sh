@@ -3,22 +3,27 @@
 
 SOURCES=$CACHE/sources
 
-source_apt() {
-    local program=$1 state=$SOURCES/apt/$2
+# Suites run at once, so each of these two takes a lock.
+source_apt() (
+    program=$1 state=$SOURCES/apt/$2
+    options=(-qq -o Dir::State="$state" -o Dir::State::status=/dev/null -o Dir::Cache="$state"
+        -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=/dev/null
+        -o APT::Sandbox::User="$(id -un)")
+    mkdir -p "$state/lists/partial"
+    exec 9<"$state" && flock 9
     if [ ! -e "$state/updated" ]; then
-        mkdir -p "$state/lists/partial"
         echo "deb-src [check-valid-until=no] $(debian_mirror) $2 main" >"$state/sources.list"
+        apt-get "${options[@]}" update >&2 || fail "apt cannot list the sources of $2"
         touch "$state/updated"
-        source_apt apt-get "$2" update >&2 || { rm "$state/updated" && fail "apt cannot list the sources of $2"; }
     fi
-    "$program" -qq -o Dir::State="$state" -o Dir::State::status=/dev/null -o Dir::Cache="$state" \
-        -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=/dev/null \
-        -o APT::Sandbox::User="$(id -un)" "${@:3}"
-}
+    "$program" "${options[@]}" "${@:3}"
+)
 
 # fetch_source SUITE NAME [APT-FLAG...]: prints the folder that holds its files.
-fetch_source() {
-    local folder=$SOURCES/$1/$2${3-}
+fetch_source() (
+    folder=$SOURCES/$1/$2${3-}
+    mkdir -p "$SOURCES/$1"
+    exec 8<"$SOURCES/$1" && flock 8
     if [ ! -d "$folder" ]; then
         mkdir -p "$folder.new"
         (cd "$folder.new" && source_apt apt-get "$1" source --download-only --only-source "${@:3}" "$2" >&2) ||
@@ -26,7 +31,7 @@ fetch_source() {
         mv "$folder.new" "$folder"
     fi
     echo "$folder"
-}
+)
 
 # unpack_debian SUITE NAME FOLDER: the source with Debian's packaging.
 unpack_debian() {
