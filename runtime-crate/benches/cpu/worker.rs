@@ -36,7 +36,7 @@ pub fn serve(table: &str, library: &str) {
         let case = if table == "spmv" {
             sparse_case(&line)
         } else {
-            Case::new(&line, Fill::Ordinary)
+            Case::new(&line, Fill::ForPeers)
         };
         let constant = match &case.op {
             Op::Matmul(op) => op.weights.rank() == 2,

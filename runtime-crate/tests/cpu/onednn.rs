@@ -76,7 +76,7 @@ fn the_reference_agrees_with_onednn() {
         let cases = problems::named(name, seed(), 4 * count()).into_iter();
         let outcomes: Vec<_> = cases
             .filter(|problem| is_comparable(&problem.parse().unwrap()))
-            .map(|problem| in_child(|| compare(dnnl, &Case::new(&problem, Fill::Ordinary))))
+            .map(|problem| in_child(|| compare(dnnl, &Case::new(&problem, Fill::ForPeers))))
             .collect();
         let [agreed, differed, declined, crashed] =
             [Some(AGREES), Some(DIFFERS), Some(DECLINES), None]

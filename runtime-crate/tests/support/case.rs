@@ -14,6 +14,9 @@ pub enum Fill {
     Ordinary,
     /// A few elements of each floating-point input are NaN, infinite, zero or large.
     Special,
+    /// s8 weights are even and fit seven bits, so that oneDNN is exact on every CPU. Without VNNI
+    /// it saturates pairs of products to 16 bits, and halves the weights of an s8 source.
+    ForPeers,
 }
 
 /// An operation with data that follow from its problem string.
@@ -39,6 +42,11 @@ impl Case {
             if arg != Arg::Dst || op.reads_dst() {
                 let low = if arg == Arg::Variance { 0.01 } else { -range };
                 fill_tensor(random, &desc, &mut bytes, [low, range], fill);
+            }
+            if fill == Fill::ForPeers && arg == Arg::Weights && desc.data_type() == DataType::S8 {
+                for weight in bytemuck::cast_slice_mut::<u8, i8>(&mut bytes) {
+                    *weight = *weight / 4 * 2;
+                }
             }
             operands.push((arg, bytes));
         }
