@@ -188,6 +188,13 @@ fn measure(
             .iter_mut()
             .map(|worker| worker.ask(problem))
             .collect();
+        if let Some(i) = implementations
+            .iter()
+            .position(|answer| answer.starts_with(worker::DECLINES))
+        {
+            println!("{name:<52.52}  {} {}", libraries[i], implementations[i]);
+            continue;
+        }
         let mut times = vec![f64::INFINITY; workers.len()];
         for _ in 0..options.rounds {
             for (time, worker) in times.iter_mut().zip(&mut workers) {
@@ -213,9 +220,14 @@ fn measure(
         ));
         ratios.push(ratio);
     }
+    ratios.first()?;
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
     let least = ratios.into_iter().fold(f64::INFINITY, f64::min);
-    println!("geometric mean {mean:.3}, least {least:.2}");
+    println!(
+        "geometric mean {mean:.3}, least {least:.2}, in {} of {} cases",
+        rows.len(),
+        cases.len()
+    );
     let rows = rows.join(",\n  ");
     Some(format!(
         r#"{{"table": "{table}", "threads": {threads}, "geometric_mean": {mean:.4}, "least": {least:.4}, "cases": [{rows}]}}"#

@@ -18,6 +18,8 @@ use crate::peers::onednn::OneDnn;
 use crate::peers::{Library, call};
 use crate::support::{Case, Fill, Random};
 
+/// Starts the answer to a problem that the library lacks on this CPU, as oneDNN lacks bf16 on AVX2.
+pub const DECLINES: &str = "declines";
 const BURST: Duration = Duration::from_millis(6);
 const CHECKED_ELEMENTS: usize = 200;
 
@@ -48,9 +50,13 @@ pub fn serve(table: &str, library: &str) {
             (_, "primula") => primitive(&queue, &case, constant),
             ("spmv", _) => mkl_spmv(&queue, &case, constant),
             _ => {
-                let prepared = OneDnn::open()
-                    .and_then(|dnnl| dnnl.prepare(&case, constant))
-                    .unwrap();
+                let prepared = match OneDnn::open().unwrap().prepare(&case, constant) {
+                    Ok(prepared) => prepared,
+                    Err(cause) => {
+                        println!("{DECLINES} ({cause})");
+                        continue;
+                    }
+                };
                 (
                     prepared.implementation.clone(),
                     prepared.run().unwrap(),
