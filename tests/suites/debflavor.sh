@@ -4,6 +4,6 @@
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 need_apt build-essential cmake debhelper lintian pkgconf libclang-dev autopkgtest mmdebstrap uidmap \
-    bsdutils git
+    bsdutils git shellcheck
 
 cargo test --locked --package debflavor
