@@ -5,6 +5,7 @@ mod audit;
 mod commands;
 mod debian;
 mod error;
+mod gpu;
 mod host;
 mod inventory;
 mod plan;

@@ -16,7 +16,7 @@ use crate::host::process::{Run, tool};
 use crate::host::solver::{Selection, Solver};
 use crate::host::system;
 use crate::host::test_tree::TestTree;
-use crate::testing::control::{self, Group};
+use crate::testing::control::{self, Group, Kind};
 use crate::ui;
 
 /// What a host is taken to have, with their dependencies, when we are not given its status.
@@ -105,7 +105,7 @@ pub fn run(args: Args) -> Result<()> {
     let tests = tree
         .runnable
         .iter()
-        .filter(|it| !it.name.ends_with("-pocl"));
+        .filter(|it| it.kind != Kind::Pocl);
     let groups = control::group(tests.cloned());
     if groups.is_empty() {
         return Err(Error::input(
@@ -128,6 +128,8 @@ pub fn run(args: Args) -> Result<()> {
     for (file, text) in [
         ("tree/debian/tests/control", tree.control_without_depends()),
         ("groups", contents.groups),
+        ("gpu-tests", gpu_tests(&groups)),
+        ("software", crate::gpu::SOFTWARE.join("\n") + "\n"),
         ("tools", format!("{TOOLS}\n")),
         ("architecture", system::architecture()? + "\n"),
         ("title", format!("{} {}\n", main.source(), main.version)),
@@ -149,6 +151,15 @@ pub fn run(args: Args) -> Result<()> {
         packages: contents.packages,
         dependencies: contents.dependencies,
     })
+}
+
+/// A line for each GPU test: its name and its back ends.
+fn gpu_tests(groups: &[Group]) -> String {
+    let lines = groups.iter().flat_map(|it| &it.0).filter_map(|test| match &test.kind {
+        Kind::Gpu(backends) => Some(format!("{} {}\n", test.name, backends.join(" "))),
+        Kind::Pocl | Kind::Plain => None,
+    });
+    lines.collect()
 }
 
 fn check_status(path: &Path) -> Result<()> {

@@ -157,7 +157,7 @@ fn gpus(report: &mut Report) -> Result<()> {
     }
 
     let vendors = gpu::pci_vendors();
-    let probe = Probe::compile(include_str!("../render/templates/gpu-probe.c"));
+    let probe = Probe::compile();
     for backend in gpu::BACKENDS {
         let mut packages = vec![backend.loader];
         let suited = backend.drivers.iter();

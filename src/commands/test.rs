@@ -10,7 +10,7 @@ use crate::host::deb::Deb;
 use crate::host::files::{self, IoContext};
 use crate::host::test_tree::TestTree;
 use crate::testing::Report;
-use crate::testing::control::{self, Group};
+use crate::testing::control::{self, Group, Test};
 use crate::ui;
 
 /// What the host needs to run tests in a throwaway testbed.
@@ -89,7 +89,7 @@ pub fn run(args: Args) -> Result<()> {
     let backend = backend
         .map(|name| known_backend(&name, &tree))
         .transpose()?;
-    select(&mut tree, &args.options.only)?;
+    let not_run = select(&mut tree, &args.options.only)?;
     let needed = match args.options.server.first().map(String::as_str) {
         None => PACKAGES,
         Some("ssh") => &["autopkgtest", "openssh-client"],
@@ -105,7 +105,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     report.judge()?;
     match args.require_gpu {
-        Some(_) => report.require_gpu(backend.as_deref()),
+        Some(_) => report.require_gpu(backend.as_deref(), &not_run),
         None => Ok(()),
     }
 }
@@ -146,7 +146,8 @@ fn run_tree(tree: &TestTree, debs: &[Deb], suite: &str, options: &Options) -> Re
     Ok(report)
 }
 
-fn select(tree: &mut TestTree, patterns: &[glob::Pattern]) -> Result<()> {
+/// Takes out the tests that match no pattern, and returns them.
+fn select(tree: &mut TestTree, patterns: &[glob::Pattern]) -> Result<Vec<Test>> {
     let names = || tree.runnable.iter().map(|test| &test.name);
     if let Some(idle) = patterns
         .iter()
@@ -156,10 +157,8 @@ fn select(tree: &mut TestTree, patterns: &[glob::Pattern]) -> Result<()> {
             Error::input(format!("no test matches `{idle}`")).hint(suggest(idle.as_str(), names()))
         );
     }
-    let wanted = |name| patterns.is_empty() || patterns.iter().any(|it| it.matches(name));
-    let kept = tree.runnable.iter().filter(|test| wanted(&test.name));
-    tree.runnable = kept.cloned().collect();
-    Ok(())
+    let is_wanted = |name: &str| patterns.is_empty() || patterns.iter().any(|it| it.matches(name));
+    Ok(tree.runnable.extract_if(.., |it| !is_wanted(&it.name)).collect())
 }
 
 /// Catches a misspelt back end before the tests take their minutes.
@@ -168,7 +167,7 @@ fn known_backend(name: &str, tree: &TestTree) -> Result<String> {
     let built_in = ["opencl", "level-zero"];
     let mut tests = tree.runnable.iter().chain(&tree.left_out);
     if built_in.contains(&backend.as_str())
-        || tests.any(|test| control::is_gpu_test_of(&test.name, &backend))
+        || tests.any(|test| test.kind.needs_gpu(Some(&backend)))
     {
         return Ok(backend);
     }

@@ -15,6 +15,15 @@ pub fn reduce(field: &str, architecture: &str, profiles: &[String]) -> Vec<Strin
         .collect()
 }
 
+/// Whether a list such as `amd64 arm64` or `!i386` takes in this architecture.
+pub fn suits(names: &[&str], architecture: &str) -> bool {
+    let names_it = |name: &str| {
+        ["any", "linux-any"].contains(&name) || name.trim_start_matches("any-") == architecture
+    };
+    let is_negated = names.iter().any(|it| it.starts_with('!'));
+    names.iter().any(|it| names_it(it.trim_start_matches('!'))) != is_negated
+}
+
 fn alternative(text: &str, architecture: &str, profiles: &[String]) -> Option<String> {
     // A version's operator may be `<<`.
     let after_version = text.find(')').unwrap_or(0);
@@ -32,13 +41,7 @@ fn alternative(text: &str, architecture: &str, profiles: &[String]) -> Option<St
                 .collect::<Vec<_>>()
         })
     };
-    let names_it = |name: &str| {
-        ["any", "linux-any"].contains(&name) || name.trim_start_matches("any-") == architecture
-    };
-    let suits = groups('[', ']').all(|names| {
-        let is_negated = names.iter().any(|it| it.starts_with('!'));
-        names.iter().any(|it| names_it(it.trim_start_matches('!'))) != is_negated
-    });
+    let suits = groups('[', ']').all(|names| suits(&names, architecture));
     let holds = |term: &&str| {
         profiles.iter().any(|it| it == term.trim_start_matches('!')) != term.starts_with('!')
     };

@@ -159,7 +159,8 @@ impl Session {
 
         let summary = beginning(&results.join("summary"));
         let mut outcomes = Vec::new();
-        for name in names {
+        for test in &group.0 {
+            let name = &test.name;
             let mut output = String::new();
             for stream in ["stdout", "stderr"].map(|stream| format!("{name}-{stream}")) {
                 if results.join(&stream).exists() {
@@ -168,7 +169,7 @@ impl Session {
                 }
             }
             let seconds = seconds.get(name).copied().unwrap_or_default();
-            outcomes.push(Outcome::read(name, &summary, output, seconds));
+            outcomes.push(Outcome::read(test, &summary, output, seconds));
         }
         // A test without a verdict means that the testbed failed, and not the packages.
         let outcomes: Option<Vec<Outcome>> = outcomes.into_iter().collect();

@@ -100,11 +100,13 @@ pub fn pci_vendors() -> Vec<String> {
 pub struct Probe(tempfile::TempDir);
 
 impl Probe {
-    pub fn compile(source: &str) -> Result<Self> {
+    pub fn compile() -> Result<Self> {
         let folder = files::temporary_dir()?;
-        files::write(&folder.path().join("probe.c"), source)?;
+        for (name, text) in crate::gpu::probe_sources() {
+            files::write(&folder.path().join(name), text)?;
+        }
         let mut cc = tool("cc");
-        cc.args(["-o", "probe", "probe.c", "-ldl"]);
+        cc.args(["-o", "probe", "gpu-probe.c", "-ldl"]);
         cc.current_dir(folder.path()).run()?;
         Ok(Self(folder))
     }

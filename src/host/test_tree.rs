@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use deb822_fast::Paragraph;
 
 use super::deb::Deb;
-use super::files;
+use super::{files, system};
 use super::process::{Run, tool};
 use crate::error::{Error, Result};
 use crate::testing::control::{self, Test};
-use crate::ui;
+use crate::render::marker::{Authorship, authorship};
+use crate::{render, ui};
 
 const MAX_CONTROL_BYTES: u64 = 4 << 20;
 
@@ -39,8 +40,11 @@ impl TestTree {
         let own: BTreeSet<String> = names.map(|name| name.trim().to_owned()).collect();
         let mut built: Vec<&str> = debs.iter().map(|deb| deb.name.as_str()).collect();
         built.retain(|name| own.contains(*name));
+        let mut architectures = debs.iter().map(|it| it.architecture.clone());
+        let architecture = architectures.find(|it| it != "all");
+        let architecture = architecture.map_or_else(system::architecture, Ok)?;
         let is_built = |name: &String| built.contains(&name.as_str());
-        let (runnable, left_out): (Vec<_>, Vec<_>) = control::tests(&stanzas, &own, &built)?
+        let (runnable, left_out): (Vec<_>, Vec<_>) = control::tests(&stanzas, &own, &built, &architecture)?
             .into_iter()
             .partition(|test| test.own_packages.iter().all(is_built));
         if runnable.is_empty() || built.is_empty() {
@@ -53,6 +57,9 @@ impl TestTree {
             return Err(Error::input("no test can run with these packages")
                 .note(format!("the tests also need: {}", lacking.join(", ")))
                 .hint("run `debflavor build`, or name the right folder with --debs"));
+        }
+        if runnable.iter().any(|it| it.kind.needs_gpu(None)) {
+            require_witness(debian)?;
         }
         if !left_out.is_empty() {
             let names: Vec<&str> = left_out.iter().map(|test| test.name.as_str()).collect();
@@ -90,5 +97,16 @@ impl TestTree {
             kept.map(line).collect::<String>() + "Depends:\n\n"
         };
         self.stanzas.iter().map(stanza).collect()
+    }
+}
+
+/// Refuses GPU tests that another release of ours generated, since they may ask for no proof.
+fn require_witness(debian: &Path) -> Result<()> {
+    let text = files::read_text(&debian.join("tests/common.sh"), MAX_CONTROL_BYTES);
+    let text = text.unwrap_or_default();
+    match authorship(&text) == Authorship::Generated && !render::is_current_test_library(&text) {
+        true => Err(Error::judged("debian/tests is stale: another release of debflavor wrote it")
+            .hint("run `debflavor generate`")),
+        false => Ok(()),
     }
 }

@@ -217,11 +217,9 @@ impl Tests<'_> {
             let mut gpu = self.test(&format!("{name}-gpu"), TestKind::Gpu, Some(name));
             gpu.depends.extend(backend.test_depends.clone());
             gpu.env.extend(backend.env);
+            gpu.vendor.clone_from(&backend.vendor);
             gpu.probe = Some(match backend.probe_command.is_empty() {
-                true => Probe::BuiltIn {
-                    api: backend.probe.unwrap_or(name.clone()),
-                    vendor: backend.vendor.clone(),
-                },
+                true => Probe::BuiltIn(backend.probe.unwrap_or(name.clone())),
                 false => Probe::Command(backend.probe_command),
             });
             tests.push(gpu);
@@ -286,6 +284,7 @@ impl Tests<'_> {
             runs: runs.collect(),
             env: self.build.options.env.clone(),
             probe: None,
+            vendor: None,
         }
     }
 }

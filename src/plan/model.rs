@@ -247,11 +247,14 @@ pub struct Test {
     pub env: IndexMap<String, String>,
     #[serde(skip)]
     pub probe: Option<Probe>,
+    /// The only vendor whose GPUs count.
+    #[serde(skip)]
+    pub vendor: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
-    BuiltIn { api: String, vendor: Option<String> },
+    BuiltIn(String),
     Command(Vec<String>),
 }
 

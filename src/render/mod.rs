@@ -48,6 +48,11 @@ pub fn debian(plans: &Plans, maintainer: &str) -> Vec<File> {
     tree.0.into_iter().filter(is_ours).collect()
 }
 
+/// Whether a generated `debian/tests/common.sh` is that of this release of ours.
+pub fn is_current_test_library(text: &str) -> bool {
+    text == marker::stamp(&tests::common_script(), "#")
+}
+
 pub fn first_changelog(name: &str, version: &str, maintainer: &str, date: &str) -> String {
     format!(
         "{name} ({version}) unstable; urgency=medium\n\n  * Initial release.\n\n -- {maintainer}  {date}\n"
@@ -60,9 +65,10 @@ struct Tree(Vec<File>);
 impl Tree {
     fn add(&mut self, path: &str, text: impl AsRef<str>) {
         let text = text.as_ref();
+        let is_c = path.ends_with(".c") || path.ends_with(".h");
         self.0.push(File {
             path: format!("debian/{path}"),
-            text: marker::stamp(text, if path.ends_with(".c") { "//" } else { "#" }),
+            text: marker::stamp(text, if is_c { "//" } else { "#" }),
             mode: if text.starts_with("#!") { 0o755 } else { 0o644 },
         });
     }

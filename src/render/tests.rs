@@ -4,13 +4,14 @@ use std::fmt::Write;
 
 use super::control::Stanza;
 use super::{Tree, architecture_field, shipped_builds};
+use crate::gpu;
 use crate::plan::{Build, MULTIARCH, Plan, Plans, Probe, Test, TestKind};
 use crate::profile::schema::Coinstall;
 use crate::text::{distinct, shell_word};
 
 pub(super) fn add(plans: &Plans, tree: &mut Tree) {
     let mut stanzas = Vec::new();
-    let mut has_gpu_test = false;
+    let mut watched = Vec::new();
     for (index, build) in shipped_builds(plans) {
         let names = plans.group(|it| {
             Some(
@@ -35,17 +36,28 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
                 } else {
                     format!("{name}-{}", architectures[0])
                 };
-                has_gpu_test |= test.kind == TestKind::Gpu;
+                watched.extend(watched_apis(&test));
                 stanzas.push(stanza(&name, &architectures, build, &test).text());
                 tree.add(&format!("tests/{name}"), script);
             }
         }
     }
     tree.add("tests/control", stanzas.join("\n"));
-    tree.add("tests/common.sh", include_str!("templates/tests-common.sh"));
-    if has_gpu_test {
-        tree.add("tests/gpu-probe.c", include_str!("templates/gpu-probe.c"));
+    tree.add("tests/common.sh", common_script());
+    if !watched.is_empty() {
+        for (name, text) in gpu::test_sources(|api| watched.contains(&api)) {
+            tree.add(&format!("tests/{name}"), text);
+        }
     }
+}
+
+pub(super) fn common_script() -> String {
+    include_str!("templates/tests-common.sh").replace("@SOFTWARE@", &gpu::SOFTWARE.join("|"))
+}
+
+fn watched_apis(test: &Test) -> Vec<&'static str> {
+    let backend = test.backend.as_ref().filter(|_| test.kind == TestKind::Gpu);
+    backend.map(|it| gpu::watched_apis(it)).unwrap_or_default()
 }
 
 fn stanza(name: &str, architectures: &[&str], build: &Build, test: &Test) -> Stanza {
@@ -63,8 +75,10 @@ fn stanza(name: &str, architectures: &[&str], build: &Build, test: &Test) -> Sta
     restrictions.extend((test.kind == TestKind::Gpu).then_some("skippable"));
     restrictions.extend(build.opt_in.then_some("skip-not-installable"));
     stanza.set("Restrictions", restrictions.join(", "));
-    if let (TestKind::Gpu, Some(backend)) = (test.kind, &test.backend) {
-        stanza.set("Classes", format!("gpu, gpu-{backend}"));
+    match (test.kind, &test.backend) {
+        (TestKind::Gpu, Some(backend)) => stanza.set("Classes", format!("gpu, gpu-{backend}")),
+        (TestKind::Pocl, _) => stanza.set("Classes", "pocl"),
+        _ => {}
     }
     stanza
 }
@@ -105,11 +119,11 @@ fn script(plan: &Plan, build: &Build, test: &Test) -> String {
         sh.extend(folders.map(|it| format!("export LD_LIBRARY_PATH=\"${{DEBFLAVOR_ROOT:-}}\"{it}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"\n")));
     }
     let api = match &test.probe {
-        Some(Probe::BuiltIn { api, vendor }) => {
+        Some(Probe::BuiltIn(api)) => {
             let _ = writeln!(
                 sh,
                 "build_probe\nrequire_gpu ./gpu-probe {}",
-                words([api].into_iter().chain(vendor))
+                words([api].into_iter().chain(&test.vendor))
             );
             api
         }
@@ -119,6 +133,11 @@ fn script(plan: &Plan, build: &Build, test: &Test) -> String {
         }
         None => "",
     };
+    if test.kind == TestKind::Gpu {
+        let vendor = test.vendor.as_deref().unwrap_or_default();
+        let arguments = [vendor].into_iter().chain(watched_apis(test));
+        let _ = writeln!(sh, "watch {}", words(arguments));
+    }
     for library in build
         .linked_libraries()
         .filter(|_| test.kind == TestKind::Link)
@@ -131,10 +150,10 @@ fn script(plan: &Plan, build: &Build, test: &Test) -> String {
         );
     }
     for run in &test.runs {
-        let expected = run.expect.clone().unwrap_or_default();
+        let [vendor, expected] = [&run.vendor, &run.expect].map(|it| it.clone().unwrap_or_default());
         let command = format!(
             "example {}",
-            words([&run.example, &expected].into_iter().chain(&run.args))
+            words([&run.example, &vendor, &expected].into_iter().chain(&run.args))
         );
         let _ = match &run.vendor {
             Some(vendor) => writeln!(

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use deb822_fast::{Deb822, Paragraph};
 
-use crate::debian::field;
+use crate::debian::{field, restriction};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug)]
 pub struct Test {
     pub name: String,
+    pub kind: Kind,
     /// As the stanza spells it, on one line.
     pub depends: String,
     /// The packages of this source that it cannot do without.
@@ -30,13 +31,37 @@ impl Group {
     }
 }
 
-/// A test named `FLAVOR-BACKEND-gpu` needs a GPU, and must name it to pass.
-pub fn is_gpu_test(name: &str) -> bool {
-    name.ends_with("-gpu")
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// It needs a GPU under one of these back ends, and must name it to pass.
+    Gpu(Vec<String>),
+    /// OpenCL on the CPU.
+    Pocl,
+    Plain,
 }
 
-pub fn is_gpu_test_of(name: &str, backend: &str) -> bool {
-    name.ends_with(&format!("-{backend}-gpu"))
+impl Kind {
+    fn of(classes: &[&str], is_skippable: bool, name: &str) -> Self {
+        let backends = classes.iter().filter_map(|it| it.strip_prefix("gpu-"));
+        let backends: Vec<String> = backends.map(str::to_owned).collect();
+        match name.strip_suffix("-gpu") {
+            _ if classes.contains(&"gpu") || !backends.is_empty() => Self::Gpu(backends),
+            _ if classes.contains(&"pocl") => Self::Pocl,
+            _ if !classes.is_empty() => Self::Plain,
+            // A hand-written GPU test that forgets its class must not pass on exit 0 alone.
+            Some(stem) if is_skippable => {
+                let endings = stem.match_indices('-').map(|(at, _)| &stem[at + 1..]);
+                Self::Gpu(endings.map(str::to_owned).collect())
+            }
+            _ if name.ends_with("-pocl") => Self::Pocl,
+            _ => Self::Plain,
+        }
+    }
+
+    /// Whether it is a GPU test of this back end or, with none, of any.
+    pub fn needs_gpu(&self, backend: Option<&str>) -> bool {
+        matches!(self, Self::Gpu(own) if backend.is_none_or(|name| own.iter().any(|it| it == name)))
+    }
 }
 
 pub fn paragraphs(file: &str, text: &str) -> Result<Vec<Paragraph>> {
@@ -45,8 +70,8 @@ pub fn paragraphs(file: &str, text: &str) -> Result<Vec<Paragraph>> {
     Ok(parsed.into_iter().collect())
 }
 
-/// Reads the tests. `own` are the source's packages, and `built` those that `@` stands for.
-pub fn tests(stanzas: &[Paragraph], own: &BTreeSet<String>, built: &[&str]) -> Result<Vec<Test>> {
+/// Reads an architecture's tests. `own` are the source's packages, and `built` those that `@` stands for.
+pub fn tests(stanzas: &[Paragraph], own: &BTreeSet<String>, built: &[&str], architecture: &str) -> Result<Vec<Test>> {
     let mut tests = Vec::new();
     let mut commands = 0;
     for stanza in stanzas {
@@ -61,6 +86,12 @@ pub fn tests(stanzas: &[Paragraph], own: &BTreeSet<String>, built: &[&str]) -> R
             let given = words("Features").find_map(|word| word.strip_prefix("test-name="));
             names = vec![given.map_or(format!("command{commands}"), str::to_owned)];
         }
+        let only_on = stanza.get("Architecture").unwrap_or("any");
+        if !restriction::suits(&Vec::from_iter(only_on.split_whitespace()), architecture) {
+            continue;
+        }
+        let classes: Vec<&str> = words("Classes").collect();
+        let is_skippable = words("Restrictions").any(|it| it == "skippable");
         let clauses = stanza.get("Depends").unwrap_or("@").split(',');
         let clauses = clauses.map(|clause| match clause.trim() {
             "@" => built.join(", "),
@@ -85,6 +116,7 @@ pub fn tests(stanzas: &[Paragraph], own: &BTreeSet<String>, built: &[&str]) -> R
                 .hint("a test's name has no `/`, and begins with neither `.` nor `-`"));
             }
             tests.push(Test {
+                kind: Kind::of(&classes, is_skippable, &name),
                 name,
                 depends: depends.clone(),
                 own_packages: own_packages.clone(),
@@ -119,7 +151,7 @@ mod tests {
             Test-Command: x\nFeatures: test-name=a-cpu\nDepends: a-dev,\n examples\n\n\
             Tests: b-cpu, b-x-gpu\nDepends: b-dev (>= 1), examples\n\nTest-Command: y\n";
         let own = ["a-dev", "b-dev", "examples"].map(String::from).into();
-        let found = tests(&paragraphs("control", text).unwrap(), &own, &["a-dev"]).unwrap();
+        let found = tests(&paragraphs("control", text).unwrap(), &own, &["a-dev"], "amd64").unwrap();
         assert_eq!(found[4].depends, "a-dev");
         let groups = group(found);
         let names: Vec<Vec<&str>> = groups.iter().map(|it| it.test_names().collect()).collect();
@@ -129,5 +161,16 @@ mod tests {
             &["command2"],
         ];
         assert_eq!(names, expected);
+    }
+
+    #[test]
+    fn the_stanza_tells_a_tests_kind_and_architecture() {
+        let text = "Tests: a-cuda-gpu\nArchitecture: arm64\nClasses: gpu, gpu-cuda\n\n\
+            Tests: a-cuda-gpu-amd64\nArchitecture: amd64\nClasses: gpu, gpu-cuda\n\n\
+            Tests: a-pocl-amd64\nClasses: pocl\n\nTests: without-gpu\n";
+        let stanzas = paragraphs("control", text).unwrap();
+        let found = tests(&stanzas, &BTreeSet::new(), &[], "amd64").unwrap();
+        let kinds: Vec<Kind> = found.into_iter().map(|it| it.kind).collect();
+        assert_eq!(kinds, [Kind::Gpu(vec!["cuda".into()]), Kind::Pocl, Kind::Plain]);
     }
 }

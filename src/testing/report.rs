@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::control::{is_gpu_test, is_gpu_test_of};
+use super::control::{Kind, Test};
 use crate::error::{Error, Result};
-use crate::ui;
+use crate::{gpu, text, ui};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -28,34 +28,41 @@ pub struct Outcome {
     pub seconds: f64,
     #[serde(skip)]
     pub output: String,
+    #[serde(skip)]
+    kind: Kind,
 }
 
 impl Outcome {
     /// Reads a test's fate from autopkgtest's summary and from what the test printed.
-    pub fn read(name: &str, summary: &str, output: String, seconds: f64) -> Option<Self> {
+    pub fn read(test: &Test, summary: &str, output: String, seconds: f64) -> Option<Self> {
+        let name = test.name.as_str();
         let mut lines = summary.lines();
         let verdict = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))?;
         let (word, detail) = verdict
             .trim()
             .split_once(' ')
             .unwrap_or((verdict.trim(), ""));
-        let said = |prefix| {
-            let rest = output.lines().find_map(|line| line.strip_prefix(prefix));
-            rest.map(|rest| rest.trim().to_owned())
+        let all_said = |prefix| {
+            let rests = output.lines().filter_map(move |line| line.strip_prefix(prefix));
+            rests.map(str::trim).filter(|rest| !rest.is_empty())
         };
-        let gpu = said("GPU:").filter(|gpu| !gpu.is_empty());
+        let said = |prefix| all_said(prefix).next().map(str::to_owned);
+        let (software, real): (Vec<_>, Vec<_>) = all_said("GPU:").partition(|it| gpu::is_software(it));
+        let needs_gpu = test.kind.needs_gpu(None);
+        let gpu = Some(text::distinct(real).join(", ")).filter(|it| needs_gpu && !it.is_empty());
+        let uninstallable = || (Status::Failed, "its dependencies cannot be installed".to_owned());
         let (status, reason) = match (word, detail) {
-            ("PASS", _) if is_gpu_test(name) && gpu.is_none() => {
-                (Status::Failed, "it exited 0 but named no GPU".to_owned())
-            }
+            ("PASS", _) if needs_gpu && gpu.is_none() => match software.first() {
+                Some(device) => (Status::Failed, format!("it ran on a software device: {device}")),
+                None => (Status::Failed, "it exited 0 but named no GPU".to_owned()),
+            },
             ("PASS", _) => (Status::Passed, String::new()),
+            // That restriction is for packages which were not built, and these were.
+            ("SKIP", _) if detail.contains("skip-not-installable") => uninstallable(),
             ("SKIP", _) => (Status::Skipped, said("SKIP:").unwrap_or(detail.to_owned())),
             ("FLAKY", _) => (Status::Skipped, format!("flaky: {detail}")),
             (_, "timed out") => (Status::Failed, detail.to_owned()),
-            (_, "badpkg") => {
-                let why = "its dependencies cannot be installed";
-                (Status::Failed, why.to_owned())
-            }
+            (_, "badpkg") => uninstallable(),
             _ => (Status::Failed, said("FAIL:").unwrap_or(detail.to_owned())),
         };
         Some(Self {
@@ -65,6 +72,7 @@ impl Outcome {
             gpu,
             seconds,
             output,
+            kind: test.kind.clone(),
         })
     }
 }
@@ -104,13 +112,18 @@ impl Report {
             .hint(format!("their logs are in {}", self.logs.display())))
     }
 
-    /// Fails unless a GPU test passed. With a back end, all of its GPU tests must have passed.
-    pub fn require_gpu(&self, backend: Option<&str>) -> Result<()> {
-        let counts = |test: &&Outcome| match backend {
-            Some(backend) => is_gpu_test_of(&test.name, backend),
-            None => is_gpu_test(&test.name),
-        };
-        let gpu_tests = self.tests.iter().filter(counts);
+    /// Fails unless a GPU test passed. With a back end, all of its GPU tests must have run and passed.
+    pub fn require_gpu(&self, backend: Option<&str>, not_run: &[Test]) -> Result<()> {
+        let missed = not_run.iter().filter(|it| it.kind.needs_gpu(backend));
+        let missed: Vec<&str> = missed.map(|it| it.name.as_str()).collect();
+        if let Some(backend) = backend.filter(|_| !missed.is_empty()) {
+            return Err(Error::judged(format!(
+                "every GPU test of `{backend}` is required, but --only leaves out {}",
+                missed.join(", ")
+            ))
+            .hint("widen --only, or ask for any one GPU test with a plain --require-gpu"));
+        }
+        let gpu_tests = self.tests.iter().filter(|it| it.kind.needs_gpu(backend));
         let (passed, others): (Vec<_>, Vec<_>) =
             gpu_tests.partition(|test| test.status == Status::Passed);
         let message = match (backend, passed.is_empty(), others.first()) {
@@ -153,29 +166,45 @@ mod tests {
     const SKIPPED: (&str, &str) = ("SKIP exit status 77", "SKIP: no driver");
     const ON_GPU: (&str, &str) = ("PASS", "GPU: Arc (NEO 23)");
 
-    fn outcome(name: &str, (verdict, output): (&str, &str)) -> Outcome {
-        let summary = format!("{name}-other FAIL\n{name:20} {verdict}\n");
-        Outcome::read(name, &summary, output.to_owned(), 0.0).unwrap()
+    fn test(backend: &str) -> Test {
+        Test {
+            name: format!("of-{backend}"),
+            kind: Kind::Gpu(vec![backend.to_owned()]),
+            depends: String::new(),
+            own_packages: Default::default(),
+        }
+    }
+
+    fn outcome(backend: &str, (verdict, output): (&str, &str)) -> Outcome {
+        let summary = format!("of-{backend}-other FAIL\nof-{backend:20} {verdict}\n");
+        Outcome::read(&test(backend), &summary, output.to_owned(), 0.0).unwrap()
     }
 
     #[test]
-    fn a_gpu_test_passes_only_by_naming_its_gpu() {
-        assert_eq!(outcome("a-x-gpu", ON_GPU).status, Status::Passed);
-        assert_eq!(outcome("a-x-gpu", ("PASS", "ok")).status, Status::Failed);
-        assert_eq!(outcome("a-x-gpu", SKIPPED).reason.unwrap(), "no driver");
+    fn a_gpu_test_passes_only_by_naming_a_real_gpu() {
+        assert_eq!(outcome("x", ON_GPU).status, Status::Passed);
+        assert_eq!(outcome("x", SKIPPED).reason.unwrap(), "no driver");
+        for fate in [
+            ("PASS", "ok"),
+            ("PASS", "GPU: LLVMpipe (LLVM 15)"),
+            ("SKIP installation fails and skip-not-installable set", ""),
+        ] {
+            assert_eq!(outcome("x", fate).status, Status::Failed);
+        }
     }
 
     #[test]
-    fn a_required_back_end_may_not_skip() {
+    fn a_required_back_end_may_neither_skip_nor_be_left_out() {
         let tests = vec![
-            outcome("a-opencl-gpu", ON_GPU),
-            outcome("a-level-zero-gpu", ON_GPU),
-            outcome("opencl-level-zero-gpu", SKIPPED),
+            outcome("opencl", ON_GPU),
+            outcome("level-zero", ON_GPU),
+            outcome("level-zero", SKIPPED),
         ];
         let report = Report::new(String::new(), PathBuf::new(), tests);
-        assert!(report.require_gpu(None).is_ok());
-        assert!(report.require_gpu(Some("opencl")).is_ok());
-        assert!(report.require_gpu(Some("level-zero")).is_err());
-        assert!(report.require_gpu(Some("cuda")).is_err());
+        assert!(report.require_gpu(None, &[test("opencl")]).is_ok());
+        assert!(report.require_gpu(Some("opencl"), &[test("cuda")]).is_ok());
+        assert!(report.require_gpu(Some("opencl"), &[test("opencl")]).is_err());
+        assert!(report.require_gpu(Some("level-zero"), &[]).is_err());
+        assert!(report.require_gpu(Some("cuda"), &[]).is_err());
     }
 }

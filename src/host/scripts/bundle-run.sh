@@ -28,7 +28,7 @@ while [ $# -gt 0 ]; do
     case $1 in
     --install) install=true ;;
     --require-gpu) require_gpu=true ;;
-    --require-gpu=*) require_gpu=true backend=-$(printf %s "${1#*=}" | tr 'A-Z_' 'a-z-') ;;
+    --require-gpu=*) require_gpu=true backend=$(printf %s "${1#*=}" | tr 'A-Z_' 'a-z-') ;;
     --out) [ $# -gt 1 ] || die 2 "--out needs a folder"; out=$2; shift ;;
     --timeout) timeout=${2-}; [ "$timeout" -gt 0 ] 2>/dev/null || die 2 "--timeout needs seconds"; shift ;;
     -h | --help) usage && exit ;;
@@ -48,6 +48,7 @@ done
 triplet=$(cc -print-multiarch)
 mkdir -p "$out"
 out=$(cd "$out" && pwd)
+rm -f "$out/report.txt"
 
 # autopkgtest keeps a file of a fixed name in /tmp, so one of two runs at once would hang.
 exec 9</tmp
@@ -145,22 +146,29 @@ install_packages() {
     [ $# = 0 ] || DEBIAN_FRONTEND=noninteractive dpkg --install "$@" >>"$log" 2>&1 || die 3 "dpkg failed; see $log"
 }
 
+# gpu_tests [BACKEND]: prints the names of the GPU tests, or of those of one back end.
+gpu_tests() {
+    awk -v backend="${1-}" '{ is_of = backend == ""; for (i = 2; i <= NF; i++) is_of += $i == backend } is_of { print $1 }' \
+        "$here/gpu-tests"
+}
+
 # Appends a test's name, fate and reason to the rows.
 record() {
     verdict=$(awk -v name="$1" '$1 == name { $1 = ""; print substr($0, 2); exit }' "$work/results/summary")
     [ -n "$verdict" ] || die 3 "autopkgtest gave no verdict on $1; see $log"
     cat "$work/results/$1-stdout" "$work/results/$1-stderr" >"$out/$1-output" 2>/dev/null || true
-    said() { sed -n "s/^$1: *//p" "$out/$2-output" | head -n 1; }
+    said() { sed -n "s/^$1: *\(..*\)/\1/p" "$out/$2-output" | awk '!seen[$0]++'; }
     case $verdict in
-    PASS*) fate=passed why=$(said GPU "$1" | sed 's/^./on &/') ;;
-    SKIP* | FLAKY*) fate=skipped why=$(said SKIP "$1") ;;
-    *) fate=FAILED why=$(said FAIL "$1") ;;
+    PASS*) fate=passed why='' ;;
+    SKIP* | FLAKY*) fate=skipped why=$(said SKIP "$1" | head -n 1) ;;
+    *) fate=FAILED why=$(said FAIL "$1" | head -n 1) ;;
     esac
-    case $1:$fate:$why in
-    *-gpu:passed:) fate=FAILED why="it exited 0 but named no GPU" ;;
-    *:passed:*) ;;
-    *:) why=${verdict#* } ;;
-    esac
+    if [ $fate != passed ]; then
+        why=${why:-${verdict#* }}
+    elif gpu_tests | grep -qxF -- "$1"; then
+        why=$(said GPU "$1" | grep -viFf "$here/software" | awk '{ printf "%s%s", NR == 1 ? "on " : ", ", $0 }')
+        [ -n "$why" ] || fate=FAILED why="it exited 0 but named no GPU"
+    fi
     printf '%-32s %-8s %s\n' "$1" "$fate" "$why" >>"$work/rows"
 }
 
@@ -203,7 +211,7 @@ while IFS=';' read -r tests ours depends <&3; do
     run_group "$tests" "$ours" "$depends" </dev/null 3<&-
 done 3<"$here/groups"
 
-count() { awk -v fate="$1" -v name="${2-}\$" '$2 == fate && $1 ~ name { n++ } END { print n + 0 }' "$work/rows"; }
+count() { awk -v fate="$1" '$2 == fate { n++ } END { print n + 0 }' "$work/rows"; }
 {
     echo "Bundle: $(cat "$here/title")"
     echo "Host:   $(uname -n), $(sed -n 's/^PRETTY_NAME="\(.*\)"/\1/p' /etc/os-release), Linux $(uname -r)"
@@ -219,6 +227,10 @@ cat "$out/report.txt"
 
 [ "$(count FAILED)" = 0 ] || die 1 "tests failed; their logs are in $out"
 if [ $require_gpu = true ]; then
-    [ "$(count passed "$backend-gpu")" != 0 ] || die 1 "a GPU is required, but no test named *$backend-gpu passed"
-    [ -z "$backend" ] || [ "$(count skipped "$backend-gpu")" = 0 ] || die 1 "a test named *$backend-gpu skipped"
+    gpu_tests "$backend" >"$work/required"
+    awk '$2 == "passed" { print $1 }' "$work/rows" >"$work/passed"
+    grep -qxFf "$work/required" "$work/passed" || die 1 "a GPU is required, but no GPU test${backend:+ of $backend} passed"
+    if [ -n "$backend" ] && missed=$(grep -vxFf "$work/passed" "$work/required"); then
+        die 1 "every GPU test of $backend is required, but these skipped: $(echo "$missed" | xargs)"
+    fi
 fi

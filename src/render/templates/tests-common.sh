@@ -4,21 +4,34 @@ set -eu
 
 TESTS=$(cd "$(dirname "$0")" && pwd)
 cd "${AUTOPKGTEST_TMP:-$(mktemp -d)}"
-passed=0 failed=0 skipped=
+passed=0 failed=0 skipped='' witness='' backend_vendor=''
+software='@SOFTWARE@'
 
 # require_gpu COMMAND...: skips the test unless the probe finds a GPU.
 require_gpu() {
-    if answer=$("$@" 2>&1); then
-        echo "GPU: $answer"
-    else
-        status=$?
-        if [ "$1" = ./gpu-probe ] && [ "$status" != 77 ]; then
-            echo "FAIL: the GPU probe ended with status $status: $answer"
-            exit 1
-        fi
+    status=0
+    answer=$("$@" 2>&1) || status=$?
+    if [ "$1" = ./gpu-probe ] && [ "$status" != 0 ] && [ "$status" != 77 ]; then
+        echo "FAIL: the GPU probe ended with status $status: $answer"
+        exit 1
+    elif [ "$status" != 0 ]; then
         echo "SKIP: ${answer:-$1 finds no GPU}"
         exit 77
+    elif [ -n "$answer" ] && ! printf '%s\n' "$answer" | grep -qviE "$software|^ *\$"; then
+        echo "SKIP: only a software device: $answer"
+        exit 77
     fi
+    printf '%s\n' "$answer" | sed 's/^/The probe finds: /'
+}
+
+# watch VENDOR API...: from here on, an example must run a kernel on a GPU, under one of these APIs.
+watch() {
+    backend_vendor=$1
+    shift
+    apis=$*
+    { echo '#include "gpu-witness.c"' && printf '#include "gpu-witness-%s.c"\n' "$@"; } >witness.c
+    cc -O2 -shared -fPIC -Wl,-Bsymbolic -I"$TESTS" -o witness.so witness.c -ldl
+    witness=$PWD/witness.so
 }
 
 build_probe() {
@@ -34,24 +47,34 @@ has_vendor() {
     return 1
 }
 
-# example NAME EXPECTED ARGUMENT...: it passes if it builds, exits 0 and prints the expected text.
+# example NAME VENDOR EXPECTED ARGUMENT...: it passes if it builds, exits 0 and prints the expected text.
 example() {
-    name=$1 expected=$2 status=0
-    shift 2
+    name=$1 vendor=${2:-$backend_vendor} expected=$3 status=0
+    shift 3
     echo "== $name $*"
     if ! make -f "$EXAMPLES/Makefile" FLAVOR="$FLAVOR" "$name"; then
         fail "$name does not build"
         return
     fi
-    (cd "$FLAVOR" && "./$name" "$@") >output 2>&1 || status=$?
-    cat output
+    : >seen
+    (
+        if [ -n "$witness" ]; then
+            export GPU_WITNESS="$PWD/seen" GPU_WITNESS_VENDOR="$vendor" LD_PRELOAD="$witness${LD_PRELOAD:+:$LD_PRELOAD}"
+        fi
+        cd "$FLAVOR" && exec "./$name" "$@"
+    ) >output 2>&1 || status=$?
     if [ "$status" != 0 ]; then
         fail "$name ended with status $status"
     elif [ -n "$expected" ] && ! grep -qF -e "$expected" output; then
         fail "$name exited 0, but did not print \"$expected\""
+    elif [ -n "$witness" ] && ! sort -u seen | grep '^GPU: '; then
+        others=$(sed -n 's/^OTHER: //p' seen | sort -u | paste -sd ' ')
+        fail "$name ran no kernel on a GPU under $(echo "$apis" | sed 's/ / or /g')${others:+, only on $others}"
     else
         passed=$((passed + 1))
     fi
+    # An example does not speak for the test.
+    grep -a '' output | sed -E 's/^(GPU|SKIP|FAIL):/ &/'
 }
 
 # links SONAME MODULE COMPILER...: a program links the library through pkg-config, and starts.
