@@ -96,6 +96,12 @@ impl Error {
         self.edit_last(|fault| fault.hint = Some(hint.into()))
     }
 
+    /// Both errors, under this one's exit code.
+    pub fn and(mut self, other: Self) -> Self {
+        self.faults.extend(other.faults);
+        self
+    }
+
     /// Blames the input instead, as when a child tool rejects the user's file.
     pub fn blame_input(mut self) -> Self {
         self.kind = Kind::Input;

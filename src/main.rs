@@ -2,6 +2,7 @@
 
 mod abi;
 mod audit;
+mod build;
 mod commands;
 mod debian;
 mod error;
@@ -11,10 +12,12 @@ mod inventory;
 mod plan;
 mod profile;
 mod render;
+mod sys;
 mod testing;
 mod text;
 mod ui;
 mod upstream;
+mod workspace;
 
 use std::process::ExitCode;
 

@@ -41,6 +41,19 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
     lines
 }
 
+/// Replaces a package's name or a soname wherever it is no part of a longer one.
+pub fn rename_word(text: &str, old: &str, new: &str) -> String {
+    let is_outside = |c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c);
+    let words = text.split_inclusive(is_outside).map(|word| {
+        let rest = word.trim_end_matches(is_outside).strip_prefix(old);
+        match rest.is_some_and(|it| it.is_empty() || it == ".") {
+            true => word.replacen(old, new, 1),
+            false => word.to_owned(),
+        }
+    });
+    words.collect()
+}
+
 /// The items in their first order, each once.
 pub fn distinct<T: std::hash::Hash + Eq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     indexmap::IndexSet::<T>::from_iter(items)

@@ -69,6 +69,8 @@ pub struct Change {
 #[serde(rename_all = "kebab-case")]
 pub enum Subject {
     Library,
+    /// A line of a symbols file, which does not tell a function from a variable.
+    Symbol,
     SymbolVersion,
     Function,
     Variable,
@@ -157,6 +159,13 @@ impl Change {
 }
 
 impl Report {
+    pub fn without_baseline() -> Self {
+        Self {
+            verdict: Verdict::NotChecked,
+            ..Self::default()
+        }
+    }
+
     /// The sonames that would ship a break.
     pub fn broken_sonames(&self) -> BTreeSet<&str> {
         let sonames = self.changes.iter().flat_map(|change| &change.sonames);
@@ -241,6 +250,7 @@ impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Library => "library",
+            Self::Symbol => "symbol",
             Self::SymbolVersion => "symbol version",
             Self::Function => "function",
             Self::Variable => "variable",

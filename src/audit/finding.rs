@@ -20,6 +20,7 @@ pub enum Rule {
     BrokenCmakeConfig,
     FileConflict,
     FlavorSymbolClash,
+    FlavorHeaderMixup,
     RuntimeUnwanted,
     RuntimeMissing,
     ExperimentalSymbol,
@@ -28,7 +29,7 @@ pub enum Rule {
 }
 
 impl Rule {
-    pub const NAMES: [&str; 20] = [
+    pub const NAMES: [&str; 21] = [
         "declared-not-exported",
         "undefined-symbol",
         "needed-library-missing",
@@ -44,6 +45,7 @@ impl Rule {
         "broken-cmake-config",
         "file-conflict",
         "flavor-symbol-clash",
+        "flavor-header-mixup",
         "runtime-unwanted",
         "runtime-missing",
         "experimental-symbol",
@@ -53,21 +55,6 @@ impl Rule {
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
-    }
-
-    /// The fault lies in upstream's source, where no profile can mend it.
-    pub fn is_upstreams(self) -> bool {
-        use Rule::*;
-        matches!(
-            self,
-            DeclaredNotExported
-                | UndefinedSymbol
-                | MissingInclude
-                | BrokenPkgConfig
-                | BrokenCmakeConfig
-                | FlavorSymbolClash
-                | Lintian
-        )
     }
 
     /// An error about `subject`, which is what a waiver names.
@@ -85,6 +72,7 @@ impl Rule {
             message: message.into(),
             fix: None,
             reason: None,
+            waive: None,
         }
     }
 
@@ -128,6 +116,9 @@ pub struct Finding {
     pub fix: Option<String>,
     /// Why it is waived, or why it is only a warning.
     pub reason: Option<String>,
+    /// For an error, the command or the flag that waives just it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waive: Option<String>,
 }
 
 impl Finding {

@@ -1,6 +1,7 @@
 //! The audit: faults of built packages that lintian does not see. Each rule has a file in `rules/`.
 
 mod finding;
+mod machine;
 mod package;
 mod report;
 mod rules;
@@ -11,7 +12,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub use finding::Rule;
-pub use report::{Report, check_waivers};
+pub use report::{Report, check_waivers, names_hint};
 
 use self::finding::Finding;
 use self::package::Package;
@@ -79,6 +80,7 @@ pub fn run(debs: &[Deb], context: &Context) -> Result<Report> {
     Ok(Report::new(
         crate::text::distinct(names),
         [own?, lintian?].concat(),
+        context.plan.is_some(),
     ))
 }
 
@@ -119,7 +121,7 @@ fn development_findings(set: &Set) -> Result<Vec<Finding>> {
     if packages.is_empty() {
         return Ok(Vec::new());
     }
-    let toolchain = set.toolchain_paths()?;
+    let (toolchain, tools) = (set.toolchain_paths()?, machine::tool_paths(set)?);
     let reaches = |from: &Package, to: &Package| {
         set.closure(from)
             .ours
@@ -133,10 +135,12 @@ fn development_findings(set: &Set) -> Result<Vec<Finding>> {
         let is_part = packages
             .iter()
             .any(|other| reaches(other, package) && !reaches(package, other));
+        let sandbox = machine::make(&view, &tools)?;
         if !is_part {
-            findings.extend(rules::headers::check(set, &view)?);
+            findings.extend(rules::headers::check(set, &view, sandbox.as_ref())?);
         }
-        findings.extend(rules::configs::check(set, &view)?);
+        findings.extend(rules::configs::check(set, &view, sandbox.as_ref())?);
+        findings.extend(rules::flavor_headers::check(set, &view, &tools)?);
     }
     Ok(findings)
 }

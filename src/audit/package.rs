@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::host::deb::{self, Deb, Entry, EntryKind};
 use crate::host::elf::{self, Elf};
 use crate::host::files;
+use crate::host::mirror::MERGED_FOLDERS;
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
@@ -31,9 +32,7 @@ pub struct Binary {
 /// A path as a system with merged /usr knows it, relative to the root.
 pub fn merged(path: &Path) -> PathBuf {
     let path = deb::resolve(Path::new(""), path);
-    let is_aliased = ["bin", "sbin", "lib", "lib32", "lib64"]
-        .iter()
-        .any(|it| path.starts_with(it));
+    let is_aliased = MERGED_FOLDERS.iter().any(|it| path.starts_with(it));
     if is_aliased {
         Path::new("usr").join(path)
     } else {

@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::finding::{Finding, Rule, Severity, some_of};
 use crate::error::{Error, Result, suggest};
+use crate::profile::is_own_reason;
 use crate::profile::schema::Waiver;
+use crate::text::shell_word;
 
-/// How many findings of one kind in one package the text spells out.
+/// How many findings of one kind in one package the text spells out. Errors have no limit.
 const SPELLED_OUT: usize = 5;
 
 #[derive(Debug, Serialize)]
@@ -49,16 +51,42 @@ pub fn fits(pattern: &str, text: &str) -> bool {
     glob::Pattern::new(&pattern).is_ok_and(|it| it.matches(text))
 }
 
+/// Whether a lintian tag, with or without a context, takes in this hint of lintian's.
+pub fn names_hint(tag: &str, hint: &str) -> bool {
+    fits(tag, hint) || hint.split(' ').next() == Some(tag)
+}
+
 fn covers(waiver: &Waiver, finding: &Finding) -> bool {
-    waiver.finding == finding.rule.name()
-        && waiver
-            .subject
-            .as_ref()
-            .is_none_or(|it| fits(it, &finding.subject))
+    let matches = if finding.rule == Rule::Lintian {
+        names_hint
+    } else {
+        fits
+    };
+    let mut subject = waiver.subject.iter();
+    waiver.finding == finding.rule.name() && subject.all(|it| matches(it, &finding.subject))
+}
+
+/// Without profiles, there is nowhere to write a waiver.
+fn how_to_waive(finding: &Finding, has_profiles: bool) -> String {
+    let what = format!("{}:{}", finding.rule.name(), finding.subject);
+    match has_profiles {
+        true => format!("debflavor waive {} --reason TEXT", shell_word(&what)),
+        false => format!("--waive {}", shell_word(&format!("{what}=TEXT"))),
+    }
 }
 
 impl Report {
-    pub(super) fn new(packages: Vec<String>, mut findings: Vec<Finding>) -> Self {
+    pub(super) fn new(
+        packages: Vec<String>,
+        mut findings: Vec<Finding>,
+        has_profiles: bool,
+    ) -> Self {
+        for error in findings
+            .iter_mut()
+            .filter(|it| it.severity == Severity::Error)
+        {
+            error.waive = Some(how_to_waive(error, has_profiles));
+        }
         findings.sort();
         let mut seen = std::collections::BTreeSet::new();
         findings.retain(|it| seen.insert((it.rule, it.package.clone(), it.subject.clone())));
@@ -78,31 +106,24 @@ impl Report {
 
     pub fn waive(&mut self, waivers: &[Waiver]) {
         for finding in &mut self.findings {
-            if let Some(waiver) = waivers.iter().find(|it| covers(it, finding)) {
+            let (void, valid): (Vec<_>, Vec<_>) = (waivers.iter().filter(|it| covers(it, finding)))
+                .partition(|it| is_own_reason(&it.reason));
+            if let Some(waiver) = valid.first() {
                 finding.severity = Severity::Waived;
-                finding.reason = Some(waiver.reason.clone());
+                (finding.reason, finding.waive) = (Some(waiver.reason.clone()), None);
+            } else if !void.is_empty() {
+                finding.message +=
+                    "\nits waiver does not count, since the reason still begins with `Review:`";
             }
         }
         self.findings.sort();
         self.errors = self.errors().count();
     }
 
-    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+    fn errors(&self) -> impl Iterator<Item = &Finding> {
         self.findings
             .iter()
             .filter(|it| it.severity == Severity::Error)
-    }
-
-    /// A waiver for just each of the errors that no profile can mend.
-    pub fn waivers_of_upstreams_faults(&self, reason: &str) -> Vec<Waiver> {
-        let faults = self.errors().filter(|it| it.rule.is_upstreams());
-        let waiver = |(name, subject): (&str, &String)| Waiver {
-            finding: name.to_owned(),
-            subject: Some(subject.clone()),
-            reason: reason.to_owned(),
-        };
-        let distinct = crate::text::distinct(faults.map(|it| (it.rule.name(), &it.subject)));
-        distinct.into_iter().map(waiver).collect()
     }
 
     fn summary(&self) -> String {
@@ -126,15 +147,14 @@ impl Report {
     }
 
     pub fn judge(&self) -> Result<()> {
-        let Some(first) = self.errors().next() else {
-            return Ok(());
-        };
         let names = crate::text::distinct(self.errors().map(|it| it.rule.name()));
-        Err(Error::judged(format!("the audit failed: {}", names.join(", "))).hint(format!(
-            "mend each fault, or waive it in project.toml:\n  [[waiver]]\n  finding = {:?}\n  subject = {:?}\n  reason = \"...\"",
-            first.rule.name(),
-            first.subject
-        )))
+        if names.is_empty() {
+            return Ok(());
+        }
+        Err(
+            Error::judged(format!("the audit failed: {}", names.join(", ")))
+                .hint("mend each fault, or waive it as the report shows, with your reason as TEXT"),
+        )
     }
 }
 
@@ -165,7 +185,7 @@ fn write_group(text: &mut impl fmt::Write, group: &[Finding]) -> fmt::Result {
         ..
     } = &group[0];
     let (label, shown) = match severity {
-        Severity::Error => ("error", 10 * SPELLED_OUT),
+        Severity::Error => ("error", group.len()),
         Severity::Warning => ("warning", SPELLED_OUT),
         Severity::Waived => ("waived", SPELLED_OUT),
         Severity::NotChecked => ("not checked", SPELLED_OUT),
@@ -188,13 +208,16 @@ fn write_group(text: &mut impl fmt::Write, group: &[Finding]) -> fmt::Result {
         }
         let comes_again = first
             .get(index + 1)
-            .is_some_and(|next| next.fix == finding.fix);
+            .is_some_and(|next| next.fix == finding.fix && finding.waive.is_none());
         if let Some(fix) = finding
             .fix
             .as_ref()
             .filter(|_| *severity != Severity::Waived && !comes_again)
         {
             writeln!(text, "  fix: {fix}")?;
+        }
+        if let Some(waive) = &finding.waive {
+            writeln!(text, "  or waive it: {waive}")?;
         }
     }
     if !rest.is_empty() {

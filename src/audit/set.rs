@@ -20,12 +20,13 @@ pub struct Set<'a> {
     pub plan: Option<&'a Plan>,
     /// This host can link and load programs of their architecture.
     pub is_native: bool,
-    installed: Installed,
+    /// This host's packages, which are of their architecture only if `is_native`.
+    pub host: Installed,
     pub host_libraries: BTreeMap<String, PathBuf>,
 }
 
 /// A package with all that it depends on.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Closure<'a> {
     /// Those that are in the set, the package itself first.
     pub ours: Vec<&'a Package>,
@@ -43,8 +44,8 @@ impl<'a> Set<'a> {
     ) -> Result<Self> {
         let native = system::architecture()?;
         let is_native = architecture == "all" || architecture == native;
-        let (installed, host_libraries) = match is_native {
-            true => (Installed::read(&native)?, linker::cached_libraries()?),
+        let host_libraries = match is_native {
+            true => linker::cached_libraries()?,
             false => Default::default(),
         };
         let architecture = architecture.to_owned();
@@ -53,7 +54,7 @@ impl<'a> Set<'a> {
             packages,
             plan,
             is_native,
-            installed,
+            host: Installed::read(&native)?,
             host_libraries,
         })
     }
@@ -97,8 +98,10 @@ impl<'a> Set<'a> {
             if let Some(package) = among(&self.packages) {
                 closure.ours.push(package);
                 pending.extend(package.deb.depends());
-            } else if let Some((name, depends)) =
-                choices.iter().find_map(|it| self.installed.satisfier(it))
+            } else if let Some((name, depends)) = choices
+                .iter()
+                .filter(|_| self.is_native)
+                .find_map(|it| self.host.satisfier(it))
             {
                 if closure.installed.insert(name.to_owned()) {
                     pending.extend(depends.iter().cloned());
@@ -112,7 +115,7 @@ impl<'a> Set<'a> {
     /// The merged paths that these packages of the host hold.
     pub fn host_paths(&self, names: &BTreeSet<String>) -> Result<BTreeSet<PathBuf>> {
         Ok(self
-            .installed
+            .host
             .paths(names)?
             .iter()
             .map(|it| merged(it))

@@ -7,6 +7,7 @@ use super::package::{Package, file_name, folder_of, merged};
 use super::set::{Closure, Set};
 use crate::error::Result;
 use crate::host::deb::EntryKind;
+use crate::host::headers;
 use crate::host::mirror::Mirror;
 
 pub struct View<'a> {
@@ -65,8 +66,46 @@ impl<'a> View<'a> {
                 set.extend(&mut closure, holder.deb.depends());
             }
         }
-        let tree = Mirror::new()?;
-        for member in &closure.ours {
+        Self::of(set, package, closure, toolchain)
+    }
+
+    /// The same, with these packages installed too.
+    pub fn with(&self, set: &Set<'a>, others: impl Iterator<Item = &'a Package>) -> Result<Self> {
+        let mut closure = self.closure.clone();
+        for other in others {
+            if !closure.ours.iter().any(|it| it.name() == other.name()) {
+                closure.ours.push(other);
+                set.extend(&mut closure, other.deb.depends());
+            }
+        }
+        Self::of(set, self.package, closure, self.toolchain)
+    }
+
+    fn of(
+        set: &Set<'a>,
+        package: &'a Package,
+        closure: Closure<'a>,
+        toolchain: &'a BTreeSet<PathBuf>,
+    ) -> Result<Self> {
+        let view = Self {
+            package,
+            tree: Mirror::new()?,
+            host_paths: set.host_paths(&closure.installed)?,
+            closure,
+            toolchain,
+        };
+        view.install(&view.tree)?;
+        let ours = view.closure.ours.iter();
+        let contents: Vec<_> = ours
+            .map(|it| (it.name(), it.files().map(Path::to_owned).collect()))
+            .collect();
+        headers::link_copies(view.tree.root(), &contents)?;
+        Ok(view)
+    }
+
+    /// Puts the packages' files into a tree.
+    pub fn install(&self, tree: &Mirror) -> Result<()> {
+        for member in &self.closure.ours {
             for (path, entry) in &member.entries {
                 match entry.kind {
                     EntryKind::File => tree.add_file(path, &member.on_disk(path))?,
@@ -75,31 +114,8 @@ impl<'a> View<'a> {
                 }
             }
         }
-        for (link, target) in closure.ours.iter().flat_map(|it| it.links()) {
-            tree.add_link(link, &target)?;
-        }
-        let host_paths = set.host_paths(&closure.installed)?;
-        Ok(Self {
-            package,
-            closure,
-            tree,
-            host_paths,
-            toolchain,
-        })
-    }
-
-    /// Brings in the host's share, which configs may look for under the same prefix as themselves.
-    pub fn add_host_files(&self) -> Result<()> {
-        let is_needed = |path: &&PathBuf| {
-            let is_idle = ["doc", "man", "locale", "perl"]
-                .iter()
-                .any(|it| path.starts_with(Path::new("usr/share").join(it)));
-            path.starts_with("usr") && !is_idle && !self.toolchain.contains(*path)
-        };
-        self.host_paths
-            .iter()
-            .filter(is_needed)
-            .try_for_each(|path| self.tree.add_host_file(path))
+        let mut links = self.closure.ours.iter().flat_map(|it| it.links());
+        links.try_for_each(|(link, target)| tree.add_link(link, &target))
     }
 
     /// Every path that the packages, their dependencies or the compiler bring.
@@ -108,24 +124,14 @@ impl<'a> View<'a> {
         ours.chain(&self.host_paths).chain(self.toolchain)
     }
 
-    /// The same question of one path, which may be absolute, lie in the tree, or pass through a link.
+    /// The same question of one path, which may be absolute, or pass through a link.
     pub fn has(&self, path: &Path) -> bool {
-        let path = self.inner(path);
+        let path = merged(path);
         let is_listed =
             |path: &Path| self.host_paths.contains(path) || self.toolchain.contains(path);
         self.tree.has(&path)
             || is_listed(&path)
             || Mirror::on_host(&path).is_some_and(|it| is_listed(&merged(&it)))
-    }
-
-    /// A merged path, from an absolute one on the system or in the tree.
-    pub fn inner(&self, path: &Path) -> PathBuf {
-        merged(path.strip_prefix(self.tree.root()).unwrap_or(path))
-    }
-
-    /// A tool's words, with the tree's paths as they will be once installed.
-    pub fn as_installed(&self, text: &str) -> String {
-        text.replace(&self.tree.root().display().to_string(), "")
     }
 
     /// The sonames that the package's own development links lead to.

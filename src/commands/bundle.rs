@@ -94,18 +94,15 @@ struct Contents {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let debs = args.debs.open()?;
+    args.status.iter().try_for_each(|it| check_status(it))?;
+    let own = Vec::from_iter(args.status.iter().chain([&args.out]).cloned());
+    let packages = args.debs.open(&own)?;
+    let debs = packages.debs.clone();
     debs::require_one_of_each(&debs)?;
     debs.iter().try_for_each(Deb::check_identity)?;
     let tree = TestTree::load(Path::new("debian"), &debs)?;
-    if let Some(status) = &args.status {
-        check_status(status)?;
-    }
     // PoCL stands in for a GPU, and would bring all of LLVM.
-    let tests = tree
-        .runnable
-        .iter()
-        .filter(|it| it.kind != Kind::Pocl);
+    let tests = tree.runnable.iter().filter(|it| it.kind != Kind::Pocl);
     let groups = control::group(tests.cloned());
     if groups.is_empty() {
         return Err(Error::input(
@@ -155,10 +152,13 @@ pub fn run(args: Args) -> Result<()> {
 
 /// A line for each GPU test: its name and its back ends.
 fn gpu_tests(groups: &[Group]) -> String {
-    let lines = groups.iter().flat_map(|it| &it.0).filter_map(|test| match &test.kind {
-        Kind::Gpu(backends) => Some(format!("{} {}\n", test.name, backends.join(" "))),
-        Kind::Pocl | Kind::Plain => None,
-    });
+    let lines = groups
+        .iter()
+        .flat_map(|it| &it.0)
+        .filter_map(|test| match &test.kind {
+            Kind::Gpu(backends) => Some(format!("{} {}\n", test.name, backends.join(" "))),
+            Kind::Pocl | Kind::Plain => None,
+        });
     lines.collect()
 }
 

@@ -1,13 +1,15 @@
 //! `debflavor check`: the audit of any set of .debs.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::PathBuf;
 
+use super::debs;
 use crate::audit::{self, Context};
 use crate::error::{Error, Result};
+use crate::host::apt;
 use crate::host::deb::Deb;
-use crate::host::workspace::Workspace;
-use crate::host::{apt, system};
+use crate::host::workspace::{self, Workspace};
 use crate::plan::Plan;
 use crate::profile::schema::Waiver;
 use crate::ui;
@@ -22,7 +24,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Packages, or folders of them [default: those of the last build]
+    /// Packages, or folders of them [default: those of the last build, if it is of the current source]
     #[arg(value_name = "DEB")]
     debs: Vec<PathBuf>,
     /// Leave lintian out
@@ -38,44 +40,28 @@ pub struct Args {
 
 fn waiver(text: &str) -> Result<Waiver, &'static str> {
     let (what, reason) = text.rsplit_once('=').ok_or("add `=` and the reason")?;
-    let (finding, subject) = what
-        .split_once(':')
-        .map_or((what, None), |(name, it)| (name, Some(it)));
-    Ok(Waiver {
-        finding: finding.to_owned(),
-        subject: subject.map(str::to_owned),
-        reason: reason.to_owned(),
-    })
+    Ok(Waiver::of(what, reason))
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (debs, plan, built) = match args.debs.is_empty() {
-        true => {
-            let workspace =
-                Workspace::open().map_err(|error| error.hint("name the .debs to check"))?;
-            let folder = workspace.built_debs()?;
-            let plans = workspace.plans(&super::debs::suite_of(&folder))?;
-            (
-                Deb::open_all(&folder)?,
-                Some(plans.on(&system::architecture()?)?),
-                Some(folder),
-            )
-        }
-        false => {
-            let debs = open(&args.debs)?;
-            let plan = plan_of(&debs);
-            (debs, plan, None)
-        }
-    };
-    let mut waivers = args.waive;
-    waivers.extend(plan.iter().flat_map(|it| it.waivers.clone()));
-    audit::check_waivers(&waivers)?;
+    audit::check_waivers(&args.waive)?;
+    let lintian = !args.no_lintian;
     if args.install_deps {
-        apt::require(&audit::tools(!args.no_lintian), true)?;
+        apt::require(&audit::tools(lintian), true)?;
     }
-    let context = Context::new(plan.as_ref(), built.as_deref(), !args.no_lintian);
-    let mut report = audit::run(&debs, &context)?;
-    report.waive(&waivers);
+    let mut report = if args.debs.is_empty() {
+        let (last, _lock) = debs::last_build(&[])?;
+        last.audit(lintian)?
+    } else {
+        let debs = open(&args.debs)?;
+        let plan = plan_of(&debs)?;
+        let waivers = plan.as_ref().map_or(&[][..], |it| &it.waivers);
+        audit::check_waivers(waivers)?;
+        let mut report = audit::run(&debs, &Context::new(plan.as_ref(), None, lintian))?;
+        report.waive(waivers);
+        report
+    };
+    report.waive(&args.waive);
     ui::report(&report)?;
     report.judge()
 }
@@ -93,11 +79,13 @@ fn open(paths: &[PathBuf]) -> Result<Vec<Deb>> {
         }
         for deb in found {
             deb.check_identity()?;
-            let (name, version) = (deb.name.clone(), deb.version.clone());
+            let (name, path) = (deb.name.clone(), deb.path.clone());
             let other = debs.insert((name.clone(), deb.architecture.clone()), deb);
-            if let Some(Deb { version: other, .. }) = other.filter(|it| it.version != version) {
+            if let Some(other) = other.filter(|it| fs::read(&it.path).ok() != fs::read(&path).ok())
+            {
+                let (first, second) = (other.path.display(), path.display());
                 return Err(Error::input(format!(
-                    "{name} is given twice, as {other} and {version}"
+                    "{name} is given twice, as {first} and {second}"
                 ))
                 .hint("check one release at a time; `debflavor abi diff` compares two"));
             }
@@ -107,23 +95,21 @@ fn open(paths: &[PathBuf]) -> Result<Vec<Deb>> {
 }
 
 /// The plan of the profiles here, if these are its packages.
-fn plan_of(debs: &[Deb]) -> Option<Plan> {
-    let architecture = &debs
-        .iter()
-        .find(|it| it.architecture != "all")?
-        .architecture;
-    let workspace = Workspace::exists().then(Workspace::open)?;
-    match workspace.and_then(|it| it.plans(&it.recorded_suite())?.on(architecture)) {
-        Ok(plan) => debs
-            .iter()
-            .any(|it| it.source() == plan.source.name)
-            .then_some(plan),
-        Err(error) => {
-            ui::warn(format!(
-                "the profiles here are left out: {}",
-                error.faults[0].message
-            ));
-            None
-        }
+fn plan_of(debs: &[Deb]) -> Result<Option<Plan>> {
+    let mut architectures = debs.iter().map(|it| &it.architecture);
+    let Some(architecture) = architectures
+        .find(|it| *it != "all")
+        .filter(|_| Workspace::exists())
+    else {
+        return Ok(None);
+    };
+    let are_of = |source: &str| debs.iter().any(|it| it.source() == source);
+    // Broken profiles are no obstacle to the packages of another source.
+    if workspace::read_changelog()?.is_some_and(|it| !are_of(&it.source)) {
+        return Ok(None);
     }
+    let workspace = Workspace::open()?;
+    let plans = workspace.plans(&workspace.recorded_suite())?;
+    let is_theirs = are_of(&plans.common().source.name);
+    is_theirs.then(|| plans.on(architecture)).transpose()
 }

@@ -1,58 +1,77 @@
-//! The `--debs` flag, which `test`, `bundle` and `publish` share.
+//! The packages that a command works on: those of `--debs`, or else the last build's.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use super::build::LastBuild;
 use crate::error::{Error, Result};
 use crate::host::deb::Deb;
 use crate::host::workspace::Workspace;
 use crate::host::{files, system};
+use crate::workspace::own_files;
 
 /// Stands among the packages of a clean build, and names their suite.
 pub const SUITE_STAMP: &str = ".suite";
 
 #[derive(Debug, clap::Args)]
 pub struct DebsArg {
-    /// The folder of .debs [default: those of the last build]
+    /// The folder of .debs [default: those of the last build, if it is of the current source]
     #[arg(long, value_name = "DIR")]
     debs: Option<PathBuf>,
 }
 
+pub struct Packages {
+    pub debs: Vec<Deb>,
+    /// The suite that they were built for.
+    pub suite: String,
+    pub last: Option<LastBuild>,
+    /// No build replaces the last one meanwhile.
+    pub lock: Option<File>,
+}
+
 impl DebsArg {
-    pub fn open(&self) -> Result<Vec<Deb>> {
-        read(&self.folder(Workspace::built_debs)?)
-    }
-
-    /// For packages that reach users: those of the last build must have passed the guard and the audit.
-    pub fn open_accepted(&self) -> Result<Vec<Deb>> {
-        read(&self.folder(Workspace::accepted_debs)?)
-    }
-
-    /// The suite that the packages were built for.
-    pub fn suite(&self) -> String {
-        self.folder(Workspace::built_debs)
-            .map_or_else(|_| system::suite(), |it| suite_of(&it))
-    }
-
-    fn folder(&self, of_workspace: fn(&Workspace) -> Result<PathBuf>) -> Result<PathBuf> {
-        match &self.debs {
-            Some(folder) => Ok(folder.clone()),
-            None if Workspace::exists() => of_workspace(&Workspace::open()?),
-            None => Err(Error::input("there are no profiles here, and so no last build")
-                .hint("name a folder of packages with --debs, or run `debflavor build` in a source tree")),
+    /// `own` are the paths that the command writes, or reads as something other than source.
+    pub fn open(&self, own: &[PathBuf]) -> Result<Packages> {
+        let Some(folder) = &self.debs else {
+            let (last, lock) = last_build(own)?;
+            return Ok(Packages {
+                debs: last.debs()?,
+                suite: last.record.suite.clone(),
+                last: Some(last),
+                lock: Some(lock),
+            });
+        };
+        if let Ok((workspace, _lock)) = Workspace::open_locked() {
+            own_files::add(&workspace, own)?;
         }
+        let debs = Deb::open_all(folder)?;
+        if debs.is_empty() {
+            return Err(Error::input(format!("{} holds no .deb", folder.display()))
+                .hint("run `debflavor build` first, or name another folder with --debs"));
+        }
+        Ok(Packages {
+            debs,
+            suite: suite_of(folder),
+            last: None,
+            lock: None,
+        })
     }
 }
 
-fn read(folder: &Path) -> Result<Vec<Deb>> {
-    let debs = Deb::open_all(folder)?;
-    if debs.is_empty() {
-        return Err(Error::input(format!("{} holds no .deb", folder.display()))
-            .hint("run `debflavor build` first, or name another folder with --debs"));
+/// The last build, packed again if it must be, and the lock on its tree.
+pub fn last_build(own: &[PathBuf]) -> Result<(LastBuild, File)> {
+    if !Workspace::exists() {
+        return Err(
+            Error::input("there are no profiles here, and so no last build")
+                .hint("name the packages, or run `debflavor build` in a source tree"),
+        );
     }
-    Ok(debs)
+    let (workspace, lock) = Workspace::open_locked()?;
+    own_files::add(&workspace, own)?;
+    Ok((LastBuild::open(&workspace)?.packed()?, lock))
 }
 
-pub fn suite_of(folder: &Path) -> String {
+fn suite_of(folder: &Path) -> String {
     let stamp = files::read_text(&folder.join(SUITE_STAMP), 1 << 10);
     stamp.map_or_else(|_| system::suite(), |it| it.trim().to_owned())
 }

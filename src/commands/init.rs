@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::debian::changelog::Entry;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::host::generated::{self, Action};
 use crate::host::trial::{self, Trial, packaging, tree};
 use crate::host::workspace::{self, Workspace};
-use crate::host::{export, files, system};
+use crate::host::{files, system};
 use crate::plan::Plans;
 use crate::profile::edit::Editor;
 use crate::profile::resolve::check_text;
@@ -18,6 +18,8 @@ use crate::profile::schema::BuildSystem;
 use crate::profile::{self, Profiles};
 use crate::upstream::about::{About, Surroundings};
 use crate::upstream::{Survey, draft, recipes};
+use crate::workspace::orig::Orig;
+use crate::workspace::source::Source;
 use crate::{inventory, ui};
 
 const PROFILE_FOLDER: &str = "debian/profiles";
@@ -99,8 +101,8 @@ pub fn run(args: Args) -> Result<()> {
     let recipe = args.recipe.as_deref().map(recipes::files).transpose()?;
     let entry = workspace::read_changelog()?;
     check_tree(&args)?;
-    let maintainer = system::user()
-        .or(entry.as_ref().map(|it| it.maintainer.clone()))
+    let maintainer = workspace::standing_maintainer()
+        .or_else(system::user)
         .or_else(tree::git_user);
     let maintainer = maintainer.filter(|it| check_text("maintainer", it).is_ok());
     let maintainer = maintainer.ok_or_else(|| {
@@ -261,6 +263,7 @@ fn from_trial(args: &Args, around: &Surroundings, entry: Option<&Entry>) -> Resu
 fn write(mut draft: Draft, entry: Option<Entry>, maintainer: &str, adopts: bool) -> Result<()> {
     let mut review = Vec::new();
     let mut own = Vec::new();
+    name_maintainer(&mut draft, maintainer)?;
     if !Path::new("debian/copyright").exists() {
         review.push(
             "debian/copyright follows the licence files alone: check it against every source file"
@@ -331,11 +334,7 @@ fn write(mut draft: Draft, entry: Option<Entry>, maintainer: &str, adopts: bool)
         .hint("move it elsewhere"));
     }
     let source = &plans.common().source;
-    let orig = tree::make_orig(
-        &source.name,
-        &source.upstream_version,
-        &export::source_files(&plans)?,
-    )?;
+    let orig = provide_orig(&plans, &mut review)?;
     own.iter()
         .try_for_each(|(path, text)| files::write(path, text))?;
     let (set_aside, first_files) = generate(&plans, adopts)?;
@@ -360,6 +359,65 @@ fn write(mut draft: Draft, entry: Option<Entry>, maintainer: &str, adopts: bool)
         set_aside,
         review,
     })
+}
+
+/// In the profiles, so that no later upload by somebody else changes it.
+fn name_maintainer(draft: &mut Draft, maintainer: &str) -> Result<()> {
+    for (name, text) in draft
+        .profiles
+        .iter_mut()
+        .filter(|it| it.0 == "project.toml")
+    {
+        let file = profile::File {
+            path: Path::new(PROFILE_FOLDER).join(name),
+            text: text.clone(),
+        };
+        let mut editor = Editor::open(&file)?;
+        editor.set(&["source", "maintainer"], maintainer)?;
+        *text = editor.finish().text;
+    }
+    Ok(())
+}
+
+/// Puts the orig tarballs beside the tree unless they are there, and returns the new files.
+fn provide_orig(plans: &Plans, review: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+    let (orig, beside) = (Orig(&plans.common().source), Path::new(".."));
+    if !orig.in_folder(beside).is_empty() {
+        return Ok(Vec::new());
+    }
+    let scratch = files::temporary_dir()?;
+    if orig.recover(scratch.path())?.is_none() {
+        let source = Source::list(plans)?;
+        let tarball = scratch.path().join(orig.made_name(None));
+        match orig
+            .require_unreleased()
+            .and_then(|()| orig.make(&source, &tarball))
+        {
+            Ok(()) => review.extend(
+                source
+                    .left_out()
+                    .map(|it| format!("the orig tarball leaves out what git does not track: {it}")),
+            ),
+            // Local builds need none.
+            Err(Error {
+                kind: Kind::Input,
+                faults,
+            }) => review.extend(
+                faults
+                    .into_iter()
+                    .map(|it| format!("{}: {}", it.message, it.hint.unwrap_or_default())),
+            ),
+            Err(error) => return Err(error),
+        }
+    }
+    let place = |path: PathBuf| {
+        let target = beside.join(path.file_name().unwrap_or_default());
+        files::copy(&path, &target).map(|()| target)
+    };
+    files::list(scratch.path())?
+        .into_iter()
+        .map(place)
+        .collect()
 }
 
 /// Writes debian/. Returns the files that were set aside, and the new ones that are the maintainer's.

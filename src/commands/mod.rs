@@ -15,13 +15,16 @@ mod publish;
 mod schema;
 mod set;
 mod test;
+mod waive;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
 use crate::error::{Error, Result};
 use crate::host::files::IoContext;
+use crate::sys::sandbox;
 use crate::ui;
 
 /// Debian packages for accelerated libraries, from short TOML profiles.
@@ -50,7 +53,7 @@ Example:
 
 Exit status:
   0  success
-  1  the thing judged is bad: an ABI break, an audit error, a failed test, a stale debian/
+  1  the thing judged is bad: an ABI break, an audit error, a failed test, a stale build or debian/
   2  bad usage, profile or input
   3  the host lacks something, or a child tool failed";
 
@@ -65,11 +68,19 @@ enum Command {
     Abi(abi::Args),
     Test(test::Args),
     Check(check::Args),
+    Waive(waive::Args),
     Bundle(bundle::Args),
     Publish(publish::Args),
     Doctor(doctor::Args),
     Schema(schema::Args),
     Manual(manual::Args),
+    #[command(name = sandbox::ENTER_COMMAND, hide = true)]
+    EnterSandbox {
+        root: PathBuf,
+        mounts: PathBuf,
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
 }
 
 impl Cli {
@@ -96,9 +107,15 @@ impl Cli {
             Command::Abi(args) => abi::run(args),
             Command::Test(args) => test::run(args),
             Command::Check(args) => check::run(args),
+            Command::Waive(args) => waive::run(args),
             Command::Bundle(args) => bundle::run(args),
             Command::Publish(args) => publish::run(args),
             Command::Doctor(args) => doctor::run(args),
+            Command::EnterSandbox {
+                root,
+                mounts,
+                command,
+            } => sandbox::enter(&root, &mounts, &command),
         }
     }
 }

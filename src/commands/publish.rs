@@ -9,10 +9,11 @@ use super::debs::DebsArg;
 use crate::error::{Error, Result};
 use crate::host::deb::Deb;
 use crate::host::files::IoContext;
-use crate::host::repository::{COMPONENT, KEY_FILE, Repository};
+use crate::host::repository::{self, COMPONENT, KEY_FILE, Repository};
 use crate::host::signing::{self, Signer};
 use crate::host::{apt, roots};
 use crate::ui;
+use crate::workspace::record::Sections;
 
 pub const PACKAGES: &[&str] = &["apt-utils", "gpg", "gpg-agent"];
 
@@ -21,6 +22,8 @@ Example:
   debflavor publish --out /srv/www/apt --key you@example.org --url https://example.org/apt";
 
 /// Add the built packages to a signed apt repository, and print its sources entry
+///
+/// The last build must be of the current source, pass the guard and the audit, and have no failed test.
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Args {
@@ -69,8 +72,20 @@ impl fmt::Display for Report {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let debs = args.debs.open_accepted()?;
-    let suite = args.suite.unwrap_or_else(|| args.debs.suite());
+    let mut own = Vec::from(repository::TOP_LEVEL.map(|it| args.out.join(it)));
+    own.extend(args.passphrase_file.clone());
+    let mut packages = args.debs.open(&own)?;
+    if let Some(last) = &mut packages.last {
+        last.require_no_failed_test()?;
+        let mut sections = Sections::default();
+        let verdict = last.judge(last.record.lintian, &mut sections);
+        verdict.inspect_err(|_| ui::progress(&sections.text))?;
+    }
+    // The repository takes the lock on its own folder.
+    if args.out.canonicalize().ok() == std::env::current_dir().ok() {
+        packages.lock = None;
+    }
+    let (debs, suite) = (&packages.debs, args.suite.unwrap_or(packages.suite.clone()));
     roots::check_suite_name(&suite)?;
     let root = std::path::absolute(&args.out).doing("find", &args.out)?;
     let url = args.url.unwrap_or_else(|| file_url(&root));
@@ -87,7 +102,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     let signer = Signer::new(key.as_deref(), args.passphrase_file)?;
     let mut repository = Repository::open(&root, &suite)?;
-    let are_new = repository.add(&debs)?;
+    let are_new = repository.add(debs)?;
     let origin = repository
         .origin()
         .unwrap_or_else(|| debs[0].source().to_owned());

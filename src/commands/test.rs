@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::build::LastBuild;
 use super::debs::{self, DebsArg};
 use crate::error::{Error, Result, suggest};
 use crate::host::apt;
@@ -33,7 +34,7 @@ pub struct Args {
     /// Install the tools that this command needs
     #[arg(long)]
     install_deps: bool,
-    /// Fail unless a GPU test passed; with BACKEND, unless all of its GPU tests did
+    /// Fail unless a GPU test passed; with BACKEND, unless all of its GPU tests ran and passed
     #[arg(long, value_name = "BACKEND", require_equals = true)]
     require_gpu: Option<Option<String>>,
     /// The testbed's Debian release [default: the one that the packages were built for]
@@ -47,7 +48,7 @@ pub struct Args {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Options {
+struct Options {
     /// Run only the tests whose names match, as in `tbb-*`; may be repeated
     #[arg(long, value_name = "PATTERN")]
     only: Vec<glob::Pattern>,
@@ -83,8 +84,8 @@ fn assignment(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let debs = args.debs.open()?;
-    let mut tree = TestTree::load(Path::new("debian"), &debs)?;
+    let mut packages = args.debs.open(args.junit.as_slice())?;
+    let mut tree = TestTree::load(Path::new("debian"), &packages.debs)?;
     let backend = args.require_gpu.clone().flatten();
     let backend = backend
         .map(|name| known_backend(&name, &tree))
@@ -97,8 +98,14 @@ pub fn run(args: Args) -> Result<()> {
     };
     apt::require(needed, args.install_deps)?;
 
-    let suite = args.suite.unwrap_or_else(|| args.debs.suite());
-    let report = run_tree(&tree, &debs, &suite, &args.options)?;
+    let suite = args.suite.unwrap_or(packages.suite.clone());
+    let report = run_tree(
+        &tree,
+        &packages.debs,
+        &suite,
+        &args.options,
+        packages.last.as_mut(),
+    )?;
     ui::report(&report)?;
     if let Some(path) = &args.junit {
         files::write(path, report.junit())?;
@@ -110,12 +117,21 @@ pub fn run(args: Args) -> Result<()> {
     }
 }
 
-/// Runs those tests of a `debian/` folder whose packages are among `debs`.
-pub fn run_tests(debian: &Path, debs: &[Deb], suite: &str, options: &Options) -> Result<Report> {
-    run_tree(&TestTree::load(debian, debs)?, debs, suite, options)
+/// Runs every test that the packages of a build allow.
+pub fn run_all(last: &mut LastBuild) -> Result<Report> {
+    let (debs, suite) = (last.debs()?, last.record.suite.clone());
+    let tree = TestTree::load(Path::new("debian"), &debs)?;
+    run_tree(&tree, &debs, &suite, &Options::default(), Some(last))
 }
 
-fn run_tree(tree: &TestTree, debs: &[Deb], suite: &str, options: &Options) -> Result<Report> {
+/// If the packages are those of the `last` build, its record gets the results.
+fn run_tree(
+    tree: &TestTree,
+    debs: &[Deb],
+    suite: &str,
+    options: &Options,
+    mut last: Option<&mut LastBuild>,
+) -> Result<Report> {
     debs::require_one_of_each(debs)?;
     let tests = tree.runnable.clone();
     let (testbed, title, groups) = match options.server.first() {
@@ -139,6 +155,9 @@ fn run_tree(tree: &TestTree, debs: &[Deb], suite: &str, options: &Options) -> Re
     let mut outcomes = Vec::new();
     for group in &groups {
         outcomes.extend(session.run(group, &logs)?);
+        if let Some(last) = &mut last {
+            last.enter_tests(&outcomes)?;
+        }
     }
     let report = Report::new(title.to_owned(), logs.clone(), outcomes);
     files::write(&logs.join("report.json"), ui::json(&report)? + "\n")?;
@@ -158,7 +177,10 @@ fn select(tree: &mut TestTree, patterns: &[glob::Pattern]) -> Result<Vec<Test>> 
         );
     }
     let is_wanted = |name: &str| patterns.is_empty() || patterns.iter().any(|it| it.matches(name));
-    Ok(tree.runnable.extract_if(.., |it| !is_wanted(&it.name)).collect())
+    Ok(tree
+        .runnable
+        .extract_if(.., |it| !is_wanted(&it.name))
+        .collect())
 }
 
 /// Catches a misspelt back end before the tests take their minutes.
@@ -166,8 +188,7 @@ fn known_backend(name: &str, tree: &TestTree) -> Result<String> {
     let backend = name.to_lowercase().replace('_', "-");
     let built_in = ["opencl", "level-zero"];
     let mut tests = tree.runnable.iter().chain(&tree.left_out);
-    if built_in.contains(&backend.as_str())
-        || tests.any(|test| test.kind.needs_gpu(Some(&backend)))
+    if built_in.contains(&backend.as_str()) || tests.any(|test| test.kind.needs_gpu(Some(&backend)))
     {
         return Ok(backend);
     }

@@ -19,6 +19,8 @@ pub struct BuildLog {
     tail: VecDeque<String>,
     /// What a person should look at, though the build went on.
     pub reviews: Vec<String>,
+    /// Each flavor with tests of upstream's that did not run, and which.
+    pub tests_off: Vec<(String, String)>,
 }
 
 impl BuildLog {
@@ -32,6 +34,10 @@ impl BuildLog {
         self.reviews
             .extend(line.strip_prefix("review: ").map(str::to_owned));
         self.refusals.extend(refusal(line));
+        if let Some((_, flavor)) = self.step.as_ref().filter(|(step, _)| step == "test") {
+            self.tests_off
+                .extend(test_off(line).map(|it| (flavor.clone(), it)));
+        }
         if let Some(hint) = line.strip_prefix("hint: ")
             && let Some(error) = self.refusals.pop()
         {
@@ -130,6 +136,26 @@ impl BuildLog {
             }
         }
     }
+}
+
+/// What ctest or `cargo test` says that it does not run.
+fn test_off(line: &str) -> Option<String> {
+    if ["No tests were found", "No test configuration file found"]
+        .iter()
+        .any(|it| line.contains(it))
+    {
+        return Some("all, since the build has none".to_owned());
+    }
+    if let Some((name, _)) = line
+        .strip_prefix("test ")
+        .and_then(|it| it.split_once(" ... ignored"))
+    {
+        return Some(format!("{name}, which upstream ignores"));
+    }
+    let (number, rest) = line.trim().split_once(" - ")?;
+    let (name, state) = rest.strip_suffix(')')?.rsplit_once(" (")?;
+    let is_off = number.parse::<u32>().is_ok() && ["Disabled", "Skipped"].contains(&state);
+    is_off.then(|| format!("{name}, which upstream has {}", state.to_lowercase()))
 }
 
 fn refusal(line: &str) -> Option<Error> {

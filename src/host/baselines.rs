@@ -21,7 +21,7 @@ pub fn path(flavor: &str, architecture: &str) -> PathBuf {
 
 /// The flavor and the architecture of each baseline.
 fn list() -> Result<Vec<(String, String)>> {
-    if !Path::new(FOLDER).exists() {
+    if !files::is_present(Path::new(FOLDER)) {
         return Ok(Vec::new());
     }
     let paths = files::list_with_extension(Path::new(FOLDER), "toml")?;
@@ -45,7 +45,7 @@ fn read(flavor: &str, architecture: &str) -> Result<Baseline> {
 
 /// A build's baseline. That of a flavor which is gone serves, if it has the build's soname.
 pub fn find(plan: &Plan, build: &Build) -> Result<Option<Baseline>> {
-    if path(&build.name, &plan.architecture).exists() {
+    if files::is_present(&path(&build.name, &plan.architecture)) {
         return read(&build.name, &plan.architecture).map(Some);
     }
     for (flavor, architecture) in list()? {

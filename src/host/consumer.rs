@@ -1,14 +1,16 @@
-//! Building a program against a tree of packages, as their users would.
+//! Building a program against packages in a sandbox, as their users would. Answers come back only as text.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use super::process::{Run, find_program, tool};
-use super::{elf, files};
+use super::process::Run;
 use crate::error::Result;
+use crate::sys::sandbox::Sandbox;
 
-const PROGRAM: &str = "int main(void) { return 0; }\n";
+/// Where a sandbox has the host's own copy of each library that a package under audit replaces.
+pub const TOOL_LIBRARIES: &str = "/.tool-libraries";
+
+const WRITE_PROGRAM: &str = "echo 'int main(void) { return 0; }' | tee main.c >main.cpp";
 /// Libraries are kept though nothing calls them, and what they lack is judged elsewhere.
 const LINK_FLAGS: [&str; 2] = ["-Wl,--no-as-needed", "-Wl,--allow-shlib-undefined"];
 const TIME_LIMIT: &str = "120";
@@ -17,9 +19,8 @@ const TIME_LIMIT: &str = "120";
 pub type Answer<T> = std::result::Result<T, String>;
 
 pub struct Consumer<'a> {
-    pub root: &'a Path,
+    pub sandbox: &'a Sandbox,
     pub pkg_config_folders: Vec<PathBuf>,
-    pub library_folders: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,137 +37,115 @@ pub struct Imported {
     pub include_folders: Vec<PathBuf>,
     /// It offered a target or a variable to link.
     pub offers_libraries: bool,
-}
-
-/// The first of these programs that this host lacks.
-pub fn missing_tool<'a>(names: &[&'a str]) -> Option<&'a str> {
-    names
-        .iter()
-        .copied()
-        .find(|name| find_program(name).is_none())
+    /// The command that compiles a program which uses all of it.
+    pub compile_command: Vec<String>,
 }
 
 impl Consumer<'_> {
-    /// A command that sees the tree, and none of the user's own search paths or flags.
-    fn command(&self, program: &str, work: &Path) -> Command {
-        let joined = |folders: &[PathBuf]| std::env::join_paths(folders).unwrap_or_default();
-        let mut command = tool("timeout");
-        command
-            .args(["--foreground", TIME_LIMIT, program])
-            .current_dir(work)
-            .env_clear();
-        command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        command
-            .env("LC_ALL", "C")
-            .env("HOME", work)
-            .env("TMPDIR", work);
-        command.env("PKG_CONFIG_LIBDIR", joined(&self.pkg_config_folders));
-        command
-            .env("PKG_CONFIG_ALLOW_SYSTEM_CFLAGS", "1")
-            .env("PKG_CONFIG_ALLOW_SYSTEM_LIBS", "1");
-        command
+    /// The first of these programs that the sandbox lacks.
+    pub fn missing_tool<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
+        let mut names = names.iter().copied();
+        names.find(|it| !self.sandbox.has(&format!("/usr/bin/{it}")))
     }
 
-    fn search_flags(&self) -> impl Iterator<Item = String> {
-        let flags = |it: &PathBuf| {
-            [
-                format!("-L{}", it.display()),
-                format!("-Wl,-rpath-link,{}", it.display()),
-            ]
-        };
-        LINK_FLAGS
-            .map(str::to_owned)
-            .into_iter()
-            .chain(self.library_folders.iter().flat_map(flags))
+    /// Runs a shell script with these arguments.
+    fn ask<S: AsRef<str>>(&self, script: &str, arguments: &[S]) -> Result<Answer<String>> {
+        let mut command = self.sandbox.command("timeout");
+        command.args(["--kill-after=2", TIME_LIMIT, "sh", "-ec", script, "sh"]);
+        command.args(arguments.iter().map(AsRef::as_ref));
+        let folders = std::env::join_paths(&self.pkg_config_folders).unwrap_or_default();
+        command.env("PKG_CONFIG_LIBDIR", folders).envs([
+            ("LD_LIBRARY_PATH", TOOL_LIBRARIES),
+            ("PKG_CONFIG_ALLOW_SYSTEM_CFLAGS", "1"),
+            ("PKG_CONFIG_ALLOW_SYSTEM_LIBS", "1"),
+        ]);
+        let output = command.capture()?;
+        Ok(match output.status.code() {
+            Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            Some(124) => Err(format!("it did not end in {TIME_LIMIT} seconds")),
+            _ => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
+        })
     }
 
     /// The compiler and linker flags of a .pc file.
     pub fn pkg_config(&self, file: &Path) -> Result<Answer<Vec<String>>> {
-        let mut command = self.command("pkg-config", self.root);
-        let answer = ask(command
-            .args(["--print-errors", "--short-errors", "--cflags", "--libs"])
-            .arg(file))?;
+        let script = r#"pkg-config --print-errors --short-errors --cflags --libs "/$1""#;
+        let answer = self.ask(script, &[file.to_string_lossy()])?;
         Ok(answer.map(|text| shlex::split(&text).unwrap_or_default()))
     }
 
     /// Links a program with these flags, and returns the sonames that it needs.
     pub fn link(&self, flags: &[String]) -> Result<Answer<BTreeSet<String>>> {
-        let work = files::plain_temporary_dir()?;
-        files::write(&work.path().join("main.c"), PROGRAM)?;
-        let mut command = self.command("cc", work.path());
-        let (folders, rest): (Vec<_>, Vec<_>) = flags.iter().partition(|it| it.starts_with("-L"));
-        command
-            .args(["-o", "main", "main.c"])
-            .args(folders)
-            .args(self.search_flags())
-            .args(rest);
-        match ask(&mut command)? {
-            Ok(_) => needed_by(&work.path().join("main")).map(Ok),
-            Err(complaint) => Ok(Err(complaint)),
-        }
+        let script = format!(
+            r#"{WRITE_PROGRAM}; cc -o main main.c {} "$@"; readelf -d main"#,
+            LINK_FLAGS.join(" ")
+        );
+        Ok(self.ask(&script, flags)?.map(|it| needed(&it)))
     }
 
     /// Finds a CMake package in `folder`, and links a program with each library that it offers.
     pub fn cmake(&self, name: &str, folder: &Path, targets: Targets) -> Result<Answer<Imported>> {
-        let work = files::plain_temporary_dir()?;
-        let work = work.path();
-        files::write(&work.join("main.cpp"), PROGRAM)?;
-        files::write(
-            &work.join("CMakeLists.txt"),
-            include_str!("scripts/consumer.cmake"),
-        )?;
-        let mut configure = self.command("cmake", work);
-        configure.args([
-            "-S.",
-            "-Bbuild",
-            "-Wno-dev",
-            "--log-level=ERROR",
-            &format!("-DAUDITED={name}"),
-        ]);
-        configure.args((targets == Targets::Main).then_some("-DAUDITED_MAIN_ONLY=ON"));
-        configure.arg(format!("-DAUDITED_FOLDER={}", folder.display()));
-        configure.arg(format!("-DCMAKE_PREFIX_PATH={}/usr", self.root.display()));
-        configure.arg(format!(
-            "-DAUDITED_FLAGS={}",
-            self.search_flags().collect::<Vec<_>>().join(";")
-        ));
-        let mut build = self.command("cmake", work);
-        for command in [
-            &mut configure,
-            build.args(["--build", "build", "--", "--silent"]),
-        ] {
-            if let Err(complaint) = ask(command)? {
-                return Ok(Err(complaint.replace(&format!("{}/", work.display()), "")));
-            }
-        }
-        let programs = files::list(&work.join("build/programs"))?;
-        let needed: Result<Vec<_>> = programs.iter().map(|it| needed_by(it)).collect();
-        let folders = files::read_lossy(&work.join("build/includes"), 1 << 20)?;
-        Ok(Ok(Imported {
-            needed: needed?.into_iter().flatten().collect(),
-            include_folders: folders
+        let script = format!(
+            r#"{WRITE_PROGRAM}; printf %s "$1" >CMakeLists.txt; shift
+            cmake -S. -Bbuild -Wno-dev --log-level=ERROR "$@" >/dev/null
+            cmake --build build -- --silent >/dev/null
+            find build/programs -type f -exec readelf -d {{}} +
+            sed 's/^/includes: /' build/includes; echo
+            sed -n 's/^ *"command": \(".*audit_user.*"\),$/command: \1/p' build/compile_commands.json"#
+        );
+        let arguments = [
+            include_str!("scripts/consumer.cmake").to_owned(),
+            format!("-DAUDITED={name}"),
+            format!("-DAUDITED_FOLDER=/{}", folder.display()),
+            format!("-DAUDITED_FLAGS={}", LINK_FLAGS.join(";")),
+            format!("-DAUDITED_MAIN_ONLY={}", targets == Targets::Main),
+        ];
+        Ok(self.ask(&script, &arguments)?.map(|text| {
+            let said = |label: &str| {
+                text.lines()
+                    .find_map(|it| it.strip_prefix(label))
+                    .unwrap_or_default()
+            };
+            let folders = said("includes: ")
                 .split(';')
-                .filter(|it| it.starts_with('/'))
-                .map(PathBuf::from)
-                .collect(),
-            offers_libraries: !programs.is_empty(),
+                .filter(|it| it.starts_with('/'));
+            let command: String = serde_json::from_str(said("command: ")).unwrap_or_default();
+            let needed = needed(&text);
+            Imported {
+                offers_libraries: !needed.is_empty(),
+                needed,
+                include_folders: folders.map(PathBuf::from).collect(),
+                compile_command: shlex::split(&command).unwrap_or_default(),
+            }
         }))
+    }
+
+    /// The files that a compiler opens for a C and a C++ program that include these headers.
+    pub fn opened(
+        &self,
+        compiler: &str,
+        flags: &[String],
+        headers: &[String],
+    ) -> Result<Answer<BTreeSet<PathBuf>>> {
+        let script = r#"compiler=$1 count=$2; shift 2
+            printf '#include <%s>\n' "$@" | head -n "$count" >user; shift "$count"
+            for language in c c++; do "$compiler" -x $language -H -M -MG "$@" user 2>&1 >/dev/null || true; done >log
+            grep -q '^\. ' log || { cat log >&2; false; }
+            sed -n 's/^\.\.* //p' log | sort -u | xargs -d '\n' realpath"#;
+        let arguments = [
+            &[compiler.to_owned(), headers.len().to_string()],
+            headers,
+            flags,
+        ]
+        .concat();
+        let answer = self.ask(script, &arguments)?;
+        Ok(answer.map(|text| text.lines().map(PathBuf::from).collect()))
     }
 }
 
-fn ask(command: &mut Command) -> Result<Answer<String>> {
-    let output = command.capture()?;
-    Ok(match output.status.code() {
-        Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        Some(124) => Err(format!("it did not end in {TIME_LIMIT} seconds")),
-        _ => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
-    })
-}
-
-fn needed_by(program: &Path) -> Result<BTreeSet<String>> {
-    Ok(elf::read(program)?
-        .unwrap_or_default()
-        .needed
-        .into_iter()
-        .collect())
+/// The sonames in what `readelf -d` prints.
+fn needed(listing: &str) -> BTreeSet<String> {
+    let lines = listing.lines().filter(|it| it.contains("(NEEDED)"));
+    let names = lines.filter_map(|it| it.split_once('[')?.1.strip_suffix(']'));
+    names.map(str::to_owned).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::process::{ChildStdout, Stdio};
 
@@ -106,7 +106,7 @@ impl Deb {
     }
 
     /// Unpacks under `root`, which other packages may share, and lists what the package ships.
-    /// Links on disk are rewritten to stay under `root`; modes are listed and not applied.
+    /// Links on disk are rewritten to stay under `root`; of a file's mode, only the right to run it is applied.
     pub fn unpack(&self, root: &Path) -> Result<Vec<Entry>> {
         files::create_dir(root)?;
         let root = fs::canonicalize(root).doing("find", root)?;
@@ -137,7 +137,15 @@ impl Deb {
                 (EntryKind::File, Some(original)) => {
                     fs::hard_link(root.join(resolve(Path::new(""), &original)), &target)
                 }
-                (EntryKind::File, None) => io::copy(data, &mut File::create(&target)?).map(drop),
+                (EntryKind::File, None) => {
+                    let mut options = File::options();
+                    options
+                        .write(true)
+                        .create(true)
+                        .truncate(true)
+                        .mode(0o644 | entry.mode & 0o111);
+                    io::copy(data, &mut options.open(&target)?).map(drop)
+                }
                 (EntryKind::Special, _) => Ok(()),
             }
         };

@@ -5,14 +5,13 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::files::{self, IoContext, UNFINISHED_SUFFIX};
-use super::generated::{self, BACKUP_SUFFIX};
+use super::files::{self, IoContext};
+use super::generated;
 use super::process::{Run, tool};
-use super::workspace::WORK_FOLDER;
 use crate::error::Result;
 use crate::plan::Plans;
 use crate::text::sha256;
@@ -31,90 +30,50 @@ pub fn walk(root: &Path, skips: &dyn Fn(&Path) -> bool) -> Result<BTreeSet<PathB
     Ok(found)
 }
 
-/// The files of the current folder that are source: not git's, not ignored by it, and not built.
-pub fn source_files(plans: &Plans) -> Result<BTreeSet<PathBuf>> {
-    let known = known_to_git()?;
-    let is_ignored = |path: &Path| {
-        // Upstream's .gitignore knows nothing of debian/ and quilt. A submodule is listed as a whole.
-        let is_packaging = path.starts_with("debian") || path.starts_with(".pc");
-        known.as_ref().is_some_and(|known| {
-            let holds_known = known
-                .range(path.to_owned()..)
-                .next()
-                .is_some_and(|it| it.starts_with(path));
-            !is_packaging && !holds_known && !path.ancestors().any(|it| known.contains(it))
-        })
-    };
-    walk(Path::new("."), &|path| {
-        is_product(path, plans) || is_ignored(path)
-    })
+/// A path as text that no other path has.
+pub fn printable(path: &Path) -> String {
+    let plain = path.to_str().filter(|it| !it.contains(char::is_control));
+    plain.map_or_else(|| format!("{path:?}"), str::to_owned)
 }
 
-fn known_to_git() -> Result<Option<BTreeSet<PathBuf>>> {
-    if !Path::new(".git").exists() {
-        return Ok(None);
+/// Where a link of the current folder leads, if a copy of the folder would not hold that.
+pub fn target_outside(link: &Path) -> Option<PathBuf> {
+    let written = fs::read_link(link).ok()?;
+    let mut depth = link.components().count() - 1;
+    let leaves = written.components().any(|part| {
+        let next = match part {
+            Component::ParentDir => depth.checked_sub(1),
+            Component::Normal(_) => Some(depth + 1),
+            Component::CurDir => Some(depth),
+            Component::RootDir | Component::Prefix(_) => None,
+        };
+        next.inspect(|it| depth = *it).is_none()
+    });
+    link.canonicalize().ok().filter(|_| leaves)
+}
+
+/// Has the relative links of a copy that leave the tree lead where the originals do.
+pub fn anchor_links(paths: &BTreeSet<PathBuf>, copy: &Path) -> Result<()> {
+    for path in paths
+        .iter()
+        .filter(|it| fs::read_link(it).is_ok_and(|to| to.is_relative()))
+    {
+        if let Some(target) = target_outside(path) {
+            Content::Link(target).write(&copy.join(path))?;
+        }
     }
-    let mut git = tool("git");
-    git.args([
-        "ls-files",
-        "-z",
-        "--cached",
-        "--others",
-        "--exclude-standard",
-    ]);
-    let listing = git.read()?;
-    Ok(Some(
-        listing.split_terminator('\0').map(PathBuf::from).collect(),
-    ))
-}
-
-/// What a build, a tool or we ourselves left in the tree.
-fn is_product(path: &Path, plans: &Plans) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let ends = |suffixes: &[&str]| suffixes.iter().any(|it| name.ends_with(it));
-    let plan = plans.common();
-    let is_debhelpers = || {
-        [
-            "build",
-            "tmp",
-            "files",
-            ".debhelper",
-            "debhelper-build-stamp",
-        ]
-        .contains(&name.as_ref())
-            || ends(&[".substvars", ".debhelper", ".debhelper.log"])
-            || plan.package(&name).is_some()
-    };
-    let is_build_folder = || {
-        ["CACHEDIR.TAG", "CMakeCache.txt"]
-            .iter()
-            .any(|it| path.join(it).exists())
-    };
-    let is_package = || {
-        let mut names = plan
-            .packages
-            .iter()
-            .map(|it| &it.name)
-            .chain([&plan.source.name]);
-        ends(&[".deb", ".changes", ".buildinfo"]) && names.any(|it| name.starts_with(it))
-    };
-    name == ".git"
-        || path == Path::new(WORK_FOLDER)
-        || ends(&[UNFINISHED_SUFFIX, BACKUP_SUFFIX])
-        || (path.parent() == Some(Path::new("debian")) && is_debhelpers())
-        || (path.parent() == Some(Path::new("")) && is_build_folder())
-        || is_package()
+    Ok(())
 }
 
 /// All that tells one file from another: whether it is a link or a program, and its bytes.
 #[derive(PartialEq, Eq)]
-enum Content {
+pub enum Content {
     Link(PathBuf),
     File { is_program: bool, bytes: Vec<u8> },
 }
 
 impl Content {
-    fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         let metadata = path.symlink_metadata().doing("read", path)?;
         if metadata.is_symlink() {
             return fs::read_link(path).map(Self::Link).doing("read", path);
@@ -123,6 +82,13 @@ impl Content {
             is_program: metadata.permissions().mode() & 0o100 != 0,
             bytes: fs::read(path).doing("read", path)?,
         })
+    }
+
+    pub fn checksum(&self) -> String {
+        match self {
+            Self::Link(target) => format!("link {}", sha256(target.as_os_str().as_bytes())),
+            Self::File { is_program, bytes } => format!("{is_program} {}", sha256(bytes)),
+        }
     }
 
     fn write(&self, path: &Path) -> Result<()> {
@@ -146,10 +112,7 @@ pub fn fingerprint<'a>(
 ) -> Result<String> {
     let mut listing = Vec::new();
     for path in paths {
-        let content = match Content::read(&root.join(path))? {
-            Content::Link(target) => format!("link {}", sha256(target.as_os_str().as_bytes())),
-            Content::File { is_program, bytes } => format!("{is_program} {}", sha256(bytes)),
-        };
+        let content = Content::read(&root.join(path))?.checksum();
         listing.extend([OsStr::as_bytes(path.as_ref()), b"\0", content.as_bytes()].concat());
     }
     Ok(sha256(listing))
@@ -175,12 +138,43 @@ pub fn prepare(copy: &Path, plans: &Plans) -> Result<()> {
             .blame_input()
             .hint("refresh or drop the patch in debian/patches")
     })?;
-    // With this mark, dpkg-buildpackage would take the patches out again, and all would compile anew.
+    // With this mark, dpkg-buildpackage would take the patches out, and packing again would compile.
     files::remove(&copy.join(".pc/.dpkg-source-unapply"))
 }
 
+/// `direction` is `--forward` or `--reverse`.
+pub fn run_patch(root: &Path, patch: &str, direction: &str) -> Result<()> {
+    let mut command = tool("patch");
+    command.current_dir(root).args([
+        "-p1",
+        "--force",
+        "--remove-empty-files",
+        "--no-backup-if-mismatch",
+        "--reject-file=-",
+        direction,
+        "--input",
+    ]);
+    command.arg(format!("debian/patches/{patch}")).run()
+}
+
+/// Empties a folder, but for the paths in `kept`.
+pub fn remove_all_but(folder: &Path, kept: &[&str]) -> Result<()> {
+    for path in files::list(folder).unwrap_or_default() {
+        let name = path.file_name().unwrap_or_default();
+        let below = kept
+            .iter()
+            .filter_map(|it| Path::new(it).strip_prefix(name).ok()?.to_str());
+        match below.collect::<Vec<_>>() {
+            below if below.is_empty() || path.is_symlink() => files::remove(&path)?,
+            below if below.contains(&"") => {}
+            below => remove_all_but(&path, &below)?,
+        }
+    }
+    Ok(())
+}
+
 /// Makes `to` hold just what `from` holds, and the folders in `kept`.
-/// Only files that differ are written, so compilers see what changed.
+/// Only files that differ are written, so the others keep their dates.
 pub fn synchronize(from: &Path, to: &Path, kept: &[&str]) -> Result<()> {
     let is_kept = |path: &Path| kept.iter().any(|it| path.starts_with(it));
     let wanted = walk(from, &is_kept)?;
@@ -191,10 +185,13 @@ pub fn synchronize(from: &Path, to: &Path, kept: &[&str]) -> Result<()> {
         let path = entry.path().strip_prefix(to).unwrap_or(entry.path());
         let is_folder = entry.file_type().is_dir();
         let is_wanted = match is_folder {
-            true => from
-                .join(path)
-                .symlink_metadata()
-                .is_ok_and(|it| it.is_dir()),
+            true => {
+                kept.iter().any(|it| Path::new(it).starts_with(path))
+                    || from
+                        .join(path)
+                        .symlink_metadata()
+                        .is_ok_and(|it| it.is_dir())
+            }
             false => wanted.contains(path),
         };
         if is_folder && (is_kept(path) || !is_wanted) {

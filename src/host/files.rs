@@ -20,6 +20,9 @@ impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
             let cause: io::Error = cause.into();
             let error = Error::host(format!("cannot {verb} {}: {cause}", path.display()));
             match cause.kind() {
+                ErrorKind::NotFound if path.is_symlink() => error
+                    .blame_input()
+                    .hint("it is a link whose target is gone: mend it, or remove it"),
                 ErrorKind::StorageFull => error.hint("free some space and run the command again"),
                 ErrorKind::NotFound | ErrorKind::IsADirectory | ErrorKind::NotADirectory => {
                     error.blame_input()
@@ -61,6 +64,11 @@ pub fn read_lossy(path: &Path, limit: u64) -> Result<String> {
         .read_to_end(&mut bytes)
         .doing("read", path)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Unlike `exists`, it counts a link that leads nowhere, which must not pass for no file at all.
+pub fn is_present(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }
 
 pub fn create_dir(path: &Path) -> Result<()> {

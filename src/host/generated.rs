@@ -1,20 +1,17 @@
 //! Brings a debian/ folder up to date without losing anything that a person wrote.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
-use super::files::{self, UNFINISHED_SUFFIX};
+use super::files;
 use super::process::{Run, tool};
 use super::workspace::{CHANGELOG, MAX_DEBIAN_FILE_BYTES};
 use crate::error::{Error, Faults, Place, Result};
 use crate::plan::Plans;
 use crate::render::marker::{Authorship, authorship};
 use crate::render::{self, File, copyright};
-
-/// The folders that hold generated files.
-const FOLDERS: [&str; 6] = ["", "helpers", "flavors", "examples", "tests", "source"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -33,7 +30,7 @@ pub struct Change {
     #[serde(skip)]
     old: String,
     #[serde(skip)]
-    new: Option<File>,
+    pub new: Option<File>,
 }
 
 impl Change {
@@ -63,12 +60,10 @@ pub fn changes(root: &Path, plans: &Plans) -> Result<Vec<Change>> {
     let read = |path: &Path| files::read_text(path, MAX_DEBIAN_FILE_BYTES);
     let mut changes = Vec::new();
     let hand_written = &plans.common().source.declared.hand_written;
-    for path in marked_candidates(root)? {
-        let name = path
-            .strip_prefix(root)
-            .unwrap_or(&path)
-            .to_string_lossy()
-            .into_owned();
+    let read_own = |name: &str| read(&root.join("debian").join(name)).unwrap_or_default();
+    for name in render::owned::paths(read_own) {
+        let name = format!("debian/{name}");
+        let path = root.join(&name);
         let is_kept = hand_written
             .iter()
             .any(|it| *it == name || name == format!("debian/{it}"));
@@ -117,38 +112,12 @@ pub fn changes(root: &Path, plans: &Plans) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
-fn marked_candidates(root: &Path) -> Result<Vec<PathBuf>> {
-    let folders = FOLDERS
-        .iter()
-        .map(|it| root.join("debian").join(it))
-        .filter(|it| it.is_dir());
-    let mut paths: Vec<PathBuf> = folders
-        .map(|it| files::list(&it))
-        .collect::<Result<Vec<_>>>()?
-        .concat();
-    // Editors' backups and our own hold the mark too.
-    let is_copy = |name: &str| {
-        [
-            "~",
-            ".orig",
-            ".bak",
-            ".swp",
-            BACKUP_SUFFIX,
-            UNFINISHED_SUFFIX,
-        ]
-        .iter()
-        .any(|it| name.ends_with(it))
-    };
-    paths.retain(|path| path.is_file() && !is_copy(&path.to_string_lossy()));
-    Ok(paths)
-}
-
 /// The files that are written once, and are the maintainer's from then on.
 fn first_files(root: &Path, plans: &Plans) -> Result<Vec<File>> {
     let (source, maintainer) = (&plans.common().source, maintainer(plans)?);
     let mut first = Vec::new();
     let mut add = |path: &str, text: &dyn Fn() -> Result<String>| -> Result<()> {
-        if !root.join(path).exists() {
+        if !files::is_present(&root.join(path)) {
             first.push(File {
                 path: path.to_owned(),
                 text: text()?,

@@ -42,6 +42,10 @@ impl Installed {
         Ok(Self(packages.collect()))
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|it| it.name.as_str())
+    }
+
     fn satisfying<'a>(&'a self, relation: &'a Relation) -> impl Iterator<Item = &'a Package> {
         self.0.iter().filter(move |package| {
             let is_provided =
@@ -91,6 +95,21 @@ impl Installed {
             .map(String::as_str)
             .filter(|it| !is_met(it))
             .collect()
+    }
+
+    /// These packages and what they need, with one choice for each dependency.
+    pub fn forced_closure(&self, names: &[String]) -> BTreeSet<String> {
+        let mut closure = BTreeSet::new();
+        let first = field::parse(&names.join(","));
+        let mut pending: Vec<&Vec<Relation>> = first.iter().collect();
+        while let Some(choices) = pending.pop() {
+            if let Some((name, depends)) = choices.iter().find_map(|it| self.satisfier(it))
+                && closure.insert(name.to_owned())
+            {
+                pending.extend(depends);
+            }
+        }
+        closure
     }
 
     /// The version of each package that meets these relations, and of all that those depend on.

@@ -1,12 +1,15 @@
 //! A temporary tree that stands for a system's root, made of links to files that lie elsewhere.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::files::{self, IoContext};
 use crate::error::Result;
+
+/// The folders at the top that are links into /usr.
+pub const MERGED_FOLDERS: [&str; 5] = ["bin", "sbin", "lib", "lib32", "lib64"];
 
 /// Paths are relative to the root and free of `..`. The first to take a path keeps it.
 pub struct Mirror {
@@ -22,7 +25,9 @@ impl Mirror {
             _folder: folder,
             root,
         };
-        mirror.add_link(Path::new("lib"), Path::new("usr/lib"))?;
+        for name in MERGED_FOLDERS.map(Path::new) {
+            mirror.add_link(name, &Path::new("usr").join(name))?;
+        }
         Ok(mirror)
     }
 
@@ -47,27 +52,25 @@ impl Mirror {
         self.add(path, |at| fs::hard_link(original, at))
     }
 
+    pub fn add_empty_file(&self, path: &Path) -> Result<()> {
+        self.add(path, |at| File::create_new(at).map(drop))
+    }
+
+    /// The link climbs to the root from where it really lies. So it never leaves the tree, and holds
+    /// wherever the tree is mounted.
     pub fn add_link(&self, path: &Path, target: &Path) -> Result<()> {
-        self.add(path, |at| symlink(self.root.join(target), at))
-    }
-
-    /// Only files are linked, so that nothing written under the root can land on the host.
-    pub fn add_host_file(&self, path: &Path) -> Result<()> {
-        let original = Path::new("/").join(path);
-        match original.is_dir() {
-            true if original.is_symlink() => match Self::on_host(path) {
-                Some(real) => self.add_link(path, real.strip_prefix("/").unwrap_or(&real)),
-                None => Ok(()),
-            },
-            true => self.add_folder(path),
-            false => self.add(path, |at| symlink(&original, at)),
-        }
-    }
-
-    /// Gives a file other text, and leaves its original alone.
-    pub fn replace(&self, path: &Path, text: &str) -> Result<()> {
-        files::remove(&self.root.join(path))?;
-        self.add(path, |at| fs::write(at, text))
+        self.add(path, |at| {
+            let folder = at.parent().unwrap_or(at).canonicalize()?;
+            let depth = folder
+                .strip_prefix(&self.root)
+                .map_err(io::Error::other)?
+                .iter()
+                .count();
+            symlink(
+                Path::new(&format!("./{}", "../".repeat(depth))).join(target),
+                at,
+            )
+        })
     }
 
     fn add(&self, path: &Path, create: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {

@@ -59,9 +59,12 @@ pub fn from_debs(shown: &Path, debs: &[&Deb], options: &Options) -> Result<Relea
         }
     }
     let tree = files::temporary_dir()?;
+    let mut contents = Vec::new();
     for deb in debs.iter().filter(|deb| !deb.name.ends_with("-dbgsym")) {
-        deb.unpack(tree.path())?;
+        let paths = deb.unpack(tree.path())?.into_iter().map(|it| it.path);
+        contents.push((deb.name.as_str(), paths.collect()));
     }
+    headers::link_copies(tree.path(), &contents)?;
     from_tree(shown, tree.path(), architecture, options).map_err(|mut error| {
         for fault in &mut error.faults {
             let inside = format!("{}: ", shown.display());
@@ -90,7 +93,7 @@ fn from_tree(
     let architecture = architecture.unwrap_or(found);
     let exports = libraries.values().flat_map(|file| &file.exports);
     let exports = exports.map(|symbol| symbol.name.clone()).collect();
-    let headers = headers::read(root, &architecture, exports, options)?;
+    let headers = headers::read(root, &architecture, exports, options, None)?;
     let unrelated = lacks_a_library(root).then(|| unrelated_headers(&headers));
     let mut release = assemble(architecture, libraries.into_iter().collect(), headers);
     for name in unrelated.into_iter().flatten() {

@@ -20,6 +20,8 @@ use crate::error::{Error, Faults, Result};
 
 pub const COMPONENT: &str = "main";
 pub const KEY_FILE: &str = "archive-key.asc";
+/// All that a repository's folder holds.
+pub const TOP_LEVEL: [&str; 3] = ["dists", "pool", KEY_FILE];
 
 /// A package's paragraph in a `Packages` index.
 struct Listing {

@@ -36,7 +36,7 @@ pub struct Target<'a> {
 
 /// Builds every package of `dsc` in the chroot of the tarball `root`, and puts them in `out` with the
 /// source, the .buildinfo, a .changes for everything and one for a source-only upload.
-/// The paths are absolute. Returns what the build asks a person to review.
+/// The paths are absolute.
 pub fn build(
     root: &Path,
     dsc: &Path,
@@ -47,7 +47,7 @@ pub fn build(
     profiles: &[String],
     out: &Path,
     log: &Path,
-) -> Result<Vec<String>> {
+) -> Result<BuildLog> {
     files::create_dir(out)?;
     let mut command = match system::is_root() {
         true => roots::isolated(),
@@ -81,7 +81,7 @@ pub fn build(
         for (flavor, lines) in &watch.compiled {
             files::write(&out.join(RECORDS_FOLDER).join(flavor), lines)?;
         }
-        return Ok(watch.rules.reviews);
+        return Ok(watch.rules);
     }
     if watch.has_rules_failed {
         return Err(watch.rules.failure(log));

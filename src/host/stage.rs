@@ -1,4 +1,4 @@
-//! The folder where dpkg-buildpackage runs, which keeps only the compilers' work between builds.
+//! The folder where dpkg-buildpackage runs. Each build starts there from a new copy of the source.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -9,6 +9,7 @@ use super::files::{self, IoContext};
 use super::process::{Run, SYSTEM_PATH, find_program, rust_tool, rust_toolchain, tool};
 use super::workspace::Workspace;
 use super::{export, system};
+use crate::build::cache;
 use crate::debian::build_log::BuildLog;
 use crate::error::{Error, Result};
 use crate::plan::{Build, Plan};
@@ -16,14 +17,15 @@ use crate::profile::schema::BuildSystem;
 use crate::render::VENDOR_FOLDER;
 use crate::text::sha256;
 use crate::ui;
+use crate::workspace::record::Local;
 
 const BUILD_FOLDER: &str = "debian/build";
+const CARGO_FOLDER: &str = "debian/build/.cargo";
+/// With it, dh goes straight to installing and packing.
+const COMPILED_STAMP: &str = "debian/debhelper-build-stamp";
 const LOCK: &str = "lock";
 /// In a cached stage, a link to the work folder of the tree that it serves.
 const OWNER: &str = "owner";
-
-/// The version of each package and tool that objects depend on, unseen by make and cargo.
-pub type Toolchain = BTreeMap<String, String>;
 
 pub struct Stage {
     /// Packages land here, beside the source.
@@ -66,7 +68,7 @@ impl Stage {
     }
 
     /// Make and dpkg-buildflags cannot work under a path with spaces or quotes.
-    fn locate(workspace: &Workspace) -> Result<PathBuf> {
+    pub fn locate(workspace: &Workspace) -> Result<PathBuf> {
         let is_plain = |path: &Path| {
             let text = path.to_string_lossy();
             text.chars()
@@ -103,34 +105,39 @@ impl Stage {
         self.folder.join("source")
     }
 
-    /// Takes in an exported tree, and drops what another toolchain compiled.
-    pub fn fill(&self, tree: &Path, crates: Option<&Path>, toolchain: &Toolchain) -> Result<()> {
-        let (source, record) = (self.source(), self.folder.join("toolchain.json"));
-        let saved = std::fs::read(&record).ok();
-        let mut known: Toolchain = saved
-            .and_then(|it| serde_json::from_slice(&it).ok())
-            .unwrap_or_default();
-        for (name, version) in toolchain {
-            if known
-                .insert(name.clone(), version.clone())
-                .is_some_and(|old| old != *version)
-            {
-                ui::detail(format!("{name} has changed since the last build"));
-                let affected = name.strip_prefix("flavor ").unwrap_or_default();
-                files::remove(&source.join(BUILD_FOLDER).join(affected))?;
-            }
+    pub fn build_root(&self) -> PathBuf {
+        self.source().join(BUILD_FOLDER)
+    }
+
+    pub fn is_compiled(workspace: &Workspace) -> Result<bool> {
+        Ok(Self::locate(workspace)?
+            .join("source")
+            .join(COMPILED_STAMP)
+            .exists())
+    }
+
+    /// Takes in an exported tree. Of the last build, only the work on other people's crates stays,
+    /// and only if it would be done in the same way.
+    pub fn fill(&self, tree: &Path, crates: Option<&Path>, local: &Local) -> Result<()> {
+        let (source, key_file) = (self.source(), self.folder.join("crates-key"));
+        let settings = ["debian/rules", ".cargo/config.toml", ".cargo/config"];
+        let settings = settings.map(|it| std::fs::read(tree.join(it)).ok());
+        let key = sha256(format!("{:?}", (local, crates, settings)));
+        let target = source.join(CARGO_FOLDER);
+        let is_reusable =
+            target.exists() && std::fs::read_to_string(&key_file).is_ok_and(|it| it == key);
+        files::remove(&key_file)?;
+        let mut kept = Vec::from_iter(crates.map(|_| VENDOR_FOLDER));
+        if is_reusable {
+            cache::keep_foreign_crates(&target, tree)?;
+            kept.push(CARGO_FOLDER);
         }
-        files::write(&record, ui::json(&known)?)?;
-        self.products()?
-            .iter()
-            .try_for_each(|it| files::remove(it))?;
-        match crates {
-            Some(crates) => {
-                export::synchronize(tree, &source, &[BUILD_FOLDER, VENDOR_FOLDER])?;
-                export::synchronize(crates, &source.join(VENDOR_FOLDER), &[])
-            }
-            None => export::synchronize(tree, &source, &[BUILD_FOLDER]),
-        }
+        export::remove_all_but(&source, &kept)?;
+        files::write(&key_file, key)?;
+        export::synchronize(tree, &source, &kept)?;
+        crates.map_or(Ok(()), |it| {
+            export::synchronize(it, &source.join(VENDOR_FOLDER), &[])
+        })
     }
 
     /// The .debs, with their .changes and .buildinfo.
@@ -140,24 +147,47 @@ impl Stage {
         Ok(lists.into_iter().collect::<Result<Vec<_>>>()?.concat())
     }
 
-    /// Runs dpkg-buildpackage, and returns what it asks a person to review.
-    pub fn build(&self, profiles: &[String], path: &str, log: &Path) -> Result<Vec<String>> {
+    /// Runs only the steps that follow compiling and testing.
+    pub fn pack(&self, workspace: &Workspace, local: &Local, path: &str) -> Result<()> {
         let source = self.source();
+        ["debian/.debhelper", "debian/files"]
+            .iter()
+            .try_for_each(|it| files::remove(&source.join(it)))?;
+        let packed = self.run(local, path, &workspace.work("pack.log")?);
+        // Rules of the user's may not bear a second run, so the next build starts afresh.
+        if packed.is_err() {
+            files::remove(&source.join(COMPILED_STAMP))?;
+        }
+        packed.map(drop)
+    }
+
+    pub fn build(&self, workspace: &Workspace, local: &Local, path: &str) -> Result<BuildLog> {
+        self.run(local, path, &workspace.work("build.log")?)
+    }
+
+    fn run(&self, local: &Local, path: &str, log: &Path) -> Result<BuildLog> {
+        let (source, profiles) = (self.source(), &local.profiles);
+        self.products()?
+            .iter()
+            .try_for_each(|it| files::remove(it))?;
         let mut command = tool("dpkg-buildpackage");
         command
             .current_dir(&source)
             .env_clear()
-            .envs(environment())
+            .envs(variables(
+                &["HOME", "USER", "LOGNAME", "TMPDIR"],
+                &["RUSTUP_", "CCACHE_"],
+            ))
+            .envs(&local.environment)
+            .envs(cache::for_cmake(&self.folder, &local.toolchain)?)
             .envs(rust_toolchain())
             .env("PATH", path);
         // Upstream must not take the checkout around the stage for its own.
         command
             .env("LC_ALL", "C.UTF-8")
             .env("GIT_CEILING_DIRECTORIES", &self.folder);
-        if source.join("debian/abi").exists() {
-            // The guard judges what dpkg-gensymbols would only fail on.
-            command.env("DPKG_GENSYMBOLS_CHECK_LEVEL", "0");
-        }
+        // The guard judges afterwards, by a library's baseline or else by its symbols file.
+        command.env("DPKG_GENSYMBOLS_CHECK_LEVEL", "0");
         command.args(["--build=binary", "--no-pre-clean", "--no-sign"]);
         command.args(
             (!profiles.is_empty()).then(|| format!("--build-profiles={}", profiles.join(","))),
@@ -182,23 +212,18 @@ impl Stage {
                 .for_each(|step| activity.step(step));
         })?;
         match status.success() {
-            true => Ok(reader.reviews),
+            true => Ok(reader),
             false => Err(reader.failure(log)),
         }
     }
 }
 
-/// What a build sees of our environment. A stray `CFLAGS` or `CC` would make it unlike a buildd's.
-pub fn environment() -> Vec<(String, String)> {
-    let names = [
-        "PATH",
-        "HOME",
-        "USER",
-        "LOGNAME",
-        "TMPDIR",
-        "SOURCE_DATE_EPOCH",
-    ];
-    let prefixes = ["DEB_", "DH_", "RUSTUP_", "CCACHE_"];
+/// The part of our environment that may shape packages. A stray `CFLAGS` or `CC` would make them unlike a buildd's.
+pub fn shaping_environment() -> BTreeMap<String, String> {
+    variables(&["SOURCE_DATE_EPOCH"], &["DEB_", "DH_"])
+}
+
+fn variables(names: &[&str], prefixes: &[&str]) -> BTreeMap<String, String> {
     let all = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     all.filter(|(name, _)| {
@@ -225,8 +250,8 @@ pub fn has_own_rust() -> bool {
 }
 
 /// The tools of these builds that dpkg knows nothing of.
-pub fn tools(plan: &Plan, builds: &[&Build]) -> Result<Toolchain> {
-    let mut tools = Toolchain::new();
+pub fn tools(plan: &Plan, builds: &[&Build]) -> Result<BTreeMap<String, String>> {
+    let mut tools = BTreeMap::new();
     if plan.source.build_system == BuildSystem::Cargo {
         tools.insert(
             "rustc in PATH".to_owned(),
@@ -242,12 +267,7 @@ pub fn tools(plan: &Plan, builds: &[&Build]) -> Result<Toolchain> {
                 file.map(|it| (it.size(), it.mtime(), it.mtime_nsec())),
             )
         });
-        let state = format!(
-            "{:?} {:?}",
-            identities.collect::<Vec<_>>(),
-            build.options.env
-        );
-        tools.insert(format!("flavor {}", build.name), sha256(state));
+        tools.extend(identities.map(|(name, file)| (name.to_owned(), format!("{file:?}"))));
     }
     Ok(tools)
 }

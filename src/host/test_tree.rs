@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use deb822_fast::Paragraph;
 
 use super::deb::Deb;
-use super::{files, system};
 use super::process::{Run, tool};
+use super::{files, system};
 use crate::error::{Error, Result};
-use crate::testing::control::{self, Test};
 use crate::render::marker::{Authorship, authorship};
+use crate::testing::control::{self, Test};
 use crate::{render, ui};
 
 const MAX_CONTROL_BYTES: u64 = 4 << 20;
@@ -44,9 +44,10 @@ impl TestTree {
         let architecture = architectures.find(|it| it != "all");
         let architecture = architecture.map_or_else(system::architecture, Ok)?;
         let is_built = |name: &String| built.contains(&name.as_str());
-        let (runnable, left_out): (Vec<_>, Vec<_>) = control::tests(&stanzas, &own, &built, &architecture)?
-            .into_iter()
-            .partition(|test| test.own_packages.iter().all(is_built));
+        let (runnable, left_out): (Vec<_>, Vec<_>) =
+            control::tests(&stanzas, &own, &built, &architecture)?
+                .into_iter()
+                .partition(|test| test.own_packages.iter().all(is_built));
         if runnable.is_empty() || built.is_empty() {
             let needed: BTreeSet<_> = left_out.iter().flat_map(|it| &it.own_packages).collect();
             let lacking: Vec<_> = needed
@@ -105,8 +106,10 @@ fn require_witness(debian: &Path) -> Result<()> {
     let text = files::read_text(&debian.join("tests/common.sh"), MAX_CONTROL_BYTES);
     let text = text.unwrap_or_default();
     match authorship(&text) == Authorship::Generated && !render::is_current_test_library(&text) {
-        true => Err(Error::judged("debian/tests is stale: another release of debflavor wrote it")
-            .hint("run `debflavor generate`")),
+        true => Err(
+            Error::judged("debian/tests is stale: another release of debflavor wrote it")
+                .hint("run `debflavor generate`"),
+        ),
         false => Ok(()),
     }
 }

@@ -31,7 +31,7 @@ impl Workspace {
 
     fn find_folder() -> Option<&'static Path> {
         let mut folders = PROFILE_FOLDERS.into_iter().map(Path::new);
-        folders.find(|folder| folder.join("project.toml").exists())
+        folders.find(|folder| files::is_present(&folder.join("project.toml")))
     }
 
     pub fn open() -> Result<Self> {
@@ -47,7 +47,7 @@ impl Workspace {
             path.extension()
                 .is_some_and(|it| it.eq_ignore_ascii_case("toml"))
                 && !is_hidden
-                && path.is_file()
+                && (path.is_file() || !path.exists())
         });
         if paths.len() > MAX_FLAVORS + 1 {
             let folder = folder.display();
@@ -115,7 +115,7 @@ impl Workspace {
         let context = Context {
             suite: suite.to_owned(),
             changelog: self.changelog.clone(),
-            user: system::user(),
+            maintainer: standing_maintainer().or_else(system::user),
         };
         Plans::new(&self.profile_folder, &self.profiles, &context)
     }
@@ -134,7 +134,7 @@ impl Workspace {
         std::path::absolute(Path::new(WORK_FOLDER).join(name)).doing("find", Path::new(WORK_FOLDER))
     }
 
-    /// The folder of the last build's packages, whatever the guard and the audit said of them.
+    /// The folder of the last build's packages, however old they are.
     pub fn built_debs(&self) -> Result<PathBuf> {
         let folder = self.work("debs")?;
         match files::list_with_extension(&folder, "deb").is_ok_and(|debs| !debs.is_empty()) {
@@ -144,29 +144,28 @@ impl Workspace {
             }
         }
     }
-
-    /// The same, unless the guard or the audit failed them.
-    pub fn accepted_debs(&self) -> Result<PathBuf> {
-        let folder = self.built_debs()?;
-        match folder.join(ACCEPTED_STAMP).exists() {
-            true => Ok(folder),
-            false => Err(
-                Error::judged("the last build did not pass the ABI guard and the audit")
-                    .hint("run `debflavor build`, and mend what it reports"),
-            ),
-        }
-    }
 }
 
-/// Stands among the packages once the guard and the audit have passed them.
-pub const ACCEPTED_STAMP: &str = ".accepted";
+/// Whoever maintains the packages already. Later entries of the changelog may be anybody's uploads.
+pub fn standing_maintainer() -> Option<String> {
+    let read = |path: &str| files::read_lossy(Path::new(path), MAX_DEBIAN_FILE_BYTES).ok();
+    let recorded = read("debian/control").and_then(|it| crate::render::recorded_maintainer(&it));
+    let first_signer = || {
+        changelog::entries(&read(CHANGELOG)?)
+            .into_iter()
+            .rev()
+            .find_map(|it| it.signer)
+    };
+    recorded.or_else(first_signer)
+}
 
 pub fn read_changelog() -> Result<Option<changelog::Entry>> {
     let path = Path::new(CHANGELOG);
-    if !path.exists() {
+    if !files::is_present(path) {
         return Ok(None);
     }
-    let entry = changelog::newest(&files::read_text(path, MAX_DEBIAN_FILE_BYTES)?);
+    // Old entries are often in another encoding.
+    let entry = changelog::newest(&files::read_lossy(path, MAX_DEBIAN_FILE_BYTES)?);
     entry.map(Some).ok_or_else(|| {
         Error::input("the first entry of the changelog is malformed")
             .at(&Place::at_offset(path, "", 0))

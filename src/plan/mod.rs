@@ -26,8 +26,8 @@ use crate::text::distinct;
 pub struct Context {
     pub suite: String,
     pub changelog: Option<changelog::Entry>,
-    /// The person who runs the command.
-    pub user: Option<String>,
+    /// The maintainer, unless the profiles name one.
+    pub maintainer: Option<String>,
 }
 
 /// The plan of every architecture. All have the same flavors and packages, available or not.
@@ -140,17 +140,13 @@ fn source(profiles: &Profiles, context: &Context, faults: &mut Faults) -> Source
         );
         faults.add(key.join("name").error(message).hint("make the two agree"));
     }
-    let maintainer = declared
-        .maintainer
-        .clone()
-        .or(entry.map(|it| it.maintainer.clone()));
     Source {
         name: declared.name.clone(),
         upstream_version: changelog::upstream_version(version.as_deref().unwrap_or("0")).to_owned(),
         version: version.unwrap_or_else(|| "0-1".to_owned()),
         build_system: declared.build_system,
         coinstall: declared.coinstall,
-        maintainer: maintainer.or(context.user.clone()),
+        maintainer: declared.maintainer.clone().or(context.maintainer.clone()),
         declared: declared.clone(),
     }
 }

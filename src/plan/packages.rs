@@ -7,6 +7,7 @@ use super::names::package_name;
 use super::{Build, Library, MULTIARCH, Package, Plan, Role, TestKind, stem};
 use crate::debian::{is_package_name, package_spelling, relation};
 use crate::error::{Faults, suggest};
+use crate::profile::is_own_reason;
 use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind, PackageRole, Project};
 use crate::profile::{Key, Profiles};
 use crate::text::distinct;
@@ -406,12 +407,16 @@ fn exclude_others(package: &mut Package, shared_name: &str) {
 }
 
 fn customize(project: &Project, package: &mut Package) {
-    package.lintian.extend(project.source.lintian.clone());
+    let reasoned = |tags: &IndexMap<String, String>| {
+        let tags = tags.clone().into_iter();
+        tags.filter(|(_, reason)| !is_own_reason(reason) && !reason.trim().is_empty())
+    };
+    package.lintian.extend(reasoned(&project.source.lintian));
     let Some(declared) = project.package.get(&package.key) else {
         return;
     };
     package.install.extend(declared.install.clone());
-    package.lintian.extend(declared.lintian.clone());
+    package.lintian.extend(reasoned(&declared.lintian));
     package.summary = declared.summary.clone().unwrap_or(package.summary.clone());
     package.description = declared
         .description

@@ -5,8 +5,10 @@ use toml_edit::{
     ArrayOfTables, DocumentMut, Formatted, InlineTable, Item, KeyMut, Table, TableLike, Value,
 };
 
+use super::schema::Waiver;
 use super::{Document, File};
 use crate::error::{Error, Result};
+use crate::text::rename_word;
 
 pub struct Editor<'a> {
     file: &'a File,
@@ -69,6 +71,16 @@ impl<'a> Editor<'a> {
         Ok(())
     }
 
+    /// Replaces one text of a list, which may be written as a text alone.
+    pub fn set_item(&mut self, path: &[&str], position: usize, text: &str) -> Result<()> {
+        let (table, name) = self.parent(path)?;
+        match table.get_mut(name).and_then(Item::as_array_mut) {
+            Some(list) if position < list.len() => drop(list.replace(position, text)),
+            _ => self.set(path, text)?,
+        }
+        Ok(())
+    }
+
     /// Removes a key, with the comment above it.
     pub fn unset<S: AsRef<str>>(&mut self, path: &[S]) -> Result<()> {
         let file = self.file.path.display();
@@ -77,8 +89,26 @@ impl<'a> Editor<'a> {
         removed.ok_or_else(|| Error::input(format!("{file} does not set `{}`", dotted(path))))
     }
 
-    /// Adds a table to the end of a list such as `[[waiver]]`.
-    pub fn append(&mut self, list: &str, keys: &[(&str, &str)]) {
+    /// Gives the waiver of this finding and subject its reason, and adds it if there is none.
+    pub fn set_waiver(&mut self, waiver: &Waiver) -> Result<()> {
+        let waivers = self.document.get("waiver");
+        let mut known = (0..).map_while(|index| waivers?.get(index));
+        let position = known.position(|it| {
+            let text = |key| it.get(key).and_then(Item::as_str);
+            text("finding") == Some(&waiver.finding) && text("subject") == waiver.subject.as_deref()
+        });
+        if let Some(position) = position {
+            return self.set(&["waiver", &position.to_string(), "reason"], &waiver.reason);
+        }
+        let mut keys = vec![("finding", waiver.finding.as_str())];
+        keys.extend(waiver.subject.as_deref().map(|it| ("subject", it)));
+        keys.push(("reason", &waiver.reason));
+        self.append("waiver", &keys);
+        Ok(())
+    }
+
+    /// Adds a table to the end of a list.
+    fn append(&mut self, list: &str, keys: &[(&str, &str)]) {
         let entry = self.document.entry(list);
         match entry.or_insert(Item::ArrayOfTables(ArrayOfTables::new())) {
             Item::ArrayOfTables(tables) => tables.push(keys.iter().copied().collect()),
@@ -154,13 +184,7 @@ impl VisitMut for Mentions<'_> {
     }
 
     fn visit_string_mut(&mut self, string: &mut Formatted<String>) {
-        let is_outside = |c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c);
-        let words = string.value().split_inclusive(is_outside);
-        let words = words.map(|word| match word.trim_end_matches(is_outside) == self.old {
-            true => word.replacen(self.old, self.new, 1),
-            false => word.to_owned(),
-        });
-        let mut renamed = Formatted::new(words.collect::<String>());
+        let mut renamed = Formatted::new(rename_word(string.value(), self.old, self.new));
         if renamed.value() != string.value() {
             *renamed.decor_mut() = string.decor().clone();
             *string = renamed;

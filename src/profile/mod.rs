@@ -113,3 +113,8 @@ fn check_flavor_name(file: &File) -> Result<()> {
             .hint(format!("rename the file: it needs {demand}"))
     })
 }
+
+/// Whether a stored reason is the placeholder that debflavor once wrote. Only a person's reason waives.
+pub fn is_own_reason(reason: &str) -> bool {
+    reason.trim_start().starts_with("Review:")
+}

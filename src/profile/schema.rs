@@ -93,7 +93,7 @@ tables! {
         /// The flavor that supplies further packages, the core beside plugins, and the default alternative. Without it: `default`, the one that keeps upstream's name, or the first.
         #[schemars(extend("x-text" = "name"))]
         pub main_flavor: Option<String>,
-        /// "Name <address>". Without it: the changelog's, or `DEBFULLNAME` and `DEBEMAIL`.
+        /// "Name <address>". Without it: the one in debian/control, or whoever signed the changelog's first release, or `DEBFULLNAME` and `DEBEMAIL`.
         #[schemars(extend("x-text" = "maintainer"))]
         pub maintainer: Option<String>,
         /// Upstream's web site.
@@ -128,7 +128,7 @@ tables! {
         /// Further fields of the source stanza. Relations are added to ours; other fields replace ours.
         #[schemars(extend("x-keys" = "field", "x-text" = "prose"))]
         pub control: IndexMap<String, String>,
-        /// A lintian tag to override in every binary package, with the reason.
+        /// A lintian tag to override in every binary package, with the reason. Its context may follow it.
         #[schemars(extend("x-keys" = "line", "x-text" = "prose"))]
         pub lintian: IndexMap<String, String>,
         /// Make text that ends debian/rules, such as `execute_after_dh_install:` targets. It is code.
@@ -137,7 +137,7 @@ tables! {
         /// Files of debian/ that you write yourself, and `generate` leaves alone.
         #[schemars(extend("x-text" = "path"))]
         pub hand_written: Vec<String>,
-        /// Set by `init`: the first build turns faults of upstream's own into waivers to review, and removes this key.
+        /// It has no effect, and may be removed.
         pub waive_first_build: bool,
     }
 
@@ -265,7 +265,7 @@ tables! {
         /// The built-in probe that finds its GPUs: "opencl" or "level-zero".
         #[schemars(extend("enum" = ["opencl", "level-zero"]))]
         pub probe: Option<String>,
-        /// Or a command that prints a GPU's name and exits 0, or says why there is none and fails.
+        /// Or a command that prints a GPU's name and exits 0, or says why there is none and fails. It decides only whether the tests skip.
         pub probe_command: Vec<String>,
         /// The only GPU vendor that works: intel, nvidia, amd or a PCI id in hex.
         #[schemars(extend("x-text" = "word"))]
@@ -510,6 +510,20 @@ impl OptionValue {
             Self::Switch(false) => "OFF".to_owned(),
             Self::Text(text) => text.clone(),
             Self::List(items) => items.join(";"),
+        }
+    }
+}
+
+impl Waiver {
+    /// From `FINDING` or `FINDING:SUBJECT`, as a command line gives it.
+    pub fn of(what: &str, reason: &str) -> Self {
+        let (finding, subject) = what
+            .split_once(':')
+            .map_or((what, None), |(name, it)| (name, Some(it)));
+        Self {
+            finding: finding.to_owned(),
+            subject: subject.map(str::to_owned),
+            reason: reason.to_owned(),
         }
     }
 }

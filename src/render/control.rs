@@ -17,6 +17,12 @@ pub fn recorded_suite(control: &str) -> Option<String> {
     lines.find_map(|line| Some(line.strip_prefix(SUITE_COMMENT)?.trim().to_owned()))
 }
 
+pub fn recorded_maintainer(control: &str) -> Option<String> {
+    let mut fields = control.lines().filter_map(|line| line.split_once(':'));
+    let (_, value) = fields.find(|(name, _)| name.eq_ignore_ascii_case("Maintainer"))?;
+    Some(value.trim().replace("${}{", "${")).filter(|it| !it.is_empty())
+}
+
 #[derive(Default)]
 pub(super) struct Stanza(IndexMap<String, String>);
 

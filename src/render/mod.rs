@@ -6,12 +6,13 @@ mod examples;
 mod flavors;
 mod install;
 pub mod marker;
+pub mod owned;
 mod rules;
 mod tests;
 
 use std::fmt::Write;
 
-pub use control::recorded_suite;
+pub use control::{recorded_maintainer, recorded_suite};
 pub use flavors::cmake_prelude;
 pub use rules::VENDOR_FOLDER;
 

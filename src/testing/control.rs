@@ -71,7 +71,12 @@ pub fn paragraphs(file: &str, text: &str) -> Result<Vec<Paragraph>> {
 }
 
 /// Reads an architecture's tests. `own` are the source's packages, and `built` those that `@` stands for.
-pub fn tests(stanzas: &[Paragraph], own: &BTreeSet<String>, built: &[&str], architecture: &str) -> Result<Vec<Test>> {
+pub fn tests(
+    stanzas: &[Paragraph],
+    own: &BTreeSet<String>,
+    built: &[&str],
+    architecture: &str,
+) -> Result<Vec<Test>> {
     let mut tests = Vec::new();
     let mut commands = 0;
     for stanza in stanzas {
@@ -151,7 +156,13 @@ mod tests {
             Test-Command: x\nFeatures: test-name=a-cpu\nDepends: a-dev,\n examples\n\n\
             Tests: b-cpu, b-x-gpu\nDepends: b-dev (>= 1), examples\n\nTest-Command: y\n";
         let own = ["a-dev", "b-dev", "examples"].map(String::from).into();
-        let found = tests(&paragraphs("control", text).unwrap(), &own, &["a-dev"], "amd64").unwrap();
+        let found = tests(
+            &paragraphs("control", text).unwrap(),
+            &own,
+            &["a-dev"],
+            "amd64",
+        )
+        .unwrap();
         assert_eq!(found[4].depends, "a-dev");
         let groups = group(found);
         let names: Vec<Vec<&str>> = groups.iter().map(|it| it.test_names().collect()).collect();
@@ -171,6 +182,9 @@ mod tests {
         let stanzas = paragraphs("control", text).unwrap();
         let found = tests(&stanzas, &BTreeSet::new(), &[], "amd64").unwrap();
         let kinds: Vec<Kind> = found.into_iter().map(|it| it.kind).collect();
-        assert_eq!(kinds, [Kind::Gpu(vec!["cuda".into()]), Kind::Pocl, Kind::Plain]);
+        assert_eq!(
+            kinds,
+            [Kind::Gpu(vec!["cuda".into()]), Kind::Pocl, Kind::Plain]
+        );
     }
 }

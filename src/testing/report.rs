@@ -43,17 +43,28 @@ impl Outcome {
             .split_once(' ')
             .unwrap_or((verdict.trim(), ""));
         let all_said = |prefix| {
-            let rests = output.lines().filter_map(move |line| line.strip_prefix(prefix));
+            let rests = output
+                .lines()
+                .filter_map(move |line| line.strip_prefix(prefix));
             rests.map(str::trim).filter(|rest| !rest.is_empty())
         };
         let said = |prefix| all_said(prefix).next().map(str::to_owned);
-        let (software, real): (Vec<_>, Vec<_>) = all_said("GPU:").partition(|it| gpu::is_software(it));
+        let (software, real): (Vec<_>, Vec<_>) =
+            all_said("GPU:").partition(|it| gpu::is_software(it));
         let needs_gpu = test.kind.needs_gpu(None);
         let gpu = Some(text::distinct(real).join(", ")).filter(|it| needs_gpu && !it.is_empty());
-        let uninstallable = || (Status::Failed, "its dependencies cannot be installed".to_owned());
+        let uninstallable = || {
+            (
+                Status::Failed,
+                "its dependencies cannot be installed".to_owned(),
+            )
+        };
         let (status, reason) = match (word, detail) {
             ("PASS", _) if needs_gpu && gpu.is_none() => match software.first() {
-                Some(device) => (Status::Failed, format!("it ran on a software device: {device}")),
+                Some(device) => (
+                    Status::Failed,
+                    format!("it ran on a software device: {device}"),
+                ),
                 None => (Status::Failed, "it exited 0 but named no GPU".to_owned()),
             },
             ("PASS", _) => (Status::Passed, String::new()),
@@ -203,7 +214,11 @@ mod tests {
         let report = Report::new(String::new(), PathBuf::new(), tests);
         assert!(report.require_gpu(None, &[test("opencl")]).is_ok());
         assert!(report.require_gpu(Some("opencl"), &[test("cuda")]).is_ok());
-        assert!(report.require_gpu(Some("opencl"), &[test("opencl")]).is_err());
+        assert!(
+            report
+                .require_gpu(Some("opencl"), &[test("opencl")])
+                .is_err()
+        );
         assert!(report.require_gpu(Some("level-zero"), &[]).is_err());
         assert!(report.require_gpu(Some("cuda"), &[]).is_err());
     }

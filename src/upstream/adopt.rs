@@ -152,7 +152,11 @@ impl Packaging {
     pub fn carry_source(&self, survey: &mut Survey) {
         for (field, value) in self.source.iter() {
             match field.to_lowercase().as_str() {
-                "source" | "standards-version" | "rules-requires-root" | "testsuite" => {}
+                "source"
+                | "maintainer"
+                | "standards-version"
+                | "rules-requires-root"
+                | "testsuite" => {}
                 "priority" if value == "optional" => {}
                 "section" if value == "libs" => {}
                 "homepage" => survey.about.homepage = Some(value.to_owned()),

@@ -213,13 +213,6 @@ static FAULTS: Rules<(Remedy, &str)> = LazyLock::new(|| {
             (CxxFlag("-std=gnu++14"), "it is older than C++17"),
         ),
         (
-            r"error: inlining failed .*target specific option mismatch",
-            (
-                Flag("-march=x86-64-v3"),
-                "it needs instructions that older processors lack",
-            ),
-        ),
-        (
             r"note: .std::\w+. is only available from C\+\+17",
             (
                 Option("CMAKE_CXX_STANDARD", "17"),

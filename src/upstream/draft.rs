@@ -113,11 +113,6 @@ fn project(survey: &Survey) -> String {
     toml.list("not-installed", &survey.not_installed, "");
     toml.list("hand-written", &survey.hand_written, "");
     toml.fields(&survey.control);
-    toml.set(
-        "waive-first-build",
-        "true",
-        "the first build records upstream's own faults as waivers",
-    );
 
     survey
         .libraries

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::check::Outcome;
+use super::listed_symbols;
 use super::shipped::{self, Choice, Shipped};
 use crate::abi::release::{self, Accepted, Export, Release};
 use crate::abi::report::{self, Action, Report, Subject};
@@ -68,16 +69,11 @@ pub fn run(args: Args) -> Result<()> {
     let shipped = shipped::require(&plan, &debs, &args.choice.flavors)?;
     let (mut steps, mut outcome) = (Vec::new(), Outcome::new(&plan));
     for shipped in &shipped {
-        // The changelog may have moved on since the build; a folder may hold an older release.
-        let version = match args.choice.debs {
-            Some(_) => &shipped.debs[0].version,
-            None => &plan.source.version,
-        };
-        let step = Step::new(&plan, shipped, version, reason.as_deref())?;
-        let old = step.old.as_ref();
+        let step = Step::new(&plan, shipped, &shipped.debs[0].version, reason.as_deref())?;
         outcome.add(
             shipped,
-            old.map(|it| (it.path.clone(), step.report.clone())),
+            step.old.as_ref().map(|it| it.path.clone()),
+            step.report.clone(),
         );
         steps.push(step);
     }
@@ -146,11 +142,17 @@ impl<'a> Step<'a> {
     ) -> Result<Self> {
         let (old, mut new) = (baselines::find(plan, shipped.build)?, shipped.read()?);
         version.clone_into(&mut new.version);
-        let mut report = Report::default();
+        let mut report = Report::without_baseline();
         if let Some(Baseline { release, .. }) = &old {
             report = diff::compare(release, &new);
             new.accepted.clone_from(&release.accepted);
         }
+        listed_symbols::compare(
+            shipped,
+            &plan.architecture,
+            old.as_ref().map(|it| &it.release),
+            &mut report,
+        )?;
         let breaks = report.changes.iter().filter(|it| !it.sonames.is_empty());
         let breaks: Vec<String> = breaks.map(report::Change::title).collect();
         if let Some(reason) = reason.filter(|_| !breaks.is_empty()) {

@@ -1,22 +1,20 @@
 //! `abi bump`: moves a soname, and all that is named after it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::transition::{Move, Transition};
-use super::{check, upstream_soname};
+use super::{check, package_files, upstream_soname};
 use crate::abi::release;
-use crate::abi::symbols_file::SymbolsFile;
 use crate::abi::versions::{minimum_version, next_soversion};
 use crate::error::{Error, Result, suggest};
 use crate::host::deb::Deb;
-use crate::host::workspace::{MAX_DEBIAN_FILE_BYTES, Workspace};
-use crate::host::{baselines, files, generated, system};
+use crate::host::workspace::Workspace;
+use crate::host::{baselines, generated, system};
 use crate::plan::names::names;
 use crate::plan::{Build, Library, Plan, Role};
 use crate::profile::Document;
 use crate::profile::edit::Editor;
-use crate::render::marker::{Authorship, authorship};
 use crate::{commands, ui};
 
 const EXAMPLES: &str = "\
@@ -69,15 +67,16 @@ pub fn run(args: Args) -> Result<()> {
     generated::check_nothing_is_lost(&changes)?;
 
     // The profiles go after the files, so that an interrupted run can be repeated.
-    let mut written = carry_files(&moves, &minimum_version(&new.source.version, None))?;
+    let minimum = minimum_version(&new.source.version, None);
+    let mut carried = package_files::carry(&old, &moves, &changes, &minimum)?;
     for (before, after) in workspace.profiles.iter().zip(&edited.profiles) {
         if before.text != after.text {
             commands::set::write(after)?;
-            written.push(after.path.clone());
+            carried.written.push(after.path.clone());
         }
     }
     generated::apply(here, &changes)?;
-    ui::report(&Transition::new(&old, &new, moves, written))
+    ui::report(&Transition::new(&old, &new, moves, carried))
 }
 
 impl Args {
@@ -186,6 +185,13 @@ impl Args {
                 let new = package.key.replacen(&before, &after, 1);
                 editor.rename_package(&package.key, &new);
                 editor.rename_package(&package.name, &new);
+                let listed = plan.source.declared.hand_written.iter().enumerate();
+                for (position, path) in listed.filter(|_| file.name() == "project") {
+                    let name = path.trim_start_matches("debian/");
+                    if let Some(name) = package_files::new_name(plan, name, (&package.name, &new)) {
+                        editor.set_item(&["source", "hand-written"], position, &name)?;
+                    }
+                }
             }
             *file = editor.finish();
         }
@@ -203,59 +209,4 @@ fn broken_sonames(workspace: &Workspace, plan: &Plan) -> Result<BTreeSet<String>
     let outcome = check::guard(plan, &Deb::open_all(&folder)?)?;
     let broken = outcome.report().broken_sonames();
     Ok(broken.into_iter().map(str::to_owned).collect())
-}
-
-/// Gives the new packages the old ones' symbols files and hand-written debhelper files.
-fn carry_files(moves: &[Move], minimum: &str) -> Result<Vec<PathBuf>> {
-    const SUFFIXES: [&str; 13] = [
-        "symbols",
-        "shlibs",
-        "docs",
-        "links",
-        "dirs",
-        "triggers",
-        "maintscript",
-        "preinst",
-        "postinst",
-        "prerm",
-        "postrm",
-        "NEWS",
-        "README",
-    ];
-    let renames: BTreeMap<&str, &str> = moves.iter().flat_map(Move::renames).collect();
-    let mut written = Vec::new();
-    let packages = moves.iter().map(|it| (&it.old.package, &it.new.package));
-    for (old, new) in BTreeSet::from_iter(packages) {
-        for path in files::list(Path::new("debian")).unwrap_or_default() {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let suffix = name.strip_prefix(&format!("{old}."));
-            let Some(suffix) =
-                suffix.filter(|it| SUFFIXES.iter().any(|known| it.starts_with(known)))
-            else {
-                continue;
-            };
-            let text = files::read_text(&path, MAX_DEBIAN_FILE_BYTES)?;
-            let target = Path::new("debian").join(format!("{new}.{suffix}"));
-            if authorship(&text) != Authorship::HandWritten {
-                continue;
-            } else if target.exists() {
-                // An interrupted run has written it, or the maintainer has.
-                ui::warn(format!(
-                    "{} exists, so {} is left",
-                    target.display(),
-                    path.display()
-                ));
-                continue;
-            } else if suffix.starts_with("symbols") {
-                let mut file = SymbolsFile::parse(&text);
-                file.carry_over(&renames, minimum);
-                files::write(&target, file.to_string())?;
-            } else {
-                files::copy(&path, &target)?;
-            }
-            files::remove(&path)?;
-            written.push(target);
-        }
-    }
-    Ok(written)
 }

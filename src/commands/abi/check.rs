@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::importers::Importers;
+use super::listed_symbols;
 use super::shipped::{self, Choice, Shipped};
 use crate::abi::report::{self, Gap, Report, Verdict};
 use crate::error::{Error, Result};
@@ -73,21 +74,25 @@ impl Outcome {
             format: report::FORMAT,
             architecture: plan.architecture.clone(),
             flavors: Vec::new(),
-            report: Report {
-                verdict: Verdict::NotChecked,
-                ..Report::default()
-            },
+            report: Report::without_baseline(),
         }
     }
 
     fn compare(plan: &Plan, all: &[Shipped], importers: &Importers) -> Result<Self> {
         let mut outcome = Self::new(plan);
         for shipped in all {
-            let compared = match baselines::find(plan, shipped.build)? {
-                Some(old) => Some((old.path, importers.compare(old.release, &shipped.read()?))),
-                None => None,
+            let old = baselines::find(plan, shipped.build)?;
+            let mut report = match &old {
+                Some(old) => importers.compare(old.release.clone(), &shipped.read()?),
+                None => Report::without_baseline(),
             };
-            outcome.add(shipped, compared);
+            listed_symbols::compare(
+                shipped,
+                &plan.architecture,
+                old.as_ref().map(|it| &it.release),
+                &mut report,
+            )?;
+            outcome.add(shipped, old.map(|it| it.path), report);
         }
         let unchecked = outcome.flavors.iter().filter(|it| it.baseline.is_none());
         let what = report::some_of(unchecked.map(|it| &it.name));
@@ -105,19 +110,16 @@ impl Outcome {
     }
 
     /// Enters a flavor, with its baseline's path and how it differs from that.
-    pub(super) fn add(&mut self, shipped: &Shipped, compared: Option<(PathBuf, Report)>) {
+    pub(super) fn add(&mut self, shipped: &Shipped, baseline: Option<PathBuf>, report: Report) {
         let features = shipped.build.features.iter();
         let features = features.filter(|it| it.on && it.experimental);
-        let (baseline, report) = compared.unzip();
         self.flavors.push(Flavor {
             name: shipped.build.name.clone(),
             baseline,
-            verdict: (report.as_ref()).map_or(Verdict::NotChecked, |it| it.verdict),
+            verdict: report.verdict,
             experimental: features.map(|it| it.name.clone()).collect(),
         });
-        if let Some(report) = report {
-            self.report.merge(report);
-        }
+        self.report.merge(report);
     }
 
     pub(super) fn report(&self) -> &Report {

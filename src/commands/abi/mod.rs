@@ -5,11 +5,11 @@ mod bump;
 mod check;
 mod diff;
 mod importers;
+mod listed_symbols;
+mod package_files;
 mod shipped;
 mod transition;
 mod upstream_soname;
-
-use std::path::PathBuf;
 
 use clap::Subcommand;
 
@@ -32,9 +32,7 @@ enum Command {
     Accept(accept::Args),
     Bump(bump::Args),
     #[command(name = headers::WORKER_COMMAND, hide = true)]
-    ReadHeaders {
-        request: PathBuf,
-    },
+    ReadHeaders,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -43,6 +41,6 @@ pub fn run(args: Args) -> Result<()> {
         Command::Check(args) => check::run(args),
         Command::Accept(args) => accept::run(args),
         Command::Bump(args) => bump::run(args),
-        Command::ReadHeaders { request } => headers::serve(&request),
+        Command::ReadHeaders => headers::serve(),
     }
 }

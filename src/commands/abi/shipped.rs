@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use crate::abi::release::{self, Release};
+use crate::commands::build::LastBuild;
 use crate::error::{Error, Result};
 use crate::host::deb::Deb;
 use crate::host::workspace::Workspace;
-use crate::host::{self, export, headers, system};
+use crate::host::{self, headers, system};
 use crate::plan::{Build, Plan, Plans, Role};
 use crate::profile::schema::LibraryKind;
 use crate::ui;
+use crate::workspace::own_files;
 
 /// The arguments that `check` and `accept` share.
 #[derive(Debug, clap::Args)]
@@ -17,7 +19,7 @@ pub struct Choice {
     /// Only these [default: all that were built]
     #[arg(value_name = "FLAVOR")]
     pub flavors: Vec<String>,
-    /// The folder of .debs [default: those of the last build]
+    /// The folder of .debs [default: those of the last build, if it is of the current source]
     #[arg(long, value_name = "DIR")]
     pub debs: Option<PathBuf>,
 }
@@ -25,32 +27,16 @@ pub struct Choice {
 impl Choice {
     /// The packages, and the plan for their architecture.
     pub fn open(&self, workspace: &Workspace, plans: &Plans) -> Result<(Vec<Deb>, Plan)> {
+        own_files::add(workspace, &[])?;
         let folder = match &self.debs {
             Some(folder) => folder.clone(),
-            None => workspace.built_debs()?,
+            None => LastBuild::open(workspace)?.folder,
         };
         let debs = Deb::open_all(&folder)?;
-        if self.debs.is_none() {
-            warn_if_stale(plans, &debs)?;
-        }
         let architecture = host::release::architecture_of(&folder, &Vec::from_iter(&debs))?;
         let plan = plans.on(&architecture.map_or_else(system::architecture, Ok)?)?;
         Ok((debs, plan))
     }
-}
-
-fn warn_if_stale(plans: &Plans, debs: &[Deb]) -> Result<()> {
-    let modified = |path: &Path| path.symlink_metadata().and_then(|it| it.modified()).ok();
-    let built = debs.iter().filter_map(|it| modified(&it.path)).min();
-    let sources = export::source_files(plans)?;
-    let mut sources = sources.iter().filter(|it| !it.starts_with("debian"));
-    if let Some(path) = sources.find(|it| it.is_file() && modified(it) > built) {
-        ui::warn(format!(
-            "{} has changed since the last build, and this judges that build",
-            path.display()
-        ));
-    }
-    Ok(())
 }
 
 /// A flavor, or a standalone library, with its packages.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::package_files::Carried;
 use crate::abi::report::{self, some_of};
 use crate::plan::{Library, Plan};
 use crate::text::{distinct, wrap};
@@ -71,8 +72,8 @@ impl Move {
 }
 
 impl Transition {
-    pub fn new(old: &Plan, new: &Plan, moves: Vec<Move>, written: Vec<PathBuf>) -> Self {
-        let mut steps = Vec::new();
+    pub fn new(old: &Plan, new: &Plan, moves: Vec<Move>, carried: Carried) -> Self {
+        let Carried { written, mut steps } = carried;
         let fixed = moves.iter().filter(|it| it.needs_patch);
         let sonames = some_of(distinct(fixed.clone().map(|it| &it.old.soname)));
         if !sonames.is_empty() {

@@ -3,11 +3,11 @@
 use std::fs;
 
 use crate::error::Result;
-use crate::host::export;
 use crate::host::stage::Stage;
 use crate::host::workspace::Workspace;
 use crate::plan::{Build, Library, Plans};
 use crate::profile::schema::LibraryKind;
+use crate::workspace::source::Source;
 
 /// What upstream's source asked for when it was last configured: empty if it sets no soversion.
 fn recorded(workspace: &Workspace, build: &Build, library: &Library) -> Result<Option<String>> {
@@ -39,7 +39,7 @@ pub fn obstacle(
         return Ok(None);
     }
     let mut places = Vec::new();
-    for path in export::source_files(plans)? {
+    for path in Source::list(plans)?.files {
         let is_cmake =
             path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref());
         if is_cmake && !path.starts_with("debian") {

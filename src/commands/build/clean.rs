@@ -1,26 +1,27 @@
 //! Builds a source package, and builds that with sbuild in a clean chroot.
 
-use super::local::Job;
-use super::{Built, stocktaking};
+use super::local::{self, Job};
+use super::{LastBuild, tests_off};
 use crate::commands::debs::SUITE_STAMP;
-use crate::debian::changelog;
 use crate::error::Result;
 use crate::host::installed::Installed;
-use crate::host::workspace::MAX_DEBIAN_FILE_BYTES;
+use crate::host::workspace::read_changelog;
 use crate::host::{apt, export, files, process, roots, sbuild, source_package, vendor};
 use crate::profile::schema::{BuildSystem, Crates};
+use crate::workspace::orig::Orig;
+use crate::workspace::source::Source;
 
 /// Debian 12's own cargo is too old to read today's lock files.
 const CARGO: &str = "cargo-web | cargo (>= 1.85)";
 
 /// `tools` are the packages that the rest of the command needs, so that one message names all.
-pub fn run(job: Job, tools: &[&str], install: bool) -> Result<Built> {
+pub fn run(job: Job, tools: &[&str], install: bool) -> Result<LastBuild> {
     let Job {
         workspace,
         plans,
         plan,
         selection,
-    } = job;
+    } = &job;
     let source = &plan.source.declared;
     let vendors = source.build_system == BuildSystem::Cargo && source.crates == Crates::Vendored;
     let cargo = (vendors && process::find_program("cargo").is_none()).then_some(&CARGO);
@@ -42,29 +43,34 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<Built> {
         "{}-{}",
         plan.source.name, plan.source.upstream_version
     ));
-    export::copy(&export::source_files(plans)?, &tree)?;
+    let (files, orig) = (Source::list(plans)?, Orig(&plan.source));
+    let origin = source_package::gather_orig(workspace, &orig, &files, &scratch)?;
+    let mut record = job.begin(&files.released(), &tree)?;
     export::prepare(&tree, plans)?;
     let crates = vendor::vendor(workspace, plan, &tree)?;
-    let dsc = source_package::build(&plan.source, &tree, crates.as_deref())?;
+    let dsc = source_package::build(&orig, origin.as_deref(), &tree, crates.as_deref())?;
 
-    let (fresh, folder) = (workspace.work("debs.new")?, workspace.work("debs")?);
+    let fresh = workspace.work("debs.new")?;
     files::remove(&fresh)?;
     let log = workspace.work("build.log")?;
-    let changelog = files::read_text(&tree.join("debian/changelog"), MAX_DEBIAN_FILE_BYTES)?;
-    let entry = changelog::newest(&changelog);
+    let entry = read_changelog()?;
     let target = sbuild::Target {
         suite: &plan.suite,
         distribution: entry.as_ref().map_or(&plan.suite, |it| &it.distribution),
     };
-    let reviews = sbuild::build(&root, &dsc, target, &selection.profiles, &fresh, &log)?;
+    let log = sbuild::build(&root, &dsc, target, &selection.profiles, &fresh, &log)?;
     files::remove(&scratch)?;
-    let changes = stocktaking::record(plan, &fresh, Default::default())?;
     files::write(&fresh.join(SUITE_STAMP), format!("{}\n", plan.suite))?;
-    files::replace_folder(&fresh, &folder)?;
-    Ok(Built {
-        folder,
-        reused: false,
-        changes,
-        reviews,
-    })
+    record.reviews = log.reviews;
+    tests_off::add(&mut record.tests_off, log.tests_off);
+    let changes = local::install(workspace, plan, &fresh, Default::default(), &mut record)?;
+    let mut last = LastBuild::new(workspace, record, changes)?;
+    let left_out = files
+        .left_out()
+        .map(|it| format!("the source package leaves out what git does not track: {it}"));
+    let new = files.new_packaging().map(|it| {
+        format!("the source package holds files of debian/ that git does not track yet: {it}")
+    });
+    last.notes.extend(left_out.into_iter().chain(new));
+    Ok(last)
 }

@@ -1,25 +1,24 @@
 //! `build`: from profiles to packages that have passed the guard and the audit.
 
-mod audit;
 mod clean;
+mod last;
 mod local;
 mod report;
 mod selection;
 mod stocktaking;
+mod tests_off;
 
 use std::path::{Path, PathBuf};
 
-use self::report::{Report, Sections};
+pub use self::last::{AUDIT_FILE, LastBuild};
+use self::report::Report;
 use self::selection::Selection;
 use super::test;
 use crate::error::Result;
-use crate::host::deb::Deb;
-use crate::host::workspace::{ACCEPTED_STAMP, Workspace};
-use crate::host::{export, files, generated, system};
-use crate::inventory::Change;
-use crate::plan::Plan;
-use crate::text::sha256;
+use crate::host::workspace::Workspace;
+use crate::host::{files, generated, system};
 use crate::ui;
+use crate::workspace::{own_files, record};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,7 +33,7 @@ pub struct Args {
     /// Build only these [default: all that are not opt-in]
     #[arg(value_name = "FLAVOR")]
     flavors: Vec<String>,
-    /// Also copy the packages to this folder, once they have passed
+    /// Also copy the packages to this folder, once they have passed the guard, the audit and any tests
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Install the build dependencies, and the tools that this command needs
@@ -51,17 +50,9 @@ pub struct Args {
     no_lintian: bool,
 }
 
-/// Packages that are yet to be judged.
-#[derive(Default)]
-struct Built {
-    folder: PathBuf,
-    reused: bool,
-    changes: Vec<Change>,
-    reviews: Vec<String>,
-}
-
 pub fn run(args: Args) -> Result<()> {
-    let (workspace, lock) = Workspace::open_locked()?;
+    let (workspace, _lock) = Workspace::open_locked()?;
+    own_files::add(&workspace, &[])?;
     let plans = workspace.plans(&args.suite.clone().unwrap_or_else(system::suite))?;
     let plan = plans.on(&system::architecture()?)?;
     let selection = Selection::new(&plan, &args.flavors)?;
@@ -77,19 +68,12 @@ pub fn run(args: Args) -> Result<()> {
         plan: &plan,
         selection,
     };
-    let built = match args.suite {
+    let mut last = match args.suite {
         Some(_) => clean::run(job, &tools, args.install_deps)?,
         None => job.run(&tools, args.install_deps)?,
     };
-
-    let folder = built.folder.clone();
-    let debs = Deb::open_all(&folder)?;
-    let mut report = Report::new(built, &debs);
-    let verdict = finish(&args, &workspace, &plan, &folder, &debs, &mut report);
-    if report.is_outdated {
-        drop(lock);
-        return run(args);
-    }
+    let mut report = Report::new(&last);
+    let verdict = finish(&args, &workspace, &mut last, &mut report);
     ui::report(&report)?;
     verdict
 }
@@ -107,77 +91,34 @@ fn generate(workspace: &Workspace) -> Result<()> {
 fn finish(
     args: &Args,
     workspace: &Workspace,
-    plan: &Plan,
-    folder: &Path,
-    debs: &[Deb],
+    last: &mut LastBuild,
     report: &mut Report,
 ) -> Result<()> {
-    let stamp = folder.join(ACCEPTED_STAMP);
-    let saved = std::fs::read(&stamp).unwrap_or_default();
-    match serde_json::from_slice::<(String, Sections)>(&saved) {
-        Ok((passed, sections)) if passed == criteria(args)? => report.sections = sections,
-        _ => {
-            files::remove(&stamp)?;
-            judge(args, workspace, plan, debs, report)?;
-            if report.is_outdated {
-                return Ok(());
-            }
-            files::write(&stamp, ui::json(&(criteria(args)?, &report.sections))?)?;
-        }
-    }
-    if let Some(out) = &args.out {
-        let products = files::list(folder)?;
-        let names = products.iter().filter_map(|it| it.file_name());
-        for name in names.filter(|it| !it.as_encoded_bytes().starts_with(b".")) {
-            files::copy(&folder.join(name), &out.join(name))?;
-        }
-        report.moved_to(out.clone());
-    }
+    last.judge(!args.no_lintian, &mut report.sections)?;
     if args.test {
-        let tests = test::run_tests(
-            Path::new("debian"),
-            debs,
-            &plan.suite,
-            &test::Options::default(),
-        )?;
-        report.add("tests", &tests)?;
+        let tests = test::run_all(last)?;
+        report.sections.add("tests", &tests)?;
         tests.judge()?;
     }
+    if let Err(failed) = last.require_no_failed_test() {
+        if args.test || args.out.is_some() {
+            return Err(failed);
+        }
+        ui::warn(&failed.faults[0].message);
+    }
+    if let Some(out) = &args.out {
+        let products = record::products(&last.folder)?;
+        let copies = Vec::from_iter(
+            products
+                .iter()
+                .map(|it| out.join(it.file_name().unwrap_or_default())),
+        );
+        own_files::add(workspace, &copies)?;
+        products
+            .iter()
+            .zip(&copies)
+            .try_for_each(|(from, to)| files::copy(from, to))?;
+        report.moved_to(out.clone());
+    }
     Ok(())
-}
-
-/// Runs the ABI guard and the audit, and adds what they say to the report.
-fn judge(
-    args: &Args,
-    workspace: &Workspace,
-    plan: &Plan,
-    debs: &[Deb],
-    report: &mut Report,
-) -> Result<()> {
-    let abi = super::abi::guard(plan, debs)?;
-    report.add("abi", &abi)?;
-    abi.judge()?;
-    let Some(audit) = audit::run(workspace, plan, debs, !args.no_lintian)? else {
-        report.is_outdated = true;
-        return Ok(());
-    };
-    report.add("audit", &audit)?;
-    audit.judge()
-}
-
-/// A checksum of what packages are judged by, so that those which passed are not judged again.
-fn criteria(args: &Args) -> Result<String> {
-    let baselines = Path::new("debian/abi");
-    let baselines = match baselines.exists() {
-        true => export::fingerprint(baselines, &export::walk(baselines, &|_| false)?)?,
-        false => String::new(),
-    };
-    let profiles = Workspace::open()?.profiles;
-    let all = (
-        env!("CARGO_PKG_VERSION"),
-        args.no_lintian,
-        profiles,
-        baselines,
-    );
-    Ok(sha256(format!("{all:?}")))
 }

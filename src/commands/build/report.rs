@@ -3,12 +3,12 @@
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::Built;
-use crate::error::{Error, Result};
-use crate::host::deb::Deb;
+use super::LastBuild;
+use super::tests_off::TestsOff;
 use crate::inventory::Change;
+use crate::workspace::record::Sections;
 
 const LISTED_CHANGES: usize = 40;
 
@@ -21,18 +21,9 @@ pub struct Report {
     packages: Vec<String>,
     changes: Vec<Change>,
     reviews: Vec<String>,
-    /// The reports of the steps that followed the build, by name.
+    tests_off: TestsOff,
     #[serde(flatten, serialize_with = "only_json")]
     pub sections: Sections,
-    /// The audit has changed the profiles in a way that changes the packages.
-    #[serde(skip)]
-    pub is_outdated: bool,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Sections {
-    json: serde_json::Map<String, serde_json::Value>,
-    text: String,
 }
 
 fn only_json<S: serde::Serializer>(sections: &Sections, to: S) -> Result<S::Ok, S::Error> {
@@ -40,26 +31,18 @@ fn only_json<S: serde::Serializer>(sections: &Sections, to: S) -> Result<S::Ok, 
 }
 
 impl Report {
-    pub fn new(built: Built, debs: &[Deb]) -> Self {
-        let names = debs.iter().filter_map(|it| it.path.file_name());
+    pub fn new(last: &LastBuild) -> Self {
+        let record = &last.record;
         Self {
             format: 1,
-            reused: built.reused,
-            folder: built.folder,
-            packages: names.map(|it| it.to_string_lossy().into_owned()).collect(),
-            changes: built.changes,
-            reviews: built.reviews,
+            reused: last.changes.is_none(),
+            folder: last.folder.clone(),
+            packages: record.products.keys().cloned().collect(),
+            changes: last.changes.clone().unwrap_or_default(),
+            reviews: [&record.reviews[..], &last.notes].concat(),
+            tests_off: record.tests_off.clone(),
             sections: Sections::default(),
-            is_outdated: false,
         }
-    }
-
-    pub fn add(&mut self, name: &str, section: &(impl Serialize + Display)) -> Result<()> {
-        let value = serde_json::to_value(section);
-        let value = value.map_err(|cause| Error::input(format!("cannot write JSON: {cause}")))?;
-        self.sections.json.insert(name.to_owned(), value);
-        self.sections.text += &format!("\n{section}");
-        Ok(())
     }
 
     pub fn moved_to(&mut self, folder: PathBuf) {
@@ -95,6 +78,15 @@ impl Display for Report {
         self.reviews
             .iter()
             .try_for_each(|it| writeln!(f, "review: {it}"))?;
+        match self.tests_off.is_empty() {
+            true => writeln!(f, "\nUpstream's tests that are off: none")?,
+            false => writeln!(f, "\nUpstream's tests that are off:")?,
+        }
+        for (flavor, lines) in &self.tests_off {
+            lines
+                .iter()
+                .try_for_each(|it| writeln!(f, "  {flavor}: {it}"))?;
+        }
         f.write_str(&self.sections.text)
     }
 }

@@ -64,6 +64,10 @@ impl<'a> Selection<'a> {
         Ok(Self { builds, profiles })
     }
 
+    pub fn names(&self) -> Vec<String> {
+        self.builds.iter().map(|it| it.name.clone()).collect()
+    }
+
     /// The build dependencies that debian/control lists for these builds on this host.
     pub fn build_depends(&self, plans: &Plans, architecture: &str) -> Result<Vec<String>> {
         let path = "debian/control";

@@ -13,7 +13,7 @@ use crate::inventory::{self, Change, Contents, Inventory};
 use crate::plan::{Build, MULTIARCH, Plan};
 use crate::profile::schema::BuildSystem;
 
-type Options = BTreeMap<String, BTreeSet<String>>;
+pub type Options = BTreeMap<String, BTreeSet<String>>;
 
 /// The CMake options or Cargo features that upstream offered each build.
 pub fn options(workspace: &Workspace, plan: &Plan, builds: &[&Build]) -> Result<Options> {

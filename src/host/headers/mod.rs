@@ -6,6 +6,7 @@
 mod body;
 mod classes;
 mod collect;
+mod copies;
 mod flags;
 mod macros;
 mod probes;
@@ -23,16 +24,19 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+pub use self::copies::link_copies;
 use super::files::{self, IoContext};
 use super::process::{Run, failed, tool};
 use crate::abi::api::Api;
 use crate::error::{Error, Result};
+use crate::sys::sandbox::{self, Sandbox};
 use crate::ui;
 
 /// The hidden command that runs `serve`.
 pub const WORKER_COMMAND: &str = "read-headers";
 
-const MAX_REQUEST_BYTES: u64 = 1 << 30;
+/// Where a sandbox must have the tree whose headers are read in it.
+pub const SANDBOXED_TREE: &str = "/.packages";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
@@ -99,6 +103,7 @@ pub enum Target {
 #[derive(Serialize, Deserialize)]
 struct Request {
     root: PathBuf,
+    architecture: String,
     /// Each header's path under the root, by name, and whether it is public.
     headers: BTreeMap<String, (PathBuf, bool)>,
     flags: Vec<String>,
@@ -113,6 +118,7 @@ pub fn read(
     architecture: &str,
     exports: BTreeSet<String>,
     options: &Options,
+    sandbox: Option<&Sandbox>,
 ) -> Result<Headers> {
     let root = root.canonicalize().doing("find", root)?;
     let (public, private) = (patterns(&options.public)?, patterns(&options.private)?);
@@ -130,29 +136,34 @@ pub fn read(
             crate::error::suggest(&options.public[0], headers.keys().take(30)),
         ));
     }
-    let mut flags = flags::for_tree(&root, architecture)?;
-    flags.extend(flags::rooted(&root, &options.flags));
     let request = Request {
-        root,
+        root: sandbox.map_or(root, |_| SANDBOXED_TREE.into()),
+        architecture: architecture.to_owned(),
         headers,
-        flags,
+        flags: options.flags.clone(),
         exports,
         wrappers: options.wrappers,
     };
-    ask_child(&request)
+    ask_child(&request, sandbox)
 }
 
-fn ask_child(request: &Request) -> Result<Headers> {
+fn ask_child(request: &Request, sandbox: Option<&Sandbox>) -> Result<Headers> {
     let folder = files::temporary_dir()?;
     let path = folder.path().join("request.json");
     std::fs::write(&path, ui::json(request)?).doing("write", &path)?;
-    ui::detail(format!("Header flags: {}", request.flags.join(" ")));
-    // This path still leads to us after an upgrade has replaced the program's file.
-    let mut command = tool("/proc/self/exe");
-    if std::env::var_os("LIBCLANG_PATH").is_none() {
+    let mut command = match sandbox {
+        Some(sandbox) => sandbox.command(sandbox::OWN_PROGRAM),
+        // This path still leads to us after an upgrade has replaced the program's file.
+        None => tool("/proc/self/exe"),
+    };
+    command.envs(sandbox.map(|_| ("LD_LIBRARY_PATH", super::consumer::TOOL_LIBRARIES)));
+    if sandbox.is_some() || std::env::var_os("LIBCLANG_PATH").is_none() {
         command.envs(newest_libclang().map(|folder| ("LIBCLANG_PATH", folder)));
     }
-    let output = command.args(["abi", WORKER_COMMAND]).arg(&path).capture()?;
+    command.stdin(std::fs::File::open(&path).doing("read", &path)?);
+    command.args(ui::options().verbose.then_some("--verbose"));
+    let output = command.args(["abi", WORKER_COMMAND]).capture()?;
+    ui::detail(String::from_utf8_lossy(&output.stderr).trim_end());
     match serde_json::from_slice::<Result<Headers, String>>(&output.stdout) {
         Ok(Ok(headers)) => Ok(headers),
         Ok(Err(cause)) => Err(Error::host(format!("cannot read headers: {cause}"))
@@ -179,10 +190,16 @@ fn newest_libclang() -> Option<PathBuf> {
 }
 
 /// The child's side of `read`.
-pub fn serve(path: &Path) -> Result<()> {
-    let text = files::read_text(path, MAX_REQUEST_BYTES)?;
-    let request: Request = serde_json::from_str(&text)
-        .map_err(|cause| Error::input(format!("{} is no request: {cause}", path.display())))?;
+pub fn serve() -> Result<()> {
+    let mut request: Request = serde_json::from_reader(std::io::stdin().lock())
+        .map_err(|cause| Error::input(format!("the input is no request: {cause}")))?;
+    let further = flags::rooted(&request.root, &request.flags);
+    request.flags = [
+        flags::for_tree(&request.root, &request.architecture)?,
+        further,
+    ]
+    .concat();
+    ui::detail(format!("Header flags: {}", request.flags.join(" ")));
     let answer = serde_json::to_string(&rounds::parse_all(&request));
     ui::print(&answer.map_err(|cause| Error::host(cause.to_string()))?)
 }

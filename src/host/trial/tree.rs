@@ -1,6 +1,5 @@
-//! The upstream tree that `init` stands in: its build file, its surroundings and its orig tarball.
+//! The upstream tree that `init` stands in: its build file and its surroundings.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::read_lossy;
@@ -31,12 +30,13 @@ fn is_apart(path: &Path) -> bool {
 pub(super) fn copy_patched(to: &Path) -> Result<Vec<String>> {
     let paths = export::walk(Path::new("."), &is_apart)?;
     export::copy(&paths, to)?;
+    export::anchor_links(&paths, to)?;
     let applied = read_lossy(&to.join(".pc/applied-patches")).unwrap_or_default();
     for patch in patches(to)
         .iter()
         .filter(|patch| !applied.lines().any(|it| it == *patch))
     {
-        let outcome = run_patch(to, patch, "--forward");
+        let outcome = export::run_patch(to, patch, "--forward");
         // A git checkout may have them applied, with no record of it.
         if outcome.is_err()
             && tool("patch")
@@ -68,20 +68,6 @@ fn patches(root: &Path) -> Vec<String> {
         .filter(|it| !it.starts_with('#'))
         .map(str::to_owned)
         .collect()
-}
-
-fn run_patch(root: &Path, patch: &str, direction: &str) -> Result<()> {
-    let mut command = tool("patch");
-    command.current_dir(root).args([
-        "-p1",
-        "--force",
-        "--remove-empty-files",
-        "--no-backup-if-mismatch",
-        "--reject-file=-",
-        direction,
-        "--input",
-    ]);
-    command.arg(format!("debian/patches/{patch}")).run()
 }
 
 /// The build system, and its folder if that is not the root: the shallowest build file wins.
@@ -235,58 +221,4 @@ pub fn surroundings(entry: Option<&Entry>) -> Result<Surroundings> {
             .replace("\r\n", "\n"),
         folder,
     })
-}
-
-/// Makes `../NAME_VERSION.orig.tar.*` unless there is one: upstream's own tarball if it is at hand, else from `sources`.
-pub fn make_orig(
-    name: &str,
-    version: &str,
-    sources: &BTreeSet<PathBuf>,
-) -> Result<Option<PathBuf>> {
-    if orig_tarballs()
-        .iter()
-        .any(|it| it.0 == name && it.1 == version)
-    {
-        return Ok(None);
-    }
-    let orig =
-        |compression: &str| PathBuf::from(format!("../{name}_{version}.orig.tar.{compression}"));
-    let folder = here()?
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
-    let endings = COMPRESSIONS
-        .map(|it| (format!("tar.{it}"), it))
-        .into_iter()
-        .chain(["tgz", "crate"].map(|it| (it.to_owned(), "gz")));
-    let mut downloads = endings
-        .map(|(ending, compression)| (PathBuf::from(format!("../{folder}.{ending}")), compression));
-    if let Some((download, compression)) = downloads.find(|(path, _)| path.is_file()) {
-        return files::copy(&download, &orig(compression)).map(|()| Some(orig(compression)));
-    }
-    let scratch = files::temporary_dir()?;
-    let (top, tarball) = (format!("{name}-{version}"), scratch.path().join("tarball"));
-    let copy = scratch.path().join(&top);
-    export::copy(sources, &copy)?;
-    let applied = read_lossy(Path::new(".pc/applied-patches")).unwrap_or_default();
-    applied
-        .lines()
-        .rev()
-        .try_for_each(|patch| run_patch(&copy, patch, "--reverse"))?;
-    ["debian", ".pc"]
-        .iter()
-        .try_for_each(|it| files::remove(&copy.join(it)))?;
-    let mut tar = tool("tar");
-    tar.current_dir(scratch.path()).args([
-        "--create",
-        "--gzip",
-        "--sort=name",
-        "--owner=0",
-        "--group=0",
-        "--numeric-owner",
-        "--file",
-    ]);
-    tar.arg(&tarball).args(["--", &top]).run()?;
-    files::copy(&tarball, &orig("gz")).map(|()| Some(orig("gz")))
 }

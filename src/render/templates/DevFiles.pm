@@ -141,7 +141,9 @@ sub mend_cmake {
     s/^list\(APPEND _\w*import_check_files_for_\S+ "\$\{_IMPORT_PREFIX\}\/s?bin\/.*\n//mgi;
     if ($build->{include} ne 'usr/include') {
         my $include = $build->{include} =~ s/^usr/\${_IMPORT_PREFIX}/r;
-        s{^(add_library\((\S+) \w+ IMPORTED\)\n)}{$1set_property(TARGET $2 PROPERTY INTERFACE_INCLUDE_DIRECTORIES "$include")\n}mg
+        # After upstream's own properties, which may name only folders below it.
+        s{^(add_library\((\S+) \w+ IMPORTED\)\n(?:\s*set_target_properties\(\2 PROPERTIES\n(?:  .*\n)*\)\n)?)}
+         {$1set_property(TARGET $2 APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES "$include")\n}mg
             if /_IMPORT_PREFIX/;
     }
     write_file "$build->{root}/$to", $_;

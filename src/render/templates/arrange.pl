@@ -157,9 +157,15 @@ for my $build (@builds) {
     move_file "$root.old/$_", "$root/$files->{$_}" for sort keys %$files;
     File::Path::remove_tree "$root.old";
     for my $header (@shared) {
-        move_file "$root/$build->{include}/$header", "debian/tmp/common/$common/$header";
-        # The flavor's tree stays whole, so that a shared header finds the flavor's own beside it.
-        symlink "/$common/$header", "$root/$build->{include}/$header" if $build->{include} ne $common;
+        my ($own, $shared) = ("$root/$build->{include}/$header", "debian/tmp/common/$common/$header");
+        move_file $own, $shared;
+        next if $build->{include} eq $common;
+        # The flavor's tree stays whole. A compiler may look for "name" beside a link's target, and so find
+        # another flavor's header: one that includes in that way stays a file.
+        my $text = read_file $shared;
+        $text =~ /(?:#\s*(?:include|import)\w*\b\s*|__has_include\w*\s*\(\s*)[^<\s]/
+            ? write_file($own, $text)
+            : symlink("/$common/$header", $own);
     }
     next if !$build->{has_dev};
     find({ wanted => sub { rmdir }, no_chdir => 1, bydepth => 1 }, "$root/usr/include") if -d "$root/usr/include";

@@ -7,60 +7,69 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::audit::finding::{Finding, Rule};
-use crate::audit::package::{file_name, folder_of, is_library_folder};
+use crate::audit::package::{file_name, folder_of};
 use crate::audit::set::Set;
 use crate::audit::view::{View, cmake_package, is_pkg_config};
 use crate::error::Result;
-use crate::host::consumer::{self, Consumer};
+use crate::host::consumer::Consumer;
+use crate::sys::sandbox::Sandbox;
 
-pub fn check(set: &Set, view: &View) -> Result<Vec<Finding>> {
-    let files = || {
-        view.package
-            .entries
-            .keys()
-            .map(PathBuf::as_path)
-            .filter(|it| !view.package.alternatives.contains_key(*it))
-    };
-    let modules: Vec<&Path> = files().filter(|it| is_pkg_config(it)).collect();
-    let configs: Vec<&Path> = files().filter(|it| cmake_package(it).is_some()).collect();
-    if modules.is_empty() && configs.is_empty() {
-        return Ok(Vec::new());
+/// The package's own .pc files and CMake configs.
+pub fn files<'a>(view: &View<'a>) -> Vec<&'a Path> {
+    let paths = view.package.entries.keys().map(PathBuf::as_path);
+    let own = paths.filter(|it| !view.package.alternatives.contains_key(*it));
+    own.filter(|it| is_pkg_config(it) || cmake_package(it).is_some())
+        .collect()
+}
+
+pub fn consumer<'a>(view: &View, sandbox: &'a Sandbox) -> Consumer<'a> {
+    let modules = view.paths().filter(|it| is_pkg_config(it));
+    let folders = modules.map(|it| Path::new("/").join(folder_of(it)));
+    Consumer {
+        sandbox,
+        pkg_config_folders: crate::text::distinct(folders),
     }
-    view.add_host_files()?;
-    let folders = |test: &dyn Fn(&Path) -> bool| {
-        let found = view
-            .paths()
-            .filter(|it| test(it))
-            .map(|it| view.tree.root().join(folder_of(it)));
-        crate::text::distinct(found)
-    };
-    let consumer = Consumer {
-        root: view.tree.root(),
-        pkg_config_folders: folders(&is_pkg_config),
-        library_folders: folders(&|it| is_library_folder(folder_of(it))),
-    };
-    let obstacle = |tools: &[&str]| match set.is_native {
-        true => consumer::missing_tool(tools)
-            .map(|it| format!("this host lacks `{it}`; add --install-deps")),
-        false => Some(format!(
+}
+
+/// Why no program can be built with this .pc file or CMake config here.
+pub fn obstacle(set: &Set, consumer: &Consumer, file: &Path) -> Option<String> {
+    if !set.is_native {
+        return Some(format!(
             "this host cannot link programs for {}",
             set.architecture
-        )),
+        ));
+    }
+    let tools = if is_pkg_config(file) {
+        &["pkg-config", "cc"][..]
+    } else {
+        &["cmake", "make", "c++"]
     };
-    let skip = |rule: Rule, paths: &[&Path], why: String| -> Vec<Finding> {
-        paths
-            .iter()
-            .map(|it| rule.not_checked(view.package.name(), file_name(it), &why))
-            .collect()
-    };
-    let mut findings = match obstacle(&["pkg-config", "cc"]) {
-        Some(why) => skip(Rule::BrokenPkgConfig, &modules, why),
-        None => pkg_config::check(view, &consumer, &modules)?,
-    };
-    findings.extend(match obstacle(&["cmake", "make", "c++"]) {
-        Some(why) => skip(Rule::BrokenCmakeConfig, &configs, why),
-        None => cmake::check(view, &consumer, &configs)?,
-    });
+    let lacking = consumer.missing_tool(tools)?;
+    Some(format!(
+        "this host lacks Debian's `{lacking}`; add --install-deps"
+    ))
+}
+
+pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Result<Vec<Finding>> {
+    type Check = fn(&View, &Consumer, &[&Path]) -> Result<Vec<Finding>>;
+    let (modules, configs): (Vec<_>, Vec<_>) =
+        files(view).into_iter().partition(|it| is_pkg_config(it));
+    let kinds: [(Rule, Vec<&Path>, Check); 2] = [
+        (Rule::BrokenPkgConfig, modules, pkg_config::check),
+        (Rule::BrokenCmakeConfig, configs, cmake::check),
+    ];
+    let mut findings = Vec::new();
+    for (rule, files, check) in kinds.into_iter().filter(|it| !it.1.is_empty()) {
+        let consumer = sandbox.map(|it| consumer(view, it)).map_err(String::clone);
+        match consumer.and_then(|it| obstacle(set, &it, files[0]).map_or(Ok(it), Err)) {
+            Ok(consumer) => findings.extend(check(view, &consumer, &files)?),
+            Err(why) => findings.extend(
+                files
+                    .iter()
+                    .map(|it| rule.not_checked(view.package.name(), file_name(it), &why)),
+            ),
+        }
+    }
     Ok(findings)
 }
 
@@ -87,7 +96,7 @@ fn misses_own_library(view: &View, needed: &BTreeSet<String>) -> Option<String> 
 }
 
 /// The lines of a tool's complaint that tell why.
-fn gist(view: &View, complaint: &str) -> String {
+fn gist(complaint: &str) -> String {
     let is_noise = |line: &str| {
         let starts = ["collect2:", "Call Stack", "CMakeLists.txt"];
         starts.iter().any(|it| line.starts_with(it)) || line.contains("] Error ")
@@ -96,10 +105,5 @@ fn gist(view: &View, complaint: &str) -> String {
         .lines()
         .map(str::trim)
         .filter(|it| !it.is_empty() && !is_noise(it));
-    view.as_installed(
-        &lines
-            .take(5)
-            .map(|it| format!("\n| {it}"))
-            .collect::<String>(),
-    )
+    lines.take(5).map(|it| format!("\n| {it}")).collect()
 }

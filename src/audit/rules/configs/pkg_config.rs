@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{doubts, gist, misses_own_library};
 use crate::audit::finding::{Finding, Rule};
-use crate::audit::package::{file_name, folder_of, is_library_folder};
+use crate::audit::package::{file_name, is_library_folder, merged};
 use crate::audit::set::lacking;
 use crate::audit::view::View;
 use crate::error::Result;
@@ -26,10 +26,10 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
                 )
                 .fix(FIX)
         };
-        let flags = consumer.pkg_config(&view.tree.root().join(file))?;
+        let flags = consumer.pkg_config(file)?;
         let linked = match &flags {
-            Ok(flags) => link(view, consumer, flags)?,
-            Err(complaint) => Err(format!("pkg-config refuses it{}", gist(view, complaint))),
+            Ok(flags) => link(consumer, flags)?,
+            Err(complaint) => Err(format!("pkg-config refuses it{}", gist(complaint))),
         };
         all_link &= linked.is_ok();
         let faults = flags
@@ -76,24 +76,23 @@ fn wrong_folder(view: &View, flag: &str) -> Option<(String, Option<&'static str>
         .iter()
         .find_map(|it| flag.strip_prefix(it))
         .filter(|it| !it.is_empty())?;
-    let shown = view.as_installed(folder);
-    if folder.starts_with('/') && view.has(Path::new(folder)) && !shown.starts_with("/tmp") {
+    if folder.starts_with('/') && view.has(Path::new(folder)) && !folder.starts_with("/tmp") {
         return None;
     }
-    let inner = view.inner(Path::new(folder));
+    let inner = merged(Path::new(folder));
     let is_default =
         flag.starts_with("-L") && is_library_folder(&inner) && !inner.starts_with("usr/local");
     let excuse =
         (is_default && folder.starts_with('/')).then_some("the linker finds the library anyway");
     Some((
         format!(
-            "it names the folder `{shown}`, which neither the package nor its dependencies install"
+            "it names the folder `{folder}`, which neither the package nor its dependencies install"
         ),
         excuse,
     ))
 }
 
-fn link(view: &View, consumer: &Consumer, flags: &[String]) -> Result<Answer<BTreeSet<String>>> {
+fn link(consumer: &Consumer, flags: &[String]) -> Result<Answer<BTreeSet<String>>> {
     if let Some(flag) = flags
         .iter()
         .find(|it| it.matches('@').count() > 1 || it.contains("$<") || it.contains("-NOTFOUND"))
@@ -102,48 +101,19 @@ fn link(view: &View, consumer: &Consumer, flags: &[String]) -> Result<Answer<BTr
             "it holds `{flag}`, which the build did not fill in"
         )));
     }
-    let moved = |path: &str| {
-        view.tree
-            .root()
-            .join(view.inner(Path::new(path)))
-            .display()
-            .to_string()
-    };
-    let mut safe = Vec::new();
-    for flag in flags {
-        if let Some(folder) = flag.strip_prefix("-L") {
-            safe.push(format!("-L{}", moved(folder)));
-        } else if let Some(name) = flag.strip_prefix("-l") {
-            // The host's linker would also find libraries that users of the package do not get.
-            let names = [
-                format!("lib{name}.so"),
-                format!("lib{name}.a"),
-                name.trim_start_matches(':').to_owned(),
-            ];
-            let is_it = |path: &Path| {
-                names[..2].iter().any(|it| it == file_name(path))
-                    || name.starts_with(':') && names[2] == file_name(path)
-            };
-            if !view
-                .paths()
-                .any(|it| is_it(it) && folder_of(it).starts_with("usr"))
-            {
-                return Ok(Err(format!(
-                    "it names {flag}, and neither the package nor its dependencies install {}",
-                    names[0]
-                )));
-            }
-            safe.push(flag.clone());
-        } else if flag.starts_with('/') && (flag.ends_with(".a") || flag.contains(".so")) {
-            safe.push(moved(flag));
-        } else if ["-pthread", "-fopenmp"].contains(&flag.as_str())
+    // Other flags may be for another compiler.
+    let is_for_linker = |flag: &&String| {
+        ["-L", "-l"].iter().any(|it| flag.starts_with(it))
+            || ["-pthread", "-fopenmp"].contains(&flag.as_str())
+            || flag.starts_with('/') && (flag.ends_with(".a") || flag.contains(".so"))
             || flag.contains("::") && !flag.starts_with(['-', '@'])
-        {
-            safe.push(flag.clone());
+    };
+    let flags: Vec<String> = flags.iter().filter(is_for_linker).cloned().collect();
+    Ok(consumer.link(&flags)?.map_err(|complaint| {
+        let absent = complaint.split_once("cannot find -l").and_then(|it| it.1.split([':', '\n']).next());
+        match absent.filter(|it| !it.is_empty()) {
+            Some(name) => format!("it names -l{name}, and neither the package nor its dependencies install lib{name}.so where the linker looks"),
+            None => format!("a program does not link with it{}", gist(&complaint)),
         }
-        // Other flags are dropped: a package's file may not make the compiler load or write anything.
-    }
-    Ok(consumer
-        .link(&safe)?
-        .map_err(|complaint| format!("a program does not link with it{}", gist(view, &complaint))))
+    }))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{excuses, owner};
 use crate::abi::symbol::qualified_name;
 use crate::audit::finding::{Finding, Rule};
-use crate::audit::package::{file_name, merged};
+use crate::audit::package::file_name;
 use crate::audit::set::{Closure, Set, lacking};
 use crate::audit::view::View;
 use crate::error::Result;
@@ -180,9 +180,6 @@ fn is_main(
 }
 
 fn is_suggested(set: &Set, view: &View, include: &Include) -> Result<bool> {
-    let Target::OnHost(path) = &include.target else {
-        return Ok(false);
-    };
     let mut optional = Closure::default();
     set.extend(
         &mut optional,
@@ -191,5 +188,6 @@ fn is_suggested(set: &Set, view: &View, include: &Include) -> Result<bool> {
             .flat_map(|it| view.package.deb.relations(it))
             .collect(),
     );
-    Ok(set.host_paths(&optional.installed)?.contains(&merged(path)))
+    let paths = set.host_paths(&optional.installed)?;
+    Ok(paths.iter().any(|it| it.ends_with(&include.name)))
 }

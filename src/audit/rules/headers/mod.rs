@@ -14,12 +14,17 @@ use crate::error::Result;
 use crate::host::headers::{self, Header, Options, State};
 use crate::host::mirror::Mirror;
 use crate::host::{elf, signals};
+use crate::sys::sandbox::Sandbox;
 
-pub fn check(set: &Set, view: &View) -> Result<Vec<Finding>> {
+pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Result<Vec<Finding>> {
     let package = view.package.name();
     let not_checked = |subject: &str, why: &str| {
         [Rule::DeclaredNotExported, Rule::MissingInclude]
             .map(|it| it.not_checked(package, subject, why))
+    };
+    let sandbox = match sandbox {
+        Ok(sandbox) => sandbox,
+        Err(why) => return Ok(not_checked("headers", why).into()),
     };
     let exports = exports(view);
     let abi = set.plan.map(|plan| plan.abi.clone()).unwrap_or_default();
@@ -34,6 +39,7 @@ pub fn check(set: &Set, view: &View) -> Result<Vec<Finding>> {
         &set.architecture,
         exports.clone(),
         &options,
+        Some(sandbox),
     ) {
         Ok(read) => read,
         Err(error) => {
@@ -58,8 +64,8 @@ pub fn check(set: &Set, view: &View) -> Result<Vec<Finding>> {
         });
     if let Some((first, why)) = unparsed.clone().next() {
         let why = format!(
-            "what does not compile on this host is not read, as {first}: {}",
-            view.as_installed(why)
+            "what does not compile with the declared dependencies is not read, as {first}: {}",
+            why.replace(headers::SANDBOXED_TREE, "")
         );
         findings.push(Rule::DeclaredNotExported.not_checked(
             package,

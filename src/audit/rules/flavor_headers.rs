@@ -1,0 +1,191 @@
+//! With all flavors installed, a program that asks for one compiles against no header of another.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::configs;
+use crate::audit::finding::{Finding, Rule};
+use crate::audit::machine;
+use crate::audit::package::{Package, file_name, folder_of, merged};
+use crate::audit::set::Set;
+use crate::audit::view::{View, cmake_package, is_pkg_config};
+use crate::error::Result;
+use crate::host::consumer::{Answer, Consumer, Targets};
+use crate::plan::Role;
+
+const FIX: &str = "have it name the flavor's own include folder, before any other; a header that includes one which differs belongs in `flavor-headers`";
+
+pub fn check(set: &Set, view: &View, tools: &BTreeSet<PathBuf>) -> Result<Vec<Finding>> {
+    let foreign = foreign_headers(set, view);
+    let mut configs = configs::files(view);
+    configs.retain(|_| !foreign.is_empty());
+    if configs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let package = view.package.name();
+    let not_checked =
+        |subject: &str, why: &str| Rule::FlavorHeaderMixup.not_checked(package, subject, why);
+    let crowded = view.with(set, foreign.values().copied())?;
+    let sandbox = match machine::make(&crowded, tools)? {
+        Ok(sandbox) => sandbox,
+        Err(why) => return Ok(vec![not_checked("headers", &why)]),
+    };
+    let consumer = configs::consumer(view, &sandbox);
+    let mut findings = Vec::new();
+    let clangs: Vec<String> = ["clang".to_owned()]
+        .into_iter()
+        .chain((10..100).rev().map(|it| format!("clang-{it}")))
+        .collect();
+    let clang = clangs
+        .iter()
+        .find(|it| consumer.missing_tool(&[it]).is_none());
+    findings.extend(
+        clang
+            .is_none()
+            .then(|| not_checked("clang", "this host lacks clang, so only GCC was tried")),
+    );
+    let compilers = ["gcc"].into_iter().chain(clang.map(String::as_str));
+
+    for file in configs {
+        let flags = match configs::obstacle(set, &consumer, file) {
+            Some(why) => Err(why),
+            None => {
+                compile_flags(&consumer, file)?.map_err(|_| "no program builds with it".to_owned())
+            }
+        };
+        let flags = match flags {
+            Ok(flags) => flags,
+            Err(why) => {
+                findings.push(not_checked(file_name(file), &why));
+                continue;
+            }
+        };
+        let names = include_names(view, &flags);
+        for compiler in compilers.clone().filter(|_| !names.is_empty()) {
+            let Ok(opened) = consumer.opened(compiler, &flags, &names)? else {
+                findings.push(not_checked(
+                    file_name(file),
+                    &format!("{compiler} refuses its flags"),
+                ));
+                continue;
+            };
+            let wrong = opened
+                .iter()
+                .find_map(|it| foreign.get_key_value(merged(it).as_path()));
+            findings.extend(wrong.map(|(header, holder)| {
+                let message = format!(
+                    "with {} installed too, {compiler} compiles a program that uses /{} against that package's /{}",
+                    holder.name(),
+                    file.display(),
+                    header.display()
+                );
+                Rule::FlavorHeaderMixup.error(package, file_name(file), message).fix(FIX)
+            }));
+        }
+    }
+    Ok(findings)
+}
+
+fn is_header(path: &Path) -> bool {
+    path.starts_with("usr/include")
+}
+
+/// The headers of other flavors that this one has in another form or, to judge by the plan, not at all.
+fn foreign_headers<'a>(set: &Set<'a>, view: &View<'a>) -> BTreeMap<&'a Path, &'a Package> {
+    let is_flavors = |package: &Package| {
+        set.plan.is_some_and(|plan| {
+            let planned = plan
+                .package(package.name())
+                .filter(|it| it.role == Role::Dev);
+            planned.is_some_and(|it| {
+                plan.flavors
+                    .iter()
+                    .any(|flavor| it.flavor.as_ref() == Some(&flavor.name))
+            })
+        })
+    };
+    let mut own: BTreeMap<&str, Vec<&Path>> = BTreeMap::new();
+    for path in view.package.files().filter(|it| is_header(it)) {
+        own.entry(file_name(path)).or_default().push(path);
+    }
+    let depends_on = |from: &'a Package, to: &Package| {
+        set.closure(from)
+            .ours
+            .iter()
+            .any(|it| it.name() == to.name())
+    };
+    let others = set.packages.iter().copied().filter(|it| {
+        it.deb.source() == view.package.deb.source()
+            && it.files().any(is_header)
+            && !depends_on(view.package, it)
+            && !depends_on(it, view.package)
+            && set.can_coexist(view.package, it)
+    });
+    let mut foreign = BTreeMap::new();
+    for other in others {
+        for path in other
+            .files()
+            .filter(|it| is_header(it) && view.closure.holder(it).is_none())
+        {
+            let differs = match own.get(file_name(path)) {
+                Some(twins) => twins
+                    .iter()
+                    .all(|it| view.package.text(it) != other.text(path)),
+                None => is_flavors(view.package) && is_flavors(other),
+            };
+            foreign.extend(differs.then_some((path, other)));
+        }
+    }
+    foreign
+}
+
+/// The flags of a .pc file or a CMake config that decide which headers are read, each in one word.
+fn compile_flags(consumer: &Consumer, file: &Path) -> Result<Answer<Vec<String>>> {
+    let words = match cmake_package(file).filter(|_| !is_pkg_config(file)) {
+        Some(name) => consumer
+            .cmake(name, folder_of(file), Targets::All)?
+            .map(|it| it.compile_command),
+        None => consumer.pkg_config(file)?,
+    };
+    const OPTIONS: [&str; 6] = ["-I", "-isystem", "-iquote", "-idirafter", "-D", "-U"];
+    Ok(words.map(|words| {
+        let (mut flags, mut words) = (Vec::new(), words.into_iter());
+        while let Some(mut word) = words.next() {
+            if OPTIONS.contains(&word.as_str()) {
+                word.extend(words.next());
+            }
+            flags.extend(
+                OPTIONS
+                    .iter()
+                    .any(|it| word.starts_with(it))
+                    .then_some(word),
+            );
+        }
+        flags
+    }))
+}
+
+/// Each name by which a program with these flags can include a header of the flavor's, or a shared one.
+fn include_names(view: &View, flags: &[String]) -> Vec<String> {
+    let named = flags
+        .iter()
+        .filter_map(|it| it.strip_prefix("-isystem").or(it.strip_prefix("-I")));
+    let mut folders: Vec<PathBuf> = named.map(|it| merged(Path::new(it))).collect();
+    folders.push("usr/include".into());
+    let holders = view
+        .closure
+        .ours
+        .iter()
+        .filter(|it| it.deb.source() == view.package.deb.source());
+    let headers = holders
+        .flat_map(|it| it.entries.keys())
+        .filter(|it| is_header(it));
+    let headers = headers.filter(|it| view.tree.root().join(it).is_file());
+    let names = headers.filter_map(|path| {
+        let names = folders
+            .iter()
+            .filter_map(|it| path.strip_prefix(it).ok()?.to_str());
+        names.min_by_key(|it| it.len()).map(str::to_owned)
+    });
+    crate::text::distinct(names)
+}

@@ -1,0 +1,4 @@
+//! What keeps a rebuild quick, and still equal to a clean build.
+
+pub mod cache;
+pub mod outside;

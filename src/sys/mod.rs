@@ -1,0 +1,3 @@
+//! The machine, apart from Debian.
+
+pub mod sandbox;

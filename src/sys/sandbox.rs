@@ -1,0 +1,189 @@
+//! Runs commands in a root of their own: read-only but for a scratch folder in memory, with no
+//! network, no privileges, and nothing of the host that was not put there.
+//!
+//! `unshare` makes the namespaces, and a hidden command of ours then mounts the root and enters it.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::mount::{self, MountFlags, UnmountFlags};
+use rustix::thread::{self, CapabilitySet, CapabilitySets};
+
+use crate::error::{Error, Result};
+use crate::host::files::{self, IoContext};
+use crate::host::mirror::Mirror;
+use crate::host::process::{Run, SYSTEM_PATH, tool};
+use crate::host::system;
+use crate::ui;
+
+/// The hidden command that runs `enter`.
+pub const ENTER_COMMAND: &str = "enter-sandbox";
+/// Where a sandbox has this program.
+pub const OWN_PROGRAM: &str = "/.debflavor";
+
+const SCRATCH: &str = "tmp";
+const DEVICES: [&str; 4] = ["null", "zero", "random", "urandom"];
+
+/// A root that is being put together.
+pub struct Root {
+    pub tree: Mirror,
+    /// Each file or folder of the host's, with its place in the tree.
+    shared: Vec<(PathBuf, PathBuf)>,
+}
+
+pub struct Sandbox {
+    root: Root,
+    /// Holds the list of what to mount.
+    folder: tempfile::TempDir,
+    program: PathBuf,
+    is_in_user_namespace: bool,
+}
+
+impl Root {
+    pub fn new() -> Result<Self> {
+        let mut root = Self {
+            tree: Mirror::new()?,
+            shared: Vec::new(),
+        };
+        root.tree.add_folder(Path::new(SCRATCH))?;
+        for device in DEVICES {
+            root.share(
+                &Path::new("/dev").join(device),
+                &Path::new("dev").join(device),
+            )?;
+        }
+        root.share(&own_program()?, Path::new(&OWN_PROGRAM[1..]))?;
+        Ok(root)
+    }
+
+    /// Shows a file or a whole folder of the host at a path that is still free.
+    pub fn share(&mut self, original: &Path, path: &Path) -> Result<()> {
+        match original.is_dir() {
+            true => self.tree.add_folder(path)?,
+            false => self.tree.add_empty_file(path)?,
+        }
+        self.shared
+            .push((original.to_owned(), self.tree.root().join(path)));
+        Ok(())
+    }
+
+    /// The sandbox, or why this host cannot make it.
+    pub fn seal(self) -> Result<Result<Sandbox, String>> {
+        let folder = files::temporary_dir()?;
+        let shared = self
+            .shared
+            .iter()
+            .map(|(from, to)| (from.as_os_str(), to.as_os_str()));
+        let list = folder.path().join("mounts");
+        std::fs::write(&list, ui::json(&Vec::from_iter(shared))?).doing("write", &list)?;
+        let mut sandbox = Sandbox {
+            root: self,
+            folder,
+            program: own_program()?,
+            is_in_user_namespace: false,
+        };
+        let mut complaint = String::new();
+        // Some hosts forbid user namespaces, and some containers allow root nothing else.
+        for is_in_user_namespace in system::is_root().then_some(false).into_iter().chain([true]) {
+            sandbox.is_in_user_namespace = is_in_user_namespace;
+            let output = sandbox.command(OWN_PROGRAM).arg("--version").capture()?;
+            if output.status.success() {
+                return Ok(Ok(sandbox));
+            }
+            complaint = crate::text::one_line(&String::from_utf8_lossy(&output.stderr));
+        }
+        Ok(Err(format!(
+            "this host cannot make a sandbox ({complaint}); allow user namespaces, or start the container with --privileged"
+        )))
+    }
+}
+
+fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().doing("find", Path::new("debflavor"))
+}
+
+impl Sandbox {
+    /// Whether an absolute path leads to anything inside. Those in a shared folder are not seen.
+    pub fn has(&self, path: &str) -> bool {
+        self.root.tree.has(Path::new(path.trim_start_matches('/')))
+    }
+
+    /// It starts in an empty scratch folder, and all that it starts ends with it.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = tool("setpriv");
+        command
+            .env_clear()
+            .envs([("PATH", SYSTEM_PATH), ("LC_ALL", "C"), ("HOME", "/tmp")]);
+        command.args(["--pdeathsig", "KILL", "unshare"]);
+        command.args(self.is_in_user_namespace.then_some("--map-root-user"));
+        command.args([
+            "--mount",
+            "--net",
+            "--ipc",
+            "--uts",
+            "--pid",
+            "--kill-child",
+            "--",
+        ]);
+        command.arg(&self.program).arg(ENTER_COMMAND);
+        command
+            .arg(self.root.tree.root())
+            .arg(self.folder.path().join("mounts"));
+        command.args(["--", program]);
+        command
+    }
+}
+
+/// The child's side: it is the first process of new namespaces, and becomes `command`.
+pub fn enter(root: &Path, mounts: &Path, command: &[OsString]) -> Result<()> {
+    // Anywhere else it would mount over the host's own files.
+    let Some((program, arguments)) = command.split_first().filter(|_| std::process::id() == 1)
+    else {
+        return Err(Error::input(format!(
+            "`{ENTER_COMMAND}` is for debflavor's own use"
+        )));
+    };
+    let list = std::fs::read(mounts).doing("read", mounts)?;
+    let shared: Vec<(OsString, OsString)> = serde_json::from_slice(&list).doing("read", mounts)?;
+    bind(root, root)?;
+    for (original, place) in &shared {
+        bind(Path::new(original), Path::new(place))?;
+    }
+    let scratch = root.join(SCRATCH);
+    let flags = MountFlags::NOSUID | MountFlags::NODEV;
+    mount::mount("scratch", &scratch, "tmpfs", flags, c"size=1g").doing("mount", &scratch)?;
+    shut_in(root).doing("enter", root)?;
+    Err(Command::new(program).args(arguments).exec()).doing("run", Path::new(program))
+}
+
+fn bind(original: &Path, place: &Path) -> Result<()> {
+    let attempt = || {
+        mount::mount_bind(original, place)?;
+        // A user namespace may not lift what the host has set.
+        let set = statvfs(place)?.f_flag;
+        let mut flags = MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID;
+        flags.set(MountFlags::NODEV, set.contains(StatVfsMountFlags::NODEV));
+        flags.set(MountFlags::NOEXEC, set.contains(StatVfsMountFlags::NOEXEC));
+        mount::mount_remount(place, flags, "")
+    };
+    attempt().doing("mount", original)
+}
+
+fn shut_in(root: &Path) -> std::io::Result<()> {
+    std::env::set_current_dir(root)?;
+    rustix::process::pivot_root(".", ".")?;
+    mount::unmount(".", UnmountFlags::DETACH)?;
+    std::env::set_current_dir(Path::new("/").join(SCRATCH))?;
+    // Without this, root would have its capabilities back in the next program.
+    thread::set_no_new_privs(true)?;
+    let none = CapabilitySet::empty();
+    let sets = CapabilitySets {
+        effective: none,
+        permitted: none,
+        inheritable: none,
+    };
+    Ok(thread::set_capabilities(None, sets)?)
+}

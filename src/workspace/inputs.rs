@@ -1,0 +1,148 @@
+//! A checksum of each file that packages follow from, by what a change to it calls for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::own_files;
+use crate::error::{Error, Result};
+use crate::host::export::{self, Content};
+use crate::host::workspace::Workspace;
+use crate::host::{baselines, generated};
+use crate::inventory;
+use crate::plan::Plans;
+use crate::text::sha256;
+
+const MAX_FILES_BEHIND_A_LINK: usize = 100_000;
+
+/// By path.
+pub type Checksums = BTreeMap<String, String>;
+
+/// Profiles count through the debian/ that they give. Baselines change no package.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inputs {
+    pub compiled: Checksums,
+    /// What only debhelper reads, once all is compiled.
+    pub packed: Checksums,
+}
+
+pub fn is_packed(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_debhelpers = name
+        .split('.')
+        .any(|it| ["symbols", "lintian-overrides"].contains(&it));
+    path == Path::new(inventory::PATH)
+        || (path.parent() == Some(Path::new("debian")) && is_debhelpers)
+}
+
+impl Inputs {
+    /// Of these files of the current folder, with debian/ as the plans would generate it.
+    pub fn read(workspace: &Workspace, plans: &Plans, sources: &BTreeSet<PathBuf>) -> Result<Self> {
+        let mut all = BTreeMap::new();
+        for path in sources {
+            let is_profile = workspace.profiles.iter().any(|it| it.path == *path);
+            if !is_profile && !path.starts_with(baselines::FOLDER) {
+                all.insert(path.clone(), checksum(path)?);
+            }
+        }
+        let changes = generated::changes(Path::new("."), plans)?;
+        generated::check_nothing_is_lost(&changes)?;
+        for change in changes {
+            all.remove(Path::new(&change.path));
+            all.extend(change.new.map(|file| {
+                let content = Content::File {
+                    is_program: file.mode & 0o100 != 0,
+                    bytes: file.text.into(),
+                };
+                (file.path.into(), content.checksum())
+            }));
+        }
+        let mut inputs = Self::default();
+        for (path, checksum) in all {
+            let class = if is_packed(&path) {
+                &mut inputs.packed
+            } else {
+                &mut inputs.compiled
+            };
+            class.insert(export::printable(&path), checksum);
+        }
+        Ok(inputs)
+    }
+
+    /// A build writes the inventory itself.
+    pub fn update_inventory(&mut self) -> Result<()> {
+        let checksum = checksum(Path::new(inventory::PATH))?;
+        self.packed.insert(inventory::PATH.to_owned(), checksum);
+        Ok(())
+    }
+}
+
+/// The first file that came, changed or went, in words.
+pub fn difference(old: &Checksums, new: &Checksums) -> Option<String> {
+    let own = own_files::read();
+    let is_own = |path: &str| Path::new(path).ancestors().any(|it| own.contains(it));
+    let mut paths: Vec<&String> = old.keys().chain(new.keys()).collect();
+    // What the user edited tells more than what follows from it.
+    paths.sort_by_key(|it| it.starts_with("debian/"));
+    paths
+        .into_iter()
+        .find_map(|path| match (old.get(path), new.get(path)) {
+            (old, new) if old == new => None,
+            (None, _) => Some(format!("{path} has been added")),
+            (_, None) => (!is_own(path)).then(|| format!("{path} has gone")),
+            _ => Some(format!("{path} has changed")),
+        })
+}
+
+/// Of files outside the tree, as they are now.
+pub fn of_outside<'a>(paths: impl IntoIterator<Item = &'a String>) -> Checksums {
+    let checksum = |path: &String| Some((path.clone(), sha256(std::fs::read(path).ok()?)));
+    paths.into_iter().filter_map(checksum).collect()
+}
+
+fn checksum(path: &Path) -> Result<String> {
+    let own = Content::read(path)?.checksum();
+    match export::target_outside(path) {
+        Some(target) => Ok(format!("{own} {}", behind_link(path, &target)?)),
+        None => Ok(own),
+    }
+}
+
+/// A folder may be large, so its files count by their dates of last change, which cannot be set.
+fn behind_link(link: &Path, target: &Path) -> Result<String> {
+    if target.is_file() {
+        return Ok(Content::read(target)?.checksum());
+    }
+    let here = Path::new(".").canonicalize().ok();
+    let is_apart = |it: &walkdir::DirEntry| {
+        it.file_name() == ".git"
+            || (it.file_type().is_dir() && it.path().canonicalize().ok() == here)
+    };
+    let entries = WalkDir::new(target).follow_links(true).sort_by_file_name();
+    let entries = entries.into_iter().filter_entry(|it| !is_apart(it));
+    let mut listing = String::new();
+    // What cannot be read, the build cannot read either.
+    for (count, entry) in entries.flatten().enumerate() {
+        if count == MAX_FILES_BEHIND_A_LINK {
+            return Err(Error::input(format!(
+                "the link {} leads to more than the limit of {MAX_FILES_BEHIND_A_LINK} files",
+                link.display()
+            ))
+            .hint("point it at just what the build needs, or have git ignore it"));
+        }
+        if let Some(it) = entry.path().metadata().ok().filter(|it| it.is_file()) {
+            let state = (
+                entry.path(),
+                it.size(),
+                it.ino(),
+                it.ctime(),
+                it.ctime_nsec(),
+            );
+            listing += &format!("{state:?}");
+        }
+    }
+    Ok(sha256(listing))
+}
