@@ -188,7 +188,34 @@ impl Crate {
     }
 }
 
+/// The tests that failed in a log of `cargo test`, but for those of the documentation.
+pub fn failed_tests(log: &str) -> Vec<String> {
+    let names = log
+        .lines()
+        .filter_map(|it| it.strip_prefix("test ")?.strip_suffix(" ... FAILED"));
+    let names = names.map(|it| it.trim_end_matches(" - should panic"));
+    names
+        .filter(|it| !it.contains(' '))
+        .map(str::to_owned)
+        .collect()
+}
+
 impl Metadata {
+    /// A flag of `cargo test` for each target of a crate that holds tests. With no name, it is the only crate.
+    pub fn test_targets(&self, name: Option<&str>) -> Vec<String> {
+        let crates = self
+            .packages
+            .iter()
+            .filter(|it| name.is_none_or(|name| it.name == name));
+        let flags = crates.flat_map(|it| &it.targets).filter_map(|target| {
+            match target.kind.first()?.as_str() {
+                kind @ ("test" | "bin") => Some(format!("--{kind}={}", target.name)),
+                kind => kind.ends_with("lib").then(|| "--lib".to_owned()),
+            }
+        });
+        crate::text::distinct(flags)
+    }
+
     /// Its metadata for cargo-c says which headers there are.
     pub fn has_cargo_c(&self) -> bool {
         self.packages.iter().any(|it| it.capi("").is_some())

@@ -245,31 +245,43 @@ pub fn closure(targets: &[Target], is_root: impl Fn(&Target) -> bool) -> Vec<&Ta
     found
 }
 
-/// The tests that ctest's summary lists as failed.
-pub fn failed_tests(log: &str) -> Vec<String> {
-    let summary = log
-        .split_once("The following tests FAILED:")
-        .map_or("", |(_, rest)| rest);
-    let names = summary.lines().filter_map(|line| {
-        let (number, rest) = line.trim().split_once(" - ")?;
+/// The tests that ctest's log shows to have passed, or to be off by upstream's own choice.
+pub fn harmless_tests(log: &str) -> Vec<String> {
+    let result = r"^ *\d+/\d+ Test +#\d+: (.+?) \.* *(?:Passed|\*\*\*Skipped|\*\*\*Not Run \(Disabled\)) +[\d.]+ sec$";
+    let result = Regex::new(result).expect("the pattern is valid");
+    let lines = log.lines().filter(|it| it.ends_with(" sec"));
+    lines
+        .filter_map(|it| Some(result.captures(it)?[1].to_owned()))
+        .collect()
+}
+
+/// The tests that `ctest --show-only` lists.
+pub fn listed_tests(listing: &str) -> Vec<String> {
+    let names = listing.lines().filter_map(|line| {
+        let (number, name) = line
+            .trim()
+            .strip_prefix("Test")?
+            .trim()
+            .strip_prefix('#')?
+            .split_once(": ")?;
         number.parse::<u32>().ok()?;
-        Some(rest.rsplit_once(" (")?.0.to_owned())
+        Some(name.trim_end_matches(" (Disabled)").to_owned())
     });
     names.collect()
 }
 
 /// A regular expression of ctest's that matches just these names.
 pub fn name_pattern(names: &[String]) -> String {
-    let plain = |name: &String| {
-        name.replace(
-            |c: char| !c.is_ascii_alphanumeric() && !"_-/:".contains(c),
-            ".",
-        )
+    let literal = |c: char| match c {
+        _ if "^$.[]()|?+*\\".contains(c) => format!("\\{c}"),
+        // It would begin a placeholder of ours, or end an argument in CMake.
+        '{' | ';' => ".".to_owned(),
+        _ => c.to_string(),
     };
-    format!(
-        "^({})$",
-        names.iter().map(plain).collect::<Vec<_>>().join("|")
-    )
+    let names = names
+        .iter()
+        .map(|it| it.chars().map(literal).collect::<String>());
+    format!("^({})$", names.collect::<Vec<_>>().join("|"))
 }
 
 /// The options that CMake says nothing read.
@@ -289,9 +301,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn failed_tests_become_a_pattern() {
-        let log = "x\nThe following tests FAILED:\n\t  3 - a (b).py (Timeout)\n\t 12 - c_d (Not Run)\nErrors while running CTest";
-        assert_eq!(name_pattern(&failed_tests(log)), "^(a..b..py|c_d)$");
+    fn tests_are_known_by_their_whole_names() {
+        let listing = "  Test  #9: a (b).py\n  Test #10: off (Disabled)\nTotal Tests: 2";
+        assert_eq!(name_pattern(&listed_tests(listing)), r"^(a \(b\)\.py|off)$");
+        let log = " 1/12 Test  #1: a b ....   Passed    0.00 sec\n 2/12 Test  #2: bad ....***Failed    0.00 sec\n\
+                   10/12 Test #10: off ...***Not Run (Disabled)   0.00 sec";
+        assert_eq!(harmless_tests(log), ["a b", "off"]);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use crate::projects::{PROJECT, greet};
 use crate::support::Scratch;
+use crate::tiny;
 
 const HEADER: &str = "include/greet.h";
 const SYMBOLS: &str = "debian/libgreet1.symbols";
@@ -120,6 +121,7 @@ fn additions_get_their_version_and_breaks_need_a_reason() {
     );
     project
         .run(&["abi", "check"])
+        .exits(1)
         .says("greet.c has changed since the last build");
     release(&project, "1.1-1");
     project
@@ -212,4 +214,26 @@ fn flavors_share_causes_and_move_together() {
         project.field("libgreet2-quiet", "Provides"),
         "libgreet.so.2"
     );
+}
+
+#[test]
+fn bump_carries_or_names_every_file_of_the_old_package() {
+    let project = tiny::packaged();
+    project.replace(
+        tiny::PROFILE,
+        "[source]",
+        "[source]\nhand-written = ['libtiny1.install']",
+    );
+    project.tiny("generate").exits(0);
+    project.sh("cd tiny/debian; echo 'usr/lib/*/libtiny.so.1*' >libtiny1.install; echo 'libtiny1: a-tag' >libtiny1.lintian-overrides
+                printf '\\377' >libtiny1.odd; echo old >libtiny1.docs; echo new >libtiny2.docs; echo 'See libtiny1.' >README.source");
+    let steps = project.tiny("abi bump --json").exits(0);
+    steps
+        .says("debian/libtiny1.docs is unused from now on")
+        .says("should: debian/README.source.");
+    assert_eq!(
+        project.sh("cd tiny/debian; ls libtiny[12].* | xargs; cat libtiny2.install libtiny2.lintian-overrides"),
+        "libtiny1.docs libtiny2.docs libtiny2.install libtiny2.lintian-overrides libtiny2.odd\nusr/lib/*/libtiny.so.2*\nlibtiny2: a-tag\n"
+    );
+    project.tiny("generate --check").exits(0);
 }

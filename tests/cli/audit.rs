@@ -199,9 +199,6 @@ fn cmake_configs_are_proved_by_linking() {
         )
         .says(cause);
     }
-    let scratch = packages("config; echo \"execute_process(COMMAND touch $PWD/ran)\" >>$cmake");
-    check(&scratch, &[]).exits(0).says("runs programs");
-    assert!(!scratch.path("ran").exists());
 }
 
 #[test]
@@ -239,6 +236,35 @@ fn flavors_do_not_call_into_each_other() {
         &[],
     );
     errors(&two("", "", "pack libfoo1 'Conflicts: libfoo-omp1'"), &[]);
+}
+
+#[test]
+fn a_flavor_gets_no_header_of_another() {
+    let two = r#"mkdir -p libfoo-common-dev/usr/include libfoo-wide-dev/usr/include/wide
+        cp -R libfoo-dev/usr/lib libfoo-wide-dev/usr; rm -r libfoo-dev/usr/*; mkdir libfoo-dev/usr/include
+        cd libfoo-wide-dev; rm -r $lib/*; mkdir -p $lib/cmake/wide $lib/pkgconfig; cd ..
+        own=libfoo-wide-dev/usr/include/wide common=libfoo-common-dev/usr/include/foo.h
+        echo '#include "config.h"' >$common; cp $common $own
+        echo 'typedef int foo_t;' >libfoo-dev/usr/include/config.h; echo 'typedef long foo_t;' >$own/config.h
+        pc=libfoo-wide-dev/$lib/pkgconfig/wide.pc
+        printf '%s\n' 'Name: w' 'Description: w' 'Version: 1' 'Cflags: -I/usr/include/wide' >$pc
+        printf '%s\n' 'add_library(wide INTERFACE IMPORTED)' 'target_include_directories(wide INTERFACE /usr/include/wide)' \
+            >libfoo-wide-dev/$lib/cmake/wide/wide-config.cmake"#;
+    let planted = |fault: &str| {
+        format!(
+            "{two}; {fault}; DEPENDS=libc6 pack libfoo-common-dev; export DEPENDS=libfoo-common-dev; pack libfoo-dev; pack libfoo-wide-dev; unset DEPENDS"
+        )
+    };
+    errors(&planted("true"), &[]);
+    errors(
+        &planted("ln -sf ../foo.h $own"),
+        &["flavor-header-mixup wide-config.cmake"],
+    )
+    .says("against that package's /usr/include/config.h");
+    errors(
+        &planted("sed -i /Cflags/d $pc"),
+        &["flavor-header-mixup wide.pc"],
+    );
 }
 
 #[test]

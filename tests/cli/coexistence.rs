@@ -43,6 +43,22 @@ fn renamed_libraries() {
 }
 
 #[test]
+fn a_renamed_flavor_beside_the_default_gets_its_own_headers() {
+    let project = greet();
+    project.sh("mv debian/profiles/quiet.toml debian/profiles/default.toml");
+    project.replace("include/greet.h", "<greet_config.h>", "\"greet_config.h\"");
+    let script = "
+        get libgreet-loud1 libgreet-loud-dev libgreet1 libgreet-dev libgreet-common-dev
+        found greet-loud | says loud loud
+        found greet | says quiet quiet
+        cc examples/hello.c $(pkg-config --cflags --libs greet-loud | sed 's/-I/-isystem /')
+        ./a.out | says loud loud";
+    check(&project, "rename", script);
+    let audit = project.build(&["--json"]).exits(0).json()["audit"].take();
+    assert_eq!(audit["not_checked"], serde_json::json!([]));
+}
+
+#[test]
 fn renamed_libraries_that_export_a_variable_need_symbol_versions() {
     let project = greet();
     let counter = "int greet_calls;\nint greet_call(void) { return ++greet_calls; }\n";

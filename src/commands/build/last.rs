@@ -73,8 +73,7 @@ impl LastBuild {
 
     pub(super) fn of_source(workspace: &Workspace, source: &Source) -> Result<Self> {
         let record = Record::read(&workspace.built_debs()?).ok_or_else(|| {
-            Error::judged("the last build failed, or did not finish")
-                .note("the packages in target/debflavor/debs are of an earlier one")
+            Error::judged("the last build failed, did not finish, or was made by another release of debflavor")
                 .hint("run `debflavor build`")
         })?;
         let mut last = Self::recorded(workspace, record)?;

@@ -9,9 +9,9 @@ use crate::host::process::{Run, rust_tool};
 use crate::host::{elf, files};
 use crate::text::distinct;
 use crate::upstream::about::Surroundings;
-use crate::upstream::cargo::{BUILD_TOOLS, Metadata};
+use crate::upstream::cargo::{BUILD_TOOLS, Metadata, failed_tests};
 use crate::upstream::layout::split_file;
-use crate::upstream::{Survey, diagnosis};
+use crate::upstream::{Survey, diagnosis, some_of};
 
 const CAP_LINTS: &str = "--cap-lints=warn";
 
@@ -127,14 +127,7 @@ pub fn survey(
     );
     survey.settings.build_depends.extend(depends);
 
-    let tested = trial.run(
-        "Running upstream's tests",
-        &mut chosen(cargo(trial, &survey, "test"), &survey),
-    )?;
-    if !tested.is_success {
-        survey.settings.unchecked = Some("they failed in the trial build".to_owned());
-        survey.review.push("upstream's tests fail, so `check = false` skips them: a published crate often lacks their data".to_owned());
-    }
+    pick_tests(trial, &mut survey, &metadata)?;
     for program in &mut survey.programs {
         program
             .build
@@ -144,6 +137,61 @@ pub fn survey(
         program.build.build_depends = survey.settings.build_depends.iter().cloned().collect();
     }
     Ok(survey)
+}
+
+/// Runs upstream's tests, and has `check-args` leave out those that fail.
+fn pick_tests(trial: &Trial, survey: &mut Survey, metadata: &Metadata) -> Result<()> {
+    let test = |arguments: &[String]| {
+        let mut command = chosen(cargo(trial, survey, "test"), survey);
+        trial.run(
+            "Running upstream's tests",
+            command.arg("--no-fail-fast").args(arguments),
+        )
+    };
+    let whole = test(&[])?;
+    if whole.is_success {
+        return Ok(());
+    }
+    let (mut targets, mut failed, mut broken) = (Vec::new(), failed_tests(&whole.log), Vec::new());
+    // A test of the documentation, or one that crashes or does not compile, goes only with its target.
+    if failed.is_empty() || !test(&skipping(&failed))?.is_success {
+        failed.clear();
+        for target in metadata.test_targets(survey.libraries[0].krate.as_deref()) {
+            let alone = test(std::slice::from_ref(&target))?;
+            let own = failed_tests(&alone.log);
+            match alone.is_success
+                || test(&[vec![target.clone()], skipping(&own)].concat())?.is_success
+            {
+                true => {
+                    targets.push(target);
+                    failed.extend(own);
+                }
+                false => broken.push(target),
+            }
+        }
+        if targets.is_empty() {
+            survey.settings.unchecked = Some("they all failed in the trial build".to_owned());
+            survey.review.push("upstream's tests all fail, so `check = false` skips them: a published crate often lacks their data".to_owned());
+            return Ok(());
+        }
+        broken.push("--doc".to_owned());
+    }
+    let failed = distinct(failed);
+    survey.settings.check_args = [targets, skipping(&failed)].concat();
+    let names = some_of(failed.iter().chain(&broken));
+    survey.review.push(format!(
+        "not all of upstream's tests pass, so `check-args` leaves out {names}: find out why"
+    ));
+    Ok(())
+}
+
+fn skipping(tests: &[String]) -> Vec<String> {
+    let skips = tests.iter().map(|it| format!("--skip={it}"));
+    let all = ["--", "--exact"]
+        .map(str::to_owned)
+        .into_iter()
+        .chain(skips);
+    all.filter(|_| !tests.is_empty()).collect()
 }
 
 /// Cargo keeps the user's environment, which tells where Rust and the registry are.

@@ -312,7 +312,10 @@ impl<'a> Build<'a> {
         let (named, others): (Vec<_>, Vec<_>) = PARTS
             .into_iter()
             .partition(|(_, mark, _)| errors.contains(mark));
-        let is_mended = self.turn_off(&named, step)
+        // One test that does not compile is no reason to do without the others.
+        let is_about_tests = step == "build" && named.iter().any(|it| it.0 == Purpose::Tests);
+        let is_mended = (is_about_tests && self.leave_out(step, log))
+            || self.turn_off(&named, step)
             || self.unbundle(&errors)
             || self.leave_out(step, log)
             || self.replace_downloads()?

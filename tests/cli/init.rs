@@ -1,0 +1,127 @@
+//! What `init` puts into an orig tarball, and what it leaves of upstream's build.
+
+use crate::support::Scratch;
+use crate::tiny::{self, PROFILE};
+
+const COMMIT: &str = "git init -q; git add -A; git commit -qm upstream";
+
+fn orig(project: &Scratch) -> String {
+    project.sh("tar --quoting-style=escape -tf tiny_1.0.orig.tar.gz | grep -v '/$' | cut -d/ -f2- | LC_ALL=C sort | paste -sd ' '")
+}
+
+#[test]
+fn the_orig_tarball_holds_tracked_files_only() {
+    // The tree is a subfolder of the checkout.
+    let project = tiny::upstream();
+    project.git(&format!(
+        "touch \"$(printf 'caf\\351')\"; echo '*.key' >.gitignore; mkdir part; touch part/kept
+         (cd part; {COMMIT}); (cd ..; {COMMIT}) 2>/dev/null
+         mkdir notes; touch .env a.key notes/todo part/token; echo 'int tiny_new;' >new.c"
+    ));
+    (project.tiny("init").exits(0))
+        .says("leaves out what git does not track: .env, a.key, new.c, notes/, part/token");
+    assert_eq!(
+        orig(&project),
+        ".gitignore CMakeLists.txt caf\\351 one.c part/kept tiny.h two.c\n"
+    );
+    (project.tiny("build --no-lintian").exits(0))
+        .says("would lack: .env, new.c, notes/, part/token");
+    project.sh("dpkg-deb --fsys-tarfile tiny/target/debflavor/debs/libtiny1_* | grep -aq tiny_new");
+}
+
+#[test]
+fn a_released_orig_tarball_is_never_invented() {
+    let project = tiny::upstream();
+    project.sh("mkdir released; tar -czf released/tiny_1.0.orig.tar.gz tiny");
+    project.git(&format!(
+        "{COMMIT}; git branch upstream; pristine-tar commit ../released/* upstream"
+    ));
+    project.tiny("init").exits(0);
+    project.sh("cmp released/tiny_1.0.orig.tar.gz tiny_1.0.orig.tar.gz");
+
+    let project = tiny::upstream();
+    project.write(
+        "tiny/debian/changelog",
+        tiny::entry("1.0-2", "A") + &tiny::entry("1.0-1", "A"),
+    );
+    project
+        .tiny("init")
+        .exits(0)
+        .says("1.0-1 was released with it");
+    assert_eq!(project.sh("ls"), "tiny\n");
+}
+
+#[test]
+fn an_upload_by_somebody_else_keeps_the_maintainer() {
+    let (initialised, stored) = (tiny::upstream(), tiny::packaged());
+    initialised.tiny("init").exits(0);
+    for project in [initialised, stored] {
+        project.tiny("generate").exits(0);
+        project.release("1.0-1.1", "Test Uploader");
+        for prepare in ["true", "rm tiny/debian/control"] {
+            project.sh(prepare);
+            project.tiny("generate").exits(0);
+            assert!(
+                project
+                    .read("tiny/debian/control")
+                    .contains("\nMaintainer: Test Maintainer <")
+            );
+        }
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_cpu_baseline_is_never_raised() {
+    let project = tiny::upstream();
+    let code =
+        "#include <immintrin.h>\nvoid tiny_add(__m256i *a) { *a = _mm256_add_epi32(*a, *a); }\n";
+    project.write("tiny/wide.c", code);
+    project
+        .tiny("init")
+        .exits(3)
+        .says("target specific option mismatch");
+}
+
+#[test]
+fn only_the_cmake_tests_that_fail_are_left_out() {
+    let project = tiny::upstream();
+    let tests = "option(TINY_TESTS \"\" ON)\nif(TINY_TESTS)\nenable_testing()\n\
+                 foreach(n RANGE 30)\n add_test(bad.${n} false)\nendforeach()\nadd_test(bad_0 true)\n\
+                 add_executable(test_broken tests/broken.c)\nadd_test(NAME broken COMMAND test_broken)\nendif()\n";
+    project
+        .append("tiny/CMakeLists.txt", tests)
+        .write("tiny/tests/broken.c", "no C");
+    project.tiny("init").exits(0);
+    project
+        .tiny("build --no-lintian")
+        .exits(0)
+        .says(r"bad\.30|broken");
+    let log = project.read("tiny/target/debflavor/build.log");
+    assert!(
+        log.contains("bad_0 ..") && log.contains("0 tests failed out of 1"),
+        "{log}"
+    );
+}
+
+#[test]
+fn only_the_cargo_tests_that_fail_are_left_out() {
+    let library = "#[no_mangle] pub extern \"C\" fn tiny_one() -> i32 { 1 }\n#[test] fn bad() { panic!() }\n#[test] fn bad_not() {}\n";
+    for (further, arguments) in [
+        ("#[test] fn good() {}", r#"["--", "--exact", "--skip=bad"]"#),
+        ("no Rust", r#"["--lib", "--", "--exact", "--skip=bad"]"#),
+    ] {
+        let project = Scratch::new();
+        project
+            .write("tiny/Cargo.toml", "[package]\nname = 'tiny'\nversion = '1.0.0'\nedition = '2021'\n[lib]\ncrate-type = ['cdylib', 'rlib']\n[workspace]\n")
+            .write("tiny/tiny.h", "int tiny_one(void);\n")
+            .write("tiny/src/lib.rs", library)
+            .write("tiny/tests/further.rs", further);
+        project.tiny("init").exits(0);
+        let profile = project.read(PROFILE);
+        assert!(
+            profile.contains(&format!("\ncheck-args = {arguments}\n")),
+            "{profile}"
+        );
+    }
+}
