@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::build::LastBuild;
+use super::build::{self, LastBuild};
 use crate::error::{Error, Result};
 use crate::host::deb::Deb;
 use crate::host::workspace::Workspace;
 use crate::host::{files, system};
-use crate::workspace::own_files;
+use crate::workspace::{own_files, record};
 
 /// Stands among the packages of a clean build, and names their suite.
 pub const SUITE_STAMP: &str = ".suite";
@@ -58,6 +58,21 @@ impl DebsArg {
     }
 }
 
+impl Packages {
+    /// Named packages may be just those of the last build, and then what is found of them holds for it.
+    pub fn recognise_last_build(&mut self) -> Result<()> {
+        let folder = self.debs.first().and_then(|it| it.path.parent());
+        if let (None, Some(folder)) = (&self.last, folder)
+            && let Ok((workspace, lock)) = Workspace::open_locked()
+            && let Ok(last) = LastBuild::open(&workspace)
+            && record::checksums_of_packages(folder)? == last.record.products
+        {
+            (self.last, self.lock) = (Some(last), Some(lock));
+        }
+        Ok(())
+    }
+}
+
 /// The last build, packed again if it must be, and the lock on its tree.
 pub fn last_build(own: &[PathBuf]) -> Result<(LastBuild, File)> {
     if !Workspace::exists() {
@@ -68,7 +83,10 @@ pub fn last_build(own: &[PathBuf]) -> Result<(LastBuild, File)> {
     }
     let (workspace, lock) = Workspace::open_locked()?;
     own_files::add(&workspace, own)?;
-    Ok((LastBuild::open(&workspace)?.packed()?, lock))
+    let last = LastBuild::open(&workspace)?;
+    // The tests are read from there.
+    build::generate(&workspace)?;
+    Ok((last.packed()?, lock))
 }
 
 fn suite_of(folder: &Path) -> String {

@@ -334,7 +334,7 @@ fn write(mut draft: Draft, entry: Option<Entry>, maintainer: &str, adopts: bool)
         .hint("move it elsewhere"));
     }
     let source = &plans.common().source;
-    let orig = provide_orig(&plans, &mut review)?;
+    let orig = provide_orig(&plans, adopts, &mut review)?;
     own.iter()
         .try_for_each(|(path, text)| files::write(path, text))?;
     let (set_aside, first_files) = generate(&plans, adopts)?;
@@ -380,7 +380,7 @@ fn name_maintainer(draft: &mut Draft, maintainer: &str) -> Result<()> {
 }
 
 /// Puts the orig tarballs beside the tree unless they are there, and returns the new files.
-fn provide_orig(plans: &Plans, review: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+fn provide_orig(plans: &Plans, adopts: bool, review: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let (orig, beside) = (Orig(&plans.common().source), Path::new(".."));
     if !orig.in_folder(beside).is_empty() {
         return Ok(Vec::new());
@@ -390,7 +390,7 @@ fn provide_orig(plans: &Plans, review: &mut Vec<String>) -> Result<Vec<PathBuf>>
         let source = Source::list(plans)?;
         let tarball = scratch.path().join(orig.made_name(None));
         match orig
-            .require_unreleased()
+            .require_unreleased(!adopts)
             .and_then(|()| orig.make(&source, &tarball))
         {
             Ok(()) => review.extend(

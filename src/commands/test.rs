@@ -85,6 +85,7 @@ fn assignment(text: &str) -> Result<String, &'static str> {
 
 pub fn run(args: Args) -> Result<()> {
     let mut packages = args.debs.open(args.junit.as_slice())?;
+    packages.recognise_last_build()?;
     let mut tree = TestTree::load(Path::new("debian"), &packages.debs)?;
     let backend = args.require_gpu.clone().flatten();
     let backend = backend

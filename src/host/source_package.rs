@@ -42,7 +42,7 @@ pub fn gather_orig(
     let checksum = sha256(std::fs::read(&tarball).doing("read", &tarball)?);
     // The same bytes as an earlier revision's are that release's own tarball.
     if !std::fs::read_to_string(&made_before).is_ok_and(|it| it == checksum) {
-        orig.require_unreleased()?;
+        orig.require_unreleased(true)?;
         files::write(&made_before, checksum)?;
     }
     Ok(None)

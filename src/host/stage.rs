@@ -259,6 +259,11 @@ pub fn tools(plan: &Plan, builds: &[&Build]) -> Result<BTreeMap<String, String>>
         );
     }
     for build in builds {
+        // A compiler may take options from there.
+        tools.insert(
+            format!("env of {}", build.name),
+            format!("{:?}", build.options.env),
+        );
         let named = build.options.tools().map(|(_, it)| it.as_str());
         let identities = ["cc", "c++"].into_iter().chain(named).map(|name| {
             let file = find_program(name).and_then(|it| it.metadata().ok());

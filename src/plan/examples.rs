@@ -164,7 +164,7 @@ pub(super) fn choose(
                 faults.add(
                     (profiles.document.key(["example"]).join(index))
                         .error(format!("example `{name}` runs on a GPU, and has no `expect`"))
-                        .note("exit 0 proves nothing: many examples apologise and exit 0 when they find no GPU")
+                        .note("exit 0 proves nothing: many examples apologise and exit 0 when they fail")
                         .hint("add the text that it prints only on success, as in `expect = \"passed on {DEVICE}\"`"),
                 );
             }

@@ -150,15 +150,10 @@ fn script(plan: &Plan, build: &Build, test: &Test) -> String {
         );
     }
     for run in &test.runs {
-        let [vendor, expected] =
-            [&run.vendor, &run.expect].map(|it| it.clone().unwrap_or_default());
+        let expected = run.expect.clone().unwrap_or_default();
         let command = format!(
             "example {}",
-            words(
-                [&run.example, &vendor, &expected]
-                    .into_iter()
-                    .chain(&run.args)
-            )
+            words([&run.example, &expected].into_iter().chain(&run.args))
         );
         let _ = match &run.vendor {
             Some(vendor) => writeln!(

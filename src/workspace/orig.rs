@@ -68,11 +68,12 @@ impl Orig<'_> {
         }
         let here = std::env::current_dir().doing("find", Path::new("."))?;
         let own = here.file_name().unwrap_or_default().display().to_string();
-        // A folder without the version may be a checkout, and the download beside it of any release.
         let stems = [own, format!("{}-{}", self.0.name, self.0.upstream_version)];
+        // Only a tree that has just been unpacked is known to be of the download that it is named after.
+        let is_fresh = !Path::new(".git").exists() && !Path::new(CHANGELOG).exists();
         let stems = stems
             .iter()
-            .filter(|it| it.contains(&self.0.upstream_version) || !Path::new(".git").exists());
+            .filter(|it| is_fresh || it.ends_with(&format!("-{}", self.0.upstream_version)));
         let endings = COMPRESSIONS.map(|it| (format!("tar.{it}"), it));
         let endings = [
             &endings[..],
@@ -96,7 +97,6 @@ impl Orig<'_> {
 
     /// The release's tarballs on a pristine-tar branch, here or at a remote.
     fn in_pristine_tar(&self) -> Vec<String> {
-        let git = |arguments: &[&str]| tool("git").args(arguments).read().unwrap_or_default();
         let branches = git(&[
             "for-each-ref",
             "--format=%(refname)",
@@ -112,11 +112,14 @@ impl Orig<'_> {
     }
 
     /// Fails, saying where to get it, if this release has an orig tarball somewhere else.
-    pub fn require_unreleased(&self) -> Result<()> {
+    /// `is_ours` says that the changelog's newest entry is the one being prepared, and no past upload.
+    pub fn require_unreleased(&self, is_ours: bool) -> Result<()> {
         let (name, version) = (&self.0.name, &self.0.upstream_version);
         let history = files::read_lossy(Path::new(CHANGELOG), MAX_DEBIAN_FILE_BYTES);
         let mut earlier = changelog::entries(&history.unwrap_or_default());
-        earlier.retain(|it| it.version != self.0.version && it.distribution != "UNRELEASED");
+        earlier.retain(|it| {
+            !(is_ours && it.version == self.0.version) && it.distribution != "UNRELEASED"
+        });
         let is_same = |it: &str| changelog::upstream_version(it) == version;
         let in_archive = || {
             let known = tool("apt-cache")
@@ -139,6 +142,14 @@ impl Orig<'_> {
             (
                 format!("{} was released with it", entry.version),
                 remedy.to_owned(),
+            )
+        } else if let Some(tag) = git(&["tag", "--list", &format!("upstream/{version}")])
+            .lines()
+            .next()
+        {
+            (
+                format!("it was imported as the tag {tag}"),
+                "fetch it with `origtargz` or `uscan`, and put it in ..".to_owned(),
             )
         } else if in_archive() {
             let remedy = format!("in .., run `apt-get source --download-only {name}`");
@@ -205,4 +216,9 @@ pub fn pack(parent: &Path, name: &str, tarball: &Path) -> Result<()> {
         "--file",
     ]);
     tar.arg(tarball).args(["--", name]).run()
+}
+
+/// Outside a checkout, it answers nothing.
+fn git(arguments: &[&str]) -> String {
+    tool("git").args(arguments).read().unwrap_or_default()
 }

@@ -38,6 +38,13 @@ impl Source {
         let mut checkout = Checkout::read()?;
         if let Some(checkout) = &mut checkout {
             checkout.tracked.extend(patched_files()?);
+            // Upstream may ignore every Makefile, and ours is released all the same.
+            let generated = crate::render::debian(plans, "")
+                .into_iter()
+                .map(|it| PathBuf::from(it.path));
+            checkout
+                .new
+                .extend(generated.filter(|it| !checkout.tracked.contains(it)));
         }
         let (own, ignored) = (own_files::read(), RefCell::new(Vec::new()));
         let files = export::walk(Path::new("."), &|path| {

@@ -46,7 +46,6 @@ fn renamed_libraries() {
 fn a_renamed_flavor_beside_the_default_gets_its_own_headers() {
     let project = greet();
     project.sh("mv debian/profiles/quiet.toml debian/profiles/default.toml");
-    project.replace("include/greet.h", "<greet_config.h>", "\"greet_config.h\"");
     let script = "
         get libgreet-loud1 libgreet-loud-dev libgreet1 libgreet-dev libgreet-common-dev
         found greet-loud | says loud loud

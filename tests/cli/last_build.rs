@@ -115,7 +115,7 @@ fn a_failed_test_holds_back_the_packages_until_it_passes() {
         .exits(1)
         .says("failed its tests: default-cpu");
     project
-        .tiny("test --only default-cpu --env GOOD=1")
+        .tiny("test --debs target/debflavor/debs --only default-cpu --env GOOD=1")
         .exits(0);
     project.publish().exits(0);
 }

@@ -6,13 +6,13 @@ use crate::tiny::{self, DEBS, PROFILE};
 fn the_first_build_waives_nothing_and_its_commands_do() {
     let project = tiny::packaged();
     let stored = "[[waiver]]\nfinding = 'undefined-symbol'\nsubject = 'nowhere'\nreason = 'Review: the first build found this.'\n\
-                  [package.libtiny-dev]\ninstall = ['usr/odd']\nlintian.non-standard-dir-in-usr = 'Review: the first build found this.'\n";
+                  [package.libtiny-dev]\ninstall = ['var/odd']\nlintian.non-standard-dir-in-var = 'Review: the first build found this.'\n";
     project
         .replace(PROFILE, "[source]", "[source]\nwaive-first-build = true")
         .append(PROFILE, stored)
         .append(
             "tiny/CMakeLists.txt",
-            "install(FILES tiny.h DESTINATION odd)\n",
+            "install(FILES tiny.h DESTINATION /var/odd)\n",
         )
         .write(
             "tiny/one.c",
@@ -34,7 +34,7 @@ fn the_first_build_waives_nothing_and_its_commands_do() {
     let commands: Vec<&str> = commands.collect();
     let expected = [
         "waive undefined-symbol:nowhere --reason TEXT",
-        "waive 'lintian:non-standard-dir-in-usr [usr/odd/]' --reason TEXT",
+        "waive 'lintian:non-standard-dir-in-var [var/odd/]' --reason TEXT",
     ];
     assert_eq!(commands, expected);
     for command in commands {
@@ -52,7 +52,7 @@ fn the_first_build_waives_nothing_and_its_commands_do() {
     ));
     assert!(
         overrides
-            .ends_with("\n\n# It is \"meant\".\nlibtiny-dev: non-standard-dir-in-usr [usr/odd/]\n"),
+            .ends_with("\n\n# It is \"meant\".\nlibtiny-dev: non-standard-dir-in-var [var/odd/]\n"),
         "{overrides}"
     );
 }

@@ -14,6 +14,7 @@ reports() {
 step "profiles and the host"
 reports 0 doctor doctor
 reports 0 set set quiet summary=whispers
+reports 0 waive waive undefined-symbol:greet_absent --reason 'Programs define it.'
 reports 1 generate-check generate --check
 reports 0 generate generate
 

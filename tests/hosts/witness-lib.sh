@@ -9,7 +9,7 @@ witnessed() {
     scratch=$(mktemp -d)
     # shellcheck disable=SC2016 # the inner shell expands them
     output=$(AUTOPKGTEST_TMP=$scratch FLAVOR=built EXAMPLES=$FIXTURES sh -c \
-        '. "${0%/*}/common.sh"; watch "" "$1"; example "$2" "${4-}" Done "$3"; finish' "$TESTS_FOLDER/test" "${@:3}" 2>&1) || status=$?
+        '. "${0%/*}/common.sh"; watch "${4-}" "$1"; example "$2" Done "$3"; finish' "$TESTS_FOLDER/test" "${@:3}" 2>&1) || status=$?
     rm -rf "$scratch"
     if [ $status != "$1" ] || ! grep -qE -- "$2" <<<"$output" || grep '^GPU: by its own word' <<<"$output"; then
         echo "FAILED: ${*:3} exits $status, and says:"$'\n'"$output" >&2

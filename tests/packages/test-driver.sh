@@ -13,3 +13,11 @@ for flavor in level-zero full; do
         example $flavor $name cpu | grep '^Example passed on CPU: Level Zero test driver'
     done
 done
+
+# The witness sees their kernels, and refuses the device.
+for name in interop_level_zero_queue interop_level_zero_immediate; do
+    # shellcheck disable=SC2016 # the inner shell expands it
+    said=$(FLAVOR=level-zero EXAMPLES=/usr/share/libprimula-examples sh -c \
+        '. "${0%/*}/common.sh"; watch "" level-zero; example "$1" "" cpu' "$DEBS/../committed/tests/test" $name)
+    grep '^FAIL: .* only on Level Zero test driver \[not a GPU\]' <<<"$said" >/dev/null
+done

@@ -21,13 +21,12 @@ holds '.audit | .findings == [] and .not_checked == []'
 holds '.tests.failed == 0 and all(.tests.tests[]; .status == "passed" or (.name | endswith("-gpu")))'
 holds '[.tests.tests[].name] | contains(["seq-cpu", "tbb-cpu", "opencl-pocl", "full-opencl-gpu", "cblas-link"])'
 
-step "a second build, and --require-gpu"
-exits 0 debflavor -C "$ROOT" build --json
-says '"reused": true'
+step "--require-gpu"
 if jq -e 'any(.tests.tests[]; .gpu)' build.json >/dev/null; then
     echo "This host has a GPU, so --require-gpu cannot be seen to fail."
 else
     exits 1 debflavor -C "$ROOT" test --require-gpu --only opencl-opencl-gpu
+    says 'no GPU test passed'
 fi
 
 step "installed with apt"

@@ -28,8 +28,11 @@ exits 0 debflavor examples
 says '^counts +headcount.c +3'
 exits 0 debflavor examples --json
 keeps_shape examples
-exits 0 debflavor build --install-deps
-says 'now overrides lintian.s custom-library-search-path' ' 0 errors'
+exits 1 debflavor build --install-deps
+says "debflavor waive 'lintian:custom-library-search-path"
+exits 0 debflavor waive custom-library-search-path --reason 'The program finds its data so.'
+exits 0 debflavor build
+says 'Packing the last build again' ' 0 errors' 'check-args.* .*miscounts'
 ships crowded-tools usr/bin/headcount
 ships crowded-doc 'html/api page.html'
 ships crowded-data usr/share/crowded/heads.dat

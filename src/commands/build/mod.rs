@@ -78,7 +78,8 @@ pub fn run(args: Args) -> Result<()> {
     verdict
 }
 
-fn generate(workspace: &Workspace) -> Result<()> {
+/// Brings debian/ up to date.
+pub fn generate(workspace: &Workspace) -> Result<()> {
     let here = Path::new(".");
     let changes = generated::changes(here, &workspace.plans(&workspace.recorded_suite())?)?;
     generated::check_nothing_is_lost(&changes)?;

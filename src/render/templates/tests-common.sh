@@ -4,7 +4,7 @@ set -eu
 
 TESTS=$(cd "$(dirname "$0")" && pwd)
 cd "${AUTOPKGTEST_TMP:-$(mktemp -d)}"
-passed=0 failed=0 skipped='' witness='' backend_vendor=''
+passed=0 failed=0 skipped='' witness='' backend_vendor='' example_vendor=''
 software='@SOFTWARE@'
 
 # require_gpu COMMAND...: skips the test unless the probe finds a GPU.
@@ -38,19 +38,19 @@ build_probe() {
     cc -o gpu-probe "$TESTS/gpu-probe.c" -ldl
 }
 
-# has_vendor NAME API VENDOR: whether an example that needs this vendor's GPU can run.
+# has_vendor NAME API VENDOR: whether the next example, which needs this vendor's GPU, can run.
 has_vendor() {
     [ -x gpu-probe ] || build_probe
-    answer=$(./gpu-probe "$2" "$3") && return
+    answer=$(./gpu-probe "$2" "$3") && example_vendor=$3 && return
     echo "$1 is left out: $answer"
     skipped=$answer
     return 1
 }
 
-# example NAME VENDOR EXPECTED ARGUMENT...: it passes if it builds, exits 0 and prints the expected text.
+# example NAME EXPECTED ARGUMENT...: it passes if it builds, exits 0 and prints the expected text.
 example() {
-    name=$1 vendor=${2:-$backend_vendor} expected=$3 status=0
-    shift 3
+    name=$1 expected=$2 vendor=${example_vendor:-$backend_vendor} example_vendor='' status=0
+    shift 2
     echo "== $name $*"
     if ! make -f "$EXAMPLES/Makefile" FLAVOR="$FLAVOR" "$name"; then
         fail "$name does not build"
