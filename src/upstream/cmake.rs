@@ -1,5 +1,7 @@
 //! What CMake tells of a build: its cache, the targets of its file API, and ctest's summary.
 
+use std::collections::BTreeSet;
+
 use regex_lite::Regex;
 use serde::Deserialize;
 
@@ -284,6 +286,32 @@ pub fn name_pattern(names: &[String]) -> String {
     format!("^({})$", names.collect::<Vec<_>>().join("|"))
 }
 
+/// The libraries that the targets of an installed config hand on to their users, by path or by file name.
+pub fn linked_libraries(config: &str) -> BTreeSet<String> {
+    let lists = config.lines().filter_map(|line| {
+        let (property, value) = line.trim().split_once(' ')?;
+        [
+            "INTERFACE_LINK_LIBRARIES",
+            "IMPORTED_LINK_INTERFACE_LIBRARIES",
+        ]
+        .iter()
+        .any(|it| property.starts_with(it))
+        .then_some(value)
+    });
+    let items = lists.flat_map(|it| it.trim_matches('"').split(';'));
+    let items = items.map(|it| {
+        it.trim_start_matches("\\$<LINK_ONLY:")
+            .trim_end_matches('>')
+    });
+    let files = items.filter_map(|item| match item.strip_prefix("-l").unwrap_or(item) {
+        path if path.starts_with('/') => Some(path.to_owned()),
+        name => check_text("word", name)
+            .is_ok()
+            .then(|| format!("lib{name}.so")),
+    });
+    files.collect()
+}
+
 /// The options that CMake says nothing read.
 pub fn ignored_options(log: &str) -> Vec<String> {
     let heading = "Manually-specified variables were not used by the project:";
@@ -316,6 +344,16 @@ mod tests {
                    CMake Error at src/CMakeLists.txt:9 (message):\n  no\n\n\
                    CMake Error at src/CMakeLists.txt:7 (add_subdirectory):\n  add_subdirectory given source \"gone\" which is not an existing directory.\n";
         assert_eq!(spare_culprits(log, &[]), ["lib/tests", "src/gone"]);
+    }
+
+    #[test]
+    fn what_a_config_links_is_read() {
+        let config =
+            r#"  INTERFACE_LINK_LIBRARIES "/usr/lib/liba.so;b;-lc;D::d;\$<LINK_ONLY:e>;-pthread""#;
+        assert_eq!(
+            Vec::from_iter(linked_libraries(config)),
+            ["/usr/lib/liba.so", "libb.so", "libc.so", "libe.so"]
+        );
     }
 
     #[test]

@@ -31,6 +31,7 @@ keeps_shape examples
 exits 1 debflavor build --install-deps
 says "debflavor waive 'lintian:custom-library-search-path"
 exits 0 debflavor waive custom-library-search-path --reason 'The program finds its data so.'
+exits 0 debflavor waive library-not-linked-against-libc --reason 'It calls only zlib.'
 exits 0 debflavor build
 says 'Packing the last build again' ' 0 errors' 'check-args.* .*miscounts'
 ships crowded-tools usr/bin/headcount

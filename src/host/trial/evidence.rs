@@ -8,7 +8,7 @@ use super::{Trial, read_lossy};
 use crate::error::Result;
 use crate::host::export;
 use crate::host::process::Run;
-use crate::upstream::cmake::{Target, closure};
+use crate::upstream::cmake::{self, Target, closure};
 use crate::upstream::diagnosis::Need;
 use crate::upstream::trace::Lookup;
 use crate::upstream::{file_name, some_of};
@@ -279,6 +279,13 @@ fn for_users(
     for config in with(".cmake").filter(|it| !file_name(&it.to_string_lossy()).starts_with("Find"))
     {
         let text = read_lossy(config)?.replace("( ", "(");
+        let mut linked = cmake::linked_libraries(&text);
+        linked.retain(|name| !installed.keys().any(|it| file_name(it) == file_name(name)));
+        depends.extend(
+            packages(trial, &linked)?
+                .into_iter()
+                .filter(|it| it.ends_with("-dev")),
+        );
         let is_sought = |it: &&Lookup| {
             it.is_package
                 && ["find_dependency", "find_package"]
