@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+
 use crate::error::Result;
 use crate::host::process::SYSTEM_PATH;
 use crate::host::{export, files};
@@ -36,17 +38,24 @@ pub fn for_cmake(stage: &Path, toolchain: &str) -> Result<Vec<(String, String)>>
         .into())
 }
 
-/// Empties Cargo's `target` folder of all but the work on crates that `tree` does not hold.
+/// Empties Cargo's `target` folder, which served `tree`, of all but the work on crates from a registry.
 /// Those never change, whereas a build script of the tree's own leaves old files behind.
 pub fn keep_foreign_crates(target: &Path, tree: &Path) -> Result<()> {
-    let mut manifests = export::walk(tree, &|it| {
+    let mut locks = export::walk(tree, &|it| {
         it.starts_with(VENDOR_FOLDER) || it.starts_with("debian")
     })?;
-    manifests.retain(|it| it.ends_with("Cargo.toml"));
-    let own: BTreeSet<String> = manifests
-        .iter()
-        .filter_map(|it| crate_name(&tree.join(it)))
+    locks.retain(|it| it.ends_with("Cargo.lock"));
+    let read = |path: &PathBuf| {
+        toml_edit::de::from_slice::<Lock>(&std::fs::read(tree.join(path)).ok()?).ok()
+    };
+    let crates = locks.iter().filter_map(read).flat_map(|it| it.package);
+    let own: BTreeSet<String> = crates
+        .filter(|it| it.source.is_none())
+        .map(|it| it.name)
         .collect();
+    if own.is_empty() {
+        return files::remove(target);
+    }
     let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
     for profile in files::list(target)? {
         if !["release", "debug"].contains(&name(&profile).as_str()) {
@@ -72,8 +81,14 @@ pub fn keep_foreign_crates(target: &Path, tree: &Path) -> Result<()> {
     Ok(())
 }
 
-fn crate_name(manifest: &Path) -> Option<String> {
-    let text = files::read_text(manifest, 16 << 20).ok()?;
-    let document: toml_edit::DocumentMut = text.parse().ok()?;
-    Some(document.get("package")?.get("name")?.as_str()?.to_owned())
+#[derive(Deserialize)]
+struct Lock {
+    package: Vec<Crate>,
+}
+
+#[derive(Deserialize)]
+struct Crate {
+    name: String,
+    /// A crate that is found by its path has none.
+    source: Option<String>,
 }

@@ -12,6 +12,7 @@ use walkdir::WalkDir;
 use super::files::{self, IoContext};
 use super::generated;
 use super::process::{Run, tool};
+use super::workspace::CHANGELOG;
 use crate::error::Result;
 use crate::plan::Plans;
 use crate::text::sha256;
@@ -129,6 +130,14 @@ pub fn copy(paths: &BTreeSet<PathBuf>, to: &Path) -> Result<()> {
 /// Gives a copy the debian/ of these plans, which may be for another suite, and applies its patches.
 pub fn prepare(copy: &Path, plans: &Plans) -> Result<()> {
     generated::apply(copy, &generated::changes(copy, plans)?)?;
+    // dpkg cannot read past a byte-order mark.
+    let changelog = copy.join(CHANGELOG);
+    if let Some(rest) = fs::read(&changelog)
+        .doing("read", &changelog)?
+        .strip_prefix("\u{feff}".as_bytes())
+    {
+        files::write(&changelog, rest)?;
+    }
     if !copy.join("debian/patches/series").exists() {
         return Ok(());
     }

@@ -6,6 +6,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::files::{self, IoContext};
+use super::installed::Installed;
 use super::process::{Run, SYSTEM_PATH, find_program, rust_tool, rust_toolchain, tool};
 use super::workspace::Workspace;
 use super::{export, system};
@@ -129,7 +130,7 @@ impl Stage {
         files::remove(&key_file)?;
         let mut kept = Vec::from_iter(crates.map(|_| VENDOR_FOLDER));
         if is_reusable {
-            cache::keep_foreign_crates(&target, tree)?;
+            cache::keep_foreign_crates(&target, &source)?;
             kept.push(CARGO_FOLDER);
         }
         export::remove_all_but(&source, &kept)?;
@@ -249,8 +250,24 @@ pub fn has_own_rust() -> bool {
     real.is_some_and(|it| it != Path::new("/usr/bin/rustc"))
 }
 
+/// A checksum of the packages and tools that a build can use. Every -dev package counts, since upstream may use whatever it finds.
+pub fn toolchain(
+    installed: &Installed,
+    build_depends: &[String],
+    plan: &Plan,
+    builds: &[&Build],
+) -> Result<String> {
+    let development = installed.names().filter(|it| it.ends_with("-dev"));
+    let used: Vec<String> = development
+        .map(str::to_owned)
+        .chain(build_depends.iter().cloned())
+        .collect();
+    let all = (installed.closure(&used), tools(plan, builds)?);
+    Ok(sha256(format!("{all:?}")))
+}
+
 /// The tools of these builds that dpkg knows nothing of.
-pub fn tools(plan: &Plan, builds: &[&Build]) -> Result<BTreeMap<String, String>> {
+fn tools(plan: &Plan, builds: &[&Build]) -> Result<BTreeMap<String, String>> {
     let mut tools = BTreeMap::new();
     if plan.source.build_system == BuildSystem::Cargo {
         tools.insert(

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::own_files;
+use crate::debian::ARCHITECTURES;
 use crate::error::{Error, Result};
 use crate::host::export::{self, Content};
 use crate::host::workspace::Workspace;
 use crate::host::{baselines, generated};
 use crate::inventory;
-use crate::plan::Plans;
+use crate::plan::{Plan, Plans};
 use crate::text::sha256;
 
 const MAX_FILES_BEHIND_A_LINK: usize = 100_000;
@@ -29,13 +30,21 @@ pub struct Inputs {
     pub packed: Checksums,
 }
 
-pub fn is_packed(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_debhelpers = name
-        .split('.')
-        .any(|it| ["symbols", "lintian-overrides"].contains(&it));
-    path == Path::new(inventory::PATH)
-        || (path.parent() == Some(Path::new("debian")) && is_debhelpers)
+/// Whether it is the inventory, or a package's symbols file or overrides.
+pub fn is_packed(path: &Path, plan: &Plan) -> bool {
+    let name = path
+        .strip_prefix("debian")
+        .ok()
+        .and_then(Path::to_str)
+        .unwrap_or_default();
+    let for_one = name
+        .rsplit_once('.')
+        .filter(|it| ARCHITECTURES.contains(&it.1));
+    let name = for_one.map_or(name, |it| it.0);
+    let (package, kind) = name.rsplit_once('.').unwrap_or(("", name));
+    let is_debhelpers = ["symbols", "lintian-overrides"].contains(&kind)
+        && (package.is_empty() || plan.package(package).is_some());
+    is_debhelpers || path == Path::new(inventory::PATH)
 }
 
 impl Inputs {
@@ -62,7 +71,7 @@ impl Inputs {
         }
         let mut inputs = Self::default();
         for (path, checksum) in all {
-            let class = if is_packed(&path) {
+            let class = if is_packed(&path, plans.common()) {
                 &mut inputs.packed
             } else {
                 &mut inputs.compiled

@@ -93,7 +93,7 @@ impl Source {
         self.files.iter().filter(is_released).cloned().collect()
     }
 
-    /// The files that git does not track, and that only a local build sees. They are a sentence's end.
+    /// Names the files that only a local build sees, since git does not track them.
     pub fn unreleased(&self) -> Option<String> {
         let released = self.released();
         let rest = self
@@ -103,7 +103,7 @@ impl Source {
         listed(rest.map(|it| outermost_without(&released, it)))
     }
 
-    /// All that a release leaves out, as a sentence's end.
+    /// Names all that a release leaves out.
     pub fn left_out(&self) -> Option<String> {
         let released = self.released();
         let hollow = self.checkout.iter().flat_map(|it| &it.hollow);
@@ -112,7 +112,7 @@ impl Source {
         listed(rest.chain(hollow.map(PathBuf::as_path)))
     }
 
-    /// The files of a tracked debian/ that are not tracked yet, and are released all the same.
+    /// Names the files of a tracked debian/ that are not tracked yet, and are released all the same.
     pub fn new_packaging(&self) -> Option<String> {
         let checkout = self.checkout.as_ref();
         let checkout = checkout.filter(|it| reaches(&it.tracked, Path::new("debian")))?;

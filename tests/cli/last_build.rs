@@ -8,6 +8,7 @@ const SYMBOLS: &str = "tiny/debian/libtiny1.symbols";
 #[test]
 fn a_stale_or_failed_build_is_refused() {
     let project = tiny::packaged();
+    project.sh(r"sed -i '1s/^/\xef\xbb\xbf/' tiny/debian/changelog");
     project.tiny(BUILD).exits(0);
     project.sh("cp -a tiny saved");
     for (edit, cause) in [

@@ -1,7 +1,7 @@
 //! Builds a source package, and builds that with sbuild in a clean chroot.
 
-use super::local::{self, Job};
-use super::{LastBuild, tests_off};
+use super::job::Job;
+use super::{LastBuild, packing, tests_off};
 use crate::commands::debs::SUITE_STAMP;
 use crate::error::Result;
 use crate::host::installed::Installed;
@@ -63,7 +63,7 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<LastBuild> {
     files::write(&fresh.join(SUITE_STAMP), format!("{}\n", plan.suite))?;
     record.reviews = log.reviews;
     tests_off::add(&mut record.tests_off, log.tests_off);
-    let changes = local::install(workspace, plan, &fresh, Default::default(), &mut record)?;
+    let changes = packing::install(workspace, plan, &fresh, Default::default(), &mut record)?;
     let mut last = LastBuild::new(workspace, record, changes)?;
     let left_out = files
         .left_out()

@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::local;
+use super::packing;
 use crate::audit::{self, Context};
 use crate::commands::abi;
 use crate::error::{Error, Result};
@@ -97,7 +97,7 @@ impl LastBuild {
     /// Why its packages, if they are outdated, cannot be packed again.
     pub(super) fn obstacle_to_packing(&self) -> Option<Error> {
         let change = inputs::difference(&self.record.inputs.packed, &self.packed)?;
-        match local::obstacle_to_packing(&self.workspace, &self.plan, &self.record) {
+        match packing::obstacle(&self.workspace, &self.plan, &self.record) {
             Ok(why) => {
                 Some(stale(&change).note(format!("it cannot be packed again, since {}", why?)))
             }
@@ -114,7 +114,7 @@ impl LastBuild {
             return Err(error);
         }
         self.record.inputs.packed.clone_from(&self.packed);
-        self.changes = Some(local::pack_again(
+        self.changes = Some(packing::pack_again(
             &self.workspace,
             &self.plans,
             &self.plan,

@@ -1,33 +1,19 @@
 //! Builds on this host, unless the last build's packages are still the right ones.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
+use super::job::Job;
 use super::last::LastBuild;
-use super::selection::Selection;
-use super::{stocktaking, tests_off};
+use super::{packing, tests_off};
 use crate::build::{cache, outside};
-use crate::error::{Error, Result};
-use crate::host::compiler_notes::RECORDS_FOLDER;
+use crate::error::Result;
 use crate::host::installed::Installed;
 use crate::host::stage::{self, Stage};
-use crate::host::workspace::Workspace;
-use crate::host::{apt, export, files, generated, vendor};
-use crate::inventory::Change;
-use crate::plan::{Build, Plan, Plans};
+use crate::host::{apt, export, files, vendor};
 use crate::profile::schema::BuildSystem;
-use crate::text::{distinct, sha256};
+use crate::text::distinct;
 use crate::ui;
-use crate::workspace::inputs::{self, Inputs};
-use crate::workspace::record::{self, Local, Record};
+use crate::workspace::inputs;
+use crate::workspace::record::Local;
 use crate::workspace::source::Source;
-
-pub struct Job<'a> {
-    pub workspace: &'a Workspace,
-    pub plans: &'a Plans,
-    pub plan: &'a Plan,
-    pub selection: Selection<'a>,
-}
 
 impl Job<'_> {
     /// `tools` are the packages that the rest of the command needs, so that one message names all.
@@ -54,39 +40,6 @@ impl Job<'_> {
             && last.obstacle_to_packing().is_none()
     }
 
-    /// Withdraws the last build, so that it is not taken for this one if this one fails.
-    pub fn begin(&self, sources: &BTreeSet<PathBuf>, copy: &Path) -> Result<Record> {
-        let folder = self.workspace.work("debs")?;
-        let before = Record::read(&folder).unwrap_or_default();
-        Record::withdraw(&folder)?;
-        let inputs = Inputs::read(self.workspace, self.plans, sources)?;
-        export::copy(sources, copy)?;
-        let after = Inputs::read(self.workspace, self.plans, sources)?;
-        if let Some(change) = inputs::difference(&inputs.compiled, &after.compiled) {
-            return Err(
-                Error::input(format!("{change} while the source was being copied"))
-                    .hint("run the command again"),
-            );
-        }
-        let builds = self.selection.names();
-        // Compiling the same source again mends no test.
-        let is_same = before.inputs.compiled == inputs.compiled
-            && before.builds == builds
-            && before.suite == self.plan.suite;
-        Ok(Record {
-            suite: self.plan.suite.clone(),
-            builds,
-            inputs,
-            failed_tests: if is_same {
-                before.failed_tests
-            } else {
-                Default::default()
-            },
-            tests_off: tests_off::planned(&self.selection),
-            ..Record::default()
-        })
-    }
-
     fn compile(&self, source: &Source, local: Local) -> Result<LastBuild> {
         let stage = Stage::open(self.workspace)?;
         let tree = self.workspace.work("export")?;
@@ -106,7 +59,7 @@ impl Job<'_> {
         record.reviews = log.reviews;
         tests_off::add(&mut record.tests_off, log.tests_off);
         record.local = Some(local);
-        let changes = collect(self.workspace, self.plan, &stage, &mut record)?;
+        let changes = packing::collect(self.workspace, self.plan, &stage, &mut record)?;
         LastBuild::new(self.workspace, record, changes)
     }
 
@@ -137,139 +90,8 @@ impl Job<'_> {
             stage: Stage::locate(self.workspace)?,
             profiles: self.selection.profiles.clone(),
             environment: stage::shaping_environment(),
-            toolchain: toolchain(&installed, &build_depends, plan, &self.selection.builds)?,
+            toolchain: stage::toolchain(&installed, &build_depends, plan, &self.selection.builds)?,
             build_depends,
         })
     }
-}
-
-/// Every -dev package counts, since upstream may use whatever it finds.
-fn toolchain(
-    installed: &Installed,
-    build_depends: &[String],
-    plan: &Plan,
-    builds: &[&Build],
-) -> Result<String> {
-    let development = installed.names().filter(|it| it.ends_with("-dev"));
-    let used: Vec<String> = development
-        .map(str::to_owned)
-        .chain(build_depends.iter().cloned())
-        .collect();
-    let all = (installed.closure(&used), stage::tools(plan, builds)?);
-    Ok(sha256(format!("{all:?}")))
-}
-
-fn builds<'a>(plan: &'a Plan, record: &Record) -> Result<Vec<&'a Build>> {
-    record.builds.iter().map(|it| plan.named(it)).collect()
-}
-
-/// Why this host cannot pack a build again from what it has compiled.
-pub fn obstacle_to_packing(
-    workspace: &Workspace,
-    plan: &Plan,
-    record: &Record,
-) -> Result<Option<&'static str>> {
-    let Some(local) = &record.local else {
-        return Ok(Some("the chroot of a clean build is not kept"));
-    };
-    if Stage::locate(workspace)? != local.stage || !Stage::is_compiled(workspace)? {
-        return Ok(Some("what it compiled is gone"));
-    }
-    let installed = Installed::read(&plan.architecture)?;
-    let now = toolchain(
-        &installed,
-        &local.build_depends,
-        plan,
-        &builds(plan, record)?,
-    )?;
-    Ok((now != local.toolchain).then_some("the toolchain has changed"))
-}
-
-/// Makes the packages anew, with the current symbols files and overrides, from what has been compiled.
-pub fn pack_again(
-    workspace: &Workspace,
-    plans: &Plans,
-    plan: &Plan,
-    record: &mut Record,
-) -> Result<Vec<Change>> {
-    ui::progress("Packing the last build again");
-    let stage = Stage::open(workspace)?;
-    let packed = |root: &Path| -> Result<Vec<_>> {
-        let names = files::list(&root.join("debian"))?.into_iter();
-        let paths = names.map(|it| Path::new("debian").join(it.file_name().unwrap_or_default()));
-        Ok(paths
-            .filter(|it| inputs::is_packed(it) && root.join(it).is_file())
-            .collect())
-    };
-    let source = stage.source();
-    packed(&source)?
-        .iter()
-        .try_for_each(|it| files::remove(&source.join(it)))?;
-    packed(Path::new("."))?
-        .iter()
-        .try_for_each(|it| files::copy(it, &source.join(it)))?;
-    generated::apply(&source, &generated::changes(&source, plans)?)?;
-    if let Some(local) = &record.local {
-        stage.pack(
-            workspace,
-            local,
-            &stage::search_path(plan, &builds(plan, record)?),
-        )?;
-    }
-    collect(workspace, plan, &stage, record)
-}
-
-/// Makes the stage's packages those of the last build.
-fn collect(
-    workspace: &Workspace,
-    plan: &Plan,
-    stage: &Stage,
-    record: &mut Record,
-) -> Result<Vec<Change>> {
-    let fresh = workspace.work("debs.new")?;
-    files::remove(&fresh)?;
-    for product in stage.products()? {
-        files::copy(
-            &product,
-            &fresh.join(product.file_name().unwrap_or_default()),
-        )?;
-    }
-    let builds = builds(plan, record)?;
-    keep_command_lines(workspace, &builds, &fresh)?;
-    let options = stocktaking::options(workspace, plan, &builds)?;
-    install(workspace, plan, &fresh, options, record)
-}
-
-/// Takes stock of a folder of packages, and puts it in the last build's place.
-pub fn install(
-    workspace: &Workspace,
-    plan: &Plan,
-    fresh: &Path,
-    options: stocktaking::Options,
-    record: &mut Record,
-) -> Result<Vec<Change>> {
-    let changes = stocktaking::record(plan, fresh, options)?;
-    record.inputs.update_inventory()?;
-    record.products = record::checksums_of_packages(fresh)?;
-    record.pass = None;
-    record.write(fresh)?;
-    files::replace_folder(fresh, &workspace.work("debs")?)?;
-    Ok(changes)
-}
-
-/// The audit reads the compilers' command lines.
-fn keep_command_lines(workspace: &Workspace, builds: &[&Build], folder: &Path) -> Result<()> {
-    for build in builds {
-        let commands = Stage::build_folder(workspace, &build.name)?.join("compile_commands.json");
-        let record = folder.join(RECORDS_FOLDER).join(&build.name);
-        match commands.exists() {
-            true => files::copy(&commands, &record)?,
-            // debian/rules sets RUSTFLAGS, so Cargo takes no flags from upstream's settings.
-            false => files::write(
-                &record,
-                format!("rustc {}\n", build.options.rustflags.join(" ")),
-            )?,
-        }
-    }
-    Ok(())
 }

@@ -1,8 +1,10 @@
 //! `build`: from profiles to packages that have passed the guard and the audit.
 
 mod clean;
+mod job;
 mod last;
 mod local;
+mod packing;
 mod report;
 mod selection;
 mod stocktaking;
@@ -62,7 +64,7 @@ pub fn run(args: Args) -> Result<()> {
     let mut tools = Vec::new();
     tools.extend(crate::audit::tools(!args.no_lintian));
     tools.extend(test::PACKAGES.iter().filter(|_| args.test));
-    let job = local::Job {
+    let job = job::Job {
         workspace: &workspace,
         plans: &plans,
         plan: &plan,
