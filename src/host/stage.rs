@@ -250,20 +250,22 @@ pub fn has_own_rust() -> bool {
     real.is_some_and(|it| it != Path::new("/usr/bin/rustc"))
 }
 
-/// A checksum of the packages and tools that a build can use. Every -dev package counts, since upstream may use whatever it finds.
+/// A checksum of the versions of the packages and tools that a build asks for.
 pub fn toolchain(
     installed: &Installed,
     build_depends: &[String],
     plan: &Plan,
     builds: &[&Build],
 ) -> Result<String> {
-    let development = installed.names().filter(|it| it.ends_with("-dev"));
-    let used: Vec<String> = development
-        .map(str::to_owned)
-        .chain(build_depends.iter().cloned())
-        .collect();
-    let all = (installed.closure(&used), tools(plan, builds)?);
+    let all = (installed.closure(build_depends), tools(plan, builds)?);
     Ok(sha256(format!("{all:?}")))
+}
+
+/// The same of every -dev package, since upstream may use whatever it finds.
+pub fn findable(installed: &Installed) -> String {
+    let names = installed.names().filter(|it| it.ends_with("-dev"));
+    let versions = installed.closure(&Vec::from_iter(names.map(str::to_owned)));
+    sha256(format!("{versions:?}"))
 }
 
 /// The tools of these builds that dpkg knows nothing of.

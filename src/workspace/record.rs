@@ -43,8 +43,9 @@ pub struct Local {
     /// The variables that shape packages.
     pub environment: BTreeMap<String, String>,
     pub build_depends: Vec<String>,
-    /// A checksum of the versions of the packages and tools that it could use.
+    /// Checksums of what it asked for, and of what else it could find.
     pub toolchain: String,
+    pub findable: String,
 }
 
 /// The guard and the audit have passed the packages.

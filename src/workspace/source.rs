@@ -58,7 +58,8 @@ impl Source {
             }
             // Upstream's .gitignore knows nothing of debian/ and quilt.
             let is_ignored = checkout.as_ref().is_some_and(|it| !reaches(&it.new, path));
-            let is_ignored = is_ignored && !is_tracked && !is_packaging(path);
+            let holds_work = Path::new(WORK_FOLDER).starts_with(path);
+            let is_ignored = is_ignored && !is_tracked && !is_packaging(path) && !holds_work;
             ignored
                 .borrow_mut()
                 .extend(is_ignored.then(|| path.to_owned()));

@@ -25,6 +25,7 @@ fn new_entry(project: &Scratch, version: &str) {
 fn rebuilds_are_reported_and_ship_nothing_stale() {
     let project = with_one_flavor();
     project
+        .freeze_packages()
         .write("include/extra.h", "#define EXTRA 1\n")
         .append(
             "CMakeLists.txt",

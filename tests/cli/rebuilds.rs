@@ -1,6 +1,6 @@
 //! A rebuild gives the bytes of a clean build.
 
-use crate::support::Scratch;
+use crate::support::{FROZEN, Scratch};
 use crate::tiny::{self, PROFILE};
 
 const BUILD: &str = "build --no-lintian";
@@ -33,6 +33,7 @@ const EDITS: [&str; 8] = [
 fn generating() -> Scratch {
     let project = tiny::packaged();
     project
+        .freeze_packages()
         .append("tiny/CMakeLists.txt", GENERATING)
         .write("tiny/config/value.h", "#define VALUE 0\n")
         .write("tiny/templates/other.h", "#define OTHER @TINY_LEVEL@\n")
@@ -73,6 +74,9 @@ fn after_random_edits() {
         project.tiny("build --no-lintian --json").exits(0).json()["reused"],
         true
     );
+    let library = "Package: libnew-dev\nStatus: install ok installed\nArchitecture: all\nVersion: 1\nMaintainer: T\nDescription: new\n";
+    project.append(&format!("{FROZEN}/status"), library);
+    project.tiny(BUILD).exits(0).says("Configuring default");
     let statistics =
         project.sh("CCACHE_DIR=tiny/target/debflavor/stage/ccache ccache --print-stats");
     assert!(!statistics.contains("direct_cache_hit\t0"), "{statistics}");
@@ -112,6 +116,7 @@ fn after_a_build_script_stops_writing_a_file() {
     let library = "#[no_mangle] pub extern \"C\" fn tiny_one() -> i32 { env!(\"MADE\").len() as i32 }
                    #[no_mangle] pub extern \"C\" fn tiny_two() -> i32 { itoa::Buffer::new().format(10).len() as i32 }";
     project
+        .freeze_packages()
         .replace(PROFILE, "'cmake'", "'cargo'")
         .append(PROFILE, "headers = ['tiny.h']\n[build]\ncheck = false\n")
         .write("tiny/Cargo.toml", "[package]\nname = 'tiny'\nversion = '1.0.0'\nedition = '2021'\n[workspace]\n[dependencies]\nitoa = '1'\n")

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub const FROZEN: &str = "target/debflavor/dpkg";
+
 pub struct Scratch(tempfile::TempDir);
 
 pub struct Outcome {
@@ -52,9 +54,23 @@ impl Scratch {
         fs::read_to_string(self.path(relative)).unwrap()
     }
 
+    /// From now on debflavor sees the packages that are installed now, whatever other suites install.
+    pub fn freeze_packages(&self) -> &Self {
+        self.sh(&format!(
+            "mkdir -p {FROZEN}; cd {FROZEN}; cp /var/lib/dpkg/status .; ln -s /var/lib/dpkg/info ."
+        ));
+        self
+    }
+
+    pub fn debflavor(&self) -> Command {
+        let (mut command, frozen) = (debflavor(), self.path(FROZEN));
+        command.envs(frozen.exists().then_some(("DPKG_ADMINDIR", frozen)));
+        command
+    }
+
     /// Runs debflavor in the folder.
     pub fn run(&self, arguments: &[&str]) -> Outcome {
-        outcome(debflavor().current_dir(self.path("")).args(arguments))
+        outcome(self.debflavor().current_dir(self.path("")).args(arguments))
     }
 
     /// Runs a shell script in the folder, which must succeed, and returns its stdout.

@@ -58,7 +58,7 @@ pub fn entry(version: &str, signer: &str) -> String {
 impl Scratch {
     /// Runs debflavor in the tree, with the words of a shell command.
     pub fn tiny(&self, arguments: &str) -> Outcome {
-        let mut command = debflavor();
+        let mut command = self.debflavor();
         command
             .current_dir(self.path("tiny"))
             .env("GNUPGHOME", self.path("gnupg"));

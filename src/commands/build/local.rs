@@ -91,6 +91,7 @@ impl Job<'_> {
             profiles: self.selection.profiles.clone(),
             environment: stage::shaping_environment(),
             toolchain: stage::toolchain(&installed, &build_depends, plan, &self.selection.builds)?,
+            findable: stage::findable(&installed),
             build_depends,
         })
     }
