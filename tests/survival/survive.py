@@ -55,6 +55,8 @@ CASES = [
     Case("generate --force", 30, "echo '# mine' >>debian/rules; mv debian/profiles/quiet.toml debian/profiles/default.toml"),
     Case("build --no-lintian --out out", 15, varying="out/*[so]"),
     Case("abi accept", 25),
+    # With the new symbols file, it packs again.
+    Case("build --no-lintian --out out", 10, varying="out/*[so]"),
     Case(
         "publish --out repo",
         25,
