@@ -24,7 +24,10 @@ use crate::host::{compiler_notes, files};
 use crate::plan::Plan;
 use crate::ui;
 
-/// The packages that a host needs so that nothing goes unchecked.
+/// Without it, flavors' headers are tried with GCC alone. Only `--install-deps` asks for it.
+pub const SECOND_COMPILER: &str = "clang";
+
+/// The packages that the audit cannot do without.
 pub fn tools(lintian: bool) -> Vec<&'static str> {
     let own = [
         "binutils",

@@ -47,7 +47,10 @@ pub fn run(args: Args) -> Result<()> {
     audit::check_waivers(&args.waive)?;
     let lintian = !args.no_lintian;
     if args.install_deps {
-        apt::require(&audit::tools(lintian), true)?;
+        apt::require(
+            &[audit::tools(lintian), vec![audit::SECOND_COMPILER]].concat(),
+            true,
+        )?;
     }
     let mut report = if args.debs.is_empty() {
         let (last, _lock) = debs::last_build(&[])?;

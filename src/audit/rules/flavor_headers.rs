@@ -39,11 +39,12 @@ pub fn check(set: &Set, view: &View, tools: &BTreeSet<PathBuf>) -> Result<Vec<Fi
     let clang = clangs
         .iter()
         .find(|it| consumer.missing_tool(&[it]).is_none());
-    findings.extend(
-        clang
-            .is_none()
-            .then(|| not_checked("clang", "this host lacks clang, so only GCC was tried")),
-    );
+    findings.extend(clang.is_none().then(|| {
+        not_checked(
+            "clang",
+            "this host lacks clang, so only GCC was tried; add --install-deps",
+        )
+    }));
     let compilers = ["gcc"].into_iter().chain(clang.map(String::as_str));
 
     for file in configs {

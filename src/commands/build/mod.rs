@@ -63,6 +63,8 @@ pub fn run(args: Args) -> Result<()> {
 
     let mut tools = Vec::new();
     tools.extend(crate::audit::tools(!args.no_lintian));
+    let compares_flavors = args.install_deps && selection.builds.len() > 1;
+    tools.extend(compares_flavors.then_some(crate::audit::SECOND_COMPILER));
     tools.extend(test::PACKAGES.iter().filter(|_| args.test));
     let job = job::Job {
         workspace: &workspace,
