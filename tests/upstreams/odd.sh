@@ -32,8 +32,11 @@ exits 1 debflavor build --install-deps
 says "debflavor waive 'lintian:custom-library-search-path"
 exits 0 debflavor waive custom-library-search-path --reason 'The program finds its data so.'
 exits 0 debflavor waive library-not-linked-against-libc --reason 'It calls only zlib.'
+# Not `build`, which compiles anew if another suite has installed a -dev package meanwhile.
+exits 0 debflavor check
+says 'Packing the last build again' ' 0 errors'
 exits 0 debflavor build
-says 'Packing the last build again' ' 0 errors' 'check-args.* .*miscounts'
+says ' 0 errors' 'check-args.* .*miscounts'
 ships crowded-tools usr/bin/headcount
 ships crowded-doc 'html/api page.html'
 ships crowded-data usr/share/crowded/heads.dat
