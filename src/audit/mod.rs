@@ -125,19 +125,13 @@ fn development_findings(set: &Set) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     }
     let (toolchain, tools) = (set.toolchain_paths()?, machine::tool_paths(set)?);
-    let reaches = |from: &Package, to: &Package| {
-        set.closure(from)
-            .ours
-            .iter()
-            .any(|it| it.name() == to.name())
-    };
     let mut findings = Vec::new();
     for package in &packages {
         let view = View::new(set, package, &toolchain)?;
         // Headers that other packages complete are judged together with those.
         let is_part = packages
             .iter()
-            .any(|other| reaches(other, package) && !reaches(package, other));
+            .any(|other| set.reaches(other, package) && !set.reaches(package, other));
         let sandbox = machine::make(&view, &tools)?;
         if !is_part {
             findings.extend(rules::headers::check(set, &view, sandbox.as_ref())?);

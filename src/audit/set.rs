@@ -79,6 +79,12 @@ impl<'a> Set<'a> {
         closure
     }
 
+    /// Whether installing `from` installs `to`.
+    pub fn reaches(&self, from: &'a Package, to: &Package) -> bool {
+        let ours = self.closure(from).ours;
+        ours.iter().any(|it| it.name() == to.name())
+    }
+
     /// Adds what these clauses need.
     pub fn extend(&self, closure: &mut Closure<'a>, clauses: Vec<Vec<Relation>>) {
         let mut pending = std::collections::VecDeque::from(clauses);

@@ -109,17 +109,11 @@ fn foreign_headers<'a>(set: &Set<'a>, view: &View<'a>) -> BTreeMap<&'a Path, &'a
     for path in view.package.files().filter(|it| is_header(it)) {
         own.entry(file_name(path)).or_default().push(path);
     }
-    let depends_on = |from: &'a Package, to: &Package| {
-        set.closure(from)
-            .ours
-            .iter()
-            .any(|it| it.name() == to.name())
-    };
     let others = set.packages.iter().copied().filter(|it| {
         it.deb.source() == view.package.deb.source()
             && it.files().any(is_header)
-            && !depends_on(view.package, it)
-            && !depends_on(it, view.package)
+            && !set.reaches(view.package, it)
+            && !set.reaches(it, view.package)
             && set.can_coexist(view.package, it)
     });
     let mut foreign = BTreeMap::new();

@@ -69,7 +69,7 @@ pub fn run(args: Args) -> Result<()> {
     let shipped = shipped::require(&plan, &debs, &args.choice.flavors)?;
     let (mut steps, mut outcome) = (Vec::new(), Outcome::new(&plan));
     for shipped in &shipped {
-        let step = Step::new(&plan, shipped, &shipped.debs[0].version, reason.as_deref())?;
+        let step = Step::new(&plan, shipped, reason.as_deref())?;
         outcome.add(
             shipped,
             step.old.as_ref().map(|it| it.path.clone()),
@@ -134,14 +134,10 @@ fn listed<'a>(release: &'a Release, soname: &str) -> BTreeMap<String, Option<&'a
 }
 
 impl<'a> Step<'a> {
-    fn new(
-        plan: &Plan,
-        shipped: &'a Shipped<'a>,
-        version: &str,
-        reason: Option<&str>,
-    ) -> Result<Self> {
+    fn new(plan: &Plan, shipped: &'a Shipped<'a>, reason: Option<&str>) -> Result<Self> {
         let (old, mut new) = (baselines::find(plan, shipped.build)?, shipped.read()?);
-        version.clone_into(&mut new.version);
+        let version = &shipped.debs[0].version;
+        new.version.clone_from(version);
         let mut report = Report::without_baseline();
         if let Some(Baseline { release, .. }) = &old {
             report = diff::compare(release, &new);
