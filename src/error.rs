@@ -12,7 +12,7 @@ pub enum Kind {
     Judged = 1,
     /// Bad usage, profile or input.
     Input = 2,
-    /// The host lacks something, or a child tool failed.
+    /// The host lacks something, a child tool failed, or a public header could not be read.
     Host = 3,
 }
 

@@ -22,6 +22,16 @@ pub fn control_text(text: &str) -> String {
     text.replace("${", "${}{")
 }
 
+/// Whether a text fits a pattern in which only `*` is special.
+pub fn fits(pattern: &str, text: &str) -> bool {
+    let parts: Vec<String> = pattern.split('*').map(glob::Pattern::escape).collect();
+    let mut pattern = parts.join("*");
+    while pattern.contains("**") {
+        pattern = pattern.replace("**", "*");
+    }
+    glob::Pattern::new(&pattern).is_ok_and(|it| it.matches(text))
+}
+
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -22,6 +22,10 @@ pub struct Api {
     pub inlines: BTreeMap<String, Inline>,
     /// Macros that call the library, read a field or fill a struct.
     pub macros: BTreeMap<String, Inline>,
+    /// Class templates, and the classes inside them.
+    pub templates: BTreeMap<String, Template>,
+    /// Default arguments, as `f(int) argument 1`, and the initialisers of fields.
+    pub defaults: BTreeMap<String, Constant>,
 }
 
 /// Where something is declared.
@@ -88,6 +92,9 @@ pub struct Record {
     /// Calls pass it by address, since copying or destroying it runs code.
     #[serde(skip_serializing_if = "is_default")]
     pub non_trivial: bool,
+    /// Its scalars are stored in the byte order that the machine does not use.
+    #[serde(skip_serializing_if = "is_default", rename = "reversed")]
+    pub is_reversed: bool,
     /// No program can derive from it.
     #[serde(skip_serializing_if = "is_default", rename = "final")]
     pub is_final: bool,
@@ -161,14 +168,46 @@ pub struct Constant {
     /// The tokens of a definition that names something.
     #[serde(default, skip_serializing_if = "is_default")]
     pub text: String,
+    /// The headers use it in conditions, and nowhere else.
+    #[serde(default, skip_serializing_if = "is_default", rename = "tested")]
+    pub is_tested: bool,
     #[serde(flatten)]
     pub origin: Origin,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Template {
+    #[serde(flatten)]
+    pub origin: Origin,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fields: Vec<TemplateField>,
+    /// What else decides its layout, in order: bases, virtual methods, anonymous unions, widths.
+    #[serde(skip_serializing_if = "is_default")]
+    pub frame: Vec<String>,
+    /// Its static constants and enumerators: each one's value, or else its expression.
+    #[serde(skip_serializing_if = "is_default")]
+    pub constants: BTreeMap<String, String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TemplateField {
+    /// Empty in a baseline of format 1.
+    pub name: String,
+    /// Its type, with the template's parameters numbered.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inline {
     /// Its tokens with a space between them, free of layout and of the names of locals.
     pub body: String,
+    /// A digest of a function's body with all macros expanded. It depends on the compiler's version.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expansion: String,
+    /// The library's macros that a function uses and that are no constants, each as `NAME:DIGEST`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uses: String,
     #[serde(flatten)]
     pub origin: Origin,
 }
@@ -219,6 +258,8 @@ impl Api {
             .chain(self.constants.values_mut().map(|it| &mut it.origin))
             .chain(self.typedefs.values_mut().map(|it| &mut it.origin))
             .chain(self.macros.values_mut().map(|it| &mut it.origin))
+            .chain(self.templates.values_mut().map(|it| &mut it.origin))
+            .chain(self.defaults.values_mut().map(|it| &mut it.origin))
             .chain(self.inlines.values_mut().map(|it| &mut it.origin))
     }
 }

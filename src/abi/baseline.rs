@@ -6,10 +6,11 @@ use std::path::Path;
 use serde::Deserialize;
 use toml_edit::{DocumentMut, Item, Table, Value};
 
+use super::api::{Template, TemplateField};
 use super::release::Release;
 use crate::error::{Error, Place, Result};
 
-const FORMAT: i64 = 1;
+const FORMAT: i64 = 2;
 pub const MAX_BYTES: u64 = 256 << 20;
 
 const PREAMBLE: &str = "\
@@ -81,24 +82,25 @@ pub fn from_text(path: &Path, text: &str) -> Result<Release> {
     let mut document: DocumentMut = text
         .parse()
         .map_err(|cause: toml_edit::TomlError| damaged(cause.message(), cause.span()))?;
-    match document
-        .remove("format")
-        .and_then(|format| format.as_integer())
-    {
-        Some(FORMAT) => {}
+    let format = document.remove("format").and_then(|it| it.as_integer());
+    match format {
+        Some(1..=FORMAT) => {}
         Some(newer) if newer > FORMAT => {
             let path = path.display();
             return Err(Error::input(format!(
-                "{path} has format {newer}, and this debflavor reads format {FORMAT}"
+                "{path} has format {newer}, and this debflavor reads up to format {FORMAT}"
             ))
             .hint("upgrade debflavor"));
         }
-        _ => return Err(damaged("it lacks `format = 1`", None)),
+        _ => return Err(damaged(&format!("it lacks `format = {FORMAT}`"), None)),
     }
     let mut release = Release::deserialize(toml_edit::de::Deserializer::from(document))
         .map_err(|cause| damaged(&cause.to_string(), cause.span()))?;
     if release.libraries.is_empty() {
         return Err(damaged("it lists no library", None));
+    }
+    if format == Some(1) {
+        migrate_from_1(&mut release);
     }
     for library in release.libraries.values_mut() {
         // A merge in version control may have disturbed the order, which look-ups rely on.
@@ -109,6 +111,29 @@ pub fn from_text(path: &Path, text: &str) -> Result<Release> {
     match listed_twice(&release) {
         Some(name) => Err(damaged(&format!("it lists `{name}` twice"), None)),
         None => Ok(release),
+    }
+}
+
+/// Format 1 kept a class template among the inline functions, as the types of its fields.
+fn migrate_from_1(release: &mut Release) {
+    release.is_format_1 = true;
+    let api = &mut release.api;
+    let (templates, functions) = std::mem::take(&mut api.inlines)
+        .into_iter()
+        .partition(|it| it.0.ends_with('>'));
+    api.inlines = functions;
+    for (name, stored) in templates {
+        let types = stored.body.split(" ; ").filter(|it| !it.is_empty());
+        let fields = types.map(|text| TemplateField {
+            name: String::new(),
+            text: text.to_owned(),
+        });
+        let template = Template {
+            fields: fields.collect(),
+            origin: stored.origin,
+            ..Template::default()
+        };
+        api.templates.insert(name, template);
     }
 }
 

@@ -1,4 +1,4 @@
-//! The ABI guard's pure part: what a release offers, how two differ, and what that demands.
+//! The ABI guard: what a release offers, how two differ, and what that demands. Only `read` has effects.
 
 pub mod api;
 pub mod baseline;
@@ -6,8 +6,10 @@ pub mod diff;
 pub mod names;
 #[cfg(test)]
 mod properties;
+pub mod read;
 pub mod release;
 pub mod report;
+pub mod rules;
 pub mod shape;
 pub mod symbol;
 pub mod symbols_file;

@@ -125,7 +125,7 @@ fn storing_and_renaming_change_nothing() {
         let old = release(seed, "");
         assert_eq!(read(&baseline::to_text(&old).unwrap()).unwrap(), old);
         for new in [old.clone(), release(seed, "new_")] {
-            let report = diff::compare(&old, &new);
+            let report = diff::compare(&old, &new, &[]);
             assert_eq!(report.verdict, Verdict::Same, "seed {seed}: {report}");
         }
     }
@@ -143,15 +143,18 @@ fn one_damage_is_one_cause_whatever_is_renamed() {
             2 => drop(new.libraries.get_mut(SONAME).unwrap().symbols.pop()),
             _ => new.api.declarations.get_mut("g0").unwrap().shape = Shape::Float { bits: 32 },
         }
-        let report = diff::compare(&old, &new);
+        let report = diff::compare(&old, &new, &[]);
         let causes = report.changes.iter().filter(|it| it.is_break()).count();
         assert_eq!(causes, 1, "seed {seed}: {report}");
         assert_eq!(Vec::from_iter(report.broken_sonames()), [SONAME]);
         if seed % 4 == 2 {
-            assert_eq!(diff::compare(&new, &old).verdict, Verdict::Compatible);
+            assert_eq!(diff::compare(&new, &old, &[]).verdict, Verdict::Compatible);
         }
         new.libraries = [("libx.so.2".into(), new.libraries[SONAME].clone())].into();
-        assert!(diff::compare(&old, &new).judge().is_ok(), "seed {seed}");
+        assert!(
+            diff::compare(&old, &new, &[]).require_no_break().is_ok(),
+            "seed {seed}"
+        );
     }
 }
 
@@ -208,10 +211,10 @@ fn damaged_baselines_are_refused_or_compared() {
         SymbolsFile::parse(&damaged).carry_over(&[].into(), "1");
         if let Ok(release) = read(&damaged) {
             readable += 1;
-            diff::compare(&good, &release);
-            diff::compare(&release, &good);
+            diff::compare(&good, &release, &[]);
+            diff::compare(&release, &good, &[]);
             assert!(
-                diff::compare(&release, &release).changes.is_empty(),
+                diff::compare(&release, &release, &[]).changes.is_empty(),
                 "{damaged}"
             );
             read(&baseline::to_text(&release).unwrap()).unwrap();

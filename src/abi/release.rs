@@ -1,20 +1,30 @@
 //! Everything that programs built against one release may rely on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::api::Api;
 use super::is_default;
+use super::rules::Rule;
 use super::symbol::SymbolKind;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
     pub architecture: String,
-    /// Of the packages that a baseline was taken from.
+    /// Of its packages, or else of its .pc file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: String,
+    /// It was stored by a release of ours that recorded fewer facts. What it lacks is not compared.
+    #[serde(skip)]
+    pub is_format_1: bool,
+    /// Those of `_TIME_BITS` and `_FILE_OFFSET_BITS` that were 64 in a 32-bit build.
+    #[serde(default)]
+    pub wide: BTreeSet<String>,
+    /// Each package, with the names of the libraries and links that it ships.
+    #[serde(default)]
+    pub packages: BTreeMap<String, BTreeSet<String>>,
     /// The profile's experimental features that were on.
     #[serde(default)]
     pub experimental: Vec<String>,
@@ -78,6 +88,10 @@ pub enum Standing {
     Declared,
     /// It counts, but its type is unknown: no declaration of it could be read.
     Unread,
+    /// No public header declares it, but a reverse dependency imports it.
+    Imported,
+    /// A private member that no inline code uses, or a constructor that takes a private type.
+    Private,
     /// No public header declares it, so it is no part of the ABI.
     Leaked,
 }
@@ -92,6 +106,10 @@ pub enum Coverage {
     Unrelated,
     /// C++ over a C library, with a digest of its text.
     Wrapper(String),
+    /// A rule has left it out, unread.
+    Omitted(Rule),
+    /// It does not compile, with this error, and a rule covers that.
+    Excused(Rule, String),
     /// With the compiler's first error.
     Unparsed(String),
 }
@@ -107,7 +125,7 @@ impl Export {
     }
 
     pub fn counts(&self) -> bool {
-        self.standing != Standing::Leaked
+        !matches!(self.standing, Standing::Leaked | Standing::Private)
     }
 }
 
@@ -151,10 +169,24 @@ impl Release {
     }
 
     pub fn pointer_bits(&self) -> u32 {
-        match self.architecture.as_str() {
-            "i386" | "armhf" | "armel" | "mipsel" | "x32" => 32,
-            _ => 64,
-        }
+        pointer_bits(&self.architecture)
+    }
+
+    /// The public headers that could not be read, each with the error.
+    pub fn unread(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.headers
+            .iter()
+            .filter_map(|(name, coverage)| match coverage {
+                Coverage::Unparsed(why) => Some((name, why)),
+                _ => None,
+            })
+    }
+}
+
+pub fn pointer_bits(architecture: &str) -> u32 {
+    match architecture {
+        "i386" | "armhf" | "armel" | "mipsel" | "x32" => 32,
+        _ => 64,
     }
 }
 

@@ -10,11 +10,11 @@ use walkdir::WalkDir;
 use super::package::{file_name, folder_of, is_library_folder, merged};
 use super::set::Set;
 use super::view::View;
+use crate::abi::read::headers::SANDBOXED_TREE;
 use crate::error::Result;
 use crate::host::consumer::TOOL_LIBRARIES;
 use crate::host::deb;
 use crate::host::files::{self, IoContext};
-use crate::host::headers::SANDBOXED_TREE;
 use crate::host::mirror::Mirror;
 use crate::sys::sandbox::{Root, Sandbox};
 

@@ -8,6 +8,7 @@ use super::finding::{Finding, Rule, Severity, some_of};
 use crate::error::{Error, Result, suggest};
 use crate::profile::is_own_reason;
 use crate::profile::schema::Waiver;
+use crate::text::fits;
 use crate::text::shell_word;
 
 /// How many findings of one kind in one package the text spells out. Errors have no limit.
@@ -39,16 +40,6 @@ pub fn check_waivers(waivers: &[Waiver]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Whether a text fits a pattern in which only `*` is special.
-pub fn fits(pattern: &str, text: &str) -> bool {
-    let parts: Vec<String> = pattern.split('*').map(glob::Pattern::escape).collect();
-    let mut pattern = parts.join("*");
-    while pattern.contains("**") {
-        pattern = pattern.replace("**", "*");
-    }
-    glob::Pattern::new(&pattern).is_ok_and(|it| it.matches(text))
 }
 
 /// Whether a lintian tag, with or without a context, takes in this hint of lintian's.

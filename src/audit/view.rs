@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::package::{Package, file_name, folder_of, merged};
 use super::set::{Closure, Set};
+use crate::abi::read::headers;
 use crate::error::Result;
 use crate::host::deb::EntryKind;
-use crate::host::headers;
 use crate::host::mirror::Mirror;
 
 pub struct View<'a> {

@@ -1,5 +1,6 @@
 //! Debian's vocabulary: names, architectures, relations and changelog entries.
 
+pub mod archive;
 pub mod build_log;
 pub mod changelog;
 pub mod field;

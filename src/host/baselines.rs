@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::files;
-use super::release::read_baseline;
+use crate::abi::read::release::read_baseline;
 use crate::abi::release::{self, Release};
 use crate::error::{Error, Result};
 use crate::plan::{Build, Plan};

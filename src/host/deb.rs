@@ -108,6 +108,15 @@ impl Deb {
     /// Unpacks under `root`, which other packages may share, and lists what the package ships.
     /// Links on disk are rewritten to stay under `root`; of a file's mode, only the right to run it is applied.
     pub fn unpack(&self, root: &Path) -> Result<Vec<Entry>> {
+        self.unpack_only(root, |_| true)
+    }
+
+    /// As `unpack`, and still with the whole list.
+    pub fn unpack_only(
+        &self,
+        root: &Path,
+        is_wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<Entry>> {
         files::create_dir(root)?;
         let root = fs::canonicalize(root).doing("find", root)?;
         let mut entries = Vec::new();
@@ -116,7 +125,9 @@ impl Deb {
             "--fsys-tarfile",
             MAX_UNPACKED_BYTES,
             |entry, data| {
-                self.place(&root, &entry, data)?;
+                if is_wanted(&entry) {
+                    self.place(&root, &entry, data)?;
+                }
                 entries.push(entry);
                 Ok(())
             },

@@ -107,6 +107,29 @@ fn parse<'data, Header: FileHeader<Endian = Endianness>>(
             }
         }
     }
+    let (mut copied, copy) = (BTreeSet::new(), copy_relocation(header.e_machine(endian)));
+    for section in sections.iter() {
+        let name = text(sections.section_name(endian, section).unwrap_or_default());
+        file.has_compiler_notes |= super::compiler_notes::SECTIONS.contains(&name.as_str());
+        if symbols.is_empty() || section.link(endian) != symbols.section() {
+            continue;
+        }
+        let is_mips = header.is_mips64el(endian);
+        let plain = section.rel(endian, data)?.into_iter().flat_map(|it| it.0);
+        let plain = plain.filter_map(|it| Some((it.symbol(endian)?, it.r_type(endian))));
+        let with_addend = section.rela(endian, data)?.into_iter().flat_map(|it| it.0);
+        let with_addend = with_addend
+            .filter_map(|it| Some((it.symbol(endian, is_mips)?, it.r_type(endian, is_mips))));
+        for (index, kind) in plain.chain(with_addend) {
+            let symbol = symbols.symbol(index)?;
+            if Some(kind) == copy {
+                copied.insert(index.0);
+            } else if !symbol.is_undefined(endian) && symbol.st_visibility() == elf::STV_DEFAULT {
+                file.interposable
+                    .insert(text(symbols.symbol_name(endian, symbol)?));
+            }
+        }
+    }
     for (index, symbol) in symbols.enumerate().filter(|(_, it)| !it.is_local()) {
         let name = text(symbols.symbol_name(endian, symbol)?);
         let version_index = versions.version_index(endian, index);
@@ -114,7 +137,7 @@ fn parse<'data, Header: FileHeader<Endian = Endianness>>(
         let version = node.map(|node| text(node.name()));
         let library = node.and_then(|node| node.file()).map(text);
         let weak = symbol.is_weak();
-        if symbol.is_undefined(endian) || library.is_some() {
+        if symbol.is_undefined(endian) || library.is_some() || copied.contains(&index.0) {
             file.imports.push(Import {
                 name,
                 version,
@@ -143,24 +166,6 @@ fn parse<'data, Header: FileHeader<Endian = Endianness>>(
             });
         }
     }
-    for section in sections.iter() {
-        let name = text(sections.section_name(endian, section).unwrap_or_default());
-        file.has_compiler_notes |= super::compiler_notes::SECTIONS.contains(&name.as_str());
-        if symbols.is_empty() || section.link(endian) != symbols.section() {
-            continue;
-        }
-        let plain = section.rel(endian, data)?.into_iter().flat_map(|it| it.0);
-        let with_addend = section.rela(endian, data)?.into_iter().flat_map(|it| it.0);
-        let is_mips = header.is_mips64el(endian);
-        let indices = plain.filter_map(|it| it.symbol(endian));
-        for index in indices.chain(with_addend.filter_map(|it| it.symbol(endian, is_mips))) {
-            let symbol = symbols.symbol(index)?;
-            if !symbol.is_undefined(endian) && symbol.st_visibility() == elf::STV_DEFAULT {
-                file.interposable
-                    .insert(text(symbols.symbol_name(endian, symbol)?));
-            }
-        }
-    }
     file.exports.sort();
     file.imports.sort();
     Ok(file)
@@ -187,4 +192,20 @@ fn architecture<Header: FileHeader<Endian = Endianness>>(
         other => return format!("machine-{}", other.0),
     };
     name.to_owned()
+}
+
+/// The relocation by which a program takes a library's variable into its own memory.
+fn copy_relocation(machine: elf::Machine) -> Option<elf::RelocationType> {
+    Some(match machine {
+        elf::EM_X86_64 => elf::R_X86_64_COPY,
+        elf::EM_386 => elf::R_386_COPY,
+        elf::EM_AARCH64 => elf::R_AARCH64_COPY,
+        elf::EM_ARM => elf::R_ARM_COPY,
+        elf::EM_PPC64 => elf::R_PPC64_COPY,
+        elf::EM_S390 => elf::R_390_COPY,
+        elf::EM_RISCV => elf::R_RISCV_COPY,
+        elf::EM_LOONGARCH => elf::R_LARCH_COPY,
+        elf::EM_MIPS => elf::R_MIPS_COPY,
+        _ => return None,
+    })
 }

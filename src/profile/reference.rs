@@ -81,6 +81,7 @@ pub fn markdown() -> String {
         ("`[package.NAME]`", &definitions["Package"], none),
         ("`[[waiver]]`", &definitions["Waiver"], none),
         ("`[abi]`", &definitions["Abi"], none),
+        ("`[[abi.override]]`", &definitions["AbiOverride"], none),
         (
             "A flavor's file, beside settings and `AXIS = \"VALUE\"`",
             &flavor,

@@ -39,6 +39,15 @@ pub fn check(profiles: &Profiles, faults: &mut Faults) {
             faults.add(error.hint(suggest(name, profiles.flavor_names())));
         }
     }
+    for (index, given) in project.abi.r#override.iter().enumerate() {
+        if let Some(fault) = given.read().err().and_then(|mut it| it.faults.pop()) {
+            let error = document
+                .key(["abi", "override"])
+                .join(index)
+                .error(fault.message);
+            faults.add(error.hint(fault.hint.unwrap_or_default()));
+        }
+    }
     for (index, waiver) in project.waiver.iter().enumerate() {
         if waiver.reason.trim().is_empty() {
             let error = document

@@ -359,6 +359,22 @@ tables! {
         /// Flags to parse the headers with, beyond those of the .pc file.
         #[schemars(extend("x-text" = "flag"))]
         pub flags: Vec<String>,
+        /// `[[abi.override]]`: decisions against the guard's rules.
+        pub r#override: Vec<AbiOverride>,
+    }
+
+    #[derive(Serialize)]
+    #[schemars(extend("required" = ["rule", "subject", "set-aside", "reason"]))]
+    pub struct AbiOverride {
+        /// The rule's name.
+        pub rule: String,
+        /// A name as the report prints it, in which `*` may stand.
+        pub subject: String,
+        /// True applies the rule with no evidence; false keeps it from applying.
+        pub set_aside: bool,
+        /// Why.
+        #[schemars(extend("x-text" = "prose"))]
+        pub reason: String,
     }
 
     /// How to build. Later settings replace earlier values and add to earlier lists.
@@ -511,6 +527,12 @@ impl OptionValue {
             Self::Text(text) => text.clone(),
             Self::List(items) => items.join(";"),
         }
+    }
+}
+
+impl AbiOverride {
+    pub fn read(&self) -> crate::error::Result<crate::abi::rules::Override> {
+        crate::abi::rules::Override::new(&self.rule, &self.subject, self.set_aside, &self.reason)
     }
 }
 

@@ -3,23 +3,32 @@
 
 ARCHIVE=$CACHE/archive
 
+# suite_apt PROGRAM SUITE ARGUMENT...
 suite_apt() {
-    local suite=$1 state=$ARCHIVE/apt/$1
-    shift
-    apt-get -qq -o Dir::State="$state" -o Dir::State::status=/dev/null -o Dir::Cache="$state" \
-        -o Dir::Etc::SourceList="$state/$suite.list" -o Dir::Etc::SourceParts=/dev/null \
-        -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)" "$@"
+    local state=$ARCHIVE/apt/$2
+    "$1" -qq -o Dir::State="$state" -o Dir::State::status=/dev/null -o Dir::Cache="$state" \
+        -o Dir::Etc::SourceList="$state/$2.list" -o Dir::Etc::SourceParts=/dev/null \
+        -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)" "${@:3}"
+}
+
+update_suite() {
+    mkdir -p "$ARCHIVE/apt/$1/lists/partial"
+    echo "deb $(debian_mirror) $1 main" >"$ARCHIVE/apt/$1/$1.list"
+    suite_apt apt-get "$1" update >&2
+}
+
+list_packages() {
+    update_suite "$1"
+    suite_apt apt-cache "$1" dumpavail
 }
 
 # fetch_release NAME SUITE PACKAGE...: the packages' .debs, in $ARCHIVE/NAME/SUITE.
 fetch_release() {
-    local folder=$ARCHIVE/$1/$2 suite=$2 state=$ARCHIVE/apt/$2
-    shift 2
+    local folder=$ARCHIVE/$1/$2
     [ -d "$folder" ] && return
-    mkdir -p "$state/lists/partial" "$folder.new"
-    echo "deb [check-valid-until=no] $(debian_mirror) $suite main" >"$state/$suite.list"
-    suite_apt "$suite" update
-    (cd "$folder.new" && suite_apt "$suite" download "$@")
+    mkdir -p "$folder.new"
+    update_suite "$2"
+    (cd "$folder.new" && suite_apt apt-get "$2" download "${@:3}")
     mv "$folder.new" "$folder"
 }
 

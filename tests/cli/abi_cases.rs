@@ -2,7 +2,7 @@
 //!
 //! `== NAME: VERDICT` starts a case, and `? TEXT` is something that its JSON must hold. Then comes
 //! `lib.h`, and `-- FILE` starts each further file. `«old→new»` differs between the releases.
-//! A case without a source exports one function, `f`.
+//! A case without a source exports one function, `f`. The verdict `doubt` is a break that is not certain.
 
 use std::collections::BTreeMap;
 
@@ -48,16 +48,22 @@ impl Case {
                 .map(|(name, text)| (name.as_str(), text.as_str())),
         );
         let outcome = scratch.run(&["abi", "diff", "old", "new", "--json"]);
-        let is_break = self.verdict == "break";
-        let is_right = outcome.code == i32::from(is_break) && {
+        let (verdict, code, certain) = match self.verdict.as_str() {
+            "break" => ("break", 1, vec![true]),
+            "doubt" => ("break", 1, vec![false]),
+            "incomplete" => ("incomplete", 3, vec![]),
+            other => (other, 0, vec![]),
+        };
+        let is_right = outcome.code == code && {
             let report = outcome.json();
             let changes = report["changes"].as_array().unwrap().iter();
-            let causes = changes.filter(|it| it["verdict"] == "break").count();
+            let causes = changes.filter(|it| it["verdict"] == "break");
+            let causes = Vec::from_iter(causes.map(|it| it["certain"].as_bool().unwrap()));
             let gaps = report["not_checked"].as_array().unwrap();
             let is_foreseen =
                 |gap: &serde_json::Value| self.says.iter().any(|it| gap.to_string().contains(it));
-            report["verdict"] == self.verdict
-                && causes == usize::from(is_break)
+            report["verdict"] == verdict
+                && causes == certain
                 && self.says.iter().all(|text| outcome.stdout.contains(text))
                 && (gaps.is_empty() || gaps.iter().any(is_foreseen))
         };
@@ -104,6 +110,7 @@ pub fn install_pair<'a>(
                     ""
                 }
                 "lib.pc" => "usr/lib/pkgconfig",
+                "lib.cmake" => "usr/lib/cmake/lib",
                 _ => "usr/include",
             };
             scratch.write(&format!("{side}/{folder}/{name}"), choose(text, side));
@@ -161,4 +168,9 @@ fn classes() {
 #[test]
 fn headers() {
     run("headers.txt");
+}
+
+#[test]
+fn rules() {
+    run("rules.txt");
 }

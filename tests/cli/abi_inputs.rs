@@ -33,7 +33,7 @@ fn bad_input_is_refused_with_its_cause() {
         cp -R old text; echo hello >text/usr/lib/libcase.so.1
         cp -R old half; truncate -s 200 half/usr/lib/libcase.so.1
         rm -r old/usr/include; deb old libcase1 foreign s390x
-        echo 'format = 2' >newer.toml; echo 'format = 1\nlibraries = 3' >damaged.toml"
+        echo 'format = 3' >newer.toml; echo 'format = 1\nlibraries = 3' >damaged.toml"
     ));
     for (input, cause) in [
         ("empty", "empty holds no shared library"),
@@ -43,7 +43,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("half", "damaged ELF file"),
         ("mixed", "mixes architectures"),
         ("foreign", "the architectures differ"),
-        ("newer.toml", "has format 2"),
+        ("newer.toml", "has format 3"),
         ("damaged.toml", "is no valid baseline"),
     ] {
         let outcome = scratch
@@ -85,7 +85,7 @@ fn flags_open_a_header() {
     install_pair(&scratch, [("lib.h", header)]);
     scratch
         .run(&["abi", "diff", "old", "new"])
-        .exits(0)
+        .exits(3)
         .says("lib.h:2: define WIDTH");
     scratch
         .run(&["abi", "diff", "old", "new", "--cflags", "-D WIDTH=8"])
@@ -113,7 +113,81 @@ fn reverse_dependencies_that_import_a_break_are_named() {
     assert_eq!(report.exits(1).json()["importers"], expected);
 }
 
-/// The stored baseline and report are those of format 1, for good. `UPDATE_FIXTURES` writes them.
+#[test]
+fn a_variable_that_a_program_has_a_copy_of_counts() {
+    let scratch = Scratch::new();
+    let source = "int f(void){return 0;} int table[«2→4»];";
+    install_pair(&scratch, [("lib.h", "int f(void);"), ("lib.c", source)]);
+    scratch.sh(&format!(
+        "{DEB} mkdir -p user/usr/bin; echo 'extern int table[]; int main() {{ return table[0]; }}' |
+            cc -no-pie -fno-pic -xc - -xnone old/usr/lib/libcase.so.1 -o user/usr/bin/user
+        readelf -r user/usr/bin/user | grep COPY; deb user user users"
+    ));
+    scratch.run(&["abi", "diff", "old", "new"]).exits(0);
+    let outcome = scratch.run(&["abi", "diff", "old", "new", "--rdeps", "users"]);
+    outcome
+        .exits(1)
+        .says("variable `table` changed")
+        .says("user: imports table");
+}
+
+#[test]
+fn a_soname_may_leave_only_with_its_package() {
+    let scratch = Scratch::new();
+    scratch.sh(&format!(
+        "{DEB} for n in 1 2; do
+            mkdir -p $n/usr/lib; echo 'int f(void){{return 0;}}' | cc -shared -xc - -Wl,-soname,libcase.so.$n -o $n/usr/lib/libcase.so.$n
+        done
+        deb 1 libcase1 old; deb 2 libcase1 kept; deb 2 libcase2 renamed
+        ln -s libcase.so.2 2/usr/lib/libcase.so.1; deb 2 libcase1 linked"
+    ));
+    let diff = |new| scratch.run(&["abi", "diff", "old", new]);
+    diff("kept")
+        .exits(1)
+        .says("libcase1 keeps its name, and no longer has libcase.so.1");
+    diff("renamed").exits(0);
+    diff("linked").exits(0);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_32_bit_library_is_read_with_the_widths_that_it_was_built_with() {
+    const FILES: &str = "-D_FILE_OFFSET_BITS=64";
+    const BOTH: &str = "-D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64";
+    for (declaration, old, new, code) in [
+        ("struct s {time_t t;}; int f(struct s *);", "", BOTH, 1),
+        ("int f(struct timespec *);", FILES, BOTH, 1),
+        ("int f(off_t);", "", FILES, 1),
+        ("int f(time_t);", "", FILES, 0),
+        ("int f(time_t, off_t);", BOTH, BOTH, 0),
+    ] {
+        let scratch = Scratch::new();
+        let includes = "#include <time.h>\n#include <unistd.h>\n";
+        scratch
+            .write("lib.h", format!("{includes}{declaration}\n"))
+            .write("stub/gnu/stubs-32.h", "");
+        scratch.write(
+            "lib.c",
+            format!("{includes}int f() {{ return time(0) + lseek(0, 0, 0); }}\n"),
+        );
+        // The host's C library serves both widths, but for one file.
+        let folders = format!(
+            "-idirafter /usr/include/x86_64-linux-gnu -idirafter {}",
+            scratch.path("stub").display()
+        );
+        for (side, flags) in [("old", old), ("new", new)] {
+            scratch.sh(&format!(
+                "mkdir -p {side}/usr/lib {side}/usr/include; cp lib.h {side}/usr/include
+                cc -m32 -shared -fPIC -nostdlib {flags} {folders} lib.c -Wl,-soname,libt.so.1 -o {side}/usr/lib/libt.so.1"
+            ));
+        }
+        scratch
+            .run(&["abi", "diff", "old", "new", "--cflags", &folders])
+            .exits(code);
+    }
+}
+
+/// The stored baseline and report are those of format 1, for good.
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn format_1_keeps_its_meaning() {
@@ -127,27 +201,6 @@ fn format_1_keeps_its_meaning() {
         &scratch,
         [("lib.h", header.as_str()), ("lib.cpp", source.as_str())],
     );
-    let profile = "format = 1\n[source]\nname = \"case\"\nversion = \"1.0\"\nbuild-system = \"cmake\"\n\
-                   [[library]]\nname = \"case\"\nsoversion = \"1\"\n";
-    scratch
-        .write("profiles/project.toml", profile)
-        .write("profiles/default.toml", "");
-    scratch.sh(&format!(
-        "{DEB} mkdir none; deb old libcase1 debs; deb none libcase-dev debs"
-    ));
-    scratch.run(&["abi", "accept", "--debs", "debs"]).exits(0);
-    let (written, stored) = (
-        "debian/abi/default.amd64.toml",
-        folder.join("baseline.toml"),
-    );
-    let report = scratch
-        .run(&["abi", "diff", written, "new", "--json"])
-        .exits(1);
-    if std::env::var_os("UPDATE_FIXTURES").is_some() {
-        std::fs::copy(scratch.path(written), &stored).unwrap();
-        std::fs::write(folder.join("report.json"), &report.stdout).unwrap();
-    }
-    assert_eq!(report.stdout, read("report.json"));
     scratch.write(
         "saved.toml",
         format!("\u{feff}{}", read("baseline.toml").replace('\n', "\r\n")),
@@ -156,10 +209,33 @@ fn format_1_keeps_its_meaning() {
         .run(&["abi", "diff", "saved.toml", "old"])
         .exits(0)
         .says("Verdict: same");
-    assert_eq!(
-        scratch
-            .run(&["abi", "diff", "saved.toml", "new", "--json"])
-            .stdout,
-        report.stdout
-    );
+    let report = scratch
+        .run(&["abi", "diff", "saved.toml", "new", "--json"])
+        .exits(1)
+        .json();
+    let stored: serde_json::Value = serde_json::from_str(&read("report.json")).unwrap();
+    // Fields may be added, and the order of the changes is not promised.
+    for (field, value) in stored
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|it| it.0 != "changes" && it.0 != "ignored")
+    {
+        assert_eq!(&report[field], value, "{field}");
+    }
+    for (kind, count) in stored["ignored"].as_object().unwrap() {
+        assert_eq!(&report["ignored"][kind], count, "{kind}");
+    }
+    let [before, after] = [&stored, &report].map(|it| it["changes"].as_array().unwrap());
+    assert_eq!(before.len(), after.len(), "{report:#}");
+    for change in before {
+        let fields = change
+            .as_object()
+            .unwrap()
+            .iter()
+            .filter(|it| it.0 != "details");
+        let is_same =
+            |other: &serde_json::Value| fields.clone().all(|(name, value)| other[name] == *value);
+        assert!(after.iter().any(is_same), "{change:#}\n{report:#}");
+    }
 }

@@ -1,8 +1,10 @@
 //! Tests that drive the real binary. They share one executable, which links once.
 
+mod abi_archive;
 mod abi_cases;
 mod abi_guard;
 mod abi_inputs;
+mod abi_rules;
 mod audit;
 mod audit_support;
 mod build;

@@ -3,10 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Diff;
-use super::markers::{Family, family, gathers_new_flags, marks_end};
 use crate::abi::api::{Api, Constant};
 use crate::abi::report::{Action, Change, Subject, Verdict};
+use crate::abi::rules::markers::{self, Family, family, marks_end, may_mark_end};
+use crate::abi::rules::{Rule, Support, configuration, labels};
 use crate::abi::{names, words};
+
+/// What became of a value that changed. Those that are defined by it share that.
+#[derive(Clone, Copy)]
+pub(super) enum Fate {
+    /// With the index of its change in the report.
+    Broken(usize),
+    SetAside(Rule),
+}
 
 /// The value of every constant and enumerator, so that one may become the other.
 pub(super) fn values(api: &Api) -> BTreeMap<String, String> {
@@ -49,9 +58,15 @@ impl<'a> Diff<'a> {
             _ => false,
         };
         let mut fresh: BTreeMap<&String, &Constant> = new.iter().collect();
-        fresh.retain(|name, it| !old_values.contains_key(*name) && !is_label(name, it, new));
+        fresh.retain(|name, _| !old_values.contains_key(*name));
+        let flags = new_values.iter().filter(|it| {
+            old_values
+                .get(it.0)
+                .is_none_or(|old| old != it.1 && !markers::may_be_union(it.0))
+        });
+        let flags = Vec::from_iter(flags.filter_map(|it| it.1.parse().ok()));
         // Those that moved only with what they are defined by.
-        let mut followers: BTreeMap<&'a str, Vec<String>> = BTreeMap::new();
+        let mut followers: Vec<(&'a str, Vec<String>)> = Vec::new();
         for (name, before) in old {
             let (now, after) = (new_values.get(name), new.get(name));
             // `#define A A` only announces an enumerator.
@@ -65,17 +80,15 @@ impl<'a> Diff<'a> {
                 .clone()
                 .flat_map(|it| [it.to_owned(), format!("{it}()")]);
             let leaders: Vec<String> = leaders.filter(|it| has_moved(it) && it != name).collect();
-            if is_label(name, before, old) {
-                self.ignore("version_labels");
-            } else if !leaders.is_empty() {
-                followers.insert(name, leaders);
+            if !leaders.is_empty() && !self.labels.is_sure(name) {
+                followers.push((name, leaders));
             } else if used.clone().any(|it| self.is_resized(it)) {
                 // The type has a report of its own.
             } else if let Some(now) = now {
-                self.changed_constant(name, before, now);
+                self.changed_constant(name, now, &flags);
             } else if let Some(renamed) = successor(name, before, &fresh) {
                 fresh.remove(renamed);
-            } else {
+            } else if !is_bookkeeping(name, before) {
                 let change = Change::new(
                     Verdict::Compatible,
                     Subject::Constant,
@@ -85,26 +98,20 @@ impl<'a> Diff<'a> {
                 self.add_if_visible(self.new, &before.origin, change);
             }
         }
-        for name in followers.keys() {
-            let (mut pending, mut seen) = (vec![*name], BTreeSet::new());
-            while let Some(leader) = pending.pop() {
-                if let Some(cause) = self.broken_values.get(leader) {
-                    let (old, new) = (&old_values[*name], &new_values[*name]);
-                    let detail = format!("`{name}` went with it from {old} to {new}");
-                    self.report.changes[*cause].details.push(detail);
-                    break;
-                } else if seen.insert(leader) {
-                    pending.extend(
-                        followers
-                            .get(leader)
-                            .into_iter()
-                            .flatten()
-                            .map(String::as_str),
-                    );
-                }
+        while !followers.is_empty() {
+            let is_ready =
+                |it: &(&str, Vec<String>)| it.1.iter().all(|it| self.moved_values.contains_key(it));
+            let (name, leaders) =
+                followers.remove(followers.iter().position(is_ready).unwrap_or(0));
+            let fates = leaders
+                .iter()
+                .filter_map(|it| self.moved_values.get(it).copied());
+            match fates.max_by_key(|it| matches!(it, Fate::Broken(_))) {
+                Some(fate) => self.follow(fate, self.change_of(name, &new_values[name])),
+                None => self.changed_constant(name, &new_values[name], &flags),
             }
         }
-        for (name, after) in fresh {
+        for (name, after) in fresh.into_iter().filter(|it| !is_bookkeeping(it.0, it.1)) {
             let mut change =
                 Change::new(Verdict::Compatible, Subject::Constant, Action::Added, name);
             change.new = Some(after.value.clone());
@@ -112,43 +119,65 @@ impl<'a> Diff<'a> {
         }
     }
 
-    fn changed_constant(&mut self, name: &'a str, old: &'a Constant, now: &str) {
-        if self.is_moved_end(name) {
-            return self.ignore("end_markers");
-        }
-        let numbers = old.value.parse::<i128>().ok().zip(now.parse::<i128>().ok());
-        let excuse = numbers.and_then(|(before, after)| {
-            let is_switch = |value: i128| value == 0 || value == 1;
-            let fresh = (self.new.api.constants.iter())
-                .filter(|it| !self.old.api.constants.contains_key(it.0))
-                .filter_map(|it| it.1.value.parse().ok());
-            if names::is_capability(name) && is_switch(before) && is_switch(after) {
-                Some("it tells what the build can do")
-            } else if names::widens_by_rising(name) == Some(after > before) {
-                Some("the range that it bounds has only widened")
-            } else {
-                gathers_new_flags(name, before, after, fresh)
-                    .then_some("it has only gained new flags")
+    /// Gives a value the fate of the one that it is defined by.
+    pub(super) fn follow(&mut self, fate: Fate, change: Change) {
+        match fate {
+            Fate::Broken(cause) => {
+                let [old, new] =
+                    [&change.old, &change.new].map(|it| it.as_deref().unwrap_or_default());
+                let detail = format!("`{}` went with it from {old} to {new}", change.name);
+                self.report.changes[cause].details.push(detail);
+                self.moved_values.insert(change.name, fate);
             }
-        });
-        let verdict = excuse.map_or(Verdict::Break, |_| Verdict::Compatible);
-        let origin = self
-            .new
-            .api
+            Fate::SetAside(rule) => self.add_value(change, &[(rule, Support::Shown)]),
+        }
+    }
+
+    fn add_value(&mut self, change: Change, rules: &[(Rule, Support)]) {
+        let (name, index) = (change.name.clone(), self.report.changes.len());
+        let rule = self.add_unless_set_aside(change, rules);
+        self.moved_values
+            .insert(name, rule.map_or(Fate::Broken(index), Fate::SetAside));
+    }
+
+    fn change_of(&self, name: &str, now: &str) -> Change {
+        let old = &self.old.api.constants[name];
+        let origin = &self.new.api.constants.get(name).unwrap_or(old).origin;
+        let change = Change::new(Verdict::Break, Subject::Constant, Action::Changed, name);
+        let change = change.at(origin).between(&old.value, now).certain(false);
+        match name.ends_with("()") {
+            true => change.detail("these are its results on the same sample arguments"),
+            false => change,
+        }
+    }
+
+    /// `flags` are the values that are new, or have moved.
+    fn changed_constant(&mut self, name: &'a str, now: &str, flags: &[i128]) {
+        let (before, api) = (&self.old.api.constants[name].value, &self.new.api);
+        let named = api
             .constants
             .get(name)
-            .map_or(&old.origin, |it| &it.origin);
-        let change = Change::new(verdict, Subject::Constant, Action::Changed, name);
-        let mut change = change.at(origin).between(&old.value, now);
-        change.details.extend(excuse.map(str::to_owned));
-        if name.ends_with("()") {
-            change = change.detail("these are its results on the same sample arguments");
-        }
-        if change.is_break() {
-            self.broken_values
-                .insert(name.to_owned(), self.report.changes.len());
-        }
-        self.add(change);
+            .into_iter()
+            .flat_map(|it| words(&it.text));
+        let named = named.filter_map(|it| api.constants.get(it)?.value.parse().ok());
+        let configured = api
+            .constants
+            .get(name)
+            .map(|it| configuration::support(name, before, it, api));
+        let rules = [
+            self.as_label(name, before, now),
+            (Rule::ConfigureResult, configured.unwrap_or(Support::None)),
+            (Rule::WiderRange, markers::as_bound(name, before, now)),
+            (
+                Rule::EndMarker,
+                Support::of(may_mark_end(name), || self.is_moved_end(name)),
+            ),
+            (
+                Rule::AllFlags,
+                markers::as_union(name, before, now, flags.iter().copied().chain(named)),
+            ),
+        ];
+        self.add_value(self.change_of(name, now), &rules);
     }
 
     /// Whether a word names a record, or a typedef of one, whose size has changed.
@@ -164,17 +193,9 @@ impl<'a> Diff<'a> {
 
     /// Whether a macro ends a list of macros with its prefix, and the list has grown.
     fn is_moved_end(&self, name: &'a str) -> bool {
-        let Some(own) = self
-            .old
-            .api
-            .constants
-            .get(name)
-            .filter(|_| names::marker(name).is_some())
-        else {
-            return false;
-        };
+        let own = &self.old.api.constants[name];
         let mut topic = names::parts(name);
-        topic.retain(|part| names::marker(part).is_none());
+        topic.retain(|part| !may_mark_end(part));
         let relatives = |api: &'a Api| -> Family<'a> {
             let constants = api
                 .constants
@@ -204,21 +225,9 @@ impl<'a> Diff<'a> {
     }
 }
 
-/// It describes the release or its build, and no call depends on it.
-fn is_label(name: &str, constant: &Constant, all: &BTreeMap<String, Constant>) -> bool {
-    let is_string = constant.value.starts_with('"');
-    let holds_version = || {
-        let text = constant.value.as_bytes();
-        text.windows(3)
-            .any(|it| it[0].is_ascii_digit() && it[1] == b'.' && it[2].is_ascii_digit())
-    };
-    names::is_version(name)
-        || names::is_current_version(name)
-        || is_string
-            && (names::is_build_label(name) || names::may_be_version(name) || holds_version())
-        || constant.value == "1" && names::is_include_guard(name)
-        || names::is_stamp(name) && constant.value.parse().is_ok_and(|it: u64| it >= 1900)
-        || names::may_be_version(name) && all.keys().any(|it| names::is_version_beside(name, it))
+/// That it comes or goes is not worth a line.
+fn is_bookkeeping(name: &str, constant: &Constant) -> bool {
+    labels::may_be_label(name) || constant.value == "1" && names::is_include_guard(name)
 }
 
 /// The new constant that is an old one under a longer or shorter name.

@@ -65,22 +65,33 @@ impl<'a> Diff<'a> {
         }
         if new.is_const && !old.is_const {
             findings.push((
-                Likeness::Different,
+                Likeness::Doubtful,
                 "programs can no longer write it".to_owned(),
             ));
         }
         findings.retain(|(likeness, _)| {
-            *likeness != Likeness::Same && !self.blame_constant(*likeness, &name, &symbols)
+            *likeness != Likeness::Same
+                && !self.blame_constant(
+                    *likeness,
+                    &name,
+                    &symbols,
+                    subject(old) == Subject::Variable,
+                )
         });
         let Some(worst) = findings.iter().map(|it| it.0).max() else {
             return;
         };
-        let mut change = Change::new(Verdict::Compatible, subject(old), Action::Changed, &name);
+        let is_preserved = self.preserved.contains(symbol);
+        let verdict = if worst > Likeness::Alike && !is_preserved {
+            Verdict::Break
+        } else {
+            Verdict::Compatible
+        };
+        let mut change = Change::new(verdict, subject(old), Action::Changed, &name)
+            .certain(worst == Likeness::Different);
         change.details = findings.into_iter().map(|it| it.1).collect();
-        if self.preserved.contains(symbol) {
+        if is_preserved {
             change = change.detail("its old symbol version is still exported");
-        } else if worst > Likeness::Alike {
-            change.verdict = Verdict::Break;
         }
         self.add(
             change
@@ -92,20 +103,30 @@ impl<'a> Diff<'a> {
 
     fn signature(&mut self, old: &'a Signature, new: &'a Signature) -> Vec<(Likeness, String)> {
         let mut findings = Vec::new();
-        let mut differs = |detail: String| findings.push((Likeness::Different, detail));
+        let mut differs = |likeness, detail: &str| findings.push((likeness, detail.to_owned()));
         let (before, after) = (old.parameters.len(), new.parameters.len());
         let is_known = !old.is_open() && !new.is_open();
+        // The library overlooks arguments at the end, though old programs mean something by them.
+        let is_cut = after < before && old.parameters[..after] == new.parameters[..];
         if before != after && is_known {
-            differs(format!("its parameters went from {before} to {after}"));
+            let likeness = if is_cut {
+                Likeness::Doubtful
+            } else {
+                Likeness::Different
+            };
+            differs(
+                likeness,
+                &format!("its parameters went from {before} to {after}"),
+            );
         }
         if old.variadic != new.variadic && is_known {
-            differs("only one of the two takes `...`".to_owned());
+            differs(Likeness::Different, "only one of the two takes `...`");
         }
         if old.convention != new.convention {
-            differs("its calling convention changed".to_owned());
+            differs(Likeness::Different, "its calling convention changed");
         }
         if before == after && is_reordered(old, new) {
-            differs("its parameters changed places".to_owned());
+            differs(Likeness::Doubtful, "its parameters changed places");
         }
         let pairs = old
             .parameters
@@ -128,6 +149,11 @@ impl<'a> Diff<'a> {
                 | Shape::Enum { .. }
                 | Shape::Pointer(_),
             ) => Likeness::Alike,
+            // They read the low part of the register, which is enough while the values fit.
+            (
+                Shape::Integer { bits, .. } | Shape::Enum { bits, .. },
+                Shape::Integer { bits: wider, .. },
+            ) if bits < wider && *wider <= 64 => Likeness::Doubtful,
             (old, new) => self.likeness_in_call(old, new),
         };
         findings.push((

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Diff;
-use super::constants::{is_same_value, values};
-use super::markers::{self, family, gathers_new_flags};
+use super::constants::{Fate, is_same_value, values};
+use super::rulings::Ruling;
 use crate::abi::api::{Enum, Enumerator, Origin};
-use crate::abi::names;
 use crate::abi::report::{Action, Change, Subject, Verdict, some_of};
+use crate::abi::rules::markers::{self, family, may_mark_end};
+use crate::abi::rules::placeholders::{may_be_provisional, may_hold_place, surely_holds_place};
+use crate::abi::rules::{Rule, Support};
 
 fn place(holder: &Enum, enumerator: &Enumerator) -> Origin {
     Origin {
@@ -59,45 +61,62 @@ impl<'a> Diff<'a> {
             .collect();
         let mut fresh = by_name.clone();
         fresh.retain(|name, _| !old_values.contains_key(&format!("{}{name}", old.scope)));
-        let all_label = before
-            .iter()
-            .all(|it| names::is_version(it.0) && !it.0.ends_with(char::is_numeric));
         let symbols = self.reach.of(name);
         let topic = if name.contains("(enum of ") { "" } else { name };
         let marks_end = |name: &str, family| markers::marks_end(name, family, topic);
-        let added: Vec<i128> = fresh.values().map(|it| it.value.into()).collect();
-        let is_wider_mask = |name: &str, old: i64, new: &str| {
-            let fresh = added.iter().copied();
-            new.parse()
-                .is_ok_and(|new| gathers_new_flags(name, old.into(), new, fresh))
-        };
-        let (mut moved, mut lost) = (Vec::new(), Vec::new());
+        let flags = after
+            .iter()
+            .filter(|it| !markers::may_be_union(it.0) || fresh.contains_key(it.0));
+        let flags = Vec::from_iter(flags.map(|it| i128::from(it.1)));
+        let (mut moved, mut lost, mut doubts) = (Vec::new(), Vec::new(), Vec::new());
+        // What the numbers that old programs pass mean now.
+        let mut mistaken: Vec<&(&str, i64)> = Vec::new();
         for enumerator in &old.values {
             let Enumerator { name, value, .. } = enumerator;
-            let inside = by_name.get(name.as_str());
-            let elsewhere = || new_values.get(&format!("{}{name}", old.scope)).cloned();
+            let (inside, qualified) = (by_name.get(name.as_str()), format!("{}{name}", old.scope));
+            let elsewhere = || new_values.get(&qualified).cloned();
             match inside.map(|it| it.value.to_string()).or_else(elsewhere) {
                 Some(now) if is_same_value(&value.to_string(), &now) => {}
-                Some(_) if all_label || names::is_current_version(name) => {
-                    self.ignore("version_labels")
-                }
-                Some(_)
-                    if marks_end(name, &before)
-                        && (inside.is_none() || marks_end(name, &after)) =>
-                {
-                    self.ignore("end_markers")
-                }
-                Some(now) if names::is_reserved(name) || is_wider_mask(name, *value, &now) => {}
                 Some(now) => {
+                    let is_last = || {
+                        marks_end(name, &before) && (inside.is_none() || marks_end(name, &after))
+                    };
+                    let was = value.to_string();
+                    let rules = [
+                        self.as_label(name, &was, &now),
+                        (Rule::EndMarker, Support::of(may_mark_end(name), is_last)),
+                        (
+                            Rule::AllFlags,
+                            markers::as_union(name, &was, &now, flags.iter().copied()),
+                        ),
+                        (
+                            Rule::Placeholder,
+                            Support::of(may_hold_place(name), || surely_holds_place(name)),
+                        ),
+                    ];
+                    let what = format!("it went from {was} to {now}");
+                    match self.rule_on(Subject::Enumerator, &qualified, &what, &rules) {
+                        Ruling::SetAside(rule) => {
+                            self.moved_values.insert(qualified, Fate::SetAside(rule));
+                            continue;
+                        }
+                        Ruling::Doubtful(why) => doubts.push(why),
+                        Ruling::Stands => {
+                            mistaken.extend(after.iter().filter(|it| it.1 == *value).take(1))
+                        }
+                    }
                     let place = new
                         .zip(inside)
                         .map_or(place(old, enumerator), |(new, it)| place(new, it));
                     moved.push((name, *value, now, place));
                 }
-                None if marks_end(name, &before) || names::is_reserved(name) => {}
                 None => match fresh
                     .values()
-                    .find(|it| it.value == *value && !marks_end(&it.name, &after))
+                    .find(|it| {
+                        it.value == *value
+                            && marks_end(&it.name, &after) == marks_end(name, &before)
+                            && !may_hold_place(name)
+                    })
                     .copied()
                 {
                     Some(renamed) => {
@@ -109,12 +128,22 @@ impl<'a> Diff<'a> {
             }
         }
         let resized = new.filter(|new| new.bits != old.bits && !name.contains("(enum of "));
+        // One that has left its place to a new name may have been renamed, unless it was only pushed on.
+        let is_pushed = moved
+            .iter()
+            .any(|it| it.2.parse() == Ok(i128::from(it.1) + 1));
+        let is_mistaken = mistaken.len() > usize::from(!is_pushed)
+            || mistaken
+                .iter()
+                .any(|it| before.iter().any(|old| old.0 == it.0));
         if let Some((_, _, _, place)) = moved.first() {
             let before = some_of(moved.iter().map(|it| format!("{} = {}", it.0, it.1)));
             let after = some_of(moved.iter().map(|it| format!("{} = {}", it.0, it.2)));
             let mut change =
                 Change::new(Verdict::Break, Subject::Enum, Action::Changed, name).at(place);
-            change = change.between(before, after);
+            change = change
+                .between(before, after)
+                .certain(is_mistaken || resized.is_some());
             let rest = moved.iter().skip(8);
             change
                 .details
@@ -125,8 +154,9 @@ impl<'a> Diff<'a> {
             let cause = self.report.changes.len();
             let names = moved
                 .iter()
-                .map(|it| (format!("{}{}", old.scope, it.0), cause));
-            self.broken_values.extend(names);
+                .map(|it| (format!("{}{}", old.scope, it.0), Fate::Broken(cause)));
+            self.moved_values.extend(names);
+            change.details.extend(doubts);
             change.details.extend(
                 lost.drain(..)
                     .map(|it| format!("{} = {} is gone", it.name, it.value)),
@@ -154,20 +184,35 @@ impl<'a> Diff<'a> {
             let is_known = after
                 .iter()
                 .any(|it| it.1 == enumerator.value && !marks_end(it.0, &after));
-            let verdict =
-                if is_known || symbols.is_empty() || names::is_provisional(&enumerator.name) {
-                    Verdict::Compatible
-                } else {
-                    Verdict::Break
-                };
-            let mut change = Change::new(
-                verdict,
-                Subject::Enumerator,
-                Action::Removed,
-                &enumerator.name,
-            );
+            let verdict = if is_known || symbols.is_empty() {
+                Verdict::Compatible
+            } else {
+                Verdict::Break
+            };
+            let name = &enumerator.name;
+            let mut change = Change::new(verdict, Subject::Enumerator, Action::Removed, name);
             change.old = Some(enumerator.value.to_string());
-            self.add(change.at(&place(old, enumerator)).reaching(symbols.clone()));
+            let change = change.at(&place(old, enumerator)).reaching(symbols.clone());
+            let is_numbered = name.ends_with(|c: char| c.is_ascii_digit());
+            let is_sure = || surely_holds_place(name) || is_numbered;
+            let rules = [
+                (
+                    Rule::EndMarker,
+                    Support::of(may_mark_end(name), || marks_end(name, &before)),
+                ),
+                (
+                    Rule::Placeholder,
+                    Support::of(may_hold_place(name) || may_be_provisional(name), is_sure),
+                ),
+            ];
+            self.add_unless_set_aside(
+                change.certain(false),
+                if verdict == Verdict::Break {
+                    &rules
+                } else {
+                    &[]
+                },
+            );
         }
         let old_names: BTreeSet<&str> = before.iter().map(|it| it.0).collect();
         for enumerator in fresh
@@ -196,7 +241,8 @@ fn successor<'a>(old: &Enum, candidates: &BTreeMap<&'a str, &Enum>) -> Option<&'
             .count()
     };
     let scored = candidates.iter().map(|(name, new)| {
-        let is_comparable = new.scope == old.scope || shared(new) == names.len();
+        let is_comparable =
+            new.scope == old.scope || shared(new) == names.len() && !new.scope.contains('<');
         (if is_comparable { shared(new) } else { 0 }, *name)
     });
     let best = scored.filter(|(score, _)| *score > 0).max().map(|it| it.1);
@@ -204,7 +250,9 @@ fn successor<'a>(old: &Enum, candidates: &BTreeMap<&'a str, &Enum>) -> Option<&'
         // All was renamed, as with a new prefix.
         let outline = |it: &Enum| Vec::from_iter(it.values.iter().map(|it| it.value));
         let mut alike = candidates.iter().filter(|(_, new)| {
-            new.origin.header == old.origin.header && outline(new) == outline(old)
+            new.origin.header == old.origin.header
+                && outline(new) == outline(old)
+                && !new.scope.contains('<')
         });
         alike
             .next()

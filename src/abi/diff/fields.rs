@@ -6,7 +6,9 @@ use super::Diff;
 use super::records::Findings;
 use super::shapes::Likeness;
 use crate::abi::api::{Api, Field, Record};
-use crate::abi::names;
+use crate::abi::report::Subject;
+use crate::abi::rules::placeholders::{may_hold_place, surely_holds_place};
+use crate::abi::rules::{Rule, Support};
 use crate::abi::shape::Shape;
 
 /// Bounds the work on huge arrays, and on a baseline whose records contain themselves.
@@ -16,7 +18,13 @@ const MAX_LEAVES: usize = 4096;
 type Leaf<'a> = (u64, Option<u64>, &'a Shape);
 
 impl<'a> Diff<'a> {
-    pub(super) fn fields(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
+    pub(super) fn fields(
+        &mut self,
+        owner: &str,
+        old: &'a Record,
+        new: &'a Record,
+        findings: &mut Findings,
+    ) {
         if old.fields == new.fields {
             return;
         }
@@ -32,57 +40,59 @@ impl<'a> Diff<'a> {
             .iter()
             .filter(|it| !before.contains_key(it.name.as_str()))
             .collect();
+        let newcomers = fresh.clone();
         for field in &old.fields {
-            let (name, known) = (&field.name, findings.breaks.len());
-            if names::is_reserved(name)
-                && !after.get(name.as_str()).is_some_and(|now| {
-                    now.bit != field.bit && now.shape == field.shape && fresh.is_empty()
-                })
-            {
+            let mut own = Findings::default();
+            let now = after.get(field.name.as_str()).copied();
+            match now {
+                Some(now) => self.field(field, now, &mut own),
+                None => {
+                    let shares_place = |it: &Field| {
+                        it.bit == field.bit
+                            && it.width.is_none()
+                            && after.contains_key(it.name.as_str())
+                    };
+                    self.lost_field(
+                        field,
+                        old.fields.iter().any(shares_place),
+                        &mut fresh,
+                        &mut own,
+                    );
+                }
+            }
+            findings.harmless.append(&mut own.harmless);
+            findings.doubts.append(&mut own.doubts);
+            if own.breaks.is_empty() {
                 continue;
             }
-            if let Some(now) = after.get(name.as_str()) {
-                self.field(field, now, findings);
-                self.excuse_if_private(field, known, findings);
-                continue;
-            }
-            let renamed = fresh.iter().position(|now| {
-                (now.bit, now.width) == (field.bit, field.width)
-                    && !names::is_reserved(&now.name)
-                    && self.stored_likeness(field, now) <= Likeness::Alike
-            });
-            if let Some(index) = renamed {
-                let now = fresh.remove(index);
-                self.synonyms.insert((name, &now.name));
-                self.field(field, now, findings);
-            } else if fresh
-                .iter()
-                .any(|it| names::is_reserved(&it.name) && self.covers(it, field))
-            {
-                findings
-                    .harmless
-                    .push(format!("field `{name}` is reserved now"));
-            } else if self.is_regrouped(field, &fresh) {
-                findings
-                    .harmless
-                    .push(format!("field `{name}` is part of another now"));
-            } else if old.fields.iter().any(|it| {
-                it.bit == field.bit && after.contains_key(it.name.as_str()) && it.width.is_none()
-            }) {
-                findings
-                    .harmless
-                    .push(format!("union member `{name}` is gone"));
-            } else {
-                findings
-                    .breaks
-                    .push(format!("field `{name}` at {} is gone", place(field)));
-            }
-            self.excuse_if_private(field, known, findings);
+            // It was put to use if a new field lies in it, and what is left of it has at most its name.
+            let is_used = || {
+                let is_shortened = |it: &Field| {
+                    (matches!(field.shape, Shape::Array(..)) || field.width.is_some())
+                        && (&it.shape, it.width) != (&field.shape, field.width)
+                };
+                now.is_none_or(is_shortened) && newcomers.iter().any(|it| self.lies_in(it, field))
+            };
+            let is_unreachable =
+                field.is_private && !self.inline_words.contains(field.name.as_str());
+            let name = &field.name;
+            let rules = [
+                (Rule::PrivateMember, Support::when(is_unreachable)),
+                (
+                    Rule::Placeholder,
+                    Support::of(may_hold_place(name), || {
+                        surely_holds_place(name) || is_used()
+                    }),
+                ),
+            ];
+            self.weigh(
+                (Subject::Field, &format!("{owner}.{name}")),
+                own.breaks,
+                &rules,
+                findings,
+            );
         }
-        for field in fresh
-            .into_iter()
-            .filter(|field| !names::is_reserved(&field.name))
-        {
+        for field in fresh.into_iter().filter(|it| !surely_holds_place(&it.name)) {
             let detail = format!("field `{}` is new at {}", field.name, place(field));
             let is_base = !old.virtuals.is_empty() && !old.is_final && !old.is_sealed;
             if is_base
@@ -107,10 +117,52 @@ impl<'a> Diff<'a> {
         last.bit.checked_add(size)?.checked_next_multiple_of(8)
     }
 
-    /// No program touches a private field that no inline code names. `known` breaks were there before.
-    fn excuse_if_private(&self, field: &Field, known: usize, findings: &mut Findings) {
-        if field.is_private && !self.inline_words.contains(field.name.as_str()) {
-            findings.harmless.extend(findings.breaks.drain(known..));
+    /// A field whose name is gone may have been renamed, and is then taken from `fresh`.
+    fn lost_field(
+        &mut self,
+        field: &'a Field,
+        is_in_union: bool,
+        fresh: &mut Vec<&'a Field>,
+        findings: &mut Findings,
+    ) {
+        let name = &field.name;
+        let renamed = fresh.iter().position(|now| {
+            (now.bit, now.width) == (field.bit, field.width)
+                && surely_holds_place(&now.name) == surely_holds_place(name)
+                && self.stored_likeness(field, now) <= Likeness::Alike
+        });
+        if let Some(index) = renamed {
+            let now = fresh.remove(index);
+            self.synonyms.insert((name, &now.name));
+            self.field(field, now, findings);
+        } else if !surely_holds_place(name) && self.is_regrouped(field, fresh) {
+            let is_retired = fresh
+                .iter()
+                .any(|it| surely_holds_place(&it.name) && it.bit == field.bit);
+            let fate = if is_retired {
+                "reserved"
+            } else {
+                "part of another"
+            };
+            findings
+                .harmless
+                .push(format!("field `{name}` is {fate} now"));
+        } else if is_in_union {
+            findings
+                .harmless
+                .push(format!("union member `{name}` is gone"));
+        } else if !surely_holds_place(name)
+            && fresh
+                .iter()
+                .any(|it| may_hold_place(&it.name) && self.covers(it, field))
+        {
+            findings
+                .doubts
+                .push(format!("field `{name}` is reserved now"));
+        } else {
+            findings
+                .breaks
+                .push(format!("field `{name}` at {} is gone", place(field)));
         }
     }
 
@@ -165,6 +217,7 @@ impl<'a> Diff<'a> {
         match likeness {
             Likeness::Same => {}
             Likeness::Alike => findings.harmless.push(detail),
+            Likeness::Doubtful => findings.doubts.push(detail),
             _ => findings.breaks.push(detail),
         }
     }
@@ -175,6 +228,14 @@ impl<'a> Diff<'a> {
             .width
             .or(bits(&self.new.api, &new.shape, self.new.pointer_bits()));
         (new.bit..new.bit.saturating_add(bits.unwrap_or(1))).contains(&old.bit)
+    }
+
+    /// Whether a new field starts inside an old one.
+    fn lies_in(&self, new: &Field, old: &Field) -> bool {
+        let bits = old
+            .width
+            .or(bits(&self.old.api, &old.shape, self.old.pointer_bits()));
+        (old.bit..old.bit.saturating_add(bits.unwrap_or(1))).contains(&new.bit)
     }
 
     /// Whether each scalar of a field is still in its place, inside fields that are new.

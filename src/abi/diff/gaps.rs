@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Diff;
+use super::rulings::Ruling;
 use crate::abi::release::{Coverage, Release, Standing};
-use crate::abi::report::{Gap, some_of};
+use crate::abi::report::{Gap, IN_OLD_RELEASE, Subject, some_of};
+use crate::abi::rules::{Rule, Support};
 use crate::abi::symbol::demangle;
 
 impl Diff<'_> {
@@ -14,7 +16,17 @@ impl Diff<'_> {
     }
 
     pub(super) fn gaps(&mut self) {
-        let is_bare = |it: &Release| it.headers.values().all(|it| *it == Coverage::Private);
+        let is_bare = |it: &Release| {
+            let is_unseen = |it: &Coverage| {
+                matches!(
+                    it,
+                    Coverage::Private | Coverage::Omitted(_) | Coverage::Excused(..)
+                )
+            };
+            it.headers.values().all(is_unseen)
+                && (it.exports().any(|it| it.counts())
+                    || it.headers.values().any(|it| *it == Coverage::Private))
+        };
         let bare = match (is_bare(self.old), is_bare(self.new)) {
             (true, true) => Some("there are no headers"),
             (true, false) => Some("the old release has no headers"),
@@ -33,30 +45,46 @@ impl Diff<'_> {
             .keys()
             .chain(self.new.headers.keys())
             .collect();
-        let mut wrappers = Vec::new();
         for name in names {
-            match (self.old.headers.get(name), self.new.headers.get(name)) {
-                (Some(Coverage::Unparsed(_)), Some(Coverage::Unparsed(why))) => self.gap(name, why),
-                (Some(Coverage::Unparsed(why)), _) => {
-                    self.gap(name, format!("in the old release, {why}"))
+            let (old, new) = (self.old.headers.get(name), self.new.headers.get(name));
+            let unread = match (old, new) {
+                (Some(Coverage::Unparsed(_)), Some(Coverage::Unparsed(why))) => Some(why.clone()),
+                (_, Some(Coverage::Unparsed(why))) => Some(format!("in the new release, {why}")),
+                // No rule covers a header that old programs could include.
+                (Some(Coverage::Parsed), Some(Coverage::Excused(_, why))) => {
+                    Some(format!("in the new release, {why}"))
                 }
-                (_, Some(Coverage::Unparsed(why))) => {
-                    self.gap(name, format!("in the new release, {why}"))
+                (_, Some(Coverage::Private)) => None,
+                (Some(Coverage::Unparsed(why)), _) => Some(format!("{IN_OLD_RELEASE}, {why}")),
+                _ => None,
+            };
+            let left_out = [new, old].into_iter().flatten().find_map(|it| match it {
+                Coverage::Wrapper(_) if old != new && bare.is_none() => {
+                    Some((Rule::CxxWrapper, "it changed"))
                 }
-                (old, new) if old == new || bare.is_some() => {}
-                (Some(Coverage::Wrapper(_)), _) | (_, Some(Coverage::Wrapper(_))) => {
-                    wrappers.push(name)
+                Coverage::Omitted(rule) => Some((*rule, "it was not read")),
+                Coverage::Excused(rule, why) => Some((*rule, why.as_str())),
+                _ => None,
+            });
+            if let Some(why) = unread {
+                self.report.add_unread(name, why, self.overrides);
+            } else if let Some((rule, what)) = left_out {
+                // A baseline may hold a header as left out that an override has since brought in.
+                if let Ruling::Doubtful(why) =
+                    self.rule_on(Subject::Header, name, what, &[(rule, Support::Shown)])
+                {
+                    self.report.add_unread(name, why, &[]);
                 }
-                (Some(Coverage::Parsed), Some(Coverage::Private)) => {
-                    self.gap(name, "it has become private")
-                }
-                _ => {}
+            } else if (old, new) == (Some(&Coverage::Parsed), Some(&Coverage::Private))
+                && bare.is_none()
+            {
+                self.gap(name, "it has become private");
             }
         }
-        if !wrappers.is_empty() {
+        if self.old.is_format_1 && self.old.pointer_bits() == 32 {
             self.gap(
-                some_of(wrappers),
-                "changed, but C++ wrappers of a C library are no part of its ABI",
+                "the widths of time_t and off_t",
+                "the baseline does not hold them; `debflavor abi accept` records them",
             );
         }
         let exports = self.old.exports().chain(self.new.exports());

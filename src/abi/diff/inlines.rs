@@ -6,7 +6,8 @@ use super::Diff;
 use super::constants::{is_same_value, values};
 use crate::abi::api::Inline;
 use crate::abi::report::{Action, Change, Subject, Verdict};
-use crate::abi::{names, words};
+use crate::abi::rules::{Rule, Support};
+use crate::abi::words;
 
 /// The part of a key before the parameters' types.
 fn name(key: &str) -> &str {
@@ -79,19 +80,32 @@ impl<'a> Diff<'a> {
                 before.body.split(' ').collect(),
                 after.body.split(' ').collect(),
             );
-            if x.len() == y.len() && x.iter().copied().zip(y.iter().copied()).all(same_token) {
+            if !before.expansion.is_empty() && before.expansion == after.expansion {
                 continue;
             }
-            if names::is_version(name(key)) && !before.body.contains('$') {
-                self.ignore("version_labels");
-                continue;
-            }
+            let pairs = x.iter().copied().zip(y.iter().copied());
+            let differing = Vec::from_iter(pairs.filter(|it| !same_token(*it)));
             let called =
                 words(&before.body).filter(|word| self.old.api.declarations.contains_key(*word));
             let change = Change::new(Verdict::Break, Subject::Inline, Action::Changed, name(key));
+            let change = change
+                .at(&after.origin)
+                .certain(false)
+                .reaching(called.map(str::to_owned));
+            if x.len() == y.len() && differing.is_empty() {
+                self.expansion(change, before, after);
+                continue;
+            }
+            let is_plain = x.len() == y.len() && !before.body.contains('$');
+            let supports = differing
+                .iter()
+                .map(|(a, b)| self.labels.support(name(key), a, b));
+            let rules = [(
+                Rule::ReleaseLabel,
+                supports.min().filter(|_| is_plain).unwrap_or(Support::None),
+            )];
             let (x, y) = excerpts(&x, &y);
-            let change = change.at(&after.origin).between(x, y);
-            self.add(change.reaching(called.map(str::to_owned)));
+            self.add_unless_set_aside(change.between(x, y), &rules);
         }
         for (key, after) in fresh {
             let change = Change::new(
@@ -101,6 +115,36 @@ impl<'a> Diff<'a> {
                 name(key),
             );
             self.add_if_visible(self.old, &after.origin, change);
+        }
+    }
+
+    /// For a function that is written as it was, and expands to other code.
+    fn expansion(&mut self, change: Change, old: &Inline, new: &Inline) {
+        if old.expansion.is_empty() {
+            return;
+        }
+        let edited = old
+            .uses
+            .split_whitespace()
+            .filter(|it| !new.uses.split(' ').any(|other| other == *it));
+        let edited = Vec::from_iter(edited.filter_map(|it| it.split(':').next()));
+        let is_cause = |it: &&mut Change| {
+            it.is_break() && it.subject == Subject::Macro && edited.contains(&it.name.as_str())
+        };
+        if let Some(cause) = self.report.changes.iter_mut().find(is_cause) {
+            cause
+                .details
+                .push(format!("`{}` changed with it", change.name));
+        } else if !edited.is_empty() {
+            self.add(change.detail(format!(
+                "it expands to other code, since `{}` changed",
+                edited.join("`, `")
+            )));
+        } else if !old.body.contains('{')
+            && !words(&old.body).any(|it| self.moved_values.contains_key(it))
+        {
+            let change = change.detail("it expands to other code");
+            self.add_unless_set_aside(change, &[(Rule::DependencyMacro, Support::Shown)]);
         }
     }
 }

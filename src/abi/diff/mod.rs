@@ -2,32 +2,40 @@
 
 mod constants;
 mod declarations;
+mod defaults;
 mod enums;
 mod fields;
 mod gaps;
 mod inlines;
 mod macros;
-mod markers;
 mod reach;
 mod records;
+mod rulings;
 mod shapes;
 mod symbols;
+mod templates;
 mod typedefs;
 mod vtables;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::constants::Fate;
 use self::reach::Reach;
+use self::rulings::Ruling;
 use super::api::Origin;
 use super::names;
 use super::release::{self, Coverage, Release};
 use super::report::{Change, Report, Sonames, Subject, Verdict};
+use super::rules::labels::Labels;
+use super::rules::{Override, Rule, Support};
 use super::symbol::demangle;
 
 /// The state of one comparison. Each file of this module adds the methods for one kind of thing.
 struct Diff<'a> {
     old: &'a Release,
     new: &'a Release,
+    overrides: &'a [Override],
+    labels: Labels,
     /// The keys of the libraries that both have.
     pairs: Vec<(&'a str, &'a str)>,
     reach: Reach<'a>,
@@ -39,17 +47,19 @@ struct Diff<'a> {
     preserved: BTreeSet<&'a str>,
     /// The names in the old release's inline code and macros.
     inline_words: BTreeSet<&'a str>,
-    /// For each constant and enumerator that broke, the index of its change in the report.
-    broken_values: BTreeMap<String, usize>,
-    /// The same for typedefs, without their scopes.
+    /// What became of each constant and enumerator that has another value.
+    moved_values: BTreeMap<String, Fate>,
+    /// For each typedef that broke, without its scopes, the index of its change in the report.
     broken_typedefs: BTreeMap<&'a str, usize>,
     report: Report,
 }
 
-pub fn compare(old: &Release, new: &Release) -> Report {
+pub fn compare(old: &Release, new: &Release, overrides: &[Override]) -> Report {
     let mut diff = Diff {
         old,
         new,
+        overrides,
+        labels: Labels::new(old, new),
         pairs: pair_libraries(old, new),
         reach: Reach::new(old),
         renamed_types: BTreeMap::new(),
@@ -58,7 +68,7 @@ pub fn compare(old: &Release, new: &Release) -> Report {
         inline_words: (old.api.inlines.values().chain(old.api.macros.values()))
             .flat_map(|it| super::words(&it.body))
             .collect(),
-        broken_values: BTreeMap::new(),
+        moved_values: BTreeMap::new(),
         broken_typedefs: BTreeMap::new(),
         report: Report::default(),
     };
@@ -69,9 +79,11 @@ pub fn compare(old: &Release, new: &Release) -> Report {
     diff.typedefs();
     diff.declarations();
     diff.records();
+    diff.templates();
+    diff.defaults();
     diff.libraries();
-    diff.inlines();
     diff.macros();
+    diff.inlines();
     diff.gaps();
     diff.finish()
 }
@@ -120,8 +132,38 @@ impl Diff<'_> {
         }
     }
 
-    fn ignore(&mut self, kind: &'static str) {
-        *self.report.ignored.entry(kind).or_default() += 1;
+    fn as_label(&self, name: &str, old: &str, new: &str) -> (Rule, Support) {
+        (Rule::ReleaseLabel, self.labels.support(name, old, new))
+    }
+
+    /// Whether a break is still one after the rules that any break may fall under.
+    fn remains(&mut self, change: &mut Change) -> bool {
+        let is_of_type = matches!(change.subject, Subject::Type | Subject::Enum);
+        if is_of_type && change.symbols.is_empty() {
+            change.certain = Some(false);
+            change
+                .details
+                .push("no exported function or variable leads to it".to_owned());
+        }
+        let coverage = change
+            .header
+            .as_ref()
+            .and_then(|it| self.old.headers.get(it).or(self.new.headers.get(it)));
+        let is_unrelated = matches!(
+            coverage,
+            Some(Coverage::Unrelated | Coverage::Omitted(Rule::OtherLibrary))
+        ) && change.symbols.is_empty();
+        let rules = [
+            (Rule::OtherLibrary, Support::when(is_unrelated)),
+            (Rule::NoHarm, Support::None),
+        ];
+        let rules = if change.is_certain() { &[] } else { &rules[..] };
+        match self.rule_on(change.subject, &change.name, &change.summary(), rules) {
+            Ruling::SetAside(_) => return false,
+            Ruling::Doubtful(why) => change.details.push(why),
+            Ruling::Stands => {}
+        }
+        true
     }
 
     /// The sonames of the old libraries that a change affects.
@@ -151,17 +193,7 @@ impl Diff<'_> {
 
     fn finish(mut self) -> Report {
         let mut changes = std::mem::take(&mut self.report.changes);
-        changes.retain(|change| {
-            let coverage = change
-                .header
-                .as_ref()
-                .and_then(|it| self.old.headers.get(it));
-            let is_unrelated = coverage == Some(&Coverage::Unrelated) && change.symbols.is_empty();
-            if is_unrelated && change.is_break() {
-                self.ignore("changes_of_other_libraries");
-            }
-            !(is_unrelated && change.is_break())
-        });
+        changes.retain_mut(|change| !change.is_break() || self.remains(change));
         let features: BTreeMap<&str, &String> = (self.new.exports().chain(self.old.exports()))
             .filter_map(|export| Some((export.name.as_str(), export.feature.as_ref()?)))
             .collect();
@@ -176,19 +208,16 @@ impl Diff<'_> {
                 && !change.symbols.is_empty()
                 && change.symbols.iter().all(is_preserved)
             {
-                change.verdict = Verdict::Compatible;
+                (change.verdict, change.certain) = (Verdict::Compatible, None);
                 change
                     .details
                     .push("everything that it reaches keeps its old symbol version".to_owned());
             }
             if change.is_break() && change.sonames.is_empty() {
-                let moved = |key: &str| {
-                    let mut pairs = self.pairs.iter();
-                    pairs.any(|(old, new)| {
-                        *old == key && release::soname(old) != release::soname(new)
-                    })
-                };
-                let kept = self.affected(change).into_iter().filter(|key| !moved(key));
+                let kept = self
+                    .affected(change)
+                    .into_iter()
+                    .filter(|key| !self.has_moved(key));
                 change.sonames = kept.map(|key| release::soname(key).to_owned()).collect();
             }
             // What only one feature's symbols reach belongs to that feature.
@@ -205,19 +234,21 @@ impl Diff<'_> {
             });
             change.reaches = change.symbols.iter().map(|name| demangle(name)).collect();
         }
-        changes.sort_by(|a, b| {
-            let key = |it: &Change| (!it.is_break(), it.action, it.subject);
-            (key(a), &a.name).cmp(&(key(b), &b.name))
-        });
+        changes.sort_by(|a, b| (a.rank(), &a.name).cmp(&(b.rank(), &b.name)));
         let name = |key: &str| Some(release::soname(key).to_owned());
         for (old, new) in &self.pairs {
             let (old, new) = (name(old), name(new));
             self.report.libraries.push(Sonames { old, new });
         }
         let mut report = self.report;
-        let floor = (!report.not_checked.is_empty()).then_some(Verdict::Compatible);
+        report.count_set_aside();
+        let differs = report
+            .set_aside
+            .iter()
+            .any(|it| !it.rule.is_outside_the_abi() || it.reason.is_some());
+        let floor = (differs || !report.not_checked.is_empty()).then_some(Verdict::Compatible);
         let verdicts = changes.iter().map(|change| change.verdict);
-        report.verdict = verdicts.chain(floor).max().unwrap_or_default();
+        report.verdict = verdicts.chain(floor).fold(report.verdict, Verdict::max);
         Report { changes, ..report }
     }
 }

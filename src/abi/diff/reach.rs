@@ -16,12 +16,16 @@ pub struct Reach<'a> {
     taken: BTreeSet<&'a str>,
     /// The types that are a base or a field of a record.
     parts: BTreeSet<&'a str>,
+    /// The types of exported variables, which programs may have copies of.
+    variables: BTreeSet<&'a str>,
+    /// The types that the library gives programs pointers to.
+    handed_out: BTreeSet<&'a str>,
 }
 
 impl<'a> Reach<'a> {
     pub fn new(release: &'a Release) -> Self {
         let mut reach = Self::default();
-        let mut passed = Vec::new();
+        let (mut passed, mut given) = (Vec::new(), Vec::new());
         let mut link =
             |users: &mut BTreeMap<&'a str, BTreeSet<&'a str>>, user: &'a str, shape: &'a Shape| {
                 shape.walk(&mut |inner| {
@@ -35,6 +39,21 @@ impl<'a> Reach<'a> {
         for export in release.exports() {
             if let Some(declaration) = release.api.declarations.get(&export.name) {
                 link(&mut reach.symbols, &export.name, &declaration.shape);
+                reach
+                    .variables
+                    .extend(declaration.shape.element().type_name());
+                match &declaration.shape {
+                    Shape::Function(signature) => {
+                        let parameters = signature.parameters.iter().map(|it| &it.1);
+                        // A parameter hands out through a second pointer, or to a callback.
+                        let written = parameters.filter_map(|it| match it {
+                            Shape::Pointer(inner) if inner.type_name().is_none() => Some(&**inner),
+                            _ => None,
+                        });
+                        given.extend(written.chain([&signature.result]));
+                    }
+                    variable => given.push(variable),
+                }
                 let inputs = match &declaration.shape {
                     Shape::Function(it) => Vec::from_iter(it.parameters.iter().map(|it| &it.1)),
                     variable => vec![variable],
@@ -68,7 +87,29 @@ impl<'a> Reach<'a> {
                 passed.extend(parts.filter_map(|shape| shape.element().type_name()));
             }
         }
+        let mut opened = BTreeSet::new();
+        while let Some(shape) = given.pop() {
+            shape.walk(&mut |inner| {
+                if let Shape::Pointer(target) = inner {
+                    reach.handed_out.extend(target.type_name());
+                }
+                let name = inner.type_name().filter(|it| opened.insert(*it));
+                given.extend(
+                    name.and_then(|it| release.api.records.get(it))
+                        .into_iter()
+                        .flat_map(|it| it.parts()),
+                );
+            });
+        }
         reach
+    }
+
+    pub fn is_handed_out(&self, name: &str) -> bool {
+        self.handed_out.contains(name)
+    }
+
+    pub fn is_variable(&self, name: &str) -> bool {
+        self.variables.contains(name)
     }
 
     /// The exports that lead to a record or an enum.

@@ -3,16 +3,21 @@
 use std::collections::BTreeSet;
 
 use super::Diff;
+use super::rulings::{Candidates, Ruling};
 use super::shapes::Likeness;
 use crate::abi::api::{Api, Base, Field, Record, Virtual};
 use crate::abi::report::{Action, Change, Gap, Subject, Verdict};
+use crate::abi::rules::placeholders::tells_extent;
+use crate::abi::rules::{Rule, Support};
 use crate::abi::shape::Shape;
-use crate::abi::{names, unqualified};
+use crate::abi::unqualified;
 
 /// What differs in one record.
 #[derive(Default)]
 pub(super) struct Findings {
     pub breaks: Vec<String>,
+    /// Breaks that are not certain.
+    pub doubts: Vec<String>,
     pub harmless: Vec<String>,
 }
 
@@ -121,32 +126,18 @@ impl<'a> Diff<'a> {
                 .harmless
                 .push("its bases changed, and all that it holds is in its place".to_owned());
         } else if !self.only_follows_its_parts(name, old, new) {
-            let is_allocated = !old.is_sealed
-                || self.reach.is_part(name)
-                || self.reach.is_passed_by_value(name)
-                || self.inline_words.contains(unqualified(name));
-            let is_extensible = self.is_extended(name, old, new);
-            if is_extensible {
-                findings.harmless.push(
-                    "its first field tells the library which fields a program has".to_owned(),
-                );
+            self.extent(name, old, new, &mut findings);
+            // Of another package's type only the size is known.
+            if old.origin.header.is_empty() == new.origin.header.is_empty() || old.size != new.size
+            {
+                self.bases(old, new, &mut findings);
+                self.fields(name, old, new, &mut findings);
             }
-            let extent = if is_allocated && !is_extensible {
-                &mut findings.breaks
-            } else {
-                &mut findings.harmless
-            };
-            if old_size != new_size {
-                extent.push(format!("its size went from {old_size} to {new_size} bytes"));
-            }
-            if old.align != new.align {
-                extent.push(format!(
-                    "its alignment went from {} to {}",
-                    old.align, new.align
-                ));
-            }
-            self.bases(old, new, &mut findings);
-            self.fields(old, new, &mut findings);
+        }
+        if old.is_reversed != new.is_reversed && !self.old.is_format_1 {
+            findings
+                .breaks
+                .push("the byte order of its scalars changed".to_owned());
         }
         if !is_rebased {
             self.vtable(name, old, new, &mut findings);
@@ -154,16 +145,84 @@ impl<'a> Diff<'a> {
         if findings.breaks.is_empty() && self.reach.is_passed_by_value(name) {
             self.passing(old, new, &mut findings);
         }
-        let verdict = match (&findings.breaks[..], &findings.harmless[..]) {
-            ([], []) => return,
-            ([], _) => Verdict::Compatible,
+        let verdict = match (
+            findings.breaks.len() + findings.doubts.len(),
+            &findings.harmless[..],
+        ) {
+            (0, []) => return,
+            (0, _) => Verdict::Compatible,
             _ => Verdict::Break,
         };
         let outline = |it: &Record, size| format!("{size} bytes, aligned to {}", it.align);
         let mut change = Change::new(verdict, Subject::Type, Action::Changed, name).at(&new.origin);
-        change = change.between(outline(old, old_size), outline(new, new_size));
-        change.details = [findings.breaks, findings.harmless].concat();
+        change = change
+            .between(outline(old, old_size), outline(new, new_size))
+            .certain(!findings.breaks.is_empty());
+        change.details = [findings.breaks, findings.doubts, findings.harmless].concat();
         self.add(change.reaching(self.reach.of(name)));
+    }
+
+    /// Files some breaks of one subject as the rules have it.
+    pub(super) fn weigh(
+        &mut self,
+        subject: (Subject, &str),
+        breaks: Vec<String>,
+        rules: Candidates,
+        findings: &mut Findings,
+    ) {
+        match self.rule_on(subject.0, subject.1, &breaks.join("; "), rules) {
+            Ruling::SetAside(_) => findings.harmless.extend(breaks),
+            Ruling::Doubtful(why) => findings.doubts.extend(breaks.into_iter().chain([why])),
+            Ruling::Stands => findings.breaks.extend(breaks),
+        }
+    }
+
+    /// Its size and alignment, which matter to those who allocate it.
+    fn extent(&mut self, name: &str, old: &Record, new: &Record, findings: &mut Findings) {
+        let mut breaks = Vec::new();
+        if let Some((before, after)) = old.size.zip(new.size).filter(|it| it.0 != it.1) {
+            breaks.push(format!("its size went from {before} to {after} bytes"));
+        }
+        if old.align != new.align {
+            breaks.push(format!(
+                "its alignment went from {} to {}",
+                old.align, new.align
+            ));
+        }
+        if breaks.is_empty() {
+            return;
+        }
+        let is_held = self.reach.is_part(name)
+            || self.reach.is_passed_by_value(name)
+            || self.reach.is_variable(name);
+        let is_sealed = old.is_sealed && !is_held && !self.inline_words.contains(unqualified(name));
+        let rules = [
+            (Rule::SelfSized, self.as_self_sized(name, old, new)),
+            (Rule::LibraryAllocated, Support::when(is_sealed)),
+        ];
+        let known = findings.breaks.len();
+        self.weigh((Subject::Type, name), breaks, &rules, findings);
+        let is_perhaps_the_librarys = !old.origin.header.is_empty()
+            && !is_held
+            && self.reach.is_handed_out(name)
+            && !self.has_constructor(name);
+        if is_perhaps_the_librarys && findings.breaks.len() > known {
+            findings.doubts.extend(findings.breaks.drain(known..));
+            findings.doubts.push(
+                "the library hands it out, and perhaps only the library allocates it".to_owned(),
+            );
+        }
+    }
+
+    /// Whether the old release offers programs a constructor of it.
+    fn has_constructor(&self, class: &str) -> bool {
+        let (api, prefix) = (&self.old.api, format!("{class}::{}(", unqualified(class)));
+        let mut texts = api
+            .declarations
+            .values()
+            .map(|it| &it.text)
+            .chain(api.inlines.keys());
+        texts.any(|it| it.starts_with(&prefix))
     }
 
     /// Whether its definition is as it was, and it moved only with a part that has its own report.
@@ -193,7 +252,7 @@ impl<'a> Diff<'a> {
         }
         for (old, new, likeness) in parts {
             if likeness != Likeness::Same
-                && !self.blame_constant(likeness, name, &self.reach.of(name))
+                && !self.blame_constant(likeness, name, &self.reach.of(name), true)
             {
                 return false;
             }
@@ -203,17 +262,17 @@ impl<'a> Diff<'a> {
         follows
     }
 
-    /// Whether a struct that states its own size or version has only grown at its end.
-    fn is_extended(&self, name: &str, old: &Record, new: &Record) -> bool {
+    /// For a struct that states its own size or version, and has only grown at its end.
+    fn as_self_sized(&self, name: &str, old: &Record, new: &Record) -> Support {
         let first = old
             .fields
             .first()
             .filter(|it| matches!(it.shape, Shape::Integer { .. }));
-        first.is_some_and(|it| names::tells_extent(&it.name))
-            && new.size > old.size
-            && new.fields.len() > old.fields.len()
-            && !self.reach.is_part(name)
-            && !self.reach.is_passed_by_value(name)
+        let has_grown = new.size > old.size && new.fields.len() > old.fields.len();
+        let is_held = self.reach.is_part(name) || self.reach.is_passed_by_value(name);
+        first
+            .filter(|_| has_grown && !is_held)
+            .map_or(Support::None, |it| tells_extent(&it.name))
     }
 
     /// Whether members have only moved along a line of single inheritance.

@@ -17,6 +17,8 @@ pub enum Likeness {
     Alike,
     /// Only an array's length differs.
     Bound(u64, u64),
+    /// It is passed as before, and may mean something else.
+    Doubtful,
     Different,
 }
 
@@ -139,7 +141,18 @@ impl<'a> Diff<'a> {
         use Shape::*;
         match (old, new) {
             // Narrow integers are widened in registers, each by its own sign.
-            (Integer { bits: ..32, .. }, Integer { .. }) if old != new => Different,
+            (
+                Integer {
+                    bits: bits @ ..32, ..
+                },
+                Integer { bits: other, .. },
+            ) if old != new => {
+                if bits == other {
+                    Doubtful
+                } else {
+                    Different
+                }
+            }
             (Array(None, old), Pointer(new))
             | (Pointer(old), Array(None, new))
             | (Array(Some(_), old), Pointer(new))
@@ -170,8 +183,30 @@ impl<'a> Diff<'a> {
             || self.layouts(old, new, assumed)
         {
             Alike
+        } else if is_foreign(&self.old.api, old) || is_foreign(&self.new.api, new) {
+            self.by_size(old, new)
         } else {
             Different
+        }
+    }
+
+    /// Of another package's type only the size is known.
+    fn by_size(&self, old: &str, new: &str) -> Likeness {
+        let outline = |api: &Api, name: &str| {
+            api.records
+                .get(name)
+                .and_then(|it| Some((it.size?, it.align, it.non_trivial)))
+        };
+        let is_akin = |size| {
+            size * 8 == u64::from(self.old.pointer_bits())
+                || !old.contains('<') && unqualified(old) == unqualified(new)
+        };
+        match (outline(&self.old.api, old), outline(&self.new.api, new)) {
+            // One smart pointer for another, or a class from its library's next namespace.
+            (Some(before @ (size, _, true)), Some(after)) if before == after && is_akin(size) => {
+                Doubtful
+            }
+            _ => Different,
         }
     }
 
@@ -196,7 +231,7 @@ impl<'a> Diff<'a> {
             });
         match is_same && size(&self.old.api, old) == size(&self.new.api, new) {
             true => Same,
-            false => Different,
+            false => self.by_size(old, new),
         }
     }
 
@@ -238,6 +273,7 @@ impl<'a> Diff<'a> {
         likeness: Likeness,
         user: &str,
         symbols: &BTreeSet<String>,
+        is_layout: bool,
     ) -> bool {
         let Bound(old, new) = likeness else {
             return false;
@@ -256,6 +292,7 @@ impl<'a> Diff<'a> {
             cause.details.push(detail);
         }
         cause.symbols.extend(symbols.iter().cloned());
+        cause.certain = Some(cause.is_certain() || is_layout && !symbols.is_empty());
         true
     }
 }

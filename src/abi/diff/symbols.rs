@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Diff;
-use crate::abi::names;
+use super::rulings::Ruling;
 use crate::abi::release::{self, Export, Library, Release, Standing};
 use crate::abi::report::{Action, Change, Sonames, Subject, Verdict};
+use crate::abi::rules::{Rule, Support, labels};
 use crate::abi::shape::Shape;
 use crate::abi::symbol::{SymbolKind, demangle, is_class_data, qualified_name};
 
@@ -22,18 +23,78 @@ impl<'a> Diff<'a> {
         }
     }
 
+    /// The package of an old library, if the new release has one of that name.
+    fn lasting_package(&self, key: &str) -> Option<&'a String> {
+        let mut holders = self
+            .old
+            .packages
+            .iter()
+            .filter(|it| it.1.contains(release::soname(key)));
+        holders
+            .find(|it| self.new.packages.contains_key(it.0))
+            .map(|it| it.0)
+    }
+
+    fn is_still_shipped(&self, key: &str) -> bool {
+        self.new
+            .packages
+            .values()
+            .any(|it| it.contains(release::soname(key)))
+    }
+
+    /// Whether an upgrade takes away a soname that programs may need.
+    fn vanishes(&self, key: &str) -> bool {
+        let is_public = self.old.libraries[key].symbols.iter().any(Export::counts);
+        is_public && self.lasting_package(key).is_some() && !self.is_still_shipped(key)
+    }
+
+    /// Whether an old library stays on users' machines, beside a successor under another soname.
+    pub(super) fn has_moved(&self, key: &str) -> bool {
+        let is_renamed =
+            |it: &(&str, &str)| it.0 == key && release::soname(it.0) != release::soname(it.1);
+        self.pairs.iter().any(is_renamed) && !self.vanishes(key) && !self.is_still_shipped(key)
+    }
+
     pub(super) fn libraries(&mut self) {
+        if self.old.wide != self.new.wide && !self.old.is_format_1 {
+            let flags = |it: &Release| match it.wide.len() {
+                0 => "32-bit times and file offsets".to_owned(),
+                _ => Vec::from_iter(it.wide.iter().map(|it| format!("-D{it}=64"))).join(" "),
+            };
+            let change = Change::new(
+                Verdict::Compatible,
+                Subject::Macro,
+                Action::Changed,
+                "_TIME_BITS, _FILE_OFFSET_BITS",
+            );
+            let detail = "each release's headers were read with the widths that its libraries were built with";
+            self.add(
+                change
+                    .between(flags(self.old), flags(self.new))
+                    .detail(detail),
+            );
+        }
         for (old, new) in self.pairs.clone() {
             let (before, after) = (release::soname(old), release::soname(new));
             if before != after {
-                let change = Change::new(
-                    Verdict::Compatible,
+                let verdict = if self.vanishes(old) {
+                    Verdict::Break
+                } else {
+                    Verdict::Compatible
+                };
+                let mut change = Change::new(
+                    verdict,
                     Subject::Library,
                     Action::Changed,
                     release::stem(after),
                 );
+                if let Some(package) = self.lasting_package(old).filter(|_| change.is_break()) {
+                    change.sonames.insert(before.to_owned());
+                    change = change.detail(format!("{package} keeps its name, and no longer has {before}, so no old program starts"));
+                }
                 self.add(change.between(before, after));
             }
+            let is_kept = !self.has_moved(old);
             let first = self.report.changes.len();
             self.library(&self.old.libraries[old], &self.new.libraries[new]);
             // Another library's export of the same name has no bearing on these.
@@ -41,9 +102,7 @@ impl<'a> Diff<'a> {
                 .iter_mut()
                 .filter(|it| it.is_break())
             {
-                change
-                    .sonames
-                    .extend((before == after).then(|| before.to_owned()));
+                change.sonames.extend(is_kept.then(|| before.to_owned()));
             }
         }
         for (key, library) in &self.old.libraries {
@@ -104,7 +163,21 @@ impl<'a> Diff<'a> {
                 .resolve(export)
                 .or_else(|| moved().filter(|_| keeps_node))
             {
-                None if !export.counts() => self.ignore("leaked_symbols_removed"),
+                None if !export.counts() => {
+                    let change = describe(
+                        self.old,
+                        Verdict::Break,
+                        Action::Removed,
+                        &demangle(&export.name),
+                        &[export],
+                    );
+                    let what = format!("its symbol {} is gone", export.with_version());
+                    if let Ruling::Doubtful(why) =
+                        self.rule_on(change.subject, &change.name, &what, &rules_for(export))
+                    {
+                        self.add(change.certain(false).detail(why));
+                    }
+                }
                 None => match &export.version {
                     Some(node) if !keeps_node && !new.named(&export.name).is_empty() => {
                         lost_nodes
@@ -187,7 +260,18 @@ impl<'a> Diff<'a> {
                     .between(export.with_version(), now.join(", "))
                     .detail("its old symbol version is gone");
             }
-            self.add(change);
+            let is_in_unread_c =
+                !export.name.starts_with("_Z") && self.old.unread().next().is_some();
+            if !is_in_unread_c
+                && export.standing == Standing::Unread
+                && !export.superseded
+                && !self.old.headers.is_empty()
+            {
+                change = change
+                    .certain(false)
+                    .detail("no declaration of it could be read, so it may be private");
+            }
+            self.add_unless_set_aside(change, &rules_for(export));
         }
         for (name, exports) in added {
             self.add(describe(
@@ -223,21 +307,43 @@ impl<'a> Diff<'a> {
         let is_text = declaration.is_some_and(|it| {
             matches!(&it.shape, Shape::Array(None, it) if matches!(**it, Shape::Integer { bits: 8, .. }))
         });
-        if is_resized && is_text && (names::is_version(&name) || names::is_build_label(&name)) {
-            return self.ignore("version_labels");
-        }
+        let is_label = is_resized && is_text && labels::may_be_label(&name);
+        let rules = [(
+            Rule::ReleaseLabel,
+            Support::of(is_label, || self.labels.is_sure(&name)),
+        )];
         let is_cause = |it: &&mut Change| it.is_break() && it.symbols.contains(&old.name);
         match self.report.changes.iter_mut().find(is_cause) {
-            Some(cause) => cause.details.insert(
-                0,
-                format!("the exported `{name}` went from {before} to {after}"),
-            ),
+            Some(cause) => {
+                cause.certain = Some(true);
+                cause.details.insert(
+                    0,
+                    format!("the exported `{name}` went from {before} to {after}"),
+                );
+            }
             None => {
                 let change = describe(self.new, Verdict::Break, Action::Changed, &name, &[new]);
-                self.add(change.between(before, after));
+                let is_certain = old.standing != Standing::Unread || self.old.headers.is_empty();
+                self.add_unless_set_aside(
+                    change.between(before, after).certain(is_certain),
+                    &rules,
+                );
             }
         }
     }
+}
+
+fn rules_for(export: &Export) -> [(Rule, Support); 2] {
+    [
+        (
+            Rule::LeakedSymbol,
+            Support::when(export.standing == Standing::Leaked),
+        ),
+        (
+            Rule::PrivateMember,
+            Support::when(export.standing == Standing::Private),
+        ),
+    ]
 }
 
 /// Joins the symbols that the source does not tell apart, such as a constructor's variants.

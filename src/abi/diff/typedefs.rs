@@ -45,7 +45,7 @@ impl<'a> Diff<'a> {
             "its alignment changed".to_owned()
         } else if is_named(old) && is_named(new)
             || matches!(old.shape, Shape::Array(..))
-            || self.likeness(&old.shape, &new.shape) != Likeness::Different
+            || self.likeness(&old.shape, &new.shape) < Likeness::Doubtful
         {
             return;
         } else {

@@ -4,6 +4,8 @@ use super::Diff;
 use super::records::Findings;
 use super::shapes::Likeness;
 use crate::abi::api::{Record, Virtual};
+use crate::abi::report::Subject;
+use crate::abi::rules::{Rule, Support};
 use crate::abi::unqualified;
 
 impl<'a> Diff<'a> {
@@ -43,12 +45,11 @@ impl<'a> Diff<'a> {
             // The vtable of a program's own subclass ends before the new slots.
             let is_never_derived =
                 old.is_final || old.is_sealed || self.reach.is_only_handed_out(class);
-            if is_never_derived && !self.reach.is_part(class) {
-                &mut findings.harmless
-            } else {
-                &mut findings.breaks
-            }
-            .push(detail);
+            let rules = [(
+                Rule::NeverDerived,
+                Support::when(is_never_derived && !self.reach.is_part(class)),
+            )];
+            self.weigh((Subject::Type, class), vec![detail], &rules, findings);
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use crate::abi::symbol::demangle;
 use crate::audit::finding::{Finding, Rule};
-use crate::audit::report::fits;
 use crate::audit::set::Set;
 use crate::plan::Feature;
+use crate::text::fits;
 
 pub fn check(set: &Set) -> Vec<Finding> {
     let mut findings = Vec::new();

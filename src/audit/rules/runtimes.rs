@@ -2,8 +2,8 @@
 
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::Binary;
-use crate::audit::report::fits;
 use crate::audit::set::Set;
+use crate::text::fits;
 
 pub fn check(set: &Set) -> Vec<Finding> {
     let mut findings = Vec::new();

@@ -7,17 +7,19 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::check::Outcome;
-use super::listed_symbols;
+use super::earlier::Earlier;
+use super::importers::Importers;
+use super::overrides;
 use super::shipped::{self, Choice, Shipped};
+use crate::abi::baseline;
 use crate::abi::release::{self, Accepted, Export, Release};
 use crate::abi::report::{self, Action, Report, Subject};
 use crate::abi::shape::Shape;
 use crate::abi::symbol::LINKER_MARKERS;
 use crate::abi::symbols_file::{Exports, Listing, SymbolsFile};
 use crate::abi::versions::minimum_version;
-use crate::abi::{baseline, diff};
 use crate::error::{Error, Result};
-use crate::host::baselines::{self, Baseline};
+use crate::host::baselines;
 use crate::host::files;
 use crate::host::workspace::{MAX_DEBIAN_FILE_BYTES, Workspace};
 use crate::plan::{Library, Plan, Plans};
@@ -28,7 +30,8 @@ Examples:
   debflavor abi accept
   debflavor abi accept --reason 'No release has had foo_try()'
 
-It exits 1, and writes nothing, for a break under an unchanged soname that is given no reason.";
+It exits 1, and writes nothing, for a break under an unchanged soname that is given no reason.
+It exits 3, and writes nothing, if a public header cannot be read.";
 
 /// Record the last build in the baselines and the symbols files
 #[derive(Debug, clap::Args)]
@@ -53,7 +56,7 @@ struct Output {
 /// A flavor's build, beside what it replaces.
 struct Step<'a> {
     shipped: &'a Shipped<'a>,
-    old: Option<Baseline>,
+    old: Earlier,
     new: Release,
     report: Report,
 }
@@ -70,16 +73,29 @@ pub fn run(args: Args) -> Result<()> {
     let (mut steps, mut outcome) = (Vec::new(), Outcome::new(&plan));
     for shipped in &shipped {
         let step = Step::new(&plan, shipped, reason.as_deref())?;
-        outcome.add(
-            shipped,
-            step.old.as_ref().map(|it| it.path.clone()),
-            step.report.clone(),
-        );
+        outcome.add(shipped, &step.old, step.report.clone());
         steps.push(step);
     }
-    if let (None, Err(error)) = (&reason, outcome.judge()) {
+    let breaks = outcome
+        .require_no_break()
+        .err()
+        .filter(|_| reason.is_none());
+    // What a header declared would leave the baseline, and a later change to it would pass.
+    let unread = outcome
+        .require_all_read()
+        .err()
+        .filter(|_| !outcome.report().has_read_new_release());
+    if let Some(error) = breaks.or(unread) {
         ui::report(&outcome)?;
         return Err(error.note("nothing was recorded"));
+    }
+    for step in &steps {
+        if let Earlier::Unknown(why) = &step.old {
+            let (name, suite) = (&step.shipped.build.name, &plan.suite);
+            ui::warn(format!(
+                "`{name}` was not compared with a release in {suite}: {why}"
+            ));
+        }
     }
 
     let mut output = Output {
@@ -98,7 +114,7 @@ pub fn run(args: Args) -> Result<()> {
         let path = baselines::path(&step.shipped.build.name, &plan.architecture);
         output.write(path.clone(), &baseline::to_text(&step.new)?)?;
         // A flavor was renamed.
-        if let Some(old) = step.old.as_ref().filter(|it| it.path != path) {
+        if let Some(old) = step.old.baseline().filter(|it| it.path != path) {
             files::remove(&old.path)?;
             output.removed.push(old.path.clone());
         }
@@ -135,20 +151,15 @@ fn listed<'a>(release: &'a Release, soname: &str) -> BTreeMap<String, Option<&'a
 
 impl<'a> Step<'a> {
     fn new(plan: &Plan, shipped: &'a Shipped<'a>, reason: Option<&str>) -> Result<Self> {
-        let (old, mut new) = (baselines::find(plan, shipped.build)?, shipped.read()?);
+        let overrides = overrides::of_profiles(plan)?;
+        let old = Earlier::find(plan, shipped, &overrides)?;
+        let (mut new, report) = old.compare(plan, shipped, &Importers::default(), &overrides)?;
         let version = &shipped.debs[0].version;
         new.version.clone_from(version);
-        let mut report = Report::without_baseline();
-        if let Some(Baseline { release, .. }) = &old {
-            report = diff::compare(release, &new);
-            new.accepted.clone_from(&release.accepted);
-        }
-        listed_symbols::compare(
-            shipped,
-            &plan.architecture,
-            old.as_ref().map(|it| &it.release),
-            &mut report,
-        )?;
+        new.accepted = old
+            .release()
+            .map(|it| it.accepted.clone())
+            .unwrap_or_default();
         let breaks = report.changes.iter().filter(|it| !it.sonames.is_empty());
         let breaks: Vec<String> = breaks.map(report::Change::title).collect();
         if let Some(reason) = reason.filter(|_| !breaks.is_empty()) {
@@ -232,7 +243,7 @@ impl<'a> Step<'a> {
                 .all(|it| !it.on || is_everywhere(&it.name)),
             ..Listing::default()
         };
-        let old = self.old.as_ref().map(|it| &it.release);
+        let old = self.old.baseline().map(|it| &it.release);
         let before = old.map(|it| listed(it, soname)).unwrap_or_default();
         let previous = old
             .filter(|_| !before.is_empty())

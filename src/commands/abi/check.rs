@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::earlier::Earlier;
 use super::importers::Importers;
-use super::listed_symbols;
+use super::overrides;
 use super::shipped::{self, Choice, Shipped};
 use crate::abi::report::{self, Gap, Report, Verdict};
-use crate::error::{Error, Result};
-use crate::host::baselines;
+use crate::abi::rules::Override;
+use crate::error::Result;
 use crate::host::deb::Deb;
 use crate::host::workspace::Workspace;
 use crate::plan::Plan;
@@ -20,7 +21,7 @@ const EXAMPLE: &str = "\
 Example:
   debflavor abi check openmp --rdeps users/
 
-It exits 1 for a break under an unchanged soname.";
+It exits 1 for a break under an unchanged soname, or else 3 if a public header cannot be read.";
 
 /// Compare the last build with the baselines in debian/abi
 #[derive(Debug, clap::Args)]
@@ -28,9 +29,11 @@ It exits 1 for a break under an unchanged soname.";
 pub struct Args {
     #[command(flatten)]
     choice: Choice,
-    /// A reverse dependency's .deb, or a folder of them: say which import what broke
-    #[arg(long, value_name = "PATH")]
+    /// Say which of these import what broke: a .deb, a folder of them, PACKAGE/SUITE, or all in a suite
+    #[arg(long, value_name = "PATH|SUITE")]
     rdeps: Vec<PathBuf>,
+    #[command(flatten)]
+    overrides: overrides::Flags,
 }
 
 #[derive(Serialize)]
@@ -47,6 +50,10 @@ pub struct Outcome {
 struct Flavor {
     name: String,
     baseline: Option<PathBuf>,
+    /// The release in the archive that stood in for a baseline.
+    archive: Option<String>,
+    #[serde(skip)]
+    is_offline: bool,
     verdict: Verdict,
     /// The experimental features that it turns on.
     experimental: Vec<String>,
@@ -57,7 +64,11 @@ pub fn run(args: Args) -> Result<()> {
     let plans = workspace.plans(&workspace.recorded_suite())?;
     let (debs, plan) = args.choice.open(&workspace, &plans)?;
     let shipped = shipped::require(&plan, &debs, &args.choice.flavors)?;
-    let outcome = Outcome::compare(&plan, &shipped, &Importers::read(&args.rdeps)?)?;
+    let overrides = [overrides::of_profiles(&plan)?, args.overrides.read()?].concat();
+    let libraries = shipped.iter().flat_map(|it| it.build.public_libraries());
+    let libraries = Vec::from_iter(libraries.map(|it| it.package.as_str()));
+    let importers = Importers::read(&args.rdeps, &libraries, &plan.architecture)?;
+    let outcome = Outcome::compare(&plan, &shipped, &importers, &overrides)?;
     ui::report(&outcome)?;
     outcome.judge()
 }
@@ -65,7 +76,12 @@ pub fn run(args: Args) -> Result<()> {
 /// The guard's part in `build`.
 pub fn guard(plan: &Plan, debs: &[Deb]) -> Result<Outcome> {
     let shipped = shipped::find(plan, debs, &[])?;
-    Outcome::compare(plan, &shipped, &Importers::default())
+    Outcome::compare(
+        plan,
+        &shipped,
+        &Importers::default(),
+        &overrides::of_profiles(plan)?,
+    )
 }
 
 impl Outcome {
@@ -74,27 +90,26 @@ impl Outcome {
             format: report::FORMAT,
             architecture: plan.architecture.clone(),
             flavors: Vec::new(),
-            report: Report::without_baseline(),
+            report: Report::nothing_checked(),
         }
     }
 
-    fn compare(plan: &Plan, all: &[Shipped], importers: &Importers) -> Result<Self> {
+    fn compare(
+        plan: &Plan,
+        all: &[Shipped],
+        importers: &Importers,
+        overrides: &[Override],
+    ) -> Result<Self> {
         let mut outcome = Self::new(plan);
         for shipped in all {
-            let old = baselines::find(plan, shipped.build)?;
-            let mut report = match &old {
-                Some(old) => importers.compare(old.release.clone(), &shipped.read()?),
-                None => Report::without_baseline(),
-            };
-            listed_symbols::compare(
-                shipped,
-                &plan.architecture,
-                old.as_ref().map(|it| &it.release),
-                &mut report,
-            )?;
-            outcome.add(shipped, old.map(|it| it.path), report);
+            let earlier = Earlier::find(plan, shipped, overrides)?;
+            let (_, report) = earlier.compare(plan, shipped, importers, overrides)?;
+            outcome.add(shipped, &earlier, report);
         }
-        let unchecked = outcome.flavors.iter().filter(|it| it.baseline.is_none());
+        let unchecked = outcome
+            .flavors
+            .iter()
+            .filter(|it| it.baseline.is_none() && it.archive.is_none());
         let what = report::some_of(unchecked.map(|it| &it.name));
         if !what.is_empty() {
             let why = format!(
@@ -109,13 +124,18 @@ impl Outcome {
         Ok(outcome)
     }
 
-    /// Enters a flavor, with its baseline's path and how it differs from that.
-    pub(super) fn add(&mut self, shipped: &Shipped, baseline: Option<PathBuf>, report: Report) {
+    /// Enters a flavor, with what it was compared with and how it differs from that.
+    pub(super) fn add(&mut self, shipped: &Shipped, earlier: &Earlier, report: Report) {
         let features = shipped.build.features.iter();
         let features = features.filter(|it| it.on && it.experimental);
         self.flavors.push(Flavor {
             name: shipped.build.name.clone(),
-            baseline,
+            baseline: earlier.path(),
+            archive: match earlier {
+                Earlier::Published(name, _) => Some(name.clone()),
+                _ => None,
+            },
+            is_offline: matches!(earlier, Earlier::Unknown(_)),
             verdict: report.verdict,
             experimental: features.map(|it| it.name.clone()).collect(),
         });
@@ -126,12 +146,32 @@ impl Outcome {
         &self.report
     }
 
-    pub fn judge(&self) -> Result<()> {
-        self.report.judge().map_err(|error: Error| {
+    /// Whether the same packages may be judged otherwise once the archive can be asked.
+    pub fn is_provisional(&self) -> bool {
+        self.flavors.iter().any(|it| it.is_offline)
+    }
+
+    pub(super) fn require_no_break(&self) -> Result<()> {
+        self.report.require_no_break().map_err(|error| {
             error.hint(
                 "undo the change, or move the soname with `debflavor abi bump`; if no program can \
                  be harmed, say why with `debflavor abi accept --reason TEXT`",
             )
+        })
+    }
+
+    pub fn judge(&self) -> Result<()> {
+        self.require_no_break()?;
+        self.require_all_read()
+    }
+
+    pub(super) fn require_all_read(&self) -> Result<()> {
+        self.report.require_all_read().map_err(|error| match self.report.has_read_new_release() {
+            true => error.hint("this build's can be read; `debflavor abi accept` records them"),
+            false => error.hint(
+                "add what the headers need to the -dev package's dependencies or to `abi.flags`; name \
+                 those that programs are not meant to include in `abi.private-headers`",
+            ),
         })
     }
 }
@@ -140,7 +180,14 @@ impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "ABI on {}:", self.architecture)?;
         for flavor in &self.flavors {
-            writeln!(f, "  {}: {}", flavor.name, flavor.verdict)?;
+            let against = flavor.archive.as_ref().map(|it| format!(", against {it}"));
+            writeln!(
+                f,
+                "  {}: {}{}",
+                flavor.name,
+                flavor.verdict,
+                against.unwrap_or_default()
+            )?;
             for feature in &flavor.experimental {
                 writeln!(
                     f,
@@ -155,7 +202,7 @@ impl fmt::Display for Outcome {
                 f,
                 "A new soname is not guarded until `debflavor abi accept` records it."
             )?;
-        } else if !self.report.changes.is_empty() && self.report.verdict != Verdict::Break {
+        } else if !self.report.changes.is_empty() && self.report.verdict < Verdict::Incomplete {
             writeln!(
                 f,
                 "`debflavor abi accept` enters the changes in the baselines and symbols files."

@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use crate::abi::read::published;
 use crate::abi::release::{self, Release, Standing};
 use crate::abi::report::{Importer, Report};
+use crate::abi::rules::Override;
 use crate::abi::{diff, symbol};
+use crate::debian::archive::{self, Archive};
 use crate::error::{Error, Result};
 use crate::host::deb::{Deb, EntryKind};
 use crate::host::elf::{self, Elf};
@@ -16,18 +19,25 @@ use crate::host::files;
 pub struct Importers(Vec<(String, Vec<Elf>)>);
 
 impl Importers {
-    /// Each path is a .deb or a folder of them.
-    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+    /// Each argument is a .deb, a folder of them, `PACKAGE/SUITE`, or a suite, which stands for its
+    /// packages that depend on one of `libraries`.
+    pub fn read(arguments: &[PathBuf], libraries: &[&str], architecture: &str) -> Result<Self> {
         let mut packages = Vec::new();
-        for path in paths {
-            let debs = if path.is_dir() {
-                Deb::open_all(path)?
+        for path in arguments {
+            let suite = path
+                .to_str()
+                .filter(|it| archive::is_suite_name(it) && !it.ends_with(".deb") && !path.exists());
+            let debs = if let Some((name, suite)) = published::named(path) {
+                let archive = Archive::open(suite, architecture)?;
+                published::open(&archive, &[published::package(&archive, name)?])?
+            } else if let Some(suite) = suite {
+                published::dependents(&Archive::open(suite, architecture)?, libraries)?
+            } else if path.is_dir() {
+                let debs = Some(Deb::open_all(path)?).filter(|it| !it.is_empty());
+                debs.ok_or_else(|| Error::input(format!("{} holds no .deb", path.display())))?
             } else {
                 vec![Deb::open(path)?]
             };
-            if debs.is_empty() {
-                return Err(Error::input(format!("{} holds no .deb", path.display())));
-            }
             for deb in debs {
                 let tree = files::temporary_dir()?;
                 let mut programs = Vec::new();
@@ -40,6 +50,7 @@ impl Importers {
                     let file = elf::read(&tree.path().join(&entry.path)).ok().flatten();
                     programs.extend(file.map(|file| Elf {
                         exports: Vec::new(),
+                        interposable: BTreeSet::new(),
                         ..file
                     }));
                 }
@@ -50,7 +61,7 @@ impl Importers {
     }
 
     /// Compares the releases. A leaked symbol that a package imports counts as if it were declared.
-    pub fn compare(&self, mut old: Release, new: &Release) -> Report {
+    pub fn compare(&self, mut old: Release, new: &Release, overrides: &[Override]) -> Report {
         let sonames: BTreeSet<String> = old
             .libraries
             .keys()
@@ -79,10 +90,10 @@ impl Importers {
                 .flat_map(|it| &it.1)
                 .any(|names| names.contains(&export.name));
             if !export.counts() && is_imported {
-                export.standing = Standing::Unread;
+                export.standing = Standing::Imported;
             }
         }
-        let mut report = diff::compare(&old, new);
+        let mut report = diff::compare(&old, new, overrides);
         let breaks = report.changes.iter().filter(|change| change.is_break());
         let broken: BTreeSet<&String> = breaks.flat_map(|change| &change.symbols).collect();
         let importers = uses.into_iter().map(|(package, imports)| Importer {

@@ -4,8 +4,10 @@ mod accept;
 mod bump;
 mod check;
 mod diff;
+mod earlier;
 mod importers;
 mod listed_symbols;
+mod overrides;
 mod package_files;
 mod shipped;
 mod transition;
@@ -14,8 +16,8 @@ mod upstream_soname;
 use clap::Subcommand;
 
 pub use self::check::guard;
+use crate::abi::read::headers;
 use crate::error::Result;
-use crate::host::headers;
 
 /// Compare releases, keep the ABI baseline, move the soname
 #[derive(Debug, clap::Args)]

@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::abi::read::headers;
+use crate::abi::read::release::{Suite, architecture_of, from_debs};
 use crate::abi::release::{self, Release};
+use crate::abi::rules::Override;
 use crate::commands::build::LastBuild;
 use crate::error::{Error, Result};
 use crate::host::deb::Deb;
+use crate::host::system;
 use crate::host::workspace::Workspace;
-use crate::host::{self, headers, system};
 use crate::plan::{Build, Plan, Plans, Role};
 use crate::profile::schema::LibraryKind;
 use crate::ui;
@@ -33,7 +36,7 @@ impl Choice {
             None => LastBuild::open(workspace)?.folder,
         };
         let debs = Deb::open_all(&folder)?;
-        let architecture = host::release::architecture_of(&folder, &Vec::from_iter(&debs))?;
+        let architecture = architecture_of(&folder, &Vec::from_iter(&debs))?;
         let plan = plans.on(&architecture.map_or_else(system::architecture, Ok)?)?;
         Ok((debs, plan))
     }
@@ -95,16 +98,32 @@ pub fn require<'a>(plan: &'a Plan, debs: &'a [Deb], names: &[String]) -> Result<
 }
 
 impl Shipped<'_> {
-    /// Reads the packages, and ties what they offer to the flavor's features.
-    pub fn read(&self) -> Result<Release> {
-        ui::progress(format!("Reading the ABI of {}", self.build.name));
-        let options = headers::Options {
+    pub fn options(&self, overrides: &[Override]) -> headers::Options {
+        headers::Options {
             private: self.plan.abi.private_headers.clone(),
             flags: self.plan.abi.flags.clone(),
+            overrides: overrides.to_vec(),
             ..headers::Options::default()
+        }
+    }
+
+    pub fn read(&self, overrides: &[Override], default_widths: bool) -> Result<Release> {
+        ui::progress(format!("Reading the ABI of {}", self.build.name));
+        let options = headers::Options {
+            default_widths,
+            ..self.options(overrides)
         };
-        let shown = Path::new(&self.build.name);
-        let mut release = host::release::from_debs(shown, &self.debs, &options)?;
+        self.read_packages(&self.debs, Suite::Named(&self.plan.suite), &options)
+    }
+
+    /// Reads some packages of this flavor, and ties what they offer to its features.
+    pub fn read_packages(
+        &self,
+        debs: &[&Deb],
+        suite: Suite,
+        options: &headers::Options,
+    ) -> Result<Release> {
+        let mut release = from_debs(Path::new(&self.build.name), debs, suite, options)?;
         for library in (self.build.libraries.iter()).filter(|it| it.kind != LibraryKind::Public) {
             let stem = release::stem(&library.soname);
             let libraries = &mut release.libraries;

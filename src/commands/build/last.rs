@@ -159,8 +159,13 @@ impl LastBuild {
         let errors = [abi.judge(), audit.judge()]
             .into_iter()
             .filter_map(Result::err);
-        if let Some(error) = errors.reduce(Error::and) {
+        // A fault that was found goes before a check that could not be made.
+        let mut errors = Vec::from_iter(errors);
+        errors.sort_by_key(|it| it.kind as u8);
+        if let Some(error) = errors.into_iter().reduce(Error::and) {
             return Err(error);
+        } else if abi.is_provisional() {
+            return Ok(());
         }
         self.record.pass = Some(Pass {
             criteria,

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{excuses, owner};
 use crate::abi::api::Declaration;
+use crate::abi::read::headers::Headers;
 use crate::abi::symbol::{demangle, qualified_name};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, folder_of, is_library_folder};
 use crate::audit::set::{Set, lacking};
 use crate::audit::view::View;
 use crate::error::Result;
-use crate::host::headers::Headers;
 use crate::host::mirror::Mirror;
 use crate::host::{archive, elf};
 

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::{excuses, owner};
+use crate::abi::read::headers::{Header, Headers, Include, State, Target};
 use crate::abi::symbol::qualified_name;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::file_name;
 use crate::audit::set::{Closure, Set, lacking};
 use crate::audit::view::View;
 use crate::error::Result;
-use crate::host::headers::{Header, Headers, Include, State, Target};
 
 /// Headers that only other systems have.
 const FOREIGN: [&str; 8] = [

@@ -6,12 +6,12 @@ mod includes;
 
 use std::collections::BTreeSet;
 
+use crate::abi::read::headers::{self, Header, Options};
 use crate::audit::finding::{Finding, Rule, some_of};
 use crate::audit::package::Package;
 use crate::audit::set::Set;
 use crate::audit::view::View;
 use crate::error::Result;
-use crate::host::headers::{self, Header, Options, State};
 use crate::host::mirror::Mirror;
 use crate::host::{elf, signals};
 use crate::sys::sandbox::Sandbox;
@@ -28,12 +28,12 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
     };
     let exports = exports(view);
     let abi = set.plan.map(|plan| plan.abi.clone()).unwrap_or_default();
-    let options = Options {
+    let mut options = Options {
         private: abi.private_headers,
         flags: abi.flags,
-        wrappers: true,
         ..Options::default()
     };
+    options.keep("*", &crate::abi::rules::Rule::OF_HEADERS);
     let read = match headers::read(
         view.tree.root(),
         &set.architecture,
@@ -55,21 +55,14 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
     };
     let mut findings = includes::check(set, view, &read, &exports)?;
     findings.extend(declared::check(set, view, &read, &exports)?);
-    let unparsed = read
-        .files
-        .iter()
-        .filter_map(|(name, header)| match &header.state {
-            State::Unparsed(why) => Some((name, why)),
-            _ => None,
-        });
-    if let Some((first, why)) = unparsed.clone().next() {
+    if let Some((first, why)) = read.unread().next() {
         let why = format!(
             "what does not compile with the declared dependencies is not read, as {first}: {}",
             why.replace(headers::SANDBOXED_TREE, "")
         );
         findings.push(Rule::DeclaredNotExported.not_checked(
             package,
-            some_of(unparsed.map(|it| it.0)),
+            some_of(read.unread().map(|it| it.0)),
             why,
         ));
     }

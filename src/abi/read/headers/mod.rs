@@ -7,30 +7,44 @@ mod body;
 mod classes;
 mod collect;
 mod copies;
+mod defaults;
+mod expansion;
 mod flags;
+mod folders;
+mod guarded;
+mod languages;
 mod macros;
+mod omissions;
+mod outcome;
+mod pkg_config;
 mod probes;
 mod prototype;
 mod rounds;
 mod scopes;
 mod switches;
+mod templates;
 mod text;
 mod types;
 mod unit;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 pub use self::copies::link_copies;
-use super::files::{self, IoContext};
-use super::process::{Run, failed, tool};
+pub use self::flags::{host_has_c_library, triplet};
 use crate::abi::api::Api;
+use crate::abi::rules::{Override, Rule, overriding};
 use crate::error::{Error, Result};
+use crate::host::files::{self, IoContext};
+use crate::host::process::{Run, failed, tool};
 use crate::sys::sandbox::{self, Sandbox};
 use crate::ui;
+
+const EXTENSIONS: [&str; 8] = ["h", "H", "hh", "hpp", "hxx", "h++", "inl", "tcc"];
 
 /// The hidden command that runs `serve`.
 pub const WORKER_COMMAND: &str = "read-headers";
@@ -38,7 +52,7 @@ pub const WORKER_COMMAND: &str = "read-headers";
 /// Where a sandbox must have the tree whose headers are read in it.
 pub const SANDBOXED_TREE: &str = "/.packages";
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Globs. When there are any, only the headers that match are public.
     pub public: Vec<String>,
@@ -46,8 +60,22 @@ pub struct Options {
     pub private: Vec<String>,
     /// Compiler flags, after those of the tree's pkg-config files.
     pub flags: Vec<String>,
-    /// Also parse C++ headers that declare none of the exports.
-    pub wrappers: bool,
+    /// Those that keep a rule from leaving a header out.
+    pub overrides: Vec<Override>,
+    /// The packages have development links to libraries that are not among them.
+    pub has_other_libraries: bool,
+    /// Leave the widths of `time_t` and `off_t` as the compiler has them.
+    pub default_widths: bool,
+    /// The exports that do not tell whose a header is: weak ones, and those of a private version.
+    pub incidental: BTreeSet<String>,
+    /// The archive holds these very packages, so programs are built with no more than it has.
+    pub is_published: bool,
+    /// Files that headers include, and that no package in their suite ships.
+    pub uninstalled: BTreeSet<String>,
+    /// Return as soon as a file is missing, since it can be fetched.
+    pub stops_at_missing_file: bool,
+    /// A tree of other packages' headers, which go before the host's.
+    pub sysroot: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -61,6 +89,12 @@ pub struct Headers {
     pub mentioned: BTreeSet<String>,
     /// Other exports, which only private headers name.
     pub private: BTreeSet<String>,
+    /// Other exports, which are private members that no program can call.
+    pub private_members: BTreeSet<String>,
+    /// The files that `#include` lines name, and that the compiler did not find.
+    pub missing: BTreeSet<String>,
+    /// Those of them that are the project's own: named in quotes, or in one of its folders.
+    pub own_missing: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,8 +112,10 @@ pub struct Header {
 pub enum State {
     Parsed,
     Private,
-    /// C++ that only wraps a C library, and so was not parsed.
-    Wrapper,
+    /// A rule has left it out.
+    Omitted(Rule),
+    /// It does not compile, with this error, and a rule covers that.
+    Excused(Rule, String),
     /// With the compiler's first error.
     Unparsed(String),
 }
@@ -108,7 +144,48 @@ struct Request {
     headers: BTreeMap<String, (PathBuf, bool)>,
     flags: Vec<String>,
     exports: BTreeSet<String>,
-    wrappers: bool,
+    overrides: Vec<Override>,
+    has_other_libraries: bool,
+    incidental: BTreeSet<String>,
+    uninstalled: BTreeSet<String>,
+    is_published: bool,
+    stops_at_missing_file: bool,
+    sysroot: Option<PathBuf>,
+}
+
+impl Request {
+    fn may_omit(&self, rule: Rule, header: &str) -> bool {
+        overriding(&self.overrides, rule, header).is_none_or(|it| it.sets_aside)
+    }
+}
+
+impl Options {
+    /// Has these headers read, whatever a rule says of them.
+    pub fn keep(&mut self, subject: &str, rules: &[Rule]) {
+        self.overrides.extend(rules.iter().map(|rule| Override {
+            rule: *rule,
+            subject: subject.to_owned(),
+            sets_aside: false,
+            reason: String::new(),
+        }));
+    }
+}
+
+impl Headers {
+    /// The public headers that could not be read, each with the error.
+    pub fn unread(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.files
+            .iter()
+            .filter_map(|(name, header)| match &header.state {
+                State::Unparsed(why) => Some((name, why)),
+                _ => None,
+            })
+    }
+}
+
+/// The file that an error says was not found.
+pub fn missing_file(error: &str) -> Option<&str> {
+    error.split_once("' file not found")?.0.rsplit('\'').next()
 }
 
 /// Parses the headers under `root` for a Debian architecture. `exports` are the symbol names of
@@ -142,8 +219,18 @@ pub fn read(
         headers,
         flags: options.flags.clone(),
         exports,
-        wrappers: options.wrappers,
+        overrides: options.overrides.clone(),
+        has_other_libraries: options.has_other_libraries,
+        incidental: options.incidental.clone(),
+        is_published: options.is_published,
+        uninstalled: options.uninstalled.clone(),
+        stops_at_missing_file: options.stops_at_missing_file,
+        sysroot: options.sysroot.clone(),
     };
+    // The compiler needs hundreds of megabytes for C++, so two such trees take turns.
+    static TURN: Mutex<()> = Mutex::new(());
+    let is_cxx = request.exports.iter().any(|it| it.starts_with("_Z"));
+    let _turn = is_cxx.then(|| TURN.lock());
     ask_child(&request, sandbox)
 }
 
@@ -156,10 +243,12 @@ fn ask_child(request: &Request, sandbox: Option<&Sandbox>) -> Result<Headers> {
         // This path still leads to us after an upgrade has replaced the program's file.
         None => tool("/proc/self/exe"),
     };
-    command.envs(sandbox.map(|_| ("LD_LIBRARY_PATH", super::consumer::TOOL_LIBRARIES)));
+    command.envs(sandbox.map(|_| ("LD_LIBRARY_PATH", crate::host::consumer::TOOL_LIBRARIES)));
     if sandbox.is_some() || std::env::var_os("LIBCLANG_PATH").is_none() {
         command.envs(newest_libclang().map(|folder| ("LIBCLANG_PATH", folder)));
     }
+    // The compiler's many small allocations otherwise cost a page fault for each 4 kB.
+    command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
     command.stdin(std::fs::File::open(&path).doing("read", &path)?);
     command.args(ui::options().verbose.then_some("--verbose"));
     let output = command.args(["abi", WORKER_COMMAND]).capture()?;
@@ -193,14 +282,9 @@ fn newest_libclang() -> Option<PathBuf> {
 pub fn serve() -> Result<()> {
     let mut request: Request = serde_json::from_reader(std::io::stdin().lock())
         .map_err(|cause| Error::input(format!("the input is no request: {cause}")))?;
-    let further = flags::rooted(&request.root, &request.flags);
-    request.flags = [
-        flags::for_tree(&request.root, &request.architecture)?,
-        further,
-    ]
-    .concat();
+    request.flags = flags::all(&request);
     ui::detail(format!("Header flags: {}", request.flags.join(" ")));
-    let answer = serde_json::to_string(&rounds::parse_all(&request));
+    let answer = serde_json::to_string(&languages::parse_all(&request));
     ui::print(&answer.map_err(|cause| Error::host(cause.to_string()))?)
 }
 
@@ -225,7 +309,6 @@ pub fn matches(patterns: &[glob::Pattern], path: &Path) -> bool {
 
 /// The tree's headers, each by its name and with its path under the root.
 fn find(root: &Path, architecture: &str) -> Result<BTreeMap<String, PathBuf>> {
-    const EXTENSIONS: [&str; 8] = ["h", "H", "hh", "hpp", "hxx", "h++", "inl", "tcc"];
     let mut headers = BTreeMap::new();
     let mut folders = flags::include_folders(root, architecture);
     folders.extend(flags::library_folders(root, architecture));
@@ -235,14 +318,16 @@ fn find(root: &Path, architecture: &str) -> Result<BTreeMap<String, PathBuf>> {
             let entry = entry.doing("list", &folder)?;
             let name = entry.path().strip_prefix(&folder).unwrap_or(entry.path());
             let path = entry.path().strip_prefix(root).unwrap_or(entry.path());
-            let is_header = match name.extension() {
+            let is_header = || match name.extension() {
                 Some(extension) => EXTENSIONS.iter().any(|known| extension == *known),
-                None => false,
+                None => {
+                    files::read_lossy(entry.path(), 1 << 20).is_ok_and(|it| text::is_source(&it))
+                }
             };
             let is_included = path.iter().any(|part| part == "include");
-            if is_header
-                && is_included
+            if is_included
                 && entry.file_type().is_file()
+                && is_header()
                 && seen.insert(path.to_owned())
             {
                 let name = name.display().to_string();
@@ -257,4 +342,10 @@ fn find(root: &Path, architecture: &str) -> Result<BTreeMap<String, PathBuf>> {
         }
     }
     Ok(headers)
+}
+
+/// The version that the tree's .pc files state.
+pub fn stated_version(root: &Path, architecture: &str) -> Option<String> {
+    let mut modules = pkg_config::modules(root, architecture).into_values();
+    modules.find_map(|it| pkg_config::read(&it).remove("version"))
 }

@@ -12,7 +12,13 @@ pub struct Text {
     pub words: HashSet<String>,
     /// The names in its `#include` lines, under any condition.
     pub includes: Vec<String>,
+    /// Those of them that are under no condition but its include guard.
+    pub sure_includes: Vec<String>,
     pub macros: Vec<Macro>,
+    /// The line and the argument of each `#pragma scalar_storage_order`.
+    pub storage_orders: Vec<(u32, String)>,
+    /// For each `#error`, the macros whose absence leads to it.
+    pub demanded: Vec<Vec<String>>,
     /// Each macro that a block needs defined, with the block's lines. Inner blocks come first.
     pub guards: Vec<(String, RangeInclusive<u32>)>,
 }
@@ -33,8 +39,9 @@ impl Text {
             words: distinct.into_iter().map(str::to_owned).collect(),
             ..Self::default()
         };
-        let mut open: Vec<(Vec<String>, u32)> = Vec::new();
-        let mut lines = code.lines().zip(1..);
+        // Each open block: the macros that it needs, those that its `#else` needs, and its line.
+        let mut open: Vec<(Vec<String>, Vec<String>, u32)> = Vec::new();
+        let (mut lines, mut negated) = (code.lines().zip(1..), Vec::new());
         while let Some((line, number)) = lines.next() {
             let Some(directive) = line.trim_start().strip_prefix('#') else {
                 continue;
@@ -45,17 +52,37 @@ impl Text {
                 directive += lines.next().map_or("", |(line, _)| line.trim_end());
             }
             let (keyword, rest) = split_word(&directive);
+            let mut otherwise = Vec::new();
             if matches!(keyword, "else" | "elif" | "endif") {
-                let (names, start) = open.pop().unwrap_or_default();
+                let (names, others, start) = open.pop().unwrap_or_default();
                 let blocks = names.into_iter().map(|name| (name, start..=number));
                 text.guards.extend(blocks);
+                otherwise = others;
             }
             match keyword {
-                "if" | "ifdef" | "elif" => open.push((needed_macros(rest), number)),
-                "ifndef" | "else" => open.push((Vec::new(), number)),
+                "ifndef" => negated = words(rest).map(str::to_owned).collect(),
+                "if" => negated = macros_in(rest, true),
+                "error" | "warning" | "include" => {}
+                _ => negated.clear(),
+            }
+            match keyword {
+                "if" | "ifdef" | "elif" => open.push((macros_in(rest, false), Vec::new(), number)),
+                "ifndef" => open.push((Vec::new(), negated.clone(), number)),
+                "else" => open.push((otherwise, Vec::new(), number)),
                 "include" => {
-                    let name = rest.trim().trim_matches(['<', '>', '"']);
-                    text.includes.push(name.to_owned());
+                    let name = included_name(rest).map(str::to_owned);
+                    let guard = text.macros.first().map(|it| &it.name);
+                    let is_sure = open
+                        .iter()
+                        .all(|it| guard.is_some() && it.1.first() == guard);
+                    text.sure_includes.extend(name.clone().filter(|_| is_sure));
+                    text.includes.extend(name);
+                }
+                "error" => text.demanded.push(std::mem::take(&mut negated)),
+                "pragma" => {
+                    let order = rest.trim().strip_prefix("scalar_storage_order");
+                    text.storage_orders
+                        .extend(order.map(|it| (number, it.trim().to_owned())));
                 }
                 "define" => text.macros.push(Macro::scan(rest.trim_start(), number)),
                 _ => {}
@@ -94,13 +121,42 @@ impl Macro {
     }
 }
 
+/// The name in what follows `#include`.
+pub fn included_name(rest: &str) -> Option<&str> {
+    rest.trim_start()
+        .strip_prefix(['<', '"'])?
+        .split(['>', '"'])
+        .next()
+}
+
+/// Whether a file whose name tells nothing is C or C++, and no README or script.
+pub fn is_source(text: &str) -> bool {
+    let code = without_comments(text.trim_start_matches('\u{feff}'));
+    let mut directives = code
+        .lines()
+        .filter_map(|it| Some(split_word(it.trim_start().strip_prefix('#')?.trim_start())));
+    let first = code.trim_start();
+    let is_directive = |(word, rest): (&str, &str)| match word {
+        "include" => included_name(rest).is_some(),
+        _ => ["ifndef", "ifdef", "define", "pragma"].contains(&word),
+    };
+    let starts_as_code = first.starts_with('#') && !first.starts_with("#!");
+    !code.contains('\0')
+        && (starts_as_code && directives.any(is_directive)
+            || code.trim_end().ends_with([';', '}'])
+                && code.contains(';')
+                && !first.starts_with("#!"))
+}
+
 fn split_word(text: &str) -> (&str, &str) {
     text.split_at(text.find(|c| !is_word_char(c)).unwrap_or(text.len()))
 }
 
-/// The macros that a condition asks for, and not those that it negates.
-fn needed_macros(condition: &str) -> Vec<String> {
-    let terms = condition.split(['&', '|']).filter(|it| !it.contains('!'));
+/// The macros that a condition asks for, or else those that it negates.
+fn macros_in(condition: &str, are_negated: bool) -> Vec<String> {
+    let terms = condition
+        .split(['&', '|'])
+        .filter(|it| it.contains('!') == are_negated && !it.contains("!="));
     let names = terms.flat_map(words).filter(|word| *word != "defined");
     names.map(str::to_owned).collect()
 }

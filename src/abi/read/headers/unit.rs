@@ -14,6 +14,8 @@ use super::{Include, Target};
 use crate::abi::api::Origin;
 use crate::abi::names;
 
+/// Stands for the folder of a program that has a `config.h`, which says nothing of the library.
+const PROGRAMS_FOLDER: &str = "/debflavor-program";
 const MAIN_FILE: &str = "/debflavor-headers";
 
 /// A header of the tree.
@@ -23,6 +25,47 @@ pub struct Source {
     pub path: PathBuf,
     pub is_public: bool,
     pub text: Text,
+}
+
+impl Source {
+    pub fn has_cxx_name(&self) -> bool {
+        self.path
+            .extension()
+            .is_none_or(|it| it != "h" && it != "inl")
+    }
+
+    pub fn may_be_c(&self) -> bool {
+        // C may call a field `class`, and has no `::`.
+        let is_only_cxx = self.text.looks_like_cxx()
+            && !self.text.words.contains("__cplusplus")
+            && ["::", "public:"]
+                .iter()
+                .any(|it| self.text.code.contains(it));
+        !self.has_cxx_name() && !is_only_cxx
+    }
+
+    /// It has no extension, and only includes headers, which are read on their own.
+    pub fn is_hollow(&self) -> bool {
+        let Text {
+            code,
+            macros,
+            includes,
+            ..
+        } = &self.text;
+        let is_directive =
+            |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+        let is_header = |name: &String| {
+            Path::new(name)
+                .extension()
+                .is_none_or(|it| super::EXTENSIONS.iter().any(|known| it == *known))
+        };
+        self.path.extension().is_none()
+            && code.lines().all(is_directive)
+            && macros
+                .iter()
+                .all(|it| it.body.is_empty() && code.contains(&format!("ifndef {}", it.name)))
+            && includes.iter().all(is_header)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,10 +80,16 @@ pub struct Compiler<'a> {
     pub index: &'a Index<'a>,
     pub root: &'a Path,
     pub sources: &'a [Source],
+    pub architecture: &'a str,
+    pub has_programs_config: bool,
     pub flags: Vec<String>,
 }
 
 impl<'a> Compiler<'a> {
+    pub fn inclusion(&self, header: usize) -> String {
+        format!("#include \"{}\"\n", self.sources[header].path.display())
+    }
+
     /// Compiles `prelude`, then the headers at these indices, then the probes.
     pub fn run(
         &self,
@@ -52,7 +101,7 @@ impl<'a> Compiler<'a> {
         let is_cxx = language != Language::C;
         let mut main = prelude.to_owned();
         for root in roots {
-            main += &format!("#include \"{}\"\n", self.sources[*root].path.display());
+            main += &self.inclusion(*root);
         }
         main += &probes::source(probes, is_cxx);
         let mut arguments = match language {
@@ -62,12 +111,29 @@ impl<'a> Compiler<'a> {
         };
         // Unlike -w, this also admits what older standards allowed, such as `throw(int)`.
         arguments.extend(["-Wno-everything", "-ferror-limit=0", "-fno-spell-checking"]);
+        // clang drops this attribute of GCC's, and keeps an annotation.
+        arguments.extend([
+            "-Dscalar_storage_order(x)=annotate(x)",
+            "-D__scalar_storage_order__(x)=annotate(x)",
+        ]);
         let fits = |flag: &&str| !flag.starts_with("-std=") || flag.contains("++") == is_cxx;
         arguments.extend(self.flags.iter().map(String::as_str).filter(fits));
+        arguments.extend(
+            self.has_programs_config
+                .then_some(["-idirafter", PROGRAMS_FOLDER])
+                .into_iter()
+                .flatten(),
+        );
+        let names = roots.iter().map(|it| &self.sources[*it].name);
+        crate::ui::detail(format!(
+            "Compiling as {language:?}: {}",
+            crate::abi::report::some_of(names)
+        ));
         let mut parser = self.index.parser(MAIN_FILE);
-        parser
-            .arguments(&arguments)
-            .unsaved(&[Unsaved::new(MAIN_FILE, main)]);
+        parser.arguments(&arguments).unsaved(&[
+            Unsaved::new(MAIN_FILE, main),
+            Unsaved::new(format!("{PROGRAMS_FOLDER}/config.h"), ""),
+        ]);
         let parser = parser.detailed_preprocessing_record(true).keep_going(true);
         parser
             .parse()
@@ -81,6 +147,7 @@ pub struct Unit<'a, 'tu> {
     pub sources: &'a [Source],
     pub top_level: Vec<Entity<'tu>>,
     root: &'a Path,
+    architecture: &'a str,
     by_path: HashMap<&'a Path, usize>,
     by_file: RefCell<HashMap<File<'tu>, Option<usize>>>,
     /// Each `#include`, in order, with the file that holds it and the file that it found.
@@ -102,6 +169,7 @@ impl<'a, 'tu> Unit<'a, 'tu> {
             compiled,
             sources: compiler.sources,
             root: compiler.root,
+            architecture: compiler.architecture,
             by_path: paths.zip(0..).collect(),
             by_file: RefCell::default(),
             inclusions: inclusions.collect(),
@@ -115,12 +183,16 @@ impl<'a, 'tu> Unit<'a, 'tu> {
             return *known;
         }
         self.by_file.borrow_mut().insert(file, None);
-        let path = file.get_path().canonicalize().unwrap_or_default();
+        let path = file.get_path();
+        let path = if path.starts_with(self.root) {
+            path.canonicalize().unwrap_or(path)
+        } else {
+            path
+        };
         let found = self.by_path.get(path.as_path()).copied().or_else(|| {
-            let mut inclusions = self
-                .inclusions
-                .iter()
-                .filter(|_| path.starts_with(self.root));
+            let mut inclusions = path
+                .starts_with(self.root)
+                .then(|| self.inclusions.iter())?;
             self.source_of(inclusions.find(|it| it.2 == Some(file))?.1)
         });
         self.by_file.borrow_mut().insert(file, found);
@@ -156,6 +228,38 @@ impl<'a, 'tu> Unit<'a, 'tu> {
         is_fresh.then(|| Some((header, self.origin(entity)?.0)))?
     }
 
+    /// How many `#include` lines the compiler met.
+    pub fn size(&self) -> usize {
+        self.inclusions.len()
+    }
+
+    pub fn is_32_bit(&self) -> bool {
+        crate::abi::release::pointer_bits(self.architecture) == 32
+    }
+
+    /// Whether an attribute or a pragma gives a record the byte order that the machine does not use.
+    pub fn is_stored_reversed(&self, record: Entity<'tu>) -> bool {
+        let annotations = record
+            .get_children()
+            .into_iter()
+            .filter(|it| it.get_kind() == EntityKind::AnnotateAttr);
+        let stated = annotations
+            .filter_map(|it| it.get_name())
+            .find(|it| it.ends_with("-endian"));
+        let order = stated.as_deref().or_else(|| {
+            let (header, line) = self.locate(record.get_location()?)?;
+            let pragmas = &self.sources[header].text.storage_orders;
+            Some(pragmas.iter().rfind(|it| it.0 < line)?.1.as_str())
+        });
+        let is_big = ["s390x", "ppc64"].contains(&self.architecture);
+        order
+            == Some(if is_big {
+                "little-endian"
+            } else {
+                "big-endian"
+            })
+    }
+
     /// The tree's headers that the compiler read.
     pub fn covered(&self) -> BTreeSet<usize> {
         let files = self.inclusions.iter().filter_map(|it| it.2);
@@ -177,6 +281,11 @@ impl<'a, 'tu> Unit<'a, 'tu> {
         })
     }
 
+    pub fn missing_files(&self) -> impl Iterator<Item = String> {
+        let missing = self.inclusions.iter().filter(|it| it.2.is_none());
+        missing.filter_map(|it| Some(it.0.get_name()?.trim_start_matches(['.', '/']).to_owned()))
+    }
+
     /// The lines of the main file that hold errors: those of probes that are no constants.
     pub fn failed_probe_lines(&self) -> HashSet<u32> {
         let errors = self.errors().into_iter();
@@ -188,7 +297,8 @@ impl<'a, 'tu> Unit<'a, 'tu> {
 
     fn errors(&self) -> Vec<(Option<File<'tu>>, u32, String)> {
         let diagnostics = self.compiled.get_diagnostics().into_iter();
-        let errors = diagnostics.filter(|it| it.get_severity() >= Severity::Error);
+        let errors = diagnostics
+            .filter(|it| it.get_severity() >= Severity::Error && !is_about_advice(&it.get_text()));
         let place = |error: clang::diagnostic::Diagnostic<'tu>| {
             // A template that a probe instantiates with numbers fails through the probe's fault.
             let notes = error.get_children().into_iter();
@@ -254,4 +364,16 @@ impl<'a, 'tu> Unit<'a, 'tu> {
 
 fn is_main(file: File) -> bool {
     file.get_path() == Path::new(MAIN_FILE)
+}
+
+/// Whether an error only drops an attribute that has no bearing on layouts and calls. GCC's have
+/// forms that clang does not know, such as `malloc(free, 1)`.
+fn is_about_advice(error: &str) -> bool {
+    const BEARING: &str = "aligned packed mode vector_size ext_vector_type transparent_union \
+        ms_struct regparm ms_abi sysv_abi stdcall fastcall pcs abi_tag no_unique_address";
+    let Some((name, rest)) = error.strip_prefix('\'').and_then(|it| it.split_once('\'')) else {
+        return false;
+    };
+    let name = crate::abi::unqualified(name).trim_matches('_');
+    rest.starts_with(" attribute ") && !BEARING.split_ascii_whitespace().any(|it| it == name)
 }

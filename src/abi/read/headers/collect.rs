@@ -1,14 +1,15 @@
 //! Gathers the public declarations of a compiled unit.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use clang::{Accessibility, Entity, EntityKind, Linkage};
+use clang::{Accessibility, Entity, EntityKind, Linkage, TemplateArgument};
 
 use super::probes::{self, Probe};
 use super::prototype::{declarator, prototype};
 use super::types::{Types, own_name, parameter_list, scope_of, spelling};
 use super::unit::Unit;
-use super::{body, classes, macros};
+use super::{body, classes, defaults, macros, templates};
 use crate::abi::api::{Api, Constant, Declaration, Inline, Origin, Typedef};
 use crate::abi::symbol::{is_class_data, without_arguments};
 use crate::abi::{unqualified, words};
@@ -25,23 +26,34 @@ pub struct Findings {
     extern_templates: HashSet<String>,
     /// Classes whose vtable only the library holds.
     classes: HashSet<String>,
-    /// The keys of private inline methods.
-    private_inlines: BTreeSet<String>,
+    /// The keys of private inline methods, each with the words by which inline code may use it.
+    private_inlines: BTreeMap<String, Vec<String>>,
     private_constants: BTreeSet<String>,
-    /// The symbols of each private member, by its name. Only inline code can lead programs to one.
-    private: BTreeMap<String, Vec<String>>,
+    /// The same for the symbols of private members. Only inline code can lead programs to one.
+    private: HashMap<String, Vec<String>>,
     inline_words: HashSet<String>,
 }
 
 impl Findings {
+    fn is_unused(&self, words: &[String]) -> bool {
+        !words.iter().any(|it| self.inline_words.contains(it))
+    }
+
+    /// Whether it is a private member that no program can call.
+    pub fn hides(&self, symbol: &str) -> bool {
+        self.private
+            .get(symbol)
+            .is_some_and(|it| self.is_unused(it))
+    }
+
+    pub fn hide(&mut self, symbol: &str) {
+        self.private.insert(symbol.to_owned(), Vec::new());
+    }
+
     /// Whether programs can import the symbol, which has these scopes and name.
     pub fn declares(&self, symbol: &str, scopes: &[String]) -> bool {
         let name = scopes.last().map_or("", String::as_str);
-        let private = self
-            .private
-            .get(name)
-            .filter(|_| !self.inline_words.contains(name));
-        if private.is_some_and(|symbols| symbols.iter().any(|it| it == symbol)) {
+        if self.hides(symbol) {
             return false;
         }
         let qualified = scopes.join("::");
@@ -54,18 +66,17 @@ impl Findings {
     }
 
     pub fn into_api(mut self) -> Api {
-        for (name, symbols) in &self.private {
-            for symbol in symbols.iter().filter(|_| !self.inline_words.contains(name)) {
-                self.api.declarations.remove(symbol);
-            }
-        }
-        let is_used = |key: &str| self.inline_words.contains(unqualified(key));
-        let Api {
-            inlines, constants, ..
-        } = &mut self.api;
-        inlines.retain(|key, _| is_used(key) || !self.private_inlines.contains(key));
-        constants.retain(|key, _| is_used(key) || !self.private_constants.contains(key));
-        self.api
+        let mut api = std::mem::take(&mut self.api);
+        api.declarations.retain(|symbol, _| !self.hides(symbol));
+        api.inlines.retain(|key, _| {
+            self.private_inlines
+                .get(key)
+                .is_none_or(|it| !self.is_unused(it))
+        });
+        api.constants.retain(|key, _| {
+            self.inline_words.contains(unqualified(key)) || !self.private_constants.contains(key)
+        });
+        api
     }
 }
 
@@ -98,11 +109,13 @@ pub fn collect<'a, 'tu>(
         exports,
         skipped,
         findings,
+        inlines: Vec::new(),
     };
     collector.scope(&unit.top_level, false);
     let api = &mut collector.findings.api;
     collector.types.describe_into(api);
     macros::collect(unit, probes, done, exports, api);
+    macros::note_uses(unit, &collector.inlines, api);
     for source in unit
         .covered()
         .into_iter()
@@ -126,6 +139,8 @@ struct Collector<'a, 'b, 'tu> {
     exports: &'b BTreeSet<String>,
     skipped: HashMap<usize, Vec<(u32, u32)>>,
     findings: &'b mut Findings,
+    /// The keys of the inline functions that this unit has added.
+    inlines: Vec<String>,
 }
 
 impl<'tu> Collector<'_, '_, 'tu> {
@@ -205,20 +220,32 @@ impl<'tu> Collector<'_, '_, 'tu> {
         let (members, name) = (tag.get_children(), own_name(tag));
         let in_template = in_template || classes::is_template(tag);
         let qualified = scope_of(tag) + name.as_deref().unwrap_or_default();
-        if classes::is_template(tag) {
-            // It has no layout until it is used, so its fields' types are compared as code is.
-            let fields = members
+        let is_named = name.is_some() || !self.types.name_is_missing(tag);
+        if classes::is_class(tag) && is_named && defaults::are_compiled_in(tag) {
+            let owner = match in_template {
+                true => qualified.clone(),
+                false => self.types.name(tag, &qualified),
+            };
+            for field in members
                 .iter()
-                .filter(|it| it.get_kind() == EntityKind::FieldDecl);
-            let types = fields.filter_map(|it| Some(spelling(it.get_type()?.get_canonical_type())));
-            let body = types.collect::<Vec<_>>().join(" ; ");
-            let key = scope_of(tag) + &tag.get_display_name().unwrap_or_default();
-            self.findings
-                .api
-                .inlines
-                .entry(key)
-                .or_insert(Inline { body, origin });
-        } else if in_template {
+                .filter(|it| it.get_kind() == EntityKind::FieldDecl)
+            {
+                self.default(
+                    *field,
+                    format!("{owner}::{}", field.get_name().unwrap_or_default()),
+                    &origin,
+                );
+            }
+        }
+        if in_template {
+            if classes::is_class(tag) && name.is_some() {
+                let key = scope_of(tag) + &tag.get_display_name().unwrap_or_default();
+                self.findings
+                    .api
+                    .templates
+                    .entry(key)
+                    .or_insert_with(|| templates::describe(tag, origin));
+            }
         } else if tag.get_kind() == EntityKind::EnumDecl {
             let first = members
                 .iter()
@@ -226,7 +253,7 @@ impl<'tu> Collector<'_, '_, 'tu> {
             let first = first.and_then(Entity::get_name).unwrap_or_default();
             self.types
                 .meet(tag, true, &format!("{}(enum of {first})", scope_of(tag)));
-        } else if name.is_some() || !self.types.name_is_missing(tag) {
+        } else if is_named {
             let is_hidden = tag.get_accessibility() == Some(Accessibility::Private);
             if !is_hidden {
                 self.types.meet(tag, true, "");
@@ -237,6 +264,12 @@ impl<'tu> Collector<'_, '_, 'tu> {
         }
         if classes::is_class(tag) {
             self.scope(&members, in_template);
+        }
+    }
+
+    fn default(&mut self, declaration: Entity<'tu>, key: String, origin: &Origin) {
+        if let Some(value) = defaults::initial(declaration, origin) {
+            self.findings.api.defaults.entry(key).or_insert(value);
         }
     }
 
@@ -255,25 +288,51 @@ impl<'tu> Collector<'_, '_, 'tu> {
         let is_template = in_template
             || function.get_kind() == EntityKind::FunctionTemplate
             || owner.is_some_and(classes::is_template);
-        let is_private = function.get_accessibility() == Some(Accessibility::Private)
-            && !function.is_virtual_method()
-            && function.get_kind() == EntityKind::Method;
+        let key = signature_of(function);
+        let is_private = function.get_accessibility() == Some(Accessibility::Private);
+        // A class's name is all over inline code, so only a call counts, or a template that may make one.
+        let used_by = match function.get_kind() {
+            EntityKind::Method if is_private && !function.is_virtual_method() => {
+                Some(vec![name.clone()])
+            }
+            EntityKind::Constructor if is_private || classes::takes_private_type(function) => {
+                Some(vec![key.clone(), in_templates(&name)])
+            }
+            _ => None,
+        };
+        let parameters = function
+            .get_children()
+            .into_iter()
+            .filter(|it| it.get_kind() == EntityKind::ParmDecl);
+        for (parameter, number) in parameters.zip(1..).filter(|_| !is_private) {
+            self.default(parameter, format!("{key} argument {number}"), &origin);
+        }
         if let Some(block) = body::of(function) {
             let skipped = self.skipped.get(&header).map_or(&[][..], Vec::as_slice);
             let body = body::normalise(function, block, skipped);
-            self.findings
-                .inline_words
-                .extend(words(&body).map(str::to_owned));
-            let key = format!("{qualified}{}", parameter_list(function));
-            if is_private && !name.starts_with("operator") {
-                self.findings.private_inlines.insert(key.clone());
+            let known = &mut self.findings.inline_words;
+            known.extend(words(&body.tokens).map(str::to_owned));
+            known.extend(body.constructs.into_iter().map(signature_of));
+            known.extend(
+                words(&body.tokens)
+                    .filter(|_| is_template)
+                    .map(in_templates),
+            );
+            // A template's constructor has no one signature that calls name.
+            let is_traceable = !name.starts_with("operator")
+                && (!is_template || function.get_kind() == EntityKind::Method);
+            if let Some(words) = used_by.clone().filter(|_| is_traceable) {
+                self.findings.private_inlines.insert(key.clone(), words);
             }
-            let origin = origin.clone();
-            self.findings
-                .api
-                .inlines
-                .entry(key)
-                .or_insert(Inline { body, origin });
+            if let Entry::Vacant(place) = self.findings.api.inlines.entry(key.clone()) {
+                place.insert(Inline {
+                    body: body.tokens,
+                    expansion: body.expansion,
+                    uses: String::new(),
+                    origin: origin.clone(),
+                });
+                self.inlines.push(key);
+            }
         }
         let is_defined = function.get_definition().is_some() || function.is_defaulted();
         if classes::is_deleted(function) || function.get_linkage() != Some(Linkage::External) {
@@ -325,12 +384,10 @@ impl<'tu> Collector<'_, '_, 'tu> {
             is_const: false,
             origin,
         };
-        if is_private {
+        if let Some(words) = used_by {
             self.findings
                 .private
-                .entry(name)
-                .or_default()
-                .push(symbol.clone());
+                .extend(symbols.iter().map(|it| (it.clone(), words.clone())));
         }
         self.findings
             .api
@@ -359,6 +416,7 @@ impl<'tu> Collector<'_, '_, 'tu> {
             let constant = Constant {
                 value: value.clone(),
                 text: body::initialiser(variable),
+                is_tested: false,
                 origin: origin.clone(),
             };
             self.findings
@@ -375,11 +433,7 @@ impl<'tu> Collector<'_, '_, 'tu> {
         }
         let symbol = variable.get_mangled_name().unwrap_or(name.clone());
         if is_private {
-            self.findings
-                .private
-                .entry(name)
-                .or_default()
-                .push(symbol.clone());
+            self.findings.private.insert(symbol.clone(), vec![name]);
         }
         let declaration = Declaration {
             text: declarator(ty, &qualified),
@@ -394,4 +448,28 @@ impl<'tu> Collector<'_, '_, 'tu> {
             .entry(symbol)
             .or_insert(declaration);
     }
+}
+
+/// Its qualified name and the types of its parameters.
+fn signature_of(function: Entity) -> String {
+    let name = function.get_name().unwrap_or_default();
+    let arguments = function
+        .get_template_arguments()
+        .unwrap_or_default()
+        .into_iter();
+    let arguments = arguments.filter_map(|it| match it {
+        TemplateArgument::Type(ty) => Some(format!("<{}>", spelling(ty.get_canonical_type()))),
+        _ => None,
+    });
+    format!(
+        "{}{name}{}{}",
+        scope_of(function),
+        String::from_iter(arguments),
+        parameter_list(function)
+    )
+}
+
+/// A word as `inline_words` holds it when a template's code has it.
+fn in_templates(word: &str) -> String {
+    format!("<{word}>")
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clang::{CallingConvention, Entity, EntityKind, RefQualifier, Type, TypeKind};
+use clang::{
+    CallingConvention, Entity, EntityKind, EntityVisitResult, RefQualifier, Type, TypeKind,
+};
 
 use super::classes;
 use super::unit::Unit;
@@ -27,9 +29,32 @@ pub fn scope_of(entity: Entity) -> String {
     let is_scope = parent.get_kind() == EntityKind::Namespace
         || classes::is_class(parent) && (is_cxx || !classes::is_tag(entity));
     match own_name(parent).filter(|_| is_scope) {
+        // Each specialisation has members of its own. An instance shows none.
+        Some(name) if is_specialisation(parent) => {
+            format!(
+                "{}{}::",
+                scope_of(parent),
+                parent.get_display_name().unwrap_or(name)
+            )
+        }
         Some(name) => format!("{}{name}::", scope_of(parent)),
         None => scope_of(parent),
     }
+}
+
+fn is_specialisation(class: Entity) -> bool {
+    let mut has_member = false;
+    if class.get_template().is_some() {
+        class.visit_children(|child, _| {
+            has_member = child.is_declaration();
+            if has_member {
+                EntityVisitResult::Break
+            } else {
+                EntityVisitResult::Continue
+            }
+        });
+    }
+    has_member
 }
 
 /// Newer versions of libclang make up names such as `(unnamed struct at ...)`.
@@ -281,7 +306,13 @@ impl<'a, 'tu> Types<'a, 'tu> {
             origin: place.map(|it| it.0).unwrap_or_default(),
             ..Record::default()
         };
-        let Some(ty) = tag.get_type().filter(|_| is_public || by_value) else {
+        // The C library's own, such as `timespec`, grow with the widths of a 32-bit build.
+        let follows_widths =
+            self.unit.is_32_bit() && !is_ours && tag.get_language() == Some(clang::Language::C);
+        let Some(ty) = tag
+            .get_type()
+            .filter(|_| is_public || by_value || follows_widths)
+        else {
             return record;
         };
         let (Ok(size), Ok(align)) = (ty.get_sizeof(), ty.get_alignof()) else {
@@ -293,6 +324,7 @@ impl<'a, 'tu> Types<'a, 'tu> {
             return record;
         }
         (record.is_final, record.is_sealed) = (classes::is_final(tag), classes::is_sealed(tag));
+        record.is_reversed = self.unit.is_stored_reversed(tag);
         self.add_fields(ty, 0, name, &mut record.fields);
         for (base, is_virtual) in classes::bases(tag) {
             let shape = self.shape(base, name);

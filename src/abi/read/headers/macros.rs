@@ -1,6 +1,6 @@
 //! The public macros of a compiled unit: constants by their values, and code by its tokens.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use clang::EntityKind;
 
@@ -9,7 +9,7 @@ use super::probes::{self, Probe};
 use super::text::{Macro, string_length};
 use super::unit::Unit;
 use crate::abi::api::{Api, Constant, Inline, Origin};
-use crate::abi::is_word_char;
+use crate::abi::{is_word_char, words};
 
 /// Adds those of the unit's headers, except for the headers in `done`.
 pub fn collect(
@@ -19,7 +19,7 @@ pub fn collect(
     exports: &BTreeSet<String>,
     api: &mut Api,
 ) {
-    let failed = unit.failed_probe_lines();
+    let (failed, tested) = (unit.failed_probe_lines(), only_tested(unit));
     let mut definitions: HashMap<String, (Origin, Option<&Macro>)> = HashMap::new();
     let mut values: BTreeMap<usize, Vec<String>> = BTreeMap::new();
     for entity in unit.top_level.iter().copied() {
@@ -68,6 +68,7 @@ pub fn collect(
             api.constants.entry(name).or_insert(Constant {
                 value,
                 text,
+                is_tested: tested.contains(probe.name.as_str()),
                 origin,
             });
         }
@@ -82,15 +83,87 @@ pub fn collect(
             tokens.last().is_some_and(|it| it == "}") && !tokens.iter().any(|it| it == ";");
         if calls || reads_field || fills_struct {
             let body = tokens.join(" ");
-            api.macros.entry(name).or_insert(Inline { body, origin });
+            api.macros.entry(name).or_insert(Inline {
+                body,
+                origin,
+                ..Inline::default()
+            });
         }
     }
 }
 
-/// With the parameters numbered, and one spelling for each number.
+/// The names that the headers use in conditions, and in no code.
+fn only_tested<'a>(unit: &Unit<'a, '_>) -> HashSet<&'a str> {
+    let (mut tested, mut used) = (HashSet::new(), HashSet::new());
+    for line in unit
+        .sources
+        .iter()
+        .filter(|it| it.is_public)
+        .flat_map(|it| it.text.code.lines())
+    {
+        let mut words = words(line);
+        match line
+            .trim_start()
+            .starts_with('#')
+            .then(|| words.next())
+            .flatten()
+        {
+            Some("if" | "elif") => tested.extend(words),
+            Some("ifdef" | "ifndef" | "undef") => {}
+            Some("define") => used.extend(words.skip(1)),
+            _ => used.extend(words),
+        }
+    }
+    &tested - &used
+}
+
+/// Notes in each new inline function which of the tree's macros make its code, however indirectly.
+pub fn note_uses(unit: &Unit, keys: &[String], api: &mut Api) {
+    let entities = unit
+        .top_level
+        .iter()
+        .filter(|it| it.get_kind() == EntityKind::MacroDefinition);
+    let definitions = entities.filter_map(|entity| {
+        let (header, line) = unit.locate(entity.get_location()?)?;
+        let macros = &unit.sources[header].text.macros;
+        let found = &macros[macros.binary_search_by_key(&line, |it| it.line).ok()?];
+        let is_constant = [found.name.clone(), format!("{}()", found.name)]
+            .iter()
+            .any(|it| api.constants.contains_key(it));
+        (!is_constant).then_some((found.name.as_str(), found))
+    });
+    let definitions: HashMap<&str, &Macro> = definitions.collect();
+    for key in keys {
+        let Some(inline) = api.inlines.get_mut(key) else {
+            continue;
+        };
+        let (mut pending, mut used) = (Vec::from_iter(words(&inline.body)), BTreeMap::new());
+        while let Some(word) = pending.pop() {
+            if let Some(found) = definitions.get(word).filter(|_| !used.contains_key(word)) {
+                let digest = crate::text::sha256(tokens(found).join(" "));
+                used.insert(word, format!("{word}:{}", &digest[..8]));
+                pending.extend(words(&found.body));
+            }
+        }
+        inline.uses = Vec::from_iter(used.into_values()).join(" ");
+    }
+}
+
+/// With the parameters numbered.
 fn tokens(definition: &Macro) -> Vec<String> {
     let parameters = definition.parameters.as_deref().unwrap_or_default();
-    let (mut rest, mut tokens) = (definition.body.as_str(), Vec::new());
+    let numbered = |token: String| {
+        parameters
+            .iter()
+            .position(|it| *it == token)
+            .map_or(token, |it| format!("${it}"))
+    };
+    lex(&definition.body).into_iter().map(numbered).collect()
+}
+
+/// Source as tokens, with one spelling for each number.
+pub fn lex(source: &str) -> Vec<String> {
+    let (mut rest, mut tokens) = (source.trim_start(), Vec::new());
     while let Some(first) = rest.chars().next() {
         let is_part = |c: char| is_word_char(c) || c == '.' && first.is_ascii_digit();
         let length = match first {
@@ -99,11 +172,7 @@ fn tokens(definition: &Macro) -> Vec<String> {
             _ if rest.starts_with("->") => 2,
             _ => first.len_utf8(),
         };
-        let token = &rest[..length];
-        tokens.push(match parameters.iter().position(|it| it == token) {
-            Some(number) => format!("${number}"),
-            None => canonical_token(token),
-        });
+        tokens.push(canonical_token(&rest[..length]));
         rest = rest[length..].trim_start();
     }
     tokens

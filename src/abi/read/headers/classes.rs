@@ -61,6 +61,42 @@ pub fn is_sealed(class: Entity) -> bool {
     !constructors.is_empty() && constructors.iter().all(is_closed)
 }
 
+/// Whether a call needs a value that programs cannot name or make: of a private class, or of one
+/// that is never defined and is called private, or is named after the class of a protected function.
+pub fn takes_private_type(function: Entity) -> bool {
+    let is_private = |parameter: &Entity| {
+        let ty = parameter.get_type()?.get_canonical_type();
+        let class = ty
+            .get_pointee_type()
+            .unwrap_or(ty)
+            .get_declaration()
+            .filter(|it| is_record(*it))?;
+        let is_nested = class.get_semantic_parent().is_some_and(is_class);
+        let (name, is_protected) = (
+            class.get_name()?,
+            function.get_accessibility() == Some(Accessibility::Protected),
+        );
+        let is_own_part = is_protected && name.starts_with(&function.get_name()?);
+        let is_hidden = class.get_definition().is_none()
+            && (is_own_part || crate::abi::names::is_internal(&name));
+        let has_default = parameter.get_children().iter().any(Entity::is_expression);
+        Some(
+            (is_hidden
+                || is_nested
+                    && class.get_canonical_entity().get_accessibility()
+                        == Some(Accessibility::Private))
+                && !has_default,
+        )
+    };
+    let copies = function.is_copy_constructor() || function.is_move_constructor();
+    !copies
+        && function
+            .get_arguments()
+            .unwrap_or_default()
+            .iter()
+            .any(|it| is_private(it) == Some(true))
+}
+
 /// Whether a field is private, and has no initialiser or special members that programs compile in.
 pub fn is_out_of_reach(field: Entity) -> bool {
     let is_initialised = field.get_children().iter().any(|it| it.is_expression());

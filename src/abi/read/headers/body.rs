@@ -22,16 +22,24 @@ pub fn of(function: Entity) -> Option<Entity> {
     function.get_children().into_iter().rfind(is_block)
 }
 
+#[derive(Default)]
+pub struct Body<'tu> {
+    pub tokens: String,
+    pub expansion: String,
+    /// The constructors that it calls.
+    pub constructs: Vec<Entity<'tu>>,
+}
+
 /// `skipped` holds the ranges of lines that conditions left out of the function's header.
-pub fn normalise(function: Entity, block: Entity, skipped: &[(u32, u32)]) -> String {
+pub fn normalise<'tu>(function: Entity<'tu>, block: Entity, skipped: &[(u32, u32)]) -> Body<'tu> {
     let Some(range) = function.get_range() else {
-        return String::new();
+        return Body::default();
     };
     // A function that a macro defines is known by the macro's use.
     let place = range.get_start().get_expansion_location();
     let end = range.get_end().get_expansion_location().offset;
     let Some(file) = place.file else {
-        return String::new();
+        return Body::default();
     };
     let range = clang::source::SourceRange::new(
         file.get_offset_location(place.offset),
@@ -45,12 +53,19 @@ pub fn normalise(function: Entity, block: Entity, skipped: &[(u32, u32)]) -> Str
     };
     edits.drop_what_does_nothing();
     let mut first = edits.span(block).map_or(0, |span| span.0);
-    let mut after_parameters = false;
+    let (mut after_parameters, mut constructs) = (false, Vec::new());
     function.visit_children(|entity, parent| {
         // A constructor's initialisers come before its block.
         if parent == function && entity.get_kind() == EntityKind::MemberRef && !after_parameters {
             after_parameters = true;
             first = edits.span(entity).map_or(first, |span| span.0.min(first));
+        }
+        if entity.get_kind() == EntityKind::CallExpr {
+            constructs.extend(
+                entity
+                    .get_reference()
+                    .filter(|it| it.get_kind() == EntityKind::Constructor),
+            );
         }
         edits.note(entity, parent, parent == function);
         EntityVisitResult::Recurse
@@ -83,7 +98,11 @@ pub fn normalise(function: Entity, block: Entity, skipped: &[(u32, u32)]) -> Str
         }
         output.extend(std::iter::repeat_n(")".to_owned(), closes[index]));
     }
-    output.join(" ")
+    Body {
+        tokens: output.join(" "),
+        expansion: super::expansion::digest(function, &edits.parameters, &edits.locals),
+        constructs,
+    }
 }
 
 /// The tokens that give a variable its value, if they name anything.

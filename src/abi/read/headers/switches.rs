@@ -40,12 +40,54 @@ pub fn around(source: &Source, missing: &HashSet<&str>) -> Option<BTreeSet<Strin
             && !guards().any(names::is_internal)
         {
             // The compiler's own macros tell of the platform, and `0` is none.
-            let open = guards()
-                .filter(|it| it.starts_with(char::is_alphabetic) || it.contains("LARGEFILE"));
+            let open = guards().filter(|it| {
+                it.starts_with(char::is_alphabetic)
+                    || it.contains("LARGEFILE")
+                    || *it == "_REENTRANT"
+                    || it.ends_with("_SOURCE")
+            });
             switches
                 .get_or_insert_with(BTreeSet::new)
                 .extend(open.map(str::to_owned));
         }
     }
     switches
+}
+
+/// Whether a header of the tree defines each macro that an `#error` asks for.
+fn demands(sources: &[Source]) -> impl Iterator<Item = Vec<(&String, bool)>> {
+    let macros = sources.iter().flat_map(|source| &source.text.macros);
+    let defined: HashSet<&String> = macros.map(|it| &it.name).collect();
+    let choices = sources
+        .iter()
+        .filter(|it| it.is_public)
+        .flat_map(|it| &it.text.demanded);
+    choices.map(move |choice| choice.iter().map(|it| (it, defined.contains(it))).collect())
+}
+
+/// Flags for what each program must define, as to say that it knows an API to be unstable.
+pub fn demanded(sources: &[Source]) -> BTreeSet<String> {
+    let is_consent = |name: &str| {
+        let parts = names::parts(name);
+        parts.len() > 2
+            && !name.starts_with('_')
+            && (names::is_experimental(name) || names::has_any(&parts, "api"))
+    };
+    let open = demands(sources).filter(|choice| choice.iter().all(|it| !it.1));
+    open.filter_map(|choice| {
+        Some(format!(
+            "-D{}",
+            choice.iter().find(|it| is_consent(it.0))?.0
+        ))
+    })
+    .collect()
+}
+
+/// Lines that define what umbrellas define while they include their parts.
+pub fn of_umbrellas(sources: &[Source]) -> String {
+    let macros = demands(sources).filter_map(|choice| Some(choice.iter().find(|it| it.1)?.0));
+    let lines = BTreeSet::from_iter(macros)
+        .into_iter()
+        .map(|it| format!("#ifndef {it}\n#define {it} 1\n#endif\n"));
+    lines.collect()
 }

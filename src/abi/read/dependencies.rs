@@ -1,0 +1,259 @@
+//! Reads a tree's headers with those that they need from the archive.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::headers::{self, Headers, Options, State};
+use super::{suppliers, sysroot};
+use crate::debian::archive::{Archive, Package, cause};
+use crate::debian::field::{self, Relation};
+use crate::error::Result;
+use crate::host::deb::Deb;
+use crate::host::{signals, system};
+use crate::ui;
+
+/// An undeclared package may lack another in its turn.
+const MAX_SEARCHES: usize = 4;
+
+/// The suite that a release is of.
+#[derive(Clone, Copy)]
+pub enum Suite<'a> {
+    /// It was fetched from there.
+    Fetched(&'a Archive),
+    /// It was built for this one.
+    Named(&'a str),
+    Unknown,
+}
+
+pub struct Reader<'a> {
+    pub root: &'a Path,
+    pub architecture: &'a str,
+    pub debs: &'a [&'a Deb],
+    pub exports: BTreeSet<String>,
+    pub options: &'a Options,
+}
+
+/// One reading, and the other packages' headers that it had.
+struct Reading {
+    headers: Headers,
+    sysroot: Option<PathBuf>,
+}
+
+/// What is known of the files that are still missing.
+#[derive(Default)]
+struct Lack {
+    advice: String,
+    /// Nothing, unless the archive holds these very packages.
+    uninstalled: Option<BTreeSet<String>>,
+}
+
+impl Reader<'_> {
+    /// The host's headers serve first, unless the release is known to be of another suite.
+    pub fn read(&self, suite: Suite) -> Result<Headers> {
+        let is_foreign = match suite {
+            Suite::Fetched(_) => true,
+            Suite::Named(name) => name != system::suite() && !self.declared_dev().is_empty(),
+            Suite::Unknown => false,
+        };
+        let mut last = None;
+        if !is_foreign {
+            let first = self.try_with(None)?;
+            let is_whole = first.headers.unread().next().is_none();
+            if first.headers.missing.is_empty() && (is_whole || self.declared_dev().is_empty()) {
+                return Ok(first.headers);
+            }
+            last = Some(first);
+        }
+        let fetched = match suite {
+            Suite::Fetched(archive) => self.read_from(archive, &mut last),
+            Suite::Named(name) => {
+                Archive::open(name, self.architecture).and_then(|it| self.read_from(&it, &mut last))
+            }
+            Suite::Unknown => self
+                .find_suite()
+                .and_then(|it| self.read_from(&it, &mut last)),
+        };
+        signals::check()?;
+        let Lack {
+            advice,
+            uninstalled,
+        } = fetched.unwrap_or_else(|error| {
+            ui::detail(&error);
+            let packages = self.declared_dev().join(", ");
+            let packages = if packages.is_empty() {
+                "the package that has it"
+            } else {
+                &packages
+            };
+            let advice = format!(
+                "install {packages}, which could not be fetched: {}",
+                cause(&error)
+            );
+            Lack {
+                advice,
+                ..Lack::default()
+            }
+        });
+        let mut headers = match last {
+            Some(reading) if reading.headers.missing.is_empty() => reading.headers,
+            cut_short => self.read_with(&Options {
+                sysroot: cut_short.and_then(|it| it.sysroot),
+                is_published: uninstalled.is_some(),
+                uninstalled: uninstalled.unwrap_or_default(),
+                ..self.options.clone()
+            })?,
+        };
+        for header in headers.files.values_mut() {
+            if let State::Unparsed(why) = &mut header.state
+                && headers::missing_file(why).is_some()
+            {
+                *why += &format!("; {advice}");
+            }
+        }
+        Ok(headers)
+    }
+
+    fn read_with(&self, options: &Options) -> Result<Headers> {
+        headers::read(
+            self.root,
+            self.architecture,
+            self.exports.clone(),
+            options,
+            None,
+        )
+    }
+
+    /// Reads until a file is missing.
+    fn try_with(&self, sysroot: Option<PathBuf>) -> Result<Reading> {
+        let headers = self.read_with(&Options {
+            sysroot: sysroot.clone(),
+            stops_at_missing_file: true,
+            ..self.options.clone()
+        })?;
+        Ok(Reading { headers, sysroot })
+    }
+
+    /// What the packages depend on, outside themselves.
+    fn declared(&self) -> Vec<Vec<Relation>> {
+        let clauses = self.debs.iter().flat_map(|it| it.depends());
+        let is_ours = |it: &Relation| self.debs.iter().any(|deb| deb.offers(&it.name));
+        clauses.filter(|it| !it.iter().any(is_ours)).collect()
+    }
+
+    fn declared_dev(&self) -> Vec<String> {
+        let names = self.declared().into_iter().map(|it| it[0].name.clone());
+        names.filter(|it| it.ends_with("-dev")).collect()
+    }
+
+    /// The suite that has these packages, or else the first that meets their dependencies.
+    fn find_suite(&self) -> Result<Archive> {
+        let host = Archive::open(&system::suite(), self.architecture)?;
+        let holds = |archive: &Archive| {
+            let is_held = |deb: &&Deb| {
+                archive
+                    .index
+                    .get(&deb.name)
+                    .is_some_and(|it| it.version == deb.version)
+            };
+            self.debs.iter().any(is_held)
+        };
+        let meets = |archive: &Archive| {
+            self.declared().iter().all(|clause| {
+                let is_virtual = |it: &Package| clause.iter().all(|own| own.name != it.name);
+                let is_met =
+                    |it: &Package| clause.iter().any(|own| own.matches(it.name, it.version));
+                archive
+                    .index
+                    .supplier(clause)
+                    .is_some_and(|it| is_met(&it) || is_virtual(&it))
+            })
+        };
+        let is_unpublished = self
+            .debs
+            .iter()
+            .all(|it| host.index.get(&it.name).is_none());
+        if holds(&host) || is_unpublished && meets(&host) {
+            return Ok(host);
+        }
+        let mut fitting = None;
+        for suite in ["stable", "unstable", "testing", "oldstable"] {
+            match Archive::open(suite, self.architecture) {
+                Ok(archive) if holds(&archive) => return Ok(archive),
+                Ok(archive) => fitting = fitting.or(Some(archive).filter(meets)),
+                Err(error) => ui::detail(error),
+            }
+        }
+        Ok(fitting.filter(|_| !meets(&host)).unwrap_or(host))
+    }
+
+    /// Reads with the declared packages, and then with those that have what is missing.
+    fn read_from(&self, archive: &Archive, last: &mut Option<Reading>) -> Result<Lack> {
+        let mut wanted = self.declared();
+        if !headers::host_has_c_library(self.architecture) {
+            wanted.extend(field::parse("libc6-dev | libc-dev, libstdc++-dev"));
+        }
+        let declared = wanted
+            .iter()
+            .filter_map(|it| archive.index.development_supplier(it));
+        let mut pending = Vec::from_iter(declared.filter(Package::is_for_development));
+        let mut packages = BTreeSet::new();
+        for searches in 0.. {
+            let known = packages.len();
+            self.close(archive, pending, &mut packages);
+            if packages.len() > known || last.is_none() {
+                let sysroot = (!packages.is_empty()).then(|| sysroot::of(archive, &packages));
+                *last = Some(self.try_with(sysroot.transpose()?)?);
+            } else if searches > 0 {
+                break;
+            }
+            let missing = last.as_ref().map(|it| &it.headers.missing);
+            match missing.filter(|it| !it.is_empty() && searches < MAX_SEARCHES) {
+                Some(missing) => pending = suppliers::find(archive, self.debs, missing, &packages)?,
+                None => break,
+            }
+        }
+        // Of what the archive does not hold, it cannot tell what its users have.
+        let is_held = |deb: &&Deb| {
+            archive
+                .index
+                .get(&deb.name)
+                .is_some_and(|it| it.version == deb.version)
+        };
+        let headers = last
+            .as_ref()
+            .map(|it| &it.headers)
+            .filter(|it| !it.missing.is_empty() && self.debs.iter().all(is_held));
+        Ok(Lack {
+            advice: format!("no package of {} has it in a usual place", archive.suite),
+            uninstalled: headers
+                .map(|it| suppliers::uninstalled(archive, self.debs, it))
+                .transpose()?,
+        })
+    }
+
+    /// Adds the packages and all that programs are built with among their dependencies. The C and
+    /// C++ libraries stay the host's, which its libclang knows, unless it has none for the target.
+    fn close<'a>(
+        &self,
+        archive: &'a Archive,
+        mut pending: Vec<Package<'a>>,
+        packages: &mut BTreeSet<Package<'a>>,
+    ) {
+        let is_native = headers::host_has_c_library(self.architecture);
+        while let Some(package) = pending.pop() {
+            let is_standard = package.source == "glibc" || package.name.starts_with("libstdc++");
+            let is_compilers = ["libgcc-", "libc++", "libclang-common", "libclang-rt"]
+                .iter()
+                .any(|it| package.name.starts_with(it));
+            let is_ours = self.debs.iter().any(|it| it.name == package.name);
+            if !(is_standard && is_native || is_compilers || is_ours) && packages.insert(package) {
+                let clauses = package.depends();
+                let next = clauses
+                    .iter()
+                    .filter_map(|it| archive.index.development_supplier(it));
+                pending
+                    .extend(next.filter(|it| it.is_for_development() || it.is_tool_of(&package)));
+            }
+        }
+    }
+}

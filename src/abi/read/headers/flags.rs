@@ -1,0 +1,169 @@
+//! The compiler flags that a tree's headers need.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::{Request, pkg_config};
+use crate::host::files;
+
+const MAX_CONFIG_BYTES: u64 = 1 << 20;
+const PREFIXES: [&str; 3] = ["usr", "usr/local", ""];
+
+/// The multiarch folder's name, which clang also takes as a target.
+pub fn triplet(architecture: &str) -> Option<&'static str> {
+    Some(match architecture {
+        "amd64" => "x86_64-linux-gnu",
+        "x32" => "x86_64-linux-gnux32",
+        "i386" => "i386-linux-gnu",
+        "arm64" => "aarch64-linux-gnu",
+        "armhf" => "arm-linux-gnueabihf",
+        "armel" => "arm-linux-gnueabi",
+        "ppc64el" => "powerpc64le-linux-gnu",
+        "ppc64" => "powerpc64-linux-gnu",
+        "s390x" => "s390x-linux-gnu",
+        "riscv64" => "riscv64-linux-gnu",
+        "loong64" => "loongarch64-linux-gnu",
+        "mips64el" => "mips64el-linux-gnuabi64",
+        "mipsel" => "mipsel-linux-gnu",
+        _ => return None,
+    })
+}
+
+/// Those of the named folders that exist under any prefix, each after its multiarch folder.
+pub fn folders(root: &Path, architecture: &str, names: &[&str]) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for prefix in PREFIXES {
+        for folder in names.iter().map(|name| root.join(prefix).join(name)) {
+            if !folder.is_symlink() {
+                found.extend(triplet(architecture).map(|triplet| folder.join(triplet)));
+                found.push(folder);
+            }
+        }
+    }
+    found.retain(|folder| folder.is_dir());
+    found
+}
+
+pub fn include_folders(root: &Path, architecture: &str) -> Vec<PathBuf> {
+    folders(root, architecture, &["include"])
+}
+
+pub fn library_folders(root: &Path, architecture: &str) -> Vec<PathBuf> {
+    folders(root, architecture, &["lib", "lib64"])
+}
+
+pub fn host_has_c_library(architecture: &str) -> bool {
+    triplet(architecture).is_none_or(|triplet| {
+        let folders = [
+            format!("/usr/include/{triplet}"),
+            format!("/usr/{triplet}/include"),
+        ];
+        folders.iter().any(|it| Path::new(it).join("bits").is_dir())
+    })
+}
+
+fn matching(pattern: String) -> impl DoubleEndedIterator<Item = PathBuf> {
+    Vec::from_iter(glob::glob(&pattern).into_iter().flatten().flatten()).into_iter()
+}
+
+/// Those of the target, of the tree and of its dependencies, and then the request's own.
+pub fn all(request: &Request) -> Vec<String> {
+    let (root, architecture) = (&request.root, &request.architecture);
+    let sysroot = request.sysroot.as_deref();
+    let option = |option: &str, folder: &Path| format!("{option}{}", folder.display());
+    // Debian builds all programs so, and Qt's headers insist on it.
+    let mut flags = vec!["-fPIC".to_owned()];
+    flags.extend(
+        include_folders(root, architecture)
+            .iter()
+            .map(|it| option("-I", it)),
+    );
+    let declared = [
+        pkg_config::flags(request),
+        cmake_folders(root, architecture),
+    ]
+    .concat();
+    flags.extend(rooted(root, sysroot, &declared));
+    let others = sysroot
+        .map(|it| include_folders(it, architecture))
+        .unwrap_or_default();
+    if let Some(triplet) = triplet(architecture) {
+        flags.push(format!("--target={triplet}"));
+        for folder in others
+            .iter()
+            .map(|it| glob::Pattern::escape(&it.to_string_lossy()))
+        {
+            let standard = matching(format!("{folder}/c++/[0-9]*")).next_back();
+            flags.extend(standard.map(|it| option("-cxx-isystem", &it)));
+        }
+        // Without the target's C library, clang's own stdint.h and stddef.h still serve.
+        if !host_has_c_library(architecture) && !others.iter().any(|it| it.join("bits").is_dir()) {
+            flags.push("-ffreestanding".to_owned());
+        }
+        // GCC has headers that clang lacks, such as omp.h and quadmath.h.
+        let gcc = matching(format!("/usr/lib/gcc/{triplet}/*/include")).next_back();
+        flags.extend(gcc.map(|it| option("-idirafter", &it)));
+    }
+    // A C library must come after the headers of C++ and of the compiler, which extend it.
+    let place = if host_has_c_library(architecture) {
+        "-isystem"
+    } else {
+        "-idirafter"
+    };
+    flags.extend(others.iter().map(|it| option(place, it)));
+    flags.extend(rooted(root, sysroot, &request.flags));
+    crate::text::distinct(flags.into_iter().enumerate().map(|(index, flag)| {
+        // Only a folder means the same when it is named again.
+        let is_folder = ["-I/", "-isystem/"].iter().any(|it| flag.starts_with(it));
+        (flag, if is_folder { 0 } else { index })
+    }))
+    .into_iter()
+    .map(|it| it.0)
+    .collect()
+}
+
+/// The include folders that the tree's CMake configs give their targets.
+fn cmake_folders(root: &Path, architecture: &str) -> Vec<String> {
+    let tops = folders(root, architecture, &["lib", "lib64", "share"]).into_iter();
+    let entries = tops
+        .flat_map(|it| WalkDir::new(it).max_depth(3).sort_by_file_name())
+        .flatten();
+    let mut flags = Vec::new();
+    for config in entries.filter(|it| it.path().extension() == Some("cmake".as_ref())) {
+        let text = files::read_lossy(config.path(), MAX_CONFIG_BYTES).unwrap_or_default();
+        let lines = text.lines().filter(|it| it.contains("INCLUDE_DIR"));
+        let items = lines.flat_map(|it| it.split(['"', ';', ' ', '(', ')', '>']));
+        // Whatever variable stands for the prefix, the folder is under `include`.
+        let named = items
+            .filter_map(|it| Some(it.split_once("/include/")?.1))
+            .filter(|it| !it.contains('$'));
+        flags.extend(named.map(|it| format!("-I/usr/include/{it}")));
+    }
+    flags
+}
+
+/// Joins options to their values, and moves include folders into the trees that have them.
+pub fn rooted(root: &Path, sysroot: Option<&Path>, flags: &[String]) -> Vec<String> {
+    let mut result = Vec::new();
+    let mut flags = flags.iter();
+    while let Some(flag) = flags.next() {
+        let mut flag = flag.clone();
+        if ["-I", "-isystem", "-D", "-U"].contains(&flag.as_str()) {
+            flag += flags.next().map_or("", String::as_str);
+        }
+        let folder = flag.strip_prefix("-isystem").or(flag.strip_prefix("-I"));
+        let trees = [("-I", Some(root)), ("-isystem", sysroot)].into_iter();
+        let moved = trees.filter_map(|(option, tree)| {
+            let inside = tree?.join(folder?.trim_start_matches('/'));
+            inside
+                .is_dir()
+                .then(|| format!("{option}{}", inside.display()))
+        });
+        match Vec::from_iter(moved) {
+            moved if moved.is_empty() => result.push(flag),
+            moved => result.extend(moved),
+        }
+    }
+    result
+}

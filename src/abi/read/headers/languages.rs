@@ -1,0 +1,135 @@
+//! Chooses the language of each header, by what the libraries export.
+
+use std::collections::BTreeSet;
+
+use clang::{Clang, Index};
+
+use super::rounds::Rounds;
+use super::scopes::Scopes;
+use super::text::Text;
+use super::unit::{Compiler, Language, Source};
+use super::{Headers, Request, folders, omissions, outcome, switches};
+use crate::abi::rules::Rule;
+
+const MAX_HEADER_BYTES: u64 = 64 << 20;
+
+pub fn parse_all(request: &Request) -> Result<Headers, String> {
+    let mut sources = read_sources(request)?;
+    let scopes = Scopes::new(&request.exports);
+    let omitted = omissions::before_compiling(request, &mut sources, &scopes);
+    let mut flags = request.flags.clone();
+    flags.extend(folders::guess(
+        &sources,
+        request.sysroot.as_deref(),
+        &request.flags,
+    ));
+    flags.extend(switches::experimental(&sources, &request.exports));
+    flags.extend(switches::demanded(&sources));
+    if request.stops_at_missing_file {
+        let is_cxx_library = request.exports.iter().any(|it| it.starts_with("_Z"));
+        let compiled = sources.iter().enumerate().filter(|(index, it)| {
+            it.is_public
+                && !omitted.contains_key(index)
+                && !it.is_hollow()
+                && (is_cxx_library || it.may_be_c())
+        });
+        let missing =
+            folders::surely_missing(compiled.map(|it| it.1), &flags, &request.architecture);
+        if !missing.is_empty() {
+            return Ok(outcome::lacking(missing, &sources));
+        }
+    }
+    let clang = Clang::new()?;
+    let index = Index::new(&clang, false, false);
+    let compiler = Compiler {
+        index: &index,
+        root: &request.root,
+        sources: &sources,
+        architecture: &request.architecture,
+        has_programs_config: request.is_published,
+        flags,
+    };
+    let public = BTreeSet::from_iter(
+        (0..sources.len()).filter(|it| sources[*it].is_public && !omitted.contains_key(it)),
+    );
+    let is_cxx = |source: &Source| source.has_cxx_name() || source.text.looks_like_cxx();
+
+    let mut rounds = Rounds::new(&compiler, request, omitted.clone());
+    let names_c = public.iter().any(|it| {
+        scopes
+            .named_in(&sources[*it])
+            .any(|it| !it.starts_with("_Z"))
+    });
+    if scopes.suggest_cxx(&sources, &public)
+        || !names_c && public.iter().any(|it| is_cxx(&sources[*it]))
+    {
+        rounds.compile(Language::Cxx, &public);
+        let is_modern = |source: &Source| {
+            let words = [
+                "concept",
+                "requires",
+                "consteval",
+                "constinit",
+                "char8_t",
+                "span",
+                "ranges",
+            ];
+            words.iter().any(|it| source.text.words.contains(*it))
+                || source.text.code.contains("<=>")
+        };
+        if !rounds.left_of(&public, is_modern).is_empty() {
+            rounds.compile(Language::Cxx20, &rounds.left_of(&public, |_| true));
+        }
+        rounds.compile(Language::C, &rounds.left_of(&public, Source::may_be_c));
+        let declared = scopes.declared(&rounds.findings);
+        if declared.iter().any(|it| it.starts_with("_Z"))
+            || !names_c
+            || rounds.is_cut_short()
+            || !request.may_omit(Rule::CxxWrapper, "")
+            || scopes.suggest_cxx(&sources, &rounds.left_of(&public, |_| true))
+        {
+            return rounds.finish(&scopes);
+        }
+        rounds = Rounds::new(&compiler, request, omitted);
+    }
+    rounds.compile(Language::C, &rounds.left_of(&public, Source::may_be_c));
+    let declared = &rounds.findings.api.declarations;
+    // What a C header names is its own to declare, even if it did not compile.
+    let in_c = Vec::from_iter(sources.iter().filter(|it| !is_cxx(it)));
+    let is_in_c = |name: &String| {
+        declared.contains_key(name) || in_c.iter().any(|it| it.text.words.contains(name))
+    };
+    let undeclared = Vec::from_iter(request.exports.iter().filter(|it| !is_in_c(it)));
+    let declares_more =
+        |source: &Source| undeclared.iter().any(|it| source.text.words.contains(*it));
+    let only_wrap = !declared.is_empty()
+        && rounds
+            .left_of(&public, |it| is_cxx(it) && declares_more(it))
+            .is_empty();
+    let wrappers = rounds.left_of(&public, |it| {
+        only_wrap && is_cxx(it) && request.may_omit(Rule::CxxWrapper, &it.name)
+    });
+    rounds
+        .omitted
+        .extend(wrappers.iter().map(|it| (*it, Rule::CxxWrapper)));
+    let rest = &rounds.left_of(&public, |_| true) - &wrappers;
+    rounds.compile(Language::Cxx, &rest);
+    rounds.finish(&scopes)
+}
+
+fn read_sources(request: &Request) -> Result<Vec<Source>, String> {
+    let read = |(name, (path, is_public)): (&String, &(std::path::PathBuf, bool))| {
+        use std::io::Read;
+        let (path, mut bytes) = (request.root.join(path), Vec::new());
+        let file = std::fs::File::open(&path);
+        file.and_then(|file| file.take(MAX_HEADER_BYTES).read_to_end(&mut bytes))
+            .map_err(|cause| format!("{name}: {cause}"))?;
+        Ok(Source {
+            name: name.clone(),
+            path,
+            is_public: *is_public,
+            text: Text::scan(&String::from_utf8_lossy(&bytes)),
+        })
+    };
+    request.headers.iter().map(read).collect()
+}

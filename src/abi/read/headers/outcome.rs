@@ -1,0 +1,129 @@
+//! Sums up the compilations: the state of each header, and what ties each export to them.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::rounds::Rounds;
+use super::scopes::Scopes;
+use super::unit::{Language, Source, Unit};
+use super::{Header, Headers, State};
+use crate::abi::{names, words};
+use crate::host::files;
+
+/// A reading that holds no more than the files that it missed.
+pub fn lacking(missing: BTreeSet<String>, sources: &[Source]) -> Headers {
+    let is_quoted = |name: &&String| {
+        sources
+            .iter()
+            .any(|it| it.text.code.contains(&format!("\"{name}\"")))
+    };
+    let is_in_own_folder = |name: &&String| {
+        let top = name.split_once('/').map(|it| it.0);
+        top.is_some() && sources.iter().any(|it| it.name.split('/').next() == top)
+    };
+    Headers {
+        own_missing: missing
+            .iter()
+            .filter(|it| is_quoted(it) || is_in_own_folder(it))
+            .cloned()
+            .collect(),
+        missing,
+        ..Headers::default()
+    }
+}
+
+impl Rounds<'_> {
+    pub fn finish(mut self, scopes: &Scopes) -> Result<Headers, String> {
+        let finds_stddef = || {
+            let compiled = self
+                .compiler
+                .run(Language::C, "#include <stddef.h>\n", &[], &[]);
+            compiled.is_ok_and(|it| {
+                Unit::new(self.compiler, &it)
+                    .missing_files()
+                    .next()
+                    .is_none()
+            })
+        };
+        if self.missing.contains("stddef.h") && !finds_stddef() {
+            return Err("libclang lacks its own headers, such as stddef.h".to_owned());
+        }
+        if !self.is_cut_short() {
+            self.open_guarded(scopes);
+            self.find_private_members(scopes);
+        }
+        let sources = self.compiler.sources;
+        let mut headers = lacking(self.missing.clone(), sources);
+        let undeclared = scopes.undeclared(&self.findings);
+        let (mut unseen, mut private) = (HashSet::new(), HashSet::new());
+        for (index, source) in sources.iter().enumerate() {
+            let state = if source.is_public && self.parsed.contains(&index) {
+                State::Parsed
+            } else if let Some(rule) = self.omitted.get(&index) {
+                State::Omitted(*rule)
+            } else if let Some(rule) = self.excuse(index, &undeclared) {
+                State::Excused(rule, self.errors[&index].clone())
+            } else if !source.is_public {
+                State::Private
+            } else {
+                unseen.extend(source.text.words.iter().map(String::as_str));
+                let limit =
+                    || "the limit on work for headers that do not compile was reached".to_owned();
+                State::Unparsed(self.errors.get(&index).cloned().unwrap_or_else(limit))
+            };
+            if !matches!(state, State::Parsed | State::Unparsed(_)) {
+                private.extend(source.text.words.iter().map(String::as_str));
+            }
+            let code: String = source.text.code.split_whitespace().collect();
+            let header = Header {
+                path: self.request.headers[&source.name].0.clone(),
+                state,
+                digest: files::sha256(code)[..16].to_owned(),
+                includes: self.includes.remove(&index).unwrap_or_default(),
+            };
+            headers.files.insert(source.name.clone(), header);
+        }
+        for (header, first, last) in self.skipped {
+            let source = &sources[header];
+            let is_open = |line: u32| {
+                source.is_public && !source.text.guards_at(line).any(names::is_internal)
+            };
+            // A second `#include` skips the whole file, which the first one read.
+            let mut lines = source.text.lines(first, last);
+            let opening = lines.next().map_or("", |it| it.0);
+            if !is_include_guard(source, opening) && !words(opening).eq(["if", "0"]) {
+                let mut is_continued = false;
+                let code = lines.filter(|(line, number)| {
+                    // A macro that is not defined declares nothing.
+                    let is_directive = is_continued || line.trim_start().starts_with('#');
+                    is_continued = is_directive && line.trim_end().ends_with('\\');
+                    !is_directive && is_open(*number)
+                });
+                unseen.extend(code.flat_map(|it| words(it.0)));
+            }
+        }
+        headers.declared = scopes.declared(&self.findings);
+        let hidden = self
+            .request
+            .exports
+            .iter()
+            .filter(|it| self.findings.hides(it));
+        headers.private_members = hidden.cloned().collect();
+        let others = |names: &HashSet<&str>| -> BTreeSet<String> {
+            let spelled = scopes.spelled_with(|word| names.contains(word));
+            spelled
+                .filter(|it| {
+                    !headers.declared.contains(*it) && !headers.private_members.contains(*it)
+                })
+                .cloned()
+                .collect()
+        };
+        (headers.mentioned, headers.private) = (others(&unseen), others(&private));
+        headers.api = self.findings.into_api();
+        Ok(headers)
+    }
+}
+
+fn is_include_guard(source: &Source, condition: &str) -> bool {
+    let first = source.text.macros.first();
+    first.is_some_and(|first| words(condition).any(|word| word == first.name))
+}

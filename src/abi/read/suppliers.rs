@@ -1,0 +1,128 @@
+//! Finds the packages that have the headers which a -dev package includes and does not depend on.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::headers::{self, Headers};
+use super::sysroot;
+use crate::debian::archive::{Archive, Package};
+use crate::error::Result;
+use crate::host::deb::Deb;
+use crate::host::system;
+use crate::upstream::diagnosis::Need;
+
+/// The -dev packages of the libraries that ours link go first, since they have the right versions.
+pub fn find<'a>(
+    archive: &'a Archive,
+    debs: &[&Deb],
+    missing: &BTreeSet<String>,
+    known: &BTreeSet<Package>,
+) -> Result<Vec<Package<'a>>> {
+    let is_ours = |name: &str| debs.iter().any(|it| it.name == name);
+    let needs = debs.iter().flat_map(|it| it.depends()).flatten();
+    let linked = needs.filter_map(|it| archive.index.get(&it.name));
+    let linked = linked.filter(|it| it.source != "glibc" && !it.source.starts_with("gcc-"));
+    let akin = linked.flat_map(|it| archive.index.development_packages(&it).into_iter().next());
+    let with_parts = akin.flat_map(|package| {
+        let clauses = package.depends();
+        let parts = clauses
+            .iter()
+            .filter_map(|it| archive.index.get(&it[0].name));
+        Vec::from_iter(
+            parts
+                .filter(|it| it.source == package.source && it.is_for_development())
+                .chain([package]),
+        )
+    });
+    let akin =
+        BTreeSet::from_iter(with_parts.filter(|it| !is_ours(it.name) && !known.contains(it)));
+    let mut found = Vec::new();
+    for (package, paths) in akin.iter().zip(sysroot::paths(archive, &akin)?) {
+        if paths
+            .iter()
+            .any(|path| missing.iter().any(|it| path.ends_with(it)))
+        {
+            found.push(*package);
+        }
+    }
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    let names = Vec::from_iter(missing.iter().cloned());
+    let mut holders = holders(archive, &names)?;
+    holders.retain(|it| !is_ours(&it.1));
+    let holders = Vec::from_iter(
+        holders
+            .iter()
+            .filter_map(|(path, name)| Some((path, archive.index.get_in_any_version(name)?))),
+    );
+    let multiarch = headers::triplet(&archive.architecture).unwrap_or_default();
+    let supplier = |name: &String| {
+        let own = holders
+            .iter()
+            .filter(|it| it.0.ends_with(name) && it.0.iter().any(|it| it == "include"));
+        let siblings = own
+            .clone()
+            .filter(|it| debs.iter().any(|deb| deb.source() == it.1.source));
+        let sibling = siblings.min_by_key(|it| (it.0.iter().count(), it.1.name.len()));
+        sibling
+            .map(|it| it.1)
+            .or_else(|| archive.index.get(usual(name, own, multiarch)?))
+    };
+    Ok(names.iter().filter_map(supplier).collect())
+}
+
+fn holders(archive: &Archive, names: &[String]) -> Result<Vec<(PathBuf, String)>> {
+    // A mirror may lack one suite's Contents, and a file seldom moves to another package.
+    archive
+        .holders(names)
+        .or_else(|error| match system::suite() {
+            host if host == archive.suite => Err(error),
+            host => Archive::open(&host, &archive.architecture)?.holders(names),
+        })
+}
+
+/// The missing files that are of the headers' own project, and that no package ships.
+pub fn uninstalled(
+    archive: &Archive,
+    debs: &[&Deb],
+    headers: &Headers,
+) -> Result<BTreeSet<String>> {
+    let mut holders = holders(archive, &Vec::from_iter(headers.missing.iter().cloned()))?;
+    holders.retain(|holder| debs.iter().all(|it| it.name != holder.1));
+    let is_shipped = |name: &String| {
+        holders
+            .iter()
+            .any(|it| it.0.ends_with(name) && it.0.starts_with("usr/include"))
+    };
+    Ok(headers
+        .own_missing
+        .iter()
+        .filter(|it| !is_shipped(it))
+        .cloned()
+        .collect())
+}
+
+/// The package that has a header in the usual place.
+fn usual<'a: 'b, 'b>(
+    name: &str,
+    holders: impl Iterator<Item = &'b (&'b PathBuf, Package<'a>)>,
+    multiarch: &str,
+) -> Option<&'a str> {
+    let (need, stem) = (
+        Need::Header(name.to_owned()),
+        format!("lib{}", name.trim_end_matches(".h").to_lowercase()),
+    );
+    let distance = |path: &Path| need.distance(path.to_str()?, multiarch);
+    let placed = Vec::from_iter(holders.filter_map(|it| Some((distance(it.0)?, it.1))));
+    // Many packages have a `config.h` in a folder of their own.
+    let is_telling =
+        name.contains('/') || placed.iter().all(|it| it.1.source == placed[0].1.source);
+    let placed = placed
+        .iter()
+        .filter(|it| it.0 == 0 || is_telling || it.1.name.contains(&stem));
+    Some(
+        need.best(&Vec::from_iter(placed.map(|it| (it.0, it.1.name))))?
+            .1,
+    )
+}

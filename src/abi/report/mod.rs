@@ -1,0 +1,360 @@
+//! The result of comparing two releases.
+
+mod text;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+pub use self::text::some_of;
+use super::api::Origin;
+use super::release::Release;
+use super::rules::{Override, Rule, overriding};
+use crate::error::{Error, Result};
+
+/// The version of the JSON reports.
+pub const FORMAT: u32 = 1;
+
+/// How the reason begins when only the old release's header could not be read.
+pub const IN_OLD_RELEASE: &str = "in the old release";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// There was no baseline to compare with.
+    NotChecked,
+    #[default]
+    Same,
+    Compatible,
+    /// No break was found, but a public header could not be read.
+    Incomplete,
+    Break,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    pub libraries: Vec<Sonames>,
+    /// Certain breaks first, then the other breaks.
+    pub changes: Vec<Change>,
+    pub not_checked: Vec<Gap>,
+    /// The public headers that could not be read, in either release.
+    pub unread: BTreeSet<String>,
+    pub set_aside: BTreeSet<SetAside>,
+    /// How many of those each rule has.
+    pub ignored: BTreeMap<String, usize>,
+    pub importers: Vec<Importer>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Sonames {
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+/// One cause.
+#[derive(Clone, Debug, Serialize)]
+pub struct Change {
+    /// `compatible` or `break`.
+    pub verdict: Verdict,
+    /// Of a break: false where the harm depends on behaviour that headers cannot show.
+    pub certain: Option<bool>,
+    pub subject: Subject,
+    pub action: Action,
+    pub name: String,
+    pub header: Option<String>,
+    pub line: Option<u32>,
+    pub old: Option<String>,
+    pub new: Option<String>,
+    pub details: Vec<String>,
+    /// The exported functions and variables that lead to it.
+    pub reaches: BTreeSet<String>,
+    /// The old sonames that it breaks and that the new release keeps.
+    pub sonames: BTreeSet<String>,
+    pub feature: Option<String>,
+    pub experimental: bool,
+    /// `reaches` as the linker names them.
+    #[serde(skip)]
+    pub symbols: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Subject {
+    Library,
+    /// A line of a symbols file, which does not tell a function from a variable.
+    Symbol,
+    SymbolVersion,
+    Function,
+    Variable,
+    Type,
+    Enum,
+    Enumerator,
+    Constant,
+    Inline,
+    Macro,
+    /// A default argument, or the initialiser of a field.
+    Default,
+    Field,
+    Header,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    Changed,
+    Removed,
+    Added,
+}
+
+/// A difference that a rule has set aside.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct SetAside {
+    pub rule: Rule,
+    pub name: String,
+    pub subject: Subject,
+    pub what: String,
+    /// That of the override which applied the rule.
+    pub reason: Option<String>,
+}
+
+/// Something that was not compared.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Gap {
+    pub what: String,
+    pub why: String,
+}
+
+/// A reverse dependency.
+#[derive(Clone, Debug, Serialize)]
+pub struct Importer {
+    pub package: String,
+    /// Whether any of its files needs one of the old libraries.
+    pub links: bool,
+    /// The symbols that it imports and that a break reaches.
+    pub imports: BTreeSet<String>,
+}
+
+impl Change {
+    pub fn new(verdict: Verdict, subject: Subject, action: Action, name: &str) -> Self {
+        Self {
+            verdict,
+            certain: (verdict == Verdict::Break).then_some(true),
+            subject,
+            action,
+            name: name.to_owned(),
+            header: None,
+            line: None,
+            old: None,
+            new: None,
+            details: Vec::new(),
+            reaches: BTreeSet::new(),
+            sonames: BTreeSet::new(),
+            feature: None,
+            experimental: false,
+            symbols: BTreeSet::new(),
+        }
+    }
+
+    pub fn at(mut self, origin: &Origin) -> Self {
+        self.header = Some(origin.header.clone()).filter(|header| !header.is_empty());
+        self.line = Some(origin.line).filter(|line| *line > 0);
+        self.feature = self.feature.or(origin.feature.clone());
+        self
+    }
+
+    pub fn between(mut self, old: impl ToString, new: impl ToString) -> Self {
+        (self.old, self.new) = (Some(old.to_string()), Some(new.to_string()));
+        self
+    }
+
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.details.push(detail.into());
+        self
+    }
+
+    pub fn reaching(mut self, symbols: impl IntoIterator<Item = String>) -> Self {
+        self.symbols.extend(symbols);
+        self
+    }
+
+    pub fn certain(mut self, is_certain: bool) -> Self {
+        self.certain = self.is_break().then_some(is_certain);
+        self
+    }
+
+    pub fn is_certain(&self) -> bool {
+        self.certain == Some(true)
+    }
+
+    /// Its place in a report.
+    pub fn rank(&self) -> (bool, bool, Action, Subject) {
+        (
+            !self.is_break(),
+            !self.is_certain(),
+            self.action,
+            self.subject,
+        )
+    }
+
+    /// What became of its subject, on one line.
+    pub fn summary(&self) -> String {
+        super::shorten(&match (&self.old, &self.new) {
+            (Some(old), Some(new)) => format!("it went from {old} to {new}"),
+            _ => format!("it was {}", self.action),
+        })
+    }
+
+    pub fn is_break(&self) -> bool {
+        self.verdict == Verdict::Break
+    }
+
+    pub fn title(&self) -> String {
+        format!("{} `{}` {}", self.subject, self.name, self.action)
+    }
+}
+
+impl Report {
+    /// For a release that has no earlier one. Its headers must still be readable.
+    pub fn without_baseline(release: &Release, overrides: &[Override]) -> Self {
+        let mut report = Self::nothing_checked();
+        for (name, why) in release.unread() {
+            report.add_unread(name, why.clone(), overrides);
+        }
+        report.count_set_aside();
+        report
+    }
+
+    pub fn nothing_checked() -> Self {
+        Self {
+            verdict: Verdict::NotChecked,
+            ..Self::default()
+        }
+    }
+
+    /// Enters a header that could not be read, unless an override sets it aside.
+    pub fn add_unread(&mut self, header: &str, why: String, overrides: &[Override]) {
+        let mut given = Rule::OF_HEADERS
+            .iter()
+            .filter_map(|it| overriding(overrides, *it, header));
+        if let Some(given) = given.find(|it| it.sets_aside) {
+            self.set_aside.insert(SetAside {
+                rule: given.rule,
+                name: header.to_owned(),
+                subject: Subject::Header,
+                what: "it could not be read".to_owned(),
+                reason: Some(given.reason.clone()),
+            });
+            return;
+        }
+        self.unread.insert(header.to_owned());
+        self.not_checked.push(Gap {
+            what: header.to_owned(),
+            why,
+        });
+        self.verdict = self.verdict.max(Verdict::Incomplete);
+    }
+
+    pub fn count_set_aside(&mut self) {
+        self.ignored.clear();
+        for entry in &self.set_aside {
+            *self.ignored.entry(entry.rule.counted_as()).or_default() += 1;
+        }
+    }
+
+    /// The sonames that would ship a break.
+    pub fn broken_sonames(&self) -> BTreeSet<&str> {
+        let sonames = self.changes.iter().flat_map(|change| &change.sonames);
+        sonames.map(String::as_str).collect()
+    }
+
+    /// Fails for a break under a kept soname.
+    pub fn require_no_break(&self) -> Result<()> {
+        match self.broken_sonames() {
+            broken if broken.is_empty() => Ok(()),
+            broken
+                if !self
+                    .changes
+                    .iter()
+                    .any(|it| it.is_certain() && !it.sonames.is_empty()) =>
+            {
+                Err(Error::judged(format!(
+                    "the ABI of {} breaks, though not for certain",
+                    some_of(broken)
+                )))
+            }
+            broken => Err(Error::judged(format!(
+                "the ABI of {} breaks",
+                some_of(broken)
+            ))),
+        }
+    }
+
+    /// Why each header could not be read.
+    fn unread_gaps(&self) -> impl Iterator<Item = &Gap> {
+        self.not_checked
+            .iter()
+            .filter(|it| self.unread.contains(&it.what))
+    }
+
+    /// Whether the new release's headers were all read, whatever became of the old one's.
+    pub fn has_read_new_release(&self) -> bool {
+        self.unread_gaps()
+            .all(|it| it.why.starts_with(IN_OLD_RELEASE))
+    }
+
+    pub fn require_all_read(&self) -> Result<()> {
+        let Some(first) = self.unread_gaps().next() else {
+            return Ok(());
+        };
+        let message = format!(
+            "the ABI is not wholly checked: {} could not be read",
+            some_of(&self.unread)
+        );
+        Err(Error::host(message).note(&first.why))
+    }
+
+    /// Takes in another flavor's report. A cause that both have stays one.
+    pub fn merge(&mut self, other: Self) {
+        self.verdict = self.verdict.max(other.verdict);
+        self.libraries.extend(other.libraries);
+        let key = |it: &Change| {
+            let texts = [&it.old, &it.new].map(Option::clone);
+            (it.rank(), it.name.clone(), texts, it.details.clone())
+        };
+        let mut changes: BTreeMap<_, Change> = BTreeMap::new();
+        for change in self.changes.drain(..).chain(other.changes) {
+            match changes.get_mut(&key(&change)) {
+                Some(known) => {
+                    known.reaches.extend(change.reaches);
+                    known.symbols.extend(change.symbols);
+                    known.sonames.extend(change.sonames);
+                }
+                None => drop(changes.insert(key(&change), change)),
+            }
+        }
+        self.changes = changes.into_values().collect();
+        let gaps: BTreeSet<Gap> = self
+            .not_checked
+            .drain(..)
+            .chain(other.not_checked)
+            .collect();
+        self.not_checked = gaps.into_iter().collect();
+        self.unread.extend(other.unread);
+        self.set_aside.extend(other.set_aside);
+        self.count_set_aside();
+        for importer in other.importers {
+            match self
+                .importers
+                .iter_mut()
+                .find(|it| it.package == importer.package)
+            {
+                Some(known) => {
+                    known.links |= importer.links;
+                    known.imports.extend(importer.imports);
+                }
+                None => self.importers.push(importer),
+            }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! What a suite holds: the few fields of apt's lists that we use, a package on each line.
+
+use std::cmp::Ordering;
+
+use crate::debian::field::{self, Relation};
+
+const FIELDS: [&str; 7] = [
+    "Package",
+    "Version",
+    "Source",
+    "Section",
+    "Provides",
+    "Pre-Depends",
+    "Depends",
+];
+
+/// Its lines are sorted.
+pub struct Index(pub String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Package<'a> {
+    pub name: &'a str,
+    pub version: &'a str,
+    pub source: &'a str,
+    /// Without the `+b1` of a rebuild.
+    pub source_version: &'a str,
+    section: &'a str,
+    provides: &'a str,
+    depends: [&'a str; 2],
+}
+
+impl<'a> Package<'a> {
+    fn parse(line: &'a str) -> Self {
+        let mut cells = line.split('\t');
+        let [name, version, source, section, provides, first, then] =
+            FIELDS.map(|_| cells.next().unwrap_or_default());
+        let (source, own_version) = source.split_once(" (").unwrap_or((source, version));
+        Self {
+            name,
+            version,
+            source: if source.is_empty() { name } else { source },
+            source_version: own_version.trim_end_matches(')'),
+            section,
+            provides,
+            depends: [first, then],
+        }
+    }
+
+    /// Its name and version, safe as the name of a file.
+    pub fn file_stem(&self) -> String {
+        format!("{}_{}", self.name, self.version).replace([':', '/'], "%")
+    }
+
+    pub fn depends(&self) -> Vec<Vec<Relation>> {
+        self.depends.map(field::parse).concat()
+    }
+
+    pub fn depends_on(&self, name: &str) -> bool {
+        self.depends.iter().any(|it| it.contains(name))
+            && self.depends().concat().iter().any(|it| it.name == name)
+    }
+
+    /// Whether it is among the tools of another's source, which may hold headers too.
+    pub fn is_tool_of(&self, other: &Self) -> bool {
+        self.section.ends_with("devel") && self.source == other.source
+    }
+
+    /// Whether programs are built with it.
+    pub fn is_for_development(&self) -> bool {
+        let words = ["dev", "headers"];
+        self.section.ends_with("libdevel") || self.name.split('-').any(|it| words.contains(&it))
+    }
+}
+
+impl Index {
+    /// From the output of `apt-cache dumpavail`.
+    pub fn condense(available: &str) -> Self {
+        let line = |stanza: &str| {
+            let fields = Vec::from_iter(stanza.lines().filter_map(|it| it.split_once(": ")));
+            let value = |name| fields.iter().find(|it| it.0 == name).map_or("", |it| it.1);
+            FIELDS.map(value).join("\t") + "\n"
+        };
+        let mut lines = Vec::from_iter(available.split_terminator("\n\n").map(line));
+        lines.sort();
+        Self(lines.concat())
+    }
+
+    /// The line that holds a byte, and where it starts.
+    fn line_at(&self, offset: usize) -> (usize, &str) {
+        let start = self.0.as_bytes()[..offset]
+            .iter()
+            .rposition(|it| *it == b'\n')
+            .map_or(0, |it| it + 1);
+        (start, self.0[start..].lines().next().unwrap_or_default())
+    }
+
+    pub fn get(&self, name: &str) -> Option<Package<'_>> {
+        let (mut low, mut high) = (0, self.0.len());
+        while low < high {
+            let (start, line) = self.line_at(low.midpoint(high));
+            let package = Package::parse(line);
+            match package.name.cmp(name) {
+                Ordering::Equal => return Some(package),
+                Ordering::Less => low = start + line.len() + 1,
+                Ordering::Greater => high = start,
+            }
+        }
+        None
+    }
+
+    /// The package, or else one whose name has other numbers, as `libboost1.83-dev` has.
+    pub fn get_in_any_version(&self, name: &str) -> Option<Package<'_>> {
+        fn letters(name: &str) -> impl Iterator<Item = char> {
+            name.chars().filter(|c| !c.is_ascii_digit() && *c != '.')
+        }
+        let successor = || self.names().find(|it| letters(it).eq(letters(name)));
+        self.get(name).or_else(|| self.get(successor()?))
+    }
+
+    /// Those whose name or relations hold this text, perhaps more than once.
+    fn mentioning<'a>(&'a self, text: &str) -> Vec<Package<'a>> {
+        let offsets = memchr::memmem::find_iter(self.0.as_bytes(), text);
+        offsets
+            .map(|it| Package::parse(self.line_at(it).1))
+            .collect()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.lines().filter_map(|it| it.split('\t').next())
+    }
+
+    pub fn dependents(&self, name: &str) -> Vec<Package<'_>> {
+        let found = self
+            .mentioning(name)
+            .into_iter()
+            .filter(|it| it.depends_on(name));
+        crate::text::distinct(found)
+    }
+
+    /// Those of a library's source that depend on it, with the most similar name first.
+    pub fn development_packages(&self, library: &Package) -> Vec<Package<'_>> {
+        let mut found = self.mentioning(library.name);
+        found.dedup();
+        found.retain(|it| {
+            it.source == library.source && it.is_for_development() && it.depends_on(library.name)
+        });
+        found.sort_by_key(|it| {
+            (
+                it.name.contains("private"),
+                strsim::levenshtein(it.name, library.name),
+                it.name,
+            )
+        });
+        found
+    }
+
+    /// The package that meets a clause of `Depends`, whatever version that asks for.
+    pub fn supplier(&self, clause: &[Relation]) -> Option<Package<'_>> {
+        let provider = |name: &str| {
+            let provides = |it: &Package| {
+                field::parse(it.provides)
+                    .concat()
+                    .iter()
+                    .any(|it| it.name == name)
+            };
+            self.mentioning(name).into_iter().filter(provides).min()
+        };
+        let real = clause.iter().find_map(|it| self.get(&it.name));
+        real.or_else(|| clause.iter().find_map(|it| provider(&it.name)))
+    }
+
+    /// The same, but a search for providers is slow, so only the name of a -dev package has one.
+    pub fn development_supplier(&self, clause: &[Relation]) -> Option<Package<'_>> {
+        let is_wanted = |it: &Relation| it.name.ends_with("-dev") || self.get(&it.name).is_some();
+        clause
+            .iter()
+            .any(is_wanted)
+            .then(|| self.supplier(clause))?
+    }
+}
