@@ -77,6 +77,10 @@ impl Labels {
     /// `FOO_VERSION_MINOR` and `FOO_BUILD_DATE` leave no doubt. `FOO_PROTOCOL_VERSION` does.
     pub fn is_sure(&self, name: &str) -> bool {
         let parts = parts(name);
+        // `FOO_EXT_VERSION_CURRENT` follows the newest of whatever it is the version of.
+        if has_any(&parts, NEWEST) && has_any(&parts, "version") && !has_any(&parts, CODES) {
+            return true;
+        }
         let is_of_build = has_any(&parts, "build release source") && has_any(&parts, OF_BUILD);
         let is_of_interface = has_any(&parts, INTERFACE) && has_any(&parts, "level age current");
         let is_label_word = |part: &String| {
