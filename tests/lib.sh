@@ -60,3 +60,10 @@ primula_cargo() {
     need_primula_tools
     cargo "$1" --locked -p primula --profile checked --all-features "${@:2}"
 }
+
+# Builds CBLAS with the features of primula_cargo, so that primula is not compiled again, and prints its path.
+build_cblas() {
+    cargo rustc --locked -p primula-cblas --profile checked --crate-type cdylib \
+        --features tbb,primula/default,primula/opencl,primula/level-zero,primula/ukernel >&2 &&
+        echo "${CARGO_TARGET_DIR:-target}/checked/libprimula_cblas.so"
+}

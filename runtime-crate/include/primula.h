@@ -1112,6 +1112,17 @@ enum prim_status prim_queue_device(const struct prim_queue *queue,
 enum prim_status prim_queue_context(const struct prim_queue *queue, struct prim_context **context);
 
 /**
+ * Lets the commands submitted from now on keep at most `count` cores busy together. 0 lifts that,
+ * and no count raises the limit of all queues. Only a queue of the native CPU has a count.
+ */
+enum prim_status prim_queue_set_threads(const struct prim_queue *queue, size_t count);
+
+/**
+ * Gives the most cores that the commands of a native CPU queue keep busy together.
+ */
+enum prim_status prim_queue_threads(const struct prim_queue *queue, size_t *count);
+
+/**
  * Says whether two handles are of one queue.
  */
 enum prim_status prim_queue_equal(const struct prim_queue *first,

@@ -32,6 +32,7 @@
 mod backend;
 mod capi;
 mod error;
+mod hal;
 pub mod op;
 mod primitive;
 pub mod reference;

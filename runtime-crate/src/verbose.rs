@@ -1,10 +1,10 @@
 //! The log that `PRIMULA_VERBOSE` turns on.
 
 use std::fmt;
-use std::io::Write;
-use std::sync::LazyLock;
 
-static ENABLED: LazyLock<bool> = LazyLock::new(|| {
+use crate::hal::sync::Lazy;
+
+static ENABLED: Lazy<bool> = Lazy::new(|| {
     let off = ["", "0", "off", "no", "none", "false"];
     std::env::var("PRIMULA_VERBOSE").is_ok_and(|value| {
         !off.iter()
@@ -16,10 +16,16 @@ pub(crate) fn enabled() -> bool {
     *ENABLED
 }
 
-/// Writes one line to stderr, in one piece so that threads do not interleave.
 pub(crate) fn log(line: fmt::Arguments<'_>) {
     if enabled() {
-        // A closed stderr must not fail the work that is being logged.
-        let _ = std::io::stderr().write_all(format!("primula: {line}\n").as_bytes());
+        warn(line);
     }
+}
+
+/// Writes one line to stderr: in one piece so that threads do not interleave, and without the
+/// standard library's lock, which a child may find taken.
+pub(crate) fn warn(line: fmt::Arguments<'_>) {
+    let text = format!("primula: {line}\n");
+    // SAFETY: the text comes with its length. A closed stderr must not fail the work.
+    unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
 }

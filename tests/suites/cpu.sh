@@ -7,15 +7,13 @@
 . tests/cpu/lib.sh
 
 program=$(test_program primula_cargo test)
-# With the features of that build, so that primula is not compiled again.
-cargo rustc --locked -p primula-cblas --profile checked --crate-type cdylib \
-    --features tbb,primula/default,primula/opencl,primula/level-zero,primula/ukernel
+blas=$(build_cblas)
 
 for isa in "${ISAS[@]}"; do
     echo "--- up to $isa"
     export PRIMULA_MAX_ISA=$isa
     PRIMULA_TEST_DIGESTS=$WORK/$isa "$program" --quiet
-    tests/cpu/netlib "${CARGO_TARGET_DIR:-target}/checked/libprimula_cblas.so"
+    tests/cpu/netlib "$blas"
 done
 unset PRIMULA_MAX_ISA
 

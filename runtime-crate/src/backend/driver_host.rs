@@ -113,11 +113,7 @@ pub(crate) fn describe(executor: Executor) -> DeviceInfo {
     let kilobytes = kilobytes.and_then(|text| text.trim_end_matches(" kB").parse::<u64>().ok());
     let memory = kilobytes.map_or(isize::MAX as u64, |kilobytes| kilobytes * 1024);
     let model = proc_field("/proc/cpuinfo", "model name");
-    let runtime = if executor == Executor::SEQ {
-        "seq"
-    } else {
-        "TBB"
-    };
+    let runtime = executor.name();
     DeviceInfo {
         name: format!(
             "{} with {runtime}",

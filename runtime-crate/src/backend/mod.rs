@@ -11,10 +11,3 @@ pub(crate) mod gpu;
 pub(crate) mod level_zero;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// Locks `mutex`. Users' code never runs under our locks, so poison means nothing.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use super::entry::{borrow, choice, encode, entry, prim_status, put, put_list};
 use super::handles::{prim_device, prim_platform};
 use super::status::c_string;
-use crate::backend::lock;
+use crate::hal::sync::lock;
 use crate::{Aspect, Backend, Device, DeviceType, Error, Platform};
 
 /// A way to reach devices.

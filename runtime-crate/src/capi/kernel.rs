@@ -87,12 +87,12 @@ unsafe fn decode(argument: &prim_kernel_arg) -> Result<Decoded> {
             }?)),
             _ if argument.pointer.is_null() => Decoded::Other(Arg::NULL),
             kind => {
-                let memory = Memory::find(pointer)
+                let memory = Memory::look_up(pointer)
                     .map_or_else(|| unsafe { Memory::from_raw(pointer, 1) }, Ok)?;
                 Decoded::Memory(if kind == PRIM_KERNEL_ARG_POINTER {
                     memory
                 } else {
-                    memory.read_only()
+                    memory.as_input()
                 })
             }
         },

@@ -10,7 +10,7 @@ use super::entry::{
     borrow, check, choice, create, encode, entry, prim_status, put, release, slice,
 };
 use super::handles::{prim_buffer, prim_context, prim_device, prim_queue};
-use crate::backend::lock;
+use crate::hal::sync::lock;
 use crate::{Buffer, Context, Error, Memory, MemoryKind, Result};
 
 /// Where memory lives, and who can touch it.
@@ -50,8 +50,8 @@ pub(super) unsafe fn lend(
 
 /// The rest of the allocation of some context that `pointer` points into.
 pub(super) fn allocated(pointer: *const c_void) -> Result<(Memory, Context)> {
-    let found =
-        Memory::find(pointer.cast()).and_then(|memory| Some((memory.context()?.clone(), memory)));
+    let found = Memory::look_up(pointer.cast())
+        .and_then(|memory| Some((memory.context()?.clone(), memory)));
     let (context, memory) = found.ok_or_else(|| {
         Error::invalid(format!("{pointer:p} is plain host memory, of no context"))
     })?;
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn prim_pointer_kind(
     bytes_left: *mut usize,
 ) -> prim_status {
     entry(|| unsafe {
-        let memory = Memory::find(pointer.cast());
+        let memory = Memory::look_up(pointer.cast());
         let found = memory.as_ref().and_then(Memory::kind);
         put(
             kind,

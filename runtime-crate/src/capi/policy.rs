@@ -44,7 +44,10 @@ pub unsafe extern "C" fn prim_policy_resolve(
     entry(|| unsafe {
         create(queue, "queue", || {
             let named = |(index, pointer): (usize, &*const c_void)| {
-                let (name, found) = (format!("operands[{index}]"), Memory::find(pointer.cast()));
+                let (name, found) = (
+                    format!("operands[{index}]"),
+                    Memory::look_up(pointer.cast()),
+                );
                 let memory = found.map_or_else(|| Memory::from_raw(pointer.cast(), 1), Ok);
                 Ok((memory.map_err(|error| error.during(&name))?, name))
             };

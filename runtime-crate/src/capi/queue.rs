@@ -113,6 +113,25 @@ pub unsafe extern "C" fn prim_queue_context(
     })
 }
 
+/// Lets the commands submitted from now on keep at most `count` cores busy together. 0 lifts that,
+/// and no count raises the limit of all queues. Only a queue of the native CPU has a count.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prim_queue_set_threads(
+    queue: *const prim_queue,
+    count: usize,
+) -> prim_status {
+    entry(|| unsafe { borrow(queue, "queue") }?.0.set_threads(count))
+}
+
+/// Gives the most cores that the commands of a native CPU queue keep busy together.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prim_queue_threads(
+    queue: *const prim_queue,
+    count: *mut usize,
+) -> prim_status {
+    entry(|| unsafe { put(count, "count", borrow(queue, "queue")?.0.threads()?) })
+}
+
 /// Says whether two handles are of one queue.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn prim_queue_equal(

@@ -11,6 +11,8 @@ pub(super) struct Slot {
     desc: TensorDesc,
     bytes: usize,
     may_be_dst: bool,
+    /// What its address is a multiple of.
+    alignment: usize,
 }
 
 impl Slot {
@@ -21,6 +23,15 @@ impl Slot {
             desc,
             bytes: desc.size_in_bytes(),
             may_be_dst,
+            alignment: desc.data_type().size(),
+        }
+    }
+
+    /// For a constant, which is copied byte by byte.
+    pub fn at_any_address(self) -> Self {
+        Self {
+            alignment: 1,
+            ..self
         }
     }
 
@@ -29,7 +40,7 @@ impl Slot {
         let Self {
             arg, desc, bytes, ..
         } = self;
-        let size = desc.data_type().size();
+        let size = self.alignment;
         let fault = if memory.len() < *bytes {
             format!("{desc} needs {bytes} bytes, not {}", memory.len())
         } else if *bytes > 0 && !memory.as_ptr().addr().is_multiple_of(size) {
@@ -43,7 +54,7 @@ impl Slot {
                 .map_err(|error| error.during(arg))?;
             return memory.slice(..*bytes);
         } else {
-            return memory.read_only().slice(..*bytes);
+            return memory.as_input().slice(..*bytes);
         };
         Err(Error::invalid(format!("{arg}: {fault}")))
     }

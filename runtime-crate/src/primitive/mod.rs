@@ -57,8 +57,8 @@ impl Primitive {
 
     /// Prepares `op` with inputs that never change, such as weights, which are then packed once.
     ///
-    /// They are read as commands of `queue` before this returns, and are not named again at
-    /// execution. A sparse matrix's [`Arg::RowOffsets`] and [`Arg::ColumnIndices`] must be here.
+    /// They are copied, from any address, by commands of `queue` before this returns, and are not
+    /// named again at execution. A sparse matrix's [`Arg::RowOffsets`] and [`Arg::ColumnIndices`] must be here.
     pub fn with_constants(
         queue: &Queue,
         op: impl Into<Op>,
@@ -69,6 +69,7 @@ impl Primitive {
 
     fn prepare(queue: &Queue, op: Op, given: &[(Arg, &Memory)], single_use: bool) -> Result<Self> {
         op.validate()?;
+        queue.context().require_home()?;
         let is_constant = |arg| given.iter().any(|constant| constant.0 == arg);
         if is_constant(Arg::Dst) {
             return Err(Error::invalid("dst: the result cannot be a constant"));
@@ -76,6 +77,7 @@ impl Primitive {
         let slots = op.operands().into_iter();
         let slots = slots.map(|(arg, desc)| Slot::new(&op, arg, desc));
         let (fixed, slots): (Vec<_>, Vec<_>) = slots.partition(|slot| is_constant(slot.arg));
+        let fixed: Vec<_> = fixed.into_iter().map(Slot::at_any_address).collect();
         let copies = bind(&fixed, given)?.0.into_iter();
         let copies = copies.map(|(arg, memory)| Ok((arg, queue.to_vec::<u8>(&memory)?)));
         let copies = Operands(copies.collect::<Result<_>>()?);
@@ -99,9 +101,11 @@ impl Primitive {
                 constants: &copies,
                 single_use,
             };
+            let core = queue.take_core();
             let (name, chosen) = choice::choose(&request)?;
+            drop(core);
             for (arg, bytes) in copies.0.iter().filter(|(arg, _)| !chosen.keeps(*arg)) {
-                constants.push((*arg, queue.upload(bytes)?.read_only()));
+                constants.push((*arg, queue.upload_private(bytes)?));
             }
             (implementation, plan) = (name, Some(chosen));
         }
@@ -151,12 +155,13 @@ impl Primitive {
                 "the primitive was prepared in {context:?}, but this is a {queue:?}"
             )));
         }
+        self.context.require_home()?;
         let mut operands = bind(&self.slots, operands)?;
         for (arg, memory) in &operands.0 {
             queue.check_operand(arg, memory)?;
         }
         let Some(plan) = self.plan.clone() else {
-            return queue.command().after(after).host_task(|| Ok(()));
+            return queue.command().after(after).marker();
         };
         operands.0.extend(self.constants.iter().cloned());
         if verbose::enabled() {

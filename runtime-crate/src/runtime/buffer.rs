@@ -1,20 +1,24 @@
 //! Buffers: memory that orders the commands that use it, and follows them from device to device.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 
 use super::command::Draft;
 use super::lane::{Entry, Lane};
 use super::lock;
-use super::node::{Dependency, Node, Work};
-use super::transfer::{copy_now, room_for};
+use super::node::{Dependency, Node};
+use super::transfer::{copy_now, nature_of_copy, room_for};
+use super::work::{Nature, Work};
+use crate::backend::driver::Native;
+use crate::backend::driver_host::HostBlock;
+use crate::hal::sync::{Guard, Lazy};
 use crate::{Context, Error, Memory, MemoryKind, Queue, QueueOptions, Result};
 
 /// Migrations, and reads by the host, belong to no queue of the user's.
-static HOST_LANE: LazyLock<Lane> =
-    LazyLock::new(|| Lane::new(0, QueueOptions::new().out_of_order(true), None));
+static HOST_LANE: Lazy<Lane> =
+    Lazy::new(|| Lane::new(0, QueueOptions::new().out_of_order(true), None));
 
 /// The buffer's copy in one context, or on the host.
 struct Replica {
@@ -42,7 +46,7 @@ pub(super) struct History {
 pub(super) struct Tracker(Mutex<History>);
 
 impl Tracker {
-    pub(super) fn lock(&self) -> MutexGuard<'_, History> {
+    pub(super) fn lock(&self) -> Guard<'_, History> {
         lock(&self.0)
     }
 }
@@ -62,13 +66,14 @@ impl History {
         {
             let (destination, source) =
                 (self.replicas[index].memory.clone(), latest.memory.clone());
-            let entry = Entry {
-                dependencies: Vec::from_iter(latest.producer.clone()),
-                ..Entry::default()
-            };
-            let work = Work::Host(Box::new(move || copy_now(&destination, &source, &None)));
+            let mut entry = Entry::default();
+            entry.needs.dependencies.extend(latest.producer.clone());
+            destination.claim(&mut entry.needs.claims);
+            source.as_input().claim(&mut entry.needs.claims);
+            let nature = nature_of_copy(&destination, &source, &None);
+            let copy = move || copy_now(&destination, &source, &None);
             HOST_LANE.retire();
-            let (node, _) = HOST_LANE.push(entry, Some(work))?;
+            let node = HOST_LANE.push(entry, Some(Work::Host(nature, Box::new(copy))))?;
             self.add_reader(&node);
             self.replicas[index].current = true;
             self.replicas[index].producer = Some(Dependency { node, vital: true });
@@ -121,7 +126,11 @@ pub struct Buffer {
 impl Buffer {
     /// A buffer of `bytes` zeros.
     pub fn new(bytes: usize) -> Result<Self> {
-        let host = Memory::on_heap(bytes)?;
+        Self::over(HostBlock::new(bytes)?, bytes)
+    }
+
+    fn over(block: HostBlock, bytes: usize) -> Result<Self> {
+        let host = Memory::register(Arc::new(block), None, MemoryKind::Host, bytes)?;
         let replicas = vec![Replica {
             memory: host.clone(),
             current: true,
@@ -140,15 +149,11 @@ impl Buffer {
     /// A buffer that starts as a copy of `data`.
     pub fn from_slice<T: Pod>(data: &[T]) -> Result<Self> {
         let data: &[u8] = bytemuck::cast_slice(data);
-        let buffer = Self::new(data.len())?;
-        // SAFETY: the host replica has this size, and nothing else knows of it yet.
-        unsafe {
-            buffer
-                .host
-                .as_ptr()
-                .copy_from_nonoverlapping(data.as_ptr(), data.len())
-        };
-        Ok(buffer)
+        let block = HostBlock::new(data.len())?;
+        let start: *mut u8 = block.handle().get();
+        // SAFETY: the block has this size, and nothing else knows of it yet.
+        unsafe { start.copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+        Self::over(block, data.len())
     }
 
     /// Its size in bytes.
@@ -217,10 +222,11 @@ impl Buffer {
         drop(history);
         draft
             .entry
+            .needs
             .dependencies
             .extend(writer.map(|node| Dependency { node, vital: true }));
-        draft.add_use(&self.host.read_only());
-        let outcome = draft.run_here(&HOST_LANE, || {
+        draft.add_operand(&self.host.as_input());
+        let outcome = draft.run_here(&HOST_LANE, Nature::Chore, || {
             // SAFETY: the host replica has this size, and no command is writing it.
             unsafe { self.host.as_ptr().copy_to_nonoverlapping(data, len) };
             Ok(())

@@ -1,13 +1,14 @@
 //! Building and submitting one command.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
 
 use super::lane::{Entry, Lane};
-use super::node::{Dependency, Node, Work};
-use super::transfer::copy_now;
+use super::node::{Dependency, Node};
+use super::transfer::{copy_now, nature_of_copy};
+use super::turns::Claims;
+use super::work::{Nature, Work};
 use crate::backend::cpu::Executor;
 use crate::backend::driver::{Operation, Value};
 use crate::{Aspect, Error, Event, Memory, Queue, Result};
@@ -24,8 +25,14 @@ pub(super) struct Draft {
 
 impl Draft {
     pub(super) fn add_use(&mut self, memory: &Memory) {
-        self.entry.blocks.extend(memory.block().cloned());
+        self.entry.needs.blocks.extend(memory.block().cloned());
         self.track(memory);
+    }
+
+    /// For memory that primula itself reads or writes.
+    pub(super) fn add_operand(&mut self, memory: &Memory) {
+        self.add_use(memory);
+        memory.claim(&mut self.entry.needs.claims);
     }
 
     pub(super) fn track(&mut self, memory: &Memory) {
@@ -34,7 +41,7 @@ impl Draft {
         }
     }
 
-    fn push(mut self, lane: &Lane, work: Option<Work>) -> Result<(Arc<Node>, Vec<Dependency>)> {
+    fn push(mut self, lane: &Lane, work: Option<Work>) -> Result<Arc<Node>> {
         lane.make_room();
         // Buffers are locked in one order everywhere. A write is recorded last, so it wins.
         let tracker = |memory: &Memory| memory.tracker.as_ref().map(Arc::as_ptr);
@@ -46,24 +53,24 @@ impl Draft {
             .collect();
         for (history, uses) in &mut buffers {
             uses.iter()
-                .try_for_each(|it| history.prepare(it, &mut self.entry.dependencies))?;
+                .try_for_each(|it| history.prepare(it, &mut self.entry.needs.dependencies))?;
         }
-        let (node, dependencies) = lane.push(self.entry, work)?;
+        let node = lane.push(self.entry, work)?;
         for (history, uses) in &mut buffers {
             uses.iter().for_each(|memory| history.record(memory, &node));
         }
-        Ok((node, dependencies))
+        Ok(node)
     }
 
     /// Runs `work` on this thread, as a command of `lane`.
     pub(super) fn run_here(
         self,
         lane: &Lane,
+        nature: Nature,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<Arc<Node>> {
-        let (node, dependencies) = self.push(lane, None)?;
-        node.reported.store(true, Relaxed);
-        node.run_here(dependencies, work).map(|()| node)
+        let node = self.push(lane, None)?;
+        node.run_here(nature, work).map(|()| node)
     }
 }
 
@@ -96,6 +103,7 @@ impl<'a> Command<'a> {
         let nodes = events.iter().filter_map(|event| event.node.clone());
         self.draft
             .entry
+            .needs
             .dependencies
             .extend(nodes.map(|node| Dependency { node, vital }));
         self
@@ -106,6 +114,12 @@ impl<'a> Command<'a> {
     /// launches need no naming.
     pub fn uses(mut self, memory: &Memory) -> Self {
         self.draft.add_use(memory);
+        self
+    }
+
+    /// [`Self::uses`], for memory that primula itself reads or writes.
+    pub(crate) fn works_on(mut self, memory: &Memory) -> Self {
+        self.draft.add_operand(memory);
         self
     }
 
@@ -125,7 +139,7 @@ impl<'a> Command<'a> {
             ));
         }
         let queue = self.queue;
-        let command = self.uses(destination).uses(&source.read_only());
+        let command = self.works_on(destination).works_on(&source.as_input());
         if source.is_empty() {
             return command.marker();
         }
@@ -150,7 +164,8 @@ impl<'a> Command<'a> {
         }
         let (destination, source, preferred) =
             (destination.clone(), source.clone(), queue.preferred());
-        command.host_task(move || copy_now(&destination, &source, &preferred))
+        let nature = nature_of_copy(&destination, &source, &preferred);
+        command.on_host(nature, move || copy_now(&destination, &source, &preferred))
     }
 
     /// Repeats `value` over `destination`. The value has 1, 2, 4, 8 or 16 bytes, and the
@@ -174,7 +189,7 @@ impl<'a> Command<'a> {
         }
         let (queue, pattern) = (self.queue, Value::new(pattern));
         let span = destination.span(queue.context());
-        let command = self.uses(destination);
+        let command = self.works_on(destination);
         match &queue.lane.stream {
             _ if len == 0 => command.marker(),
             Some(stream) if span.block.is_some() => {
@@ -188,7 +203,7 @@ impl<'a> Command<'a> {
                 if !destination.is_host_accessible() {
                     queue.check_operand("destination", destination)?;
                 }
-                command.host_task(move || {
+                command.on_host(Nature::Computation, move || {
                     // SAFETY: the host can reach the span, and the command keeps it allocated.
                     unsafe { fill_host(span.pointer().cast(), len, pattern.bytes()) };
                     Ok(())
@@ -205,14 +220,18 @@ impl<'a> Command<'a> {
 
     /// Runs `task` on the host, on any queue. Its error or panic reaches whoever waits.
     pub fn host_task(self, task: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Event> {
+        self.on_host(Nature::Task, task)
+    }
+
+    pub(super) fn on_host(
+        self,
+        nature: Nature,
+        work: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Result<Event> {
         if self.queue.lane.options.blocking {
-            let node = self.draft.run_here(&self.queue.lane, task)?;
-            return Ok(Event {
-                node: Some(node),
-                backend: self.queue.device().backend(),
-            });
+            return self.run_here(nature, work);
         }
-        self.submit(Work::Host(Box::new(task)))
+        self.submit(Work::Host(nature, Box::new(work)))
     }
 
     /// Runs `task` with the executor of a native CPU queue.
@@ -222,7 +241,7 @@ impl<'a> Command<'a> {
         task: impl FnOnce(Executor) -> Result<()> + Send + 'static,
     ) -> Result<Event> {
         let executor = self.executor()?;
-        self.host_task(move || task(executor))
+        self.on_host(Nature::Computation, move || task(executor))
     }
 
     pub(super) fn executor(&self) -> Result<Executor> {
@@ -234,25 +253,37 @@ impl<'a> Command<'a> {
         Ok(device.executor().unwrap_or(Executor::SEQ))
     }
 
-    pub(super) fn run_here(self, task: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.draft.run_here(&self.queue.lane, task).map(drop)
+    pub(super) fn run_here(
+        self,
+        nature: Nature,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<Event> {
+        self.join(|draft, lane| draft.run_here(lane, nature, work))
+    }
+
+    fn join(mut self, push: impl FnOnce(Draft, &Lane) -> Result<Arc<Node>>) -> Result<Event> {
+        if self.queue.context().has_adopted_work() {
+            // The caller may hold the command up until it has seen to a later turn.
+            self.draft.entry.needs.claims = Claims::default();
+        }
+        Ok(Event {
+            node: Some(push(self.draft, &self.queue.lane)?),
+            backend: self.queue.device().backend(),
+        })
     }
 
     /// A command that only keeps its place in the order.
-    pub(super) fn marker(self) -> Result<Event> {
+    pub(crate) fn marker(self) -> Result<Event> {
         match self.queue.lane.stream.clone() {
             Some(stream) => self.submit(Work::Device(stream, Operation::Marker)),
-            None => self.host_task(|| Ok(())),
+            None => self.on_host(Nature::Marker, || Ok(())),
         }
     }
 
     pub(super) fn submit(self, work: Work) -> Result<Event> {
-        let (node, _) = self.draft.push(&self.queue.lane, Some(work))?;
-        let event = Event {
-            node: Some(node),
-            backend: self.queue.device().backend(),
-        };
-        if self.queue.lane.options.blocking {
+        let blocking = self.queue.lane.options.blocking;
+        let event = self.join(|draft, lane| draft.push(lane, Some(work)))?;
+        if blocking {
             event.wait()?;
         }
         Ok(event)

@@ -2,12 +2,15 @@
 
 use std::any::Any;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use super::lane::Lane;
 use super::{lock, pool, unique_id};
 use crate::backend::driver::{self, Block, StreamMode};
 use crate::backend::driver_host::HostBlock;
+use crate::hal::fork::Home;
+use crate::hal::limit;
 use crate::{Aspect, Device, Error, ErrorKind, Memory, MemoryKind, Queue, QueueOptions, Result};
 
 /// Every context, so that adopting a handle twice gives one.
@@ -21,6 +24,9 @@ struct Shared {
     policy_lane: Mutex<Option<Arc<Lane>>>,
     transfers: Mutex<Option<Arc<dyn driver::Stream>>>,
     attachments: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    /// Whether commands may be behind a caller's own, which may wait for anything.
+    has_adopted_work: AtomicBool,
+    home: Home,
     driver: Option<Arc<dyn driver::Context>>,
 }
 
@@ -66,6 +72,8 @@ impl Context {
                 policy_lane,
                 transfers,
                 attachments,
+                has_adopted_work: AtomicBool::new(false),
+                home: Home::here(),
                 driver,
             });
             live.push(Arc::downgrade(&shared));
@@ -80,6 +88,7 @@ impl Context {
 
     /// The in-order queue that policies use in this context. Every call gives the same queue.
     pub fn queue(&self) -> Result<Queue> {
+        self.require_home()?;
         let lane = match &mut *lock(&self.0.policy_lane) {
             Some(lane) => lane.clone(),
             empty => empty.insert(self.create_lane(QueueOptions::new())?).clone(),
@@ -95,6 +104,17 @@ impl Context {
     /// # Errors
     /// [`ErrorKind::Unsupported`] without the kind's [`Aspect`], and [`ErrorKind::OutOfMemory`].
     pub fn allocate(&self, kind: MemoryKind, bytes: usize) -> Result<Memory> {
+        Memory::register(self.obtain(kind, bytes)?, Some(self.clone()), kind, bytes)
+    }
+
+    /// Device memory for primula's own tables and constants, which [`Memory::find`] does not find.
+    pub(crate) fn allocate_private(&self, bytes: usize) -> Result<Memory> {
+        let block = self.obtain(MemoryKind::Device, bytes)?;
+        Ok(Memory::private(block, Some(self.clone()), bytes))
+    }
+
+    fn obtain(&self, kind: MemoryKind, bytes: usize) -> Result<Arc<dyn Block>> {
+        self.require_home()?;
         let device = self.device();
         match kind {
             MemoryKind::Host => device.require(Aspect::HostAllocations, "allocate host memory")?,
@@ -121,9 +141,7 @@ impl Context {
             }
             self.allocate_block(kind, bytes)
         });
-        let block =
-            block.map_err(|error| error.during(format_args!("{bytes} bytes on {device}")))?;
-        Memory::register(block, Some(self.clone()), kind, bytes)
+        block.map_err(|error| error.during(format_args!("{bytes} bytes on {device}")))
     }
 
     fn allocate_block(&self, kind: MemoryKind, bytes: usize) -> Result<Arc<dyn Block>> {
@@ -171,7 +189,27 @@ impl Context {
         self.0.driver.as_ref()
     }
 
+    /// The one process that a driver's context works in.
+    pub(super) fn driver_home(&self) -> Option<Home> {
+        self.driver().map(|_| self.0.home)
+    }
+
+    pub(crate) fn require_home(&self) -> Result<()> {
+        self.driver_home().map_or(Ok(()), Home::require)
+    }
+
+    pub(super) fn has_adopted_work(&self) -> bool {
+        self.0.has_adopted_work.load(Relaxed)
+    }
+
+    pub(super) fn note_adopted_work(&self) {
+        self.0.has_adopted_work.store(true, Relaxed);
+    }
+
     pub(super) fn create_lane(&self, options: QueueOptions) -> Result<Arc<Lane>> {
+        if self.driver().is_none() {
+            limit::check_variable()?;
+        }
         let stream = self
             .driver()
             .map(|driver| driver.clone().create_stream(options.mode));

@@ -1,13 +1,14 @@
 //! Platforms, devices and selectors.
 
 use std::fmt;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use super::discovery::{permission_hint, require_gpu_runtime, runtime_missing};
 use super::lock;
 use super::selector::Filter;
 use crate::backend::cpu::Executor;
 use crate::backend::{driver, driver_host};
+use crate::hal::sync::Once;
 use crate::{Aspect, Backend, Context, DeviceInfo, DeviceType, Error, ErrorKind, Result};
 
 /// What runs a device's work.
@@ -26,7 +27,7 @@ struct Record {
     backend: Backend,
     path: Vec<usize>,
     engine: Engine,
-    sub_devices: OnceLock<Vec<Device>>,
+    sub_devices: Once<Vec<Device>>,
     context: Mutex<Option<Context>>,
 }
 
@@ -165,7 +166,7 @@ impl Device {
     /// Its default context, which [`Queue::new`](crate::Queue::new) and policies use.
     pub fn context(&self) -> Result<Context> {
         match &mut *lock(&self.0.context) {
-            Some(context) => Ok(context.clone()),
+            Some(context) => context.require_home().map(|()| context.clone()),
             empty => Ok(empty.insert(Context::new(self)?).clone()),
         }
     }

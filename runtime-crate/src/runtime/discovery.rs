@@ -8,6 +8,9 @@ use super::device::{Device, Engine};
 use super::selector::{Filter, VARIABLE};
 use crate::backend::cpu::Executor;
 use crate::backend::driver;
+use crate::hal::fork::Home;
+use crate::hal::limit::QUEUES;
+use crate::hal::sync::Once;
 use crate::{Backend, Error, ErrorKind, Result};
 
 /// The error for a runtime that this flavor lacks.
@@ -65,7 +68,7 @@ pub(super) fn permission_hint() -> Option<String> {
 fn engines(backend: Backend) -> Result<Vec<Engine>> {
     let found: Result<Vec<Box<dyn driver::Device>>> = match backend {
         Backend::NativeCpu => {
-            let tbb = cfg!(feature = "tbb").then(Executor::best);
+            let tbb = cfg!(feature = "tbb").then(|| Executor::best(&QUEUES));
             let seq = cfg!(feature = "seq").then_some(Executor::SEQ);
             return Ok(tbb.into_iter().chain(seq).map(Engine::host).collect());
         }
@@ -105,14 +108,26 @@ impl Backend {
 
     /// Every root device, selected or not. The first call loads the drivers.
     pub(super) fn roots(self) -> Result<&'static [Device]> {
-        static FOUND: [OnceLock<Result<Vec<Device>>>; 3] = [const { OnceLock::new() }; 3];
+        static NATIVE: Once<Result<Vec<Device>>> = Once::new();
+        /// Drivers may fork while they load, on any of their threads, so no fork waits for that.
+        static DRIVERS: [(Once<Home>, OnceLock<Result<Vec<Device>>>); 3] =
+            [const { (Once::new(), OnceLock::new()) }; 3];
         self.require_built()?;
-        let found = FOUND[self as usize].get_or_init(|| {
+        let find = || {
             let engines = engines(self)?.into_iter().enumerate();
             Ok(engines
                 .map(|(index, engine)| Device::new(self, vec![index], engine))
                 .collect())
-        });
+        };
+        let (home, of_drivers) = &DRIVERS[self as usize];
+        let found = match (self, of_drivers.get()) {
+            (Self::NativeCpu, _) => NATIVE.get_or_init(find),
+            (_, Some(none @ Err(_))) => none,
+            _ => {
+                home.get_or_init(Home::here).require()?;
+                of_drivers.get_or_init(find)
+            }
+        };
         found.as_deref().map_err(Error::clone)
     }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::node::Node;
-use super::pool;
 use crate::{Backend, Error, Profile, Result};
 
 /// A submitted command. Dropping the event neither waits for the command nor cancels it.
@@ -38,11 +37,8 @@ impl Event {
 
     /// Whether the command is done, well or badly. Never blocks.
     pub fn is_complete(&self) -> bool {
-        let complete = self.node.as_ref().is_none_or(|node| node.poll().is_some());
-        if !complete {
-            pool::hurry();
-        }
-        complete
+        let unfinished = self.node.as_ref().filter(|node| node.poll().is_none());
+        unfinished.inspect(|node| node.hurry()).is_none()
     }
 
     /// Waits, and gives the command's times. Its queue must have been made with

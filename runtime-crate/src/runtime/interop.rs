@@ -138,6 +138,7 @@ impl Context {
     }
 
     fn native_driver(&self) -> Result<Arc<dyn driver::Context>> {
+        self.require_home()?;
         self.driver().cloned().ok_or_else(no_handles)
     }
 }
@@ -150,7 +151,8 @@ impl Queue {
     /// # Safety
     /// `queue` is live, belongs to `context`, and stays so as `ownership` says. Level Zero's are
     /// not thread-safe: the caller uses one only while this queue is idle, or after
-    /// [`Self::native`] and before the next submission.
+    /// [`Self::native`] and before the next submission. From now on, the caller orders the
+    /// context's commands that would clash in memory: they no longer take turns by themselves.
     pub unsafe fn from_native(
         context: &Context,
         queue: NativeQueue,
@@ -163,6 +165,7 @@ impl Queue {
         // SAFETY: the caller vouches for the queue.
         let stream = unsafe { context.native_driver()?.adopt_stream(queue, options.mode) }?;
         ownership.apply(&*stream);
+        context.note_adopted_work();
         Ok(Self {
             lane: context.add_lane(options, Some(stream)),
             context: context.clone(),
@@ -175,6 +178,7 @@ impl Queue {
     pub fn native(&self, backend: Backend) -> Result<NativeQueue> {
         require_backend(backend, self.device().backend(), "queue")?;
         let stream = self.lane.stream.as_ref().ok_or_else(no_handles)?;
+        self.context.require_home()?;
         let native = stream.share();
         if !stream.is_in_order() {
             self.command().barrier()?;
@@ -238,7 +242,8 @@ impl Event {
     /// Adopts a `cl_event` or a host-visible `ze_event_handle_t`, for commands to follow.
     ///
     /// # Safety
-    /// `handle` is a live event of `context`, and stays so as `ownership` says.
+    /// `handle` is a live event of `context`, and stays so as `ownership` says. From now on, the
+    /// caller orders the context's commands, as for [`Queue::from_native`].
     pub unsafe fn from_native(
         context: &Context,
         handle: *mut c_void,
@@ -248,6 +253,7 @@ impl Event {
         // SAFETY: the caller vouches for the event.
         let signal = unsafe { context.native_driver()?.adopt_signal(handle) }?;
         ownership.apply(&*signal);
+        context.note_adopted_work();
         let origin = Origin {
             context: context.id(),
             ..Origin::default()
@@ -268,7 +274,7 @@ impl Event {
             .filter(|_| backend != Backend::NativeCpu)
             .ok_or_else(no_handles)?;
         node.push_through()?;
-        match node.signal() {
+        match node.signal()? {
             Some(signal) => Ok(signal.handle().get()),
             None => self.wait().map(|()| std::ptr::null_mut()),
         }

@@ -1,12 +1,15 @@
 //! A queue's bookkeeping: the order of its commands, those in flight, and unreported failures.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
 
-use super::node::{Dependency, Node, Origin, Work};
+use super::node::{Dependency, Needs, Node, Origin};
+use super::work::Work;
 use super::{lock, unique_id};
 use crate::backend::driver::{Block, Stream};
+use crate::hal::exit;
+use crate::hal::fork::Home;
 use crate::{QueueOptions, Result};
 
 /// With this many commands in flight, a submission waits for some, which keeps memory flat.
@@ -68,18 +71,33 @@ fn is_unwatched(fence: &Arc<Node>) -> bool {
     Arc::strong_count(fence) <= 2 || fence.outcome().is_some()
 }
 
+/// The lanes of drivers, and those that were dropped with commands in flight.
+static OF_DRIVERS: Mutex<Vec<Weak<Mutex<State>>>> = Mutex::new(Vec::new());
+
+fn drivers_are_idle() -> bool {
+    let lanes: Vec<_> = lock(&OF_DRIVERS).iter().filter_map(Weak::upgrade).collect();
+    lanes.iter().all(|lane| {
+        let nodes = lock(lane).in_flight.clone();
+        nodes
+            .iter()
+            .all(|it| it.is_on_host() || it.poll().is_some())
+    })
+}
+
 pub(super) struct Lane {
     origin: Origin,
     pub(super) options: QueueOptions,
-    state: Mutex<State>,
+    /// Its own count, or zero.
+    pub(super) threads: AtomicUsize,
+    state: Arc<Mutex<State>>,
     pub(super) stream: Option<Arc<dyn Stream>>,
+    home: Home,
 }
 
 /// A command about to join a lane.
 #[derive(Default)]
 pub(super) struct Entry {
-    pub(super) dependencies: Vec<Dependency>,
-    pub(super) blocks: Vec<Arc<dyn Block>>,
+    pub(super) needs: Needs,
     pub(super) is_barrier: bool,
 }
 
@@ -92,49 +110,70 @@ impl Lane {
         let origin = Origin {
             context,
             lane: unique_id(),
+            in_order: !options.mode.out_of_order,
+            blocking: options.blocking,
             profiling: options.mode.profiling,
+            threads: 0,
         };
+        let state = Arc::default();
+        if stream.is_some() {
+            exit::wait_for_drivers(drivers_are_idle);
+            let mut lanes = lock(&OF_DRIVERS);
+            lanes.retain(|lane| lane.strong_count() > 0);
+            lanes.push(Arc::downgrade(&state));
+        }
         Self {
             origin,
             options,
-            state: Mutex::default(),
+            threads: AtomicUsize::new(0),
+            state,
             stream,
+            home: Home::here(),
         }
     }
 
-    /// Adds a command. Without `work`, the caller must run it with the dependencies returned.
-    pub(super) fn push(
-        &self,
-        entry: Entry,
-        work: Option<Work>,
-    ) -> Result<(Arc<Node>, Vec<Dependency>)> {
+    pub(super) fn origin(&self) -> Origin {
+        Origin {
+            threads: self.threads.load(Relaxed),
+            ..self.origin
+        }
+    }
+
+    fn require_home(&self) -> Result<()> {
+        self.stream.as_ref().map_or(Ok(()), |_| self.home.require())
+    }
+
+    /// Adds a command. Without `work`, the caller must run it.
+    pub(super) fn push(&self, entry: Entry, work: Option<Work>) -> Result<Arc<Node>> {
+        self.require_home()?;
         let Entry {
-            mut dependencies,
-            blocks,
+            mut needs,
             is_barrier,
         } = entry;
-        let node = Node::new(self.origin, blocks);
-        let in_order = !self.options.mode.out_of_order;
+        let in_order = self.origin.in_order;
         let mut state = lock(&self.state);
         let batched = in_order && state.fence.as_ref().is_none_or(is_unwatched);
         let ordering = |node: &Arc<Node>| Dependency {
             node: node.clone(),
             vital: false,
         };
+        let dependencies = &mut needs.dependencies;
         if is_barrier && !in_order {
             dependencies.extend(state.in_flight.iter().map(ordering));
         } else {
             dependencies.extend(state.fence.as_ref().map(ordering));
         }
-        if let Some(work) = work {
-            node.start(work, std::mem::take(&mut dependencies), batched)?;
+        let node = Node::new(self.origin(), needs);
+        match work {
+            Some(work) => node.start(work, batched)?,
+            None => node.reported.store(true, Relaxed),
         }
         state.in_flight.push_back(node.clone());
         state.joined += 1;
         if in_order || is_barrier {
             state.fence = Some(node.clone());
         }
-        Ok((node, dependencies))
+        Ok(node)
     }
 
     /// Forgets finished commands, and waits for some if too many remain.
@@ -189,6 +228,7 @@ impl Lane {
 
     /// Waits for the commands so far, and gives the first failure that has reached nobody.
     pub(super) fn wait(&self) -> Result<()> {
+        self.require_home()?;
         // Newest first: in order, that one wait covers all.
         for node in self.in_flight().iter().rev() {
             _ = node.wait()?;
@@ -207,13 +247,19 @@ impl Drop for Lane {
     /// Does not block: a last job keeps the unfinished commands, and so their memory.
     fn drop(&mut self) {
         self.retire();
-        let unfinished = self.in_flight().into_iter();
-        let unfinished: Vec<_> = unfinished
-            .map(|node| Dependency { node, vital: false })
-            .collect();
-        if !unfinished.is_empty() {
-            let nothing = Work::Host(Box::new(|| Ok(())));
-            _ = Node::new(self.origin, vec![]).start(nothing, unfinished, false);
+        let (unfinished, state) = (self.in_flight(), self.state.clone());
+        if unfinished.iter().any(|node| node.is_stale()) {
+            // A job would ask for them.
+            std::mem::forget(state);
+        } else if !unfinished.is_empty() {
+            let order = |node| Dependency { node, vital: false };
+            let needs = Needs {
+                dependencies: unfinished.into_iter().map(order).collect(),
+                ..Needs::default()
+            };
+            let keeper = Node::new(self.origin, needs);
+            keeper.hold(state);
+            keeper.make_job(Work::marker());
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::node::Work;
+use super::work::Work;
 use crate::backend::driver::{Argument, Operation, Parameter, Value};
 use crate::{Command, Error, Event, Kernel, Memory, NdRange, Result};
 

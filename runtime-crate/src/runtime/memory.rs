@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::{Bound, RangeBounds};
-use std::sync::{Arc, OnceLock, PoisonError, RwLock, Weak};
+use std::ops::{Bound, Range, RangeBounds};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::buffer::Tracker;
+use super::lock;
+use super::turns::{Access, Claims, Turns, Use};
 use crate::backend::driver::{Block, Handle, Span};
-use crate::backend::driver_host::HostBlock;
+use crate::hal::sync::Once;
 use crate::{Context, Error, MemoryKind, Result};
 
 /// Each allocation's end and record, by its start.
 type Table = BTreeMap<usize, (usize, Weak<Allocation>)>;
-static TABLE: RwLock<Table> = RwLock::new(BTreeMap::new());
+static TABLE: Mutex<Table> = Mutex::new(BTreeMap::new());
 
 pub(super) struct Allocation {
     pub(super) block: Arc<dyn Block>,
@@ -21,23 +24,27 @@ pub(super) struct Allocation {
     kind: MemoryKind,
     pub(super) len: usize,
     /// The buffer that this is a copy of.
-    pub(super) buffer: OnceLock<Weak<Tracker>>,
+    pub(super) buffer: Once<Weak<Tracker>>,
+    /// None for private memory, which is not in the table either.
+    turns: Option<Arc<Turns>>,
+    /// Whether someone may know its address through a read-only handle alone.
+    was_read_only: AtomicBool,
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        TABLE
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .remove(&self.block.address());
+        if self.turns.is_some() {
+            lock(&TABLE).remove(&self.block.address());
+        }
     }
 }
 
 /// A range of bytes in an allocation, or in plain host memory.
 ///
 /// Clones and slices share the allocation. It is freed when they are all gone and the commands
-/// that use it have finished. Commands that use the same bytes must be ordered, by their queue,
-/// by events or by a [`Buffer`](crate::Buffer); otherwise the bytes are unspecified.
+/// that use it have finished. Order the commands that use the same bytes, by their queue, by
+/// events or by a [`Buffer`](crate::Buffer). Copies, fills and primitives that would clash
+/// otherwise run one after another, in any order.
 #[derive(Clone)]
 pub struct Memory {
     pub(super) allocation: Option<Arc<Allocation>>,
@@ -58,7 +65,7 @@ impl Memory {
         let end = address
             .checked_add(len.max(1))
             .ok_or_else(|| overflow(address, len))?;
-        let mut table = TABLE.write().unwrap_or_else(PoisonError::into_inner);
+        let mut table = lock(&TABLE);
         if table
             .range(..end)
             .next_back()
@@ -68,32 +75,56 @@ impl Memory {
                 "the memory at {address:#x} is already primula's"
             )));
         }
-        let allocation = Arc::new(Allocation {
-            block,
-            context,
-            kind,
-            len,
-            buffer: OnceLock::new(),
-        });
-        table.insert(address, (end, Arc::downgrade(&allocation)));
-        Ok(Self {
-            allocation: Some(allocation),
-            tracker: None,
-            address,
-            len,
-            read_only: false,
-        })
+        let turns = Turns::new(context.as_ref().and_then(Context::driver_home));
+        let memory = Self::whole(block, context, kind, len, Some(Arc::new(turns)));
+        let allocation = memory.allocation.as_ref().map(Arc::downgrade);
+        table.insert(address, (end, allocation.unwrap_or_default()));
+        Ok(memory)
     }
 
-    /// Zeroed host memory that belongs to no context.
-    pub(super) fn on_heap(len: usize) -> Result<Self> {
-        Self::register(Arc::new(HostBlock::new(len)?), None, MemoryKind::Host, len)
+    /// Device memory that no pointer leads to, so that nobody else can change it. Its owner
+    /// orders its uses.
+    pub(super) fn private(block: Arc<dyn Block>, context: Option<Context>, len: usize) -> Self {
+        Self::whole(block, context, MemoryKind::Device, len, None)
+    }
+
+    fn whole(
+        block: Arc<dyn Block>,
+        context: Option<Context>,
+        kind: MemoryKind,
+        len: usize,
+        turns: Option<Arc<Turns>>,
+    ) -> Self {
+        Self {
+            address: block.address(),
+            allocation: Some(Arc::new(Allocation {
+                block,
+                context,
+                kind,
+                len,
+                buffer: Once::new(),
+                turns,
+                was_read_only: AtomicBool::new(false),
+            })),
+            tracker: None,
+            len,
+            read_only: false,
+        }
     }
 
     /// The rest of the allocation that `pointer` points into, or `None` for plain host memory.
+    ///
+    /// A pointer does not say which handle it came from. So the result is read-only once
+    /// [`Self::read_only`] has been called on any part of the allocation.
     pub fn find(pointer: *const u8) -> Option<Self> {
+        let mut memory = Self::look_up(pointer)?;
+        memory.read_only = memory.allocation.as_ref()?.was_read_only.load(Relaxed);
+        Some(memory)
+    }
+
+    pub(crate) fn look_up(pointer: *const u8) -> Option<Self> {
         let address = pointer.addr();
-        let table = TABLE.read().unwrap_or_else(PoisonError::into_inner);
+        let table = lock(&TABLE);
         let (start, (_, allocation)) = table
             .range(..=address)
             .next_back()
@@ -118,10 +149,11 @@ impl Memory {
     ///
     /// # Safety
     /// Plain host memory must stay valid, and otherwise untouched, while the result or any command
-    /// given it uses it. It may be read-only if nothing writes to it.
+    /// given it uses it, and the caller must order the commands and views that would clash in it.
+    /// It may be read-only if nothing writes to it.
     pub unsafe fn from_raw(pointer: *const u8, bytes: usize) -> Result<Self> {
         let address = pointer.expose_provenance();
-        match Self::find(pointer) {
+        match Self::look_up(pointer) {
             Some(rest) if bytes <= rest.len => Ok(Self { len: bytes, ..rest }),
             Some(rest) => Err(Error::invalid(format!(
                 "{bytes} bytes are needed at {pointer:p}, but its allocation ends after {}",
@@ -180,6 +212,14 @@ impl Memory {
     /// The same bytes, with a promise that commands only read them. Readers of a
     /// [`Buffer`](crate::Buffer) run side by side, and leave its other copies valid.
     pub fn read_only(&self) -> Self {
+        if let Some(allocation) = &self.allocation {
+            allocation.was_read_only.store(true, Relaxed);
+        }
+        self.as_input()
+    }
+
+    /// [`Self::read_only`], for a handle that stays inside primula.
+    pub(crate) fn as_input(&self) -> Self {
         Self {
             read_only: true,
             ..self.clone()
@@ -224,6 +264,26 @@ impl Memory {
             within_reach
                 .iter()
                 .for_each(|context| context.hold_until_idle(block));
+        }
+    }
+
+    pub(super) fn turns(&self) -> Option<&Arc<Turns>> {
+        self.allocation.as_ref()?.turns.as_ref()
+    }
+
+    pub(super) fn addresses(&self) -> Range<usize> {
+        self.address..self.address + self.len
+    }
+
+    /// Adds the turn that a command needs to read it or, unless it is read-only, to write it.
+    pub(super) fn claim(&self, claims: &mut Claims) {
+        let access = match self.read_only {
+            true => Access::Read,
+            false => Access::Write,
+        };
+        if let Some(turns) = self.turns() {
+            let bytes = self.addresses();
+            claims.add(turns, Use { bytes, access });
         }
     }
 

@@ -22,6 +22,8 @@ mod range;
 mod selector;
 mod stopwatch;
 mod transfer;
+mod turns;
+mod work;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -45,7 +47,7 @@ pub use crate::backend::driver::{NativeMemory, NativeQueue};
 pub use crate::backend::driver_info::{
     Aspect, Backend, DeviceInfo, DeviceType, KernelInfo, MemoryKind, Profile,
 };
-use crate::backend::lock;
+use crate::hal::sync::lock;
 
 /// A number above zero that no other call gives.
 fn unique_id() -> u64 {

@@ -2,13 +2,17 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
 
 use super::lane::Lane;
 use super::transfer::{copy_now, room_for};
+use super::work::Nature;
 use crate::backend::driver::StreamMode;
-use crate::{Command, Context, Device, Error, Memory, MemoryKind, Result};
+use crate::hal::cores::Core;
+use crate::hal::limit::QUEUES;
+use crate::{Aspect, Command, Context, Device, Error, Memory, MemoryKind, Result};
 
 /// How a queue behaves. The default is in order, asynchronous and without profiling.
 #[derive(Clone, Copy, Debug, Default)]
@@ -86,6 +90,34 @@ impl Queue {
         self.lane.options.mode.profiling
     }
 
+    /// Lets the commands submitted from now on keep at most `count` cores busy together. Zero
+    /// lifts that, and no count raises the limit of all queues.
+    ///
+    /// # Errors
+    /// Unless it is a queue of the native CPU.
+    pub fn set_threads(&self, count: usize) -> Result<()> {
+        self.require_threads()?;
+        self.lane.threads.store(count, Relaxed);
+        Ok(())
+    }
+
+    /// The most cores that its commands keep busy together. It fails as [`Self::set_threads`] does.
+    pub fn threads(&self) -> Result<usize> {
+        self.require_threads()?;
+        Ok(self.lane.origin().share().most.min(QUEUES.cores()))
+    }
+
+    fn require_threads(&self) -> Result<()> {
+        let purpose = "count the threads of its driver";
+        self.device().require(Aspect::NativeKernels, purpose)
+    }
+
+    /// A core for work that is no command, if the queue's work is the host's.
+    pub(crate) fn take_core(&self) -> Option<Core> {
+        let origin = self.lane.origin();
+        self.lane.stream.is_none().then(|| origin.take_core())
+    }
+
     /// Begins a command.
     pub fn command(&self) -> Command<'_> {
         Command::new(self)
@@ -111,6 +143,12 @@ impl Queue {
         self.write(&memory, data).map(|()| memory)
     }
 
+    /// [`Self::upload`] to [private](Context::allocate_private) memory.
+    pub(crate) fn upload_private<T: Pod>(&self, data: &[T]) -> Result<Memory> {
+        let memory = self.context.allocate_private(size_of_val(data))?;
+        self.write(&memory, data).map(|()| memory.as_input())
+    }
+
     /// Copies `data` to the start of `destination`, as a command, and waits for it.
     pub fn write<T: Pod>(&self, destination: &Memory, data: &[T]) -> Result<()> {
         destination.require_writable()?;
@@ -133,8 +171,10 @@ impl Queue {
     }
 
     fn copy_blocking(&self, destination: &Memory, source: &Memory) -> Result<()> {
-        let command = self.command().uses(destination).uses(&source.read_only());
-        command.run_here(|| copy_now(destination, source, &self.preferred()))
+        let command = self.command().works_on(destination);
+        let copy = || copy_now(destination, source, &self.preferred());
+        let command = command.works_on(&source.as_input());
+        command.run_here(Nature::Chore, copy).map(drop)
     }
 
     /// Refuses memory that this queue's kernels cannot reach.

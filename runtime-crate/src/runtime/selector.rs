@@ -1,7 +1,6 @@
 //! `ONEAPI_DEVICE_SELECTOR`, as DPC++ reads it.
 
-use std::sync::LazyLock;
-
+use crate::hal::sync::Lazy;
 use crate::{Backend, DeviceType, Error, Result};
 
 pub(super) const VARIABLE: &str = "ONEAPI_DEVICE_SELECTOR";
@@ -52,7 +51,7 @@ pub(super) struct Filter {
 impl Filter {
     /// The process's filter. The variable is read once.
     pub(super) fn get() -> Result<&'static Self> {
-        static FILTER: LazyLock<Result<Filter>> = LazyLock::new(|| {
+        static FILTER: Lazy<Result<Filter>> = Lazy::new(|| {
             let Some(text) = std::env::var_os(VARIABLE) else {
                 return Ok(Filter {
                     text: None,

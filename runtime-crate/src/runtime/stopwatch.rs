@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::pool;
+use super::work::Nature;
 use crate::{Event, Queue, Result, verbose};
 
 /// Logs when it is dropped, which its command does just before anyone can see that it is done.
@@ -32,17 +33,20 @@ impl Queue {
     ) -> Result<Event> {
         let started = Arc::new(OnceLock::new());
         let clock = started.clone();
-        let start = self.command().follow(after, false).host_task(move || {
-            clock.get_or_init(Instant::now);
-            Ok(())
-        })?;
+        let start = self
+            .command()
+            .follow(after, false)
+            .on_host(Nature::Marker, move || {
+                clock.get_or_init(Instant::now);
+                Ok(())
+            })?;
         let event = submit(&[after, &[start]].concat())?;
         if let Some(node) = &event.node {
             node.hold(Stopwatch { label, started });
         }
         // A driver's command is seen to be done only when something waits for it.
         let watcher = self.command().follow(std::slice::from_ref(&event), false);
-        watcher.host_task(|| Ok(()))?;
+        watcher.on_host(Nature::Marker, || Ok(()))?;
         pool::hurry();
         Ok(event)
     }

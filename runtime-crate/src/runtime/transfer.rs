@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use super::work::Nature;
 use crate::backend::driver::{Operation, Span, Stream};
+use crate::backend::driver_host::HostBlock;
 use crate::{Context, Error, Memory, Queue, Result};
 
 /// A copy between devices passes through this much host memory at a time.
@@ -43,6 +45,14 @@ fn route(memory: &Memory, preferred: &Preferred) -> Result<Preferred> {
     })
 }
 
+/// Whether [`copy_now`] is the host's own work, or waits for a driver.
+pub(super) fn nature_of_copy(destination: &Memory, source: &Memory, by: &Preferred) -> Nature {
+    match by.is_none() && destination.is_host_accessible() && source.is_host_accessible() {
+        true => Nature::Computation,
+        false => Nature::Chore,
+    }
+}
+
 fn run(stream: Arc<dyn Stream>, destination: Span, source: Span) -> Result<()> {
     let copy = Operation::Copy {
         destination,
@@ -67,7 +77,8 @@ pub(super) fn copy_now(destination: &Memory, source: &Memory, preferred: &Prefer
             run(stream, destination.span(&context), source.span(&context))
         }
         (Some(_), Some(_)) => {
-            let staging = Memory::on_heap(source.len().min(STAGING_BYTES))?;
+            let staging = HostBlock::new(source.len().min(STAGING_BYTES))?;
+            let staging = Memory::private(Arc::new(staging), None, source.len().min(STAGING_BYTES));
             (0..source.len())
                 .step_by(STAGING_BYTES)
                 .try_for_each(|start| {

@@ -14,13 +14,14 @@ mod memory;
 mod policies;
 mod queues;
 mod rig;
+mod turns;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use primula::Device;
+use primula::{Device, Memory, Queue};
 use rig::{Check, Outcome, Rig, Stop};
 
 /// A check that takes longer is taken to hang.
@@ -70,7 +71,22 @@ fn run_all(device: Device, checks: &[&Check]) -> usize {
     failed
 }
 
+/// Shows that a race detector can see primula's accesses: plain host memory takes no turns.
+fn race_on_purpose() -> Result<(), primula::Error> {
+    let mut bytes = [0_u8; 64];
+    // SAFETY: none. The view and the fill would have to be ordered.
+    let memory = unsafe { Memory::from_raw(bytes.as_mut_ptr(), bytes.len()) }?;
+    let queue = Queue::new(&Device::cpu()?)?;
+    let view = memory.view::<u8>()?;
+    let filled = queue.command().fill(&memory, 1_u8)?;
+    while view.get(63) == 0 {}
+    filled.wait()
+}
+
 fn main() -> Result<ExitCode, primula::Error> {
+    if std::env::args().any(|word| word == "--race-on-purpose") {
+        return race_on_purpose().map(|()| ExitCode::SUCCESS);
+    }
     // Kernels and host tasks that panic on purpose say so.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -86,6 +102,7 @@ fn main() -> Result<ExitCode, primula::Error> {
         memory::CHECKS,
         queues::CHECKS,
         buffers::CHECKS,
+        turns::CHECKS,
         policies::CHECKS,
         bundles::CHECKS,
         launches::CHECKS,

@@ -1,11 +1,12 @@
 //! Order, asynchrony, host tasks, failures and profiling.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::channel;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use primula::ErrorKind::{Execution, InvalidArgument};
-use primula::{Backend, Context, Event, Queue, QueueOptions};
+use primula::ErrorKind::{Execution, InvalidArgument, Unsupported};
+use primula::{Backend, Context, Event, NdRange, Queue, QueueOptions};
 
 use crate::rig::{
     COUNT, ON_PURPOSE, Outcome, Rig, Site, advanced, checks, failure, gate, ramp, ramp_after,
@@ -13,6 +14,7 @@ use crate::rig::{
 };
 
 checks!("queues":
+    a_count_limits_the_threads_that_work,
     in_order, out_of_order_follows_events, out_of_order_overtakes, barriers, submission_returns_at_once,
     work_starts_unasked, polling_ends, events_cross_queues_and_contexts, host_tasks_keep_their_place,
     errors_reach_the_event, errors_reach_the_queue_once, errors_cancel_dependents, self_waits_are_errors,
@@ -348,4 +350,33 @@ fn random_graphs(rig: &Rig) -> Outcome {
         };
     }
     Ok(queues.iter().try_for_each(Queue::wait)?)
+}
+
+fn a_count_limits_the_threads_that_work(rig: &Rig) -> Outcome {
+    let queue = rig.unordered_queue()?;
+    if !rig.is_native() {
+        refused(queue.set_threads(1), Unsupported, &["threads"]);
+        return Ok(());
+    }
+    let all = queue.threads()?;
+    for (count, most) in [(1, 1), (2, all.min(2)), (all + 1, all), (0, all)] {
+        queue.set_threads(count)?;
+        assert_eq!(queue.threads()?, most);
+        let counters = Arc::new([const { AtomicUsize::new(0) }; 2]);
+        for _ in 0..2 * all {
+            let counters = counters.clone();
+            let range = NdRange::new([16], [1]);
+            queue.command().parallel_for(range, 0, move |_| {
+                let [inside, peak] = &*counters;
+                peak.fetch_max(inside.fetch_add(1, SeqCst) + 1, SeqCst);
+                std::thread::sleep(Duration::from_millis(2));
+                inside.fetch_sub(1, SeqCst);
+                Ok(())
+            })?;
+        }
+        queue.wait()?;
+        let peak = counters[1].load(SeqCst);
+        assert!((most.min(2)..=most).contains(&peak), "{peak} of {most}");
+    }
+    Ok(())
 }

@@ -1,35 +1,31 @@
 //! One `parallel_for`, run in sequence or on TBB.
 
+use crate::hal::limit::Limit;
+
 /// Runs the iterations of a loop. Callers split work by shape alone, never by which thread takes
 /// an iteration, so that every executor gives the same bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Executor {
-    kind: Kind,
+    /// What TBB's threads keep to; none in sequence.
+    limit: Option<&'static Limit>,
     threads: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    Seq,
-    #[cfg(feature = "tbb")]
-    Tbb,
 }
 
 impl Executor {
     pub(crate) const SEQ: Self = Self {
-        kind: Kind::Seq,
+        limit: None,
         threads: 1,
     };
 
     /// TBB where this flavor has it.
-    pub(crate) fn best() -> Self {
-        #[cfg(feature = "tbb")]
-        return Self {
-            kind: Kind::Tbb,
-            threads: super::executor_tbb::threads(),
-        };
-        #[cfg(not(feature = "tbb"))]
-        Self::SEQ
+    pub(crate) fn best(limit: &'static Limit) -> Self {
+        let limit = Some(limit).filter(|_| cfg!(feature = "tbb"));
+        let threads = limit.map_or(1, Limit::cores);
+        Self { limit, threads }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.limit.map_or("seq", |_| "TBB")
     }
 
     /// The most iterations that run at once.
@@ -59,13 +55,15 @@ impl Executor {
     }
 
     fn run(self, count: usize, body: &(dyn Fn(usize, usize) + Sync)) {
-        match self.kind {
-            #[cfg(feature = "tbb")]
-            Kind::Tbb if count > 1 && self.threads > 1 => {
-                super::executor_tbb::run(self.threads.min(count), count, body);
+        #[cfg(feature = "tbb")]
+        if let (Some(limit), wanted @ 2..) = (self.limit, self.threads.min(count)) {
+            let crew = crate::hal::cores::Crew::hire(wanted, limit.cores());
+            if crew.size > 1 {
+                return super::shared_loop::run(&crew, count, body);
             }
-            _ => (0..count).for_each(|index| body(0, index)),
+            return (0..count).for_each(|index| body(0, index));
         }
+        (0..count).for_each(|index| body(0, index));
     }
 }
 
@@ -74,10 +72,11 @@ mod tests {
     use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 
     use super::*;
+    use crate::hal::limit::QUEUES;
 
     #[test]
     fn each_index_runs_once_and_workers_are_exclusive() {
-        let executor = Executor::best();
+        let executor = Executor::best(&QUEUES);
         for count in [0, 1, 2, 3, 17, 1000] {
             let runs: Vec<_> = (0..count).map(|_| AtomicU8::new(0)).collect();
             let busy: Vec<_> = (0..executor.threads())
@@ -95,6 +94,6 @@ mod tests {
     #[test]
     #[should_panic(expected = "index 63")]
     fn a_panic_reaches_the_caller() {
-        Executor::best().parallel_for(64, |index| assert!(index != 63, "index {index}"));
+        Executor::best(&QUEUES).parallel_for(64, |index| assert!(index != 63, "index {index}"));
     }
 }

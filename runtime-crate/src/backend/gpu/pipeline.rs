@@ -6,10 +6,10 @@ use super::modules::{Arithmetic, MAX_OPERANDS};
 use super::recipe::{Job, Launch, Recipe, Slot, require, vector_bytes};
 use super::settings::{Settings, Specialize};
 use super::{Path, Planner, programs};
-use crate::backend::lock;
+use crate::hal::sync::lock_in_parent_only;
 use crate::op::{Arg, Op, Operands};
 use crate::primitive::plan::{Plan, Request};
-use crate::{Arg as KernelArg, Context, Event, Kernel, Memory, MemoryKind, NdRange, Queue, Result};
+use crate::{Arg as KernelArg, Context, Event, Kernel, Memory, NdRange, Queue, Result};
 
 /// Executions beyond this many wait for the scratch memory of an earlier one.
 const MAX_WORKSPACES: usize = 4;
@@ -65,7 +65,7 @@ impl Pipeline {
         if !recipe.setup.is_empty() {
             let weights = Operands(vec![(
                 Arg::Weights,
-                queue.upload(&constants[Arg::Weights])?,
+                queue.upload_private(&constants[Arg::Weights])?,
             )]);
             let call = Call {
                 queue: &queue,
@@ -223,7 +223,7 @@ impl Stage {
         Ok(Self {
             kernel: programs::kernel(queue.context(), launch)?,
             plan: (!launch.specialized)
-                .then(|| queue.upload(&launch.plan))
+                .then(|| queue.upload_private(&launch.plan))
                 .transpose()?,
             range: NdRange::new([groups * items], [items]),
             arguments,
@@ -264,7 +264,7 @@ impl Program {
             tables: recipe
                 .tables
                 .iter()
-                .map(|table| queue.upload(table))
+                .map(|table| queue.upload_private(table))
                 .collect::<Result<_>>()?,
             workspaces: Mutex::new(vec![Workspace {
                 memory: zeros(queue, &recipe.scratch)?,
@@ -279,7 +279,7 @@ impl Program {
         if self.scratch.is_empty() {
             return self.launch_all(call, &[], after, &mut None);
         }
-        let mut workspaces = lock(&self.workspaces);
+        let mut workspaces = lock_in_parent_only(&self.workspaces);
         let mut after = after.to_vec();
         let mut workspace = match workspaces
             .iter()
@@ -342,6 +342,13 @@ impl Program {
             } else {
                 after
             });
+            let command = stage
+                .arguments
+                .iter()
+                .fold(command, |command, slot| match slot {
+                    Slot::Operand(arg) => command.works_on(&operands[*arg]),
+                    _ => command,
+                });
             // SAFETY: the operands were checked against the operation, and the plan follows from it.
             *last = Some(unsafe { command.launch(&stage.kernel, stage.range, &arguments) }?);
         }
@@ -353,7 +360,9 @@ impl Program {
 
 fn zeros(queue: &Queue, sizes: &[usize]) -> Result<Vec<Memory>> {
     let allocate = |&bytes: &usize| {
-        let memory = queue.allocate(MemoryKind::Device, bytes.next_multiple_of(4))?;
+        let memory = queue
+            .context()
+            .allocate_private(bytes.next_multiple_of(4))?;
         queue
             .command()
             .fill(&memory, 0_u32)?

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::disk_cache::DiskCache;
 use super::modules::{Module, define};
 use super::recipe::Launch;
-use crate::backend::lock;
+use crate::hal::sync::{lock, lock_in_parent_only};
 use crate::{Aspect, Context, DeviceInfo, Error, ErrorKind, Kernel, KernelBundle, Result, verbose};
 
 /// A context forgets its programs when it has this many. Primitives keep their own kernels.
@@ -42,7 +42,7 @@ pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
         };
         programs.entry(key).or_default().clone()
     };
-    match &mut *lock(&entry) {
+    match &mut *lock_in_parent_only(&entry) {
         Some(bundle) => bundle,
         missing => missing.insert(build(context, launch)?),
     }

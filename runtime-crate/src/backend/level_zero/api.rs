@@ -1,10 +1,11 @@
 //! The loader's functions, and checked ways to call them.
 
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::backend::driver::Handle;
+use crate::hal::fork::Home;
+use crate::hal::sync::Once;
 use crate::{Error, ErrorKind, Result};
 
 #[allow(nonstandard_style, unused, unsafe_op_in_unsafe_fn, clippy::all)]
@@ -16,7 +17,7 @@ use raw::*;
 const LOADER: &str = "libze_loader.so.1";
 /// The timeout that never passes.
 pub(super) const FOREVER: u64 = u64::MAX;
-static API: OnceLock<Api> = OnceLock::new();
+static API: Once<(Api, Home)> = Once::new();
 
 pub(super) fn load() -> Result<()> {
     // SAFETY: the loader's initialisers are sound, and it is never unloaded.
@@ -24,19 +25,24 @@ pub(super) fn load() -> Result<()> {
         let why = format!("no loader: {error}; install libze1");
         Error::new(ErrorKind::NoDevice, why)
     })?;
-    API.get_or_init(|| api);
+    API.get_or_init(|| (api, Home::here()));
     Ok(())
 }
 
-pub(super) fn api() -> &'static Api {
-    API.get()
-        .expect("there are no handles until the loader is loaded")
+/// Fails in a child, where a call could wait for a lock or a thread of the parent's.
+#[inline]
+pub(super) fn api() -> Result<&'static Api> {
+    let (api, home) = API.get().expect("handles come from a loaded loader");
+    home.require().map(|()| api)
 }
 
 /// Calls a function.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        super::api::check(super::api::api().$function($($argument),*), stringify!($function))
+        match super::api::api() {
+            Ok(api) => super::api::check(api.$function($($argument),*), stringify!($function)),
+            Err(error) => Err(error),
+        }
     };
 }
 
@@ -134,9 +140,9 @@ impl<T> Owned<T> {
 
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
-        if self.is_ours() {
+        if let (true, Ok(api)) = (self.is_ours(), api()) {
             // SAFETY: the constructors' contract.
-            unsafe { (self.destroy)(api(), self.get()) };
+            unsafe { (self.destroy)(api, self.get()) };
         }
     }
 }

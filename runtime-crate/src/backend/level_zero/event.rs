@@ -6,7 +6,7 @@ use super::api::raw::*;
 use super::api::{FOREVER, Owned, api, call, check, create, read, tagged};
 use super::context::Context;
 use crate::backend::driver::{self, Handle, Native, command_failed};
-use crate::backend::lock;
+use crate::hal::sync::lock;
 use crate::{Error, Profile, Result};
 
 const EVENTS_PER_POOL: u32 = 256;
@@ -91,7 +91,10 @@ fn wait(event: &dyn Native) -> Result<()> {
 
 fn poll(event: &dyn Native) -> Option<Result<()>> {
     // SAFETY: the event is live, and visible to the host.
-    let status = unsafe { api().zeEventQueryStatus(event.handle().get()) };
+    let status = match api() {
+        Ok(api) => unsafe { api.zeEventQueryStatus(event.handle().get()) },
+        Err(error) => return Some(Err(error)),
+    };
     (status != ZE_RESULT_NOT_READY)
         .then(|| check(status, "zeEventQueryStatus").map_err(command_failed))
 }

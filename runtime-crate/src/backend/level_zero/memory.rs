@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::api::raw::*;
-use super::api::{api, call, create, read, tagged};
+use super::api::{call, create, read, tagged};
 use super::context::Context;
 use crate::backend::driver::{self, Handle, Native};
 use crate::backend::driver_host::ALIGNMENT;
@@ -86,7 +86,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         if *self.owned.get_mut() {
             // SAFETY: the pointer is ours, and commands that use it keep this block.
-            unsafe { api().zeMemFree(self.context.place().0, self.pointer.get()) };
+            _ = unsafe { call!(zeMemFree(self.context.place().0, self.pointer.get())) };
         }
     }
 }

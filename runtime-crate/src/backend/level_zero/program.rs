@@ -2,13 +2,13 @@
 
 use std::ffi::{CStr, c_char};
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use super::api::raw::*;
 use super::api::{Owned, call, create, list, read, tagged};
 use super::context::Context;
 use crate::backend::driver::{self, Argument, Grid, Handle, Input, Native, Parameter, c_text};
-use crate::backend::lock;
+use crate::hal::sync::{Guard, lock};
 use crate::{Error, KernelInfo, Result};
 
 pub(super) struct Program {
@@ -144,7 +144,7 @@ impl Kernel {
         &self,
         grid: &Grid,
         arguments: &[Argument],
-    ) -> Result<(MutexGuard<'_, ()>, ze_group_count_t)> {
+    ) -> Result<(Guard<'_, ()>, ze_group_count_t)> {
         let bound = lock(&self.bound);
         let local = match grid.local {
             Some(local) => local.map(|size| size as u32),

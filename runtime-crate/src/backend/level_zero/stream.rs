@@ -11,12 +11,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::api::raw::*;
-use super::api::{FOREVER, Owned, api, call, create, tagged};
+use super::api::{FOREVER, Owned, call, create, tagged};
 use super::context::Context;
 use super::event::{Event, Signal};
 use super::program::Kernel;
 use crate::backend::driver::{self, Handle, Native, Operation, StreamMode};
-use crate::backend::lock;
+use crate::hal::sync::lock;
 use crate::{Error, NativeQueue, Result};
 
 type List = Owned<_ze_command_list_handle_t>;
@@ -123,8 +123,7 @@ impl Stream {
         let fence = tagged!(ze_fence_desc_t: ZE_STRUCTURE_TYPE_FENCE_DESC);
         // SAFETY: the lock is held, and a batch is reset or dropped only while it is not running.
         unsafe {
-            let has_run =
-                |batch: &Batch| api().zeFenceQueryStatus(batch.fence.get()) == ZE_RESULT_SUCCESS;
+            let has_run = |batch: &Batch| call!(zeFenceQueryStatus(batch.fence.get())).is_ok();
             if batches.front().is_some_and(has_run)
                 && let Some(batch) = batches.pop_front()
             {

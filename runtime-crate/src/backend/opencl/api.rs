@@ -2,10 +2,11 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 
 use bytemuck::Pod;
 
+use crate::hal::fork::Home;
+use crate::hal::sync::Once;
 use crate::{Error, ErrorKind, Result};
 
 #[allow(nonstandard_style, dead_code, unsafe_op_in_unsafe_fn, clippy::all)]
@@ -15,7 +16,7 @@ pub(super) mod raw {
 use raw::*;
 
 const LOADER: &str = "libOpenCL.so.1";
-static API: OnceLock<Api> = OnceLock::new();
+static API: Once<(Api, Home)> = Once::new();
 
 pub(super) fn load() -> Result<()> {
     // SAFETY: the loader's initialisers are sound, and it is never unloaded.
@@ -23,64 +24,64 @@ pub(super) fn load() -> Result<()> {
         let why = format!("no loader: {error}; install ocl-icd-libopencl1");
         Error::new(ErrorKind::NoDevice, why)
     })?;
-    API.get_or_init(|| api);
+    API.get_or_init(|| (api, Home::here()));
     Ok(())
 }
 
-pub(super) fn api() -> &'static Api {
-    API.get()
-        .expect("there are no handles until the loader is loaded")
+/// Fails in a child, where a call could wait for a lock or a thread of the parent's.
+#[inline]
+pub(super) fn api() -> Result<&'static Api> {
+    let (api, home) = API.get().expect("handles come from a loaded loader");
+    home.require().map(|()| api)
 }
 
 /// Calls a function that returns a status.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        super::api::check(super::api::api().$function($($argument),*), stringify!($function))
+        match super::api::api() {
+            Ok(api) => super::api::check(api.$function($($argument),*), stringify!($function)),
+            Err(error) => Err(error),
+        }
     };
 }
 
 /// Calls a function that returns a handle, and puts its status in a last argument.
 macro_rules! create {
-    ($function:ident($($argument:expr),* $(,)?)) => {{
-        let mut status = 0;
-        let handle = super::api::api().$function($($argument,)* &mut status);
-        super::api::check(status, stringify!($function)).map(|()| Handle::of(handle))
-    }};
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        super::api::api().and_then(|api| {
+            let mut status = 0;
+            let handle = api.$function($($argument,)* &mut status);
+            super::api::check(status, stringify!($function)).map(|()| Handle::of(handle))
+        })
+    };
 }
 
 /// A `clGet*Info` call, with its last three arguments left for [`Query`] to fill.
 macro_rules! query {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        super::api::Query(stringify!($function), &|size, value, needed| {
+        super::api::Query(&|size, value, needed| {
             // SAFETY: wrappers keep their handles alive, and `Query` passes room for `size` bytes.
-            unsafe { super::api::api().$function($($argument,)* size, value, needed) }
+            unsafe { super::api::call!($function($($argument,)* size, value, needed)) }
         })
     };
 }
 pub(super) use {call, create, query};
 
-pub(super) struct Query<'a>(
-    pub(super) &'static str,
-    pub(super) &'a dyn Fn(usize, *mut c_void, *mut usize) -> cl_int,
-);
+pub(super) struct Query<'a>(pub(super) &'a dyn Fn(usize, *mut c_void, *mut usize) -> Result<()>);
 
 impl Query<'_> {
     /// A value of fixed size. Handles are read as `usize`.
     pub(super) fn value<T: Pod>(self) -> Result<T> {
         let mut value = T::zeroed();
-        check(
-            self.1(size_of::<T>(), (&raw mut value).cast(), null_mut()),
-            self.0,
-        )
-        .map(|()| value)
+        self.0(size_of::<T>(), (&raw mut value).cast(), null_mut()).map(|()| value)
     }
 
     pub(super) fn list<T: Pod>(self) -> Result<Vec<T>> {
         let mut bytes = 0;
-        check(self.1(0, null_mut(), &mut bytes), self.0)?;
+        self.0(0, null_mut(), &mut bytes)?;
         let mut list = vec![T::zeroed(); bytes.div_ceil(size_of::<T>())];
         if bytes > 0 {
-            check(self.1(bytes, list.as_mut_ptr().cast(), null_mut()), self.0)?;
+            self.0(bytes, list.as_mut_ptr().cast(), null_mut())?;
         }
         Ok(list)
     }

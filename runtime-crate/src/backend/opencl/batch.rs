@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use super::stream::{Signal, Stream};
 use crate::backend::driver::{self, Handle, Native};
-use crate::backend::lock;
+use crate::hal::sync::lock;
 use crate::{Error, Profile, Result};
 
 /// Progress shows at least every so many commands.

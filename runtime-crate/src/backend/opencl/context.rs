@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::api::raw::*;
-use super::api::{api, call, create, query};
+use super::api::{call, create, query};
 use super::device::Device;
 use super::memory::Block;
 use super::program::Program;
@@ -77,7 +77,7 @@ impl Context {
 
     fn release(&self) {
         // SAFETY: a reference is given up: ours on drop, or the one handed over.
-        unsafe { api().clReleaseContext(self.handle.get()) };
+        _ = unsafe { call!(clReleaseContext(self.handle.get())) };
     }
 }
 

@@ -41,7 +41,8 @@ macro_rules! usm_functions {
             pub(super) fn load(platform: Handle) -> Option<Self> {
                 // SAFETY: each address is null, or the function that the header declares.
                 unsafe {
-                    let find = |name| api().clGetExtensionFunctionAddressForPlatform(platform.get(), name);
+                    let api = api().ok()?;
+                    let find = |name| api.clGetExtensionFunctionAddressForPlatform(platform.get(), name);
                     Some(Self {
                         $($field: std::mem::transmute::<*mut c_void, $pointer>(find($name.as_ptr()))?,)*
                     })
@@ -132,7 +133,7 @@ impl Block {
                         CL_MEM_SVM_FINE_GRAIN_BUFFER
                     };
                     let flags = (CL_MEM_READ_WRITE | grain).into();
-                    (allocate_svm(&context, flags, bytes), Storage::Svm)
+                    (allocate_svm(&context, flags, bytes)?, Storage::Svm)
                 }
                 _ => {
                     let range = Mapping::reserve(bytes)?;
@@ -205,13 +206,14 @@ impl Block {
 
 /// Gives null when there is no memory. So does NVIDIA's driver now and then while other threads
 /// use it, so a few tries are made.
-fn allocate_svm(context: &Context, flags: cl_svm_mem_flags, bytes: usize) -> Handle {
+fn allocate_svm(context: &Context, flags: cl_svm_mem_flags, bytes: usize) -> Result<Handle> {
+    let api = api()?;
     let mut tries = (0..10).map(|failures| {
         std::thread::sleep(failures * Duration::from_micros(500));
         // SAFETY: the context is live. Zero asks for the alignment of the widest type.
-        Handle::of(unsafe { api().clSVMAlloc(context.handle.get(), flags, bytes, 0) })
+        Handle::of(unsafe { api.clSVMAlloc(context.handle.get(), flags, bytes, 0) })
     });
-    tries.find(|pointer| pointer.0 != 0).unwrap_or(Handle(0))
+    Ok(tries.find(|pointer| pointer.0 != 0).unwrap_or(Handle(0)))
 }
 
 /// The kind of the USM allocation at `pointer`, if it is one.
@@ -225,19 +227,17 @@ fn usm_kind(
     };
     // SAFETY: any pointer may be asked about, and `Query` passes room for `size` bytes.
     let ask = |key, size, out, needed| unsafe {
-        (usm.info)(context.handle.get(), pointer.get(), key, size, out, needed)
+        let status = (usm.info)(context.handle.get(), pointer.get(), key, size, out, needed);
+        check(status, "clGetMemAllocInfoINTEL")
     };
-    let name = "clGetMemAllocInfoINTEL";
-    let kind = Query(name, &|size, out, needed| {
-        ask(CL_MEM_ALLOC_TYPE_INTEL, size, out, needed)
-    });
+    let kind = Query(&|size, out, needed| ask(CL_MEM_ALLOC_TYPE_INTEL, size, out, needed));
     let kind = match kind.value() {
         Ok(CL_MEM_TYPE_HOST_INTEL) => MemoryKind::Host,
         Ok(CL_MEM_TYPE_DEVICE_INTEL) => MemoryKind::Device,
         Ok(CL_MEM_TYPE_SHARED_INTEL) => MemoryKind::Shared,
         _ => return Ok(None),
     };
-    let size = |key| Query(name, &|size, out, needed| ask(key, size, out, needed)).value();
+    let size = |key| Query(&|size, out, needed| ask(key, size, out, needed)).value();
     driver::check_extent(
         pointer,
         bytes,
@@ -290,7 +290,7 @@ impl SubBuffer {
 
 fn release_buffer(buffer: Handle) {
     // SAFETY: a reference is given up: ours on drop, or the one handed over.
-    unsafe { api().clReleaseMemObject(buffer.get()) };
+    _ = unsafe { call!(clReleaseMemObject(buffer.get())) };
 }
 
 impl Drop for SubBuffer {
@@ -302,13 +302,16 @@ impl Drop for SubBuffer {
 impl Drop for Block {
     fn drop(&mut self) {
         let (context, pointer) = (self.context.handle.get(), self.handle.get());
+        let Ok(api) = api() else {
+            return;
+        };
         match self.storage {
             Storage::Buffer(_) => release_buffer(self.handle),
             _ if !*self.owned.get_mut() => {}
             // SAFETY: the pointer is ours, and commands that use it keep this block.
             Storage::Usm(usm) => _ = unsafe { (usm.free)(context, pointer) },
             // SAFETY: as above.
-            Storage::Svm => unsafe { api().clSVMFree(context, pointer) },
+            Storage::Svm => unsafe { api.clSVMFree(context, pointer) },
         }
     }
 }

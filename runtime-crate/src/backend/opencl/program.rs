@@ -1,16 +1,16 @@
 //! OpenCL programs and kernels.
 
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use super::api::raw::*;
-use super::api::{api, call, check, create, query};
+use super::api::{call, check, create, query};
 use super::context::Context;
 use super::memory::{Place, SubBuffer};
 use crate::backend::driver::{
     self, Argument, EMULATED_SUB_GROUP_SIZE, Handle, Input, Native, Parameter, c_text,
 };
-use crate::backend::lock;
+use crate::hal::sync::{Guard, lock};
 use crate::{Aspect, KernelInfo, Result};
 
 pub(super) struct Program {
@@ -82,7 +82,7 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         // SAFETY: the reference is ours.
-        unsafe { api().clReleaseProgram(self.handle.get()) };
+        _ = unsafe { call!(clReleaseProgram(self.handle.get())) };
     }
 }
 
@@ -161,7 +161,7 @@ pub(super) struct Kernel {
 }
 
 /// A kernel whose arguments are set.
-pub(super) struct Bound<'a>(MutexGuard<'a, Vec<SubBuffer>>);
+pub(super) struct Bound<'a>(Guard<'a, Vec<SubBuffer>>);
 
 impl Drop for Bound<'_> {
     fn drop(&mut self) {
@@ -228,13 +228,13 @@ impl Kernel {
             CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
         ] {
             // SAFETY: each key takes a `cl_bool`. A driver without that kind of memory refuses.
-            unsafe {
-                api().clSetKernelExecInfo(
+            _ = unsafe {
+                call!(clSetKernelExecInfo(
                     self.handle.get(),
                     key,
                     size_of_val(&yes),
                     (&raw const yes).cast(),
-                )
+                ))
             };
         }
     }
@@ -340,7 +340,7 @@ fn size_of_type(name: &str) -> Option<usize> {
 impl Drop for Kernel {
     fn drop(&mut self) {
         // SAFETY: the reference is ours.
-        unsafe { api().clReleaseKernel(self.handle.get()) };
+        _ = unsafe { call!(clReleaseKernel(self.handle.get())) };
     }
 }
 

@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::api::raw::*;
-use super::api::{api, call, check, create, error, query};
+use super::api::{call, check, create, error, query};
 use super::batch::{Batch, MAX_COMMANDS, Open};
 use super::context::Context;
 use super::memory::Place;
 use super::program::Kernel;
 use crate::backend::driver::{self, Handle, Native, Operation, Span, StreamMode, command_failed};
-use crate::backend::lock;
+use crate::hal::sync::lock;
 use crate::{Error, NativeQueue, Profile, Result};
 
 const OUT_OF_ORDER: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE as u64;
@@ -79,7 +79,7 @@ impl Stream {
 
     fn release(&self) {
         // SAFETY: a reference is given up: ours on drop, or the one handed over.
-        unsafe { api().clReleaseCommandQueue(self.handle.get()) };
+        _ = unsafe { call!(clReleaseCommandQueue(self.handle.get())) };
     }
 
     /// An event for all that has been enqueued so far.
@@ -116,7 +116,7 @@ impl Stream {
             self.enqueue(operation, (waits.len() as u32, first, event))?;
             // Unflushed work need never start, and other queues may wait for it. The command is
             // in the queue whatever this says, so a failure is left for a wait to report.
-            api().clFlush(self.handle.get());
+            _ = call!(clFlush(self.handle.get()));
         }
         Ok(())
     }
@@ -318,7 +318,7 @@ impl Signal {
 
     fn release(&self) {
         // SAFETY: a reference is given up: ours on drop, or the one handed over.
-        unsafe { api().clReleaseEvent(self.0.get()) };
+        _ = unsafe { call!(clReleaseEvent(self.0.get())) };
     }
 }
 

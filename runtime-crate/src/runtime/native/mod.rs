@@ -23,6 +23,7 @@ pub use view::View;
 
 use self::team::{Launch, Team};
 use super::lock;
+use super::work::Nature;
 use crate::backend::cpu::Executor;
 use crate::{Command, Error, Event, NdRange, Result};
 
@@ -88,7 +89,9 @@ impl Command<'_> {
             .local
             .unwrap_or_else(|| choose_local(global, work_items / executor.threads()));
         let launch = Launch::new(global, local, local_bytes, cancel);
-        self.host_task(move || run(executor, &launch, &|item| item.run_each(&kernel)))
+        self.on_host(Nature::Kernel, move || {
+            run(executor, &launch, &|item| item.run_each(&kernel))
+        })
     }
 }
 

@@ -32,8 +32,9 @@ pub trait Sealed: Copy {
     fn load(cell: &Self::Atomic) -> Self;
     #[doc(hidden)]
     fn store(cell: &Self::Atomic, value: Self);
+    /// Stores `new` if the cell has the bits of `old`. Otherwise gives what it has.
     #[doc(hidden)]
-    fn update(cell: &Self::Atomic, change: impl FnMut(Self) -> Self) -> Self;
+    fn exchange(cell: &Self::Atomic, old: Self, new: Self) -> Result<(), Self>;
 }
 
 macro_rules! numbers {
@@ -64,10 +65,11 @@ macro_rules! numbers {
                 cell.store(bytemuck::cast(value), Relaxed);
             }
 
-            fn update(cell: &$atomic, mut change: impl FnMut(Self) -> Self) -> Self {
-                let change = |old| Some(bytemuck::cast(change(bytemuck::cast(old))));
-                let (Ok(old) | Err(old)) = cell.fetch_update(Relaxed, Relaxed, change);
-                bytemuck::cast(old)
+            #[inline]
+            fn exchange(cell: &$atomic, old: Self, new: Self) -> Result<(), Self> {
+                let (old, new) = (bytemuck::cast(old), bytemuck::cast(new));
+                let found = cell.compare_exchange_weak(old, new, Relaxed, Relaxed);
+                found.map(drop).map_err(bytemuck::cast)
             }
         }
     )*};

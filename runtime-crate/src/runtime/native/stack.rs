@@ -8,7 +8,7 @@ use corosensei::stack::{Stack, StackPointer};
 
 use crate::Result;
 use crate::backend::driver_host::Mapping;
-use crate::backend::lock;
+use crate::hal::sync::lock;
 
 const BYTES: usize = 256 << 10;
 /// A whole page, on every architecture.

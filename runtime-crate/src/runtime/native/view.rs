@@ -2,18 +2,22 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::number::Number;
+use crate::runtime::turns::{Access, Permit};
 use crate::{Error, Memory, Result};
 
 /// The elements of memory that the host can reach, for any number of threads at once.
 ///
-/// Each access is a relaxed atomic one, which costs what a plain one does. A view keeps its memory
-/// allocated, but orders nothing: name the memory in [`uses`](crate::Command::uses), or wait for
+/// Each access is a relaxed atomic one, and takes no lock. One that would clash with a running
+/// copy, fill or primitive waits for it. A view keeps its memory allocated, but does not wait for
+/// commands that have yet to start: name the memory in [`uses`](crate::Command::uses), or wait for
 /// the commands that write it.
 #[derive(Clone)]
 pub struct View<T> {
     memory: Memory,
+    permit: Arc<Permit>,
     element: PhantomData<T>,
 }
 
@@ -35,8 +39,10 @@ impl Memory {
                 "{self:?}, is not whole aligned elements of {size} bytes"
             )));
         }
+        self.turns().map_or(Ok(()), |turns| turns.require_home())?;
         Ok(View {
             memory: self.clone(),
+            permit: Permit::new(self.addresses(), size),
             element: PhantomData,
         })
     }
@@ -60,7 +66,8 @@ impl<T: Number> View<T> {
     /// If `index` is out of bounds. In a kernel or host task, that fails the command.
     #[inline]
     pub fn get(&self, index: usize) -> T {
-        T::load(self.cell(index))
+        let cell = self.cell(index);
+        self.access(Access::Read, || T::load(cell))
     }
 
     /// Sets element `index`.
@@ -69,13 +76,30 @@ impl<T: Number> View<T> {
     /// If `index` is out of bounds, or the memory is [read-only](Memory::read_only).
     #[inline]
     pub fn set(&self, index: usize, value: T) {
-        T::store(self.writable_cell(index), value);
+        let cell = self.writable_cell(index);
+        self.access(Access::Write, || T::store(cell, value));
     }
 
     /// Replaces element `index` atomically by `change` of it, and gives the old value: SYCL's
     /// `atomic_ref`. `change` may be called more than once. It panics as [`Self::set`] does.
-    pub fn update(&self, index: usize, change: impl FnMut(T) -> T) -> T {
-        T::update(self.writable_cell(index), change)
+    pub fn update(&self, index: usize, mut change: impl FnMut(T) -> T) -> T {
+        let (cell, mut old) = (self.writable_cell(index), self.get(index));
+        loop {
+            let new = change(old);
+            match self.access(Access::Write, || T::exchange(cell, old, new)) {
+                Ok(()) => return old,
+                Err(found) => old = found,
+            }
+        }
+    }
+
+    #[inline]
+    fn access<R>(&self, access: Access, single: impl FnOnce() -> R + Copy) -> R {
+        let opened = || match self.memory.turns() {
+            Some(turns) => turns.open(&self.permit, access, single),
+            None => single(),
+        };
+        self.permit.if_open(access, single).unwrap_or_else(opened)
     }
 
     #[inline]

@@ -1,7 +1,6 @@
 //! The instruction set in use, and the size of the cache that blocks are cut for.
 
-use std::sync::LazyLock;
-
+use crate::hal::sync::Lazy;
 use crate::{Error, Result};
 
 /// Each level includes those before it.
@@ -24,7 +23,7 @@ const NAMES: [(&str, Isa); 5] = [
     ("avx512_bf16", Isa::Avx512Bf16),
 ];
 
-static CAP: LazyLock<Result<Isa>> = LazyLock::new(|| {
+static CAP: Lazy<Result<Isa>> = Lazy::new(|| {
     let value = std::env::var_os("PRIMULA_MAX_ISA").unwrap_or_default();
     let value = value.to_string_lossy().trim().to_ascii_lowercase();
     match NAMES.iter().find(|entry| entry.0 == value) {
@@ -41,8 +40,8 @@ impl Isa {
     /// The best that the processor has and `PRIMULA_MAX_ISA` allows.
     #[inline]
     pub fn get() -> Self {
-        static CHOSEN: LazyLock<Isa> =
-            LazyLock::new(|| CAP.iter().fold(Isa::detect(), |best, &cap| best.min(cap)));
+        static CHOSEN: Lazy<Isa> =
+            Lazy::new(|| CAP.iter().fold(Isa::detect(), |best, &cap| best.min(cap)));
         *CHOSEN
     }
 
@@ -75,7 +74,7 @@ impl Isa {
 
 /// The bytes of a core's second-level cache.
 pub(super) fn second_level_cache() -> usize {
-    static BYTES: LazyLock<usize> = LazyLock::new(|| {
+    static BYTES: Lazy<usize> = Lazy::new(|| {
         let text = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index2/size");
         let kilobytes = text
             .ok()

@@ -118,7 +118,7 @@ impl Plan for CpuPlan {
         let command = operands
             .0
             .iter()
-            .fold(command, |command, (_, memory)| command.uses(memory));
+            .fold(command, |command, (_, memory)| command.works_on(memory));
         command.cpu_task(move |executor| {
             with_workspace(self.0.workspace_bytes(), |workspace| {
                 let (operands, workspace) = (&|arg| operands[arg].as_ptr(), Address(workspace));

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::sync::Mutex;
 
 use super::kernel::Address;
-use crate::backend::lock;
+use crate::hal::sync::lock;
 use crate::{Error, Result};
 
 static IDLE: Mutex<Vec<Aligned>> = Mutex::new(Vec::new());

@@ -8,6 +8,8 @@ use super::super::workspace::with_workspace;
 use super::{Epilogue, Family, Problem, Product};
 use crate::Result;
 use crate::backend::cpu::Executor;
+use crate::hal::limit;
+use crate::hal::sync::Once;
 use crate::op::Arg;
 use crate::tensor::DataType;
 
@@ -37,6 +39,17 @@ fn planned(call: Call, threads: usize) -> Result<Box<(Call, Product)>> {
     )))
 }
 
+fn executor() -> Executor {
+    static CHECKED: Once<()> = Once::new();
+    // CBLAS has no status to refuse with.
+    CHECKED.get_or_init(|| {
+        if let Err(error) = limit::check_variable() {
+            crate::verbose::warn(format_args!("{error}"));
+        }
+    });
+    Executor::best(&limit::BLAS)
+}
+
 /// A matrix: its first element, and the elements between its rows and between its columns.
 pub type Strided = (*mut u8, [usize; 2]);
 
@@ -62,7 +75,7 @@ pub unsafe fn gemm(
         let turned = |(start, [row, column]): Strided| (start, [column, row]);
         (m, n, a, b, c) = (n, m, turned(b), turned(a), turned(c));
     }
-    let (executor, stored) = (Executor::best(), Stored::from(data_type));
+    let (executor, stored) = (executor(), Stored::from(data_type));
     let large = m.min(n).min(k) >= 2 * SLICE;
     let slice = if (a.1[1] == 1 && !large) || m == 1 {
         k

@@ -1,0 +1,15 @@
+//! The process that primula is a guest in: its forks, its exit, its cores and its threads.
+
+pub(crate) mod cores;
+pub(crate) mod exit;
+pub(crate) mod fork;
+pub(crate) mod limit;
+pub(crate) mod seat;
+pub(crate) mod sync;
+pub(crate) mod thread;
+
+/// Changes in a child, and when the process begins to exit. Commands of an earlier era run only
+/// if they are asked for.
+pub(crate) fn era() -> u32 {
+    2 * fork::generation() + u32::from(exit::has_begun())
+}
