@@ -40,6 +40,12 @@ typedef double4 real4;
 #define to_real4 convert_double4
 #define REAL(literal) literal
 #define REAL_TYPE F64
+#elif defined WHOLE
+typedef long real;
+typedef long2 real2;
+typedef long4 real4;
+#define to_real4 convert_long4
+#define REAL_TYPE S64
 #else
 typedef float real;
 typedef float2 real2;
@@ -49,7 +55,34 @@ typedef float4 real4;
 #define REAL_TYPE F32
 #endif
 
-enum { F32 = 1, F64, BF16, F16, S8, U8, S32 };
+enum { F32 = 1, F64, BF16, F16, S8, U8, S32, S64 };
+
+// No integer of a result is as large as LONG_MAX, which so can stand for infinity.
+#ifdef WHOLE
+#define LOWEST (-LONG_MAX)
+INLINE bool is_nan(real x) { return false; }
+INLINE real magnitude(real x) { return abs(x); }
+INLINE real from_float(float x) { return isinf(x) ? (x < 0 ? LOWEST : LONG_MAX) : convert_long_sat(x); }
+INLINE float to_float(real x) { return magnitude(x) == LONG_MAX ? (x < 0 ? -INFINITY : INFINITY) : (float)x; }
+INLINE int to_integer(real x) { return clamp(x, (long)INT_MIN, (long)INT_MAX); }
+
+// Rounds to nearest even.
+INLINE real quotient(real x, real y) {
+    const long sign = (x < 0) == (y < 0) ? 1 : -1;
+    if (y == 0) return x == 0 ? 0 : sign * LONG_MAX;
+    const ulong whole = abs(x) / abs(y), twice_rest = 2 * (abs(x) - whole * abs(y));
+    return sign * (long)(whole + (twice_rest + (whole & 1) > abs(y)));
+}
+#else
+#define LOWEST (-INFINITY)
+#define is_nan isnan
+#define magnitude fabs
+#define from_float(x) (x)
+#define to_float(x) ((float)(x))
+#define quotient(x, y) ((x) / (y))
+// Conversion of NaN to an integer differs between drivers; here it gives zero.
+INLINE int to_integer(real x) { return isnan(x) ? 0 : convert_int_sat_rte(x); }
+#endif
 
 INLINE int divide_up(int a, int b) { return ((uint)a + b - 1) / (uint)b; }
 
@@ -76,9 +109,6 @@ INLINE uint to_bf16_pair(float low, float high) {
 #endif
 }
 
-// Conversion of NaN to an integer differs between drivers; here it gives zero.
-INLINE int to_integer(real x) { return isnan(x) ? 0 : convert_int_sat_rte(x); }
-
 INLINE real load1(int type, global const void *from, int at) {
     switch (type) {
     case BF16: return as_float((uint)((global const ushort *)from)[at] << 16);
@@ -86,8 +116,8 @@ INLINE real load1(int type, global const void *from, int at) {
     case S32: return ((global const int *)from)[at];
     case S8: return ((global const char *)from)[at];
     case U8: return ((global const uchar *)from)[at];
-#ifdef DOUBLE
-    case F64: return ((global const double *)from)[at];
+#if defined DOUBLE || defined WHOLE
+    case REAL_TYPE: return ((global const real *)from)[at];
 #endif
     default: return ((global const float *)from)[at];
     }
@@ -109,46 +139,66 @@ INLINE real4 load4(int type, global const void *from, int at) {
     case S32: return to_real4(VECTOR_AT(int4, int, from, at));
     case S8: return to_real4(VECTOR_AT(char4, char, from, at));
     case U8: return to_real4(VECTOR_AT(uchar4, uchar, from, at));
-#ifdef DOUBLE
-    case F64: return VECTOR_AT(double4, double, from, at);
+#if defined DOUBLE || defined WHOLE
+    case REAL_TYPE: return VECTOR_AT(real4, real, from, at);
 #endif
     default: return to_real4(VECTOR_AT(float4, float, from, at));
     }
 }
 
-INLINE void store1(int type, global void *to, int at, real x) {
+INLINE void store_float(int type, global void *to, int at, float x) {
     switch (type) {
     case BF16: ((global ushort *)to)[at] = to_bf16(x); break;
-    case F16: vstore_half_rte((float)x, at, (global half *)to); break;
+    case F16: vstore_half_rte(x, at, (global half *)to); break;
+    default: ((global float *)to)[at] = x;
+    }
+}
+
+INLINE void store1(int type, global void *to, int at, real x) {
+    switch (type) {
     case S32: ((global int *)to)[at] = to_integer(x); break;
     case S8: ((global char *)to)[at] = clamp(to_integer(x), -128, 127); break;
     case U8: ((global uchar *)to)[at] = clamp(to_integer(x), 0, 255); break;
-#ifdef DOUBLE
-    case F64: ((global double *)to)[at] = x; break;
+#if defined DOUBLE || defined WHOLE
+    case REAL_TYPE: ((global real *)to)[at] = x; break;
 #endif
-    default: ((global float *)to)[at] = x;
+    default: store_float(type, to, at, to_float(x));
     }
+}
+
+// Stores `total / count`.
+INLINE void store_mean(int type, global void *to, int at, real total, int count) {
+#ifdef WHOLE
+    if (type < S8) {
+        const long whole = count == 0 ? 0 : total / count;
+        return store_float(type, to, at, whole + (float)(total - whole * count) / count);
+    }
+#endif
+    store1(type, to, at, quotient(total, count));
 }
 
 INLINE int4 to_integers(real4 x) { return (int4)(to_integer(x.x), to_integer(x.y), to_integer(x.z), to_integer(x.w)); }
 
 // Oclgrind gets `clamp` and `min` of a vector and a scalar wrong, so the bounds are vectors.
 INLINE void store4(int type, global void *to, int at, real4 x) {
+    const float4 rounded = (float4)(to_float(x.x), to_float(x.y), to_float(x.z), to_float(x.w));
     switch (type) {
-    case BF16: VECTOR_AT(uint2, ushort, to, at) = (uint2)(to_bf16_pair(x.x, x.y), to_bf16_pair(x.z, x.w)); break;
+    case BF16:
+        VECTOR_AT(uint2, ushort, to, at) = (uint2)(to_bf16_pair(rounded.x, rounded.y), to_bf16_pair(rounded.z, rounded.w));
+        break;
     case F16: {
         uint2 pairs;
-        vstore_half4_rte(convert_float4(x), 0, (half *)&pairs);
+        vstore_half4_rte(rounded, 0, (half *)&pairs);
         VECTOR_AT(uint2, ushort, to, at) = pairs;
         break;
     }
     case S32: VECTOR_AT(int4, int, to, at) = to_integers(x); break;
     case S8: VECTOR_AT(char4, char, to, at) = convert_char4(clamp(to_integers(x), (int4)-128, (int4)127)); break;
     case U8: VECTOR_AT(uchar4, uchar, to, at) = convert_uchar4(clamp(to_integers(x), (int4)0, (int4)255)); break;
-#ifdef DOUBLE
-    case F64: VECTOR_AT(double4, double, to, at) = x; break;
+#if defined DOUBLE || defined WHOLE
+    case REAL_TYPE: VECTOR_AT(real4, real, to, at) = x; break;
 #endif
-    default: VECTOR_AT(float4, float, to, at) = convert_float4(x);
+    default: VECTOR_AT(float4, float, to, at) = rounded;
     }
 }
 

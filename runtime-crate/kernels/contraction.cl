@@ -8,7 +8,7 @@
 
 #define BATCH_RANK 4
 
-#ifdef INTEGER
+#if defined INTEGER || defined WHOLE
 typedef int sum;
 typedef int2 sum2;
 typedef int4 sum4;
@@ -39,6 +39,7 @@ typedef struct {
     int batches;
     int batch_extent[BATCH_RANK];
     int splits, split_k; // k is cut into `splits` ranges, whose sums `add_splits` combines
+    int two_stages;      // `add_splits` follows, even one range, perhaps in a wider arithmetic
     int k_lanes;         // work-items that share a sum, in the skinny kernel
     int channels;
     Window window; // with the pixels and taps of one phase
@@ -147,13 +148,15 @@ INLINE bool is_surplus(PLAN Plan *plan, int row) {
     return surplus;
 }
 
+// Whether integer sums are stored as they are. A float would round those above 2^24.
+INLINE bool takes_sums(PLAN Output *out) { return out->view.type == S32 && out->step_count == 0; }
+
 INLINE_IF_BAKED void finish_sums(PLAN Plan *plan, const Target target, int row, int column, sum4 x) {
     if (plan->phased && is_surplus(plan, row)) return;
     PLAN Output *out = &plan->out;
     const Quad quad = quad_at(out, row, column, 1);
 #ifdef INTEGER
-    // A float would round sums above 2^24.
-    if (out->view.type == S32 && out->step_count == 0) {
+    if (takes_sums(out)) {
         global int *to = (global int *)target.dst + offset_of(&out->view, quad);
         to[0] = x.x;
         if (quad.count > 1) to[out->view.column] = x.y;
@@ -165,8 +168,8 @@ INLINE_IF_BAKED void finish_sums(PLAN Plan *plan, const Target target, int row, 
     finish(out, target, quad, to_real4(x));
 }
 
-INLINE global sum4 *partial_quad(PLAN Plan *plan, global sum *partial_sums, int split, int row, int column) {
-    return (global sum4 *)partial_sums + (split * plan->out.rows + row) * divide_up(plan->n, 4) + column / 4;
+INLINE int partial_quad(PLAN Plan *plan, int split, int row, int column) {
+    return (split * plan->out.rows + row) * divide_up(plan->n, 4) + column / 4;
 }
 
 // Hands over the sums of four neighbouring columns.
@@ -174,7 +177,7 @@ INLINE void deliver(PLAN Plan *plan, const Target target, global sum *partial_su
                     sum4 x) {
     if (m >= plan->m || n >= plan->n) return;
     const int row = tile.batch * plan->m + m;
-    if (plan->splits > 1) *partial_quad(plan, partial_sums, tile.split, row, n) = x;
+    if (plan->two_stages) ((global sum4 *)partial_sums)[partial_quad(plan, tile.split, row, n)] = x;
     else finish_sums(plan, target, row, n, x);
 }
 
@@ -185,9 +188,23 @@ KERNEL(128) add_splits(PLAN_PARAMETER, RESULT_PARAMETERS) {
     int row = get_global_id(0);
     const int column = 4 * take_digit(&row, divide_up(plan->n, 4));
     if (row >= plan->out.rows) return;
+#define EACH_SPLIT UNROLL_PARTLY_IF_BAKED for (int split = 0; split < plan->splits; split++)
+#ifndef FLOAT
+    if (plan->a.type == S8 || plan->a.type == U8) {
+        long4 whole = 0;
+        EACH_SPLIT whole += convert_long4(((global int4 *)partial_sums)[partial_quad(plan, split, row, column)]);
+#ifdef INTEGER
+        // The host ensures that these fit.
+        if (takes_sums(&plan->out)) return finish_sums(plan, target, row, column, convert_int4(whole));
+#endif
+        if (plan->phased && is_surplus(plan, row)) return;
+        return finish(&plan->out, target, quad_at(&plan->out, row, column, 1), to_real4(whole));
+    }
+#endif
+#if defined FLOAT || defined DOUBLE
     sum4 total = 0;
-    UNROLL_PARTLY_IF_BAKED for (int split = 0; split < plan->splits; split++)
-        total += *partial_quad(plan, partial_sums, split, row, column);
+    EACH_SPLIT total += ((global sum4 *)partial_sums)[partial_quad(plan, split, row, column)];
     finish_sums(plan, target, row, column, total);
+#endif
 }
 #endif

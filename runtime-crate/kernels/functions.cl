@@ -6,10 +6,24 @@ enum {
     ADD = 33, SUB, MUL, DIV, MAX, MIN, ADD_SCALED, DIVIDE_BY_DEVIATION
 };
 
-INLINE real larger(real x, real y) { return x > y || isnan(x) ? x : y; }
-INLINE real smaller(real x, real y) { return x < y || isnan(x) ? x : y; }
+INLINE real larger(real x, real y) { return x > y || is_nan(x) ? x : y; }
+INLINE real smaller(real x, real y) { return x < y || is_nan(x) ? x : y; }
 INLINE real limited(real x, real low, real high) { return smaller(larger(x, low), high); }
 
+#ifdef WHOLE
+INLINE_IF_BAKED real any_unary(int op, real x, real alpha, real beta) {
+    switch (op) {
+    case CLIP: return limited(x, alpha, beta);
+    case ABS: return magnitude(x);
+    case SQUARE: return x * x;
+    case LINEAR: return alpha * x + beta;
+    case ROUND: return x;
+    default:
+        for (int i = 0; i < beta; i++) alpha *= x;
+        return alpha;
+    }
+}
+#else
 INLINE_IF_BAKED real any_unary(int op, real x, real alpha, real beta) {
     switch (op) {
     case GELU_ERF: return REAL(0.5) * x * (1 + erf(x * REAL(0.70710678118654752440)));
@@ -40,6 +54,7 @@ INLINE_IF_BAKED real any_unary(int op, real x, real alpha, real beta) {
     default: return alpha * pow(x, beta);
     }
 }
+#endif
 
 INLINE real unary(int op, real x, real alpha, real beta) {
     if (op == RELU) return x < 0 ? (alpha == 0 ? 0 : alpha * x) : x;
@@ -51,10 +66,12 @@ INLINE real binary(int op, real x, real y, real alpha) {
     case ADD: return x + y;
     case SUB: return x - y;
     case MUL: return x * y;
-    case DIV: return x / y;
+    case DIV: return quotient(x, y);
     case MAX: return larger(x, y);
     case MIN: return smaller(x, y);
-    case ADD_SCALED: return x + alpha * y;
-    default: return x * rsqrt(y + alpha);
+#ifndef WHOLE
+    case DIVIDE_BY_DEVIATION: return x * rsqrt(y + alpha);
+#endif
+    default: return x + alpha * y;
     }
 }

@@ -90,6 +90,7 @@ INLINE real join_quad(bool maximum, real total, real4 x, int count) {
         statement;                                                                                        \
     }
 
+#if WANTED(normalize_lines) && !defined WHOLE
 // The total of a part, had it been taken about `centre`.
 INLINE real recentred(bool softmax, real4 part, real centre) {
     const real distance = part.x - centre;
@@ -97,7 +98,6 @@ INLINE real recentred(bool softmax, real4 part, real centre) {
     return part.y + part.z * distance * distance;
 }
 
-#if WANTED(normalize_lines)
 // Two passes of statistics, then the results. `dst` may be `src`.
 KERNEL(ITEMS) normalize_lines(PLAN_PARAMETER, global const void *src, global real4 *parts, TARGET_PARAMETERS) {
     OPEN_PLAN;
@@ -148,20 +148,24 @@ KERNEL(ITEMS) reduce_lines(PLAN_PARAMETER, global const void *restrict src, glob
     local real scratch[ITEMS];
     const Share share = own_share(plan);
     const int before = plan->before, after = plan->after;
-    real total = plan->maximum ? -INFINITY : 0, nans = 0;
+    real total = plan->maximum ? LOWEST : 0, nans = 0;
     UNROLL_PARTLY_IF_BAKED for (int turn = 0; turn < plan->turns; turn++) {
         const Quad quad = turn_quad(plan, share, turn);
         real4 x = read_turn(plan, src, quad);
-        x = before == NEGATED ? -x : before == ABSOLUTE ? fabs(x) : before == SQUARED ? x * x : x;
+        x = before == NEGATED ? -x : before == ABSOLUTE ? (real4)(magnitude(x.x), magnitude(x.y), magnitude(x.z), magnitude(x.w))
+          : before == SQUARED ? x * x : x;
         total = join_quad(plan->maximum, total, x, quad.count);
-        if (plan->maximum && (isnan(x.x) || isnan(x.y) || isnan(x.z) || isnan(x.w))) nans = 1;
+        if (plan->maximum && (is_nan(x.x) || is_nan(x.y) || is_nan(x.z) || is_nan(x.w))) nans = 1;
     }
     total = team_join(plan->maximum, share.team, scratch, total);
+#ifndef WHOLE
     if (team_join(false, share.team, scratch, nans) > 0) total = NAN;
-    total = after == NEGATED ? -total : after == ROOT ? sqrt(total) : after == MEAN ? total / plan->length : total;
+    if (after == ROOT) total = sqrt(total);
+#endif
     if (share.line < plan->lines && share.team.member == 0) {
-        const int at = offset_of(&plan->out.view, share.first);
-        store1(plan->out.view.type, dst, at + share.part * plan->part_stride, total);
+        const int type = plan->out.view.type, at = offset_of(&plan->out.view, share.first) + share.part * plan->part_stride;
+        if (after == MEAN) store_mean(type, dst, at, total, plan->length);
+        else store1(type, dst, at, after == NEGATED ? -total : total);
     }
 }
 #endif

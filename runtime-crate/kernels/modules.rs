@@ -11,6 +11,8 @@ pub enum Arithmetic {
     Double,
     /// Sums of products are 32-bit integers; what follows them is in floats.
     Integer,
+    /// 64-bit integers. Products have only their second stage in it.
+    Whole,
 }
 
 /// The results of one work-group of the tiled product, the depth of a slice, and the results of one work-item.
@@ -38,6 +40,7 @@ impl Tile {
             Arithmetic::Float => &[Self::LARGE, Self::MEDIUM, Self::FLAT, Self::NARROW],
             Arithmetic::Integer => &[Self::MEDIUM],
             Arithmetic::Double => &[Self::NARROW],
+            Arithmetic::Whole => &[],
         }
     }
 }

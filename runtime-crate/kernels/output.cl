@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     int op;
     int alpha, beta; // bits of floats
-    int operand;     // which pointer `view` describes; without one (-1) the second argument is `beta`
+    int operand;     // which pointer `view` describes; without one (-1) the second argument is `beta + alpha`
     View view;
 } Step;
 
@@ -108,8 +108,8 @@ INLINE real4 apply_steps(PLAN Output *out, const Target target, const Quad quad,
     UNROLL_IF_BAKED for (int i = 0; i < out->step_count; i++) {
         PLAN Step *step = &out->steps[i];
         const int op = step->op;
-        const real alpha = as_float(step->alpha), beta = as_float(step->beta);
-        real4 y = beta;
+        const real alpha = from_float(as_float(step->alpha)), beta = from_float(as_float(step->beta));
+        real4 y = op >= ADD ? beta + alpha : 0;
         if (step->operand >= 0) y = read_quad(&step->view, operand(target, step->operand), quad);
         // Rotating the lanes keeps one copy of the functions in a binary that serves all plans.
         UNROLL_IF_BAKED for (int lane = 0; lane < 4; lane++) {

@@ -4,6 +4,12 @@
 
 #define ITEMS 128
 
+#ifdef WHOLE
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#else
+#define multiply_add fma
+#endif
+
 enum { POOL_MAX = 1, POOL_AVERAGE, POOL_AVERAGE_PADDED };
 enum { NEAREST = 1, INTERPOLATE };
 
@@ -76,7 +82,7 @@ KERNEL(ITEMS) pool(PLAN_PARAMETER, global const void *restrict src, global void 
     Place place;
     if (!own_place(plan, &place)) return;
     const bool maximum = plan->kind == POOL_MAX;
-    const real4 neutral = maximum ? -INFINITY : 0;
+    const real4 neutral = maximum ? LOWEST : 0;
     real4 total = neutral;
     int count = 0;
     FOR_EACH_TAP {
@@ -88,6 +94,13 @@ KERNEL(ITEMS) pool(PLAN_PARAMETER, global const void *restrict src, global void 
         count += inside;
     }
     if (plan->kind == POOL_AVERAGE_PADDED) count = plan->window.taps[0] * plan->window.taps[1] * plan->window.taps[2];
+#ifdef WHOLE
+    PLAN View *view = &plan->out.view;
+    for (int i = 0; i < place.quad.count && !maximum; i++) {
+        store_mean(view->type, dst, offset_of(view, place.quad) + i * view->column, LANE(total, i), max(count, 1));
+    }
+    if (!maximum) return;
+#endif
     if (!maximum) total /= max(count, 1);
     write_quad(&plan->out.view, dst, place.quad, total);
 }
@@ -151,7 +164,7 @@ KERNEL(ITEMS) convolve(PLAN_PARAMETER, global const void *restrict src, global c
                 weight = read_channels(&plan->weights, weights, weight_at, plan->weights.outer, place.quad.count);
                 weight -= plan->weights.zero_point;
             }
-            total = fma(x, weight, total);
+            total = multiply_add(x, weight, total);
         }
     }
     finish(&plan->out, target, place.quad, total);
@@ -181,7 +194,7 @@ KERNEL(ITEMS) convolve_strips(PLAN_PARAMETER, global const void *restrict src, g
             const int at = place.quad.column * plan->weights.outer + point_offset(tap, plan->weights.spatial);
             const real4 weight = read_channels(&plan->weights, weights, at, plan->weights.outer, place.quad.count);
             UNROLL for (int i = 0; i < STRIP; i++) {
-                totals[i] = fma(x[i * window->stride[1] + tap.at[1]], weight - plan->weights.zero_point, totals[i]);
+                totals[i] = multiply_add(x[i * window->stride[1] + tap.at[1]], weight - plan->weights.zero_point, totals[i]);
             }
         }
     }

@@ -29,13 +29,15 @@ pub fn compile_all() {
 
 /// Every module that a planner can ask for on a device without a compiler.
 fn shipped() -> Vec<Module> {
+    use {Arithmetic::*, Family::*};
     let mut modules = Vec::new();
-    for arithmetic in [Arithmetic::Float, Arithmetic::Double, Arithmetic::Integer] {
-        let mut families = vec![Family::Skinny, Family::Contraction];
-        families.extend(Tile::shipped(arithmetic).iter().copied().map(Family::Gemm));
-        if arithmetic != Arithmetic::Integer {
-            families.extend([Family::Map, Family::Lines, Family::Spatial, Family::Sparse]);
-        }
+    for arithmetic in [Float, Double, Integer, Whole] {
+        let mut families = match arithmetic {
+            Float | Double => vec![Skinny, Contraction, Map, Lines, Spatial, Sparse],
+            Integer => vec![Skinny, Contraction],
+            Whole => vec![Contraction, Map, Lines, Spatial],
+        };
+        families.extend(Tile::shipped(arithmetic).iter().copied().map(Gemm));
         modules.extend(
             families
                 .into_iter()

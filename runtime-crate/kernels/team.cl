@@ -35,7 +35,11 @@ INLINE Team join_team(int size, bool interleaved) {
     return team;
 }
 
+#ifdef WHOLE
+INLINE real join(bool maximum, real x, real y) { return maximum ? max(x, y) : x + y; }
+#else
 INLINE real join(bool maximum, real x, real y) { return maximum ? fmax(x, y) : x + y; }
+#endif
 
 INLINE real join_all(bool maximum, local const real *values, int count, int stride) {
     real x = values[0];
@@ -52,6 +56,8 @@ INLINE uint shuffle_word(uint x, int distance) {
 INLINE real shuffle_real(real x, int distance) {
 #ifdef DOUBLE
     return as_double((uint2)(shuffle_word(as_uint2(x).x, distance), shuffle_word(as_uint2(x).y, distance)));
+#elif defined WHOLE
+    return as_long((uint2)(shuffle_word(as_uint2(x).x, distance), shuffle_word(as_uint2(x).y, distance)));
 #else
     return as_float(shuffle_word(as_uint(x), distance));
 #endif

@@ -14,7 +14,7 @@ use std::sync::mpsc;
 
 use primula::op::{Arg, Op};
 use primula::{Aspect, Backend, Device, ErrorKind, Memory, Primitive, Queue, QueueOptions};
-use support::{Case, Fill, Passing, Prepared, Random, problems};
+use support::{Case, Fill, Passing, Prepared, Random, integers, problems};
 
 /// Problems that reach each kernel and each strategy, with the portable implementation that takes them.
 const STRATEGIES: &str = include_str!("gpu_strategies.txt");
@@ -56,7 +56,7 @@ fn check_all<P: AsRef<str>>(
         match catch_unwind(AssertUnwindSafe(|| check(&queue, problem))) {
             Ok(Ok(name)) => *counts.entry(name).or_insert(0) += 1,
             Ok(Err(error))
-                if !queue.device().has(Aspect::Fp64) && error.message().contains("is f64") =>
+                if !queue.device().has(Aspect::Fp64) && error.message().contains("f64, which") =>
             {
                 *counts.entry("declined for want of f64".into()).or_insert(0) += 1;
             }
@@ -79,6 +79,18 @@ fn random_problems() {
         problems::all(seed, setting("PRIMULA_TEST_COUNT", 12)),
         support::check,
     );
+}
+
+#[test]
+fn integers_are_exact() {
+    let seed = setting("PRIMULA_TEST_SEED", 1) as u64;
+    let problems = integers::problems(seed, setting("PRIMULA_TEST_COUNT", 12));
+    check_all(problems, integers::check);
+}
+
+#[test]
+fn constants_may_start_at_any_byte() {
+    check_all(problems::all(1, 1), support::check_unaligned_constants);
 }
 
 #[test]

@@ -176,7 +176,7 @@ KERNEL(ITEMS) product(FACTOR_PARAMETERS, global const void *padding, global cons
 
     const uint lane = LOCAL_ID % 32u, warp = LOCAL_ID / 32u;
     local sum *staging = (local sum *)memory + warp * 16 * STAGING_PITCH;
-    const bool by_rows = plan->out.view.column == 1 || plan->splits > 1;
+    const bool by_rows = plan->out.view.column == 1 || plan->two_stages;
     UNROLL for (int panel = 0; panel < TILE_N; panel += 64) {
         UNROLL for (int i = 0; i < 32; i += 2) {
             local sum2 *pair = (local sum2 *)(staging + (lane / 4 + i / 2 % 2 * 8) * STAGING_PITCH + i / 4 * 8) + lane % 4;

@@ -173,6 +173,12 @@ impl Binary {
         }
     }
 
+    /// The sources of a valid operation, with the shape of `dst`.
+    #[cfg(cpu)]
+    pub(crate) fn broadcast_sources(&self) -> [TensorDesc; 2] {
+        [self.src, self.src1].map(|it| it.broadcast_to(self.dst.dims()).expect("it was validated"))
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         check_broadcast(Arg::SRC, &self.src, self.dst.dims())?;
         check_broadcast(Arg::Src(1), &self.src1, self.dst.dims())

@@ -33,6 +33,21 @@ impl Reorder {
         }
     }
 
+    /// How many different scales there can be.
+    #[cfg(cpu)]
+    pub(crate) fn channels(&self) -> usize {
+        let [from, to] = [&self.src_quantization, &self.dst_quantization];
+        from.scales.len().max(to.scales.len())
+    }
+
+    /// A dense vector of [`Self::channels`] numbers, with the shape of `dst`.
+    #[cfg(cpu)]
+    pub(crate) fn per_channel(&self, data_type: crate::tensor::DataType) -> Result<TensorDesc> {
+        let mut strides = vec![0; self.dst.rank()];
+        strides[self.axis] = usize::from(self.channels() > 1);
+        TensorDesc::strided(data_type, self.dst.dims(), &strides)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         check_shape(Arg::Dst, &self.dst, self.src.dims())?;
         check_axis(Arg::SRC, &self.src, self.axis)?;

@@ -9,9 +9,10 @@
 //! # Ok::<(), primula::Error>(())
 //! ```
 //!
-//! Arithmetic is in f32, except that f64 operands compute in f64 and products of 8-bit integers add
-//! up in s32. A NaN in an operand reaches every result that depends on it, through ReLU, clipping,
-//! maximum and minimum too.
+//! Where all inputs are integers, no scale applies and the answer is an integer, it is exact, and
+//! saturates to `dst`. No sum wraps. Other arithmetic is in f32, or in f64 where an operand is f64
+//! or f32 would lose bits of an s32. A NaN in an operand reaches every result that depends on it,
+//! through ReLU, clipping, maximum and minimum too.
 
 mod attributes;
 mod convolution;
@@ -20,6 +21,7 @@ mod layout;
 mod matmul;
 mod normalization;
 mod operands;
+mod precision;
 mod reduction;
 mod rules;
 mod sparse;
@@ -36,6 +38,7 @@ pub use layout::{Concat, Reorder};
 pub use matmul::Matmul;
 pub use normalization::{Normalization, NormalizationKind, Softmax};
 pub(crate) use operands::Operands;
+pub(crate) use precision::{Precision, Width};
 pub use reduction::{Reduction, ReductionKind};
 pub use sparse::SparseMatmul;
 pub use spatial::{Pooling, PoolingKind, Resampling, ResamplingKind};

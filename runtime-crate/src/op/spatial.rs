@@ -54,6 +54,14 @@ impl Pooling {
         self.window.axes(&self.src, &self.dst, &self.kernel)
     }
 
+    /// What an average divides by, where its window meets so many elements.
+    pub(crate) fn divisor(&self, met: usize) -> usize {
+        match self.kind {
+            PoolingKind::AveragePadded => self.kernel.iter().product(),
+            _ => met.max(1),
+        }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let Self {
             src,

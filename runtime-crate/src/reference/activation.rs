@@ -36,6 +36,7 @@ pub(crate) fn activate(activation: Activation, x: f64) -> f64 {
     }
 }
 
+#[inline(always)]
 pub(crate) fn combine(kind: BinaryKind, x: f64, y: f64) -> f64 {
     match kind {
         BinaryKind::Add => x + y,

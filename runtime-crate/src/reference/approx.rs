@@ -42,47 +42,88 @@ impl Approx {
     }
 }
 
+/// A sum that keeps what each addition rounds off, and so is exact for integers.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ExactSum {
+    rounded: f64,
+    rest: f64,
+}
+
+impl ExactSum {
+    #[inline]
+    pub fn add(&mut self, term: f64) {
+        let sum = self.rounded + term;
+        let added = sum - self.rounded;
+        self.rest += (self.rounded - (sum - added)) + (term - added);
+        self.rounded = sum;
+    }
+
+    pub fn total(parts: &[Self]) -> f64 {
+        let mut all = Self::default();
+        for part in parts {
+            all.add(part.rounded);
+            all.rest += part.rest;
+        }
+        all.rounded + if all.rest.is_finite() { all.rest } else { 0.0 }
+    }
+}
+
 /// A sum whose terms may be added in any order.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sum {
-    pub value: f64,
+    exact: ExactSum,
     pub magnitude: f64,
     pub terms: usize,
 }
 
 impl Sum {
     pub fn add(&mut self, term: f64) {
-        self.value += term;
+        self.exact.add(term);
         self.magnitude += term.abs();
         self.terms += 1;
+    }
+
+    pub fn value(&self) -> f64 {
+        ExactSum::total(&[self.exact])
     }
 }
 
 /// The arithmetic that an implementation uses.
 #[derive(Clone, Copy)]
-pub(super) struct Precision {
+pub(super) struct Rounding {
     pub epsilon: f64,
     /// Anything smaller may be flushed to zero.
     tiny: f64,
     largest: f64,
+    /// Integers up to here have no error.
+    exact_up_to: f64,
 }
 
-impl Precision {
+impl Rounding {
     pub const F32: Self = Self {
         epsilon: f32::EPSILON as f64,
         tiny: 4.0 * f32::MIN_POSITIVE as f64,
         largest: f32::MAX as f64,
+        exact_up_to: -1.0,
     };
     pub const F64: Self = Self {
         epsilon: f64::EPSILON,
         tiny: 4.0 * f64::MIN_POSITIVE,
         largest: f64::MAX,
+        exact_up_to: -1.0,
+    };
+    pub const INTEGERS: Self = Self {
+        exact_up_to: (1_u64 << 53) as f64,
+        ..Self::F64
     };
 
     /// `value`, wrong by at most `ulps` units in the last place of `magnitude`.
     pub fn rounded(self, value: f64, ulps: f64, magnitude: f64) -> Approx {
         if value.is_nan() || value.abs() > self.largest {
             return Approx::exact(value * f64::INFINITY);
+        }
+        if magnitude.abs() <= self.exact_up_to && value.fract() == 0.0 {
+            return Approx::exact(value);
         }
         let magnitude = if magnitude.is_finite() {
             magnitude.abs()
@@ -107,7 +148,19 @@ impl Precision {
 
     /// The errors of `n` additions behave like a random walk: they grow with `√n`.
     pub fn total(self, sum: Sum) -> Approx {
-        self.rounded(sum.value, 2.0 + (sum.terms as f64).sqrt(), sum.magnitude)
+        match sum.value() {
+            value if value.abs() <= self.exact_up_to => Approx::exact(value),
+            value => self.after_additions(value, sum.magnitude, sum.terms),
+        }
+    }
+
+    pub fn after_additions(self, value: f64, magnitude: f64, additions: usize) -> Approx {
+        self.rounded(value, 2.0 + (additions as f64).sqrt(), magnitude)
+    }
+
+    pub fn mean(self, sum: Sum, count: usize) -> Approx {
+        let count = Approx::exact(count as f64);
+        self.combine(BinaryKind::Div, self.total(sum), count)
     }
 
     pub fn scaled(self, x: Approx, factor: f64) -> Approx {

@@ -1,7 +1,7 @@
 //! A plain scalar version of every primitive, in f64, with the tolerance of each result.
 //!
-//! The tolerance follows from the operation: the rounding errors that arithmetic in f32 (f64 for
-//! f64 operands) may make are carried through each step, then rounded like the result.
+//! The tolerance follows from the operation: the rounding errors that its arithmetic may make are
+//! carried through each step, then rounded like the result. An exact integer has none.
 
 mod activation;
 mod approx;
@@ -11,9 +11,13 @@ mod statistics;
 mod window;
 
 pub(crate) use activation::{activate, combine};
-use approx::{Approx, Precision};
+#[cfg(cpu)]
+pub(crate) use approx::ExactSum;
+use approx::{Approx, Rounding};
+#[cfg(cpu)]
+pub(crate) use window::for_each_tap;
 
-use crate::op::{Arg, Op, Operands, Reorder};
+use crate::op::{Arg, Op, Operands, Reorder, Width};
 use crate::tensor::{DataType, MAX_RANK, TensorDesc};
 use crate::{Error, Result};
 
@@ -47,7 +51,9 @@ impl Expected {
 pub struct Reference<'a> {
     op: &'a Op,
     inputs: Operands<Reader<'a>>,
-    precision: Precision,
+    rounding: Rounding,
+    /// The share by which a quotient of exact integers may be wrong.
+    quotient_error: f64,
     /// The statistics of the line last used, by the index of its first element.
     line: Option<([usize; MAX_RANK], [Approx; 2])>,
     /// A sparse product is computed whole.
@@ -87,19 +93,28 @@ impl<'a> Reference<'a> {
     }
 
     pub(crate) fn with_readers(op: &'a Op, inputs: Operands<Reader<'a>>) -> Self {
-        let precision = if op.dst().data_type() == DataType::F64 {
-            Precision::F64
-        } else {
-            Precision::F32
+        let precision = op.precision();
+        let rounding = match precision.width {
+            _ if precision.is_exact => Rounding::INTEGERS,
+            Width::Single => Rounding::F32,
+            Width::Whole | Width::Double => Rounding::F64,
         };
+        let in_f32 = match precision.width {
+            Width::Single => true,
+            Width::Whole => op.dst().data_type().is_float(),
+            Width::Double => false,
+        };
+        let rounds_quotient = precision.is_exact && precision.divides && in_f32;
+        let quotient_error = f64::from(rounds_quotient) * 3.0 * Rounding::F32.epsilon;
         let sparse = match op {
-            Op::SparseMatmul(op) => sparse::multiply(op, &inputs, precision),
+            Op::SparseMatmul(op) => sparse::multiply(op, &inputs, rounding),
             _ => Vec::new(),
         };
         Self {
             op,
             inputs,
-            precision,
+            rounding,
+            quotient_error,
             line: None,
             sparse,
         }
@@ -116,7 +131,10 @@ impl<'a> Reference<'a> {
         assert!(inside, "{index:?} is outside {dst}");
         let Approx { value, error } = self.compute(index);
         let undetermined = error == f64::INFINITY;
-        let error = if value.is_finite() { error } else { 0.0 };
+        let error = match value.is_finite() {
+            true => error + self.quotient_error * value.abs(),
+            false => 0.0,
+        };
         let [value, low, high] =
             [value, value - error, value + error].map(|x| dst.data_type().round(x));
         Expected {
@@ -148,17 +166,17 @@ impl<'a> Reference<'a> {
     }
 
     fn compute(&mut self, index: &[usize]) -> Approx {
-        let precision = self.precision;
+        let rounding = self.rounding;
         match self.op {
             Op::Matmul(op) => self.matmul(op, index),
             Op::Convolution(op) => self.convolution(op, index),
             Op::Eltwise(op) => {
-                precision.activate(op.activation, self.operand(Arg::SRC, &op.src, index))
+                rounding.activate(op.activation, self.operand(Arg::SRC, &op.src, index))
             }
             Op::Binary(op) => {
                 let [x, y] = [(0, &op.src), (1, &op.src1)]
                     .map(|(i, src)| self.operand(Arg::Src(i), src, index));
-                precision.combine(op.kind, x, y)
+                rounding.combine(op.kind, x, y)
             }
             Op::Softmax(op) => self.softmax(op, index),
             Op::Normalization(op) => self.normalization(op, index),
@@ -194,20 +212,20 @@ impl<'a> Reference<'a> {
         )
     }
 
-    /// The same as an operand of arithmetic, which rounds a large s32.
+    /// The same as an operand of arithmetic, which may flush a subnormal or round a large s32.
     fn operand(&self, arg: Arg, desc: &TensorDesc, index: &[usize]) -> Approx {
-        self.precision.load(self.element(arg, desc, index))
+        self.rounding.load(self.element(arg, desc, index))
     }
 
-    /// The same on its way to `dst`: a copy within one type is exact.
+    /// The same on its way to `dst`: only subnormals may change.
     fn converted(&self, arg: Arg, desc: &TensorDesc, index: &[usize]) -> Approx {
         let value = self.element(arg, desc, index);
-        let exact =
-            desc.data_type() == self.op.dst().data_type() || desc.data_type() == DataType::F64;
+        let from = desc.data_type();
+        let exact = from == self.op.dst().data_type() || from == DataType::F64 || !from.is_float();
         if exact {
             Approx::exact(value)
         } else {
-            self.precision.load(value)
+            self.rounding.load(value)
         }
     }
 
@@ -221,12 +239,12 @@ impl<'a> Reference<'a> {
             f64::from(from.zero_point),
         );
         let scale = f64::from(from.scale(index[op.axis]));
-        let real = self.precision.rounded(
+        let real = self.rounding.rounded(
             (stored - zero) * scale,
             3.0,
             (stored.abs() + zero.abs()) * scale.abs(),
         );
-        self.precision.quantize(real, to, index[op.axis])
+        self.rounding.quantize(real, to, index[op.axis])
     }
 }
 

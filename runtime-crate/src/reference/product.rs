@@ -83,49 +83,45 @@ impl Reference<'_> {
         index: &[usize],
         channel: usize,
     ) -> Approx {
-        let (precision, attributes) = (
-            self.precision,
+        let (rounding, attributes) = (
+            self.rounding,
             self.op.attributes().expect("a matmul or convolution"),
         );
         let mut x = match factors {
-            DataType::F32 if attributes.allow_tf32 => precision
+            DataType::F32 if attributes.allow_tf32 => rounding
                 .total(sum)
                 .widened(TF32_ERROR * sum.magnitude.min(f64::MAX)),
-            DataType::S8 | DataType::U8 => precision.load(sum.value),
-            _ => precision.total(sum),
+            DataType::S8 | DataType::U8 => rounding.load(sum.value()),
+            _ => rounding.total(sum),
         };
         let scale =
             f64::from(attributes.src.scale(0)) * f64::from(attributes.weights.scale(channel));
         if scale != 1.0 {
-            x = precision.scaled(x, scale);
+            x = rounding.scaled(x, scale);
         }
         // What is added to the sum may as well be its first term, and suffer every rounding.
         let add = |x, y: Approx| {
-            let first_term = precision.total(Sum {
-                value: y.value,
-                magnitude: y.value.abs(),
-                ..sum
-            });
-            precision.combine(BinaryKind::Add, x, first_term.widened(y.error))
+            let first_term = rounding.after_additions(y.value, y.value, sum.terms);
+            rounding.combine(BinaryKind::Add, x, first_term.widened(y.error))
         };
         if let Some(bias) = &bias {
             x = add(x, self.operand(Arg::Bias, bias, index));
         }
         for (i, post_op) in attributes.post_ops.iter().enumerate() {
             x = match post_op {
-                PostOp::Eltwise(activation) => precision.activate(*activation, x),
+                PostOp::Eltwise(activation) => rounding.activate(*activation, x),
                 PostOp::Sum(factor) => add(
                     x,
-                    precision.scaled(
+                    rounding.scaled(
                         self.operand(Arg::Dst, self.op.dst(), index),
                         f64::from(*factor),
                     ),
                 ),
                 PostOp::Binary(kind, desc) => {
-                    precision.combine(*kind, x, self.operand(Arg::PostOp(i), desc, index))
+                    rounding.combine(*kind, x, self.operand(Arg::PostOp(i), desc, index))
                 }
             };
         }
-        precision.quantize(x, &attributes.dst, 0)
+        rounding.quantize(x, &attributes.dst, 0)
     }
 }

@@ -1,14 +1,14 @@
 //! Sparse products.
 
 use super::Reader;
-use super::approx::{Approx, Precision, Sum};
+use super::approx::{Approx, Rounding, Sum};
 use crate::op::{Arg, BinaryKind, Operands, SparseMatmul};
 
 /// All of `dst`, row by row.
 pub(super) fn multiply(
     op: &SparseMatmul,
     inputs: &Operands<Reader>,
-    precision: Precision,
+    rounding: Rounding,
 ) -> Vec<Approx> {
     let [src, dst] = op.dense_matrices();
     let width = dst.dims()[1];
@@ -28,12 +28,12 @@ pub(super) fn multiply(
         }
     }
     let finish = |(i, sum): (usize, Sum)| {
-        let product = precision.scaled(precision.total(sum), op.alpha);
+        let product = rounding.scaled(rounding.total(sum), op.alpha);
         if op.beta == 0.0 {
             return product;
         }
         let before = Approx::exact(inputs[Arg::Dst](dst.offset(&[i / width, i % width])));
-        precision.combine(BinaryKind::Add, product, precision.scaled(before, op.beta))
+        rounding.combine(BinaryKind::Add, product, rounding.scaled(before, op.beta))
     };
     sums.into_iter().enumerate().map(finish).collect()
 }

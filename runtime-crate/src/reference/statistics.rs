@@ -27,7 +27,7 @@ impl Reference<'_> {
     }
 
     pub(super) fn softmax(&mut self, op: &Softmax, index: &[usize]) -> Approx {
-        let precision = self.precision;
+        let rounding = self.rounding;
         let mut first = padded(index);
         first[op.axis] = 0;
         let [largest, total] = self.cached(first, |this| {
@@ -39,31 +39,31 @@ impl Reference<'_> {
             });
             this.for_each_in(&line, &first, |x| sum.add((x - largest).exp()));
             [
-                precision.load(largest),
-                precision
+                rounding.load(largest),
+                rounding
                     .total(sum)
-                    .widened(12.0 * precision.epsilon * sum.value),
+                    .widened(12.0 * rounding.epsilon * sum.value()),
             ]
         });
-        let shifted = precision.combine(
+        let shifted = rounding.combine(
             BinaryKind::Sub,
             self.operand(Arg::SRC, &op.src, index),
             largest,
         );
         if op.log {
-            let logarithm = precision.activate(ActivationKind::Log.into(), total);
-            precision.combine(BinaryKind::Sub, shifted, logarithm)
+            let logarithm = rounding.activate(ActivationKind::Log.into(), total);
+            rounding.combine(BinaryKind::Sub, shifted, logarithm)
         } else {
-            precision.combine(
+            rounding.combine(
                 BinaryKind::Div,
-                precision.activate(ActivationKind::Exp.into(), shifted),
+                rounding.activate(ActivationKind::Exp.into(), shifted),
                 total,
             )
         }
     }
 
     pub(super) fn normalization(&mut self, op: &Normalization, index: &[usize]) -> Approx {
-        let (precision, channel) = (self.precision, index[op.channel_axis()]);
+        let (rounding, channel) = (self.rounding, index[op.channel_axis()]);
         let [mean, variance] = match op.kind {
             NormalizationKind::Batch => {
                 [Arg::Mean, Arg::Variance].map(|arg| Approx::exact(self.inputs[arg](channel)))
@@ -82,22 +82,22 @@ impl Reference<'_> {
             }
         };
         let variance =
-            precision.combine(BinaryKind::Add, variance, Approx::exact(op.epsilon.into()));
-        let deviation = precision.activate(ActivationKind::Sqrt.into(), variance);
+            rounding.combine(BinaryKind::Add, variance, Approx::exact(op.epsilon.into()));
+        let deviation = rounding.activate(ActivationKind::Sqrt.into(), variance);
         // The mean may be folded into the shift, and is then rounded once more.
-        let mean = precision.scaled(mean, 1.0);
-        let centred = precision.combine(
+        let mean = rounding.scaled(mean, 1.0);
+        let centred = rounding.combine(
             BinaryKind::Sub,
             self.operand(Arg::SRC, &op.src, index),
             mean,
         );
-        let mut x = precision.combine(BinaryKind::Div, centred, deviation);
+        let mut x = rounding.combine(BinaryKind::Div, centred, deviation);
         for (arg, kind) in [(Arg::Scale, BinaryKind::Mul), (Arg::Shift, BinaryKind::Add)] {
             if let Some(vector) = self.inputs.get(arg) {
-                x = precision.combine(
+                x = rounding.combine(
                     kind,
                     x,
-                    precision.scaled(Approx::exact(vector(channel)), 1.0),
+                    rounding.scaled(Approx::exact(vector(channel)), 1.0),
                 );
             }
         }
@@ -106,8 +106,8 @@ impl Reference<'_> {
 
     fn moments(&self, op: &Normalization, block: &TensorDesc, first: &[usize]) -> [Approx; 2] {
         let average = |sum| {
-            self.precision
-                .scaled(self.precision.total(sum), 1.0 / block.len() as f64)
+            self.rounding
+                .scaled(self.rounding.total(sum), 1.0 / block.len() as f64)
         };
         let (mut sum, mut squares) = (Sum::default(), Sum::default());
         if op.kind != NormalizationKind::Rms {
@@ -117,33 +117,34 @@ impl Reference<'_> {
         self.for_each_in(block, first, |x| squares.add((x - mean.value).powi(2)));
         [
             mean,
-            self.precision
+            self.rounding
                 .scaled(average(squares), 1.0)
                 .widened(mean.error.powi(2)),
         ]
     }
 
     pub(super) fn reduction(&self, op: &Reduction, index: &[usize]) -> Approx {
-        let (precision, block) = (self.precision, op.block());
+        let (rounding, block) = (self.rounding, op.block());
         let extreme = |kind, mut best| {
             self.for_each_in(&block, index, |x| best = combine(kind, best, x));
-            precision.load(best)
+            rounding.load(best)
         };
-        let total = |term: fn(f64) -> f64| {
+        let sum = |term: fn(f64) -> f64| {
             let mut sum = Sum::default();
             self.for_each_in(&block, index, |x| sum.add(term(x)));
-            precision.total(sum)
+            sum
         };
+        let total = |term| rounding.total(sum(term));
         match op.kind {
             ReductionKind::Min => extreme(BinaryKind::Min, f64::INFINITY),
             ReductionKind::Max => extreme(BinaryKind::Max, f64::NEG_INFINITY),
             ReductionKind::Sum => total(|x| x),
-            ReductionKind::Mean => precision.scaled(total(|x| x), 1.0 / block.len() as f64),
+            ReductionKind::Mean => rounding.mean(sum(|x| x), block.len()),
             ReductionKind::NormL1 => total(f64::abs),
             ReductionKind::NormL2 => {
                 let squares = total(|x| x * x);
                 let root = squares.value.sqrt();
-                precision
+                rounding
                     .rounded(root, 4.0, root)
                     .widened(squares.spread(|x| x.max(0.0).sqrt()))
             }

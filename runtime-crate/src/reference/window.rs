@@ -5,7 +5,7 @@ use super::{Reference, combine, index_5d};
 use crate::op::{Arg, BinaryKind, Pooling, PoolingKind, Resampling, SpatialAxis};
 
 /// Calls `visit(tap, input)` for each tap of the kernel that meets the input at this output pixel.
-pub(super) fn for_each_tap(
+pub(crate) fn for_each_tap(
     axes: [SpatialAxis; 3],
     pixel: [usize; 3],
     transposed: bool,
@@ -29,13 +29,10 @@ impl Reference<'_> {
             sum.add(x);
             largest = combine(BinaryKind::Max, largest, x);
         });
-        let count = match op.kind {
-            PoolingKind::Max => return self.precision.load(largest),
-            PoolingKind::Average => sum.terms.max(1),
-            PoolingKind::AveragePadded => op.kernel.iter().product(),
-        };
-        self.precision
-            .scaled(self.precision.total(sum), 1.0 / count as f64)
+        match op.kind {
+            PoolingKind::Max => self.rounding.load(largest),
+            _ => self.rounding.mean(sum, op.divisor(sum.terms)),
+        }
     }
 
     pub(super) fn resampling(&self, op: &Resampling, index: &[usize]) -> Approx {
@@ -52,9 +49,9 @@ impl Reference<'_> {
             }
         }
         if sum.terms == 1 {
-            self.precision.load(sum.value)
+            self.rounding.load(sum.value())
         } else {
-            self.precision.rounded(sum.value, 12.0, largest)
+            self.rounding.rounded(sum.value(), 12.0, largest)
         }
     }
 }

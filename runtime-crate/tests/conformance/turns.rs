@@ -55,10 +55,11 @@ fn primitives_of_two_queues_lose_no_update(rig: &Rig) -> Outcome {
     let (first, second) = (rig.queue()?, rig.queue()?);
     let (add, data) = (increment(&first)?, first.upload(&[0_f32; LEN])?);
     let found = Memory::find(data.as_ptr()).expect("it is an allocation");
-    side_by_side(&[
-        &|_| add(&first, &data).and_then(|()| first.wait()),
-        &|_| add(&second, &found),
-    ])?;
+    side_by_side(
+        &[&|_| add(&first, &data).and_then(|()| first.wait()), &|_| {
+            add(&second, &found)
+        }],
+    )?;
     second.wait()?;
     assert!(first.to_vec::<f32>(&data)? == [2.0 * ROUNDS as f32; LEN]);
     Ok(())
@@ -106,13 +107,18 @@ fn a_buffer_takes_turns_with_what_found_it(rig: &Rig) -> Outcome {
 fn a_view_takes_turns_with_commands(rig: &Rig) -> Outcome {
     rig.need(Aspect::SharedAllocations)?;
     let queue = rig.queue()?;
-    let (add, data) = (increment(&queue)?, queue.allocate(MemoryKind::Shared, 4 * LEN)?);
+    let (add, data) = (
+        increment(&queue)?,
+        queue.allocate(MemoryKind::Shared, 4 * LEN)?,
+    );
     queue.write(&data, &[0_f32; LEN])?;
     let (view, is_over) = (data.view::<f32>()?, AtomicBool::new(false));
     let updates = scope(|scope| {
         let updater = scope.spawn(|| {
             let going = (0..1 << 22).take_while(|_| !is_over.load(Relaxed));
-            going.map(|n| view.update(n * 97 % LEN, |old| old + 1.0)).count()
+            going
+                .map(|n| view.update(n * 97 % LEN, |old| old + 1.0))
+                .count()
         });
         let added = (0..ROUNDS).try_for_each(|_| add(&queue, &data).and_then(|()| queue.wait()));
         is_over.store(true, Relaxed);

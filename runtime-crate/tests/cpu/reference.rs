@@ -1,6 +1,6 @@
 //! Every implementation against the reference, element by element, on seeded random problems.
 
-use crate::support::{self, problems};
+use crate::support::{self, integers, problems};
 use crate::{count, queue, seed};
 
 fn check_generator(name: &str) {
@@ -25,3 +25,19 @@ macro_rules! generators {
 
 generators!(matmul inner_product convolution depthwise deconvolution eltwise binary softmax
     normalization pooling reduction resampling reorder concat sparse);
+
+#[test]
+fn integers_are_exact() {
+    let queue = queue();
+    for problem in integers::problems(seed(), count()) {
+        integers::check(&queue, &problem).unwrap_or_else(|error| panic!("{error}\n{problem}"));
+    }
+}
+
+#[test]
+fn constants_may_start_at_any_byte() {
+    let queue = queue();
+    for problem in problems::all(seed(), 3) {
+        support::check_unaligned_constants(&queue, &problem).unwrap();
+    }
+}

@@ -12,8 +12,11 @@ const PERIOD: usize = 500_009;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fill {
     Ordinary,
-    /// A few elements of each floating-point input are NaN, infinite, zero or large.
+    /// A few elements of each floating-point input are NaN, infinite, zero or large, and
+    /// integers are as in `Limits`.
     Special,
+    /// Integers are at or near the ends of their range, and where f32 begins to lose them.
+    Limits,
     /// s8 weights are even and fit seven bits, so that oneDNN is exact on every CPU. Without VNNI
     /// it saturates pairs of products to 16 bits, and halves the weights of an s8 source.
     ForPeers,
@@ -146,7 +149,7 @@ impl Case {
         Ok(())
     }
 
-    fn reference(&self) -> Reference<'_> {
+    pub fn reference(&self) -> Reference<'_> {
         let operands: Vec<_> = self
             .operands
             .iter()
@@ -184,6 +187,9 @@ fn fill_tensor(
     fill: Fill,
 ) {
     let data_type = desc.data_type();
+    if matches!(fill, Fill::Special | Fill::Limits) && !data_type.is_float() {
+        return fill_near_limits(random, desc, bytes);
+    }
     let [low, high] = match data_type {
         DataType::S8 => [-128.5, 127.5],
         DataType::U8 => [-0.5, 255.5],
@@ -220,6 +226,36 @@ fn fill_tensor(
             random.real(low, high)
         };
         data_type.write(bytes, desc.offset(index), value);
+    });
+}
+
+/// A long tensor stays at one end for long stretches, so that its sums grow.
+fn fill_near_limits(random: &mut Random, desc: &TensorDesc, bytes: &mut [u8]) {
+    let [low, high]: [f64; 2] = match desc.data_type() {
+        DataType::S8 => [i8::MIN, i8::MAX].map(f64::from),
+        DataType::U8 => [0.0, 255.0],
+        _ => [i32::MIN, i32::MAX].map(f64::from),
+    };
+    let is_long = desc.dims().iter().any(|&dim| dim >= 8000);
+    let (mut place, turn) = (
+        0,
+        if desc.len() > 5_000_000 {
+            desc.len() / 2
+        } else {
+            usize::MAX
+        },
+    );
+    desc.for_each_index(|index| {
+        let [near, small, any] =
+            [[0.0, 2.5], [-300.0, 300.0], [low, high]].map(|[a, b]| random.real(a, b));
+        let edge = (high / 128.0 + near).copysign(small);
+        let value = match is_long {
+            true if low == 0.0 || place >= turn => high - near,
+            true => low + near,
+            false => random.pick(&[low + near, high - near, edge, near - 1.0, small, any]),
+        };
+        desc.data_type().write(bytes, desc.offset(index), value);
+        place += 1;
     });
 }
 

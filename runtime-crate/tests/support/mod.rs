@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test and benchmark uses its own part")]
 
 mod case;
+pub mod integers;
 pub mod problems;
 mod random;
 
@@ -101,4 +102,26 @@ pub fn check(queue: &Queue, problem: &str) -> Result<String> {
         }
     }
     Ok(name)
+}
+
+/// Makes every input a constant at an odd address of the host's memory, as in a mapped file, and
+/// panics if the reference disagrees. Gives the implementation's name.
+pub fn check_unaligned_constants(queue: &Queue, problem: &str) -> Result<String> {
+    let case = Case::new(problem, Fill::Ordinary);
+    let inputs = case.operands.iter().filter(|it| it.0 != Arg::Dst);
+    let files: Vec<_> = inputs
+        .map(|(arg, bytes)| (*arg, [&[0], &bytes[..]].concat()))
+        .collect();
+    // SAFETY: the bytes are only read, and only while the primitive is prepared.
+    let mapped = |file: &[u8]| unsafe { Memory::from_raw(file[1..].as_ptr(), file.len() - 1) };
+    let constants: Vec<_> = files
+        .iter()
+        .map(|(arg, file)| (*arg, mapped(file).unwrap()))
+        .collect();
+    let primitive = Primitive::with_constants(queue, case.op.clone(), &borrowed(&constants))?;
+    let dst = queue.upload(case.bytes(Arg::Dst))?;
+    primitive.execute(queue, &[(Arg::Dst, &dst)], &[])?.wait()?;
+    case.verify(&queue.to_vec(&dst)?)
+        .unwrap_or_else(|fault| panic!("{fault}\n{problem}"));
+    Ok(primitive.implementation().to_owned())
 }

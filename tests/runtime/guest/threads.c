@@ -38,7 +38,7 @@ static int count_threads(bool all) {
 
 int main(int argc, char **argv) {
     static float results[MOST_QUEUES][CELLS];
-    prim_queue *queues[MOST_QUEUES];
+    prim_queue *queues[MOST_QUEUES] = {0};
     REQUIRE(argc >= 3);
     bool products = !strcmp(argv[2], "products"), kernels = !strcmp(argv[2], "kernels");
     int queue_count = argc > 3 ? atoi(argv[3]) : 1;

@@ -14,6 +14,8 @@ pub(super) const CHANNELS: usize = 5;
 /// The axis of a convolution's batch that comes after the phases.
 const GROUPS: usize = 2;
 const ADD_SPLITS_ITEMS: usize = 128;
+/// So many 8-bit products add up in s32, whatever their zero points.
+const MAX_INTEGER_SPLIT: usize = 1 << 15;
 
 mirror!(Factor {
     data_type: Option<DataType>,
@@ -34,6 +36,7 @@ mirror!(Plan {
     batch_extent: [usize; BATCH_RANK],
     splits: usize,
     split_k: usize,
+    two_stages: bool,
     k_lanes: usize,
     channels: usize,
     window: Window,
@@ -102,7 +105,11 @@ impl Plan {
     /// Cuts `k` into about `splits` ranges, each a multiple of `step`.
     pub fn split(&mut self, splits: usize, step: usize) {
         self.split_k = self.k.div_ceil(splits.max(1)).max(1).next_multiple_of(step);
+        if self.two_stages {
+            self.split_k = self.split_k.min(MAX_INTEGER_SPLIT / step * step);
+        }
         self.splits = self.k.div_ceil(self.split_k).max(1);
+        self.two_stages |= self.splits > 1;
     }
 }
 
@@ -124,8 +131,8 @@ impl Contraction {
     /// With `may_swap`, a matmul that suits the kernels better as its transpose becomes that.
     pub fn new(job: &Job<'_>, recipe: &mut Recipe, may_swap: bool) -> Self {
         let mut contraction = match job.op {
-            Op::Matmul(op) => Self::matmul(recipe, op, may_swap),
-            Op::Convolution(op) => Self::convolution(recipe, op),
+            Op::Matmul(op) => Self::matmul(job, recipe, op, may_swap),
+            Op::Convolution(op) => Self::convolution(job, recipe, op),
             op => unreachable!("{op} is no product"),
         };
         let tensors = contraction.steps.descs_with(&[&contraction.dst]);
@@ -133,7 +140,7 @@ impl Contraction {
         contraction
     }
 
-    fn matmul(recipe: &mut Recipe, op: &Matmul, may_swap: bool) -> Self {
+    fn matmul(job: &Job<'_>, recipe: &mut Recipe, op: &Matmul, may_swap: bool) -> Self {
         let (attributes, last) = (&op.attributes, op.dst.rank() - 1);
         let bias = attributes
             .bias
@@ -176,11 +183,11 @@ impl Contraction {
                 column,
                 rows: [row].into_iter().chain(batches).collect(),
             },
-            steps: Steps::after_product(recipe, attributes, bias, &op.dst, last),
+            steps: Steps::after_product(job, recipe, attributes, bias, &op.dst, last),
         }
     }
 
-    fn convolution(recipe: &mut Recipe, op: &Convolution) -> Self {
+    fn convolution(job: &Job<'_>, recipe: &mut Recipe, op: &Convolution) -> Self {
         let (inputs, outputs) = (op.weights.dims()[1], op.weights.dims()[0] / op.groups);
         let view = |desc: &TensorDesc, axes: [Axis; 6]| {
             strided(
@@ -258,7 +265,7 @@ impl Contraction {
                 column: within_group(1, outputs),
                 rows,
             },
-            steps: convolution_steps(recipe, op),
+            steps: convolution_steps(job, recipe, op),
         }
     }
 
@@ -268,6 +275,14 @@ impl Contraction {
             real_arithmetic(&[factors])
         } else {
             Arithmetic::Integer
+        }
+    }
+
+    /// That of adding up the splits, and of the steps after it.
+    fn second_arithmetic(&self, job: &Job<'_>) -> Arithmetic {
+        match job.arithmetic() {
+            Arithmetic::Float => self.arithmetic(),
+            wider => wider,
         }
     }
 
@@ -285,6 +300,8 @@ impl Contraction {
             k: channels,
             batch_extent: [1; BATCH_RANK],
             splits: 1,
+            two_stages: self.second_arithmetic(job) != self.arithmetic()
+                || job.op.precision().has_long_sums,
             channels: channels.max(1),
             a: factor(&self.a, self.zero_points[0]),
             b: factor(&self.b, self.zero_points[1]),
@@ -389,7 +406,7 @@ impl Contraction {
         } else {
             4
         };
-        let partial_sums = if plan.splits > 1 {
+        let partial_sums = if plan.two_stages {
             recipe.scratch(plan.splits * quads * 4 * sum_bytes)
         } else {
             Slot::Null
@@ -398,12 +415,12 @@ impl Contraction {
         product.arguments = [&[self.a.slot, self.b.slot], &product.arguments[..], &result].concat();
         let addition = job.launch(
             Family::Contraction,
-            self.arithmetic(),
+            self.second_arithmetic(job),
             "add_splits",
             product.specialized,
         );
         recipe.launches.push(product.with_steps(operands.clone()));
-        if plan.splits > 1 {
+        if plan.two_stages {
             let groups = quads.div_ceil(ADD_SPLITS_ITEMS);
             recipe.launches.push(
                 addition

@@ -1,9 +1,9 @@
 //! Plans what takes statistics of lines: softmax, normalisation and reduction.
 
 use super::map::scale_and_shift;
-use super::modules::Family;
+use super::modules::{Arithmetic, Family};
 use super::output::{Axis, Output, Steps, Tensor, View, Walk, strided};
-use super::recipe::{Job, Launch, Recipe, Slot, real_arithmetic, vector_bytes};
+use super::recipe::{Job, Launch, Recipe, Slot, real_type, vector_bytes};
 use super::words::mirror;
 use crate::Result;
 use crate::op::{Arg, NormalizationKind, Op, ReductionKind};
@@ -91,7 +91,8 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
             )
         }
         Op::Reduction(op) => {
-            reduce(job, recipe, op.kind, Tensor::operand(Arg::SRC, op.src), dst);
+            let src = Tensor::operand(Arg::SRC, op.src);
+            reduce(job, recipe, op.kind, job.arithmetic(), src, dst);
             return Ok(());
         }
         op => unreachable!("{op} has no lines"),
@@ -99,6 +100,7 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     let src = Tensor::operand(Arg::SRC, src);
     let mut lines = Lines::new(
         job,
+        job.arithmetic(),
         &src,
         &steps.descs_with(&[&src, &dst]),
         axes,
@@ -116,7 +118,7 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         1 => (&[WHOLE_LINES], Slot::Null),
         parts => (
             &[MEASURE_PARTS, FINISH_PARTS],
-            recipe.scratch(parts * lines.plan.lines * vector_bytes(src.desc.data_type())),
+            recipe.scratch(parts * lines.plan.lines * vector_bytes(real_type(lines.arithmetic))),
         ),
     };
     for &phase in phases {
@@ -152,6 +154,7 @@ pub(super) fn reduce(
     job: &Job<'_>,
     recipe: &mut Recipe,
     kind: ReductionKind,
+    arithmetic: Arithmetic,
     src: Tensor,
     dst: Tensor,
 ) {
@@ -171,6 +174,7 @@ pub(super) fn reduce(
         let others = Axis::in_memory_order(&src.desc, |axis| !reduced(axis));
         Lines::new(
             job,
+            arithmetic,
             src,
             &[src.desc, repeated(&dst.desc), repeated(&dense)],
             [line, others],
@@ -217,11 +221,7 @@ pub(super) fn reduce(
         return finish(recipe, lines, &src, dst, [before, after]);
     }
     // The results of the parts lie along one of the reduced axes, for a second pass.
-    let real = if src.desc.data_type() == DataType::F64 {
-        DataType::F64
-    } else {
-        DataType::F32
-    };
+    let real = real_type(arithmetic);
     let (mut dims, mut strides) = (dense.dims().to_vec(), dense.strides().to_vec());
     (dims[axis], strides[axis]) = (parts, dense.len());
     let desc = strided(real, &dims, &strides);
@@ -256,9 +256,9 @@ enum Cut {
     ToFitRegisters,
 }
 
-/// How many quads of this tensor a work-item can keep in registers.
-fn cache_capacity(src: &Tensor) -> usize {
-    MAX_CACHED * 4 / src.desc.data_type().size().max(4)
+/// How many quads a work-item can keep in registers.
+fn cache_capacity(arithmetic: Arithmetic) -> usize {
+    MAX_CACHED * 4 / real_type(arithmetic).size()
 }
 
 /// Lines, shared out among teams of work-items.
@@ -267,12 +267,14 @@ struct Lines {
     plan: Plan,
     items: usize,
     specialized: bool,
+    arithmetic: Arithmetic,
 }
 
 impl Lines {
     /// Takes the axes within a line, and those that number the lines.
     fn new(
         job: &Job<'_>,
+        arithmetic: Arithmetic,
         src: &Tensor,
         tensors: &[TensorDesc],
         axes: [Vec<Axis>; 2],
@@ -303,7 +305,7 @@ impl Lines {
         } else {
             ITEMS
         };
-        let is_long = quads > largest / teams * cache_capacity(src);
+        let is_long = quads > largest / teams * cache_capacity(arithmetic);
         let items = match (specialized, is_long && cut == Cut::ToFitRegisters) {
             (false, _) => ITEMS,
             (true, true) => job
@@ -342,6 +344,7 @@ impl Lines {
             plan,
             items,
             specialized,
+            arithmetic,
         }
     }
 
@@ -358,11 +361,10 @@ impl Lines {
             specialized,
             ..
         } = self;
-        let arithmetic = real_arithmetic(&[src.desc.data_type()]);
-        let mut launch = job.launch(Family::Lines, arithmetic, kernel, *specialized);
+        let mut launch = job.launch(Family::Lines, self.arithmetic, kernel, *specialized);
         if *specialized {
             launch.define("ITEMS", items);
-            if (1..=cache_capacity(src)).contains(&plan.turns) {
+            if (1..=cache_capacity(self.arithmetic)).contains(&plan.turns) {
                 launch.define("CACHED", plan.turns);
             }
         }

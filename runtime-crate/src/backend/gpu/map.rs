@@ -47,13 +47,7 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
                     offset,
                     ..Tensor::operand(Arg::Dst, part.dst)
                 };
-                map(
-                    job,
-                    recipe,
-                    Tensor::operand(Arg::Src(place), part.src),
-                    to,
-                    &steps,
-                );
+                copy(job, recipe, Tensor::operand(Arg::Src(place), part.src), to);
             }
             return Ok(());
         }
@@ -81,14 +75,13 @@ pub(super) fn scale_and_shift(op: &Normalization, steps: &mut Steps) {
     }
 }
 
+/// Adds `dst = src` to the recipe.
+pub(super) fn copy(job: &Job<'_>, recipe: &mut Recipe, src: Tensor, dst: Tensor) {
+    map(job, recipe, src, dst, &Steps::default());
+}
+
 /// Adds `dst = steps(src)` to the recipe.
-pub(super) fn map(
-    job: &Job<'_>,
-    recipe: &mut Recipe,
-    mut src: Tensor,
-    mut dst: Tensor,
-    steps: &Steps,
-) {
+fn map(job: &Job<'_>, recipe: &mut Recipe, mut src: Tensor, mut dst: Tensor, steps: &Steps) {
     if dst.desc.is_empty() {
         return;
     }
@@ -114,7 +107,11 @@ pub(super) fn map(
     let view = walk.view(job, &src);
     let specialized = job.specializes(dst.desc.len());
     let kernel = if across.is_some() { "transpose" } else { "map" };
-    let mut launch = job.launch(Family::Map, real_arithmetic(&types), kernel, specialized);
+    let arithmetic = match steps.is_empty() {
+        true => real_arithmetic(&types),
+        false => job.arithmetic(),
+    };
+    let mut launch = job.launch(Family::Map, arithmetic, kernel, specialized);
     let groups = if across.is_some() {
         out.rows.div_ceil(TILE[0]) * out.columns.div_ceil(TILE[1])
     } else if specialized {

@@ -1,6 +1,6 @@
 //! How kernels walk over a result, and the steps that they apply before storing it.
 
-use super::modules::MAX_OPERANDS;
+use super::modules::{Arithmetic, MAX_OPERANDS};
 use super::recipe::{Job, Recipe, Slot};
 use super::words::mirror;
 use crate::op::{Activation, Arg, Attributes, BinaryKind, PostOp, Quantization};
@@ -239,6 +239,7 @@ pub(super) struct Steps(Vec<(Step, Option<Tensor>)>);
 impl Steps {
     /// What follows the sums of a matmul or convolution, whose channels are along `axis`.
     pub fn after_product(
+        job: &Job<'_>,
         recipe: &mut Recipe,
         attributes: &Attributes,
         bias: Option<Tensor>,
@@ -247,7 +248,7 @@ impl Steps {
     ) -> Self {
         let mut steps = Self::default();
         let (src, weights) = (attributes.src.scale(0), &attributes.weights.scales);
-        if dst.data_type() == DataType::F64 {
+        if job.arithmetic() == Arithmetic::Double {
             // The product of two scales is exact only in doubles.
             steps.scale(recipe, BinaryKind::Mul, &[src], dst, axis);
             steps.scale(recipe, BinaryKind::Mul, weights, dst, axis);
@@ -310,7 +311,7 @@ impl Steps {
         shape: &TensorDesc,
         axis: usize,
     ) {
-        self.shift(BinaryKind::Sub, from.zero_point, shape);
+        self.shift(BinaryKind::Sub, from.zero_point);
         self.scale(recipe, BinaryKind::Mul, &from.scales, shape, axis);
     }
 
@@ -322,22 +323,14 @@ impl Steps {
         axis: usize,
     ) {
         self.scale(recipe, BinaryKind::Div, &to.scales, shape, axis);
-        self.shift(BinaryKind::Add, to.zero_point, shape);
+        self.shift(BinaryKind::Add, to.zero_point);
     }
 
-    fn shift(&mut self, kind: BinaryKind, zero_point: i32, shape: &TensorDesc) {
-        // Arithmetic in doubles also gets what a float rounds off a large zero point.
+    fn shift(&mut self, kind: BinaryKind, zero_point: i32) {
         let rounded = zero_point as f32;
-        let rest = if shape.data_type() == DataType::F64 {
-            f64::from(zero_point) - f64::from(rounded)
-        } else {
-            0.0
-        };
-        for part in [rounded, rest as f32]
-            .into_iter()
-            .filter(|&part| part != 0.0)
-        {
-            self.push(BINARY_BASE + kind as i32, 0.0, part, None);
+        let rest = f64::from(zero_point) - f64::from(rounded);
+        if zero_point != 0 {
+            self.push(BINARY_BASE + kind as i32, rest as f32, rounded, None);
         }
     }
 

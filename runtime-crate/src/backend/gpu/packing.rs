@@ -1,9 +1,9 @@
 //! Copies the factors of a product into the layout that its kernel reads best.
 
 use super::contraction::{BATCH_RANK, CHANNELS, Contraction, Factor, Plan};
-use super::map::map;
+use super::map::copy;
 use super::modules::Arithmetic;
-use super::output::{Steps, Tensor};
+use super::output::Tensor;
 use super::recipe::{Job, Recipe, check_size};
 use crate::Result;
 use crate::tensor::{DataType, TensorDesc};
@@ -50,7 +50,7 @@ impl Packing {
             packed.size_in_bytes(),
             |recipe, slot| {
                 let to = Tensor::new(slot, packed.narrowed(CHANNELS, channels));
-                map(job, recipe, from, to, &Steps::default());
+                copy(job, recipe, from, to);
             },
         );
         let whole = packed.broadcast_to(&pad(&tensor.desc));

@@ -6,7 +6,7 @@ use super::Path;
 use super::modules::{Arithmetic, Family, MAX_OPERANDS, Module, define};
 use super::settings::{Settings, Specialize};
 use super::words::Words;
-use crate::op::{Arg, Op, Operands};
+use crate::op::{Arg, Op, Operands, Width};
 use crate::tensor::DataType;
 use crate::{Aspect, DeviceInfo, DeviceType, Error, Result};
 
@@ -49,7 +49,22 @@ impl Job<'_> {
             )?;
             check_size(arg, desc.len().max(desc.span()))?;
         }
-        Ok(())
+        require(
+            self.arithmetic() != Arithmetic::Double || self.has(Aspect::Fp64),
+            format_args!(
+                "to keep the bits of s32 it needs f64, which {} lacks; use f32 for that operand",
+                self.info.name
+            ),
+        )
+    }
+
+    /// That of the operation's results.
+    pub fn arithmetic(&self) -> Arithmetic {
+        match self.op.precision().width {
+            Width::Single => Arithmetic::Float,
+            Width::Whole => Arithmetic::Whole,
+            Width::Double => Arithmetic::Double,
+        }
     }
 
     /// NVIDIA's compute capability as one number, such as 90; zero on the portable path.
@@ -142,7 +157,16 @@ pub(super) fn vector_bytes(data_type: DataType) -> usize {
     (4 * data_type.size()).max(16)
 }
 
-/// The arithmetic for tensors of these types.
+/// The type that holds the numbers of an arithmetic.
+pub(super) fn real_type(arithmetic: Arithmetic) -> DataType {
+    match arithmetic {
+        Arithmetic::Float | Arithmetic::Integer => DataType::F32,
+        Arithmetic::Double => DataType::F64,
+        Arithmetic::Whole => DataType::S64,
+    }
+}
+
+/// The arithmetic that copies and multiplies tensors of these types.
 pub(super) fn real_arithmetic(types: &[DataType]) -> Arithmetic {
     if types.contains(&DataType::F64) {
         Arithmetic::Double

@@ -1,9 +1,9 @@
 //! Plans what slides a window over an image: pooling, resampling, and convolution with tiny groups.
 
-use super::map::map;
+use super::map::copy;
 use super::modules::Family;
 use super::output::{Axis, Output, Steps, Tensor, Walk, strided};
-use super::recipe::{Job, Launch, Recipe, Slot, real_arithmetic, require};
+use super::recipe::{Job, Launch, Recipe, Slot, require};
 use super::words::mirror;
 use crate::Result;
 use crate::op::{Arg, Convolution, Op, SpatialAxis};
@@ -96,11 +96,11 @@ pub(super) fn pixel_axes(image: &TensorDesc) -> impl Iterator<Item = Axis> {
 }
 
 /// The steps after the sums of a convolution.
-pub(super) fn convolution_steps(recipe: &mut Recipe, op: &Convolution) -> Steps {
+pub(super) fn convolution_steps(job: &Job<'_>, recipe: &mut Recipe, op: &Convolution) -> Steps {
     let bias = op
         .broadcast_bias()
         .map(|bias| Tensor::operand(Arg::Bias, bias));
-    Steps::after_product(recipe, &op.attributes, bias, &op.dst, 1)
+    Steps::after_product(job, recipe, &op.attributes, bias, &op.dst, 1)
 }
 
 pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
@@ -179,7 +179,7 @@ pub(super) fn convolution(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         weights: Image::new(job, &weights, 0, op.attributes.weights.zero_point),
         ..Plan::default()
     };
-    let (inputs, steps) = ([src.slot, weights.slot], convolution_steps(recipe, op));
+    let (inputs, steps) = ([src.slot, weights.slot], convolution_steps(job, recipe, op));
     let span = (STRIP - 1) * window.stride[1] + window.taps[1];
     let has_strips = specialized
         && group_inputs * group_outputs == 1
@@ -210,13 +210,7 @@ fn with_outputs_innermost(job: &Job<'_>, recipe: &mut Recipe, desc: &TensorDesc)
     let packed = strided(desc.data_type(), dims, &strides);
     let constant = job.is_constant_weights(given.slot);
     let slot = recipe.computed(constant, packed.size_in_bytes(), |recipe, slot| {
-        map(
-            job,
-            recipe,
-            given,
-            Tensor::new(slot, packed),
-            &Steps::default(),
-        );
+        copy(job, recipe, given, Tensor::new(slot, packed));
     });
     Tensor::new(slot, packed)
 }
@@ -250,7 +244,7 @@ fn launch(
     let items = walk.quads() / height * height.div_ceil(strip);
     job.launch(
         Family::Spatial,
-        real_arithmetic(&[dst.desc.data_type()]),
+        job.arithmetic(),
         kernel,
         specializes(job, &plan.window),
     )

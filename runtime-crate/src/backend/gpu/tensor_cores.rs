@@ -2,7 +2,7 @@
 
 use super::contraction::{CHANNELS, Contraction, Factor, Plan};
 use super::lines::reduce;
-use super::modules::Family;
+use super::modules::{Arithmetic, Family};
 use super::output::{Tensor, strided};
 use super::packing::Packing;
 use super::recipe::{Job, Recipe, Slot, check_size, require};
@@ -25,8 +25,6 @@ const HOPPER_TILES: &[[usize; 2]] = &[
 ];
 /// What Hopper's driver lets a kernel declare, less the room for aligning it.
 const HOPPER_LOCAL_MEMORY: usize = 219 << 10;
-/// The sums of B's columns are taken in floats, which are exact up to here.
-const MAX_K_WITH_ZERO_POINT: usize = 1 << 17;
 
 pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     require(job.nvidia() >= 80, "it needs compute capability 8.0")?;
@@ -56,7 +54,7 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         "the problem gets no kernel of its own",
     )?;
     require(
-        a_zero == 0 || plan.k <= MAX_K_WITH_ZERO_POINT,
+        a_zero == 0 || !job.op.precision().has_long_sums,
         "k is too long for a zero point",
     )?;
 
@@ -151,7 +149,7 @@ fn prepare_factors(
     }
     let k = plan.k / plan.channels * packed.dims()[CHANNELS];
     let lines = packed.len() / k;
-    // The kernel reads four sums at once.
+    // Sums that s32 holds have so few bytes that floats are exact. The kernel reads four at once.
     let column_sums = recipe.computed(constant, (lines + 3) * 4, |recipe, slot| {
         let weights = Tensor::new(
             contraction.b.slot,
@@ -161,6 +159,7 @@ fn prepare_factors(
             job,
             recipe,
             ReductionKind::Sum,
+            Arithmetic::Float,
             weights,
             Tensor::new(slot, strided(DataType::S32, &[lines, 1], &[1, 1])),
         );

@@ -9,7 +9,7 @@ use super::matrix::Matrix;
 use super::simd::{Stored, for_vectors, multiversion};
 use crate::op::{Activation, Arg, BinaryKind, Op, Quantization, Reorder};
 use crate::primitive::plan::{Plan, Request};
-use crate::tensor::{DataType, MAX_RANK, TensorDesc};
+use crate::tensor::{DataType, TensorDesc};
 use crate::{Error, Result};
 
 pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
@@ -28,8 +28,7 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
         }
         Op::Binary(op) => {
             require_f32_arithmetic(request.op)?;
-            let [x, y] = [op.src, op.src1]
-                .map(|src| src.broadcast_to(op.dst.dims()).expect("it was validated"));
+            let [x, y] = op.broadcast_sources();
             plan(Binary(op.kind, Map::new([op.dst, x, y])))
         }
         Op::Reorder(op)
@@ -178,16 +177,13 @@ struct Quantize {
 impl Quantize {
     fn new(op: &Reorder) -> Result<Self> {
         let (from, to) = (&op.src_quantization, &op.dst_quantization);
-        let channels = from.scales.len().max(to.scales.len());
-        let factors: Vec<f32> = (0..channels)
+        let factors: Vec<f32> = (0..op.channels())
             .map(|channel| from.scale(channel) / to.scale(channel))
             .collect();
         if !factors.iter().all(|factor| factor.is_finite()) {
             return Err(Error::unsupported("the ratio of the scales overflows f32"));
         }
-        let mut strides = [0; MAX_RANK];
-        strides[op.axis] = usize::from(channels > 1);
-        let view = TensorDesc::strided(DataType::F32, op.dst.dims(), &strides[..op.dst.rank()])?;
+        let view = op.per_channel(DataType::F32)?;
         let zero_points = [from, to].map(|side: &Quantization| side.zero_point as f32);
         Ok(Self {
             map: Map::new([op.dst, op.src, view]),

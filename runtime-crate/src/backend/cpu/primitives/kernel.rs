@@ -5,9 +5,8 @@ use std::sync::Arc;
 use super::isa::Isa;
 use super::workspace::with_workspace;
 use crate::backend::cpu::Executor;
-use crate::op::{Arg, Op, Operands};
+use crate::op::{Arg, Op, Operands, Width};
 use crate::primitive::plan::{Plan, Request};
-use crate::tensor::DataType;
 use crate::{Error, Event, Memory, Queue, Result};
 
 /// An address that the workers of one execution share. Each writes only its own part.
@@ -74,16 +73,13 @@ pub(super) fn plan(kernel: impl Kernel) -> Result<Arc<dyn Plan>> {
     Ok(Arc::new(CpuPlan(Box::new(kernel))))
 }
 
-/// Declines f64, which only the products have vector code for.
 pub(super) fn require_f32_arithmetic(op: &Op) -> Result<()> {
-    if op
-        .operands()
-        .iter()
-        .any(|(_, desc)| desc.data_type() == DataType::F64)
-    {
-        return Err(Error::unsupported("it does not compute in f64"));
+    match op.precision().width {
+        Width::Single => Ok(()),
+        _ => Err(Error::unsupported(
+            "it computes in f32, which is too narrow",
+        )),
     }
-    Ok(())
 }
 
 /// The most workers that an execution of the request can have.

@@ -15,6 +15,7 @@ mod reduction;
 mod resampling;
 mod simd;
 mod sparse;
+mod wide;
 mod workspace;
 
 use crate::primitive::plan::Implementation;
@@ -33,5 +34,6 @@ pub(crate) const IMPLEMENTATIONS: &[Implementation] = implementations![
     "cpu:channel_norm" channel_norm::prepare,
     "cpu:reduction" reduction::prepare,
     "cpu:resampling" resampling::prepare,
+    "cpu:wide" wide::prepare,
     "cpu:reference" plain::prepare,
 ];

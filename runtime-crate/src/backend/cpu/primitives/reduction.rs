@@ -360,6 +360,21 @@ pub(super) fn takes(op: &Pooling) -> bool {
     direct && op.axes().iter().all(whole)
 }
 
+/// The axes that are kept, with their strides in `src` and `dst`, and those that are reduced.
+pub(super) fn split_axes(op: &crate::op::Reduction) -> (Vec<Axis<2>>, Vec<Axis<1>>) {
+    let (mut kept, mut reduced) = (Vec::new(), Vec::new());
+    for (axis, &results) in Axis::all([op.src, op.dst]).into_iter().zip(op.dst.dims()) {
+        match results {
+            1 => reduced.push(Axis {
+                size: axis.size,
+                strides: [axis.strides[0]],
+            }),
+            _ => kept.push(axis),
+        }
+    }
+    (kept, reduced)
+}
+
 pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
     let op = match request.op {
         Op::Reduction(op) => op.clone(),
@@ -373,16 +388,7 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
         _ => return Err(Error::unsupported("it is for reductions")),
     };
     require_f32_arithmetic(request.op)?;
-    let (mut kept, mut reduced) = (Vec::new(), Vec::new());
-    for (axis, &results) in Axis::all([op.src, op.dst]).into_iter().zip(op.dst.dims()) {
-        match results {
-            1 => reduced.push(Axis {
-                size: axis.size,
-                strides: [axis.strides[0]],
-            }),
-            _ => kept.push(axis),
-        }
-    }
+    let (kept, reduced) = split_axes(&op);
     let reducer = Reducer::new(op.src.data_type().into(), &kept, &reduced);
     plan(Reduction {
         kind: op.kind,

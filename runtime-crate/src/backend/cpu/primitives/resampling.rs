@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::kernel::{Execution, Kernel, plan, require_f32_arithmetic, threads};
 use super::matrix::{Matrix, Plane};
 use super::simd::{for_vectors, multiversion};
-use crate::op::{Arg, Op};
+use crate::op::{Arg, Op, ResamplingKind};
 use crate::primitive::plan::{Plan, Request};
-use crate::tensor::TensorDesc;
+use crate::tensor::{DataType, TensorDesc};
 use crate::{Error, Result};
 
 /// The elements that one of a worker's rows should not pass, if fewer channels can prevent it.
@@ -35,8 +35,14 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
     let Op::Resampling(op) = request.op else {
         return Err(Error::unsupported("it is for resampling"));
     };
-    require_f32_arithmetic(request.op)?;
-    let (src, dst) = (op.src.to_5d(), op.dst.to_5d());
+    let mut images = [op.src, op.dst].map(|image| image.to_5d());
+    if op.kind == ResamplingKind::Nearest && images.map(|it| it.data_type()) == [DataType::S32; 2] {
+        // Moved as floats, the bits stay as they are.
+        images = images.map(|image| image.with_data_type(DataType::F32));
+    } else {
+        require_f32_arithmetic(request.op)?;
+    }
+    let [src, dst] = images;
     if dst.dims()[2..].iter().any(|&size| size > 1 << 24) {
         return Err(Error::unsupported(
             "its tables hold at most 16777216 outputs per axis",

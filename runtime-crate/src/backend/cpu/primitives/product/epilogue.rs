@@ -1,18 +1,21 @@
 //! What follows the sums: scales, bias, post-ops, quantisation.
 //!
 //! The usual chain (a residual, then ReLU or clipping) happens in the microkernel's registers. Any
-//! other, and any `dst` that it cannot store, goes through a block in the first-level cache.
+//! other, and any `dst` that it cannot store, goes through a block in the first-level cache. So
+//! do sums that f32 is too narrow for, which leave the microkernel as they are.
 
 use super::super::chain::{Action, Chain};
 use super::super::kernel::{Address, Execution};
 use super::super::matrix::Matrix;
 use super::super::simd::Stored;
+use super::super::wide::Piece;
 use super::super::workspace::Aligned;
 use super::family::Family;
 use super::microkernel::Finish;
 use super::problem::{AXES, Fold, Problem, View};
+use crate::Result;
 use crate::op::{Activation, ActivationKind, Arg, Attributes, BinaryKind, PoolingKind, PostOp};
-use crate::{Result, reference};
+use crate::op::{Precision, Width};
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -35,6 +38,10 @@ pub(super) struct Epilogue {
     pub fused: bool,
     /// Whether `dst` takes the s32 sums as they are.
     exact: bool,
+    /// For sums of 8-bit products that go on in f64: the scale of each channel, or of all.
+    wide_scales: Option<Vec<f64>>,
+    /// Whether the sums of the chunks are added up in f64, as s32 could overflow.
+    pub adds_chunks: bool,
     steps: Vec<Step>,
 }
 
@@ -52,7 +59,14 @@ impl Epilogue {
         epilogue
     }
 
-    pub fn new(problem: &Problem, family: &Family, attributes: &Attributes) -> Result<Self> {
+    pub fn new(
+        problem: &Problem,
+        family: &Family,
+        attributes: &Attributes,
+        precision: Precision,
+    ) -> Result<Self> {
+        let is_wide = family.lane() != Stored::F64
+            && (precision.width != Width::Single || precision.has_long_sums);
         let view = |arg| {
             problem
                 .extras
@@ -62,7 +76,7 @@ impl Epilogue {
         };
         let per_channel =
             |bias: &View| bias.pixel == [0; AXES] && (problem.grouped || bias.batch == [0; AXES]);
-        let bias = view(Arg::Bias).filter(per_channel);
+        let bias = view(Arg::Bias).filter(|bias| per_channel(bias) && !is_wide);
         let other_bias = view(Arg::Bias)
             .filter(|_| bias.is_none())
             .map(|bias| Step::Add(1.0, Arg::Bias, bias));
@@ -78,15 +92,16 @@ impl Epilogue {
         let dst = &attributes.dst;
         let quantize = (!dst.is_identity())
             .then(|| Step::Quantize(f64::from(dst.scale(0)).recip(), dst.zero_point.into()));
-        let mut epilogue = Self::with_steps(
-            problem,
-            family,
-            other_bias
-                .into_iter()
-                .chain(post_ops)
-                .chain(quantize)
-                .collect(),
-        );
+        let steps = other_bias.into_iter().chain(post_ops).chain(quantize);
+        if is_wide {
+            let scales = attributes.weights.scales.iter();
+            let scales = scales.map(|&it| f64::from(it) * f64::from(attributes.src.scale(0)));
+            let mut epilogue = Self::plain(family, steps.collect());
+            (epilogue.finish.raw, epilogue.adds_chunks) = (true, precision.has_long_sums);
+            epilogue.wide_scales = Some(scales.collect());
+            return Ok(epilogue);
+        }
+        let mut epilogue = Self::with_steps(problem, family, steps.collect());
 
         let factor = epilogue.finish.scale * f64::from(attributes.src.scale(0));
         let scales = attributes
@@ -129,11 +144,11 @@ impl Epilogue {
         wide && self.addend.is_none() && low.is_none() && high.is_none() && shift == 0.0
     }
 
-    fn with_steps(problem: &Problem, family: &Family, mut steps: Vec<Step>) -> Self {
-        let stored = family.lane();
+    /// With all steps after the microkernel.
+    fn plain(family: &Family, steps: Vec<Step>) -> Self {
         let finish = Finish {
             raw: false,
-            stored,
+            stored: family.lane(),
             scale: 1.0,
             bias_factor: 1.0,
             shift: 0.0,
@@ -141,34 +156,49 @@ impl Epilogue {
             low: None,
             high: None,
         };
-        let fusable = family.stores(problem.dst.stored) && is_dense(problem);
-        let whole = fuse(&steps, finish, &problem.dst).filter(|_| fusable);
-        let (mut finish, addend) = whole.unwrap_or((finish, None));
-        if whole.is_some() {
-            steps.clear();
-        } else if let [Step::Activate(activation), ..] = steps[..]
-            && let Some(limits) = limits(activation).filter(|_| stored == Stored::F32)
-        {
-            (finish.low, finish.high) = limits;
-            steps.remove(0);
-        }
         Self {
             finish,
             scales: None,
             bias: None,
-            addend,
-            fused: whole.is_some(),
+            addend: None,
+            fused: false,
             exact: false,
+            wide_scales: None,
+            adds_chunks: false,
             steps,
         }
     }
 
-    /// Takes rows of the lanes' type through the steps and into `dst`. They are the pixels from
+    fn with_steps(problem: &Problem, family: &Family, steps: Vec<Step>) -> Self {
+        let mut this = Self::plain(family, steps);
+        let fusable = family.stores(problem.dst.stored) && is_dense(problem);
+        if let Some(whole) = fuse(&this.steps, this.finish, &problem.dst).filter(|_| fusable) {
+            ((this.finish, this.addend), this.fused) = (whole, true);
+            this.steps.clear();
+        } else if let [Step::Activate(activation), ..] = this.steps[..]
+            && let Some(limits) = limits(activation).filter(|_| family.lane() == Stored::F32)
+        {
+            (this.finish.low, this.finish.high) = limits;
+            this.steps.remove(0);
+        }
+        this
+    }
+
+    /// The type of the sums that [`Self::apply`] is given.
+    pub fn sums(&self, family: &Family) -> Stored {
+        match self.finish.raw && family.sums_integers() {
+            _ if self.adds_chunks => Stored::F64,
+            true => Stored::S32,
+            false => family.lane(),
+        }
+    }
+
+    /// Takes rows of sums through the steps and into `dst`. They are the pixels from
     /// `pixel` on along the width, and the columns from `column` on.
     pub unsafe fn apply(
         &self,
         execution: &Execution<'_>,
-        dst: &View,
+        problem: &Problem,
         place: Place,
         sums: Matrix,
         [rows, columns]: [usize; 2],
@@ -184,19 +214,19 @@ impl Epilogue {
                 steps: [view.pixel[3], view.channel],
             }
         };
-        let dst = matrix(Arg::Dst, dst);
+        let dst = matrix(Arg::Dst, &problem.dst);
         // SAFETY: the caller vouches for the block in each operand.
         unsafe {
             if self.exact {
-                return Matrix {
-                    stored: dst.stored,
-                    ..sums
-                }
-                .copy_to(dst, [rows, columns]);
-            }
-            if dst.stored == Stored::F64 {
-                self.apply_double(&matrix, sums, [rows, columns]);
                 return sums.copy_to(dst, [rows, columns]);
+            }
+            if dst.stored == Stored::F64 || self.wide_scales.is_some() {
+                let group = usize::from(problem.grouped) * place.batch[AXES - 1];
+                let channel = group * problem.columns + place.column;
+                return Piece::new().each([rows, columns], |piece| {
+                    self.apply_wide(piece.take(sums), &matrix, channel);
+                    piece.store(dst);
+                });
             }
             let mut chain = Chain::new(sums);
             for step in &self.steps {
@@ -215,31 +245,38 @@ impl Epilogue {
         }
     }
 
-    unsafe fn apply_double(
+    /// `channel` is that of the block's first column.
+    unsafe fn apply_wide(
         &self,
+        piece: &mut Piece,
         matrix: &dyn Fn(Arg, &View) -> Matrix,
-        sums: Matrix,
-        [rows, columns]: [usize; 2],
+        channel: usize,
     ) {
-        for step in &self.steps {
-            let operand = match step {
-                Step::Add(_, arg, view) | Step::Combine(_, arg, view) => matrix(*arg, view),
-                _ => sums,
-            };
-            for (row, column) in
-                (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column)))
-            {
-                let [x, y] =
-                    [sums, operand].map(|matrix| matrix.at(row, column).start.cast::<f64>());
-                // SAFETY: the caller vouches for the block in each operand.
-                unsafe {
-                    *x = match *step {
-                        Step::Activate(activation) => reference::activate(activation, *x),
-                        Step::Add(factor, ..) => *x + factor * *y,
-                        Step::Combine(kind, ..) => reference::combine(kind, *x, *y),
-                        Step::Quantize(factor, shift) => *x * factor + shift,
+        // SAFETY: the caller vouches for the block in each operand, and the scales are only read.
+        unsafe {
+            match self.wide_scales.as_deref() {
+                None | Some([1.0]) => &mut *piece,
+                Some(&[scale]) => piece.linear(scale, 0.0),
+                Some(scales) => {
+                    let scales = Matrix {
+                        stored: Stored::F64,
+                        start: scales[channel..].as_ptr().cast_mut().cast(),
+                        steps: [0, 1],
                     };
+                    piece.combine(BinaryKind::Mul, 1.0, scales)
                 }
+            };
+            for step in &self.steps {
+                match *step {
+                    Step::Activate(activation) => piece.activate(activation),
+                    Step::Add(factor, arg, ref view) => {
+                        piece.combine(BinaryKind::Add, factor, matrix(arg, view))
+                    }
+                    Step::Combine(kind, arg, ref view) => {
+                        piece.combine(kind, 1.0, matrix(arg, view))
+                    }
+                    Step::Quantize(factor, shift) => piece.linear(factor, shift),
+                };
             }
         }
     }

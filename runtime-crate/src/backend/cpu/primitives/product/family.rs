@@ -94,12 +94,13 @@ mod x86 {
 }
 
 impl Family {
-    /// `constant` says that the weights are packed beforehand, `shifted` that they have a zero point.
+    /// `constant` says that the weights are packed beforehand. With `widened`, 8-bit factors are
+    /// taken to 16 bits and less their zero points, so that each part of a sum is its true value.
     #[cfg_attr(
         not(target_arch = "x86_64"),
         allow(unused_variables, reason = "only VNNI asks")
     )]
-    pub fn choose(problem: &Problem, constant: bool, shifted: bool) -> Self {
+    pub fn choose(problem: &Problem, constant: bool, widened: bool) -> Self {
         let (isa, src) = (Isa::get(), problem.src.stored);
         let (set, pairs, pair_lanes) = match isa {
             #[cfg(target_arch = "x86_64")]
@@ -135,7 +136,7 @@ impl Family {
             #[cfg(target_arch = "x86_64")]
             (Fold::Dense, Stored::Bf16) if isa == Isa::Avx512Bf16 => outer(src, 16, x86::BF16),
             #[cfg(target_arch = "x86_64")]
-            (Fold::Dense, Stored::U8 | Stored::S8) if isa >= Isa::Avx512Vnni && !shifted => Self {
+            (Fold::Dense, Stored::U8 | Stored::S8) if isa >= Isa::Avx512Vnni && !widened => Self {
                 src: Stored::U8,
                 ..outer(Stored::S8, 16, x86::BYTES)
             },

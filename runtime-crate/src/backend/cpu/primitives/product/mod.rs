@@ -58,12 +58,7 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
         }
     };
     let constant = request.constants.get(Arg::Weights);
-    let mut product = Product::with_attributes(
-        problem,
-        request.op.attributes(),
-        constant.is_some(),
-        threads(request),
-    )?;
+    let mut product = Product::of(request.op, problem, constant.is_some(), threads(request))?;
     if let Some(weights) = constant {
         let mut packed = Aligned::new(product.packed_bytes())?;
         // The copy of a constant has no alignment.
@@ -108,19 +103,15 @@ struct Product {
 }
 
 impl Product {
-    fn with_attributes(
-        problem: Problem,
-        attributes: Option<&Attributes>,
-        constant: bool,
-        threads: usize,
-    ) -> Result<Self> {
+    fn of(op: &Op, problem: Problem, constant: bool, threads: usize) -> Result<Self> {
         if problem.inputs == 0 || problem.axes.iter().any(|axis| axis.input == 0) {
             return Err(Error::unsupported("there is nothing to add up"));
         }
         let none = Attributes::default();
-        let attributes = attributes.unwrap_or(&none);
-        let family = Family::choose(&problem, constant, attributes.weights.zero_point != 0);
-        let epilogue = Epilogue::new(&problem, &family, attributes)?;
+        let (attributes, precision) = (op.attributes().unwrap_or(&none), op.precision());
+        let widened = attributes.weights.zero_point != 0 || precision.has_long_sums;
+        let family = Family::choose(&problem, constant, widened);
+        let epilogue = Epilogue::new(&problem, &family, attributes, precision)?;
         Self::new(
             problem,
             family,

@@ -15,6 +15,8 @@ pub(super) struct Room {
     pub staged: usize,
     pub chunk: usize,
     pub partials: usize,
+    /// The partial sums of all chunks so far, in f64.
+    pub totals: usize,
     pub worker_bytes: usize,
     pub bias: usize,
     pub packed: usize,
@@ -75,6 +77,10 @@ impl Room {
             staged: take(&mut end, staged_bytes),
             chunk: take(&mut end, usize::from(packs) * blocking.chunk * row_bytes),
             partials: take(&mut end, panels_held * pixels * row_bytes),
+            totals: take(
+                &mut end,
+                usize::from(epilogue.adds_chunks) * 2 * panels_held * pixels * row_bytes,
+            ),
             worker_bytes: end,
             ..Self::default()
         };

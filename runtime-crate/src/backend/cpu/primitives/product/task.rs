@@ -187,7 +187,9 @@ impl Tasks<'_> {
             }
             for start in (0..product.steps).step_by(blocking.chunk) {
                 job.steps = [start, product.steps.min(start + blocking.chunk)];
-                (job.resumes, job.suspends) = (start > 0 || swept, job.steps[1] < product.steps);
+                let is_last = job.steps[1] == product.steps;
+                job.resumes = start > 0 && !epilogue.adds_chunks || swept;
+                job.suspends = !is_last;
                 for panel in panels.clone() {
                     let ([columns, padded], column) = (product.panel_columns(panel), panel * width);
                     let (vectors, channel) = (
@@ -215,8 +217,8 @@ impl Tasks<'_> {
                     (job.lanes, job.line.columns) = (family.lanes + columns - padded, columns);
                     let stores = usize::from(epilogue.fused && !job.suspends);
                     job.dst_lines = stores * (columns * problem.dst.stored.size()).div_ceil(64);
-                    job.partials =
-                        part.at(room.partials + held * blocking.pixels() * width * lane_bytes);
+                    let held = held * blocking.pixels() * width * lane_bytes;
+                    job.partials = part.at(room.partials + held);
                     job.dst = if epilogue.fused {
                         self.dst.at(in_dst)
                     } else {
@@ -277,8 +279,14 @@ impl Tasks<'_> {
                         }
                         (rest, job.upcoming_step) = (&rest[group.rows..], 0);
                     }
-                    if !job.suspends && !epilogue.fused {
-                        self.complete(&cell, job.partials, column, columns);
+                    let mut sums = job.partials;
+                    if epilogue.adds_chunks {
+                        sums = part.at(room.totals + 2 * held);
+                        let size = [rows.len(), columns];
+                        add_chunk(sums.cast(), job.partials.cast(), size, width, start == 0);
+                    }
+                    if is_last && !epilogue.fused {
+                        self.complete(&cell, sums, column, columns);
                     }
                 }
             }
@@ -495,7 +503,7 @@ impl Tasks<'_> {
             ..
         } = self.product;
         let sums = Matrix {
-            stored: family.lane(),
+            stored: epilogue.sums(family),
             start: partials,
             steps: [family.width(), 1],
         };
@@ -511,12 +519,33 @@ impl Tasks<'_> {
             unsafe {
                 epilogue.apply(
                     self.execution,
-                    &problem.dst,
+                    problem,
                     place,
                     sums.at(line * width, 0),
                     [width, columns],
                 )
             };
+        }
+    }
+}
+
+/// Adds rows of s32 sums, `width` apart, to their totals. A chunk is far too short to overflow.
+unsafe fn add_chunk(
+    totals: *mut f64,
+    sums: *const i32,
+    size: [usize; 2],
+    width: usize,
+    is_first: bool,
+) {
+    for start in (0..size[0]).map(|row| row * width) {
+        for at in start..start + size[1] {
+            // SAFETY: the module's contract.
+            unsafe {
+                let before = if is_first { 0.0 } else { totals.add(at).read() };
+                totals
+                    .add(at)
+                    .write(before + f64::from(sums.add(at).read()));
+            }
         }
     }
 }

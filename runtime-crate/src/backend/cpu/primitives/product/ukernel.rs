@@ -64,10 +64,10 @@ impl Brgemm {
             Window::new(2),
             attributes,
         );
-        Op::from(op.clone()).validate()?;
+        let general = Op::from(op.clone());
+        general.validate()?;
         Isa::checked()?;
-        let product =
-            Product::with_attributes(Problem::convolution(&op), Some(&op.attributes), true, 1)?;
+        let product = Product::of(&general, Problem::convolution(&op), true, 1)?;
         with_workspace(product.workspace_bytes(), |_| ())?;
         Ok(Self {
             product,
