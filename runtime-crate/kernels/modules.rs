@@ -56,6 +56,7 @@ pub enum Family {
     Contraction,
     Skinny,
     Gemm(Tile),
+    Probe,
 }
 
 /// What is compiled as one program.
@@ -83,6 +84,7 @@ impl Module {
         const TEAM: &str = include_str!("team.cl");
         let files: &[&str] = match self.family {
             Family::Map => &[include_str!("map.cl")],
+            Family::Probe => &[include_str!("probe.cl")],
             Family::Lines => &[TEAM, include_str!("lines.cl")],
             Family::Spatial => &[WINDOW, include_str!("spatial.cl")],
             Family::Sparse => &[TEAM, include_str!("sparse.cl")],

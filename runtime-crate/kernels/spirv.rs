@@ -13,15 +13,11 @@ pub fn compile_all() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let (folder, version) = (out.join("spirv"), llvm_version());
     fs::create_dir_all(&folder).expect("OUT_DIR is writable");
+    let source = |module: Module| define("SUB_GROUPS", 1) + &module.source(MAX_OPERANDS);
+    let primitives = shipped().into_iter().map(|it| (it.name(), source(it)));
     let mut list = String::new();
-    for module in shipped() {
-        let name = module.name();
-        compile(
-            &folder,
-            &name,
-            &(define("SUB_GROUPS", 1) + &module.source(MAX_OPERANDS)),
-            version,
-        );
+    for (name, source) in primitives.chain([("fill".into(), include_str!("fill.cl").into())]) {
+        compile(&folder, &name, &source, version);
         list += &format!("({name:?}, include_bytes!(\"spirv/{name}.spv\")),\n");
     }
     fs::write(out.join("spirv_modules.rs"), format!("&[{list}]")).expect("OUT_DIR is writable");
@@ -33,7 +29,8 @@ fn shipped() -> Vec<Module> {
     let mut modules = Vec::new();
     for arithmetic in [Float, Double, Integer, Whole] {
         let mut families = match arithmetic {
-            Float | Double => vec![Skinny, Contraction, Map, Lines, Spatial, Sparse],
+            Float => vec![Skinny, Contraction, Map, Lines, Spatial, Sparse, Probe],
+            Double => vec![Skinny, Contraction, Map, Lines, Spatial, Sparse],
             Integer => vec![Skinny, Contraction],
             Whole => vec![Contraction, Map, Lines, Spatial],
         };

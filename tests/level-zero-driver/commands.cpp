@@ -12,6 +12,8 @@ struct List : Object, Engine {
     uint32_t ordinal;
     bool immediate = false, closed = false;
     std::vector<Command> commands;
+    // Not even a reset frees them.
+    int patterns = 0;
 };
 
 struct Fence : Object {
@@ -148,8 +150,8 @@ static ze_result_t list_reset(ze_command_list_handle_t handle) {
     return OK;
 }
 
-static ze_result_t append(List *list, Command command, ze_event_handle_t signal, uint32_t count,
-                          ze_event_handle_t *waits) {
+static ze_result_t append(std::unique_lock<std::mutex> &locked, List *list, Command command,
+                          ze_event_handle_t signal, uint32_t count, ze_event_handle_t *waits) {
     REQUIRE(!list->closed, "the list must be open");
     if (signal)
         command.used.push_back(command.signal = FIND(Event, signal));
@@ -160,10 +162,14 @@ static ze_result_t append(List *list, Command command, ze_event_handle_t signal,
     command.used.push_back(list);
     for (Object *object : command.used)
         REQUIRE(object->context == list->context, "memory, kernels and events must be of the list's context");
-    if (list->immediate)
-        list->submit(std::move(command));
-    else
+    if (!list->immediate) {
         list->commands.push_back(std::move(command));
+        return OK;
+    }
+    auto task = list->submit(std::move(command));
+    // The real driver waits for good.
+    REQUIRE(!imitation.appends_block || await_task(locked, task, 2'000'000'000) == OK,
+            "an append that blocks must not wait for an event that nothing signals");
     return OK;
 }
 
@@ -173,7 +179,7 @@ static ze_result_t append_barrier(ze_command_list_handle_t list, ze_event_handle
     Command command;
     command.follows_all = count == 0;
     command.blocks_later = true;
-    return append(FIND(List, list), command, signal, count, waits);
+    return append(locked, FIND(List, list), command, signal, count, waits);
 }
 
 static ze_result_t append_wait(ze_command_list_handle_t list, uint32_t count, ze_event_handle_t *waits) {
@@ -198,7 +204,7 @@ static ze_result_t append_copy(ze_command_list_handle_t list, void *to, const vo
     use_range(command, from, size);
     REQUIRE((size_t)std::abs((intptr_t)to - (intptr_t)from) >= size, "the ranges must not overlap");
     command.action = [=] { memcpy(to, from, size); };
-    return append(FIND(List, list), command, signal, count, waits);
+    return append(locked, FIND(List, list), command, signal, count, waits);
 }
 
 static ze_result_t append_fill(ze_command_list_handle_t handle, void *to, const void *pattern, size_t step,
@@ -210,11 +216,14 @@ static ze_result_t append_fill(ze_command_list_handle_t handle, void *to, const 
     Command command;
     use_range(command, to, size);
     REQUIRE(!command.used.empty(), "only allocations can be filled");
+    if (imitation.keeps_patterns && step > 1 && ++list->patterns > 200)
+        return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+    char *start = (char *)to - (imitation.misplaces_fills && step > 1 ? (size_t)to % 4 : 0);
     command.action = [=, bytes = std::string((const char *)pattern, step)] {
         for (size_t offset = 0; offset < size; offset += step)
-            memcpy((char *)to + offset, bytes.data(), step);
+            memcpy(start + offset, bytes.data(), step);
     };
-    return append(list, command, signal, count, waits);
+    return append(locked, list, command, signal, count, waits);
 }
 
 static ze_result_t append_launch(ze_command_list_handle_t handle, ze_kernel_handle_t kernel,
@@ -225,7 +234,7 @@ static ze_result_t append_launch(ze_command_list_handle_t handle, ze_kernel_hand
     REQUIRE(list->ordinal == COMPUTE_GROUP, "the list's queue group must run kernels");
     Command command;
     command.action = snapshot_launch(kernel, *groups, command.used);
-    return append(list, command, signal, count, waits);
+    return append(locked, list, command, signal, count, waits);
 }
 
 TABLE(CommandQueue, command_queue) {

@@ -58,7 +58,7 @@ static ze_result_t driver_get_api_version(ze_driver_handle_t, ze_api_version_t *
 
 // Loaders ask for these with no stype.
 static ze_result_t driver_get_properties(ze_driver_handle_t, ze_driver_properties_t *out) {
-    *out = {out->stype, out->pNext, {}, 1 << 24};
+    *out = {out->stype, out->pNext, {}, imitation.driver_version};
     return OK;
 }
 
@@ -87,7 +87,7 @@ static ze_result_t device_get_properties(ze_device_handle_t device, ze_device_pr
     bool rate = out->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
     if (!rate)
         TAGGED(out, DEVICE_PROPERTIES);
-    *out = {out->stype, out->pNext, ZE_DEVICE_TYPE_CPU};
+    *out = {out->stype, out->pNext, ZE_DEVICE_TYPE_CPU, imitation.vendor_id, imitation.device_id};
     out->flags = (char *)device == the_devices ? 0 : ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE;
     out->maxMemAllocSize = MAX_ALLOCATION;
     out->numSlices = out->numSubslicesPerSlice = out->numThreadsPerEU = 1;
@@ -109,7 +109,8 @@ static ze_result_t device_get_compute(ze_device_handle_t, ze_device_compute_prop
 
 static ze_result_t device_get_module(ze_device_handle_t, ze_device_module_properties_t *out) {
     TAGGED(out, DEVICE_MODULE_PROPERTIES);
-    *out = {out->stype, out->pNext, ZE_MAKE_VERSION(1, 2), ZE_DEVICE_MODULE_FLAG_FP64};
+    *out = {out->stype, out->pNext, ZE_MAKE_VERSION(1, 2)};
+    out->flags = imitation.has_fp64 ? ZE_DEVICE_MODULE_FLAG_FP64 : 0;
     out->maxArgumentsSize = 1024;
     return OK;
 }

@@ -6,6 +6,8 @@
 //   follow. A missing dependency therefore gives a wrong result.
 // - The host cannot touch device memory, new memory is not zero, and a guard page follows it.
 // - Queue group 0 only copies, and kernels' timestamps have wrapped.
+//
+// With TEST_DRIVER_IMITATES it also has the ids and the faults of Intel's driver: see imitation.cpp.
 
 #pragma once
 
@@ -76,6 +78,17 @@ template <class T, class Fill> ze_result_t give_list(uint32_t *count, T *out, ui
     return OK;
 }
 
+// What is imitated. By default nothing is.
+struct Imitation {
+    const char *name;
+    uint32_t vendor_id, device_id, driver_version;
+    bool has_fp64;
+    bool appends_block, misplaces_fills, keeps_patterns, is_stateful;
+    // Memory runs out only when it is made resident, and modules are checked only when linked.
+    bool is_lazy() const { return vendor_id != 0; }
+};
+extern const Imitation &imitation;
+
 struct Context : Object {
     Context() : Object(nullptr) {}
 };
@@ -101,10 +114,12 @@ struct Allocation : Object {
     ze_memory_type_t type;
     char *svm, *pages, *start;
     size_t page_bytes, size;
+    bool is_resident = false;
 };
 // The allocation that holds `pointer`, or null for plain host memory.
 Allocation *allocation_at(const void *pointer);
 void open_device_memory(bool open);
+ze_result_t make_resident(ze_context_handle_t, ze_device_handle_t, void *pointer, size_t size);
 
 // A kernel with its arguments as they are now. `used` gets what it refers to.
 std::function<void()> snapshot_launch(ze_kernel_handle_t kernel, ze_group_count_t groups,

@@ -32,7 +32,11 @@ void open_device_memory(bool open) {
 
 Allocation::~Allocation() {
     allocations.erase(start);
-    in_use -= size;
+    in_use -= is_resident ? size : 0;
+    if (size > MAX_ALLOCATION) {
+        munmap(svm, page_bytes + 2 * page);
+        return;
+    }
     mprotect(pages, page_bytes + page, PROT_READ | PROT_WRITE);
     clSVMFree(opencl.context, svm);
 }
@@ -40,18 +44,23 @@ Allocation::~Allocation() {
 static size_t round_up(size_t value, size_t step) { return (value + step - 1) / step * step; }
 
 static ze_result_t allocate(ze_context_handle_t handle, ze_memory_type_t type, size_t size,
-                            size_t alignment, void **out) {
+                            size_t alignment, void **out, bool is_relaxed = false) {
     LOCKED;
     Context *context = FIND(Context, handle);
-    REQUIRE(size > 0 && size <= MAX_ALLOCATION, "the size must be from 1 to maxMemAllocSize");
+    REQUIRE(size > 0 && (size <= MAX_ALLOCATION || is_relaxed), "the size must be from 1 to maxMemAllocSize");
     REQUIRE((alignment & (alignment - 1)) == 0, "the alignment must be a power of two");
     if (alignment > page)
         return ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT;
     size_t page_bytes = round_up(size, page);
     cl_svm_mem_flags flags = CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER;
-    void *svm = in_use + size > ALL_MEMORY ? nullptr
-                                           : clSVMAlloc(opencl.context, flags, page_bytes + 2 * page, 0);
-    if (!svm)
+    bool is_resident = size <= MAX_ALLOCATION && !(imitation.is_lazy() && type == ZE_MEMORY_TYPE_DEVICE);
+    void *svm = nullptr;
+    // PoCL's kernels reach any memory of the host, and a test touches little of this much.
+    if (size > MAX_ALLOCATION)
+        svm = mmap(nullptr, page_bytes + 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    else if (!is_resident || in_use + size <= ALL_MEMORY)
+        svm = clSVMAlloc(opencl.context, flags, page_bytes + 2 * page, 0);
+    if (!svm || svm == MAP_FAILED)
         return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
     auto *made = new Allocation(context);
     made->type = type;
@@ -64,8 +73,20 @@ static ze_result_t allocate(ze_context_handle_t handle, ze_memory_type_t type, s
     mprotect(made->pages + page_bytes, page, PROT_NONE);
     protect(made, false);
     allocations[made->start] = made;
-    in_use += size;
+    made->is_resident = is_resident;
+    in_use += is_resident ? size : 0;
     *out = made->start;
+    return OK;
+}
+
+ze_result_t make_resident(ze_context_handle_t, ze_device_handle_t, void *pointer, size_t size) {
+    LOCKED;
+    Allocation *found = allocation_at(pointer);
+    REQUIRE(found && size <= found->size, "the range must be in an allocation");
+    if (!found->is_resident && in_use + found->size > ALL_MEMORY)
+        return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+    in_use += found->is_resident ? 0 : found->size;
+    found->is_resident = true;
     return OK;
 }
 
@@ -79,7 +100,9 @@ static ze_result_t alloc_device(ze_context_handle_t context, const ze_device_mem
                                 size_t size, size_t alignment, ze_device_handle_t device, void **out) {
     TAGGED(desc, DEVICE_MEM_ALLOC_DESC);
     REQUIRE(is_device(device), "the device must be this driver's");
-    return allocate(context, ZE_MEMORY_TYPE_DEVICE, size, alignment, out);
+    auto *next = (const ze_base_desc_t *)desc->pNext;
+    bool is_relaxed = next && next->stype == ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC;
+    return allocate(context, ZE_MEMORY_TYPE_DEVICE, size, alignment, out, is_relaxed);
 }
 
 static ze_result_t alloc_shared(ze_context_handle_t context, const ze_device_mem_alloc_desc_t *desc,

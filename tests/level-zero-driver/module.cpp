@@ -1,6 +1,7 @@
 // Modules and kernels, over OpenCL's programs.
 
 #include <map>
+#include <utility>
 
 #include "driver.h"
 
@@ -25,6 +26,9 @@ struct Module : Object {
     cl_program program;
     std::string spirv;
     std::map<std::string, Signature> kernels;
+    bool reaches_past_4_gib = true;
+    // Why it does not link.
+    std::string unresolved;
 };
 
 struct Argument {
@@ -110,7 +114,7 @@ static ze_result_t module_create(ze_context_handle_t context, ze_device_handle_t
     clGetProgramBuildInfo(program, opencl.device, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
     text.resize(size);
     clGetProgramBuildInfo(program, opencl.device, CL_PROGRAM_BUILD_LOG, size, text.data(), nullptr);
-    if (built != CL_SUCCESS) {
+    if (built != CL_SUCCESS && !imitation.is_lazy()) {
         clReleaseProgram(program);
         return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
     }
@@ -118,12 +122,32 @@ static ze_result_t module_create(ze_context_handle_t context, ze_device_handle_t
     module->program = program;
     module->spirv = spirv;
     module->kernels = kernels;
+    if (built != CL_SUCCESS)
+        module->unresolved = "unresolved symbols: " + std::exchange(text, "");
+    if (imitation.is_stateful)
+        module->reaches_past_4_gib = strstr(desc->pBuildFlags ?: "", "-ze-opt-greater-than-4GB-buffer-required");
     return give(out, module);
 }
 
 static ze_result_t module_destroy(ze_module_handle_t module) {
     ALONE(module);
     return destroy(__func__, FIND(Module, module));
+}
+
+static ze_result_t module_get_properties(ze_module_handle_t module, ze_module_properties_t *out) {
+    LOCKED;
+    TAGGED(out, MODULE_PROPERTIES);
+    out->flags = FIND(Module, module)->unresolved.empty() ? 0 : ZE_MODULE_PROPERTY_FLAG_IMPORTS;
+    return OK;
+}
+
+static ze_result_t module_link(uint32_t count, ze_module_handle_t *modules, ze_module_build_log_handle_t *log_out) {
+    LOCKED;
+    REQUIRE(count == 1 && log_out, "this driver links one module, with a log");
+    Log *log = new Log;
+    give(log_out, log);
+    log->text = FIND(Module, modules[0])->unresolved;
+    return log->text.empty() ? OK : ZE_RESULT_ERROR_MODULE_LINK_FAILURE;
 }
 
 static ze_result_t module_get_binary(ze_module_handle_t module, size_t *size, uint8_t *out) {
@@ -266,6 +290,8 @@ std::function<void()> snapshot_launch(ze_kernel_handle_t handle, ze_group_count_
         if (kind == Parameter::Pointer && pointer_in(argument)) {
             used.push_back(allocation_at(pointer_in(argument)));
             REQUIRE(used.back(), "a kernel's pointers must be allocations");
+            REQUIRE(((Allocation *)used.back())->size >> 32 == 0 || ((Module *)kernel->parent)->reaches_past_4_gib,
+                    "a kernel for an allocation over 4 GiB must be built with the option for that");
         }
     }
     REQUIRE(local_memory <= LOCAL_MEMORY, "local memory must fit maxSharedLocalMemory");
@@ -282,6 +308,8 @@ std::function<void()> snapshot_launch(ze_kernel_handle_t handle, ze_group_count_
 TABLE(Module, module) {
     table.pfnCreate = module_create;
     table.pfnDestroy = module_destroy;
+    table.pfnGetProperties = module_get_properties;
+    table.pfnDynamicLink = module_link;
     table.pfnGetNativeBinary = module_get_binary;
     table.pfnGetKernelNames = module_get_names;
 }

@@ -69,6 +69,7 @@ TABLE(Context, context) {
     table.pfnCreate = context_create;
     table.pfnDestroy = context_destroy;
     table.pfnGetStatus = context_get_status;
+    table.pfnMakeMemoryResident = make_resident;
 }
 
 // Lets a test see whether what it handed over was destroyed.

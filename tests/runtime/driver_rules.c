@@ -19,6 +19,10 @@ int main(int argc, char **argv) {
     ZE(zeCommandListCreateImmediate(own.context, own.device, &own.queue_desc, &list));
 
     uint64_t value = 7, back = 0, *memory = example_ze_allocate(&own, 8);
+    if (MISTAKE("blocking-append"))
+        ZE(zeCommandListAppendWaitOnEvents(list, 1, events));
+    for (int i = 0; i < 300 && MISTAKE("many-fills"); i++)
+        ZE(zeCommandListAppendMemoryFill(list, memory, &value, 8, 8, NULL, 0, NULL));
     ZE(zeCommandListAppendMemoryFill(list, memory, &value, 8, 8, events[0], 0, NULL));
     ZE(zeCommandListAppendMemoryCopy(list, &back, memory, MISTAKE("copy-past-the-end") ? 9 : 8,
                                      events[MISTAKE("event-used-twice") ? 0 : 1],

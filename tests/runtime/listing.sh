@@ -25,7 +25,8 @@ expect 3 'cannot write' sh -c "'$ls' >/dev/full"
         vendor: "string", vendor_id: "number", version: "string", driver_version: "string",
         compute_units: "number", max_work_group_size: "number", max_work_item_sizes: "array",
         sub_group_sizes: "array", local_memory: "number", global_memory: "number",
-        max_allocation: "number", aspects: "array", sub_devices: "array", extensions: "array"}' >/dev/null ||
+        max_allocation: "number", aspects: "array", sub_devices: "array", extensions: "array",
+        kernel_problem: "null"}' >/dev/null ||
     fail "primula-ls --json changed its shape"
 
 # Each reason for having no devices. None of them is a failure.

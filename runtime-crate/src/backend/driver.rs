@@ -102,6 +102,10 @@ pub(crate) trait Device: Native {
     fn info(&self) -> &DeviceInfo;
     fn platform(&self) -> Handle;
     fn sub_devices(&self) -> Vec<Box<dyn Device>>;
+    /// The language that its compiler takes unasked.
+    fn opencl_c_version(&self) -> Option<(u32, u32)> {
+        None
+    }
     fn create_context(&'static self) -> Result<Arc<dyn Context>>;
     /// # Safety
     /// `handle` is a live context of this back end.
@@ -242,6 +246,10 @@ pub(crate) trait Stream: Native {
     fn share(&self) -> NativeQueue;
     /// Whether operations run one after another without being told to wait.
     fn is_in_order(&self) -> bool;
+    /// Whether `submit` may itself wait for its `waits`. It is then given none of other streams.
+    fn submit_may_block(&self) -> bool {
+        false
+    }
     fn can_copy(&self, _destination: &Span, _source: &Span) -> bool {
         true
     }

@@ -4,10 +4,11 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use primula::{Backend, Device};
+use primula::{Backend, Device, ErrorKind};
 
 const HELP: &str = "\
-List the devices that primula can use, and say why a back end has none.
+List the devices that primula can use, and say why a back end has none
+or why a device is never chosen by default.
 
 Usage: primula-ls [--verbose] [--json]
 
@@ -111,6 +112,17 @@ fn facts(device: &Device) -> Vec<(&'static str, Fact)> {
     ]
 }
 
+/// Why the device does not run primitives, if it does not.
+fn kernel_problem(device: &Device) -> Option<String> {
+    let error = device.check_kernels().err()?;
+    Some(match error.kind() {
+        ErrorKind::Unsupported => {
+            format!("is never chosen by default, as it cannot build primula's kernels: {error}")
+        }
+        _ => format!("did not get to build a kernel: {error}"),
+    })
+}
+
 fn as_text(devices: &[Device], verbose: bool) -> String {
     let mut text = String::new();
     for device in devices {
@@ -131,7 +143,11 @@ fn as_json(devices: &[Device]) -> String {
         let fields = facts(device)
             .into_iter()
             .map(|(key, fact)| format!("\"{key}\": {}", fact.json()));
-        format!("\n    {{{}}}", join(fields, ", "))
+        let problem = kernel_problem(device).map_or("null".into(), |it| quoted(&it));
+        format!(
+            "\n    {{{}, \"kernel_problem\": {problem}}}",
+            join(fields, ", ")
+        )
     });
     let backends = Backend::ALL.iter().map(|backend| {
         let (count, reason) = match backend.devices() {
@@ -169,6 +185,11 @@ fn run(notes: &mut String) -> Result<String, String> {
     for backend in Backend::ALL {
         if let Err(error) = backend.devices() {
             *notes += &format!("note: {backend} has no devices: {error}\n");
+        }
+    }
+    for device in &devices {
+        if let Some(problem) = kernel_problem(device) {
+            *notes += &format!("note: {device} {problem}\n");
         }
     }
     Ok(as_text(&devices, verbose))

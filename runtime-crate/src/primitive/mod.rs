@@ -2,6 +2,7 @@
 
 mod binding;
 mod choice;
+mod fitness;
 pub(crate) mod plan;
 mod sparse;
 

@@ -70,16 +70,33 @@ impl Device {
     }
 
     /// SYCL's default selector: a GPU if there is one, else the native CPU, else any device.
+    ///
+    /// Like [`Self::gpu`] and [`Self::cpu`], it passes over a device that
+    /// [cannot build primula's kernels](Self::check_kernels).
     pub fn preferred() -> Result<Self> {
-        Self::select(|device| Some(device.rank()))
+        Self::best(|_| true)?.ok_or_else(|| none_found("suitable device", Backend::ALL))
+    }
+
+    /// Only the devices that would be chosen are probed.
+    fn best(is_wanted: impl Fn(DeviceType) -> bool) -> Result<Option<Self>> {
+        let mut devices = Self::all()?;
+        devices.retain(|device| is_wanted(device.info().device_type));
+        devices.sort_by_key(|device| std::cmp::Reverse(device.rank()));
+        Ok(devices
+            .into_iter()
+            .find(|device| device.unfitness().is_none()))
+    }
+
+    fn unfitness(&self) -> Option<Error> {
+        let error = self.check_kernels().err();
+        error.filter(|error| error.kind() == ErrorKind::Unsupported)
     }
 
     /// The best GPU. Level Zero comes before OpenCL, as in DPC++.
     pub fn gpu() -> Result<Self> {
         Filter::get()?;
         require_gpu_runtime()?;
-        let is_gpu = |device: &Self| device.info().device_type == DeviceType::Gpu;
-        Self::select(|device| is_gpu(device).then(|| device.rank())).map_err(|_| {
+        Self::best(|kind| kind == DeviceType::Gpu)?.ok_or_else(|| {
             let error = none_found("GPU", &[Backend::OpenCl, Backend::LevelZero]);
             match permission_hint().filter(|hint| !error.message().contains(hint)) {
                 Some(hint) => Error::new(error.kind(), format!("{error}; {hint}")),
@@ -95,15 +112,13 @@ impl Device {
         Backend::NativeCpu
             .devices()
             .map(|devices| devices[0].clone())
-            .or_else(|_| {
-                let is_cpu = |device: &Self| device.info().device_type == DeviceType::Cpu;
-                let chosen = filtered.then(|| Self::select(|device| is_cpu(device).then_some(0)));
-                match chosen {
-                    Some(Ok(device)) => Ok(device),
+            .or_else(
+                |_| match filtered.then(|| Self::best(|kind| kind == DeviceType::Cpu)) {
+                    Some(Ok(Some(device))) => Ok(device),
                     _ if cfg!(cpu) => Err(none_found("CPU", Backend::ALL)),
                     _ => Err(runtime_missing(Backend::NativeCpu)),
-                }
-            })
+                },
+            )
     }
 
     fn rank(&self) -> i32 {
@@ -196,6 +211,11 @@ impl Device {
         Ok(())
     }
 
+    #[cfg(gpu)]
+    pub(crate) fn opencl_c_version(&self) -> Option<(u32, u32)> {
+        self.driver()?.opencl_c_version()
+    }
+
     pub(super) fn path(&self) -> &[usize] {
         &self.0.path
     }
@@ -219,8 +239,15 @@ impl Device {
 fn none_found(wanted: &str, backends: &[Backend]) -> Error {
     let reason = |backend: &Backend| match backend.devices() {
         Ok(devices) => {
-            let described =
-                |device: &Device| format!("{} ({})", device.info().name, device.info().device_type);
+            let described = |device: &Device| {
+                let (name, kind) = (&device.info().name, device.info().device_type);
+                match device.unfitness() {
+                    Some(why) => {
+                        format!("{name} ({kind}, which cannot build primula's kernels: {why})")
+                    }
+                    None => format!("{name} ({kind})"),
+                }
+            };
             let devices: Vec<_> = devices.iter().map(described).collect();
             format!("; {backend} has only {}", devices.join(", "))
         }

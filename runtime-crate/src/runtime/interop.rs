@@ -174,7 +174,7 @@ impl Queue {
 
     /// The driver's queue. It first waits until every command so far has reached the driver, so
     /// that on an in-order queue the caller's own work comes after them. A Level Zero queue that
-    /// primula made is an immediate command list.
+    /// primula made has either form: it depends on the GPU and its driver.
     pub fn native(&self, backend: Backend) -> Result<NativeQueue> {
         require_backend(backend, self.device().backend(), "queue")?;
         let stream = self.lane.stream.as_ref().ok_or_else(no_handles)?;

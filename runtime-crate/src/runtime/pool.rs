@@ -110,7 +110,9 @@ impl Pool {
 pub(super) fn offer(node: Arc<Node>, nature: Nature, waits: bool) {
     let mut pool = pool();
     match nature {
-        Nature::Kernel | Nature::Computation if !waits => pool.computers.push_back((node, nature)),
+        Nature::Kernel | Nature::Computation | Nature::Marker if !waits => {
+            pool.computers.push_back((node, nature))
+        }
         _ => pool.waiters.push_back((node, nature)),
     }
     pool.idle_dozes = 0;

@@ -7,7 +7,7 @@ use crate::rig::{COUNT, Outcome, Rig, SOURCE, checks, ramp, ramp_after, refused,
 
 checks!("bundles":
     from_source, from_spirv, from_a_binary, missing_forms_are_refused, source_as_editors_save_it,
-    bad_source, bad_spirv, bad_binaries, kernel_queries,
+    bad_source, bad_spirv, an_undefined_function, bad_binaries, kernel_queries,
 );
 
 fn works(rig: &Rig, bundle: &KernelBundle) -> Outcome {
@@ -186,5 +186,12 @@ fn kernel_queries(rig: &Rig) -> Outcome {
     for local in [&[][..], &[0], &[1, 1, 1, 1], &[usize::MAX, 2]] {
         refused(free.sub_group_size(local), InvalidArgument, &[]);
     }
+    Ok(())
+}
+
+fn an_undefined_function(rig: &Rig) -> Outcome {
+    rig.need_driver()?;
+    let built = rig.build("undefined", include_str!("undefined.cl"));
+    refused(built, Build, &[]);
     Ok(())
 }

@@ -30,7 +30,8 @@ fn selectors(rig: &Rig) -> Outcome {
         &[&rig.device.info().name],
     );
     let is_gpu = |device: &Device| device.info().device_type == DeviceType::Gpu;
-    let has_gpu = Device::all()?.iter().any(is_gpu);
+    let is_fit_gpu = |device: &Device| is_gpu(device) && device.check_kernels().is_ok();
+    let has_gpu = Device::all()?.iter().any(is_fit_gpu);
     assert_eq!(Device::gpu().is_ok_and(|device| is_gpu(&device)), has_gpu);
     assert_eq!(is_gpu(&Device::preferred()?), has_gpu);
     if rig.device.info().device_type == DeviceType::Cpu {

@@ -7,7 +7,7 @@ use crate::rig::{BYTES, COUNT, Outcome, Rig, checks, gate, ramp, ramp_after, ref
 
 checks!("memory":
     device_allocations, host_allocations, shared_allocations, missing_kinds_are_refused,
-    copies_at_any_offset, round_trips_through_the_host, copies_between_contexts, fills,
+    copies_at_any_offset, round_trips_through_the_host, copies_between_contexts, fills, many_fills,
     bad_copies_and_fills, empty_memory,
     kernels_start_inside_allocations, kernels_start_at_any_element, memory_in_use_is_not_freed,
     exhaustion_leaves_the_queue_usable,
@@ -132,21 +132,43 @@ fn copies_between_contexts(rig: &Rig) -> Outcome {
 fn fills(rig: &Rig) -> Outcome {
     fn fill<T: bytemuck::Pod>(rig: &Rig, value: T) -> Outcome {
         let queue = rig.queue()?;
-        let data = queue.upload(&[0xaa_u8; 40_000])?;
         let (size, pattern) = (size_of::<T>(), bytemuck::bytes_of(&value));
-        queue
-            .command()
-            .fill(&data.slice(size..size * 2400)?, value)?;
-        let mut wanted = vec![0xaa; 40_000];
-        wanted[size..size * 2400].copy_from_slice(&pattern.repeat(2399));
-        assert!(queue.to_vec::<u8>(&data)? == wanted, "{size} bytes");
+        for (first, count) in [
+            (1, 2399),
+            (1, 2398),
+            (1, 1),
+            (0, 1),
+            (3, 2),
+            (7, 10),
+            (0, 2500),
+        ] {
+            let data = queue.upload(&[0xaa_u8; 40_000])?;
+            let bytes = size * first..size * (first + count);
+            queue.command().fill(&data.slice(bytes.clone())?, value)?;
+            let mut wanted = vec![0xaa; 40_000];
+            wanted[bytes].copy_from_slice(&pattern.repeat(count));
+            assert!(
+                queue.to_vec::<u8>(&data)? == wanted,
+                "{count} of {size} bytes from {first}"
+            );
+        }
         Ok(())
     }
     fill(rig, 1_u8)?;
     fill(rig, 0x0102_u16)?;
     fill(rig, 1.5_f32)?;
     fill(rig, 0x0102_0304_0506_0708_u64)?;
+    fill(rig, 0x0505_0505_u32)?;
     fill(rig, [1_u32, 2, 3, 4])
+}
+
+/// A driver may keep something for each.
+fn many_fills(rig: &Rig) -> Outcome {
+    let queue = rig.queue()?;
+    let data = queue.upload(&[0_u32; 3])?;
+    (1..=300_u32).try_for_each(|value| queue.command().fill(&data, value)?.wait())?;
+    assert_eq!(queue.to_vec::<u32>(&data)?, [300; 3]);
+    Ok(())
 }
 
 fn bad_copies_and_fills(rig: &Rig) -> Outcome {

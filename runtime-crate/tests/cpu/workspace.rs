@@ -11,7 +11,7 @@ use crate::support::{Case, Fill, Passing, Prepared};
 use crate::{large, queue};
 
 /// What the queue's record of one command and its operands may take.
-const COMMAND_BYTES: usize = 2048;
+const COMMAND_BYTES: usize = 3 << 10;
 
 thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
 

@@ -14,6 +14,7 @@ mod nvidia_tests;
 mod output;
 mod packing;
 mod pipeline;
+mod probe;
 mod product;
 mod programs;
 mod recipe;
@@ -24,6 +25,7 @@ mod tensor_cores;
 mod words;
 
 use pipeline::Pipeline;
+pub(crate) use probe::probe;
 use recipe::{Job, Recipe};
 
 use crate::Result;

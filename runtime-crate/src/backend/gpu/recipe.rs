@@ -107,20 +107,7 @@ impl Job<'_> {
         kernel: &'static str,
         specialized: bool,
     ) -> Launch {
-        let mut launch = Launch {
-            module: Module { family, arithmetic },
-            kernel,
-            specialized,
-            definitions: String::new(),
-            appendix: "",
-            options: String::new(),
-            for_sm_90a: false,
-            plan: Vec::new(),
-            groups: 0,
-            items: 0,
-            arguments: Vec::new(),
-            step_operands: None,
-        };
+        let mut launch = Launch::new(Module { family, arithmetic }, kernel, specialized);
         if self.path == Path::Nvidia {
             launch.define("NVIDIA", self.nvidia());
         }
@@ -213,6 +200,23 @@ pub(super) struct Launch {
 }
 
 impl Launch {
+    pub fn new(module: Module, kernel: &'static str, specialized: bool) -> Self {
+        Self {
+            module,
+            kernel,
+            specialized,
+            definitions: String::new(),
+            appendix: "",
+            options: String::new(),
+            for_sm_90a: false,
+            plan: Vec::new(),
+            groups: 0,
+            items: 0,
+            arguments: Vec::new(),
+            step_operands: None,
+        }
+    }
+
     pub fn define(&mut self, name: &str, value: impl Display) {
         self.definitions += &define(name, value);
     }

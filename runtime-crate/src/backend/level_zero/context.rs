@@ -1,6 +1,6 @@
 //! A Level Zero context. Its handles are not counted, so every object made in it holds it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use super::api::raw::*;
 use super::api::{Owned, call, create, tagged};
@@ -16,6 +16,7 @@ pub(super) struct Context {
     pub(super) device: &'static Device,
     /// Before the handle, so that they are destroyed first.
     pub(super) events: Events,
+    pub(super) fill_kernel: Mutex<Option<Weak<dyn driver::Kernel>>>,
     handle: Owned<_ze_context_handle_t>,
 }
 
@@ -47,6 +48,7 @@ impl Context {
         Self {
             device,
             events: Events::default(),
+            fill_kernel: Mutex::default(),
             handle,
         }
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::api::raw::*;
 use super::api::{self, call, list, read, tagged};
 use super::context::Context;
+use super::quirks::Quirks;
 use crate::backend::driver::{self, Handle, Native};
 use crate::{Aspect, DeviceInfo, DeviceType, Error, ErrorKind, Result};
 
@@ -18,8 +19,9 @@ pub(super) struct Device {
     pub(super) info: DeviceInfo,
     pub(super) max_group_counts: [u32; 3],
     pub(super) clock: Clock,
-    /// By ordinal, the longest fill pattern of each queue group that runs kernels.
-    pub(super) compute_groups: Vec<Option<usize>>,
+    /// The ordinals of the queue groups that run kernels: at least one.
+    pub(super) compute_groups: Vec<u32>,
+    pub(super) quirks: Quirks,
 }
 
 /// The device's timer.
@@ -109,12 +111,11 @@ impl Device {
                 list!(zeDeviceGetCommandQueueGroupProperties(device), group)?,
             )
         };
-        let compute_groups = groups.iter().map(|group| {
-            (group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0)
-                .then_some(group.maxMemoryFillPatternSize)
-        });
-        let compute_groups: Vec<_> = compute_groups.collect();
-        if compute_groups.iter().all(Option::is_none) {
+        let computes = |ordinal: &u32| {
+            groups[*ordinal as usize].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0
+        };
+        let compute_groups: Vec<_> = (0..groups.len() as u32).filter(computes).collect();
+        if compute_groups.is_empty() {
             let why = format!("{} runs no kernels", text(&general.name));
             return Err(Error::unsupported(why));
         }
@@ -149,6 +150,7 @@ impl Device {
             ],
             clock,
             compute_groups,
+            quirks: Quirks::of(general.vendorId, general.deviceId, release),
         })
     }
 

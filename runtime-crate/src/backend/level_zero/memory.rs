@@ -9,7 +9,7 @@ use super::api::{call, create, read, tagged};
 use super::context::Context;
 use crate::backend::driver::{self, Handle, Native};
 use crate::backend::driver_host::ALIGNMENT;
-use crate::{Error, MemoryKind, Result};
+use crate::{Error, ErrorKind, MemoryKind, Result};
 
 pub(super) struct Block {
     pointer: Handle,
@@ -36,11 +36,30 @@ impl Block {
                 }
             }
         }?;
-        Ok(Self {
+        let block = Self {
             pointer,
             owned: true.into(),
             context,
-        })
+        };
+        if kind == MemoryKind::Device {
+            // Intel's driver may find out only now that the memory is not there.
+            // SAFETY: the range is the allocation.
+            let resident = unsafe {
+                call!(zeContextMakeMemoryResident(
+                    home,
+                    device,
+                    pointer.get(),
+                    bytes
+                ))
+            };
+            if let Some(error) = resident
+                .err()
+                .filter(|it| it.kind() == ErrorKind::OutOfMemory)
+            {
+                return Err(error);
+            }
+        }
+        Ok(block)
     }
 
     pub(super) fn adopt(

@@ -4,8 +4,10 @@ mod api;
 mod context;
 mod device;
 mod event;
+mod fill;
 mod memory;
 mod program;
+mod quirks;
 mod stream;
 
 pub(crate) use device::devices;

@@ -9,7 +9,7 @@ use super::api::{Owned, call, create, list, read, tagged};
 use super::context::Context;
 use crate::backend::driver::{self, Argument, Grid, Handle, Input, Native, Parameter, c_text};
 use crate::hal::sync::{Guard, lock};
-use crate::{Error, KernelInfo, Result};
+use crate::{Error, ErrorKind, KernelInfo, Result};
 
 pub(super) struct Program {
     module: Owned<_ze_module_handle_t>,
@@ -33,6 +33,22 @@ unsafe fn take_log(log: ze_module_build_log_handle_t) -> String {
     ))
 }
 
+/// A module that calls an undefined function is made all the same, and only linking says so.
+fn link(module: &Owned<_ze_module_handle_t>) -> Result<()> {
+    let blank = tagged!(ze_module_properties_t: ZE_STRUCTURE_TYPE_MODULE_PROPERTIES);
+    let (mut handle, mut log) = (module.get(), null_mut());
+    // SAFETY: the module is live, and no other thread knows it yet.
+    unsafe {
+        let facts = read!(zeModuleGetProperties(handle), blank);
+        if !facts.is_ok_and(|facts| facts.flags & ZE_MODULE_PROPERTY_FLAG_IMPORTS != 0) {
+            return Ok(());
+        }
+        let linked = call!(zeModuleDynamicLink(1, &mut handle, &mut log));
+        let log = take_log(log);
+        linked.map_err(|error| driver::build_error(&error, &log))
+    }
+}
+
 impl Program {
     pub(super) fn build(context: Arc<Context>, input: Input<'_>, options: &str) -> Result<Self> {
         let (format, bytes) = match input {
@@ -40,7 +56,8 @@ impl Program {
             Input::Binary(binary) => (ZE_MODULE_FORMAT_NATIVE, binary),
             Input::Source(_) => unreachable!("the runtime asks for the aspect first"),
         };
-        let options = c_text(options, "the options")?;
+        let options = format!("{options} {}", context.device.quirks.build_option);
+        let options = c_text(options.trim(), "the options")?;
         let wish = tagged!(ze_module_desc_t: ZE_STRUCTURE_TYPE_MODULE_DESC, format: format,
             inputSize: bytes.len(), pInputModule: bytes.as_ptr(), pBuildFlags: options.as_ptr());
         let ((home, device), mut module, mut log) = (context.place(), null_mut(), null_mut());
@@ -48,9 +65,15 @@ impl Program {
         unsafe {
             let built = call!(zeModuleCreate(home, device, &wish, &mut module, &mut log));
             let log = take_log(log);
+            // Intel's driver may give a module even when it fails.
+            let made =
+                (!module.is_null()).then(|| Owned::new(Handle::of(module), Api::zeModuleDestroy));
             built.map_err(|error| driver::build_error(&error, &log))?;
+            let module =
+                made.ok_or_else(|| Error::new(ErrorKind::Driver, "zeModuleCreate gave no module"))?;
+            link(&module)?;
             Ok(Self {
-                module: Owned::new(Handle::of(module), Api::zeModuleDestroy),
+                module,
                 log,
                 context,
             })

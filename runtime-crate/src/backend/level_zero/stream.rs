@@ -14,6 +14,7 @@ use super::api::raw::*;
 use super::api::{FOREVER, Owned, call, create, tagged};
 use super::context::Context;
 use super::event::{Event, Signal};
+use super::fill::Filler;
 use super::program::Kernel;
 use crate::backend::driver::{self, Handle, Native, Operation, StreamMode};
 use crate::hal::sync::lock;
@@ -37,17 +38,10 @@ pub(super) struct Stream {
     batches: Mutex<VecDeque<Batch>>,
     engine: Engine,
     mode: StreamMode,
-    max_pattern: usize,
+    filler: Filler,
     /// Whether a caller has the handle.
     shared: AtomicBool,
     context: Arc<Context>,
-}
-
-/// The ordinal of the first queue group that runs kernels, and its longest fill pattern.
-fn first_compute_group(context: &Context) -> (u32, usize) {
-    let mut groups = (0..).zip(&context.device.compute_groups);
-    let found = groups.find_map(|(ordinal, pattern)| Some((ordinal, (*pattern)?)));
-    found.expect("a device that runs no kernels is not listed")
 }
 
 /// # Safety
@@ -59,23 +53,31 @@ unsafe fn barrier(list: ze_command_list_handle_t, signal: ze_event_handle_t) -> 
 
 impl Stream {
     pub(super) fn new(context: Arc<Context>, mode: StreamMode) -> Result<Self> {
-        let ((home, device), (ordinal, max_pattern)) =
-            (context.place(), first_compute_group(&context));
+        let ((home, device), ordinal) = (context.place(), context.device.compute_groups[0]);
         let wish = tagged!(ze_command_queue_desc_t: ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
             ordinal: ordinal, mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
         // SAFETY: the context is live, and commands hold their stream.
-        let list = unsafe {
-            let list = create!(zeCommandListCreateImmediate(home, device, &wish))?;
-            Owned::new(list, Api::zeCommandListDestroy)
+        let engine = unsafe {
+            if context.device.quirks.avoids_immediate_lists {
+                let queue = create!(zeCommandQueueCreate(home, device, &wish))?;
+                Engine::Queue(Owned::new(queue, Api::zeCommandQueueDestroy), ordinal)
+            } else {
+                let list = create!(zeCommandListCreateImmediate(home, device, &wish))?;
+                Engine::Immediate(Owned::new(list, Api::zeCommandListDestroy))
+            }
         };
-        Ok(Self {
+        Ok(Self::over(context, engine, mode, false))
+    }
+
+    fn over(context: Arc<Context>, engine: Engine, mode: StreamMode, shared: bool) -> Self {
+        Self {
             batches: Mutex::default(),
-            engine: Engine::Immediate(list),
+            engine,
             mode,
-            max_pattern,
-            shared: false.into(),
+            filler: Filler::default(),
+            shared: shared.into(),
             context,
-        })
+        }
     }
 
     /// # Safety
@@ -86,33 +88,25 @@ impl Stream {
         mode: StreamMode,
     ) -> Result<Self> {
         let handle = Handle::of(queue.handle());
-        let (engine, max_pattern) = match queue {
+        let groups = &context.device.compute_groups;
+        let engine = match queue {
+            NativeQueue::LevelZeroQueue { ordinal, .. } if !groups.contains(&ordinal) => {
+                return Err(Error::invalid(format!(
+                    "the device has no queue group {ordinal} that runs kernels; its first is {}",
+                    groups[0]
+                )));
+            }
             NativeQueue::LevelZeroQueue { ordinal, .. } => {
-                let group = context.device.compute_groups.get(ordinal as usize);
-                let max_pattern = group.copied().flatten().ok_or_else(|| {
-                    let (first, _) = first_compute_group(&context);
-                    Error::invalid(format!(
-                        "the device has no queue group {ordinal} that runs kernels; its first is {first}"
-                    ))
-                })?;
                 // SAFETY: commands hold their stream.
-                let queue = unsafe { Owned::lent(handle, Api::zeCommandQueueDestroy) };
-                (Engine::Queue(queue, ordinal), max_pattern)
+                Engine::Queue(
+                    unsafe { Owned::lent(handle, Api::zeCommandQueueDestroy) },
+                    ordinal,
+                )
             }
-            _ => {
-                // SAFETY: as above.
-                let list = unsafe { Owned::lent(handle, Api::zeCommandListDestroy) };
-                (Engine::Immediate(list), first_compute_group(&context).1)
-            }
+            // SAFETY: as above.
+            _ => Engine::Immediate(unsafe { Owned::lent(handle, Api::zeCommandListDestroy) }),
         };
-        Ok(Self {
-            batches: Mutex::default(),
-            engine,
-            mode,
-            max_pattern,
-            shared: true.into(),
-            context,
-        })
+        Ok(Self::over(context, engine, mode, true))
     }
 
     /// An open, empty batch: the oldest if that has run, else a new one.
@@ -195,15 +189,11 @@ impl Stream {
                     destination,
                     pattern,
                 } => {
-                    let (pattern, size) = (pattern.bytes().as_ptr().cast(), pattern.bytes().len());
-                    if size > self.max_pattern {
-                        let most = self.max_pattern;
-                        let why = format!("the queue fills with patterns of at most {most} bytes");
-                        return Err(Error::unsupported(why));
-                    }
+                    // The filler has taken every pattern whose bytes differ.
+                    let byte = pattern.bytes().as_ptr().cast();
                     let (to, len) = (destination.pointer(), destination.len);
                     call!(zeCommandListAppendMemoryFill(
-                        list, to, pattern, size, len, signal, count, waits
+                        list, to, byte, 1, len, signal, count, waits
                     ))
                 }
                 Operation::Launch {
@@ -283,6 +273,11 @@ impl driver::Stream for Stream {
         false
     }
 
+    fn submit_may_block(&self) -> bool {
+        matches!(self.engine, Engine::Immediate(_))
+            && self.context.device.quirks.avoids_immediate_lists
+    }
+
     unsafe fn submit(
         &self,
         operation: &Operation,
@@ -290,6 +285,8 @@ impl driver::Stream for Stream {
     ) -> Result<Arc<dyn driver::Signal>> {
         let mut waits: Vec<_> = waits.iter().map(|it| it.handle().get()).collect();
         let (context, profiling) = (&self.context, self.mode.profiling);
+        let launch = self.filler.launch(context, operation)?;
+        let operation = launch.as_ref().unwrap_or(operation);
         let shared = self.shared.load(Relaxed);
         let fenced = shared && (!self.mode.out_of_order || matches!(operation, Operation::Marker));
         let signal = Signal {

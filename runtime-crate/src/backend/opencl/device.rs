@@ -1,5 +1,6 @@
 //! Finds and describes OpenCL's devices.
 
+use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -23,6 +24,41 @@ pub(super) struct Device {
     pub(super) has_out_of_order: bool,
     /// Where a sub-buffer may start, in bytes.
     pub(super) buffer_alignment: usize,
+    /// What its driver needs with every program.
+    pub(super) build_option: &'static str,
+    /// For OpenCL 2.0, which has sub-groups only as an extension.
+    pub(super) sub_group_query: Option<SubGroupQuery>,
+    language: Option<(u32, u32)>,
+}
+
+type SubGroupQuery = unsafe extern "C" fn(
+    cl_kernel,
+    cl_device_id,
+    u32,
+    usize,
+    *const c_void,
+    usize,
+    *mut c_void,
+    *mut usize,
+) -> cl_int;
+
+/// The first version in a text such as `OpenCL C 1.1 Mesa 22.3.6`.
+fn version_in(text: &str) -> Option<(u32, u32)> {
+    let (major, minor) = text
+        .split_whitespace()
+        .find_map(|word| word.split_once('.'))?;
+    Some((major.parse().ok()?, minor.parse().ok()?))
+}
+
+fn sub_group_query(platform: Handle) -> Option<SubGroupQuery> {
+    let name = c"clGetKernelSubGroupInfoKHR".as_ptr();
+    // SAFETY: the address is null, or the extension's function.
+    unsafe {
+        let address = api::api()
+            .ok()?
+            .clGetExtensionFunctionAddressForPlatform(platform.get(), name);
+        std::mem::transmute::<*mut c_void, Option<SubGroupQuery>>(address)
+    }
 }
 
 /// Reads a list by the two calls that OpenCL wants: one for the count, one for the handles.
@@ -108,13 +144,20 @@ impl Device {
             Model::Buffers => (false, false),
         };
         let languages = query!(clGetDeviceInfo(handle.get(), CL_DEVICE_IL_VERSION)).text();
+        let version = version_in(&info.version);
+        let is_2_0 = version == Some((2, 0)) && extension("cl_khr_subgroups");
+        let sub_group_query = is_2_0.then(|| sub_group_query(platform)).flatten();
         let aspects = Aspect::those(&[
             (Aspect::Fp16, extension("cl_khr_fp16")),
             (Aspect::Fp64, extension("cl_khr_fp64")),
-            (Aspect::SubGroups, number(CL_DEVICE_MAX_NUM_SUB_GROUPS) > 0),
+            (
+                Aspect::SubGroups,
+                number(CL_DEVICE_MAX_NUM_SUB_GROUPS) > 0 || sub_group_query.is_some(),
+            ),
             (
                 Aspect::Spirv,
-                languages.is_ok_and(|names| names.contains("SPIR-V")),
+                // Before 2.1 the query is an extension's, and the driver has no core function.
+                version >= Some((2, 1)) && languages.is_ok_and(|names| names.contains("SPIR-V")),
             ),
             (
                 Aspect::OnlineCompiler,
@@ -132,7 +175,18 @@ impl Device {
             (number(keys.0), number(keys.1))
         });
         info.aspects = aspects;
+        let language = query!(clGetDeviceInfo(handle.get(), CL_DEVICE_OPENCL_C_VERSION)).text();
+        let is_intels_gpu =
+            info.platform.starts_with("Intel(R) OpenCL") && info.device_type == DeviceType::Gpu;
         Ok(Self {
+            // Without it, a kernel reaches only the first 4 GiB of an allocation.
+            build_option: if is_intels_gpu {
+                "-cl-intel-greater-than-4GB-buffer-required"
+            } else {
+                ""
+            },
+            sub_group_query,
+            language: language.ok().and_then(|text| version_in(&text)),
             handle,
             platform,
             info,
@@ -211,6 +265,10 @@ impl driver::Device for Device {
 
     fn platform(&self) -> Handle {
         self.platform
+    }
+
+    fn opencl_c_version(&self) -> Option<(u32, u32)> {
+        self.language
     }
 
     fn sub_devices(&self) -> Vec<Box<dyn driver::Device>> {

@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut};
 use std::sync::{Arc, Mutex};
 
 use super::api::raw::*;
-use super::api::{call, check, create, query};
+use super::api::{Query, api, call, check, create, query};
 use super::context::Context;
 use super::memory::{Place, SubBuffer};
 use crate::backend::driver::{
@@ -22,10 +22,12 @@ pub(super) struct Program {
 impl Program {
     pub(super) fn build(context: Arc<Context>, input: Input<'_>, options: &str) -> Result<Self> {
         let (home, device) = (context.handle.get(), context.device.handle().get());
-        let options = match input {
-            Input::Source(_) => c_text(&format!("-cl-kernel-arg-info {options}"), "the options")?,
-            _ => c_text(options, "the options")?,
+        let describes = match input {
+            Input::Source(_) => "-cl-kernel-arg-info",
+            _ => "",
         };
+        let options = format!("{describes} {} {options}", context.device.build_option);
+        let options = c_text(options.trim(), "the options")?;
         // SAFETY: each pointer comes with its length.
         let handle = unsafe {
             match input {
@@ -206,6 +208,16 @@ impl Kernel {
     fn for_shape(&self, key: u32, local: &[usize]) -> Result<usize> {
         let (kernel, device) = (self.handle.get(), self.program.context.device.handle());
         let (size, shape) = (size_of_val(local), local.as_ptr().cast());
+        if let Some(ask) = self.program.context.device.sub_group_query {
+            api()?;
+            return Query(&|room, value, needed| {
+                // SAFETY: the kernel is live, and `Query` passes room for `room` bytes.
+                let status =
+                    unsafe { ask(kernel, device.get(), key, size, shape, room, value, needed) };
+                check(status, "clGetKernelSubGroupInfoKHR")
+            })
+            .value();
+        }
         query!(clGetKernelSubGroupInfo(
             kernel,
             device.get(),

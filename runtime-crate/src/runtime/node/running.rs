@@ -45,6 +45,11 @@ impl Node {
             match &node.state().stage {
                 Stage::Done(outcome) if outcome.is_ok() || !vital => continue,
                 Stage::Issued if node.origin.lane == self.origin.lane && stream.is_in_order() => {}
+                Stage::Issued
+                    if node.origin.lane != self.origin.lane && stream.submit_may_block() =>
+                {
+                    return None;
+                }
                 Stage::Issued if node.origin.context == self.origin.context => {
                     waits.extend(node.signal.get().cloned());
                 }

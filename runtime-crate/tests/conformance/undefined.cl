@@ -1,0 +1,3 @@
+uint nowhere(void);
+
+kernel void calls_nowhere(global uint *data) { *data = nowhere(); }
