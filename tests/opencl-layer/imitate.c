@@ -16,7 +16,7 @@ typedef struct {
 
 static const Imitation IMITATIONS[] = {
     {"clover", "Clover", "OpenCL 1.1 Mesa 22.3.6", "OpenCL C 1.1 ", "cl_khr_fp64", "-cl-std=CL1.1", NULL},
-    {"rocm", "AMD Accelerated Parallel Processing", "OpenCL 2.0 ", "OpenCL C 2.0 ", "cl_khr_fp64 cl_khr_subgroups", "", NULL},
+    {"rocm", "AMD Accelerated Parallel Processing", "OpenCL 2.0 on PoCL", "OpenCL C 2.0 ", "cl_khr_fp64 cl_khr_subgroups", "", NULL},
     {"neo", "Intel(R) OpenCL HD Graphics", NULL, NULL, NULL, "", "-cl-intel-greater-than-4GB-buffer-required"},
     {"broken-compiler", "Broken", NULL, NULL, NULL, "-Dkernel=nothing_builds", NULL},
 };

@@ -37,7 +37,7 @@ on_opencl() {
     compile examples/eltwise.c
     never_by_default clover 'OpenCL C 1\.1'
     never_by_default broken-compiler 'the driver cannot build'
-    conforms "OpenCL as Clover" 2 "" as_opencl clover 'opencl:*;native_cpu:1' "$WORK/conformance" devices:: memory:: queues::
+    conforms "OpenCL as Clover" 2 ".*sub_devices" as_opencl clover 'opencl:*;native_cpu:1' "$WORK/conformance" devices:: memory:: queues::
     expect 0 'aspects: .*sub_groups' as_opencl rocm 'opencl:*' "$WORK/primula-ls" --verbose
     conforms "OpenCL as ROCm" 1 "native_kernels spirv sub_devices" as_opencl rocm 'opencl:*' "$WORK/conformance"
     conforms "OpenCL as Intel's GPU driver" 1 "native_kernels sub_devices" \

@@ -245,6 +245,7 @@ pub unsafe extern "C" fn prim_context_native(
 }
 
 /// Gives the driver's queue and its form, once every command so far has reached it.
+/// A Level Zero command queue that primula made is in the first queue group that runs kernels.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn prim_queue_native(
     queue: *const prim_queue,

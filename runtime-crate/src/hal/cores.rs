@@ -17,9 +17,10 @@ pub(crate) struct Share {
     pub(crate) most: usize,
 }
 
+#[cfg(feature = "tbb")]
 impl Share {
     /// For what belongs to no queue.
-    pub(crate) const ANY: Self = Self {
+    const ANY: Self = Self {
         queue: 0,
         most: usize::MAX,
     };

@@ -78,7 +78,13 @@ fn race_on_purpose() -> Result<(), primula::Error> {
     let memory = unsafe { Memory::from_raw(bytes.as_mut_ptr(), bytes.len()) }?;
     let queue = Queue::new(&Device::cpu()?)?;
     let view = memory.view::<u8>()?;
+    let cue = view.clone();
+    queue.command().host_task(move || {
+        while cue.get(0) == 0 {}
+        Ok(())
+    })?;
     let filled = queue.command().fill(&memory, 1_u8)?;
+    view.set(0, 2);
     while view.get(63) == 0 {}
     filled.wait()
 }

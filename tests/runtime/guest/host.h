@@ -1,8 +1,10 @@
 /* A program that loads primula, or its CBLAS, with dlopen, and multiplies matrices with it. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <primula.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,12 +81,19 @@ static inline void start_thread(void *(*body)(void *), void *argument) {
     REQUIRE(pthread_create(&thread, NULL, body, argument) == 0 && pthread_detach(thread) == 0);
 }
 
+static inline void show_the_hang(int signal) {
+    void *frames[40];
+    backtrace_symbols_fd(frames, backtrace(frames, 40), 2);
+    _exit(signal);
+}
+
 /* Runs `body` in a child, which must exit with 0 in time. */
 static inline bool child_succeeds(void (*body)(int), int round) {
     int status;
     pid_t child = fork();
     REQUIRE(child >= 0);
     if (!child) {
+        signal(SIGALRM, show_the_hang);
         alarm(60);
         body(round);
         exit(0);

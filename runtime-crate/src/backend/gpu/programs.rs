@@ -12,6 +12,9 @@ use crate::{Aspect, Context, DeviceInfo, Error, ErrorKind, Kernel, KernelBundle,
 /// A context forgets its programs when it has this many. Primitives keep their own kernels.
 const MAX_PROGRAMS: usize = 1024;
 
+/// Compilers count warnings on stderr. NVIDIA's would apply `-w` to users' later programs too.
+const NO_WARNINGS: &str = "#pragma clang diagnostic ignored \"-Weverything\"\n";
+
 /// What hides a line of PTX from the driver's compiler for OpenCL C.
 const SM_90A_MARK: &str = "//sm_90a ";
 
@@ -66,8 +69,8 @@ fn source_for(info: &DeviceInfo, launch: &Launch) -> (String, String) {
         ("HAS_STANDARD_SUB_GROUPS", "-cl-std=CL3.0")
     };
     (
-        define("SUB_GROUPS", sub_groups) + &launch.source(),
-        format!("-w {} {language}", launch.options),
+        NO_WARNINGS.to_owned() + &define("SUB_GROUPS", sub_groups) + &launch.source(),
+        format!("{} {language}", launch.options),
     )
 }
 
