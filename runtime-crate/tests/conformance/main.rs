@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use primula::{Device, Memory, Queue};
+use primula::{Device, Memory, Queue, View};
 use rig::{Check, Outcome, Rig, Stop};
 
 /// A check that takes longer is taken to hang.
@@ -73,6 +73,12 @@ fn run_all(device: Device, checks: &[&Check]) -> usize {
 
 /// Shows that a race detector can see primula's accesses: plain host memory takes no turns.
 fn race_on_purpose() -> Result<(), primula::Error> {
+    // Spinning would push the first access out of the detector's history.
+    let await_change = |view: &View<u8>, index| {
+        while view.get(index) == 0 {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    };
     let mut bytes = [0_u8; 64];
     // SAFETY: none. The view and the fill would have to be ordered.
     let memory = unsafe { Memory::from_raw(bytes.as_mut_ptr(), bytes.len()) }?;
@@ -80,12 +86,12 @@ fn race_on_purpose() -> Result<(), primula::Error> {
     let view = memory.view::<u8>()?;
     let cue = view.clone();
     queue.command().host_task(move || {
-        while cue.get(0) == 0 {}
+        await_change(&cue, 0);
         Ok(())
     })?;
     let filled = queue.command().fill(&memory, 1_u8)?;
     view.set(0, 2);
-    while view.get(63) == 0 {}
+    await_change(&view, 63);
     filled.wait()
 }
 

@@ -204,6 +204,17 @@ fn for_later<const R: usize, const N: usize>(job: &Job<'_>, rows: &[Row; R]) {
     }
 }
 
+/// Fixes the place of the next loop within a cache line. Left to the linker, that place changes
+/// the speed of int8 by a tenth on Zen 3.
+#[inline(always)]
+fn align_loop() {
+    // SAFETY: the padding does nothing.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!(".p2align 6", options(nomem, nostack, preserves_flags))
+    };
+}
+
 /// Every element of `src` meets a row of the weights.
 #[inline(always)]
 pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
@@ -232,6 +243,7 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
                     .wrapping_add((first - job.steps[0]) * job.weights_step);
                 let mut offset = run.src + (first - run.first) * step_bytes;
                 let end = offset + end.saturating_sub(first) * step_bytes;
+                align_loop();
                 while offset != end {
                     let mut columns = [A::V::zero(); N];
                     for (j, column) in columns.iter_mut().enumerate() {

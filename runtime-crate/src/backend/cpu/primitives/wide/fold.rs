@@ -6,79 +6,17 @@ use super::super::blocks::{Axis, Block, Blocks, TASK};
 use super::super::kernel::{Address, Execution, Kernel, plan};
 use super::super::matrix::Matrix;
 use super::super::reduction::split_axes;
-use super::super::simd::Stored;
 use super::piece::{CAPACITY, Piece};
+use super::totals::Totals;
 use crate::Result;
-use crate::op::{Arg, BinaryKind, Pooling, PoolingKind, Reduction, ReductionKind};
+use crate::op::{Arg, Pooling, PoolingKind, Reduction, ReductionKind};
 use crate::primitive::plan::Plan;
-use crate::reference::{ExactSum, combine, for_each_tap};
-use crate::tensor::TensorDesc;
-
-/// The results so far of one piece.
-struct Totals {
-    kind: ReductionKind,
-    sums: [ExactSum; CAPACITY],
-    extremes: [f64; CAPACITY],
-}
-
-impl Totals {
-    fn new(kind: ReductionKind) -> Self {
-        let sign = if kind == ReductionKind::Min {
-            1.0
-        } else {
-            -1.0
-        };
-        Self {
-            kind,
-            sums: [ExactSum::default(); CAPACITY],
-            extremes: [sign * f64::INFINITY; CAPACITY],
-        }
-    }
-
-    /// Folds each value into the total of its place.
-    fn add(&mut self, values: &[f64]) {
-        let sums = self.sums.iter_mut().zip(values);
-        let extremes = self.extremes.iter_mut().zip(values);
-        match self.kind {
-            ReductionKind::Sum | ReductionKind::Mean => sums.for_each(|(sum, &x)| sum.add(x)),
-            ReductionKind::NormL1 => sums.for_each(|(sum, x)| sum.add(x.abs())),
-            ReductionKind::NormL2 => sums.for_each(|(sum, x)| sum.add(x * x)),
-            ReductionKind::Min => {
-                extremes.for_each(|(it, &x)| *it = combine(BinaryKind::Min, *it, x))
-            }
-            ReductionKind::Max => {
-                extremes.for_each(|(it, &x)| *it = combine(BinaryKind::Max, *it, x))
-            }
-        }
-    }
-
-    /// The result of these places together, which have had `terms` values.
-    fn result(&self, places: std::ops::Range<usize>, terms: usize) -> f64 {
-        let extreme = |kind| {
-            let extremes = self.extremes[places.clone()].iter().copied();
-            extremes.fold(self.extremes[places.start], |x, y| combine(kind, x, y))
-        };
-        let sum = || ExactSum::total(&self.sums[places.clone()]);
-        match self.kind {
-            ReductionKind::Sum | ReductionKind::NormL1 => sum(),
-            ReductionKind::Mean => sum() / terms as f64,
-            ReductionKind::NormL2 => sum().sqrt(),
-            ReductionKind::Min => extreme(BinaryKind::Min),
-            ReductionKind::Max => extreme(BinaryKind::Max),
-        }
-    }
-
-    /// Gives each place of `piece` its own result.
-    fn finish<'a>(&self, piece: &'a mut Piece, terms: usize) -> &'a mut Piece {
-        let values = piece.values().iter_mut().enumerate();
-        values.for_each(|(place, x)| *x = self.result(place..place + 1, terms));
-        piece
-    }
-}
+use crate::reference::for_each_tap;
+use crate::tensor::{DataType, TensorDesc};
 
 struct Reducer {
     kind: ReductionKind,
-    types: [Stored; 2],
+    types: [DataType; 2],
     /// Over `src` and `dst`.
     kept: Blocks<2>,
     reduced: Blocks<1>,
@@ -93,7 +31,7 @@ pub(super) fn reduction(op: &Reduction) -> Result<Arc<dyn Plan>> {
     let across = terms >= CAPACITY && !kept.iter().any(is_dense);
     plan(Reducer {
         kind: op.kind,
-        types: [op.src, op.dst].map(|tensor| tensor.data_type().into()),
+        types: [op.src, op.dst].map(|tensor| tensor.data_type()),
         kept: Blocks::new(&kept, if across { 32 } else { CAPACITY }),
         reduced: Blocks::new(&reduced, TASK),
         terms,
@@ -104,36 +42,40 @@ pub(super) fn reduction(op: &Reduction) -> Result<Arc<dyn Plan>> {
 impl Reducer {
     fn for_each_block(&self, first: *mut u8, mut visit: impl FnMut(Matrix, [usize; 2])) {
         self.reduced.for_each(0..self.reduced.count(), |block| {
-            visit(block.of(0, self.types[0], Address(first)), block.size)
+            visit(
+                block.of(0, self.types[0].into(), Address(first)),
+                block.size,
+            )
         });
     }
 
     /// # Safety
     /// The block lies within both tensors.
     unsafe fn run_block(&self, block: &Block<2>, starts: [Address; 2]) {
-        let [src, dst] = [0, 1].map(|i| block.of(i, self.types[i], starts[i]));
+        let [src, dst] = [0, 1].map(|i| block.of(i, self.types[i].into(), starts[i]));
         let (mut results, mut terms) = (Piece::new(), Piece::new());
+        let mut totals = Totals::new(self.kind, self.types[0], self.terms);
         // SAFETY: the caller's promise. A kept block is one piece.
         results.each(block.size, |results| unsafe {
             if self.across {
                 for (place, result) in results.values().iter_mut().enumerate() {
-                    let mut totals = Totals::new(self.kind);
+                    totals.restart(CAPACITY);
                     let first = src.at(place / block.size[1], place % block.size[1]);
                     self.for_each_block(first.start, |line, size| {
                         terms.each(size, |terms| totals.add(terms.take(line).values()));
                     });
-                    *result = totals.result(0..CAPACITY, self.terms);
+                    *result = totals.of_all(self.terms);
                 }
                 return results.store(dst);
             }
-            let mut totals = Totals::new(self.kind);
+            totals.restart(results.values().len());
             self.for_each_block(src.start, |terms, [rows, columns]| {
                 for place in 0..rows * columns {
                     let start = terms.at(place / columns, place % columns).start;
                     totals.add(results.take(Matrix { start, ..src }).values());
                 }
             });
-            totals.finish(results, self.terms).store(dst);
+            totals.of_each(results, self.terms).store(dst);
         });
     }
 }
@@ -166,22 +108,26 @@ impl Kernel for Pooler {
                 .at(desc.offset(&[0, 0, d, h, w]) * desc.data_type().size()),
             steps: [desc.strides()[0], desc.strides()[1]],
         };
+        let kind = match op.kind {
+            PoolingKind::Max => ReductionKind::Max,
+            _ => ReductionKind::Mean,
+        };
         let [depth, height, width] = axes.map(|axis| axis.output);
         execution.executor.parallel_for(depth * height, |line| {
-            let mut piece = Piece::new();
+            let (mut piece, mut totals) = (
+                Piece::new(),
+                Totals::new(kind, src.data_type(), op.kernel.iter().product()),
+            );
             for pixel in (0..width).map(|w| [line / height, line % height, w]) {
                 // SAFETY: the caller vouches for the tensors.
                 piece.each([dst.dims()[0], dst.dims()[1]], |piece| unsafe {
-                    let mut totals = Totals::new(match op.kind {
-                        PoolingKind::Max => ReductionKind::Max,
-                        _ => ReductionKind::Mean,
-                    });
+                    totals.restart(piece.values().len());
                     let mut met = 0;
                     for_each_tap(axes, pixel, false, |_, input| {
                         totals.add(piece.take(at_pixel(Arg::SRC, &src, input)).values());
                         met += 1;
                     });
-                    let results = totals.finish(piece, op.divisor(met));
+                    let results = totals.of_each(piece, op.divisor(met));
                     results.store(at_pixel(Arg::Dst, &dst, pixel));
                 });
             }

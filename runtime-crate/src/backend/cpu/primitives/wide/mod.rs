@@ -3,6 +3,7 @@
 mod fold;
 mod map;
 mod piece;
+mod totals;
 
 use std::sync::Arc;
 
