@@ -1612,6 +1612,7 @@ enum prim_status prim_context_native(const struct prim_context *context,
 
 /**
  * Gives the driver's queue and its form, once every command so far has reached it.
+ * A Level Zero command queue that primula made is in the first queue group that runs kernels.
  */
 enum prim_status prim_queue_native(const struct prim_queue *queue,
                                    enum prim_backend backend,

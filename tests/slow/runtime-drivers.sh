@@ -1,13 +1,15 @@
 #!/bin/bash
 # The conformance suite on two more OpenCL drivers: Intel's for CPUs, which has sub-groups, f16 and
-# USM, and Oclgrind, which finds races and stray accesses in kernels.
+# USM, and Oclgrind, which finds races and stray accesses in kernels. And all of it on the imitations.
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/runtime/lib.sh
 . tests/runtime/lib.sh
 
-collect primula_cargo build --test conformance
+collect primula_cargo build --bins --test conformance
+# shellcheck source=/dev/null
+(ALL_CHECKS=1 . tests/runtime/imitations.sh)
 PRIMULA_TEST_SPIRV=$(tests/runtime/compile-spirv)
 export PRIMULA_TEST_SPIRV ONEAPI_DEVICE_SELECTOR='opencl:*'
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# primula's runtime: conformance on every back end, primula-ls, the C ABI and the packaged crate.
+# primula's runtime: conformance on every back end, forks and threads, primula-ls, the C ABI and the packaged crate.
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"

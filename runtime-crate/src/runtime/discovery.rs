@@ -108,9 +108,10 @@ impl Backend {
 
     /// Every root device, selected or not. The first call loads the drivers.
     pub(super) fn roots(self) -> Result<&'static [Device]> {
-        static NATIVE: Once<Result<Vec<Device>>> = Once::new();
+        type Found = Result<Vec<Device>>;
+        static NATIVE: Once<Found> = Once::new();
         /// Drivers may fork while they load, on any of their threads, so no fork waits for that.
-        static DRIVERS: [(Once<Home>, OnceLock<Result<Vec<Device>>>); 3] =
+        static DRIVERS: [(Once<Home>, OnceLock<Found>); 3] =
             [const { (Once::new(), OnceLock::new()) }; 3];
         self.require_built()?;
         let find = || {

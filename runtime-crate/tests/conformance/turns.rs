@@ -117,7 +117,7 @@ fn a_view_takes_turns_with_commands(rig: &Rig) -> Outcome {
         let updater = scope.spawn(|| {
             let going = (0..1 << 22).take_while(|_| !is_over.load(Relaxed));
             going
-                .map(|n| view.update(n * 97 % LEN, |old| old + 1.0))
+                .inspect(|n| _ = view.update(n * 97 % LEN, |old| old + 1.0))
                 .count()
         });
         let added = (0..ROUNDS).try_for_each(|_| add(&queue, &data).and_then(|()| queue.wait()));
