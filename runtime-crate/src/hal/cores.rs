@@ -1,6 +1,6 @@
 //! Counts the threads that compute, so that all queues together keep to the [`Limit`].
 //!
-//! A command waits for one core. Each of its loops then borrows those that are free.
+//! A command waits in line for one core. Each of its loops then borrows those that are free.
 //!
 //! [`Limit`]: super::limit::Limit
 
@@ -9,6 +9,7 @@ use std::sync::Mutex;
 
 use super::fork::generation;
 use super::sync::{Bell, Guard, lock};
+use super::thread::ThreadMark;
 
 /// A queue, and the most cores that its commands may have together.
 #[derive(Clone, Copy)]
@@ -30,13 +31,14 @@ struct Ledger {
     generation: u32,
     /// The queue of each core that is busy.
     busy: Vec<u64>,
-    waiting: usize,
+    /// Those who wait, from the first to come.
+    line: Vec<(ThreadMark, Share)>,
 }
 
 static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
     generation: 0,
     busy: Vec::new(),
-    waiting: 0,
+    line: Vec::new(),
 });
 static FREED: Bell = Bell::new();
 
@@ -48,7 +50,8 @@ thread_local! {
 fn ledger() -> Guard<'static, Ledger> {
     let mut ledger = lock(&LEDGER);
     if ledger.generation != generation() {
-        (ledger.generation, ledger.waiting) = (generation(), 0);
+        ledger.generation = generation();
+        ledger.line.clear();
         ledger.busy.clear();
     }
     ledger
@@ -59,6 +62,12 @@ impl Ledger {
         let own = self.busy.iter().filter(|&&queue| queue == share.queue);
         let in_share = share.most.saturating_sub(own.count());
         in_share.min(limit.saturating_sub(self.busy.len()))
+    }
+
+    /// Whether a core is free, and nobody who came earlier has room for one in their share.
+    fn is_next(&self, thread: ThreadMark, share: Share, limit: usize) -> bool {
+        let mut earlier = self.line.iter().take_while(|it| it.0 != thread);
+        self.free(share, limit) > 0 && earlier.all(|it| self.free(it.1, usize::MAX) == 0)
     }
 
     fn take(&mut self, share: Share, count: usize) {
@@ -73,9 +82,13 @@ fn give_back(share: Share, mut count: usize) {
         count -= usize::from(goes);
         !goes
     });
-    let wakes = ledger.waiting > 0;
+    tell_the_line(ledger);
+}
+
+fn tell_the_line(ledger: Guard<'_, Ledger>) {
+    let is_empty = ledger.line.is_empty();
     drop(ledger);
-    if wakes {
+    if !is_empty {
         FREED.ring_all();
     }
 }
@@ -88,13 +101,14 @@ pub(crate) fn take(share: Share, limit: usize) -> Core {
     if is_held() {
         return Core(None);
     }
-    let mut ledger = ledger();
-    while ledger.free(share, limit) == 0 {
-        ledger.waiting += 1;
+    let (mut ledger, this) = (ledger(), ThreadMark::current());
+    ledger.line.push((this, share));
+    while !ledger.is_next(this, share, limit) {
         ledger = FREED.wait(ledger, None);
-        ledger.waiting -= 1;
     }
+    ledger.line.retain(|it| it.0 != this);
     ledger.take(share, 1);
+    tell_the_line(ledger);
     HELD.set(Some(share));
     Core(Some(share))
 }
@@ -119,7 +133,10 @@ pub(crate) fn lend<T>(sleep: impl FnOnce() -> T) -> T {
     };
     give_back(share, 1);
     let outcome = sleep();
-    ledger().take(share, 1);
+    let mut ledger = ledger();
+    ledger.take(share, 1);
+    // Those behind this share's waiters may be next now.
+    tell_the_line(ledger);
     outcome
 }
 
@@ -141,7 +158,7 @@ impl Crew {
     pub(crate) fn hire(wanted: usize, limit: usize) -> Self {
         let (share, caller) = (HELD.get().unwrap_or(Share::ANY), usize::from(!is_held()));
         let mut ledger = ledger();
-        let free = ledger.free(share, limit.saturating_sub(ledger.waiting + caller));
+        let free = ledger.free(share, limit.saturating_sub(ledger.line.len() + caller));
         let helpers = free.min(wanted - 1);
         ledger.take(share, caller + helpers);
         Self {
@@ -166,5 +183,29 @@ impl Drop for Crew {
         if self.taken > 0 {
             give_back(self.share, self.taken);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+    use super::*;
+
+    #[test]
+    fn a_thread_that_comes_back_at_once_goes_to_the_end_of_the_line() {
+        let (queue, most) = (u64::MAX, 1);
+        let take = || take(Share { queue, most }, usize::MAX);
+        let (first, was_served) = (take(), AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let _core = take();
+                was_served.store(true, SeqCst);
+            });
+            crate::hal::thread::wait_until(|| ledger().line.iter().any(|it| it.1.queue == queue));
+            drop(first);
+            let _again = take();
+            assert!(was_served.load(SeqCst));
+        });
     }
 }

@@ -38,7 +38,9 @@ pub use layout::{Concat, Reorder};
 pub use matmul::Matmul;
 pub use normalization::{Normalization, NormalizationKind, Softmax};
 pub(crate) use operands::Operands;
-pub(crate) use precision::{Precision, Width};
+#[cfg(cpu)]
+pub(crate) use precision::Precision;
+pub(crate) use precision::Width;
 pub use reduction::{Reduction, ReductionKind};
 pub use sparse::SparseMatmul;
 pub use spatial::{Pooling, PoolingKind, Resampling, ResamplingKind};

@@ -66,7 +66,7 @@ impl Device {
             .filter_map(|device| Some((score(&device)?, device)));
         let best = scored.min_by_key(|(score, _)| std::cmp::Reverse(*score));
         best.map(|(_, device)| device)
-            .ok_or_else(|| none_found("suitable device", Backend::ALL))
+            .ok_or_else(|| none_found("suitable device", Backend::ALL, |_| false))
     }
 
     /// SYCL's default selector: a GPU if there is one, else the native CPU, else any device.
@@ -74,7 +74,7 @@ impl Device {
     /// Like [`Self::gpu`] and [`Self::cpu`], it passes over a device that
     /// [cannot build primula's kernels](Self::check_kernels).
     pub fn preferred() -> Result<Self> {
-        Self::best(|_| true)?.ok_or_else(|| none_found("suitable device", Backend::ALL))
+        Self::best(|_| true)?.ok_or_else(|| none_found("suitable device", Backend::ALL, |_| true))
     }
 
     /// Only the devices that would be chosen are probed.
@@ -96,8 +96,9 @@ impl Device {
     pub fn gpu() -> Result<Self> {
         Filter::get()?;
         require_gpu_runtime()?;
-        Self::best(|kind| kind == DeviceType::Gpu)?.ok_or_else(|| {
-            let error = none_found("GPU", &[Backend::OpenCl, Backend::LevelZero]);
+        let is_gpu = |kind| kind == DeviceType::Gpu;
+        Self::best(is_gpu)?.ok_or_else(|| {
+            let error = none_found("GPU", &[Backend::OpenCl, Backend::LevelZero], is_gpu);
             match permission_hint().filter(|hint| !error.message().contains(hint)) {
                 Some(hint) => Error::new(error.kind(), format!("{error}; {hint}")),
                 None => error,
@@ -108,17 +109,16 @@ impl Device {
     /// The native CPU, found without loading a driver. A driver's CPU device stands in only when
     /// `ONEAPI_DEVICE_SELECTOR` is set and leaves no native one.
     pub fn cpu() -> Result<Self> {
+        let is_cpu = |kind| kind == DeviceType::Cpu;
         let filtered = Filter::get()?.text.is_some();
         Backend::NativeCpu
             .devices()
             .map(|devices| devices[0].clone())
-            .or_else(
-                |_| match filtered.then(|| Self::best(|kind| kind == DeviceType::Cpu)) {
-                    Some(Ok(Some(device))) => Ok(device),
-                    _ if cfg!(cpu) => Err(none_found("CPU", Backend::ALL)),
-                    _ => Err(runtime_missing(Backend::NativeCpu)),
-                },
-            )
+            .or_else(|_| match filtered.then(|| Self::best(is_cpu)) {
+                Some(Ok(Some(device))) => Ok(device),
+                _ if cfg!(cpu) => Err(none_found("CPU", Backend::ALL, is_cpu)),
+                _ => Err(runtime_missing(Backend::NativeCpu)),
+            })
     }
 
     fn rank(&self) -> i32 {
@@ -235,13 +235,13 @@ impl Device {
     }
 }
 
-/// Says what each of `backends` has instead.
-fn none_found(wanted: &str, backends: &[Backend]) -> Error {
+/// Says what each of `backends` has instead, and what is wrong with those of a type that `would_do`.
+fn none_found(wanted: &str, backends: &[Backend], would_do: fn(DeviceType) -> bool) -> Error {
     let reason = |backend: &Backend| match backend.devices() {
         Ok(devices) => {
             let described = |device: &Device| {
                 let (name, kind) = (&device.info().name, device.info().device_type);
-                match device.unfitness() {
+                match would_do(kind).then(|| device.unfitness()).flatten() {
                     Some(why) => {
                         format!("{name} ({kind}, which cannot build primula's kernels: {why})")
                     }

@@ -178,7 +178,7 @@ fn work() {
         if let Some((node, nature)) = state.start_next(this) {
             wake_one(state);
             let delay = (nature != Nature::Task).then(|| exit::delay(Until::OutOfPatience));
-            if !node.is_stale() {
+            if !node.set_aside_if_stale() {
                 node.run();
             }
             drop((node, delay));

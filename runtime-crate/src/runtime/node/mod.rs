@@ -187,6 +187,12 @@ impl Node {
         self.era != hal::era()
     }
 
+    /// Keeps a stale job for good, and so the commands that it follows, which a driver may have.
+    pub(super) fn set_aside_if_stale(self: &Arc<Self>) -> bool {
+        let kept = self.is_stale().then(|| self.clone());
+        kept.map(std::mem::forget).is_some()
+    }
+
     /// Sees to it that the command gets done, though nobody waits for it.
     pub(super) fn ask_for(self: &Arc<Self>) {
         if !self.is_stale() {
@@ -255,7 +261,7 @@ impl Node {
             let is_issued = |it: &Dependency| it.node.signal.get().is_some();
             let waits = state.dependencies.iter().any(is_issued);
             drop(state);
-            if !self.is_stale() {
+            if !self.set_aside_if_stale() {
                 pool::offer(self.clone(), nature, waits);
             }
         }
