@@ -10,7 +10,5 @@ export OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1
 
 for mode in never always; do
     PRIMULA_GPU_SPECIALIZE=$mode "$REFERENCE" --nocapture each_strategy 2>"$WORK/reports" || fail "$(cat "$WORK/reports")"
-    # Its compiler counts the warnings of its own headers.
-    sed -Ei '/^[0-9]+ warnings? generated\.$/d' "$WORK/reports"
     [ ! -s "$WORK/reports" ] || fail "Oclgrind reports: $(head -n 60 "$WORK/reports")"
 done

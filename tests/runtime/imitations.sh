@@ -13,13 +13,15 @@ as_intel() { TEST_DRIVER_IMITATES=$1 tests/with-level-zero "${@:2}"; }
 as_opencl() { TEST_DRIVER_IMITATES=$1 OPENCL_LAYERS=$WORK/layer.so ONEAPI_DEVICE_SELECTOR=$2 tests/with-pocl6 "${@:3}"; }
 
 on_level_zero() {
-    local mode
+    local mode lacking
     ulimit -c 0
     expect 134 'an append that blocks' as_intel neo-22.43-tgl "$WORK/driver_rules" blocking-append
     expect 1 'zeCommandListAppendMemoryFill' as_intel neo-22.43-pvc "$WORK/driver_rules" many-fills
     for mode in neo-22.43-{tgl:queue,dg2:queue,pvc:immediate} neo-2025-{dg2:immediate,mtl:queue}; do
-        conforms "Level Zero as ${mode%:*}" 1 "native_kernels online_compiler" \
-            as_intel "${mode%:*}" "$WORK/conformance" "${checks[@]}"
+        lacking="native_kernels online_compiler"
+        # These GPUs have no f64, which only the collectives ask for.
+        [[ ! ${ALL_CHECKS-} || ! $mode =~ tgl|dg2 ]] || lacking="fp64 $lacking"
+        conforms "Level Zero as ${mode%:*}" 1 "$lacking" as_intel "${mode%:*}" "$WORK/conformance" "${checks[@]}"
         expect 0 'ways are met' as_intel "${mode%:*}" "$WORK/intel_driver" "${mode#*:}"
     done
 }
