@@ -30,3 +30,6 @@ on_bookworm &
 bookworm=$!
 on_trixie
 wait "$bookworm"
+
+# A renamed group of checks must not pass by running none.
+expect 1 'no check has .nosuch::' "$WORK/conformance" turns:: nosuch::

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# The runtime's unit tests and fuzzers, and the crate's documentation with its examples.
+# The crate's unit tests and fuzzers, and its documentation with its examples.
 
-primula_cargo test --quiet --lib -- runtime:: driver_ hal:: executor::
+# The suite `gpu` runs the rest.
+primula_cargo test --quiet --lib -- --skip backend::gpu::
 primula_cargo test --quiet --doc
 RUSTDOCFLAGS=-Dwarnings primula_cargo doc --quiet --no-deps --lib

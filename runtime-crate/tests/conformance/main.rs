@@ -123,6 +123,12 @@ fn main() -> Result<ExitCode, primula::Error> {
     ];
     let checks = checks.into_iter().flatten();
     let checks: Vec<_> = checks.filter(|check| is_wanted(check.0)).collect();
+    for word in &wanted {
+        if !checks.iter().any(|check| check.0.contains(word)) {
+            eprintln!("no check has `{word}` in its name");
+            return Ok(ExitCode::FAILURE);
+        }
+    }
     // With no device this fails, and says why there is none.
     Device::preferred()?;
     let devices = Device::all()?.into_iter();
