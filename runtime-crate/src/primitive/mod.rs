@@ -59,7 +59,8 @@ impl Primitive {
     /// Prepares `op` with inputs that never change, such as weights, which are then packed once.
     ///
     /// They are copied, from any address, by commands of `queue` before this returns, and are not
-    /// named again at execution. A sparse matrix's [`Arg::RowOffsets`] and [`Arg::ColumnIndices`] must be here.
+    /// named again at execution. A sparse matrix's [`Arg::RowOffsets`] and [`Arg::ColumnIndices`]
+    /// must be here.
     pub fn with_constants(
         queue: &Queue,
         op: impl Into<Op>,

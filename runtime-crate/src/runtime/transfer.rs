@@ -77,8 +77,8 @@ pub(super) fn copy_now(destination: &Memory, source: &Memory, preferred: &Prefer
             run(stream, destination.span(&context), source.span(&context))
         }
         (Some(_), Some(_)) => {
-            let staging = HostBlock::new(source.len().min(STAGING_BYTES))?;
-            let staging = Memory::private(Arc::new(staging), None, source.len().min(STAGING_BYTES));
+            let room = source.len().min(STAGING_BYTES);
+            let staging = Memory::private(Arc::new(HostBlock::new(room)?), None, room);
             (0..source.len())
                 .step_by(STAGING_BYTES)
                 .try_for_each(|start| {

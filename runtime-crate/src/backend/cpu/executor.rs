@@ -61,6 +61,7 @@ impl Executor {
             if crew.size > 1 {
                 return super::shared_loop::run(&crew, count, body);
             }
+            // While the crew lasts, the caller's core is counted.
             return (0..count).for_each(|index| body(0, index));
         }
         (0..count).for_each(|index| body(0, index));

@@ -4,7 +4,6 @@ const INTEL: u32 = 0x8086;
 /// The first build of the driver in which Unified Runtime trusts immediate lists on DG2.
 const DG2_IMMEDIATE_BUILD: u32 = 30820;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Quirks {
     /// Whether an append to an immediate list may wait until its command is done, or is otherwise
     /// not to be trusted. A command queue works everywhere.
