@@ -8,7 +8,7 @@ use toml_edit::{DocumentMut, Item, Table, Value};
 
 use super::api::{Template, TemplateField};
 use super::release::Release;
-use crate::error::{Error, Place, Result};
+use crate::sys::error::{Error, Place, Result};
 
 const FORMAT: i64 = 2;
 pub const MAX_BYTES: u64 = 256 << 20;

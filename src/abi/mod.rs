@@ -1,8 +1,9 @@
-//! The ABI guard: what a release offers, how two differ, and what that demands. Only `read` has effects.
+//! The ABI guard: what a release offers, how two differ, and what that demands. Only `read` and `guard` have effects.
 
 pub mod api;
 pub mod baseline;
 pub mod diff;
+pub mod guard;
 pub mod names;
 #[cfg(test)]
 mod properties;
@@ -11,17 +12,14 @@ pub mod release;
 pub mod report;
 pub mod rules;
 pub mod shape;
-pub mod symbol;
 pub mod symbols_file;
 pub mod versions;
+
+use crate::sys::text::is_word_char;
 
 /// Keeps stored files short: what has its default value is left out.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-pub fn is_word_char(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '$'
 }
 
 /// The identifiers and numbers in C source.

@@ -115,7 +115,7 @@ fn release(seed: u64, prefix: &str) -> Release {
     release
 }
 
-fn read(text: &str) -> crate::error::Result<Release> {
+fn read(text: &str) -> crate::sys::error::Result<Release> {
     baseline::from_text(Path::new("baseline"), text)
 }
 

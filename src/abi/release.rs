@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::api::Api;
 use super::is_default;
 use super::rules::Rule;
-use super::symbol::SymbolKind;
+use crate::debian::symbol::SymbolKind;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -137,20 +137,6 @@ impl Finding {
     }
 }
 
-/// The first few of some names, as prose.
-pub fn some_of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
-    const SHOWN: usize = 4;
-    let names: Vec<String> = names.into_iter().map(|it| it.as_ref().to_owned()).collect();
-    match names.len() > SHOWN + 1 {
-        true => format!(
-            "{} and {} more",
-            names[..SHOWN].join(", "),
-            names.len() - SHOWN
-        ),
-        false => names.join(", "),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

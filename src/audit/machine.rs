@@ -11,11 +11,11 @@ use super::package::{file_name, folder_of, is_library_folder, merged};
 use super::set::Set;
 use super::view::View;
 use crate::abi::read::headers::SANDBOXED_TREE;
-use crate::error::Result;
-use crate::host::consumer::TOOL_LIBRARIES;
-use crate::host::deb;
-use crate::host::files::{self, IoContext};
-use crate::host::mirror::Mirror;
+use crate::debian::deb;
+use crate::sys::error::Result;
+use crate::sys::files::{self, IoContext};
+use crate::sys::mirror::Mirror;
+use crate::sys::sandbox::TOOL_LIBRARIES;
 use crate::sys::sandbox::{Root, Sandbox};
 
 /// What builds programs, and what every Debian system has for their scripts.

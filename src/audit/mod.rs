@@ -1,12 +1,17 @@
 //! The audit: faults of built packages that lintian does not see. Each rule has a file in `rules/`.
 
+pub mod compiler_notes;
+mod consumer;
 mod finding;
+pub mod given;
+mod lintian;
 mod machine;
 mod package;
 mod report;
 mod rules;
 mod set;
 mod view;
+pub mod waive;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -18,11 +23,13 @@ use self::finding::Finding;
 use self::package::Package;
 use self::set::Set;
 use self::view::View;
-use crate::error::Result;
-use crate::host::deb::Deb;
-use crate::host::{compiler_notes, files};
+use crate::debian::deb::Deb;
 use crate::plan::Plan;
-use crate::ui;
+use crate::sys::error::Result;
+use crate::sys::{files, ui};
+
+/// Stands among the packages, and holds the latest audit of them.
+pub const AUDIT_FILE: &str = ".audit.json";
 
 /// Without it, flavors' headers are tried with GCC alone. Only `--install-deps` asks for it.
 pub const SECOND_COMPILER: &str = "clang";
@@ -81,7 +88,7 @@ pub fn run(debs: &[Deb], context: &Context) -> Result<Report> {
     let lintian = lintian.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     let names = debs.iter().map(|deb| deb.name.clone());
     Ok(Report::new(
-        crate::text::distinct(names),
+        crate::sys::text::distinct(names),
         [own?, lintian?].concat(),
         context.plan.is_some(),
     ))

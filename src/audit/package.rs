@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
-use crate::host::deb::{self, Deb, Entry, EntryKind};
-use crate::host::elf::{self, Elf};
-use crate::host::files;
-use crate::host::mirror::MERGED_FOLDERS;
+use crate::debian::deb::{self, Deb, Entry, EntryKind};
+use crate::debian::elf::{self, Elf};
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::mirror::MERGED_FOLDERS;
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 

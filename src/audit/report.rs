@@ -4,12 +4,12 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::finding::{Finding, Rule, Severity, some_of};
-use crate::error::{Error, Result, suggest};
+use super::finding::{Finding, Rule, Severity};
 use crate::profile::is_own_reason;
 use crate::profile::schema::Waiver;
-use crate::text::fits;
-use crate::text::shell_word;
+use crate::sys::error::{Error, Result, suggest};
+use crate::sys::text::some_of;
+use crate::sys::text::{fits, shell_word};
 
 /// How many findings of one kind in one package the text spells out. Errors have no limit.
 const SPELLED_OUT: usize = 5;
@@ -138,7 +138,7 @@ impl Report {
     }
 
     pub fn judge(&self) -> Result<()> {
-        let names = crate::text::distinct(self.errors().map(|it| it.rule.name()));
+        let names = crate::sys::text::distinct(self.errors().map(|it| it.rule.name()));
         if names.is_empty() {
             return Ok(());
         }

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::package::{Binary, Package, merged};
-use crate::debian::field::{self, Relation};
-use crate::error::Result;
-use crate::host::installed::Installed;
-use crate::host::{linker, system};
+use crate::debian::installed::Installed;
+use crate::debian::linker;
+use crate::debian::relation::{self, Relation};
+use crate::debian::target::Target;
 use crate::plan::Plan;
+use crate::sys::error::Result;
 
 /// What every user of a -dev package has, without a dependency on it.
 const TOOLCHAIN: &str = "libc6-dev, gcc, g++";
@@ -42,7 +43,7 @@ impl<'a> Set<'a> {
         packages: Vec<&'a Package>,
         plan: Option<&'a Plan>,
     ) -> Result<Self> {
-        let native = system::architecture()?;
+        let native = Target::native()?.build;
         let is_native = architecture == "all" || architecture == native;
         let host_libraries = match is_native {
             true => linker::cached_libraries()?,
@@ -130,7 +131,7 @@ impl<'a> Set<'a> {
 
     pub fn toolchain_paths(&self) -> Result<BTreeSet<PathBuf>> {
         let mut closure = Closure::default();
-        self.extend(&mut closure, field::parse(TOOLCHAIN));
+        self.extend(&mut closure, relation::parse(TOOLCHAIN));
         let ours = closure
             .ours
             .iter()
@@ -184,6 +185,6 @@ impl<'a> Closure<'a> {
 
 /// The reason for not judging something.
 pub fn lacking<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
-    let names = super::finding::some_of(names);
+    let names = crate::sys::text::some_of(names);
     format!("this host lacks {names} in a version that fits; install that, or give its .deb too")
 }

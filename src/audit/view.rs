@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::package::{Package, file_name, folder_of, merged};
 use super::set::{Closure, Set};
 use crate::abi::read::headers;
-use crate::error::Result;
-use crate::host::deb::EntryKind;
-use crate::host::mirror::Mirror;
+use crate::debian::deb::EntryKind;
+use crate::sys::error::Result;
+use crate::sys::mirror::Mirror;
 
 pub struct View<'a> {
     pub package: &'a Package,
@@ -138,7 +138,7 @@ impl<'a> View<'a> {
     pub fn own_sonames(&self) -> BTreeSet<String> {
         let links = self.package.development_links();
         let linked = links.filter_map(|link| {
-            crate::host::elf::read(&self.tree.root().join(link))
+            crate::debian::elf::read(&self.tree.root().join(link))
                 .ok()??
                 .soname
         });

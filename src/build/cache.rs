@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::error::Result;
-use crate::host::process::SYSTEM_PATH;
-use crate::host::{export, files};
 use crate::render::VENDOR_FOLDER;
+use crate::sys::error::Result;
+use crate::sys::process::SYSTEM_PATH;
+use crate::sys::{files, tree};
 
 /// It is used where it is installed, and `--install-deps` installs it.
 pub const PACKAGE: &str = "ccache";
@@ -41,7 +41,7 @@ pub fn for_cmake(stage: &Path, toolchain: &str) -> Result<Vec<(String, String)>>
 /// Empties Cargo's `target` folder, which served `tree`, of all but the work on crates from a registry.
 /// Those never change, whereas a build script of the tree's own leaves old files behind.
 pub fn keep_foreign_crates(target: &Path, tree: &Path) -> Result<()> {
-    let mut locks = export::walk(tree, &|it| {
+    let mut locks = tree::walk(tree, &|it| {
         it.starts_with(VENDOR_FOLDER) || it.starts_with("debian")
     })?;
     locks.retain(|it| it.ends_with("Cargo.lock"));

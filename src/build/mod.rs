@@ -1,4 +1,24 @@
-//! What keeps a rebuild quick, and still equal to a clean build.
+//! Builds packages: on this host, where a rebuild is quick and still equal to a clean one, or with sbuild.
 
-pub mod cache;
-pub mod outside;
+mod cache;
+mod clean;
+mod inventory;
+mod job;
+mod last;
+mod local;
+mod log;
+mod outside;
+mod packages;
+mod packing;
+mod report;
+mod run;
+pub mod sbuild;
+mod selection;
+mod source_package;
+mod stage;
+mod tests_off;
+mod vendor;
+
+pub use self::last::LastBuild;
+pub use self::packages::{Packages, last_build};
+pub use self::run::{Request, run};

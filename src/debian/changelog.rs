@@ -33,7 +33,7 @@ pub fn entries(changelog: &str) -> Vec<Entry> {
             entries.push(Entry {
                 source: parts[1].to_owned(),
                 version: parts[2].to_owned(),
-                distribution: crate::text::one_line(&parts[3]),
+                distribution: crate::sys::text::one_line(&parts[3]),
                 signer: None,
             });
         }

@@ -1,11 +1,26 @@
-//! Debian's vocabulary: names, architectures, relations and changelog entries.
+//! Debian's own things: names, control files, suites, packages, apt and roots.
 
+pub mod apt;
 pub mod archive;
-pub mod build_log;
 pub mod changelog;
-pub mod field;
+pub mod contents;
+pub mod control;
+pub mod copyright;
+pub mod deb;
+pub mod deb_fields;
+pub mod elf;
+pub mod installed;
+pub mod linker;
 pub mod relation;
-pub mod restriction;
+pub mod roots;
+pub mod solver;
+pub mod static_library;
+pub mod suite;
+pub mod symbol;
+pub mod target;
+
+/// Stands for the multiarch triplet in paths and options.
+pub const MULTIARCH: &str = "{multiarch}";
 
 /// The Linux architectures of Debian and its ports.
 pub const ARCHITECTURES: [&str; 19] = [

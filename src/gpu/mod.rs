@@ -1,5 +1,12 @@
 //! How a test finds a GPU, and proves that work ran on it. The C sources become part of debian/tests.
 
+mod apis;
+pub mod host;
+
+use include_dir::{Dir, include_dir};
+
+pub use self::apis::{APIS, built_in};
+
 /// Words in the names of devices and drivers that compute on the CPU.
 pub const SOFTWARE: [&str; 13] = [
     "llvmpipe",
@@ -17,14 +24,7 @@ pub const SOFTWARE: [&str; 13] = [
     "test driver",
 ];
 
-/// Each API that the witness can watch, with its part of the witness.
-const WATCHED: [(&str, &str); 5] = [
-    ("opencl", include_str!("c/gpu-witness-opencl.c")),
-    ("level-zero", include_str!("c/gpu-witness-level-zero.c")),
-    ("cuda", include_str!("c/gpu-witness-cuda.c")),
-    ("hip", include_str!("c/gpu-witness-hip.c")),
-    ("vulkan", include_str!("c/gpu-witness-vulkan.c")),
-];
+static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/gpu/c");
 
 pub fn is_software(device: &str) -> bool {
     let device = device.to_lowercase();
@@ -33,32 +33,28 @@ pub fn is_software(device: &str) -> bool {
 
 /// The APIs under which a back end's work counts: its own if it is named after one, or else any.
 pub fn watched_apis(backend: &str) -> Vec<&'static str> {
-    let all = WATCHED.map(|(name, _)| name);
-    match all.into_iter().find(|it| *it == backend) {
-        Some(own) => vec![own],
-        None => all.into(),
-    }
+    let is_wanted = |name: &&str| *name == backend || !APIS.contains_key(backend);
+    APIS.keys().map(String::as_str).filter(is_wanted).collect()
+}
+
+fn source(name: &str) -> (String, String) {
+    let text = SOURCES.get_file(name).and_then(|it| it.contents_utf8());
+    let text = text.expect("each API has its part of the witness");
+    (
+        name.to_owned(),
+        text.replace("@SOFTWARE@", &SOFTWARE.join("\",\n        \"")),
+    )
 }
 
 /// The name and text of each file of the probe.
-pub fn probe_sources() -> Vec<(String, String)> {
-    let marks = SOFTWARE.join("\",\n        \"");
-    let devices = include_str!("c/gpu-devices.h").replace("@SOFTWARE@", &marks);
-    vec![
-        ("gpu-devices.h".to_owned(), devices),
-        (
-            "gpu-probe.c".to_owned(),
-            include_str!("c/gpu-probe.c").to_owned(),
-        ),
-    ]
+pub fn probe_sources() -> [(String, String); 2] {
+    ["gpu-devices.h", "gpu-probe.c"].map(source)
 }
 
 /// The files of the probe, and of a witness for the APIs that `is_wanted`.
 pub fn test_sources(is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
-    let parts = WATCHED.iter().filter(|(api, _)| is_wanted(api));
-    let parts = parts.map(|(api, text)| (format!("gpu-witness-{api}.c"), *text));
-    let core = ("gpu-witness.c".to_owned(), include_str!("c/gpu-witness.c"));
-    let witness = [core].into_iter().chain(parts);
-    let witness = witness.map(|(name, text)| (name, text.to_owned()));
-    probe_sources().into_iter().chain(witness).collect()
+    let parts = APIS.keys().filter(|it| is_wanted(it));
+    let parts = parts.map(|api| source(&format!("gpu-witness-{api}.c")));
+    let shared = probe_sources().into_iter().chain([source("gpu-witness.c")]);
+    shared.chain(parts).collect()
 }

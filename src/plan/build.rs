@@ -5,21 +5,16 @@ use indexmap::IndexMap;
 use super::names::{Namer, package_name, plain_library};
 use super::{Build, Feature, examples, options, requirements};
 use crate::debian::package_spelling;
-use crate::error::Faults;
+use crate::gpu;
 use crate::profile::Profiles;
-use crate::profile::resolve::{Resolved, Target};
+use crate::profile::resolve::{Conditions, Resolved};
 use crate::profile::schema::{BuildSystem, Coinstall, LibraryKind, Program, Project};
-use crate::text::distinct;
-
-/// The loaders that a back end opens at run time, where dpkg-shlibdeps cannot see them.
-const LOADERS: [(&str, &str); 2] = [
-    ("opencl", "ocl-icd-libopencl1 | libopencl1"),
-    ("level-zero", "libze1"),
-];
+use crate::sys::error::Faults;
+use crate::sys::text::distinct;
 
 pub(super) struct Planner<'a> {
     pub profiles: &'a Profiles,
-    pub target: Target<'a>,
+    pub target: Conditions<'a>,
     pub main_flavor: &'a str,
 }
 
@@ -73,12 +68,10 @@ impl Planner<'_> {
         if has_plugins && is_main {
             build.build_profile = None;
         }
-        let loaders = LOADERS
-            .iter()
-            .filter(|(api, _)| build.provides.iter().any(|it| it == api));
+        let apis = gpu::APIS.iter().filter(|it| build.provides.contains(it.0));
         build
             .depends
-            .extend(loaders.map(|(_, loader)| (*loader).to_owned()));
+            .extend(apis.filter_map(|it| it.1.loader.clone()));
         let elsewhere = profiles
             .all_settings()
             .into_iter()

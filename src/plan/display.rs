@@ -2,9 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Build, Options, Plan, TestKind};
-use crate::text::shell_word;
-use crate::ui::table;
+use super::{Build, Plan, TestKind};
+use crate::sys::ui::table;
 
 impl Display for Plan {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -117,66 +116,5 @@ impl Build {
             write!(f, "  examples\n{}", table(&examples.collect::<Vec<_>>()))?;
         }
         Ok(())
-    }
-}
-
-impl Options {
-    /// The arguments that choose a crate's features.
-    pub fn cargo_arguments(&self) -> Vec<String> {
-        let mut words = Vec::from_iter(
-            (!self.cargo_default_features).then(|| "--no-default-features".to_owned()),
-        );
-        words.extend(
-            (!self.cargo_features.is_empty())
-                .then(|| format!("--features={}", self.cargo_features.join(","))),
-        );
-        words
-    }
-
-    /// The tools that it names, as environment variables.
-    pub fn tools(&self) -> impl Iterator<Item = (&'static str, &String)> {
-        let tools = [("CC", &self.cc), ("CXX", &self.cxx), ("AR", &self.ar)];
-        tools
-            .into_iter()
-            .filter_map(|(name, tool)| Some((name, tool.as_ref()?)))
-    }
-
-    /// Its flags, by the variable that they add to.
-    pub fn flags(&self) -> [(&'static str, &Vec<String>); 4] {
-        [
-            ("CFLAGS", &self.cflags),
-            ("CXXFLAGS", &self.cxxflags),
-            ("LDFLAGS", &self.ldflags),
-            ("RUSTFLAGS", &self.rustflags),
-        ]
-    }
-
-    fn lines(&self) -> Vec<String> {
-        let cmake = self
-            .cmake
-            .iter()
-            .map(|(name, value)| format!("-D{name}={}", shell_word(value)));
-        let mut lines: Vec<String> = cmake.collect();
-        lines.extend(Some(self.cargo_arguments().join(" ")).filter(|it| !it.is_empty()));
-        lines.extend(self.tools().map(|(name, tool)| format!("{name}={tool}")));
-        lines.extend(
-            self.env
-                .iter()
-                .map(|(name, value)| format!("{name}={}", shell_word(value))),
-        );
-        let flags = self
-            .flags()
-            .into_iter()
-            .filter(|(_, flags)| !flags.is_empty());
-        lines.extend(flags.map(|(name, flags)| format!("{name} += {}", flags.join(" "))));
-        lines.extend(
-            self.lto
-                .map(|on| format!("LTO {}", if on { "on" } else { "off" })),
-        );
-        lines.extend(
-            self.memory_per_job_mib
-                .map(|size| format!("{size} MiB per job")),
-        );
-        lines
     }
 }

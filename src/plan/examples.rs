@@ -4,11 +4,12 @@ use indexmap::IndexMap;
 
 use super::requirements::{describe, is_backend, is_runtime, teach};
 use super::{Build, ExampleChoice, ExampleRun, Probe, Test, TestKind};
-use crate::error::{Faults, suggest};
+use crate::gpu;
 use crate::profile::Profiles;
 use crate::profile::resolve::Resolved;
 use crate::profile::schema::{Device, Example, Project};
-use crate::text::distinct;
+use crate::sys::error::{Faults, suggest};
+use crate::sys::text::distinct;
 
 pub fn is_cxx(file: &str) -> bool {
     [".cpp", ".cc", ".cxx", ".C"]
@@ -223,14 +224,13 @@ impl Tests<'_> {
                 false => Probe::Command(backend.probe_command),
             });
             tests.push(gpu);
-            if name == "opencl" && backend.pocl.unwrap_or(backend.vendor.is_none()) {
+            if let Some(driver) = gpu::APIS.get(name).and_then(|it| it.pocl.as_ref())
+                && backend.pocl.unwrap_or(backend.vendor.is_none())
+            {
                 let mut pocl = self.test("pocl", TestKind::Pocl, Some(name));
                 pocl.depends.extend(backend.test_depends);
-                pocl.depends.push("pocl-opencl-icd".to_owned());
-                pocl.env.insert(
-                    "OCL_ICD_VENDORS".to_owned(),
-                    "/etc/OpenCL/vendors/pocl.icd".to_owned(),
-                );
+                pocl.depends.push(driver.package.clone());
+                pocl.env.extend(driver.env.clone());
                 pocl.env.extend(backend.pocl_env);
                 emulated.push(pocl);
             }

@@ -16,10 +16,10 @@ pub use model::*;
 pub use packages::RELATION_FIELDS;
 
 use crate::debian::{self, ARCHITECTURES, changelog};
-use crate::error::{Error, Faults, Result};
-use crate::profile::resolve::Target;
+use crate::profile::resolve::Conditions;
 use crate::profile::{File, Profiles};
-use crate::text::distinct;
+use crate::sys::error::{Error, Faults, Result};
+use crate::sys::text::distinct;
 
 /// What a plan depends on, beside the profiles.
 #[derive(Clone, Debug)]
@@ -41,7 +41,7 @@ impl Plans {
         if let Some(profiles) = Profiles::load(folder, files, &mut faults) {
             let source = source(&profiles, context, &mut faults);
             for architectures in architecture_classes(&profiles) {
-                let target = Target {
+                let target = Conditions {
                     architecture: architectures[0],
                     suite: &context.suite,
                     version: &source.upstream_version,
@@ -57,7 +57,7 @@ impl Plans {
         let Some((_, plan)) = classes.find(|(class, _)| class.contains(&architecture)) else {
             return Err(
                 Error::input(format!("unknown architecture `{architecture}`"))
-                    .hint(crate::error::suggest(architecture, ARCHITECTURES)),
+                    .hint(crate::sys::error::suggest(architecture, ARCHITECTURES)),
             );
         };
         Ok(Plan {
@@ -151,7 +151,7 @@ fn source(profiles: &Profiles, context: &Context, faults: &mut Faults) -> Source
     }
 }
 
-fn plan(profiles: &Profiles, source: &Source, target: Target, faults: &mut Faults) -> Plan {
+fn plan(profiles: &Profiles, source: &Source, target: Conditions, faults: &mut Faults) -> Plan {
     let project = &profiles.project;
     let main_flavor = names::main_flavor(profiles);
     let planner = build::Planner {

@@ -3,11 +3,9 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::error::{Error, Result, suggest};
+use crate::buildsystem::{Library, Options};
 use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind};
-
-/// Stands for the multiarch triplet in a plan's paths and options.
-pub const MULTIARCH: &str = "{multiarch}";
+use crate::sys::error::{Error, Result, suggest};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Plan {
@@ -113,74 +111,6 @@ pub struct Feature {
     pub symbols: Vec<String>,
     #[serde(skip)]
     pub headers: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Options {
-    pub cmake: IndexMap<String, String>,
-    pub cargo_features: Vec<String>,
-    pub cargo_default_features: bool,
-    pub env: IndexMap<String, String>,
-    pub cc: Option<String>,
-    pub cxx: Option<String>,
-    pub ar: Option<String>,
-    pub cflags: Vec<String>,
-    pub cxxflags: Vec<String>,
-    pub ldflags: Vec<String>,
-    pub drop_flags: Vec<String>,
-    pub leave_out: Vec<String>,
-    pub rustflags: Vec<String>,
-    pub example_flags: Vec<String>,
-    pub lto: Option<bool>,
-    pub memory_per_job_mib: Option<u32>,
-    pub check: bool,
-    pub check_options: Vec<String>,
-    pub check_args: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Library {
-    pub name: String,
-    pub kind: LibraryKind,
-    /// A plugin's is its file name.
-    pub soname: String,
-    pub package: String,
-    /// Relative to the root, with `MULTIARCH`.
-    pub folder: String,
-    /// The first is the library's own; each feature with symbols has another.
-    pub version_nodes: Vec<VersionNode>,
-    /// Its pkg-config module.
-    pub pkg_config: String,
-    #[serde(skip)]
-    pub soversion: String,
-    /// The file that the soname links to, where we link the library ourselves.
-    #[serde(skip)]
-    pub file: String,
-    /// The development symlink.
-    #[serde(skip)]
-    pub link: String,
-    /// What programs that link it depend on, for shlibs and symbols files: `libfoo1`, or with
-    /// alternatives `libfoo1 | libfoo.so.1`.
-    #[serde(skip)]
-    pub dependency: String,
-    /// The profile's soversion wins over upstream's.
-    #[serde(skip)]
-    pub forces_soversion: bool,
-    /// Another flavor of it may be in the process, so it binds its own functions to itself.
-    #[serde(skip)]
-    pub binds_itself: bool,
-    /// Its position among project.toml's `[[library]]`.
-    #[serde(skip)]
-    pub index: usize,
-    #[serde(skip)]
-    pub declared: schema::Library,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct VersionNode {
-    /// Empty where exports are limited and not versioned.
-    pub name: String,
-    pub symbols: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -1,11 +1,12 @@
 //! Every name that follows from a library's name and soversion, and from the coexistence model.
 
-use super::{Library, MULTIARCH, Plan, VersionNode};
-use crate::debian::package_spelling;
-use crate::error::Faults;
+use super::Plan;
+use crate::buildsystem::{Library, VersionNode};
+use crate::debian::{MULTIARCH, package_spelling};
 use crate::profile::Profiles;
 use crate::profile::resolve::Resolved;
 use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind, Project};
+use crate::sys::error::Faults;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Names {

@@ -3,12 +3,13 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Options, Origin};
-use crate::error::{Error, Faults};
+use super::Origin;
+use crate::buildsystem::Options;
 use crate::profile::Profiles;
 use crate::profile::resolve::{Layer, Resolved, alternatives, mebibytes};
 use crate::profile::schema::{OptionValue, Project, Settings};
-use crate::text::{distinct, one_line};
+use crate::sys::error::{Error, Faults};
+use crate::sys::text::{distinct, one_line};
 
 pub(super) fn resolve(
     profiles: &Profiles,

@@ -4,13 +4,14 @@ use indexmap::IndexMap;
 
 use super::build::program_package;
 use super::names::package_name;
-use super::{Build, Library, MULTIARCH, Package, Plan, Role, TestKind, stem};
-use crate::debian::{is_package_name, package_spelling, relation};
-use crate::error::{Faults, suggest};
-use crate::profile::is_own_reason;
+use super::{Build, Package, Plan, Role, TestKind, stem};
+use crate::buildsystem::Library;
+use crate::debian::{MULTIARCH, is_package_name, package_spelling, relation};
+use crate::gpu;
 use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind, PackageRole, Project};
-use crate::profile::{Key, Profiles};
-use crate::text::distinct;
+use crate::profile::{Key, Profiles, is_own_reason};
+use crate::sys::error::{Faults, suggest};
+use crate::sys::text::distinct;
 
 pub const RELATION_FIELDS: [&str; 9] = [
     "Pre-Depends",
@@ -220,9 +221,8 @@ impl Packager<'_> {
             "Depends",
             (has_private && first != key).then(|| self.exactly(first)),
         );
-        if build.provides.iter().any(|it| it == "opencl") {
-            package.relate("Suggests", ["opencl-icd".to_owned()]);
-        }
+        let apis = build.provides.iter().filter_map(|it| gpu::APIS.get(it));
+        package.relate("Suggests", apis.flat_map(|it| it.suggests.clone()));
         if library.dependency.split(' ').next() != Some(&package.name) {
             package.lintian.insert(
                 "symbols-declares-dependency-on-other-package".to_owned(),

@@ -1,14 +1,14 @@
 //! What a flavor provides, and the faults of one that lacks what it needs.
 
 use super::Build;
-use crate::error::{Error, Faults};
 use crate::profile::Profiles;
 use crate::profile::resolve::{Cause, Resolved, alternatives};
 use crate::profile::schema::Project;
-use crate::text::{distinct, one_line};
+use crate::sys::error::{Error, Faults};
+use crate::sys::text::{distinct, one_line};
 
 pub(super) fn is_backend(project: &Project, capability: &str) -> bool {
-    ["opencl", "level-zero"].contains(&capability) || project.backend.contains_key(capability)
+    crate::gpu::built_in().contains(&capability) || project.backend.contains_key(capability)
 }
 
 pub(super) fn is_runtime(project: &Project, capability: &str) -> bool {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use toml_edit::{Item, TableLike};
 
 use super::File;
-use crate::error::{Error, Place, Result};
+use crate::sys::error::{Error, Place, Result};
 
 #[derive(Debug)]
 pub struct Document {

@@ -7,8 +7,8 @@ use toml_edit::{
 
 use super::schema::Waiver;
 use super::{Document, File};
-use crate::error::{Error, Result};
-use crate::text::rename_word;
+use crate::sys::error::{Error, Result};
+use crate::sys::text::rename_word;
 
 pub struct Editor<'a> {
     file: &'a File,

@@ -64,7 +64,7 @@ pub fn check(kind: &str, text: &str) -> Result<(), &'static str> {
             "a relative path without `..`, in which `*` and `?` may stand",
         ),
         "relation" => (
-            relation::parse(text).is_some() && is_line(text),
+            relation::is_plain(text) && is_line(text),
             "one relation such as \"libfoo-dev (>= 1.2)\"; `arch.<name>` limits it to an architecture",
         ),
         "architecture" => (

@@ -1,5 +1,6 @@
 //! Profiles: their schema, loading, resolution with each value's origin, and editing.
 
+pub mod abi_rules;
 mod document;
 pub mod edit;
 mod kinds;
@@ -15,7 +16,7 @@ use indexmap::IndexMap;
 
 pub use document::{Document, Key};
 
-use crate::error::{Error, Faults, Result};
+use crate::sys::error::{Error, Faults, Result};
 use schema::{Flavor, Project};
 
 pub const FORMAT: u32 = 1;
@@ -107,7 +108,7 @@ fn check_flavor_name(file: &File) -> Result<()> {
         false => kinds::check("name", &name),
     };
     demand.map_err(|demand| {
-        let place = crate::error::Place::at_offset(&file.path, "", 0);
+        let place = crate::sys::error::Place::at_offset(&file.path, "", 0);
         Error::input(format!("`{name}` cannot name a flavor in Debian packages"))
             .at(&place)
             .hint(format!("rename the file: it needs {demand}"))

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::schema::{BuildSystem, Coinstall, Flavor, LibraryKind, Settings};
 use super::{Key, Profiles};
-use crate::error::{Faults, suggest};
+use crate::sys::error::{Faults, suggest};
 
 pub fn check(profiles: &Profiles, faults: &mut Faults) {
     let all = profiles.all_settings();
@@ -140,7 +140,7 @@ fn check_capabilities(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mu
     }
     for (name, backend) in &project.backend {
         let key = root.join("backend").join(name);
-        let is_built_in = ["opencl", "level-zero"].contains(&name.as_str());
+        let is_built_in = crate::gpu::built_in().contains(&name.as_str());
         if !is_built_in && backend.probe.is_none() && backend.probe_command.is_empty() {
             let error = key.error(format!("the back end `{name}` has no way to find a GPU"));
             faults.add(error.hint("add `probe` or `probe-command`"));

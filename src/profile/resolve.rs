@@ -6,13 +6,13 @@ use serde_json::Value;
 use super::schema::{Feature, Flavor, Part, Settings};
 use super::{Key, MAX_INHERITANCE, Profiles};
 use crate::debian::{relation, version_satisfies};
-use crate::error::{Error, Faults, suggest};
-use crate::text::one_line;
+use crate::sys::error::{Error, Faults, suggest};
+use crate::sys::text::one_line;
 
 pub use super::kinds::{check as check_text, mebibytes};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Target<'a> {
+pub struct Conditions<'a> {
     pub architecture: &'a str,
     pub suite: &'a str,
     /// The upstream version.
@@ -74,13 +74,18 @@ impl Cause<'_> {
 
 impl<'a> Resolved<'a> {
     /// Settings that stand apart from the flavors.
-    pub fn standalone(settings: &'a Settings, key: Key<'a>, target: Target) -> Self {
+    pub fn standalone(settings: &'a Settings, key: Key<'a>, target: Conditions) -> Self {
         let mut resolved = Self::default();
         resolved.layers = resolved.expand(settings, key, None, target);
         resolved
     }
 
-    pub fn flavor(profiles: &'a Profiles, name: &str, target: Target, faults: &mut Faults) -> Self {
+    pub fn flavor(
+        profiles: &'a Profiles,
+        name: &str,
+        target: Conditions,
+        faults: &mut Faults,
+    ) -> Self {
         let (project, root) = (&profiles.project, profiles.document.root());
         let mut resolved = Self::standalone(&project.build, root.join("build"), target);
         resolved.lineage = lineage(profiles, name, faults);
@@ -181,7 +186,7 @@ impl<'a> Resolved<'a> {
         settings: &'a Settings,
         key: Key<'a>,
         cause: Option<Cause<'a>>,
-        target: Target,
+        target: Conditions,
     ) -> Vec<Layer<'a>> {
         let mut layers = vec![Layer {
             settings,
@@ -194,7 +199,8 @@ impl<'a> Resolved<'a> {
                     "arch" => (condition == target.architecture, target.architecture),
                     "suite" => (condition == target.suite, target.suite),
                     _ => (
-                        relation::bound(condition).is_some_and(|(op, bound)| target.has(op, bound)),
+                        relation::bound(condition)
+                            .is_some_and(|(op, bound)| target.has(&op, &bound)),
                         target.version,
                     ),
                 };
@@ -234,7 +240,7 @@ impl<'a> Resolved<'a> {
     }
 }
 
-impl Target<'_> {
+impl Conditions<'_> {
     /// Compares with upstream's own number, so that `3.9+ds` is 3.9.
     fn has(&self, operator: &str, bound: &str) -> bool {
         let version = self.version.split('+').next().unwrap_or_default();
@@ -243,7 +249,12 @@ impl Target<'_> {
 }
 
 impl FeatureState<'_> {
-    fn decide(&mut self, flavor: &str, asked: Option<&Value>, target: Target) -> Result<(), Error> {
+    fn decide(
+        &mut self,
+        flavor: &str,
+        asked: Option<&Value>,
+        target: Conditions,
+    ) -> Result<(), Error> {
         let (name, part) = (self.name, &self.feature.part);
         match asked {
             Some(Value::Bool(on)) => self.on = *on,
@@ -289,12 +300,14 @@ impl FeatureState<'_> {
 
 fn texts<'a>(key: &Key<'a>) -> Vec<&'a str> {
     match key.value() {
-        Some(Value::Array(items)) => crate::text::distinct(items.iter().filter_map(Value::as_str)),
+        Some(Value::Array(items)) => {
+            crate::sys::text::distinct(items.iter().filter_map(Value::as_str))
+        }
         other => other.and_then(Value::as_str).into_iter().collect(),
     }
 }
 
-fn outside_versions(part: &Part, target: Target) -> Option<String> {
+fn outside_versions(part: &Part, target: Conditions) -> Option<String> {
     let bound = match (&part.since, &part.before) {
         (Some(since), _) if target.has("<<", since) => format!("needs upstream {since} or later"),
         (_, Some(before)) if target.has(">=", before) => {
@@ -313,7 +326,7 @@ fn outside_versions(part: &Part, target: Target) -> Option<String> {
     ))
 }
 
-fn absence(part: &Part, target: Target) -> Option<String> {
+fn absence(part: &Part, target: Conditions) -> Option<String> {
     let on_suite = part.unavailable.get(target.suite);
     let on_suite =
         on_suite.map(|why| format!("is unavailable on {}: {}", target.suite, one_line(why)));

@@ -1,6 +1,7 @@
 //! Every key of a profile. The JSON Schema, the validation and the reference come from these types:
 //! `x-text` and `x-keys` name the kind of a key's texts and of a table's keys (see `kinds`).
 
+use super::abi_rules::Override;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -263,7 +264,7 @@ tables! {
 
     pub struct Backend {
         /// The built-in probe that finds its GPUs: "opencl" or "level-zero".
-        #[schemars(extend("enum" = ["opencl", "level-zero"]))]
+        #[schemars(extend("enum" = crate::gpu::built_in()))]
         pub probe: Option<String>,
         /// Or a command that prints a GPU's name and exits 0, or says why there is none and fails. It decides only whether the tests skip.
         pub probe_command: Vec<String>,
@@ -531,8 +532,8 @@ impl OptionValue {
 }
 
 impl AbiOverride {
-    pub fn read(&self) -> crate::error::Result<crate::abi::rules::Override> {
-        crate::abi::rules::Override::new(&self.rule, &self.subject, self.set_aside, &self.reason)
+    pub fn read(&self) -> crate::sys::error::Result<Override> {
+        Override::new(&self.rule, &self.subject, self.set_aside, &self.reason)
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::document::{Document, Places};
 use super::{FORMAT, kinds};
-use crate::error::{Error, Faults, suggest};
+use crate::sys::error::{Error, Faults, suggest};
 
 /// Reads what is valid in the document. Faulty keys are reported and dropped.
 pub fn read<T: DeserializeOwned>(
@@ -118,7 +118,7 @@ impl Walker<'_> {
         let found = json_type(value);
         let Some(shape) = shapes.iter().find(|shape| type_of(shape) == found) else {
             let wanted = shapes.iter().map(|shape| describe_type(type_of(shape)));
-            let wanted = crate::text::distinct(wanted).join(" or ");
+            let wanted = crate::sys::text::distinct(wanted).join(" or ");
             let (key, found) = (self.key(), describe_type(found));
             let hint = match value {
                 Value::Object(_) if admits("array") => {

@@ -1,14 +1,13 @@
 //! debian/control.
 
-use std::fmt::Write;
-
 use indexmap::IndexMap;
 
 use super::{architecture_field, shipped_builds, shipped_packages};
+use crate::debian::control::Stanza;
 use crate::debian::{ARCHITECTURES, relation};
 use crate::plan::{Build, Package, Plan, Plans, RELATION_FIELDS, Role};
 use crate::profile::schema::{BuildSystem, Crates};
-use crate::text::{control_text, distinct, wrap};
+use crate::sys::text::{control_text, distinct, wrap};
 
 const SUITE_COMMENT: &str = "# Suite: ";
 
@@ -21,42 +20,6 @@ pub fn recorded_maintainer(control: &str) -> Option<String> {
     let mut fields = control.lines().filter_map(|line| line.split_once(':'));
     let (_, value) = fields.find(|(name, _)| name.eq_ignore_ascii_case("Maintainer"))?;
     Some(value.trim().replace("${}{", "${")).filter(|it| !it.is_empty())
-}
-
-#[derive(Default)]
-pub(super) struct Stanza(IndexMap<String, String>);
-
-impl Stanza {
-    pub fn set(&mut self, field: &str, value: impl AsRef<str>) {
-        let known = self
-            .0
-            .keys()
-            .find(|it| it.eq_ignore_ascii_case(field))
-            .cloned();
-        self.0.insert(
-            known.unwrap_or_else(|| field.to_owned()),
-            value.as_ref().to_owned(),
-        );
-    }
-
-    pub fn set_list(&mut self, field: &str, relations: impl IntoIterator<Item = String>) {
-        let lines = distinct(relations).into_iter().map(|it| format!("\n{it},"));
-        self.set(field, lines.collect::<String>());
-    }
-
-    /// Each further line of a value is indented, so that none can begin a field.
-    pub fn text(&self) -> String {
-        let mut text = String::new();
-        for (field, value) in self.0.iter().filter(|(_, value)| !value.trim().is_empty()) {
-            let mut lines = value.trim_end().split('\n').map(str::trim_end);
-            text += format!("{field}: {}", lines.next().unwrap_or_default()).trim_end();
-            for line in lines {
-                let _ = write!(text, "\n {}", if line.is_empty() { "." } else { line });
-            }
-            text.push('\n');
-        }
-        text
-    }
 }
 
 pub(super) fn render(plans: &Plans, maintainer: &str) -> String {
@@ -122,12 +85,9 @@ fn toolchain(plan: &Plan) -> Vec<String> {
     if plan.source.build_system == BuildSystem::Cmake {
         return vec!["cmake (>= 3.19)".to_owned()];
     }
-    // These suites' plain compilers are too old for most of today's crates.
-    let has_newer = ["bookworm", "trixie"].contains(&plan.suite.as_str());
-    let variant = if has_newer && declared.crates == Crates::Vendored {
-        "-web"
-    } else {
-        ""
+    let variant = match declared.crates {
+        Crates::Vendored => crate::debian::suite::named(&plan.suite).rust_suffix,
+        Crates::Debian => String::new(),
     };
     let bound = declared
         .rust_version

@@ -4,9 +4,10 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::{Tree, by_architecture, recipe, shipped_builds};
-use crate::plan::{Build, MULTIARCH, Plan, Plans, is_cxx};
+use crate::debian::MULTIARCH;
+use crate::plan::{Build, Plan, Plans, is_cxx};
 use crate::profile::schema::{Coinstall, Example};
-use crate::text::distinct;
+use crate::sys::text::distinct;
 
 const MAKEFILE: &str = "examples/Makefile";
 

@@ -5,9 +5,11 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::{Tree, shipped_builds};
-use crate::plan::{Build, Library, MULTIARCH, Plans, Role, VersionNode};
+use crate::buildsystem::{Library, VersionNode};
+use crate::debian::MULTIARCH;
+use crate::plan::{Build, Plans, Role};
 use crate::profile::schema::{BuildSystem, Coinstall, Crates, LibraryKind};
-use crate::text::distinct;
+use crate::sys::text::distinct;
 
 const DEBIAN_CRATES: &str = "\
 [source.crates-io]
@@ -41,7 +43,10 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
     match source.build_system {
         BuildSystem::Cmake => {
             tree.add("helpers/configure", include_str!("templates/configure.pl"));
-            tree.add("helpers/libraries.cmake", super::CMAKE_HELPER);
+            tree.add(
+                "helpers/libraries.cmake",
+                crate::buildsystem::cmake::hook::HELPER,
+            );
             for (_, build) in &builds {
                 tree.add(&format!("flavors/{}.cmake", build.name), cmake_hook(build));
             }
@@ -111,19 +116,6 @@ fn version_script(nodes: &[VersionNode]) -> String {
     script
 }
 
-/// The calls of the CMake helper that come before upstream's own commands.
-pub fn cmake_prelude(forced: &[String], dropped: &[String], left_out: &[String]) -> String {
-    let calls = [
-        ("force_shared", forced),
-        ("drop_flags", dropped),
-        ("leave_out", left_out),
-    ];
-    let calls = calls.into_iter().filter(|(_, words)| !words.is_empty());
-    calls
-        .map(|(name, words)| format!("flavor_{name}({})\n", words.join(" ")))
-        .collect()
-}
-
 fn cmake_hook(build: &Build) -> String {
     let mut calls = String::new();
     for library in all_libraries(build) {
@@ -157,7 +149,11 @@ fn cmake_hook(build: &Build) -> String {
     let forced: Vec<String> = forced
         .map(|it| it.target.clone().unwrap_or(it.name.clone()))
         .collect();
-    let prelude = cmake_prelude(&forced, &build.options.drop_flags, &build.options.leave_out);
+    let prelude = crate::buildsystem::cmake::hook::prelude(
+        &forced,
+        &build.options.drop_flags,
+        &build.options.leave_out,
+    );
     let private = all_libraries(build).find(|it| it.kind == LibraryKind::Private);
     let runpath = private
         .map(|it| format!("/{}", it.folder))

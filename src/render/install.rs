@@ -1,9 +1,10 @@
 //! The debhelper files of each package: what it installs, its alternatives and its lintian overrides.
 
 use super::{Tree, VENDOR_FOLDER, shipped_builds, shipped_packages};
-use crate::plan::{Build, MULTIARCH, Plans, Role};
+use crate::debian::MULTIARCH;
+use crate::plan::{Build, Plans, Role};
 use crate::profile::schema::{BuildSystem, Coinstall};
-use crate::text::{distinct, wrap};
+use crate::sys::text::{distinct, wrap};
 
 fn substituted(text: &str) -> String {
     text.replace(MULTIARCH, "${DEB_HOST_MULTIARCH}")

@@ -1,7 +1,6 @@
 //! Plans in, the files of debian/ out. Nothing here touches the machine.
 
 mod control;
-pub mod copyright;
 mod examples;
 mod flavors;
 mod install;
@@ -13,12 +12,11 @@ mod tests;
 use std::fmt::Write;
 
 pub use control::{recorded_maintainer, recorded_suite};
-pub use flavors::cmake_prelude;
 pub use rules::VENDOR_FOLDER;
 
-use crate::debian::ARCHITECTURES;
-use crate::plan::{Build, MULTIARCH, Package, Plan, Plans};
-use crate::text::recipe_words;
+use crate::debian::{ARCHITECTURES, MULTIARCH};
+use crate::plan::{Build, Package, Plan, Plans};
+use crate::sys::text::recipe_words;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
@@ -28,7 +26,6 @@ pub struct File {
     pub mode: u32,
 }
 
-pub const CMAKE_HELPER: &str = include_str!("templates/libraries.cmake");
 pub const SOURCE_FORMAT: &str = "3.0 (quilt)\n";
 
 /// Every file that follows from the profiles, each with its mark.

@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use super::flavors::version_script_path;
 use super::{by_architecture, recipe, shipped_builds, shipped_packages};
-use crate::plan::{Build, Library, MULTIARCH, Plan, Plans, Role};
+use crate::buildsystem::Library;
+use crate::debian::MULTIARCH;
+use crate::plan::{Build, Plan, Plans, Role};
 use crate::profile::schema::{BuildSystem, Coinstall, Crates, LibraryKind};
 
 /// Where the component tarball of crates is unpacked.
@@ -130,7 +132,7 @@ fn packaging(plans: &Plans) -> String {
             .iter()
             .filter(|it| it.kind != LibraryKind::Public);
         let excluded: String = hidden.map(|it| format!(" -X{}.so", it.name)).collect();
-        for package in crate::text::distinct(build.libraries.iter().map(|it| &it.package)) {
+        for package in crate::sys::text::distinct(build.libraries.iter().map(|it| &it.package)) {
             let public = build.public_libraries().find(|it| it.package == *package);
             let dependency = public
                 .filter(|it| it.dependency != *package)
@@ -159,7 +161,7 @@ fn packaging(plans: &Plans) -> String {
     if !folders.is_empty() {
         install += &format!(
             "\noverride_dh_shlibdeps:\n\tdh_shlibdeps {}\n",
-            recipe(crate::text::distinct(folders))
+            recipe(crate::sys::text::distinct(folders))
         );
     }
     install
@@ -196,7 +198,7 @@ fn environment(build: &Build) -> String {
             // Flags hold nothing that quotes would have to protect.
             let flags = flags
                 .join(" ")
-                .replace(crate::plan::MULTIARCH, "$(DEB_HOST_MULTIARCH)");
+                .replace(crate::debian::MULTIARCH, "$(DEB_HOST_MULTIARCH)");
             let _ = write!(text, "{name}=\"$${name} {flags}\" ");
         }
     }
@@ -351,7 +353,8 @@ fn cargo_steps(build: &Build) -> [Vec<String>; 4] {
         }
     }
     let crates = build.libraries.iter().map(|it| &it.declared.krate);
-    for krate in crate::text::distinct(crates.chain(build.programs.iter().map(|it| &it.krate))) {
+    for krate in crate::sys::text::distinct(crates.chain(build.programs.iter().map(|it| &it.krate)))
+    {
         let command = format!(
             "{environment}cargo test {} {}",
             choose(krate),

@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use super::control::Stanza;
 use super::{Tree, architecture_field, shipped_builds};
+use crate::debian::MULTIARCH;
+use crate::debian::control::Stanza;
 use crate::gpu;
-use crate::plan::{Build, MULTIARCH, Plan, Plans, Probe, Test, TestKind};
+use crate::plan::{Build, Plan, Plans, Probe, Test, TestKind};
 use crate::profile::schema::Coinstall;
-use crate::text::{distinct, shell_word};
+use crate::sys::text::{distinct, shell_word};
 
 pub(super) fn add(plans: &Plans, tree: &mut Tree) {
     let mut stanzas = Vec::new();
@@ -129,7 +130,7 @@ fn script(plan: &Plan, build: &Build, test: &Test) -> String {
         }
         Some(Probe::Command(command)) => {
             let _ = writeln!(sh, "require_gpu {}", words(command));
-            "opencl"
+            gpu::built_in()[0]
         }
         None => "",
     };

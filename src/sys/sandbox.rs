@@ -12,17 +12,18 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::mount::{self, MountFlags, UnmountFlags};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
-use crate::error::{Error, Result};
-use crate::host::files::{self, IoContext};
-use crate::host::mirror::Mirror;
-use crate::host::process::{Run, SYSTEM_PATH, tool};
-use crate::host::system;
-use crate::ui;
+use super::error::{Error, Result};
+use super::files::{self, IoContext};
+use super::mirror::Mirror;
+use super::process::{Run, SYSTEM_PATH, tool};
+use super::{system, ui};
 
 /// The hidden command that runs `enter`.
 pub const ENTER_COMMAND: &str = "enter-sandbox";
 /// Where a sandbox has this program.
 pub const OWN_PROGRAM: &str = "/.debflavor";
+/// Where a sandbox has the host's own copy of each library that a package under audit replaces.
+pub const TOOL_LIBRARIES: &str = "/.tool-libraries";
 
 const SCRATCH: &str = "tmp";
 const DEVICES: [&str; 4] = ["null", "zero", "random", "urandom"];
@@ -93,7 +94,7 @@ impl Root {
             if output.status.success() {
                 return Ok(Ok(sandbox));
             }
-            complaint = crate::text::one_line(&String::from_utf8_lossy(&output.stderr));
+            complaint = super::text::one_line(&String::from_utf8_lossy(&output.stderr));
         }
         Ok(Err(format!(
             "this host cannot make a sandbox ({complaint}); allow user namespaces, or start the container with --privileged"

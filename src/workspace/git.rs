@@ -5,9 +5,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
-use crate::host::files::{self, IoContext};
-use crate::host::process::{Run, failed, tool};
+use crate::sys::error::Result;
+use crate::sys::files::{self, IoContext};
+use crate::sys::process::{Run, failed, tool};
 
 const SUBMODULE_MODE: &[u8] = b"160000";
 

@@ -7,15 +7,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::own_files;
+use super::BASELINE_FOLDER;
+use super::{Workspace, generated, inventory, own_files};
 use crate::debian::ARCHITECTURES;
-use crate::error::{Error, Result};
-use crate::host::export::{self, Content};
-use crate::host::workspace::Workspace;
-use crate::host::{baselines, generated};
-use crate::inventory;
 use crate::plan::{Plan, Plans};
-use crate::text::sha256;
+use crate::sys::error::{Error, Result};
+use crate::sys::text::sha256;
+use crate::sys::tree::{self, Content};
 
 const MAX_FILES_BEHIND_A_LINK: usize = 100_000;
 
@@ -53,7 +51,7 @@ impl Inputs {
         let mut all = BTreeMap::new();
         for path in sources {
             let is_profile = workspace.profiles.iter().any(|it| it.path == *path);
-            if !is_profile && !path.starts_with(baselines::FOLDER) {
+            if !is_profile && !path.starts_with(BASELINE_FOLDER) {
                 all.insert(path.clone(), checksum(path)?);
             }
         }
@@ -76,7 +74,7 @@ impl Inputs {
             } else {
                 &mut inputs.compiled
             };
-            class.insert(export::printable(&path), checksum);
+            class.insert(tree::printable(&path), checksum);
         }
         Ok(inputs)
     }
@@ -114,7 +112,7 @@ pub fn of_outside<'a>(paths: impl IntoIterator<Item = &'a String>) -> Checksums 
 
 fn checksum(path: &Path) -> Result<String> {
     let own = Content::read(path)?.checksum();
-    match export::target_outside(path) {
+    match tree::target_outside(path) {
         Some(target) => Ok(format!("{own} {}", behind_link(path, &target)?)),
         None => Ok(own),
     }

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::source::Source;
-use crate::debian::changelog;
-use crate::error::{Error, Result};
-use crate::host::files::{self, IoContext};
-use crate::host::process::{Run, find_program, tool};
-use crate::host::workspace::{CHANGELOG, MAX_DEBIAN_FILE_BYTES};
-use crate::host::{apt, export};
+use super::{CHANGELOG, MAX_DEBIAN_FILE_BYTES, patches};
+use crate::debian::{apt, changelog};
 use crate::plan;
 use crate::render::VENDOR_FOLDER;
+use crate::sys::error::{Error, Result};
+use crate::sys::files::{self, IoContext};
+use crate::sys::process::{Run, find_program, tool};
+use crate::sys::tree;
 
 const COMPRESSIONS: [&str; 4] = ["gz", "xz", "bz2", "lzma"];
 
@@ -108,7 +108,7 @@ impl Orig<'_> {
             .map(|it| git(&["ls-tree", "--full-tree", "--name-only", it]));
         let listing: String = listings.collect();
         let names = listing.lines().filter_map(|it| it.strip_suffix(".id"));
-        crate::text::distinct(names.filter(|it| self.is_part(it)).map(str::to_owned))
+        crate::sys::text::distinct(names.filter(|it| self.is_part(it)).map(str::to_owned))
     }
 
     /// Fails, saying where to get it, if this release has an orig tarball somewhere else.
@@ -182,10 +182,10 @@ impl Orig<'_> {
         let scratch = files::temporary_dir()?;
         let top = format!("{}-{}", self.0.name, self.0.upstream_version);
         let copy = scratch.path().join(&top);
-        export::copy(&source.released(), &copy)?;
+        tree::copy(&source.released(), &copy)?;
         let applied = std::fs::read_to_string(".pc/applied-patches").unwrap_or_default();
         for patch in applied.lines().rev() {
-            export::run_patch(&copy, patch, "--reverse")?;
+            patches::run_patch(&copy, patch, "--reverse")?;
         }
         ["debian", ".pc"]
             .iter()

@@ -6,9 +6,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
-use crate::host::files::{self, IoContext};
-use crate::host::workspace::{WORK_FOLDER, Workspace};
+use super::{WORK_FOLDER, Workspace};
+use crate::sys::error::Result;
+use crate::sys::files::{self, IoContext};
 
 const LIST: &str = "own-files";
 

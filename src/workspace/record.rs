@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{Checksums, Inputs};
-use crate::error::Result;
-use crate::host::files::{self, IoContext};
-use crate::text::sha256;
-use crate::ui;
+use crate::sys::error::Result;
+use crate::sys::files::{self, IoContext};
+use crate::sys::text::sha256;
+use crate::sys::ui;
 
 /// It stands among the packages, and goes when another build begins.
 const FILE: &str = ".record";

@@ -4,14 +4,13 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::generated::BACKUP_SUFFIX;
 use super::git::Checkout;
-use super::own_files;
-use crate::error::Result;
-use crate::host::export;
-use crate::host::files::UNFINISHED_SUFFIX;
-use crate::host::generated::BACKUP_SUFFIX;
-use crate::host::workspace::WORK_FOLDER;
+use super::{WORK_FOLDER, own_files};
 use crate::plan::Plans;
+use crate::sys::error::Result;
+use crate::sys::files::UNFINISHED_SUFFIX;
+use crate::sys::tree;
 
 const NAMED_FILES: usize = 50;
 
@@ -47,7 +46,7 @@ impl Source {
                 .extend(generated.filter(|it| !checkout.tracked.contains(it)));
         }
         let (own, ignored) = (own_files::read(), RefCell::new(Vec::new()));
-        let files = export::walk(Path::new("."), &|path| {
+        let files = tree::walk(Path::new("."), &|path| {
             let is_tracked = checkout
                 .as_ref()
                 .is_some_and(|it| reaches(&it.tracked, path));
@@ -136,7 +135,7 @@ fn outermost_without<'a>(set: &BTreeSet<PathBuf>, path: &'a Path) -> &'a Path {
 
 fn listed<'a>(paths: impl Iterator<Item = &'a Path>) -> Option<String> {
     let paths = BTreeSet::from_iter(paths);
-    let name = |path: &&Path| export::printable(path) + if path.is_dir() { "/" } else { "" };
+    let name = |path: &&Path| tree::printable(path) + if path.is_dir() { "/" } else { "" };
     let mut text = Vec::from_iter(paths.iter().take(NAMED_FILES).map(name)).join(", ");
     if let Some(more @ 1..) = paths.len().checked_sub(NAMED_FILES) {
         text += &format!(" and {more} more");
@@ -150,7 +149,7 @@ fn patched_files() -> Result<Vec<PathBuf>> {
     let folders = applied.lines().map(|it| Path::new(".pc").join(it));
     let lists = folders
         .filter(|it| it.is_dir())
-        .map(|it| export::walk(&it, &|_| false));
+        .map(|it| tree::walk(&it, &|_| false));
     Ok(lists
         .collect::<Result<Vec<_>>>()?
         .into_iter()

@@ -7,7 +7,7 @@ use super::shapes::Likeness;
 use crate::abi::api::Declaration;
 use crate::abi::report::{Action, Change, Subject, Verdict};
 use crate::abi::shape::{Shape, Signature};
-use crate::abi::symbol::demangle;
+use crate::debian::symbol::demangle;
 
 impl<'a> Diff<'a> {
     pub(super) fn declarations(&mut self) {

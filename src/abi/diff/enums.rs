@@ -6,10 +6,11 @@ use super::Diff;
 use super::constants::{Fate, is_same_value, values};
 use super::rulings::Ruling;
 use crate::abi::api::{Enum, Enumerator, Origin};
-use crate::abi::report::{Action, Change, Subject, Verdict, some_of};
+use crate::abi::report::{Action, Change, Subject, Verdict};
 use crate::abi::rules::markers::{self, family, may_mark_end};
 use crate::abi::rules::placeholders::{may_be_provisional, may_hold_place, surely_holds_place};
 use crate::abi::rules::{Rule, Support};
+use crate::sys::text::some_of;
 
 fn place(holder: &Enum, enumerator: &Enumerator) -> Origin {
     Origin {

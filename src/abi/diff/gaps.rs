@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::Diff;
 use super::rulings::Ruling;
 use crate::abi::release::{Coverage, Release, Standing};
-use crate::abi::report::{Gap, IN_OLD_RELEASE, Subject, some_of};
+use crate::abi::report::{Gap, IN_OLD_RELEASE, Subject};
 use crate::abi::rules::{Rule, Support};
-use crate::abi::symbol::demangle;
+use crate::debian::symbol::demangle;
+use crate::sys::text::some_of;
 
 impl Diff<'_> {
     fn gap(&mut self, what: impl Into<String>, why: impl Into<String>) {

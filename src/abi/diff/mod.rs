@@ -28,7 +28,7 @@ use super::release::{self, Coverage, Release};
 use super::report::{Change, Report, Sonames, Subject, Verdict};
 use super::rules::labels::Labels;
 use super::rules::{Override, Rule, Support};
-use super::symbol::demangle;
+use crate::debian::symbol::demangle;
 
 /// The state of one comparison. Each file of this module adds the methods for one kind of thing.
 struct Diff<'a> {

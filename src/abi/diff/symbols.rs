@@ -8,7 +8,7 @@ use crate::abi::release::{self, Export, Library, Release, Standing};
 use crate::abi::report::{Action, Change, Sonames, Subject, Verdict};
 use crate::abi::rules::{Rule, Support, labels};
 use crate::abi::shape::Shape;
-use crate::abi::symbol::{SymbolKind, demangle, is_class_data, qualified_name};
+use crate::debian::symbol::{SymbolKind, demangle, is_class_data, qualified_name};
 
 impl<'a> Diff<'a> {
     pub(super) fn find_preserved(&mut self) {

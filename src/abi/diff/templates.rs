@@ -6,8 +6,8 @@ use super::Diff;
 use super::constants::is_same_value;
 use crate::abi::api::Template;
 use crate::abi::report::{Action, Change, Subject, Verdict};
-use crate::abi::symbol::without_arguments;
 use crate::abi::words;
+use crate::debian::symbol::without_arguments;
 
 impl<'a> Diff<'a> {
     pub(super) fn templates(&mut self) {

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use super::headers::{self, Headers, Options, State};
 use super::{suppliers, sysroot};
 use crate::debian::archive::{Archive, Package, cause};
-use crate::debian::field::{self, Relation};
-use crate::error::Result;
-use crate::host::deb::Deb;
-use crate::host::{signals, system};
-use crate::ui;
+use crate::debian::deb::Deb;
+use crate::debian::relation::{self, Relation};
+use crate::debian::suite;
+use crate::debian::target;
+use crate::sys::error::Result;
+use crate::sys::{signals, ui};
 
 /// An undeclared package may lack another in its turn.
 const MAX_SEARCHES: usize = 4;
@@ -52,7 +53,9 @@ impl Reader<'_> {
     pub fn read(&self, suite: Suite) -> Result<Headers> {
         let is_foreign = match suite {
             Suite::Fetched(_) => true,
-            Suite::Named(name) => name != system::suite() && !self.declared_dev().is_empty(),
+            Suite::Named(name) => {
+                name != suite::of_this_machine() && !self.declared_dev().is_empty()
+            }
             Suite::Unknown => false,
         };
         let mut last = None;
@@ -147,7 +150,7 @@ impl Reader<'_> {
 
     /// The suite that has these packages, or else the first that meets their dependencies.
     fn find_suite(&self) -> Result<Archive> {
-        let host = Archive::open(&system::suite(), self.architecture)?;
+        let host = Archive::open(&suite::of_this_machine(), self.architecture)?;
         let holds = |archive: &Archive| {
             let is_held = |deb: &&Deb| {
                 archive
@@ -189,8 +192,8 @@ impl Reader<'_> {
     /// Reads with the declared packages, and then with those that have what is missing.
     fn read_from(&self, archive: &Archive, last: &mut Option<Reading>) -> Result<Lack> {
         let mut wanted = self.declared();
-        if !headers::host_has_c_library(self.architecture) {
-            wanted.extend(field::parse("libc6-dev | libc-dev, libstdc++-dev"));
+        if !headers::host_has_c_library(target::multiarch(self.architecture)?.as_deref()) {
+            wanted.extend(relation::parse("libc6-dev | libc-dev, libstdc++-dev"));
         }
         let declared = wanted
             .iter()
@@ -239,7 +242,8 @@ impl Reader<'_> {
         mut pending: Vec<Package<'a>>,
         packages: &mut BTreeSet<Package<'a>>,
     ) {
-        let is_native = headers::host_has_c_library(self.architecture);
+        let triplet = target::multiarch(self.architecture).unwrap_or_default();
+        let is_native = headers::host_has_c_library(triplet.as_deref());
         while let Some(package) = pending.pop() {
             let is_standard = package.source == "glibc" || package.name.starts_with("libstdc++");
             let is_compilers = ["libgcc-", "libc++", "libclang-common", "libclang-rt"]

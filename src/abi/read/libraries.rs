@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::abi::release::{soname, stem};
-use crate::error::{Error, Result};
-use crate::host::elf::{self, Elf};
-use crate::host::files::{self, IoContext};
+use crate::debian::elf::{self, Elf};
+use crate::sys::error::{Error, Result};
+use crate::sys::files::{self, IoContext};
 
 pub fn is_library_name(name: &str) -> bool {
     let is_version =

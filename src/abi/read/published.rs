@@ -5,9 +5,9 @@ use std::path::Path;
 
 use crate::abi::release;
 use crate::debian::archive::{self, Archive, Package};
+use crate::debian::deb::{self, Deb, EntryKind};
 use crate::debian::is_package_name;
-use crate::error::{Error, Result, suggest};
-use crate::host::deb::{self, Deb, EntryKind};
+use crate::sys::error::{Error, Result, suggest};
 
 const MAX_DEPENDENTS: usize = 300;
 

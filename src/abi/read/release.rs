@@ -12,10 +12,10 @@ use super::widths;
 use crate::abi::baseline;
 use crate::abi::release::{Coverage, Release};
 use crate::abi::rules::Rule;
-use crate::error::{Error, Result};
-use crate::host::deb::{Deb, Entry};
-use crate::host::elf;
-use crate::host::files::{self, IoContext};
+use crate::debian::deb::{Deb, Entry};
+use crate::debian::elf;
+use crate::sys::error::{Error, Result};
+use crate::sys::files::{self, IoContext};
 
 /// `path` is a folder of .debs, one .deb, an installed tree, one library or a baseline.
 pub fn load(path: &Path, options: &Options) -> Result<Release> {

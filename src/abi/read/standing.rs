@@ -7,8 +7,8 @@ use super::headers::{Headers, State, Target};
 use crate::abi::names;
 use crate::abi::release::{Coverage, Export, Library, Release, Standing};
 use crate::abi::rules::Rule;
-use crate::abi::symbol::{LINKER_MARKERS, Symbol, qualified_name};
-use crate::host::elf::Elf;
+use crate::debian::elf::Elf;
+use crate::debian::symbol::{LINKER_MARKERS, Symbol, qualified_name};
 
 pub fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Headers) -> Release {
     let mut libraries = BTreeMap::new();

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::headers::{self, Headers};
+use super::headers::Headers;
 use super::sysroot;
 use crate::debian::archive::{Archive, Package};
-use crate::error::Result;
-use crate::host::deb::Deb;
-use crate::host::system;
-use crate::upstream::diagnosis::Need;
+use crate::debian::contents::Need;
+use crate::debian::deb::Deb;
+use crate::debian::suite;
+use crate::sys::error::Result;
 
 /// The -dev packages of the libraries that ours link go first, since they have the right versions.
 pub fn find<'a>(
@@ -56,7 +56,7 @@ pub fn find<'a>(
             .iter()
             .filter_map(|(path, name)| Some((path, archive.index.get_in_any_version(name)?))),
     );
-    let multiarch = headers::triplet(&archive.architecture).unwrap_or_default();
+    let multiarch = &crate::debian::target::multiarch(&archive.architecture)?.unwrap_or_default();
     let supplier = |name: &String| {
         let own = holders
             .iter()
@@ -76,7 +76,7 @@ fn holders(archive: &Archive, names: &[String]) -> Result<Vec<(PathBuf, String)>
     // A mirror may lack one suite's Contents, and a file seldom moves to another package.
     archive
         .holders(names)
-        .or_else(|error| match system::suite() {
+        .or_else(|error| match suite::of_this_machine() {
             host if host == archive.suite => Err(error),
             host => Archive::open(&host, &archive.architecture)?.holders(names),
         })

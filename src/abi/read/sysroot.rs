@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use super::published;
 use crate::debian::archive::{Archive, Package};
-use crate::error::Result;
-use crate::host::deb::{self, Deb, Entry, EntryKind};
-use crate::host::files::{self, IoContext};
-use crate::text::sha256;
+use crate::debian::deb::{self, Deb, Entry, EntryKind};
+use crate::sys::error::Result;
+use crate::sys::files::{self, IoContext};
+use crate::sys::text::sha256;
 
 /// Each path of a tree on a line, with a tab and its target if it is a link.
 const LISTING: &str = "listing";

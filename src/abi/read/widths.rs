@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::dependencies::Suite;
+use crate::debian::deb::Deb;
+use crate::debian::elf::Import;
 use crate::debian::version_satisfies;
-use crate::host::deb::Deb;
-use crate::host::elf::Import;
 
 const TIME: &str = "_TIME_BITS";
 const OFFSETS: &str = "_FILE_OFFSET_BITS";
@@ -76,7 +76,7 @@ fn is_wide_by_default(debs: &[&Deb], suite: Suite) -> bool {
             .index
             .get("libc6")
             .is_some_and(|it| is_recent(it.version)),
-        Suite::Named(name) => !["bullseye", "bookworm"].contains(&name),
+        Suite::Named(name) => !crate::debian::suite::named(name).narrow_time,
         Suite::Unknown => debs.iter().any(|deb| {
             let needs = deb.depends().concat();
             deb.name.ends_with("t64")

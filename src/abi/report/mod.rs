@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-pub use self::text::some_of;
 use super::api::Origin;
 use super::release::Release;
 use super::rules::{Override, Rule, overriding};
-use crate::error::{Error, Result};
+use crate::sys::error::{Error, Result};
+use crate::sys::text::some_of;
 
 /// The version of the JSON reports.
 pub const FORMAT: u32 = 1;

@@ -5,7 +5,8 @@ use std::fmt;
 use super::{Action, Change, Importer, Report, Subject, Verdict};
 use crate::abi::rules::Rule;
 use crate::abi::shorten;
-use crate::text::shell_word;
+use crate::sys::text::shell_word;
+use crate::sys::text::some_of;
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -47,17 +48,6 @@ impl fmt::Display for Action {
             Self::Removed => "removed",
             Self::Added => "added",
         })
-    }
-}
-
-/// The first few of some names, and how many more there are.
-pub fn some_of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
-    const SHOWN: usize = 8;
-    let names: Vec<S> = names.into_iter().collect();
-    let shown: Vec<&str> = names.iter().take(SHOWN).map(AsRef::as_ref).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 
@@ -206,10 +196,10 @@ impl Report {
             format!(
                 "  {}: {}{reason}\n",
                 rule.name(),
-                some_of(crate::text::distinct(names))
+                some_of(crate::sys::text::distinct(names))
             )
         };
-        crate::text::distinct(entries.clone().map(|it| &it.reason))
+        crate::sys::text::distinct(entries.clone().map(|it| &it.reason))
             .into_iter()
             .map(line)
             .collect()

@@ -1,10 +1,10 @@
 //! A flavor exports nothing of an experimental feature that it has off.
 
-use crate::abi::symbol::demangle;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::set::Set;
+use crate::debian::symbol::demangle;
 use crate::plan::Feature;
-use crate::text::fits;
+use crate::sys::text::fits;
 
 pub fn check(set: &Set) -> Vec<Finding> {
     let mut findings = Vec::new();

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::Package;
 use crate::audit::set::Set;
-use crate::host::deb::EntryKind;
+use crate::debian::deb::EntryKind;
 
 pub fn check(set: &Set) -> Vec<Finding> {
     let mut holders: BTreeMap<&Path, Vec<&Package>> = BTreeMap::new();

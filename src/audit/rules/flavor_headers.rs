@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::configs;
+use crate::audit::consumer::{Answer, Consumer, Targets};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::machine;
 use crate::audit::package::{Package, file_name, folder_of, merged};
 use crate::audit::set::Set;
 use crate::audit::view::{View, cmake_package, is_pkg_config};
-use crate::error::Result;
-use crate::host::consumer::{Answer, Consumer, Targets};
 use crate::plan::Role;
+use crate::sys::error::Result;
 
 const FIX: &str = "have it name the flavor's own include folder, before any other; a header that includes one which differs belongs in `flavor-headers`";
 
@@ -182,5 +182,5 @@ fn include_names(view: &View, flags: &[String]) -> Vec<String> {
             .filter_map(|it| path.strip_prefix(it).ok()?.to_str());
         names.min_by_key(|it| it.len()).map(str::to_owned)
     });
-    crate::text::distinct(names)
+    crate::sys::text::distinct(names)
 }

@@ -1,10 +1,11 @@
 //! lintian's errors and warnings.
 
-use crate::audit::Context;
 use crate::audit::finding::{Finding, Rule, Severity};
-use crate::error::Result;
-use crate::host::deb::Deb;
-use crate::host::{apt, lintian, process, signals};
+use crate::audit::{Context, lintian};
+use crate::debian::apt;
+use crate::debian::deb::Deb;
+use crate::sys::error::Result;
+use crate::sys::{process, signals};
 
 pub fn check(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
     let not_checked = |why: String| Ok(vec![Rule::Lintian.not_checked("all", "lintian", why)]);

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use crate::audit::compiler_notes;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{Package, file_name};
 use crate::audit::set::Set;
-use crate::error::Result;
-use crate::host::{compiler_notes, files};
+use crate::sys::error::Result;
+use crate::sys::files;
 
 const MAX_RECORD_BYTES: u64 = 1 << 30;
 const FIX: &str =

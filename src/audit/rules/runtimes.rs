@@ -3,12 +3,12 @@
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::Binary;
 use crate::audit::set::Set;
-use crate::text::fits;
+use crate::sys::text::fits;
 
 pub fn check(set: &Set) -> Vec<Finding> {
     let mut findings = Vec::new();
     for build in set.plan.iter().flat_map(|plan| &plan.flavors) {
-        let names = crate::text::distinct(build.libraries.iter().map(|it| &it.package));
+        let names = crate::sys::text::distinct(build.libraries.iter().map(|it| &it.package));
         let packages: Vec<_> = names
             .into_iter()
             .filter_map(|name| set.named(name))

@@ -1,9 +1,10 @@
 //! A soname is well formed, and agrees with the profile and the file's name.
 
-use crate::audit::finding::{Finding, Rule, some_of};
+use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{Binary, Package, folder_of};
 use crate::audit::set::Set;
 use crate::profile::schema::LibraryKind;
+use crate::sys::text::some_of;
 
 const MEANT_WITHOUT_VERSION: [&str; 4] = [
     "shared-library-lacks-version",
@@ -125,7 +126,7 @@ fn against_profile(set: &Set) -> Vec<Finding> {
     let planned = builds
         .flat_map(|build| &build.libraries)
         .filter(|it| it.kind != LibraryKind::Plugin);
-    let finding = |library: &crate::plan::Library| {
+    let finding = |library: &crate::buildsystem::Library| {
         let package = set.named(&library.package)?;
         let shipped: Vec<&str> = package
             .loadable()

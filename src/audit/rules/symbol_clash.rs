@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::abi::symbol::{Symbol, demangle};
-use crate::audit::finding::{Finding, Rule, some_of};
+use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{Binary, Package};
 use crate::audit::set::Set;
+use crate::debian::symbol::{Symbol, demangle};
+use crate::sys::text::some_of;
 
 const LINKER_MARKERS: [&str; 6] = ["_init", "_fini", "_end", "_edata", "__bss_start", "__end__"];
 

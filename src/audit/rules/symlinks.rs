@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{Package, file_name, folder_of, is_library_folder};
 use crate::audit::set::{Set, lacking};
-use crate::error::Result;
+use crate::sys::error::Result;
 
 pub fn check(set: &Set) -> Result<Vec<Finding>> {
     let mut findings = copies(set);

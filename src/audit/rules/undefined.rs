@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::runpath;
-use crate::abi::symbol::demangle;
-use crate::audit::finding::{Finding, Rule, some_of};
+use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{Binary, Package, file_name, folder_of};
 use crate::audit::set::{Closure, Set, lacking};
-use crate::error::Result;
-use crate::host::elf::{self, Elf, Import};
+use crate::debian::elf::{self, Elf, Import};
+use crate::debian::symbol::demangle;
+use crate::sys::error::Result;
+use crate::sys::text::some_of;
 
 pub fn check(set: &Set) -> Result<Vec<Finding>> {
     let (mut findings, mut host) = (Vec::new(), HashMap::new());

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::debian::field::{self, Relation};
+use crate::debian::relation::{self, Relation};
 
 const FIELDS: [&str; 7] = [
     "Package",
@@ -52,7 +52,7 @@ impl<'a> Package<'a> {
     }
 
     pub fn depends(&self) -> Vec<Vec<Relation>> {
-        self.depends.map(field::parse).concat()
+        self.depends.map(relation::parse).concat()
     }
 
     pub fn depends_on(&self, name: &str) -> bool {
@@ -134,7 +134,7 @@ impl Index {
             .mentioning(name)
             .into_iter()
             .filter(|it| it.depends_on(name));
-        crate::text::distinct(found)
+        crate::sys::text::distinct(found)
     }
 
     /// Those of a library's source that depend on it, with the most similar name first.
@@ -158,7 +158,7 @@ impl Index {
     pub fn supplier(&self, clause: &[Relation]) -> Option<Package<'_>> {
         let provider = |name: &str| {
             let provides = |it: &Package| {
-                field::parse(it.provides)
+                relation::parse(it.provides)
                     .concat()
                     .iter()
                     .any(|it| it.name == name)

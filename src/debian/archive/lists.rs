@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::error::Result;
-use crate::host::files;
-use crate::host::process::{Run, tool};
-use crate::text::sha256;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::{Run, tool};
+use crate::sys::text::sha256;
 
 const FRESH_FOR: Duration = Duration::from_secs(24 * 3600);
 

@@ -10,10 +10,10 @@ use std::time::{Duration, SystemTime};
 pub use self::index::{Index, Package};
 use self::lists::Lists;
 use self::sources::Sources;
-use crate::error::{Error, Result};
-use crate::host::files::{self, IoContext};
-use crate::host::process::Run;
-use crate::host::{signals, system};
+use crate::sys::error::{Error, Result};
+use crate::sys::files::{self, IoContext};
+use crate::sys::process::Run;
+use crate::sys::{signals, system};
 
 const CONTENTS_FAILURE: &str = "contents-failure";
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -122,7 +122,7 @@ impl Archive {
                 .iter()
                 .map(|(it, _)| format!("{}={}", it.name, it.version)),
         );
-        let names = crate::abi::report::some_of(lacking.iter().map(|it| it.0.name));
+        let names = crate::sys::text::some_of(lacking.iter().map(|it| it.0.name));
         let title = format!("Fetching {names} of {} into the cache", self.suite);
         get.run_logged(&title, &self.lists.log())?;
         for file in files::list(&scratch)? {

@@ -4,10 +4,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::error::{Error, Result};
-use crate::host::process::{Run, tool};
-use crate::host::{files, system};
-use crate::text::sha256;
+use crate::debian::suite;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::sys::process::{Run, tool};
+use crate::sys::text::sha256;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -61,7 +62,7 @@ impl Sources {
         if chosen.is_empty() || mirror().is_some() {
             debian = entries(&["Origin: Debian", "Label: Debian"])?;
             // Before the host's first `apt-get update`, no source has an origin.
-            let own = named(&system::suite()).into_iter();
+            let own = named(&suite::of_this_machine()).into_iter();
             chosen = debian.iter().chain(own).take(1).collect();
         }
         let stanzas = chosen.into_iter().map(|entry| {

@@ -11,8 +11,8 @@ use super::types::{Types, own_name, parameter_list, scope_of, spelling};
 use super::unit::Unit;
 use super::{body, classes, defaults, macros, templates};
 use crate::abi::api::{Api, Constant, Declaration, Inline, Origin, Typedef};
-use crate::abi::symbol::{is_class_data, without_arguments};
 use crate::abi::{unqualified, words};
+use crate::debian::symbol::{is_class_data, without_arguments};
 
 /// What all units so far declare.
 #[derive(Default)]

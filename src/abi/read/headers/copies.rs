@@ -5,8 +5,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
-use crate::host::files::{self, IoContext};
+use crate::sys::error::Result;
+use crate::sys::files::{self, IoContext};
 
 /// Turns each copy in a scratch tree into a link, so that a header is read once, and under one name.
 /// `contents` has the name and the paths of each package in the tree.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use clang::Entity;
 
 use super::macros::lex;
-use crate::text::sha256;
+use crate::sys::text::sha256;
 
 /// The tokens of a declaration, without attributes.
 pub fn printed(declaration: Entity) -> Vec<String> {

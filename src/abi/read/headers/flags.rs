@@ -5,38 +5,18 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::{Request, pkg_config};
-use crate::host::files;
+use crate::sys::files;
 
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
 const PREFIXES: [&str; 3] = ["usr", "usr/local", ""];
 
-/// The multiarch folder's name, which clang also takes as a target.
-pub fn triplet(architecture: &str) -> Option<&'static str> {
-    Some(match architecture {
-        "amd64" => "x86_64-linux-gnu",
-        "x32" => "x86_64-linux-gnux32",
-        "i386" => "i386-linux-gnu",
-        "arm64" => "aarch64-linux-gnu",
-        "armhf" => "arm-linux-gnueabihf",
-        "armel" => "arm-linux-gnueabi",
-        "ppc64el" => "powerpc64le-linux-gnu",
-        "ppc64" => "powerpc64-linux-gnu",
-        "s390x" => "s390x-linux-gnu",
-        "riscv64" => "riscv64-linux-gnu",
-        "loong64" => "loongarch64-linux-gnu",
-        "mips64el" => "mips64el-linux-gnuabi64",
-        "mipsel" => "mipsel-linux-gnu",
-        _ => return None,
-    })
-}
-
 /// Those of the named folders that exist under any prefix, each after its multiarch folder.
-pub fn folders(root: &Path, architecture: &str, names: &[&str]) -> Vec<PathBuf> {
+pub fn folders(root: &Path, triplet: Option<&str>, names: &[&str]) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for prefix in PREFIXES {
         for folder in names.iter().map(|name| root.join(prefix).join(name)) {
             if !folder.is_symlink() {
-                found.extend(triplet(architecture).map(|triplet| folder.join(triplet)));
+                found.extend(triplet.map(|triplet| folder.join(triplet)));
                 found.push(folder);
             }
         }
@@ -45,16 +25,16 @@ pub fn folders(root: &Path, architecture: &str, names: &[&str]) -> Vec<PathBuf> 
     found
 }
 
-pub fn include_folders(root: &Path, architecture: &str) -> Vec<PathBuf> {
-    folders(root, architecture, &["include"])
+pub fn include_folders(root: &Path, triplet: Option<&str>) -> Vec<PathBuf> {
+    folders(root, triplet, &["include"])
 }
 
-pub fn library_folders(root: &Path, architecture: &str) -> Vec<PathBuf> {
-    folders(root, architecture, &["lib", "lib64"])
+pub fn library_folders(root: &Path, triplet: Option<&str>) -> Vec<PathBuf> {
+    folders(root, triplet, &["lib", "lib64"])
 }
 
-pub fn host_has_c_library(architecture: &str) -> bool {
-    triplet(architecture).is_none_or(|triplet| {
+pub fn host_has_c_library(triplet: Option<&str>) -> bool {
+    triplet.is_none_or(|triplet| {
         let folders = [
             format!("/usr/include/{triplet}"),
             format!("/usr/{triplet}/include"),
@@ -69,26 +49,22 @@ fn matching(pattern: String) -> impl DoubleEndedIterator<Item = PathBuf> {
 
 /// Those of the target, of the tree and of its dependencies, and then the request's own.
 pub fn all(request: &Request) -> Vec<String> {
-    let (root, architecture) = (&request.root, &request.architecture);
+    let (root, triplet) = (&request.root, request.triplet.as_deref());
     let sysroot = request.sysroot.as_deref();
     let option = |option: &str, folder: &Path| format!("{option}{}", folder.display());
     // Debian builds all programs so, and Qt's headers insist on it.
     let mut flags = vec!["-fPIC".to_owned()];
     flags.extend(
-        include_folders(root, architecture)
+        include_folders(root, triplet)
             .iter()
             .map(|it| option("-I", it)),
     );
-    let declared = [
-        pkg_config::flags(request),
-        cmake_folders(root, architecture),
-    ]
-    .concat();
+    let declared = [pkg_config::flags(request), cmake_folders(root, triplet)].concat();
     flags.extend(rooted(root, sysroot, &declared));
     let others = sysroot
-        .map(|it| include_folders(it, architecture))
+        .map(|it| include_folders(it, triplet))
         .unwrap_or_default();
-    if let Some(triplet) = triplet(architecture) {
+    if let Some(triplet) = triplet {
         flags.push(format!("--target={triplet}"));
         for folder in others
             .iter()
@@ -98,7 +74,7 @@ pub fn all(request: &Request) -> Vec<String> {
             flags.extend(standard.map(|it| option("-cxx-isystem", &it)));
         }
         // Without the target's C library, clang's own stdint.h and stddef.h still serve.
-        if !host_has_c_library(architecture) && !others.iter().any(|it| it.join("bits").is_dir()) {
+        if !host_has_c_library(Some(triplet)) && !others.iter().any(|it| it.join("bits").is_dir()) {
             flags.push("-ffreestanding".to_owned());
         }
         // GCC has headers that clang lacks, such as omp.h and quadmath.h.
@@ -106,14 +82,14 @@ pub fn all(request: &Request) -> Vec<String> {
         flags.extend(gcc.map(|it| option("-idirafter", &it)));
     }
     // A C library must come after the headers of C++ and of the compiler, which extend it.
-    let place = if host_has_c_library(architecture) {
+    let place = if host_has_c_library(triplet) {
         "-isystem"
     } else {
         "-idirafter"
     };
     flags.extend(others.iter().map(|it| option(place, it)));
     flags.extend(rooted(root, sysroot, &request.flags));
-    crate::text::distinct(flags.into_iter().enumerate().map(|(index, flag)| {
+    crate::sys::text::distinct(flags.into_iter().enumerate().map(|(index, flag)| {
         // Only a folder means the same when it is named again.
         let is_folder = ["-I/", "-isystem/"].iter().any(|it| flag.starts_with(it));
         (flag, if is_folder { 0 } else { index })
@@ -124,8 +100,8 @@ pub fn all(request: &Request) -> Vec<String> {
 }
 
 /// The include folders that the tree's CMake configs give their targets.
-fn cmake_folders(root: &Path, architecture: &str) -> Vec<String> {
-    let tops = folders(root, architecture, &["lib", "lib64", "share"]).into_iter();
+fn cmake_folders(root: &Path, triplet: Option<&str>) -> Vec<String> {
+    let tops = folders(root, triplet, &["lib", "lib64", "share"]).into_iter();
     let entries = tops
         .flat_map(|it| WalkDir::new(it).max_depth(3).sort_by_file_name())
         .flatten();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::text::included_name;
 use super::unit::Source;
 use crate::abi::read::sysroot;
-use crate::host::files;
+use crate::sys::files;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -112,11 +112,11 @@ pub fn guess(sources: &[Source], sysroot: Option<&Path>, flags: &[String]) -> Ve
 pub fn surely_missing<'a>(
     sources: impl Iterator<Item = &'a Source>,
     flags: &[String],
-    architecture: &str,
+    triplet: Option<&str>,
 ) -> BTreeSet<String> {
     let mut folders = system_folders();
     folders.extend(
-        super::triplet(architecture)
+        triplet
             .into_iter()
             .flat_map(|it| [format!("/usr/include/{it}"), format!("/usr/{it}/include")])
             .map(PathBuf::from),

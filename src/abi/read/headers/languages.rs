@@ -34,7 +34,7 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
                 && (is_cxx_library || it.may_be_c())
         });
         let missing =
-            folders::surely_missing(compiled.map(|it| it.1), &flags, &request.architecture);
+            folders::surely_missing(compiled.map(|it| it.1), &flags, request.triplet.as_deref());
         if !missing.is_empty() {
             return Ok(outcome::lacking(missing, &sources));
         }

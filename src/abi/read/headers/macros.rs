@@ -140,7 +140,7 @@ pub fn note_uses(unit: &Unit, keys: &[String], api: &mut Api) {
         let (mut pending, mut used) = (Vec::from_iter(words(&inline.body)), BTreeMap::new());
         while let Some(word) = pending.pop() {
             if let Some(found) = definitions.get(word).filter(|_| !used.contains_key(word)) {
-                let digest = crate::text::sha256(tokens(found).join(" "));
+                let digest = crate::sys::text::sha256(tokens(found).join(" "));
                 used.insert(word, format!("{word}:{}", &digest[..8]));
                 pending.extend(words(&found.body));
             }

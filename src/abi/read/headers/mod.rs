@@ -35,14 +35,15 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 pub use self::copies::link_copies;
-pub use self::flags::{host_has_c_library, triplet};
+pub use self::flags::host_has_c_library;
 use crate::abi::api::Api;
 use crate::abi::rules::{Override, Rule, overriding};
-use crate::error::{Error, Result};
-use crate::host::files::{self, IoContext};
-use crate::host::process::{Run, failed, tool};
+use crate::debian::target;
+use crate::sys::error::{Error, Result};
+use crate::sys::files::{self, IoContext};
+use crate::sys::process::{Run, failed, tool};
 use crate::sys::sandbox::{self, Sandbox};
-use crate::ui;
+use crate::sys::ui;
 
 const EXTENSIONS: [&str; 8] = ["h", "H", "hh", "hpp", "hxx", "h++", "inl", "tcc"];
 
@@ -140,6 +141,8 @@ pub enum Target {
 struct Request {
     root: PathBuf,
     architecture: String,
+    /// A sandbox has no dpkg to ask.
+    triplet: Option<String>,
     /// Each header's path under the root, by name, and whether it is public.
     headers: BTreeMap<String, (PathBuf, bool)>,
     flags: Vec<String>,
@@ -198,9 +201,10 @@ pub fn read(
     sandbox: Option<&Sandbox>,
 ) -> Result<Headers> {
     let root = root.canonicalize().doing("find", root)?;
+    let triplet = target::multiarch(architecture)?;
     let (public, private) = (patterns(&options.public)?, patterns(&options.private)?);
     let mut headers = BTreeMap::new();
-    for (name, path) in find(&root, architecture)? {
+    for (name, path) in find(&root, triplet.as_deref())? {
         let is_public = (public.is_empty() || matches(&public, &path)) && !matches(&private, &path);
         headers.insert(name, (path, is_public));
     }
@@ -210,12 +214,13 @@ pub fn read(
     if !public.is_empty() && !headers.values().any(|(path, _)| matches(&public, path)) {
         let globs = options.public.join("`, `");
         return Err(Error::input(format!("no header matches `{globs}`")).hint(
-            crate::error::suggest(&options.public[0], headers.keys().take(30)),
+            crate::sys::error::suggest(&options.public[0], headers.keys().take(30)),
         ));
     }
     let request = Request {
         root: sandbox.map_or(root, |_| SANDBOXED_TREE.into()),
         architecture: architecture.to_owned(),
+        triplet,
         headers,
         flags: options.flags.clone(),
         exports,
@@ -243,7 +248,7 @@ fn ask_child(request: &Request, sandbox: Option<&Sandbox>) -> Result<Headers> {
         // This path still leads to us after an upgrade has replaced the program's file.
         None => tool("/proc/self/exe"),
     };
-    command.envs(sandbox.map(|_| ("LD_LIBRARY_PATH", crate::host::consumer::TOOL_LIBRARIES)));
+    command.envs(sandbox.map(|_| ("LD_LIBRARY_PATH", sandbox::TOOL_LIBRARIES)));
     if sandbox.is_some() || std::env::var_os("LIBCLANG_PATH").is_none() {
         command.envs(newest_libclang().map(|folder| ("LIBCLANG_PATH", folder)));
     }
@@ -308,10 +313,10 @@ pub fn matches(patterns: &[glob::Pattern], path: &Path) -> bool {
 }
 
 /// The tree's headers, each by its name and with its path under the root.
-fn find(root: &Path, architecture: &str) -> Result<BTreeMap<String, PathBuf>> {
+fn find(root: &Path, triplet: Option<&str>) -> Result<BTreeMap<String, PathBuf>> {
     let mut headers = BTreeMap::new();
-    let mut folders = flags::include_folders(root, architecture);
-    folders.extend(flags::library_folders(root, architecture));
+    let mut folders = flags::include_folders(root, triplet);
+    folders.extend(flags::library_folders(root, triplet));
     let mut seen = BTreeSet::new();
     for folder in folders {
         for entry in WalkDir::new(&folder).sort_by_file_name() {
@@ -346,6 +351,7 @@ fn find(root: &Path, architecture: &str) -> Result<BTreeMap<String, PathBuf>> {
 
 /// The version that the tree's .pc files state.
 pub fn stated_version(root: &Path, architecture: &str) -> Option<String> {
-    let mut modules = pkg_config::modules(root, architecture).into_values();
+    let triplet = target::multiarch(architecture).ok()?;
+    let mut modules = pkg_config::modules(root, triplet.as_deref()).into_values();
     modules.find_map(|it| pkg_config::read(&it).remove("version"))
 }

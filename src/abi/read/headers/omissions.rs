@@ -10,7 +10,7 @@ use super::rounds::Rounds;
 use super::scopes::Scopes;
 use super::unit::Source;
 use crate::abi::rules::Rule;
-use crate::abi::symbol::LINKER_MARKERS;
+use crate::debian::symbol::LINKER_MARKERS;
 
 /// Headers that only other systems have.
 const FOREIGN_FILES: [&str; 14] = [

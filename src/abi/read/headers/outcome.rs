@@ -7,7 +7,7 @@ use super::scopes::Scopes;
 use super::unit::{Language, Source, Unit};
 use super::{Header, Headers, State};
 use crate::abi::{names, words};
-use crate::host::files;
+use crate::sys::files;
 
 /// A reading that holds no more than the files that it missed.
 pub fn lacking(missing: BTreeSet<String>, sources: &[Source]) -> Headers {

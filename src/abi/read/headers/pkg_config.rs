@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::{Request, flags};
-use crate::host::files;
-use crate::host::process::{Run, tool};
+use crate::sys::files;
+use crate::sys::process::{Run, tool};
 
 const MAX_BYTES: u64 = 1 << 20;
 /// A package's file may not make the compiler load or write anything.
@@ -14,8 +14,8 @@ const SAFE: [&str; 7] = [
 ];
 
 /// The tree's .pc files by the names of their modules.
-pub fn modules(root: &Path, architecture: &str) -> BTreeMap<String, PathBuf> {
-    let folders = flags::folders(root, architecture, &["lib", "lib64", "share"]).into_iter();
+pub fn modules(root: &Path, triplet: Option<&str>) -> BTreeMap<String, PathBuf> {
+    let folders = flags::folders(root, triplet, &["lib", "lib64", "share"]).into_iter();
     let paths = folders
         .flat_map(|it| files::list_with_extension(&it.join("pkgconfig"), "pc").unwrap_or_default());
     paths
@@ -25,11 +25,11 @@ pub fn modules(root: &Path, architecture: &str) -> BTreeMap<String, PathBuf> {
 
 /// The `Cflags` of the tree's modules and of all that they require.
 pub fn flags(request: &Request) -> Vec<String> {
-    let own = modules(&request.root, &request.architecture);
+    let own = modules(&request.root, request.triplet.as_deref());
     let others = request
         .sysroot
         .as_ref()
-        .map(|it| modules(it, &request.architecture));
+        .map(|it| modules(it, request.triplet.as_deref()));
     let (mut pending, mut seen) = (VecDeque::from_iter(own.keys().cloned()), BTreeSet::new());
     let mut flags = Vec::new();
     while let Some(module) = pending.pop_front() {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::collect::Findings;
 use super::unit::Source;
-use crate::abi::symbol::{LINKER_MARKERS, is_class_data, qualified_name};
+use crate::debian::symbol::{LINKER_MARKERS, is_class_data, qualified_name};
 
 /// Each export with the scopes and the name that source code knows it by.
 pub struct Scopes<'a> {

@@ -125,9 +125,9 @@ impl<'a> Compiler<'a> {
                 .flatten(),
         );
         let names = roots.iter().map(|it| &self.sources[*it].name);
-        crate::ui::detail(format!(
+        crate::sys::ui::detail(format!(
             "Compiling as {language:?}: {}",
-            crate::abi::report::some_of(names)
+            crate::sys::text::some_of(names)
         ));
         let mut parser = self.index.parser(MAIN_FILE);
         parser.arguments(&arguments).unsaved(&[

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{doubts, gist, misses_own_library};
+use crate::audit::consumer::{Consumer, Targets};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, folder_of};
 use crate::audit::set::lacking;
 use crate::audit::view::{View, cmake_package};
-use crate::error::Result;
-use crate::host::consumer::{Consumer, Targets};
+use crate::sys::error::Result;
 
 const FIX: &str = "correct the template that it is made from, or ship or depend on what it names";
 

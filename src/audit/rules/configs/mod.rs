@@ -6,12 +6,12 @@ mod pkg_config;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::audit::consumer::Consumer;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, folder_of};
 use crate::audit::set::Set;
 use crate::audit::view::{View, cmake_package, is_pkg_config};
-use crate::error::Result;
-use crate::host::consumer::Consumer;
+use crate::sys::error::Result;
 use crate::sys::sandbox::Sandbox;
 
 /// The package's own .pc files and CMake configs.
@@ -27,7 +27,7 @@ pub fn consumer<'a>(view: &View, sandbox: &'a Sandbox) -> Consumer<'a> {
     let folders = modules.map(|it| Path::new("/").join(folder_of(it)));
     Consumer {
         sandbox,
-        pkg_config_folders: crate::text::distinct(folders),
+        pkg_config_folders: crate::sys::text::distinct(folders),
     }
 }
 

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{doubts, gist, misses_own_library};
+use crate::audit::consumer::{Answer, Consumer};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, is_library_folder, merged};
 use crate::audit::set::lacking;
 use crate::audit::view::View;
-use crate::error::Result;
-use crate::host::consumer::{Answer, Consumer};
+use crate::sys::error::Result;
 
 const FIX: &str = "correct the template that it is made from, or add the dependency that it needs";
 

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{excuses, owner};
 use crate::abi::api::Declaration;
 use crate::abi::read::headers::Headers;
-use crate::abi::symbol::{demangle, qualified_name};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, folder_of, is_library_folder};
 use crate::audit::set::{Set, lacking};
 use crate::audit::view::View;
-use crate::error::Result;
-use crate::host::mirror::Mirror;
-use crate::host::{archive, elf};
+use crate::debian::symbol::{demangle, qualified_name};
+use crate::debian::{elf, static_library};
+use crate::sys::error::Result;
+use crate::sys::mirror::Mirror;
 
 const FIX: &str =
     "export it (see its visibility and the version script), or remove the declaration";
@@ -162,7 +162,7 @@ fn drop_those_found_elsewhere(
             .files()
             .filter(|it| file_name(it).ends_with(".a") && !has_shared_twin(it))
         {
-            for symbol in archive::symbols(&package.on_disk(path)) {
+            for symbol in static_library::symbols(&package.on_disk(path)) {
                 missing.remove(&symbol);
             }
         }

@@ -2,7 +2,7 @@
 
 use crate::abi::api::Declaration;
 use crate::abi::names::parts;
-use crate::abi::symbol::qualified_name;
+use crate::debian::symbol::qualified_name;
 
 const PLATFORMS: &str = "win win32 win64 windows winrt wince msvc mingw cygwin dll dos os2 mac macos macosx osx darwin apple ios \
     android bsd freebsd netbsd openbsd aix solaris sunos hpux irix vms vxworks qnx haiku beos amiga zos os390 wasm emscripten \

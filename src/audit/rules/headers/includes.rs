@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::{excuses, owner};
 use crate::abi::read::headers::{Header, Headers, Include, State, Target};
-use crate::abi::symbol::qualified_name;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::file_name;
 use crate::audit::set::{Closure, Set, lacking};
 use crate::audit::view::View;
-use crate::error::Result;
+use crate::debian::symbol::qualified_name;
+use crate::sys::error::Result;
 
 /// Headers that only other systems have.
 const FOREIGN: [&str; 8] = [

@@ -7,14 +7,16 @@ mod includes;
 use std::collections::BTreeSet;
 
 use crate::abi::read::headers::{self, Header, Options};
-use crate::audit::finding::{Finding, Rule, some_of};
+use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::Package;
 use crate::audit::set::Set;
 use crate::audit::view::View;
-use crate::error::Result;
-use crate::host::mirror::Mirror;
-use crate::host::{elf, signals};
+use crate::debian::elf;
+use crate::sys::error::Result;
+use crate::sys::mirror::Mirror;
 use crate::sys::sandbox::Sandbox;
+use crate::sys::signals;
+use crate::sys::text::some_of;
 
 pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Result<Vec<Finding>> {
     let package = view.package.name();

@@ -1,0 +1,59 @@
+//! Whether a CMake upstream's own source decides a library's soversion.
+
+use std::fs;
+
+use crate::buildsystem::Library;
+use crate::plan::{Build, Plans};
+use crate::profile::schema::LibraryKind;
+use crate::sys::error::Result;
+use crate::workspace::Workspace;
+use crate::workspace::source::Source;
+
+/// What upstream's source asked for when it was last configured: empty if it sets no soversion.
+fn recorded(workspace: &Workspace, build: &Build, library: &Library) -> Result<Option<String>> {
+    let path = workspace.build_folder(&build.name)?.join("libraries.txt");
+    let text = fs::read_to_string(path).unwrap_or_default();
+    let mut lines = text.lines().map(|it| Vec::from_iter(it.split(' ')));
+    let line = lines.find(|it| it[0] == library.declared.name);
+    Ok(line.and_then(|it| Some(it.get(2)?.strip_prefix('=')?.to_owned())))
+}
+
+/// Upstream's soversion, if it has gone past the profile's.
+pub fn moved(workspace: &Workspace, build: &Build, library: &Library) -> Result<Option<String>> {
+    let is_later = |it: &String| crate::debian::version_satisfies(it, ">>", &library.soversion);
+    Ok(recorded(workspace, build, library)?.filter(is_later))
+}
+
+/// If the source must be patched for the new soversion, the places that may set it.
+pub fn obstacle(
+    workspace: &Workspace,
+    plans: &Plans,
+    (old, new): (&Build, &Build),
+    (from, to): (&Library, &Library),
+) -> Result<Option<Vec<String>>> {
+    let is_passed_as_option = old.options.cmake.iter().any(|(name, value)| {
+        value.contains(&from.soversion) && new.options.cmake.get(name) == Some(&to.soversion)
+    });
+    let has_moved = from.soversion != to.soversion && to.kind != LibraryKind::Plugin;
+    if !has_moved || to.forces_soversion || is_passed_as_option {
+        return Ok(None);
+    }
+    let mut places = Vec::new();
+    for path in Source::list(plans)?.files {
+        let is_cmake =
+            path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref());
+        if is_cmake && !path.starts_with("debian") {
+            let text = fs::read_to_string(&path).unwrap_or_default();
+            let lines = text
+                .lines()
+                .zip(1..)
+                .filter(|it| it.0.contains("SOVERSION"));
+            places.extend(lines.map(|it| format!("{}:{}", path.display(), it.1)));
+        }
+    }
+    let is_fixed = match recorded(workspace, old, from)? {
+        Some(theirs) => !theirs.is_empty() && theirs != to.soversion,
+        None => !places.is_empty(),
+    };
+    Ok(is_fixed.then_some(places))
+}

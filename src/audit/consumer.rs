@@ -1,0 +1,149 @@
+//! Building a program against packages in a sandbox, as their users would. Answers come back only as text.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::sys::error::Result;
+use crate::sys::process::Run;
+use crate::sys::sandbox::Sandbox;
+use crate::sys::sandbox::TOOL_LIBRARIES;
+
+const WRITE_PROGRAM: &str = "echo 'int main(void) { return 0; }' | tee main.c >main.cpp";
+/// Libraries are kept though nothing calls them, and what they lack is judged elsewhere.
+const LINK_FLAGS: [&str; 2] = ["-Wl,--no-as-needed", "-Wl,--allow-shlib-undefined"];
+const TIME_LIMIT: &str = "120";
+
+/// A tool's answer, or its complaint.
+pub type Answer<T> = std::result::Result<T, String>;
+
+pub struct Consumer<'a> {
+    pub sandbox: &'a Sandbox,
+    pub pkg_config_folders: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Targets {
+    All,
+    /// Only the one that is named after the package.
+    Main,
+}
+
+/// What a CMake config gave a program.
+pub struct Imported {
+    pub needed: BTreeSet<String>,
+    /// The paths in its `_INCLUDE_DIRS` variables.
+    pub include_folders: Vec<PathBuf>,
+    /// It offered a target or a variable to link.
+    pub offers_libraries: bool,
+    /// The command that compiles a program which uses all of it.
+    pub compile_command: Vec<String>,
+}
+
+impl Consumer<'_> {
+    /// The first of these programs that the sandbox lacks.
+    pub fn missing_tool<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
+        let mut names = names.iter().copied();
+        names.find(|it| !self.sandbox.has(&format!("/usr/bin/{it}")))
+    }
+
+    /// Runs a shell script with these arguments.
+    fn ask<S: AsRef<str>>(&self, script: &str, arguments: &[S]) -> Result<Answer<String>> {
+        let mut command = self.sandbox.command("timeout");
+        command.args(["--kill-after=2", TIME_LIMIT, "sh", "-ec", script, "sh"]);
+        command.args(arguments.iter().map(AsRef::as_ref));
+        let folders = std::env::join_paths(&self.pkg_config_folders).unwrap_or_default();
+        command.env("PKG_CONFIG_LIBDIR", folders).envs([
+            ("LD_LIBRARY_PATH", TOOL_LIBRARIES),
+            ("PKG_CONFIG_ALLOW_SYSTEM_CFLAGS", "1"),
+            ("PKG_CONFIG_ALLOW_SYSTEM_LIBS", "1"),
+        ]);
+        let output = command.capture()?;
+        Ok(match output.status.code() {
+            Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            Some(124) => Err(format!("it did not end in {TIME_LIMIT} seconds")),
+            _ => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
+        })
+    }
+
+    /// The compiler and linker flags of a .pc file.
+    pub fn pkg_config(&self, file: &Path) -> Result<Answer<Vec<String>>> {
+        let script = r#"pkg-config --print-errors --short-errors --cflags --libs "/$1""#;
+        let answer = self.ask(script, &[file.to_string_lossy()])?;
+        Ok(answer.map(|text| shlex::split(&text).unwrap_or_default()))
+    }
+
+    /// Links a program with these flags, and returns the sonames that it needs.
+    pub fn link(&self, flags: &[String]) -> Result<Answer<BTreeSet<String>>> {
+        let script = format!(
+            r#"{WRITE_PROGRAM}; cc -o main main.c {} "$@"; readelf -d main"#,
+            LINK_FLAGS.join(" ")
+        );
+        Ok(self.ask(&script, flags)?.map(|it| needed(&it)))
+    }
+
+    /// Finds a CMake package in `folder`, and links a program with each library that it offers.
+    pub fn cmake(&self, name: &str, folder: &Path, targets: Targets) -> Result<Answer<Imported>> {
+        let script = format!(
+            r#"{WRITE_PROGRAM}; printf %s "$1" >CMakeLists.txt; shift
+            cmake -S. -Bbuild -Wno-dev --log-level=ERROR "$@" >/dev/null
+            cmake --build build -- --silent >/dev/null
+            find build/programs -type f -exec readelf -d {{}} +
+            sed 's/^/includes: /' build/includes; echo
+            sed -n 's/^ *"command": \(".*audit_user.*"\),$/command: \1/p' build/compile_commands.json"#
+        );
+        let arguments = [
+            include_str!("consumer.cmake").to_owned(),
+            format!("-DAUDITED={name}"),
+            format!("-DAUDITED_FOLDER=/{}", folder.display()),
+            format!("-DAUDITED_FLAGS={}", LINK_FLAGS.join(";")),
+            format!("-DAUDITED_MAIN_ONLY={}", targets == Targets::Main),
+        ];
+        Ok(self.ask(&script, &arguments)?.map(|text| {
+            let said = |label: &str| {
+                text.lines()
+                    .find_map(|it| it.strip_prefix(label))
+                    .unwrap_or_default()
+            };
+            let folders = said("includes: ")
+                .split(';')
+                .filter(|it| it.starts_with('/'));
+            let command: String = serde_json::from_str(said("command: ")).unwrap_or_default();
+            let needed = needed(&text);
+            Imported {
+                offers_libraries: !needed.is_empty(),
+                needed,
+                include_folders: folders.map(PathBuf::from).collect(),
+                compile_command: shlex::split(&command).unwrap_or_default(),
+            }
+        }))
+    }
+
+    /// The files that a compiler opens for a C and a C++ program that include these headers.
+    pub fn opened(
+        &self,
+        compiler: &str,
+        flags: &[String],
+        headers: &[String],
+    ) -> Result<Answer<BTreeSet<PathBuf>>> {
+        let script = r#"compiler=$1 count=$2; shift 2
+            printf '#include <%s>\n' "$@" | head -n "$count" >user; shift "$count"
+            for language in c c++; do "$compiler" -x $language -H -M -MG "$@" user 2>&1 >/dev/null || true; done >log
+            grep -q '^\. ' log || { cat log >&2; false; }
+            sed -n 's/^\.\.* //p' log | sort -u | xargs -d '\n' realpath"#;
+        let arguments = [
+            &[compiler.to_owned(), headers.len().to_string()],
+            headers,
+            flags,
+        ]
+        .concat();
+        let answer = self.ask(script, &arguments)?;
+        Ok(answer.map(|text| text.lines().map(PathBuf::from).collect()))
+    }
+}
+
+/// The sonames in what `readelf -d` prints.
+fn needed(listing: &str) -> BTreeSet<String> {
+    let lines = listing.lines().filter(|it| it.contains("(NEEDED)"));
+    let names = lines.filter_map(|it| it.split_once('[')?.1.strip_suffix(']'));
+    names.map(str::to_owned).collect()
+}

@@ -1,0 +1,70 @@
+//! The audit of packages that are named, and so need not be the last build's.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use super::{Context, Report, check_waivers};
+use crate::debian::deb::Deb;
+use crate::plan::Plan;
+use crate::sys::error::{Error, Result};
+use crate::workspace::{self, Workspace};
+
+/// `paths` are .debs, or folders of them. The profiles here apply if the packages are theirs.
+pub fn check(paths: &[PathBuf], lintian: bool) -> Result<Report> {
+    let debs = open(paths)?;
+    let plan = plan_of(&debs)?;
+    let waivers = plan.as_ref().map_or(&[][..], |it| &it.waivers);
+    check_waivers(waivers)?;
+    let mut report = super::run(&debs, &Context::new(plan.as_ref(), None, lintian))?;
+    report.waive(waivers);
+    Ok(report)
+}
+
+pub fn open(paths: &[PathBuf]) -> Result<Vec<Deb>> {
+    let mut debs: BTreeMap<_, Deb> = BTreeMap::new();
+    for path in paths {
+        let found = if path.is_dir() {
+            Deb::open_all(path)?
+        } else {
+            vec![Deb::open(path)?]
+        };
+        if found.is_empty() {
+            return Err(Error::input(format!("{} holds no .deb", path.display())));
+        }
+        for deb in found {
+            deb.check_identity()?;
+            let (name, path) = (deb.name.clone(), deb.path.clone());
+            let other = debs.insert((name.clone(), deb.architecture.clone()), deb);
+            if let Some(other) = other.filter(|it| fs::read(&it.path).ok() != fs::read(&path).ok())
+            {
+                let (first, second) = (other.path.display(), path.display());
+                return Err(Error::input(format!(
+                    "{name} is given twice, as {first} and {second}"
+                ))
+                .hint("check one release at a time; `debflavor abi diff` compares two"));
+            }
+        }
+    }
+    Ok(debs.into_values().collect())
+}
+
+/// The plan of the profiles here, if these are its packages.
+fn plan_of(debs: &[Deb]) -> Result<Option<Plan>> {
+    let mut architectures = debs.iter().map(|it| &it.architecture);
+    let Some(architecture) = architectures
+        .find(|it| *it != "all")
+        .filter(|_| Workspace::exists())
+    else {
+        return Ok(None);
+    };
+    let are_of = |source: &str| debs.iter().any(|it| it.source() == source);
+    // Broken profiles are no obstacle to the packages of another source.
+    if workspace::read_changelog()?.is_some_and(|it| !are_of(&it.source)) {
+        return Ok(None);
+    }
+    let workspace = Workspace::open()?;
+    let plans = workspace.plans(&workspace.recorded_suite())?;
+    let is_theirs = are_of(&plans.common().source.name);
+    is_theirs.then(|| plans.on(architecture)).transpose()
+}

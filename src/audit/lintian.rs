@@ -1,0 +1,68 @@
+//! Running lintian.
+
+use std::path::PathBuf;
+
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::{Run, failed, tool};
+
+/// An error or a warning of lintian's.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Hint {
+    pub is_error: bool,
+    pub package: String,
+    pub tag: String,
+    pub context: String,
+}
+
+/// Checks .deb and .changes files, with none of the user's settings.
+pub fn run(paths: &[PathBuf]) -> Result<Vec<Hint>> {
+    let mut command = tool("lintian");
+    command.args([
+        "--no-cfg",
+        "--no-user-dirs",
+        "--allow-root",
+        "--color=never",
+        "--fail-on=none",
+        "--tag-display-limit=0",
+    ]);
+    // lintian loses its way in a path that is not ASCII.
+    let scratch = files::plain_temporary_dir()?;
+    for (index, path) in paths.iter().enumerate() {
+        let folder = scratch.path().join(index.to_string());
+        let copy = |it: &PathBuf| folder.join(it.file_name().unwrap_or_default());
+        let parts = match path.parent() {
+            Some(upload) if path.extension() == Some("changes".as_ref()) => files::list(upload)?,
+            _ => vec![path.clone()],
+        };
+        for part in parts.iter().filter(|it| it.is_file()) {
+            files::copy(part, &copy(part))?;
+        }
+        command.arg(copy(path));
+    }
+    let output = command.capture()?;
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(failed(
+            &command,
+            output.status,
+            &stderr.lines().take(5).collect::<Vec<_>>(),
+        ));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(parse)
+        .collect())
+}
+
+fn parse(line: &str) -> Option<Hint> {
+    let (level, rest) = line.split_once(": ")?;
+    let (package, rest) = rest.split_once(": ")?;
+    let (tag, context) = rest.split_once(' ').unwrap_or((rest, ""));
+    matches!(level, "E" | "W").then(|| Hint {
+        is_error: level == "E",
+        package: package.to_owned(),
+        tag: tag.to_owned(),
+        context: context.to_owned(),
+    })
+}

@@ -1,0 +1,97 @@
+//! Builds on this host, unless the last build's packages are still the right ones.
+
+use super::job::Job;
+use super::last::LastBuild;
+use super::stage::{self, Stage};
+use super::{cache, outside, packing, tests_off, vendor};
+use crate::debian::apt;
+use crate::debian::installed::Installed;
+use crate::profile::schema::BuildSystem;
+use crate::sys::error::Result;
+use crate::sys::text::distinct;
+use crate::sys::{files, tree, ui};
+use crate::workspace::record::Local;
+use crate::workspace::source::Source;
+use crate::workspace::{inputs, patches};
+
+impl Job<'_> {
+    /// `tools` are the packages that the rest of the command needs, so that one message names all.
+    pub fn run(mut self, tools: &[&str], install: bool) -> Result<LastBuild> {
+        let local = self.prepare_host(tools, install)?;
+        let source = Source::list(self.plans)?;
+        let mut last = match LastBuild::of_source(self.workspace, &source) {
+            Ok(last) if self.is_met_by(&last, &local) => last.packed()?,
+            _ => self.compile(&source, local)?,
+        };
+        if last.changes.is_none() {
+            ui::progress("Nothing has changed since the last build");
+        }
+        last.notes.extend(source.unreleased().map(|it| {
+            format!("this build saw files that git does not track, and that a source package would lack: {it}")
+        }));
+        Ok(last)
+    }
+
+    fn is_met_by(&self, last: &LastBuild, local: &Local) -> bool {
+        last.record.local.as_ref() == Some(local)
+            && last.record.suite == self.plan.suite
+            && last.record.builds == self.selection.names()
+            && last.obstacle_to_packing().is_none()
+    }
+
+    fn compile(&self, source: &Source, local: Local) -> Result<LastBuild> {
+        let stage = Stage::open(self.workspace)?;
+        let tree = self.workspace.work("export")?;
+        let mut record = self.begin(&source.files, &tree)?;
+        tree::anchor_links(&source.files, &tree)?;
+        patches::prepare(&tree, self.plans)?;
+        let crates = vendor::vendor(self.workspace, self.plan, &tree)?;
+        stage.fill(&tree, crates.as_deref(), &local)?;
+        files::remove(&tree)?;
+        let log = stage.build(
+            self.workspace,
+            &local,
+            &stage::search_path(self.plan, &self.selection.builds),
+        )?;
+
+        record.outside = inputs::of_outside(&outside::read_by(&stage.build_root(), &local.stage));
+        record.reviews = log.reviews;
+        tests_off::add(&mut record.tests_off, log.tests_off);
+        record.local = Some(local);
+        let changes = packing::collect(self.workspace, self.plan, &stage, &mut record)?;
+        LastBuild::new(self.workspace, record, changes)
+    }
+
+    fn prepare_host(&mut self, tools: &[&str], install: bool) -> Result<Local> {
+        let (plan, architecture) = (self.plan, &self.plan.architecture);
+        if plan.source.build_system == BuildSystem::Cargo && stage::has_own_rust() {
+            let profile = plan.rustup_profile();
+            ui::progress(format!(
+                "Using the Rust in PATH: the build profile {profile} waives Debian's rustc and cargo"
+            ));
+            self.selection.profiles.push(profile);
+        }
+        let build_depends = self.selection.build_depends(self.plans, architecture)?;
+        let wants_cache = install && plan.source.build_system == BuildSystem::Cmake;
+        let further = tools.iter().chain(wants_cache.then_some(&cache::PACKAGE));
+        let all: Vec<String> = build_depends
+            .iter()
+            .cloned()
+            .chain(further.map(|it| (*it).to_owned()))
+            .collect();
+        let mut installed = Installed::read(architecture)?;
+        let unmet = installed.unmet(&all);
+        if !unmet.is_empty() {
+            apt::satisfy(&distinct(unmet), install)?;
+            installed = Installed::read(architecture)?;
+        }
+        Ok(Local {
+            stage: self.workspace.stage()?,
+            profiles: self.selection.profiles.clone(),
+            environment: stage::shaping_environment(),
+            toolchain: stage::toolchain(&installed, &build_depends, plan, &self.selection.builds)?,
+            findable: stage::findable(&installed),
+            build_depends,
+        })
+    }
+}

@@ -1,0 +1,205 @@
+//! Reads the output of a generated debian/rules: how far it has come and, if it fails, why.
+
+use std::collections::VecDeque;
+
+use crate::sys::error::{Error, Faults, Kind};
+
+const QUOTED_LINES: usize = 20;
+
+#[derive(Debug, Default)]
+pub struct BuildLog {
+    /// The latest step, such as `build`, and its flavor.
+    step: Option<(String, String)>,
+    /// What the helpers of debian/rules refused, and what debhelper found amiss in the profiles.
+    refusals: Vec<Error>,
+    unpackaged: Vec<String>,
+    complaints: Vec<String>,
+    /// How many lines still explain the latest complaint.
+    context: usize,
+    tail: VecDeque<String>,
+    /// What a person should look at, though the build went on.
+    pub reviews: Vec<String>,
+    /// Each flavor with tests of upstream's that did not run, and which.
+    pub tests_off: Vec<(String, String)>,
+}
+
+impl BuildLog {
+    /// Takes the next line, and returns a message if a new step begins with it.
+    pub fn read(&mut self, line: &str) -> Option<String> {
+        if let Some(step) = line.strip_prefix("== ")
+            && let Some(message) = self.begin(step)
+        {
+            return Some(message);
+        }
+        self.reviews
+            .extend(line.strip_prefix("review: ").map(str::to_owned));
+        self.refusals.extend(refusal(line));
+        if let Some((_, flavor)) = self.step.as_ref().filter(|(step, _)| step == "test") {
+            self.tests_off
+                .extend(test_off(line).map(|it| (flavor.clone(), it)));
+        }
+        if let Some(hint) = line.strip_prefix("hint: ")
+            && let Some(error) = self.refusals.pop()
+        {
+            self.refusals.push(error.hint(hint));
+        }
+        if let Some((path, _)) = line
+            .strip_prefix("dh_missing: warning: ")
+            .and_then(|it| it.split_once(" exists in debian/tmp"))
+        {
+            self.unpackaged.push(
+                path.split_once('/')
+                    .map_or(path, |(_, rest)| rest)
+                    .to_owned(),
+            );
+        }
+        if is_complaint(line) {
+            self.context = 4;
+        }
+        // After a failure, debhelper prints CMake's whole cache and the logs of its harmless probes.
+        if line.contains("tail -v -n") || line.starts_with("==> ") {
+            self.complaints.resize(QUOTED_LINES, String::new());
+        }
+        if self.context > 0 && self.complaints.len() < QUOTED_LINES {
+            self.context -= 1;
+            self.complaints.push(line.to_owned());
+        }
+        if self.tail.len() == QUOTED_LINES {
+            self.tail.pop_front();
+        }
+        self.tail.push_back(line.to_owned());
+        None
+    }
+
+    fn begin(&mut self, step: &str) -> Option<String> {
+        let (step, flavor) = step.split_once(' ').unwrap_or((step, ""));
+        let message = match step {
+            "configure" => format!("Configuring {flavor}"),
+            "build" => format!("Compiling {flavor}"),
+            "test" => format!("Running upstream's tests of {flavor}"),
+            "install" => format!("Collecting the files of {flavor}"),
+            "package" => "Making the packages".to_owned(),
+            _ => return None,
+        };
+        self.step = Some((step.to_owned(), flavor.to_owned()));
+        self.complaints.clear();
+        self.tail.clear();
+        Some(message)
+    }
+
+    /// Why the build failed.
+    pub fn failure(mut self, log: &std::path::Path) -> Error {
+        if !self.unpackaged.is_empty() {
+            let files = crate::sys::text::distinct(&self.unpackaged).into_iter();
+            let listed: String = files
+                .take(QUOTED_LINES)
+                .map(|it| format!("\n  /{it}"))
+                .collect();
+            self.refusals.push(
+                Error::input(format!("upstream installs files that no package takes:{listed}"))
+                    .hint("add them to `install` of a [package.NAME], or to `not-installed` under [source]"),
+            );
+        }
+        if let Some(kind) = self.refusals.first().map(|it| it.kind) {
+            let mut faults = Faults::default();
+            self.refusals.into_iter().for_each(|it| faults.add(it));
+            if let Err(error) = faults.finish(()) {
+                return Error { kind, ..error };
+            }
+        }
+        self.complaints.retain(|it| !it.trim().is_empty());
+        let lines = if self.complaints.is_empty() {
+            self.tail.into()
+        } else {
+            self.complaints
+        };
+        let quoted: String = lines
+            .iter()
+            .map(|it| format!("\n  | {:.300}", it))
+            .collect();
+        let whole = format!("the whole log is {}", log.display());
+        match self
+            .step
+            .as_ref()
+            .map(|(step, flavor)| (step.as_str(), flavor))
+        {
+            Some(("test", flavor)) => {
+                Error::judged(format!("upstream's tests of `{flavor}` failed{quoted}"))
+                    .note(whole)
+                    .hint("`check-args` picks tests, and `check = false` leaves them all out")
+            }
+            Some(("package", _)) | None => {
+                Error::host(format!("the package build failed{quoted}")).hint(whole)
+            }
+            Some((step, flavor)) => {
+                Error::host(format!("`{flavor}` failed to {step}{quoted}")).hint(whole)
+            }
+        }
+    }
+}
+
+/// What ctest or `cargo test` says that it does not run.
+fn test_off(line: &str) -> Option<String> {
+    if ["No tests were found", "No test configuration file found"]
+        .iter()
+        .any(|it| line.contains(it))
+    {
+        return Some("all, since the build has none".to_owned());
+    }
+    if let Some((name, _)) = line
+        .strip_prefix("test ")
+        .and_then(|it| it.split_once(" ... ignored"))
+    {
+        return Some(format!("{name}, which upstream ignores"));
+    }
+    let (number, rest) = line.trim().split_once(" - ")?;
+    let (name, state) = rest.strip_suffix(')')?.rsplit_once(" (")?;
+    let is_off = number.parse::<u32>().is_ok() && ["Disabled", "Skipped"].contains(&state);
+    is_off.then(|| format!("{name}, which upstream has {}", state.to_lowercase()))
+}
+
+fn refusal(line: &str) -> Option<Error> {
+    if let Some(rest) = line.strip_prefix("dh_install: warning: Cannot find (any matches for) \"") {
+        let path = rest.split('"').next()?.trim_start_matches("../");
+        let error = Error::input(format!(
+            "the build made no `{path}`, which a package is to hold"
+        ));
+        return Some(error.hint("if upstream has dropped it, take it out of the profiles"));
+    }
+    let (kind, message) = match line.split_once(" error: ")? {
+        ("profile", message) => (Kind::Input, message),
+        ("soname", message) => (Kind::Judged, message),
+        _ => return None,
+    };
+    Some(Error {
+        kind,
+        ..Error::input(message)
+    })
+}
+
+fn is_complaint(line: &str) -> bool {
+    let starts = [
+        "E: ",
+        "error",
+        "CMake Error",
+        "The following tests FAILED",
+        "failures:",
+        "mount: ",
+        "cp: ",
+    ];
+    let parts = [
+        ": error",
+        ": fatal error",
+        "undefined reference",
+        "panicked at",
+        "***Failed",
+        "***Exception",
+        " but it is not ",
+        "No space left",
+    ];
+    let is_echo = line.contains("returned exit code")
+        || line.starts_with("dpkg-buildpackage: error: debian/rules");
+    !is_echo
+        && (starts.iter().any(|it| line.starts_with(it))
+            || parts.iter().any(|it| line.contains(it)))
+}

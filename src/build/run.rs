@@ -1,0 +1,91 @@
+//! From profiles to packages that have passed the guard and the audit.
+
+use std::path::{Path, PathBuf};
+
+use super::{clean, job, last::LastBuild, report::Report, selection::Selection};
+use crate::debian::suite;
+use crate::sys::error::Result;
+use crate::sys::{files, ui};
+use crate::testbed::{self, test_tree::TestTree};
+use crate::workspace::{Workspace, generated, own_files, record};
+
+pub struct Request {
+    /// With none, all that are not opt-in.
+    pub flavors: Vec<String>,
+    /// It gets a copy of packages that have passed.
+    pub out: Option<PathBuf>,
+    pub install_deps: bool,
+    pub test: bool,
+    /// That of a clean chroot. With none, the build runs on this host.
+    pub suite: Option<String>,
+    pub lintian: bool,
+}
+
+/// The report of packages that were built, and whether they have passed.
+pub fn run(request: &Request) -> Result<(Report, Result<()>)> {
+    let (workspace, _lock) = Workspace::open_locked()?;
+    own_files::add(&workspace, &[])?;
+    let plans = workspace.plans(&request.suite.clone().unwrap_or_else(suite::of_this_machine))?;
+    let plan = plans.on(&workspace.target.host)?;
+    let selection = Selection::new(&plan, &request.flavors)?;
+    crate::audit::check_waivers(&plan.waivers)?;
+    generated::refresh(&workspace)?;
+
+    let mut tools = Vec::new();
+    tools.extend(crate::audit::tools(request.lintian));
+    let compares_flavors = request.install_deps && selection.builds.len() > 1;
+    tools.extend(compares_flavors.then_some(crate::audit::SECOND_COMPILER));
+    tools.extend(testbed::run::PACKAGES.iter().filter(|_| request.test));
+    let job = job::Job {
+        workspace: &workspace,
+        plans: &plans,
+        plan: &plan,
+        selection,
+    };
+    let mut last = match request.suite {
+        Some(_) => clean::run(job, &tools, request.install_deps)?,
+        None => job.run(&tools, request.install_deps)?,
+    };
+    let mut report = Report::new(&last);
+    let verdict = finish(request, &workspace, &mut last, &mut report);
+    Ok((report, verdict))
+}
+
+fn finish(
+    request: &Request,
+    workspace: &Workspace,
+    last: &mut LastBuild,
+    report: &mut Report,
+) -> Result<()> {
+    last.judge(request.lintian, &mut report.sections)?;
+    if request.test {
+        let (debs, suite) = (last.debs()?, last.record.suite.clone());
+        let tree = TestTree::load(Path::new("debian"), &debs)?;
+        let tests = testbed::run::tests(&tree, &debs, &suite, &Default::default(), &mut |it| {
+            last.enter_tests(it)
+        })?;
+        report.sections.add("tests", &tests)?;
+        tests.judge()?;
+    }
+    if let Err(failed) = last.require_no_failed_test() {
+        if request.test || request.out.is_some() {
+            return Err(failed);
+        }
+        ui::warn(&failed.faults[0].message);
+    }
+    if let Some(out) = &request.out {
+        let products = record::products(&last.folder)?;
+        let copies = Vec::from_iter(
+            products
+                .iter()
+                .map(|it| out.join(it.file_name().unwrap_or_default())),
+        );
+        own_files::add(workspace, &copies)?;
+        products
+            .iter()
+            .zip(&copies)
+            .try_for_each(|(from, to)| files::copy(from, to))?;
+        report.moved_to(out.clone());
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! Which of upstream's tests a build does not run.
+
+use std::collections::BTreeMap;
+
+use super::selection::Selection;
+use crate::sys::text::shell_word;
+
+/// By flavor.
+pub type TestsOff = BTreeMap<String, Vec<String>>;
+
+/// Those that the profiles and the environment turn off.
+pub fn planned(selection: &Selection) -> TestsOff {
+    let options = std::env::var("DEB_BUILD_OPTIONS").unwrap_or_default();
+    let mut asked = options
+        .split_whitespace()
+        .chain(selection.profiles.iter().map(String::as_str));
+    let is_nocheck = asked.any(|it| it == "nocheck");
+    let mut off = TestsOff::new();
+    for build in &selection.builds {
+        let options = &build.options;
+        let words =
+            |words: &[String]| Vec::from_iter(words.iter().map(|it| shell_word(it))).join(" ");
+        let mut lines = Vec::new();
+        if is_nocheck {
+            lines.push("all, by `nocheck`".to_owned());
+        } else if !options.check {
+            lines.push("all, by `check = false`".to_owned());
+        } else {
+            let picked = (!options.check_args.is_empty()).then(|| words(&options.check_args));
+            lines.extend(picked.map(|it| format!("those that `check-args` does not pick: {it}")));
+            let skipped = (!options.leave_out.is_empty()).then(|| words(&options.leave_out));
+            lines.extend(skipped.map(|it| format!("any in what `leave-out` skips: {it}")));
+        }
+        add(
+            &mut off,
+            lines.into_iter().map(|it| (build.name.clone(), it)),
+        );
+    }
+    off
+}
+
+pub fn add(off: &mut TestsOff, more: impl IntoIterator<Item = (String, String)>) {
+    for (flavor, line) in more {
+        off.entry(flavor).or_default().push(line);
+    }
+}

@@ -1,0 +1,7 @@
+//! Cargo.
+
+mod probe;
+
+pub struct Cargo;
+
+impl super::BuildSystem for Cargo {}

@@ -1,0 +1,3 @@
+//! Probes an upstream for `init`.
+
+impl crate::buildsystem::probe::Probe for super::Cargo {}

@@ -1,0 +1,8 @@
+//! CMake.
+
+pub mod hook;
+mod probe;
+
+pub struct Cmake;
+
+impl super::BuildSystem for Cmake {}

@@ -1,0 +1,3 @@
+//! What `init` asks of a build system.
+
+pub trait Probe {}

@@ -1,0 +1,136 @@
+//! What a build system is asked to make. Serialised fields are part of the promised JSON of `plan`.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::profile::schema::{self, LibraryKind};
+use crate::sys::text::shell_word;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Options {
+    pub cmake: IndexMap<String, String>,
+    pub cargo_features: Vec<String>,
+    pub cargo_default_features: bool,
+    pub env: IndexMap<String, String>,
+    pub cc: Option<String>,
+    pub cxx: Option<String>,
+    pub ar: Option<String>,
+    pub cflags: Vec<String>,
+    pub cxxflags: Vec<String>,
+    pub ldflags: Vec<String>,
+    pub drop_flags: Vec<String>,
+    pub leave_out: Vec<String>,
+    pub rustflags: Vec<String>,
+    pub example_flags: Vec<String>,
+    pub lto: Option<bool>,
+    pub memory_per_job_mib: Option<u32>,
+    pub check: bool,
+    pub check_options: Vec<String>,
+    pub check_args: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Library {
+    pub name: String,
+    pub kind: LibraryKind,
+    /// A plugin's is its file name.
+    pub soname: String,
+    pub package: String,
+    /// Relative to the root, with `MULTIARCH`.
+    pub folder: String,
+    /// The first is the library's own; each feature with symbols has another.
+    pub version_nodes: Vec<VersionNode>,
+    /// Its pkg-config module.
+    pub pkg_config: String,
+    #[serde(skip)]
+    pub soversion: String,
+    /// The file that the soname links to, where we link the library ourselves.
+    #[serde(skip)]
+    pub file: String,
+    /// The development symlink.
+    #[serde(skip)]
+    pub link: String,
+    /// What programs that link it depend on, for shlibs and symbols files: `libfoo1`, or with
+    /// alternatives `libfoo1 | libfoo.so.1`.
+    #[serde(skip)]
+    pub dependency: String,
+    /// The profile's soversion wins over upstream's.
+    #[serde(skip)]
+    pub forces_soversion: bool,
+    /// Another flavor of it may be in the process, so it binds its own functions to itself.
+    #[serde(skip)]
+    pub binds_itself: bool,
+    /// Its position among project.toml's `[[library]]`.
+    #[serde(skip)]
+    pub index: usize,
+    #[serde(skip)]
+    pub declared: schema::Library,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct VersionNode {
+    /// Empty where exports are limited and not versioned.
+    pub name: String,
+    pub symbols: Vec<String>,
+}
+
+impl Options {
+    /// The arguments that choose a crate's features.
+    pub fn cargo_arguments(&self) -> Vec<String> {
+        let mut words = Vec::from_iter(
+            (!self.cargo_default_features).then(|| "--no-default-features".to_owned()),
+        );
+        words.extend(
+            (!self.cargo_features.is_empty())
+                .then(|| format!("--features={}", self.cargo_features.join(","))),
+        );
+        words
+    }
+
+    /// The tools that it names, as environment variables.
+    pub fn tools(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let tools = [("CC", &self.cc), ("CXX", &self.cxx), ("AR", &self.ar)];
+        tools
+            .into_iter()
+            .filter_map(|(name, tool)| Some((name, tool.as_ref()?)))
+    }
+
+    /// Its flags, by the variable that they add to.
+    pub fn flags(&self) -> [(&'static str, &Vec<String>); 4] {
+        [
+            ("CFLAGS", &self.cflags),
+            ("CXXFLAGS", &self.cxxflags),
+            ("LDFLAGS", &self.ldflags),
+            ("RUSTFLAGS", &self.rustflags),
+        ]
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let cmake = self
+            .cmake
+            .iter()
+            .map(|(name, value)| format!("-D{name}={}", shell_word(value)));
+        let mut lines: Vec<String> = cmake.collect();
+        lines.extend(Some(self.cargo_arguments().join(" ")).filter(|it| !it.is_empty()));
+        lines.extend(self.tools().map(|(name, tool)| format!("{name}={tool}")));
+        lines.extend(
+            self.env
+                .iter()
+                .map(|(name, value)| format!("{name}={}", shell_word(value))),
+        );
+        let flags = self
+            .flags()
+            .into_iter()
+            .filter(|(_, flags)| !flags.is_empty());
+        lines.extend(flags.map(|(name, flags)| format!("{name} += {}", flags.join(" "))));
+        lines.extend(
+            self.lto
+                .map(|on| format!("LTO {}", if on { "on" } else { "off" })),
+        );
+        lines.extend(
+            self.memory_per_job_mib
+                .map(|size| format!("{size} MiB per job")),
+        );
+        lines
+    }
+}

@@ -1,0 +1,91 @@
+//! `test`: the packages' autopkgtests, in a throwaway testbed or on another machine.
+
+use std::path::{Path, PathBuf};
+
+use super::DebsArg;
+use crate::debian::apt;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::ui;
+use crate::testbed::run::{self, DEFAULT_TIMEOUT, Options};
+use crate::testbed::test_tree::TestTree;
+
+const EXAMPLES: &str = "\
+Examples:
+  debflavor test --install-deps
+  debflavor test --require-gpu=opencl --junit report.xml -- ssh -H gpu-host -l root";
+
+/// Run the autopkgtests of the built packages in a throwaway testbed
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    debs: DebsArg,
+    /// Install the tools that this command needs
+    #[arg(long)]
+    install_deps: bool,
+    /// Fail unless a GPU test passed; with BACKEND, unless all of its GPU tests ran and passed
+    #[arg(long, value_name = "BACKEND", require_equals = true)]
+    require_gpu: Option<Option<String>>,
+    /// The testbed's Debian release [default: the one that the packages were built for]
+    #[arg(long, conflicts_with = "server")]
+    suite: Option<String>,
+    /// Also write the results to this file as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Run only the tests whose names match, as in `tbb-*`; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    only: Vec<glob::Pattern>,
+    /// End a test after this long, and count it as failed
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    timeout: u32,
+    /// Set a variable for the tests; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    env: Vec<String>,
+    /// Use this autopkgtest server, with its arguments: ssh, qemu, lxc, podman and so on
+    #[arg(last = true, value_name = "SERVER")]
+    server: Vec<String>,
+}
+
+fn assignment(text: &str) -> Result<String, &'static str> {
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    match text.split_once('=') {
+        Some((name, _)) if !name.is_empty() && is_name(name) => Ok(text.to_owned()),
+        _ => Err("write it as NAME=VALUE"),
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut packages = args.debs.open(args.junit.as_slice())?;
+    packages.recognise_last_build()?;
+    let mut tree = TestTree::load(Path::new("debian"), &packages.debs)?;
+    let backend = args.require_gpu.clone().flatten();
+    let backend = backend
+        .map(|name| run::known_backend(&name, &tree))
+        .transpose()?;
+    let not_run = run::select(&mut tree, &args.only)?;
+    let options = Options {
+        timeout: args.timeout,
+        env: args.env,
+        server: args.server,
+    };
+    apt::require(options.tools(), args.install_deps)?;
+
+    let suite = args.suite.unwrap_or(packages.suite);
+    let report = run::tests(&tree, &packages.debs, &suite, &options, &mut |outcomes| {
+        packages
+            .last
+            .iter_mut()
+            .try_for_each(|it| it.enter_tests(outcomes))
+    })?;
+    ui::report(&report)?;
+    if let Some(path) = &args.junit {
+        files::write(path, report.junit())?;
+    }
+    report.judge()?;
+    match args.require_gpu {
+        Some(_) => report.require_gpu(backend.as_deref(), &not_run),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,68 @@
+//! Finding out which Debian packages the host lacks, and installing them when asked.
+
+use crate::sys::error::{Error, Result};
+use crate::sys::process::{Run, tool, tool_as_root};
+use crate::sys::text::shell_word;
+use crate::sys::{system, ui};
+
+/// Those of the packages that are not installed.
+pub fn missing<'a>(packages: &[&'a str]) -> Result<Vec<&'a str>> {
+    let mut query = tool("dpkg-query");
+    query.args(["-W", "-f", "${Package} ${db:Status-Status}\\n", "--"]);
+    // It exits 1 when it has never heard of one of them.
+    let output = query.args(packages).capture()?;
+    let listing = String::from_utf8_lossy(&output.stdout);
+    let installed: Vec<&str> = listing
+        .lines()
+        .filter_map(|line| line.strip_suffix(" installed"))
+        .collect();
+    let lacking = packages.iter().filter(|name| !installed.contains(name));
+    Ok(lacking.copied().collect())
+}
+
+/// Makes sure that the packages are installed: installs them if `install`, else says how to.
+pub fn require(packages: &[&str], install: bool) -> Result<()> {
+    satisfy(&missing(packages)?, install)
+}
+
+/// Like `require`, for unmet relations such as `a (>= 1) | b`.
+pub fn satisfy(unmet: &[impl AsRef<str>], install: bool) -> Result<()> {
+    let relations: Vec<&str> = unmet.iter().map(AsRef::as_ref).collect();
+    if relations.is_empty() {
+        return Ok(());
+    }
+    let wanted = relations.join(", ");
+    if !install {
+        return Err(
+            Error::host(format!("this host lacks {wanted}")).hint(format!(
+                "add --install-deps, or run: {}",
+                install_command(&relations)
+            )),
+        );
+    }
+    let log = system::cache_dir()?.join("apt.log");
+    // One unreachable third-party source must not stop us; a real lack shows in the next step.
+    let mut update = tool_as_root("apt-get");
+    if update
+        .arg("update")
+        .run_logged("Updating apt's lists", &log)
+        .is_err()
+    {
+        ui::warn("`apt-get update` failed for some sources; going on with the lists at hand");
+    }
+    tool_as_root("env")
+        .args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "satisfy"])
+        .args(["--yes", "--no-remove", "--no-install-recommends"])
+        .args(["-o", "DPkg::Lock::Timeout=600", "--", &wanted])
+        .run_logged(&format!("Installing {wanted}"), &log)
+}
+
+/// The command that a user would type to get these packages or relations.
+pub fn install_command(relations: &[&str]) -> String {
+    let sudo = if system::is_root() { "" } else { "sudo " };
+    let (verb, what) = match relations.iter().any(|relation| relation.contains(' ')) {
+        true => ("satisfy", shell_word(&relations.join(", "))),
+        false => ("install", relations.join(" ")),
+    };
+    format!("{sudo}apt-get {verb} --no-install-recommends {what}")
+}

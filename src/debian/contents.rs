@@ -1,0 +1,128 @@
+//! Files that a build or a header lacks, and which of the archive's packages holds each.
+
+/// A file that a build looked for in vain.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Need {
+    Header(String),
+    Library(String),
+    Program(String),
+    /// A .pc file.
+    Module(String),
+    /// A CMake package's config.
+    Config(String),
+    Python(String),
+}
+
+impl Need {
+    /// Text that the path of such a file holds, in some letter case.
+    pub fn mark(&self) -> String {
+        match self {
+            Self::Header(name) | Self::Config(name) => format!("/{name}"),
+            Self::Library(name) if name.starts_with("lib") && name.contains('.') => {
+                format!("/{name}")
+            }
+            Self::Library(name) => format!("/lib{name}."),
+            Self::Program(name) => format!("bin/{name}"),
+            Self::Module(name) => format!("pkgconfig/{name}.pc"),
+            Self::Python(name) => format!("dist-packages/{name}"),
+        }
+    }
+
+    /// How far from its usual place a path is, if it is such a file. Paths have no leading slash.
+    pub fn distance(&self, path: &str, multiarch: &str) -> Option<usize> {
+        let path = path.replace(&format!("/{multiarch}/"), "/");
+        let depth = |top: &str, name: &str| {
+            Some(
+                path.strip_prefix(top)?
+                    .strip_suffix(&format!("/{name}"))?
+                    .matches('/')
+                    .count(),
+            )
+        };
+        let at = |top: &str, name: &str| depth(top, name).filter(|it| *it == 0);
+        match self {
+            // Deeper ones, and those of other architectures, are somebody's private copies.
+            Self::Header(name) => {
+                depth("usr/include", name).filter(|it| *it <= 1 && !path.contains("-linux-"))
+            }
+            Self::Library(name) => {
+                let names = [
+                    format!("lib{name}.so"),
+                    format!("lib{name}.a"),
+                    name.clone(),
+                ];
+                names
+                    .iter()
+                    .find_map(|it| depth("usr/lib", it))
+                    .filter(|it| *it <= 1 && !path.contains("-linux-"))
+            }
+            Self::Program(name) => at("usr/bin", name).or(at("bin", name)),
+            Self::Module(name) => ["usr/lib", "usr/share"]
+                .iter()
+                .find_map(|top| at(top, &format!("pkgconfig/{name}.pc"))),
+            Self::Config(name) => {
+                let names = [
+                    format!("{name}Config.cmake"),
+                    format!("{}-config.cmake", name.to_lowercase()),
+                ];
+                let found = names
+                    .iter()
+                    .find_map(|it| depth("usr/lib", it).or(depth("usr/share", it)));
+                found
+                    .filter(|it| *it <= 4 && !path.contains("/doc/"))
+                    .map(|it| it.saturating_sub(2))
+            }
+            Self::Python(name) => {
+                let names = [format!("{name}/__init__.py"), format!("{name}.py")];
+                names
+                    .iter()
+                    .find_map(|it| at("usr/lib/python3/dist-packages", it))
+            }
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        let (Self::Header(name)
+        | Self::Library(name)
+        | Self::Program(name)
+        | Self::Module(name)
+        | Self::Config(name)
+        | Self::Python(name)) = self;
+        name
+    }
+
+    /// The likeliest of the packages that hold the file, each with its distance.
+    pub fn best<'a>(&self, holders: &[(usize, &'a str)]) -> Option<(usize, &'a str)> {
+        let stem = self
+            .name()
+            .split(['/', '.'])
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
+        let rank = |(distance, package): &(usize, &str)| {
+            (
+                *distance,
+                !package.contains(&stem),
+                package.len(),
+                (*package).to_owned(),
+            )
+        };
+        holders.iter().copied().min_by_key(rank)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Need;
+
+    #[test]
+    fn private_copies_of_a_header_lose() {
+        let need = Need::Header("zlib.h".to_owned());
+        let distance = |path| need.distance(path, "x86_64-linux-gnu");
+        assert_eq!(distance("usr/include/zlib.h"), Some(0));
+        assert_eq!(distance("usr/include/x86_64-linux-gnu/zlib.h"), Some(0));
+        assert_eq!(distance("usr/include/node/zlib.h"), Some(1));
+        assert_eq!(distance("usr/include/a/b/zlib.h"), None);
+        assert_eq!(distance("usr/include/myzlib.h"), None);
+    }
+}

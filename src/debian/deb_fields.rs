@@ -1,0 +1,99 @@
+//! What a package's control fields say.
+
+use std::path::PathBuf;
+
+use super::deb::Deb;
+use super::relation::{self, Relation};
+use crate::sys::error::{Error, Result};
+
+impl Deb {
+    /// The name of its source package.
+    pub fn source(&self) -> &str {
+        let field = self.control.get("Source").unwrap_or_default();
+        field.split_whitespace().next().unwrap_or(&self.name)
+    }
+
+    /// The clauses of a field such as `Conflicts`, each a list of alternatives.
+    pub fn relations(&self, field: &str) -> Vec<Vec<Relation>> {
+        relation::parse(self.control.get(field).unwrap_or_default())
+    }
+
+    /// `Pre-Depends` and `Depends`.
+    pub fn depends(&self) -> Vec<Vec<Relation>> {
+        [self.relations("Pre-Depends"), self.relations("Depends")].concat()
+    }
+
+    /// Whether it is this package, or provides it.
+    pub fn offers(&self, name: &str) -> bool {
+        self.name == name
+            || self
+                .relations("Provides")
+                .concat()
+                .iter()
+                .any(|it| it.name == name)
+    }
+
+    /// Whether a field such as `Conflicts` covers the other package.
+    pub fn names_in(&self, field: &str, other: &Self) -> bool {
+        let covers = |it: &Relation| match it.name == other.name {
+            true => it.matches(&other.name, &other.version),
+            false => other.offers(&it.name),
+        };
+        self.relations(field).concat().iter().any(covers)
+    }
+
+    /// Each link that its postinst has update-alternatives make, with its target.
+    pub fn alternatives(&self) -> Vec<(PathBuf, PathBuf)> {
+        let script = self
+            .control_files
+            .get("postinst")
+            .map_or("", String::as_str)
+            .replace("\\\n", " ");
+        let calls = script
+            .lines()
+            .filter(|line| line.contains("update-alternatives"));
+        let words: Vec<String> = calls.filter_map(shlex::split).flatten().collect();
+        let link = |words: &[String]| {
+            let is_literal = !words[1].contains('$') && !words[3].contains('$');
+            let makes_link = words[0] == "--install" || words[0] == "--slave";
+            (makes_link && is_literal).then(|| {
+                (
+                    words[1].clone().into(),
+                    words[3].trim_end_matches(';').into(),
+                )
+            })
+        };
+        words.windows(4).filter_map(link).collect()
+    }
+
+    /// Refuses names and versions that are unsafe in a file's name.
+    pub fn check_identity(&self) -> Result<()> {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "+-.~:".contains(c);
+        let is_safe = |text: &str| {
+            text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(is_allowed)
+        };
+        let fields = [&self.name, &self.version, &self.architecture, self.source()];
+        match fields.into_iter().find(|field| !is_safe(field)) {
+            None => Ok(()),
+            Some(bad) => Err(Error::input(format!(
+                "{} has `{bad}` as a name, version or architecture, which Debian does not allow",
+                self.path.display()
+            ))),
+        }
+    }
+}
+
+/// Refuses a set that no one system could install from: two files of one package.
+pub fn require_one_of_each(debs: &[Deb]) -> Result<()> {
+    let mut seen = std::collections::BTreeMap::new();
+    for deb in debs {
+        if let Some(other) = seen.insert(&deb.name, &deb.path) {
+            let (first, second) = (other.display(), deb.path.display());
+            return Err(
+                Error::input(format!("{first} and {second} are both `{}`", deb.name))
+                    .hint("keep the packages of one build in the folder"),
+            );
+        }
+    }
+    Ok(())
+}

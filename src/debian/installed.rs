@@ -1,0 +1,143 @@
+//! The packages on this host: which build dependencies they leave unmet, and which ones a build rests on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use super::relation::{self, Relation};
+use crate::sys::error::Result;
+use crate::sys::process::{Run, tool};
+
+struct Package {
+    name: String,
+    architecture: String,
+    version: String,
+    provides: Field,
+    depends: Field,
+}
+
+/// Most are never looked at, so each is parsed on first use.
+struct Field(String, OnceLock<Vec<Vec<Relation>>>);
+
+impl Field {
+    fn clauses(&self) -> &[Vec<Relation>] {
+        self.1.get_or_init(|| relation::parse(&self.0))
+    }
+}
+
+#[derive(Default)]
+pub struct Installed(Vec<Package>);
+
+impl Installed {
+    pub fn read(architecture: &str) -> Result<Self> {
+        let columns = "${db:Status-Status}\t${Architecture}\t${Package}\t${Version}\t${Provides}\t${Depends},${Pre-Depends}\n";
+        let listing = tool("dpkg-query").args(["-W", "-f", columns]).read()?;
+        let packages =
+            listing
+                .lines()
+                .filter_map(|line| match line.split('\t').collect::<Vec<_>>()[..] {
+                    ["installed", on, name, version, provides, depends]
+                        if on == "all" || on == architecture =>
+                    {
+                        Some(Package {
+                            name: name.to_owned(),
+                            architecture: on.to_owned(),
+                            version: version.to_owned(),
+                            provides: Field(provides.to_owned(), OnceLock::new()),
+                            depends: Field(depends.to_owned(), OnceLock::new()),
+                        })
+                    }
+                    _ => None,
+                });
+        Ok(Self(packages.collect()))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|it| it.name.as_str())
+    }
+
+    fn satisfying<'a>(&'a self, relation: &'a Relation) -> impl Iterator<Item = &'a Package> {
+        self.0.iter().filter(move |package| {
+            let is_provided =
+                |it: &Relation| relation.matches(&it.name, it.version().unwrap_or_default());
+            relation.matches(&package.name, &package.version)
+                || package.provides.0.contains(&relation.name)
+                    && package.provides.clauses().iter().flatten().any(is_provided)
+        })
+    }
+
+    /// A package that meets a relation, with its own dependencies.
+    pub fn satisfier<'a>(
+        &'a self,
+        relation: &'a Relation,
+    ) -> Option<(&'a str, &'a [Vec<Relation>])> {
+        let package = self.satisfying(relation).next()?;
+        Some((&package.name, package.depends.clauses()))
+    }
+
+    /// The files, links and folders of these packages.
+    pub fn paths(&self, names: &BTreeSet<String>) -> Result<Vec<PathBuf>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let named = self.0.iter().filter(|it| names.contains(&it.name));
+        let named = named.map(|it| format!("{}:{}", it.name, it.architecture));
+        let listing = tool("dpkg-query")
+            .args(["--listfiles", "--"])
+            .args(named)
+            .read()?;
+        Ok(listing
+            .lines()
+            .filter(|line| line.starts_with('/'))
+            .map(PathBuf::from)
+            .collect())
+    }
+
+    /// Those relations, such as `a (>= 1) | b`, that nothing installed meets.
+    pub fn unmet<'a>(&self, relations: &'a [String]) -> Vec<&'a str> {
+        let is_met = |text: &str| {
+            relation::parse(text)
+                .concat()
+                .iter()
+                .any(|it| self.satisfying(it).next().is_some())
+        };
+        relations
+            .iter()
+            .map(String::as_str)
+            .filter(|it| !is_met(it))
+            .collect()
+    }
+
+    /// These packages and what they need, with one choice for each dependency.
+    pub fn forced_closure(&self, names: &[String]) -> BTreeSet<String> {
+        let mut closure = BTreeSet::new();
+        let first = relation::parse(&names.join(","));
+        let mut pending: Vec<&Vec<Relation>> = first.iter().collect();
+        while let Some(choices) = pending.pop() {
+            if let Some((name, depends)) = choices.iter().find_map(|it| self.satisfier(it))
+                && closure.insert(name.to_owned())
+            {
+                pending.extend(depends);
+            }
+        }
+        closure
+    }
+
+    /// The version of each package that meets these relations, and of all that those depend on.
+    pub fn closure(&self, relations: &[String]) -> BTreeMap<String, String> {
+        let mut versions = BTreeMap::new();
+        let first = relation::parse(&relations.join(",")).concat();
+        let mut pending: Vec<&Relation> = first.iter().collect();
+        let mut seen = std::collections::BTreeSet::new();
+        while let Some(relation) = pending.pop() {
+            if !seen.insert(&relation.name) {
+                continue;
+            }
+            for package in self.satisfying(relation) {
+                versions.insert(package.name.clone(), package.version.clone());
+                pending.extend(package.depends.clauses().iter().flatten());
+            }
+        }
+        versions
+    }
+}

@@ -1,0 +1,106 @@
+//! Minimal Debian roots, kept as tarballs, from which testbeds and build chroots start.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::debian::target::Target;
+use crate::sys::error::{Error, Result};
+use crate::sys::process::{Run, tool};
+use crate::sys::system;
+
+pub fn check_suite_name(suite: &str) -> Result<()> {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+    if !suite.starts_with(|c: char| c.is_ascii_lowercase()) || !suite.chars().all(is_plain) {
+        return Err(
+            Error::input(format!("`{suite}` is not the name of a suite"))
+                .hint("use a code name, such as `bookworm` or `trixie`"),
+        );
+    }
+    Ok(())
+}
+
+pub fn tarball_path(suite: &str) -> Result<PathBuf> {
+    check_suite_name(suite)?;
+    let name = format!("roots/{suite}-{}.tar", Target::native()?.build);
+    Ok(system::cache_dir()?.join(name))
+}
+
+/// The suite's root, which is made on first use.
+pub fn tarball(suite: &str) -> Result<PathBuf> {
+    let path = tarball_path(suite)?;
+    require_namespaces()?;
+    if !path.exists() {
+        let mut bootstrap = tool("sh");
+        let script = include_str!("bootstrap.sh");
+        bootstrap
+            .args(["-c", script, "bootstrap", suite])
+            .arg(&path)
+            .args(
+                super::suite::named(suite)
+                    .no_security
+                    .then_some("no-security"),
+            );
+        let title = format!("Creating a Debian {suite} root, once");
+        bootstrap.run_logged(&title, &path.with_extension("log"))?;
+    }
+    Ok(path)
+}
+
+/// Runs its arguments as root in new mount and process namespaces, which end when we do.
+pub fn isolated() -> Command {
+    let mut command = tool("setpriv");
+    command.args(["--pdeathsig", "KILL", "unshare"]);
+    if !system::is_root() {
+        command.args(["--map-auto", "--map-root-user"]);
+    }
+    command.args(["--mount", "--pid", "--mount-proc", "--kill-child", "--"]);
+    command
+}
+
+/// Fails, with the cure as its hint, if this user cannot make a throwaway root.
+pub fn require_namespaces() -> Result<()> {
+    if !system::is_root() {
+        require_subordinate_ids()?;
+    }
+    let output = isolated().arg("true").capture()?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let cure = match system::is_root() {
+        true => "in a container, start it with --privileged",
+        false => {
+            "allow user namespaces: sudo sysctl kernel.unprivileged_userns_clone=1 \
+             (on Ubuntu, kernel.apparmor_restrict_unprivileged_userns=0)"
+        }
+    };
+    Err(Error::host("this host does not allow new namespaces")
+        .note(String::from_utf8_lossy(&output.stderr).trim())
+        .hint(cure))
+}
+
+/// Ordinary users need a range of ids to play the other users of a root.
+pub fn require_subordinate_ids() -> Result<()> {
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let name = tool("id").arg("-un").read().unwrap_or(uid.clone());
+    let name = name.trim();
+    let tables = ["/etc/subuid", "/etc/subgid"];
+    let tables = tables.map(|path| std::fs::read_to_string(path).unwrap_or_default());
+    let has_range = |table: &String| {
+        let mut owners = table.lines().filter_map(|line| line.split(':').next());
+        owners.any(|owner| owner == name || owner == uid)
+    };
+    if tables.iter().all(has_range) {
+        return Ok(());
+    }
+    let ends = tables.iter().flat_map(|it| it.lines()).map(|line| {
+        let numbers = line.split(':').skip(1).flat_map(str::parse::<u32>);
+        numbers.map(u64::from).sum::<u64>()
+    });
+    let first = ends.fold(100_000, u64::max);
+    let range = format!("{first}-{}", first + 65_535);
+    Err(
+        Error::host(format!("user {name} has no subordinate user and group ids")).hint(format!(
+            "sudo usermod --add-subuids {range} --add-subgids {range} {name}"
+        )),
+    )
+}

@@ -1,0 +1,121 @@
+//! Asking apt what another machine would have to install, without touching this one.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::deb::Deb;
+use crate::sys::error::Result;
+use crate::sys::files::{self, IoContext};
+use crate::sys::process::{Run, tool};
+
+/// Package names and versions.
+pub type Selection = BTreeMap<String, String>;
+
+/// apt with this host's sources, our packages beside them, and another machine's state.
+pub struct Solver {
+    folder: tempfile::TempDir,
+    status: PathBuf,
+}
+
+#[derive(Debug, Default)]
+pub struct Solution {
+    pub new: Selection,
+    /// Packages that the machine has, and of which apt wants another version.
+    pub replaced: Selection,
+}
+
+impl Solver {
+    /// With no `status`, the machine has nothing installed.
+    pub fn new(status: Option<&Path>, ours: &[Deb]) -> Result<Self> {
+        let folder = files::temporary_dir()?;
+        let (mut index, mut pins) = (String::new(), String::new());
+        for deb in ours {
+            index += deb.control_files["control"].trim_end();
+            index += "\nFilename: ours.deb\nSize: 1\n\n";
+            // The archive may have the same name in a higher version.
+            pins += &format!(
+                "Package: {}\nPin: version {}\nPin-Priority: 1001\n\n",
+                deb.name, deb.version
+            );
+        }
+        files::write(&folder.path().join("Packages"), index)?;
+        files::write(&folder.path().join("preferences"), pins)?;
+        let status = std::path::absolute(status.unwrap_or(Path::new("/dev/null")));
+        let status = status.doing("find", Path::new("."))?;
+        Ok(Self { folder, status })
+    }
+
+    fn apt(&self) -> Command {
+        let here = self.folder.path().display();
+        let mut command = tool("apt-get");
+        for option in [
+            format!("Dir::State::status={}", self.status.display()),
+            format!("Dir::State::extended_states={here}/extended_states"),
+            format!("Dir::Etc::preferences={here}/preferences"),
+            format!("Dir::Cache::srcpkgcache={here}/sources.bin"),
+            format!("Dir::Cache::pkgcache={here}/packages.bin"),
+            format!("Dir::Log={here}"),
+            "APT::Install-Recommends=false".to_owned(),
+            "APT::Sandbox::User=root".to_owned(),
+        ] {
+            command.args(["-o", &option]);
+        }
+        command
+    }
+
+    /// What it takes to satisfy a `Depends` field.
+    pub fn solve(&self, depends: &str) -> Result<Solution> {
+        let mut command = self.apt();
+        command
+            .arg("--with-source")
+            .arg(self.folder.path().join("Packages"));
+        let output = command
+            .args(["--simulate", "satisfy", "--", depends])
+            .capture()?;
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        if !output.status.success() {
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            let unmet = stdout
+                .lines()
+                .skip_while(|line| !line.contains("unmet dependencies"));
+            let lines: Vec<&str> = unmet.chain(stderr.lines()).take(15).collect();
+            return Err(crate::sys::process::failed(&command, output.status, &lines)
+                .note(format!("the target must be able to install: {depends}"))
+                .hint("run `apt-get update`, and make the bundle on the release that the packages are for"));
+        }
+        let mut solution = Solution::default();
+        for line in stdout.lines().filter_map(|line| line.strip_prefix("Inst ")) {
+            // `NAME (VERSION ...)`, or `NAME [OLD] (VERSION ...)`.
+            let (before, after) = line.split_once(" (").unwrap_or_default();
+            let first_word = |text: &str| text.split(' ').next().unwrap_or_default().to_owned();
+            let list = match before.contains('[') {
+                true => &mut solution.replaced,
+                false => &mut solution.new,
+            };
+            list.insert(first_word(before), first_word(after));
+        }
+        Ok(solution)
+    }
+
+    /// Fetches the .debs. An empty version stands for the one that apt prefers.
+    pub fn download(&self, packages: &Selection, folder: &Path) -> Result<()> {
+        files::create_dir(folder)?;
+        if packages.is_empty() {
+            return Ok(());
+        }
+        let mut command = self.apt();
+        command.args(["download", "--"]).current_dir(folder);
+        command.args(
+            packages
+                .iter()
+                .map(|(name, version)| match version.as_str() {
+                    "" => name.clone(),
+                    _ => format!("{name}={version}"),
+                }),
+        );
+        command
+            .run()
+            .map_err(|error| error.hint("if files are gone, run `apt-get update`"))
+    }
+}

@@ -1,0 +1,69 @@
+//! Architectures, as dpkg knows them.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, OnceLock};
+
+use crate::sys::error::Result;
+use crate::sys::process::{Run, cmd};
+
+/// The two architectures of a build, in dpkg's words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// That of this machine, where tools, roots and testbeds run.
+    pub build: String,
+    /// That which the packages are for.
+    pub host: String,
+}
+
+impl Target {
+    /// Packages for this machine.
+    pub fn native() -> Result<Self> {
+        static OWN: OnceLock<Result<String>> = OnceLock::new();
+        let own = OWN
+            .get_or_init(|| cmd!("dpkg --print-architecture").read())
+            .clone()?;
+        Ok(Self {
+            build: own.trim().to_owned(),
+            host: own.trim().to_owned(),
+        })
+    }
+
+    /// Packages for the named architecture, if one is named.
+    pub fn for_host(host: Option<&str>) -> Result<Self> {
+        let native = Self::native()?;
+        Ok(Self {
+            host: host.map_or(native.host, str::to_owned),
+            ..native
+        })
+    }
+}
+
+/// What dpkg-architecture says of an architecture, unless it fails. Each question is asked once.
+fn ask(architecture: &str, question: &str) -> Result<Option<String>> {
+    static ANSWERS: Mutex<BTreeMap<[String; 2], Option<String>>> = Mutex::new(BTreeMap::new());
+    let mut answers = ANSWERS.lock().unwrap_or_else(|it| it.into_inner());
+    let key = [architecture, question].map(str::to_owned);
+    if !answers.contains_key(&key) {
+        let output =
+            cmd!("dpkg-architecture --force --host-arch {architecture} {question}").capture()?;
+        let answer = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+        answers.insert(key.clone(), output.status.success().then_some(answer));
+    }
+    Ok(answers[&key].clone())
+}
+
+/// The name of its multiarch folders, which clang also takes as a target. `all` has none.
+pub fn multiarch(architecture: &str) -> Result<Option<String>> {
+    ask(architecture, "-qDEB_HOST_MULTIARCH")
+}
+
+/// Whether a list such as `amd64 any-arm` or `!i386` takes it in. An empty one does.
+pub fn is_among(architecture: &str, list: &[impl AsRef<str>]) -> Result<bool> {
+    let mut is_named = false;
+    for name in list.iter().map(|it| it.as_ref().trim_start_matches('!')) {
+        is_named |= name == architecture
+            || name.contains("any") && ask(architecture, &format!("-i{name}"))?.is_some();
+    }
+    let is_negated = list.iter().any(|it| it.as_ref().starts_with('!'));
+    Ok(list.is_empty() || is_named != is_negated)
+}

@@ -1,0 +1,189 @@
+//! What this host has and lacks, and the command that mends each lack.
+
+use std::fmt;
+
+use rustix::fs::Access;
+use serde::Serialize;
+
+use crate::build::sbuild;
+use crate::debian::suite;
+use crate::debian::{apt, roots};
+use crate::gpu;
+use crate::gpu::host::{self, Probe};
+use crate::publish::{self, signing};
+use crate::sys::error::Result;
+use crate::sys::text::distinct;
+use crate::sys::{system, ui};
+use crate::testbed::run;
+
+#[derive(Serialize)]
+struct Check {
+    area: &'static str,
+    name: String,
+    ok: bool,
+    detail: String,
+    fix: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    format: u32,
+    checks: Vec<Check>,
+}
+
+/// What was found, or what is wrong and what mends it.
+type Finding = Result<String, (String, Option<String>)>;
+
+impl Report {
+    fn add(&mut self, area: &'static str, name: impl Into<String>, finding: Finding) {
+        let ok = finding.is_ok();
+        let (detail, fix) = finding.map_or_else(|lack| lack, |detail| (detail, None));
+        self.checks.push(Check {
+            area,
+            name: name.into(),
+            ok,
+            detail,
+            fix,
+        });
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for area in self.checks.chunk_by(|a, b| a.area == b.area) {
+            let mut rows = Vec::new();
+            for check in area {
+                let mark = if check.ok { "  ok" } else { "  lacks" };
+                rows.push([
+                    format!("{mark:7}"),
+                    check.name.clone(),
+                    check.detail.clone(),
+                ]);
+                let fix = check.fix.iter();
+                rows.extend(fix.map(|fix| [String::new(), String::new(), format!("fix: {fix}")]));
+            }
+            write!(f, "{}\n{}", area[0].area, ui::table(&rows))?;
+        }
+        Ok(())
+    }
+}
+
+pub fn examine() -> Result<Report> {
+    let mut report = Report {
+        format: 1,
+        ..Report::default()
+    };
+    tools(&mut report)?;
+    testbeds(&mut report)?;
+    gpus(&mut report)?;
+    Ok(report)
+}
+
+fn installed(packages: &[&str]) -> Result<Finding> {
+    let lacking = apt::missing(packages)?;
+    Ok(match lacking.is_empty() {
+        true => Ok(packages.join(", ")),
+        false => Err((lacking.join(", "), Some(apt::install_command(&lacking)))),
+    })
+}
+
+fn passes(check: Result<()>, detail: &str) -> Finding {
+    let fault = check
+        .err()
+        .and_then(|error| error.faults.into_iter().next());
+    fault.map_or(Ok(detail.to_owned()), |it| Err((it.message, it.hint)))
+}
+
+fn tools(report: &mut Report) -> Result<()> {
+    for (command, packages) in [
+        ("build", &["build-essential", "debhelper", "fakeroot"][..]),
+        ("build --suite", sbuild::PACKAGES),
+        ("test", run::PACKAGES),
+        ("publish", publish::PACKAGES),
+    ] {
+        report.add("tools", command, installed(packages)?);
+    }
+    // Asking would make GnuPG create its folder.
+    let home = std::env::home_dir().map(|home| home.join(".gnupg"));
+    let home = std::env::var_os("GNUPGHOME").map(Into::into).or(home);
+    let keys = home.filter(|home| home.exists());
+    let keys = keys.and_then(|_| signing::secret_keys(None).ok());
+    let owners: Vec<String> = keys.into_iter().flatten().map(|key| key.owner).collect();
+    let finding = match owners.is_empty() {
+        false => Ok(owners.join(", ")),
+        true => Err(("none".into(), Some(signing::NEW_KEY_COMMAND.into()))),
+    };
+    report.add("tools", "signing key", finding);
+    Ok(())
+}
+
+fn testbeds(report: &mut Report) -> Result<()> {
+    let ids = match system::is_root() {
+        true => Ok("root needs none".to_owned()),
+        false => passes(roots::require_subordinate_ids(), "assigned"),
+    };
+    let can_try = ids.is_ok() && (system::is_root() || apt::missing(&["uidmap"])?.is_empty());
+    report.add("testbeds", "subuids", ids);
+    if can_try {
+        let namespaces = passes(roots::require_namespaces(), "allowed");
+        report.add("testbeds", "namespaces", namespaces);
+    }
+    for suite in distinct(
+        suite::released()
+            .into_iter()
+            .chain([suite::of_this_machine()]),
+    ) {
+        let path = roots::tarball_path(&suite)?;
+        let fix = format!("debflavor test --suite {suite} --install-deps");
+        let finding = match path.exists() {
+            true => Ok(path.display().to_string()),
+            false => Err(("made on first use".to_owned(), Some(fix))),
+        };
+        report.add("testbeds", suite, finding);
+    }
+    Ok(())
+}
+
+fn gpus(report: &mut Report) -> Result<()> {
+    let devices = host::device_files();
+    if devices.is_empty() {
+        let detail = "/dev has no GPU; GPU tests will skip";
+        let elsewhere = "test on a GPU host: debflavor bundle, or debflavor test -- ssh -H HOST";
+        let finding = Err((detail.to_owned(), Some(elsewhere.to_owned())));
+        report.add("devices", "GPU", finding);
+    }
+    for device in &devices {
+        let finding = match rustix::fs::access(device, Access::READ_OK | Access::WRITE_OK) {
+            Ok(()) => Ok("readable and writable".to_owned()),
+            Err(cause) => Err((cause.to_string(), Some(host::access_command(device)))),
+        };
+        report.add("devices", device.display().to_string(), finding);
+    }
+
+    let vendors = host::pci_vendors();
+    let probe = Probe::compile();
+    for backend in gpu::built_in() {
+        let api = &gpu::APIS[backend];
+        let mut packages = Vec::from_iter(api.loader.iter().filter_map(|it| it.split(' ').next()));
+        packages.extend(
+            vendors
+                .iter()
+                .filter_map(|it| Some(api.drivers.get(it)?.as_str())),
+        );
+        let packages = installed(&packages)?;
+        let fix = packages.clone().err().and_then(|(_, fix)| fix);
+        let finding = match &probe {
+            Ok(probe) => probe.ask(backend)?.map_err(|why| (why, fix)),
+            Err(_) => Err((
+                "unknown: the probe needs a C compiler".to_owned(),
+                Some(apt::install_command(&["gcc", "libc6-dev"])),
+            )),
+        };
+        report.add("drivers", backend, packages);
+        report.add("gpus", backend, finding);
+    }
+    let order = ["tools", "testbeds", "devices", "drivers", "gpus"];
+    let rank = |check: &Check| order.iter().position(|area| *area == check.area);
+    report.checks.sort_by_key(rank);
+    Ok(())
+}

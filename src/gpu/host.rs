@@ -1,0 +1,101 @@
+//! This host's GPUs: their device files and drivers.
+
+use std::path::{Path, PathBuf};
+
+use super::apis::of_all;
+use crate::debian::apt;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::{Run, tool};
+use crate::sys::text::{distinct, fits};
+
+fn matching(patterns: &[&str]) -> Vec<PathBuf> {
+    let found = patterns.iter().flat_map(|pattern| glob::glob(pattern));
+    found.flatten().flatten().collect()
+}
+
+/// The files through which programs reach a GPU.
+pub fn device_files() -> Vec<PathBuf> {
+    let mut found = matching(&of_all(|it| &it.devices));
+    found.retain(|path| !path.is_dir());
+    found
+}
+
+/// The command that lets this user open a device file.
+pub fn access_command(device: &Path) -> String {
+    let group = tool("stat").args(["--format=%G", "--"]).arg(device).read();
+    match group.as_deref().map(str::trim) {
+        Ok("root" | "UNKNOWN") | Err(_) => {
+            format!("sudo setfacl -m \"u:$USER:rw\" {}", device.display())
+        }
+        Ok(group) => format!("sudo usermod -aG {group} \"$USER\", then log in again"),
+    }
+}
+
+/// What a testbed needs to use this host's GPUs.
+#[derive(Debug, Default)]
+pub struct Passthrough {
+    pub devices: Vec<PathBuf>,
+    pub libraries: Vec<PathBuf>,
+    pub driver_packages: Vec<&'static str>,
+}
+
+pub fn passthrough() -> Result<Passthrough> {
+    if device_files().is_empty() {
+        return Ok(Passthrough::default());
+    }
+    let mut driver_packages = of_all(|it| &it.testbed_drivers);
+    let lacking = apt::missing(&driver_packages)?;
+    driver_packages.retain(|it| !lacking.contains(it));
+    let mut libraries = crate::debian::linker::cached_libraries()?;
+    let shared = of_all(|it| &it.host_libraries);
+    libraries.retain(|name, _| shared.iter().any(|it| fits(it, name)));
+    // A driver also looks at the files beside its own, so a folder under /dev goes in whole.
+    let devices = matching(&of_all(|it| &it.devices)).into_iter();
+    Ok(Passthrough {
+        devices: distinct(devices.map(|it| it.components().take(3).collect())),
+        libraries: libraries.into_values().collect(),
+        driver_packages,
+    })
+}
+
+/// The PCI vendor ids of the display and compute adapters, such as `0x8086`.
+pub fn pci_vendors() -> Vec<String> {
+    let read = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
+    let mut classes = matching(&["/sys/bus/pci/devices/*/class"]);
+    classes.retain(|class| read(class).starts_with("0x03"));
+    let vendor = |class: &PathBuf| read(&class.with_file_name("vendor")).trim().to_owned();
+    classes.iter().map(vendor).collect()
+}
+
+/// The probe that GPU tests run first, compiled for this host.
+pub struct Probe(tempfile::TempDir);
+
+impl Probe {
+    pub fn compile() -> Result<Self> {
+        let folder = files::temporary_dir()?;
+        for (name, text) in crate::gpu::probe_sources() {
+            files::write(&folder.path().join(name), text)?;
+        }
+        let mut cc = tool("cc");
+        cc.args(["-o", "probe", "gpu-probe.c", "-ldl"]);
+        cc.current_dir(folder.path()).run()?;
+        Ok(Self(folder))
+    }
+
+    /// The back end's GPU and driver, or why there is none.
+    pub fn ask(&self, backend: &str) -> Result<Result<String, String>> {
+        let mut probe = tool("timeout");
+        probe.args(["--foreground", "--kill-after=2", "20"]);
+        let output = probe
+            .arg(self.0.path().join("probe"))
+            .arg(backend)
+            .capture()?;
+        let answer = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+        Ok(match output.status.code() {
+            Some(0) => Ok(answer),
+            Some(77) => Err(answer),
+            _ => Err(format!("the driver hung or crashed ({})", output.status)),
+        })
+    }
+}

@@ -1,0 +1,237 @@
+//! A signed apt repository in a folder.
+//!
+//! Packages and indexes are never changed once written: indexes are named by their hash. A suite
+//! changes in one step, when its `InRelease` is renamed into place, and that file alone says what
+//! is published.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use deb822_fast::{Deb822, Paragraph};
+use debversion::Version;
+
+use super::signing::Signer;
+use crate::debian::deb::Deb;
+use crate::debian::target::Target;
+use crate::sys::error::{Error, Faults, Result};
+use crate::sys::files::{self, IoContext};
+use crate::sys::process::{Run, tool};
+
+pub const COMPONENT: &str = "main";
+pub const KEY_FILE: &str = "archive-key.asc";
+/// All that a repository's folder holds.
+pub const TOP_LEVEL: [&str; 3] = ["dists", "pool", KEY_FILE];
+
+/// A package's paragraph in a `Packages` index.
+struct Listing {
+    text: String,
+    sha256: String,
+}
+
+/// By architecture, name and version.
+type Index = BTreeMap<(String, String, Version), Listing>;
+
+pub struct Repository {
+    root: PathBuf,
+    suite: String,
+    index: Index,
+    /// New files of the pool, and where they come from.
+    additions: BTreeMap<PathBuf, PathBuf>,
+    staging: tempfile::TempDir,
+    _lock: File,
+}
+
+impl Repository {
+    /// Opens a suite of the repository, which need not exist yet.
+    pub fn open(root: &Path, suite: &str) -> Result<Self> {
+        files::create_dir(root)?;
+        let mut repository = Self {
+            _lock: files::lock(root)?,
+            root: root.to_owned(),
+            suite: suite.to_owned(),
+            index: Index::new(),
+            additions: BTreeMap::new(),
+            staging: files::temporary_dir()?,
+        };
+        let release = repository.dist().join("InRelease");
+        if !release.exists() {
+            return Ok(repository);
+        }
+        let foreign = || {
+            Error::input(format!(
+                "{} was not written by debflavor, or is damaged",
+                release.display()
+            ))
+            .hint("restore it, or publish to another folder")
+        };
+        let text = files::read_text(&release, 1 << 20)?;
+        let mut indexes = listed_files(&text);
+        indexes.retain(|(_, path)| path.ends_with("Packages"));
+        if indexes.is_empty() || !text.contains(&format!("\nComponents: {COMPONENT}\n")) {
+            return Err(foreign());
+        }
+        for (hash, path) in indexes {
+            let text = fs::read_to_string(repository.dist().join(by_hash(&path, hash)));
+            let text = text.ok().filter(|text| files::sha256(text) == hash);
+            let listings = text.and_then(|text| parse_index(&text));
+            repository.index.extend(listings.ok_or_else(foreign)?);
+        }
+        Ok(repository)
+    }
+
+    fn dist(&self) -> PathBuf {
+        self.root.join("dists").join(&self.suite)
+    }
+
+    /// Notes the packages for `commit`, and says of each whether it is new.
+    pub fn add(&mut self, debs: &[Deb]) -> Result<Vec<bool>> {
+        let mut faults = Faults::default();
+        let mut are_new = Vec::new();
+        for (number, deb) in debs.iter().enumerate() {
+            // The copy is what we hash and publish, whatever happens to the original meanwhile.
+            let (folder, path) = (
+                self.staging.path().join(number.to_string()),
+                self.pool_path(deb)?,
+            );
+            files::create_dir(&folder.join(path.parent().unwrap_or(&path)))?;
+            fs::copy(&deb.path, folder.join(&path)).doing("copy", &deb.path)?;
+            let mut scan = tool("apt-ftparchive");
+            let text = scan
+                .args(["packages", "pool"])
+                .current_dir(&folder)
+                .read()?;
+            let listed = parse_index(&text).and_then(|mut index| index.pop_first());
+            let (key, listing) = listed.ok_or_else(|| {
+                Error::input(format!("apt-ftparchive cannot read {}", deb.path.display()))
+            })?;
+            match self.index.get(&key) {
+                Some(known) if known.sha256 == listing.sha256 => are_new.push(false),
+                Some(_) => faults.add(
+                    Error::judged(format!(
+                        "{} {} for {} is already published with different bytes",
+                        deb.name, deb.version, deb.architecture
+                    ))
+                    .hint("users who have it would never get this one: raise the version (`dch -i`) and build again"),
+                ),
+                None => {
+                    self.additions.insert(path.clone(), folder.join(&path));
+                    self.index.insert(key, listing);
+                    are_new.push(true);
+                }
+            }
+        }
+        faults.finish(are_new).map_err(|error| Error {
+            kind: crate::sys::error::Kind::Judged,
+            ..error
+        })
+    }
+
+    fn pool_path(&self, deb: &Deb) -> Result<PathBuf> {
+        deb.check_identity()?;
+        // A colon in a file's name troubles URLs; no version holds an underscore.
+        let (name, version) = (&deb.name, deb.version.replace(':', "_"));
+        let file = format!("{name}_{version}_{}.deb", deb.architecture);
+        Ok(["pool", &self.suite, name, &file].iter().collect())
+    }
+
+    /// Writes the packages, then the indexes, then the signature that makes them count.
+    pub fn commit(&self, signer: &Signer, origin: &str) -> Result<()> {
+        let dist = self.staging.path().join("dist");
+        let release = self.staging.path().join("Release");
+        files::write(&release, self.write_indexes(&dist, origin)?)?;
+        let signed = signer.clearsign(&release)?;
+
+        for (path, source) in &self.additions {
+            publish_file(source, &self.root.join(path))?;
+        }
+        let indexes = listed_files(&signed);
+        for (hash, path) in &indexes {
+            publish_file(&dist.join(path), &self.dist().join(by_hash(path, hash)))?;
+        }
+        files::write(&self.root.join(KEY_FILE), signer.public_key()?)?;
+        files::write(&self.dist().join("InRelease"), &signed)?;
+        // Only for people and for tools other than apt, which asks by hash.
+        for (_, path) in &indexes {
+            publish_file(&dist.join(path), &self.dist().join(path))?;
+        }
+        Ok(())
+    }
+
+    /// Writes an index for each architecture, and returns the `Release` text.
+    fn write_indexes(&self, dist: &Path, origin: &str) -> Result<String> {
+        let mut indexes = BTreeMap::from([(Target::native()?.host, String::new())]);
+        for ((architecture, ..), listing) in &self.index {
+            *indexes.entry(architecture.clone()).or_default() += &listing.text;
+        }
+        for (architecture, text) in &indexes {
+            let path = dist.join(format!("{COMPONENT}/binary-{architecture}/Packages"));
+            files::write(&path, text)?;
+            tool("gzip").args(["-9nk", "--"]).arg(path).run()?;
+        }
+        let architectures: Vec<String> = indexes.into_keys().collect();
+        let mut command = tool("apt-ftparchive");
+        for (field, value) in [
+            ("Origin", origin),
+            ("Label", origin),
+            ("Suite", &self.suite),
+            ("Codename", &self.suite),
+            ("Components", COMPONENT),
+            ("Architectures", &architectures.join(" ")),
+            ("Acquire-By-Hash", "yes"),
+        ] {
+            command.arg(format!("-oAPT::FTPArchive::Release::{field}={value}"));
+        }
+        // apt asks by the strongest hash that is listed, so list only the one that we file by.
+        command.args(["--no-md5", "--no-sha1", "--no-sha512", "release"]);
+        command.arg(dist).read()
+    }
+
+    /// The origin that the suite has now. apt asks its users before it accepts another.
+    pub fn origin(&self) -> Option<String> {
+        let text = fs::read_to_string(self.dist().join("InRelease")).ok()?;
+        let origin = text.lines().find_map(|line| line.strip_prefix("Origin: "));
+        origin.map(str::to_owned)
+    }
+}
+
+/// Copies a file so that a web server can read it, whatever its mode was.
+fn publish_file(from: &Path, to: &Path) -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    fs::set_permissions(from, fs::Permissions::from_mode(0o644)).doing("write", from)?;
+    files::copy(from, to)
+}
+
+fn by_hash(path: &Path, hash: &str) -> PathBuf {
+    path.with_file_name("by-hash/SHA256").join(hash)
+}
+
+/// The hash and path of each index that a release file lists.
+fn listed_files(release: &str) -> Vec<(&str, PathBuf)> {
+    let entries = release.lines().filter_map(|line| {
+        match line
+            .strip_prefix(' ')?
+            .split_whitespace()
+            .collect::<Vec<_>>()[..]
+        {
+            [hash, _, path] if hash.len() == 64 => Some((hash, PathBuf::from(path))),
+            _ => None,
+        }
+    });
+    entries.collect()
+}
+
+fn parse_index(text: &str) -> Option<Index> {
+    let listing = |text: &str| {
+        let paragraph: Paragraph = text.parse::<Deb822>().ok()?.into_iter().next()?;
+        let field = |name| paragraph.get(name).map(|value| value.trim().to_owned());
+        let key = (
+            field("Architecture")?,
+            field("Package")?,
+            field("Version")?.parse().ok()?,
+        );
+        let (text, sha256) = (format!("{text}\n\n"), field("SHA256")?);
+        Some((key, Listing { text, sha256 }))
+    };
+    text.split_terminator("\n\n").map(listing).collect()
+}

@@ -1,0 +1,112 @@
+//! Signing with the user's GnuPG keys, without ever prompting.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::sys::error::{Error, Result};
+use crate::sys::process::{Run, tool};
+
+pub const NEW_KEY_COMMAND: &str = "gpg --batch --passphrase '' --quick-generate-key 'Archive key <you@example.org>' ed25519 sign never";
+
+#[derive(Clone, Debug)]
+pub struct Key {
+    pub fingerprint: String,
+    pub owner: String,
+}
+
+fn gpg() -> Command {
+    let mut command = tool("gpg");
+    command.args(["--batch", "--no-tty", "--with-colons"]);
+    command
+}
+
+/// The keys of a `--with-colons` listing that can sign today.
+fn signing_keys(listing: &str) -> Vec<Key> {
+    let mut keys: Vec<(bool, Key)> = Vec::new();
+    for line in listing.lines() {
+        let fields: Vec<&str> = line.split(':').collect();
+        let field = |index: usize| fields.get(index).copied().unwrap_or_default();
+        match (field(0), keys.last_mut()) {
+            ("sec" | "pub", _) => {
+                let (fingerprint, owner) = Default::default();
+                keys.push((field(11).contains('S'), Key { fingerprint, owner }));
+            }
+            ("fpr", Some((_, key))) if key.fingerprint.is_empty() => key.fingerprint += field(9),
+            ("uid", Some((_, key))) if key.owner.is_empty() => key.owner += field(9),
+            _ => {}
+        }
+    }
+    let usable = keys.into_iter().filter(|(can_sign, _)| *can_sign);
+    usable.map(|(_, key)| key).collect()
+}
+
+/// The user's secret keys, or those that `name` selects.
+pub fn secret_keys(name: Option<&str>) -> Result<Vec<Key>> {
+    // It exits 2 when nothing matches.
+    let output = gpg()
+        .args(["--list-secret-keys", "--"])
+        .args(name)
+        .capture()?;
+    Ok(signing_keys(&String::from_utf8_lossy(&output.stdout)))
+}
+
+pub fn keys_in(keyring: &Path) -> Result<Vec<Key>> {
+    let listing = gpg().args(["--show-keys", "--"]).arg(keyring).read()?;
+    Ok(signing_keys(&listing))
+}
+
+pub struct Signer {
+    pub key: Key,
+    passphrase_file: Option<PathBuf>,
+}
+
+impl Signer {
+    /// Takes the one secret key that `name` selects, or the user's only one.
+    pub fn new(name: Option<&str>, passphrase_file: Option<PathBuf>) -> Result<Self> {
+        let key = match (&secret_keys(name)?[..], name) {
+            ([key], _) => key.clone(),
+            ([], None) => {
+                return Err(Error::host("GnuPG has no key to sign with")
+                    .hint(format!("make one: {NEW_KEY_COMMAND}")));
+            }
+            ([], Some(name)) => {
+                return Err(
+                    Error::input(format!("GnuPG has no usable secret key for `{name}`"))
+                        .hint("`gpg --list-secret-keys` shows your keys; choose one with --key"),
+                );
+            }
+            (keys, _) => {
+                let error = Error::input("there are several keys to sign with");
+                let note = |error: Error, key: &Key| {
+                    error.note(format!("{} {}", key.fingerprint, key.owner))
+                };
+                return Err(keys.iter().fold(error, note).hint("choose one with --key"));
+            }
+        };
+        Ok(Self {
+            key,
+            passphrase_file,
+        })
+    }
+
+    /// The file's text with its signature.
+    pub fn clearsign(&self, file: &Path) -> Result<String> {
+        let mut command = gpg();
+        match &self.passphrase_file {
+            None => command.arg("--pinentry-mode=error"),
+            Some(path) => command
+                .args(["--pinentry-mode=loopback", "--passphrase-file"])
+                .arg(path),
+        };
+        command.args(["--local-user", &self.key.fingerprint]);
+        command.args(["--digest-algo=SHA512", "--output=-", "--clearsign", "--"]);
+        command.arg(file).read().map_err(|error| {
+            error.hint("if the key has a passphrase, give it with --passphrase-file")
+        })
+    }
+
+    pub fn public_key(&self) -> Result<String> {
+        let options = ["--armor", "--export-options=export-minimal", "--export"];
+        gpg().args(options).arg(&self.key.fingerprint).read()
+    }
+}

@@ -1,0 +1,11 @@
+//! The packages' autopkgtests: in a testbed, on another machine, or from a bundle.
+
+mod autopkgtest;
+pub mod bundle;
+mod control;
+mod junit;
+mod report;
+pub mod run;
+pub mod test_tree;
+
+pub use report::{Outcome, Report, Status};

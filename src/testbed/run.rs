@@ -1,0 +1,117 @@
+//! Runs the packages' autopkgtests, in a throwaway testbed or on another machine.
+
+use std::path::Path;
+
+use super::Report;
+use super::autopkgtest::{Session, Testbed};
+use super::control::{self, Group, Test};
+use super::test_tree::TestTree;
+use crate::debian::deb::Deb;
+use crate::sys::error::{Error, Result, suggest};
+use crate::sys::files::{self, IoContext};
+use crate::sys::ui;
+
+/// What the host needs to run tests in a throwaway testbed.
+pub const PACKAGES: &[&str] = &["autopkgtest", "mmdebstrap", "uidmap"];
+
+pub const DEFAULT_TIMEOUT: u32 = 900;
+const LOGS: &str = "target/debflavor/tests";
+
+pub struct Options {
+    /// For each test, in seconds.
+    pub timeout: u32,
+    /// Each as `NAME=VALUE`.
+    pub env: Vec<String>,
+    /// An autopkgtest server with its arguments. Without one, the testbed is ours.
+    pub server: Vec<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            timeout: DEFAULT_TIMEOUT,
+            env: Vec::new(),
+            server: Vec::new(),
+        }
+    }
+}
+
+impl Options {
+    /// The packages that this host needs.
+    pub fn tools(&self) -> &'static [&'static str] {
+        match self.server.first().map(String::as_str) {
+            None => PACKAGES,
+            Some("ssh") => &["autopkgtest", "openssh-client"],
+            Some(_) => &["autopkgtest"],
+        }
+    }
+}
+
+/// `on_progress` gets the outcomes so far, each time that there are more.
+pub fn tests(
+    tree: &TestTree,
+    debs: &[Deb],
+    suite: &str,
+    options: &Options,
+    on_progress: &mut dyn FnMut(&[super::Outcome]) -> Result<()>,
+) -> Result<Report> {
+    crate::debian::deb_fields::require_one_of_each(debs)?;
+    let tests = tree.runnable.clone();
+    let (testbed, title, groups) = match options.server.first() {
+        None => (Testbed::throwaway(suite)?, suite, control::group(tests)),
+        // A server resets its testbed between tests by itself, if it can.
+        Some(name) => {
+            let server = Testbed::Server(options.server.clone());
+            (server, name.as_str(), vec![Group(tests)])
+        }
+    };
+    let mut flags = vec![format!("--timeout-test={}", options.timeout)];
+    flags.extend(options.env.iter().map(|it| format!("--env={it}")));
+
+    let logs = std::path::absolute(LOGS).doing("find", Path::new(LOGS))?;
+    files::create_dir(&logs)?;
+    let _lock = files::lock(&logs)?;
+    files::list(&logs)?
+        .iter()
+        .try_for_each(|old| files::remove(old))?;
+    let session = Session::new(testbed, tree, debs, flags)?;
+    let mut outcomes = Vec::new();
+    for group in &groups {
+        outcomes.extend(session.run(group, &logs)?);
+        on_progress(&outcomes)?;
+    }
+    let report = Report::new(title.to_owned(), logs.clone(), outcomes);
+    files::write(&logs.join("report.json"), ui::json(&report)? + "\n")?;
+    files::write(&logs.join("junit.xml"), report.junit())?;
+    Ok(report)
+}
+
+/// Takes out the tests that match no pattern, and returns them.
+pub fn select(tree: &mut TestTree, patterns: &[glob::Pattern]) -> Result<Vec<Test>> {
+    let names = || tree.runnable.iter().map(|test| &test.name);
+    if let Some(idle) = patterns
+        .iter()
+        .find(|it| !names().any(|name| it.matches(name)))
+    {
+        return Err(
+            Error::input(format!("no test matches `{idle}`")).hint(suggest(idle.as_str(), names()))
+        );
+    }
+    let is_wanted = |name: &str| patterns.is_empty() || patterns.iter().any(|it| it.matches(name));
+    Ok(tree
+        .runnable
+        .extract_if(.., |it| !is_wanted(&it.name))
+        .collect())
+}
+
+/// Catches a misspelt back end before the tests take their minutes.
+pub fn known_backend(name: &str, tree: &TestTree) -> Result<String> {
+    let backend = name.to_lowercase().replace('_', "-");
+    let built_in = crate::gpu::built_in();
+    let mut tests = tree.runnable.iter().chain(&tree.left_out);
+    if built_in.contains(&backend.as_str()) || tests.any(|test| test.kind.needs_gpu(Some(&backend)))
+    {
+        return Ok(backend);
+    }
+    Err(Error::input(format!("no test uses a back end `{name}`")).hint(suggest(name, built_in)))
+}

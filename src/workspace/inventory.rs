@@ -1,0 +1,274 @@
+//! debian/inventory: what the last build shipped and which options upstream had, so that the next
+//! one can name what came or went, and give a file that moved its Breaks and Replaces.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::debian::version_satisfies;
+use crate::sys::error::{Error, Place, Result};
+
+pub const PATH: &str = "debian/inventory";
+const FORMAT: &str = "1";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Inventory {
+    pub packages: BTreeMap<String, Contents>,
+    /// By flavor.
+    pub options: BTreeMap<String, BTreeSet<String>>,
+    /// By the package that took files, and the one that had them.
+    pub moves: BTreeMap<(String, String), Move>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Contents {
+    pub version: String,
+    /// Without the leading slash, and with `MULTIARCH` for the triplet.
+    pub files: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Move {
+    In(String),
+    /// Seen before the changelog had a new entry: it happens in whichever version follows this one.
+    After(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Change {
+    /// `file`, `option` or `package`.
+    pub kind: &'static str,
+    pub name: String,
+    /// The package of a file, or the flavor of an option.
+    pub of: Option<String>,
+    /// `came` or `went`.
+    pub change: &'static str,
+}
+
+impl Inventory {
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut inventory = Self::default();
+        let mut owner = "";
+        for (index, line) in text.lines().enumerate() {
+            let place = Place {
+                file: Path::new(PATH).to_owned(),
+                line: index + 1,
+                column: 1,
+            };
+            let words: Vec<&str> = line.split_whitespace().collect();
+            let file = line.strip_prefix(" file ");
+            match words[..] {
+                [] | ["#", ..] | ["format", FORMAT] => {}
+                ["format", other] => {
+                    let error = Error::input(format!(
+                        "{PATH} has format {other}, and this debflavor knows {FORMAT}"
+                    ));
+                    return Err(error.at(&place).hint("use a newer debflavor"));
+                }
+                ["package", name, version] => {
+                    owner = name;
+                    inventory
+                        .packages
+                        .entry(name.to_owned())
+                        .or_default()
+                        .version = version.to_owned();
+                }
+                ["flavor", name] => {
+                    owner = name;
+                    inventory.options.entry(name.to_owned()).or_default();
+                }
+                ["file", _, ..] if inventory.packages.contains_key(owner) => {
+                    let contents = inventory.packages.entry(owner.to_owned()).or_default();
+                    contents.files.extend(file.map(str::to_owned));
+                }
+                ["option", name] => drop(
+                    inventory
+                        .options
+                        .entry(owner.to_owned())
+                        .or_default()
+                        .insert(name.to_owned()),
+                ),
+                ["took", new, "from", old, when @ ("in" | "after"), version] => {
+                    let time = if when == "in" { Move::In } else { Move::After };
+                    inventory
+                        .moves
+                        .insert((new.to_owned(), old.to_owned()), time(version.to_owned()));
+                }
+                _ => {
+                    let error = Error::input("this line is no part of an inventory").at(&place);
+                    return Err(error.hint("`build` writes this file; restore it from version control, or remove the line"));
+                }
+            }
+        }
+        Ok(inventory)
+    }
+
+    /// Enters a build of `version`. Packages that it left out stay if `is_planned`.
+    /// `are_rivals` tells packages that conflict, and so may hold the same paths.
+    pub fn update(
+        &mut self,
+        built: Self,
+        version: &str,
+        is_planned: impl Fn(&str) -> bool,
+        are_rivals: impl Fn(&str, &str) -> bool,
+    ) -> Vec<Change> {
+        let is_later = |than: &str| version_satisfies(version, ">>", than);
+        for time in self.moves.values_mut() {
+            if matches!(time, Move::After(seen) if is_later(seen)) {
+                *time = Move::In(version.to_owned());
+            }
+        }
+        for (new, contents) in &built.packages {
+            for (old, held) in self
+                .packages
+                .iter()
+                .filter(|(old, _)| *old != new && !are_rivals(new, old))
+            {
+                let still_holds = |file: &String| {
+                    built
+                        .packages
+                        .get(old)
+                        .is_some_and(|it| it.files.contains(file))
+                };
+                if contents
+                    .files
+                    .intersection(&held.files)
+                    .any(|file| !still_holds(file))
+                {
+                    let time = if is_later(&held.version) {
+                        Move::In
+                    } else {
+                        Move::After
+                    };
+                    self.moves
+                        .insert((new.clone(), old.clone()), time(version.to_owned()));
+                }
+            }
+        }
+
+        let mut changes = Vec::new();
+        let mut compare =
+            |kind, of: Option<&String>, old: &BTreeSet<String>, new: &BTreeSet<String>| {
+                let (came, went) = (
+                    new.difference(old).map(|it| (it, "came")),
+                    old.difference(new).map(|it| (it, "went")),
+                );
+                changes.extend(came.chain(went).map(|(name, change)| Change {
+                    kind,
+                    name: name.clone(),
+                    of: of.cloned(),
+                    change,
+                }));
+            };
+        let gone = self
+            .packages
+            .keys()
+            .filter(|it| !is_planned(it))
+            .cloned()
+            .collect();
+        compare("package", None, &gone, &BTreeSet::new());
+        self.packages.retain(|name, _| is_planned(name));
+        for (name, new) in built.packages {
+            if let Some(old) = self.packages.get(&name) {
+                compare("file", Some(&name), &old.files, &new.files);
+            }
+            self.packages.insert(name, new);
+        }
+        for (flavor, new) in built.options {
+            if let Some(old) = self.options.get(&flavor) {
+                compare("option", Some(&flavor), old, &new);
+            }
+            self.options.insert(flavor, new);
+        }
+        changes
+    }
+}
+
+impl fmt::Display for Inventory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "# What the last build shipped. `debflavor build` keeps it; commit it.\nformat {FORMAT}"
+        )?;
+        for ((new, old), time) in &self.moves {
+            match time {
+                Move::In(version) => writeln!(f, "took {new} from {old} in {version}")?,
+                Move::After(version) => writeln!(f, "took {new} from {old} after {version}")?,
+            }
+        }
+        for (name, contents) in &self.packages {
+            writeln!(f, "package {name} {}", contents.version)?;
+            contents
+                .files
+                .iter()
+                .try_for_each(|file| writeln!(f, " file {file}"))?;
+        }
+        for (flavor, options) in &self.options {
+            writeln!(f, "flavor {flavor}")?;
+            options
+                .iter()
+                .try_for_each(|option| writeln!(f, " option {option}"))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}: {}", self.kind, self.change, self.name)?;
+        self.of.iter().try_for_each(|of| write!(f, " ({of})"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn enter(inventory: &mut Inventory, version: &str, in_a: &str, in_b: &str) -> Vec<String> {
+        let files = |names: &str| {
+            names
+                .split_whitespace()
+                .map(|it| format!(" file {it}\n"))
+                .collect::<String>()
+        };
+        let text = format!(
+            "package a {version}\n{}package b {version}\n{}",
+            files(in_a),
+            files(in_b)
+        );
+        let changes = inventory.update(
+            Inventory::parse(&text).unwrap(),
+            version,
+            |_| true,
+            |_, _| false,
+        );
+        changes.iter().map(Change::to_string).collect()
+    }
+
+    #[test]
+    fn a_move_seen_before_dch_takes_the_next_version() {
+        let mut inventory = Inventory::default();
+        assert!(enter(&mut inventory, "1-1", "x y", "").is_empty());
+        assert_eq!(
+            enter(&mut inventory, "1-1", "x", "y"),
+            ["file went: y (a)", "file came: y (b)"]
+        );
+        assert!(inventory.to_string().contains("took b from a after 1-1\n"));
+        enter(&mut inventory, "1-2", "x", "y");
+        enter(&mut inventory, "1-3", "x", "y");
+        assert!(inventory.to_string().contains("took b from a in 1-2\n"));
+        assert_eq!(Inventory::parse(&inventory.to_string()).unwrap(), inventory);
+    }
+
+    #[test]
+    fn a_newer_format_is_refused() {
+        assert!(
+            Inventory::parse("format 2\n")
+                .unwrap_err()
+                .to_string()
+                .contains("newer debflavor")
+        );
+    }
+}
