@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::render::VENDOR_FOLDER;
+use crate::buildsystem::cargo::VENDOR_FOLDER;
 use crate::sys::error::Result;
 use crate::sys::process::SYSTEM_PATH;
 use crate::sys::{files, tree};

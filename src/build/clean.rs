@@ -1,11 +1,11 @@
 //! Builds a source package, and builds that with sbuild in a clean chroot.
 
 use super::job::Job;
+use super::log::BuildLog;
 use super::packages::SUITE_STAMP;
 use super::{LastBuild, packing, sbuild, source_package, tests_off, vendor};
 use crate::debian::installed::Installed;
 use crate::debian::{apt, roots};
-use crate::profile::schema::{BuildSystem, Crates};
 use crate::sys::error::Result;
 use crate::sys::{files, process};
 use crate::workspace::orig::Orig;
@@ -16,15 +16,15 @@ use crate::workspace::{patches, read_changelog};
 const CARGO: &str = "cargo-web | cargo (>= 1.85)";
 
 /// `tools` are the packages that the rest of the command needs, so that one message names all.
-pub fn run(job: Job, tools: &[&str], install: bool) -> Result<LastBuild> {
+/// It gives nothing if the build has taught the inventory that debian/ must be otherwise.
+pub fn run(job: Job, tools: &[&str], install: bool) -> Result<Option<LastBuild>> {
     let Job {
         workspace,
         plans,
         plan,
         selection,
     } = &job;
-    let source = &plan.source.declared;
-    let vendors = source.build_system == BuildSystem::Cargo && source.crates == Crates::Vendored;
+    let vendors = vendor::is_asked_for(plan);
     let cargo = (vendors && process::find_program("cargo").is_none()).then_some(&CARGO);
     let needed: Vec<String> = sbuild::PACKAGES
         .iter()
@@ -59,12 +59,21 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<LastBuild> {
         suite: &plan.suite,
         distribution: entry.as_ref().map_or(&plan.suite, |it| &it.distribution),
     };
-    let log = sbuild::build(&root, &dsc, target, &selection.profiles, &fresh, &log)?;
+    let reader = BuildLog::new(plans, plan, selection.is_nocheck());
+    let log = sbuild::build(
+        &root,
+        &dsc,
+        target,
+        &selection.profiles,
+        &fresh,
+        (reader, &log),
+    )?;
     files::remove(&scratch)?;
     files::write(&fresh.join(SUITE_STAMP), format!("{}\n", plan.suite))?;
     record.reviews = log.reviews;
     tests_off::add(&mut record.tests_off, log.tests_off);
     let changes = packing::install(workspace, plan, &fresh, Default::default(), &mut record)?;
+    let is_final = workspace.plans(&plan.suite)?.breaks == plans.breaks;
     let mut last = LastBuild::new(workspace, record, changes)?;
     let left_out = files
         .left_out()
@@ -73,5 +82,5 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<LastBuild> {
         format!("the source package holds files of debian/ that git does not track yet: {it}")
     });
     last.notes.extend(left_out.into_iter().chain(new));
-    Ok(last)
+    Ok(Some(last).filter(|_| is_final))
 }

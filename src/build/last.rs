@@ -126,6 +126,33 @@ impl LastBuild {
         Deb::open_all(&self.folder)
     }
 
+    /// A hand-written debian/control may lack what a file that moved calls for.
+    fn require_breaks(&self) -> Result<()> {
+        if !crate::render::is_hand_written(&self.plans, "debian/control") {
+            return Ok(());
+        }
+        for deb in self.debs()? {
+            for (_, relation) in self.plans.breaks.iter().filter(|it| it.0 == deb.name) {
+                let old = relation.split(' ').next().unwrap_or_default();
+                if !deb
+                    .relations("Replaces")
+                    .concat()
+                    .iter()
+                    .any(|it| it.name == old)
+                {
+                    return Err(Error::judged(format!(
+                        "{} has taken files of {old}, and does not replace that",
+                        deb.name
+                    ))
+                    .hint(format!(
+                        "add `{relation}` to its Breaks and Replaces in debian/control"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Audits the packages, with the profiles' waivers.
     pub fn audit(&self, lintian: bool) -> Result<audit::Report> {
         audit::check_waivers(&self.plan.waivers)?;
@@ -141,6 +168,7 @@ impl LastBuild {
 
     /// Adds what the guard and the audit say to `sections`, and fails if either does.
     pub fn judge(&mut self, lintian: bool, sections: &mut Sections) -> Result<()> {
+        self.require_breaks()?;
         let criteria = self.criteria(lintian)?;
         if let Some(pass) = self
             .record

@@ -2,26 +2,32 @@
 
 use super::job::Job;
 use super::last::LastBuild;
+use super::log::BuildLog;
 use super::stage::{self, Stage};
 use super::{cache, outside, packing, tests_off, vendor};
+use crate::buildsystem::cargo;
 use crate::debian::apt;
 use crate::debian::installed::Installed;
-use crate::profile::schema::BuildSystem;
 use crate::sys::error::Result;
 use crate::sys::text::distinct;
 use crate::sys::{files, tree, ui};
 use crate::workspace::record::Local;
 use crate::workspace::source::Source;
 use crate::workspace::{inputs, patches};
+use crate::workspace::{inventory::Inventory, upstream};
 
 impl Job<'_> {
     /// `tools` are the packages that the rest of the command needs, so that one message names all.
-    pub fn run(mut self, tools: &[&str], install: bool) -> Result<LastBuild> {
+    /// It gives nothing if the build has taught the inventory that debian/ must be otherwise.
+    pub fn run(mut self, tools: &[&str], install: bool) -> Result<Option<LastBuild>> {
         let local = self.prepare_host(tools, install)?;
         let source = Source::list(self.plans)?;
         let mut last = match LastBuild::of_source(self.workspace, &source) {
             Ok(last) if self.is_met_by(&last, &local) => last.packed()?,
-            _ => self.compile(&source, local)?,
+            _ => match self.compile(&source, local)? {
+                Some(last) => last,
+                None => return Ok(None),
+            },
         };
         if last.changes.is_none() {
             ui::progress("Nothing has changed since the last build");
@@ -29,7 +35,7 @@ impl Job<'_> {
         last.notes.extend(source.unreleased().map(|it| {
             format!("this build saw files that git does not track, and that a source package would lack: {it}")
         }));
-        Ok(last)
+        Ok(Some(last))
     }
 
     fn is_met_by(&self, last: &LastBuild, local: &Local) -> bool {
@@ -39,7 +45,7 @@ impl Job<'_> {
             && last.obstacle_to_packing().is_none()
     }
 
-    fn compile(&self, source: &Source, local: Local) -> Result<LastBuild> {
+    fn compile(&self, source: &Source, local: Local) -> Result<Option<LastBuild>> {
         let stage = Stage::open(self.workspace)?;
         let tree = self.workspace.work("export")?;
         let mut record = self.begin(&source.files, &tree)?;
@@ -48,31 +54,45 @@ impl Job<'_> {
         let crates = vendor::vendor(self.workspace, self.plan, &tree)?;
         stage.fill(&tree, crates.as_deref(), &local)?;
         files::remove(&tree)?;
-        let log = stage.build(
-            self.workspace,
-            &local,
-            &stage::search_path(self.plan, &self.selection.builds),
-        )?;
-
+        let (path, file) = (
+            stage::search_path(self.plan, &self.selection.builds),
+            self.workspace.work("build.log")?,
+        );
+        let mut log = BuildLog::new(self.plans, self.plan, self.selection.is_nocheck());
+        let has_succeeded = stage.build(&local, &path, &mut log, &file)?;
+        if let Some(assumed) = self
+            .plans
+            .plain()
+            .filter(|_| log.at("package").is_some() && !upstream::is_settled_by_hand(self.plans))
+        {
+            let shown = upstream::lacks(self.plan, &stage.source().join("debian/tmp"), assumed)?;
+            Inventory::edit(|it| it.lacks = Some(shown.clone()))?;
+            if shown != *assumed {
+                return Ok(None);
+            }
+        }
+        if !has_succeeded {
+            return Err(log.failure(&file));
+        }
         record.outside = inputs::of_outside(&outside::read_by(&stage.build_root(), &local.stage));
         record.reviews = log.reviews;
         tests_off::add(&mut record.tests_off, log.tests_off);
         record.local = Some(local);
-        let changes = packing::collect(self.workspace, self.plan, &stage, &mut record)?;
-        LastBuild::new(self.workspace, record, changes)
+        let changes = packing::collect(self.workspace, self.plans, self.plan, stage, &mut record)?;
+        LastBuild::new(self.workspace, record, changes).map(Some)
     }
 
     fn prepare_host(&mut self, tools: &[&str], install: bool) -> Result<Local> {
         let (plan, architecture) = (self.plan, &self.plan.architecture);
-        if plan.source.build_system == BuildSystem::Cargo && stage::has_own_rust() {
-            let profile = plan.rustup_profile();
+        if plan.system().uses_rust() && stage::has_own_rust() {
+            let profile = cargo::rustup_profile(&plan.source.declared);
             ui::progress(format!(
                 "Using the Rust in PATH: the build profile {profile} waives Debian's rustc and cargo"
             ));
             self.selection.profiles.push(profile);
         }
         let build_depends = self.selection.build_depends(self.plans, architecture)?;
-        let wants_cache = install && plan.source.build_system == BuildSystem::Cmake;
+        let wants_cache = install && !plan.system().uses_rust();
         let further = tools.iter().chain(wants_cache.then_some(&cache::PACKAGE));
         let all: Vec<String> = build_depends
             .iter()

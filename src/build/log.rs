@@ -2,12 +2,21 @@
 
 use std::collections::VecDeque;
 
+use indexmap::IndexMap;
+
+use crate::buildsystem::Request;
+use crate::plan::{Plan, Plans};
 use crate::sys::error::{Error, Faults, Kind};
 
 const QUOTED_LINES: usize = 20;
 
-#[derive(Debug, Default)]
-pub struct BuildLog {
+pub struct BuildLog<'a> {
+    plan: &'a Plan,
+    /// Plain debhelper names no flavor, and has only one.
+    is_plain: bool,
+    is_nocheck: bool,
+    /// What each flavor printed as it was configured, until its options are checked.
+    configured: IndexMap<String, String>,
     /// The latest step, such as `build`, and its flavor.
     step: Option<(String, String)>,
     /// What the helpers of debian/rules refused, and what debhelper found amiss in the profiles.
@@ -23,13 +32,84 @@ pub struct BuildLog {
     pub tests_off: Vec<(String, String)>,
 }
 
-impl BuildLog {
+impl<'a> BuildLog<'a> {
+    pub fn new(plans: &Plans, plan: &'a Plan, is_nocheck: bool) -> Self {
+        Self {
+            plan,
+            is_plain: plans.plain().is_some(),
+            is_nocheck,
+            configured: IndexMap::new(),
+            step: None,
+            refusals: Vec::new(),
+            unpackaged: Vec::new(),
+            complaints: Vec::new(),
+            context: 0,
+            tail: VecDeque::new(),
+            reviews: Vec::new(),
+            tests_off: Vec::new(),
+        }
+    }
+
+    /// The flavor, if the build is at this step.
+    pub fn at(&self, step: &str) -> Option<&str> {
+        self.step
+            .as_ref()
+            .filter(|it| it.0 == step)
+            .map(|it| it.1.as_str())
+    }
+
+    /// Checks the options of the flavors that have been configured, and returns whether all is well so far.
+    /// `configuration` gives the text of a file in a flavor's build folder.
+    pub fn check_options(&mut self, configuration: impl Fn(&str, &str) -> String) -> bool {
+        let (plan, system) = (self.plan, self.plan.system());
+        // CMake itself may have failed, and then knows nothing of the options.
+        let unfinished = self
+            .at("configure")
+            .filter(|_| self.refusals.is_empty())
+            .map(str::to_owned);
+        let finished = self
+            .configured
+            .extract_if(.., |flavor, _| Some(flavor) != unfinished.as_ref());
+        let mut faults = Vec::new();
+        for (flavor, log) in finished {
+            if let (Ok(build), Some(file)) = (plan.named(&flavor), system.facts().configuration) {
+                let request = Request {
+                    is_nocheck: self.is_nocheck,
+                    ..plan.request(build)
+                };
+                faults.extend(system.check_options(&request, &log, &configuration(&flavor, file)));
+            }
+        }
+        self.refusals.splice(..0, faults);
+        self.refusals.is_empty()
+    }
+
+    /// The step that begins with a line, with its flavor.
+    fn step_of<'b>(&self, line: &'b str) -> Option<(&'b str, String)> {
+        if !self.is_plain {
+            let step = line.strip_prefix("== ")?;
+            let (step, flavor) = step.split_once(' ').unwrap_or((step, ""));
+            return Some((step, flavor.to_owned()));
+        }
+        let command = line
+            .strip_prefix("   ")?
+            .trim_start_matches("debian/rules override_");
+        match command.split([' ', '-']).next()? {
+            "dh_install" => Some(("package", String::new())),
+            name => Some((
+                name.strip_prefix("dh_auto_")?,
+                self.plan.flavors[0].name.clone(),
+            )),
+        }
+    }
+
     /// Takes the next line, and returns a message if a new step begins with it.
     pub fn read(&mut self, line: &str) -> Option<String> {
-        if let Some(step) = line.strip_prefix("== ")
-            && let Some(message) = self.begin(step)
-        {
+        if let Some(message) = self.step_of(line).and_then(|it| self.begin(it)) {
             return Some(message);
+        }
+        if let Some(flavor) = self.at("configure").map(str::to_owned) {
+            *self.configured.entry(flavor).or_default() += &format!("{line}\n");
         }
         self.reviews
             .extend(line.strip_prefix("review: ").map(str::to_owned));
@@ -47,11 +127,9 @@ impl BuildLog {
             .strip_prefix("dh_missing: warning: ")
             .and_then(|it| it.split_once(" exists in debian/tmp"))
         {
-            self.unpackaged.push(
-                path.split_once('/')
-                    .map_or(path, |(_, rest)| rest)
-                    .to_owned(),
-            );
+            let without_flavor = path.split_once('/').filter(|_| !self.is_plain);
+            self.unpackaged
+                .push(without_flavor.map_or(path, |it| it.1).to_owned());
         }
         if is_complaint(line) {
             self.context = 4;
@@ -71,8 +149,7 @@ impl BuildLog {
         None
     }
 
-    fn begin(&mut self, step: &str) -> Option<String> {
-        let (step, flavor) = step.split_once(' ').unwrap_or((step, ""));
+    fn begin(&mut self, (step, flavor): (&str, String)) -> Option<String> {
         let message = match step {
             "configure" => format!("Configuring {flavor}"),
             "build" => format!("Compiling {flavor}"),
@@ -81,7 +158,7 @@ impl BuildLog {
             "package" => "Making the packages".to_owned(),
             _ => return None,
         };
-        self.step = Some((step.to_owned(), flavor.to_owned()));
+        self.step = Some((step.to_owned(), flavor));
         self.complaints.clear();
         self.tail.clear();
         Some(message)

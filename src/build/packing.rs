@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::inventory;
+use super::log::BuildLog;
 use super::stage::{self, Stage};
 use crate::audit::compiler_notes::RECORDS_FOLDER;
 use crate::debian::installed::Installed;
@@ -68,16 +69,18 @@ pub fn pack_again(
             workspace,
             local,
             &stage::search_path(plan, &builds(plan, record)?),
+            BuildLog::new(plans, plan, false),
         )?;
     }
-    collect(workspace, plan, &stage, record)
+    collect(workspace, plans, plan, stage, record)
 }
 
 /// Makes the stage's packages those of the last build.
 pub fn collect(
     workspace: &Workspace,
+    plans: &Plans,
     plan: &Plan,
-    stage: &Stage,
+    stage: Stage,
     record: &mut Record,
 ) -> Result<Vec<Change>> {
     let fresh = workspace.work("debs.new")?;
@@ -89,12 +92,27 @@ pub fn collect(
         )?;
     }
     let builds = builds(plan, record)?;
-    keep_command_lines(workspace, &builds, &fresh)?;
+    for build in &builds {
+        let lines = plan
+            .system()
+            .command_lines(&plan.request(build), &workspace.build_folder(&build.name)?);
+        lines
+            .iter()
+            .try_for_each(|it| files::write(&fresh.join(RECORDS_FOLDER).join(&build.name), it))?;
+    }
     let options = inventory::options(workspace, plan, &builds)?;
-    install(workspace, plan, &fresh, options, record)
+    let changes = install(workspace, plan, &fresh, options, record)?;
+    drop(stage);
+    let now = workspace.plans(&plan.suite)?;
+    if now.breaks != plans.breaks {
+        generated::refresh(workspace)?;
+        record.inputs.update_control(&now)?;
+        pack_again(workspace, &now, plan, record)?;
+    }
+    Ok(changes)
 }
 
-/// Takes stock of a folder of packages, and puts it in the last build's place.
+/// Enters a folder of packages in the inventory, and puts it in the last build's place.
 pub fn install(
     workspace: &Workspace,
     plan: &Plan,
@@ -109,23 +127,4 @@ pub fn install(
     record.write(fresh)?;
     files::replace_folder(fresh, &workspace.work("debs")?)?;
     Ok(changes)
-}
-
-/// The audit reads the compilers' command lines.
-fn keep_command_lines(workspace: &Workspace, builds: &[&Build], folder: &Path) -> Result<()> {
-    for build in builds {
-        let commands = workspace
-            .build_folder(&build.name)?
-            .join("compile_commands.json");
-        let record = folder.join(RECORDS_FOLDER).join(&build.name);
-        match commands.exists() {
-            true => files::copy(&commands, &record)?,
-            // debian/rules sets RUSTFLAGS, so Cargo takes no flags from upstream's settings.
-            false => files::write(
-                &record,
-                format!("rustc {}\n", build.options.rustflags.join(" ")),
-            )?,
-        }
-    }
-    Ok(())
 }

@@ -7,6 +7,7 @@ use crate::debian::suite;
 use crate::sys::error::Result;
 use crate::sys::{files, ui};
 use crate::testbed::{self, test_tree::TestTree};
+use crate::workspace::inventory::Inventory;
 use crate::workspace::{Workspace, generated, own_files, record};
 
 pub struct Request {
@@ -25,11 +26,33 @@ pub struct Request {
 pub fn run(request: &Request) -> Result<(Report, Result<()>)> {
     let (workspace, _lock) = Workspace::open_locked()?;
     own_files::add(&workspace, &[])?;
+    let lacked = Inventory::read()?.lacks;
+    let mut outcome = attempt(request, &workspace)?;
+    let mut last = loop {
+        if let Some(last) = outcome {
+            break last;
+        }
+        ui::progress("Building again, with the debian/ that suits what upstream installs");
+        outcome = attempt(request, &workspace).or_else(|error| {
+            // The fault may be the profiles', and so tell nothing of upstream.
+            Inventory::edit(|it| it.lacks.clone_from(&lacked))?;
+            generated::refresh(&workspace).and(Err(error))
+        })?;
+    };
+    let mut report = Report::new(&last);
+    let verdict = finish(request, &workspace, &mut last, &mut report);
+    Ok((report, verdict))
+}
+
+fn attempt(request: &Request, workspace: &Workspace) -> Result<Option<LastBuild>> {
+    if let Some(entry) = &workspace.changelog {
+        Inventory::edit(|it| it.date_moves(&entry.version))?;
+    }
     let plans = workspace.plans(&request.suite.clone().unwrap_or_else(suite::of_this_machine))?;
     let plan = plans.on(&workspace.target.host)?;
     let selection = Selection::new(&plan, &request.flavors)?;
     crate::audit::check_waivers(&plan.waivers)?;
-    generated::refresh(&workspace)?;
+    generated::refresh(workspace)?;
 
     let mut tools = Vec::new();
     tools.extend(crate::audit::tools(request.lintian));
@@ -37,18 +60,15 @@ pub fn run(request: &Request) -> Result<(Report, Result<()>)> {
     tools.extend(compares_flavors.then_some(crate::audit::SECOND_COMPILER));
     tools.extend(testbed::run::PACKAGES.iter().filter(|_| request.test));
     let job = job::Job {
-        workspace: &workspace,
+        workspace,
         plans: &plans,
         plan: &plan,
         selection,
     };
-    let mut last = match request.suite {
-        Some(_) => clean::run(job, &tools, request.install_deps)?,
-        None => job.run(&tools, request.install_deps)?,
-    };
-    let mut report = Report::new(&last);
-    let verdict = finish(request, &workspace, &mut last, &mut report);
-    Ok((report, verdict))
+    match request.suite {
+        Some(_) => clean::run(job, &tools, request.install_deps),
+        None => job.run(&tools, request.install_deps),
+    }
 }
 
 fn finish(

@@ -9,6 +9,7 @@ use crate::debian::roots;
 use crate::sys::error::Result;
 use crate::sys::process::{self, Run, tool};
 use crate::sys::{files, system, ui};
+use crate::workspace::BUILD_FOLDER;
 
 pub const PACKAGES: &[&str] = &["dpkg-dev", "sbuild", "mmdebstrap", "uidmap", "iproute2"];
 
@@ -37,7 +38,7 @@ pub struct Destination<'a> {
 /// Builds every package of `dsc` in the chroot of the tarball `root`, and puts them in `out` with the
 /// source, the .buildinfo, a .changes for everything and one for a source-only upload.
 /// The paths are absolute.
-pub fn build(
+pub fn build<'a>(
     root: &Path,
     dsc: &Path,
     Destination {
@@ -46,8 +47,8 @@ pub fn build(
     }: Destination,
     profiles: &[String],
     out: &Path,
-    log: &Path,
-) -> Result<BuildLog> {
+    (rules, log): (BuildLog<'a>, &Path),
+) -> Result<BuildLog<'a>> {
     files::create_dir(out)?;
     let mut command = match system::is_root() {
         true => roots::isolated(),
@@ -61,6 +62,13 @@ pub fn build(
         format!("--dist={distribution}"),
         format!("--jobs={}", system::cores()),
     ]);
+    // The chroot goes, so what tells the fate of the options is printed.
+    for name in crate::buildsystem::ALL
+        .iter()
+        .filter_map(|it| it.1.facts().configuration)
+    {
+        command.arg(format!("--finished-build-commands=cd %SBUILD_PKGBUILD_DIR && grep -saH : {BUILD_FOLDER}/*/{name} || true"));
+    }
     if !profiles.is_empty() {
         command.arg(format!("--profiles={}", profiles.join(",")));
     }
@@ -69,7 +77,13 @@ pub fn build(
         "Building in a clean {suite} chroot (log: {})",
         log.display()
     ));
-    let mut watch = Watch::default();
+    let mut watch = Watch {
+        rules,
+        has_rules_failed: false,
+        complaints: Vec::new(),
+        compiled: BTreeMap::new(),
+        configurations: BTreeMap::new(),
+    };
     let status = command.stream(log, &mut |line| {
         activity.line(line);
         watch
@@ -77,31 +91,39 @@ pub fn build(
             .into_iter()
             .for_each(|step| activity.step(step));
     })?;
-    if status.success() {
+    let configuration = |flavor: &str, name: &str| {
+        watch
+            .configurations
+            .get(&format!("{flavor}/{name}"))
+            .cloned()
+            .unwrap_or_default()
+    };
+    let is_refused = !watch.rules.check_options(configuration);
+    if status.success() && !is_refused {
         for (flavor, lines) in &watch.compiled {
             files::write(&out.join(RECORDS_FOLDER).join(flavor), lines)?;
         }
         return Ok(watch.rules);
     }
-    if watch.has_rules_failed {
+    if watch.has_rules_failed || is_refused {
         return Err(watch.rules.failure(log));
     }
     let error = process::failed(&tool("sbuild"), status, &watch.complaints);
     Err(error.hint(format!("the whole log is {}", log.display())))
 }
 
-#[derive(Default)]
-struct Watch {
-    rules: BuildLog,
+struct Watch<'a> {
+    rules: BuildLog<'a>,
     has_rules_failed: bool,
     /// sbuild's own, since its log ends with statistics that are far from the cause.
     complaints: Vec<String>,
-    flavor: Option<String>,
+    /// The text of files in the build folders, by their paths there.
+    configurations: BTreeMap<String, String>,
     /// What each flavor's compilation printed.
     compiled: BTreeMap<String, String>,
 }
 
-impl Watch {
+impl Watch<'_> {
     fn read(&mut self, line: &str) -> Option<String> {
         let starts = [
             "E: ",
@@ -117,19 +139,23 @@ impl Watch {
         if is_complaint && self.complaints.len() < 15 {
             self.complaints.push(line.to_owned());
         }
+        if let Some((path, text)) = line
+            .strip_prefix(BUILD_FOLDER)
+            .and_then(|it| it.strip_prefix('/')?.split_once(':'))
+        {
+            *self.configurations.entry(path.to_owned()).or_default() += &format!("{text}\n");
+        }
         if self.has_rules_failed {
             return None;
         }
         self.has_rules_failed = line.starts_with("dpkg-buildpackage: error: debian/rules");
         let step = self.rules.read(line);
-        if step.is_some() {
-            let is_name = |it: &&str| crate::debian::is_package_name(&format!("x{it}"));
-            self.flavor = line
-                .strip_prefix("== build ")
-                .filter(is_name)
-                .map(str::to_owned);
-        } else if let Some(flavor) = &self.flavor {
-            *self.compiled.entry(flavor.clone()).or_default() += &format!("{line}\n");
+        if let Some(flavor) = self
+            .rules
+            .at("build")
+            .filter(|it| step.is_none() && crate::debian::is_package_name(&format!("x{it}")))
+        {
+            *self.compiled.entry(flavor.to_owned()).or_default() += &format!("{line}\n");
         }
         step.or_else(|| {
             line.contains("| Install package build dependencies")

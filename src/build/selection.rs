@@ -63,6 +63,15 @@ impl<'a> Selection<'a> {
         Ok(Self { builds, profiles })
     }
 
+    /// Whether the environment asks for no tests of upstream's.
+    pub fn is_nocheck(&self) -> bool {
+        let options = std::env::var("DEB_BUILD_OPTIONS").unwrap_or_default();
+        options
+            .split_whitespace()
+            .chain(self.profiles.iter().map(String::as_str))
+            .any(|it| it == "nocheck")
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.builds.iter().map(|it| it.name.clone()).collect()
     }

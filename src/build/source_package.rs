@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::render::VENDOR_FOLDER;
+use crate::buildsystem::cargo::VENDOR_FOLDER;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, tool};

@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 
 use super::cache;
 use super::log::BuildLog;
+use crate::buildsystem::cargo::VENDOR_FOLDER;
 use crate::debian::installed::Installed;
 use crate::plan::{Build, Plan};
-use crate::profile::schema::BuildSystem;
-use crate::render::VENDOR_FOLDER;
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, SYSTEM_PATH, find_program, rust_tool, rust_toolchain, tool};
 use crate::sys::text::sha256;
 use crate::sys::{tree, ui};
 use crate::workspace::BUILD_FOLDER;
+use crate::workspace::MAX_DEBIAN_FILE_BYTES;
 use crate::workspace::Workspace;
 use crate::workspace::record::Local;
 
@@ -87,7 +87,12 @@ impl Stage {
     /// and only if it would be done in the same way.
     pub fn fill(&self, tree: &Path, crates: Option<&Path>, local: &Local) -> Result<()> {
         let (source, key_file) = (self.source(), self.folder.join("crates-key"));
-        let settings = ["debian/rules", ".cargo/config.toml", ".cargo/config"];
+        let settings = [
+            "debian/rules",
+            "debian/dh-debflavor/cargo.mk",
+            ".cargo/config.toml",
+            ".cargo/config",
+        ];
         let settings = settings.map(|it| std::fs::read(tree.join(it)).ok());
         let key = sha256(format!("{:?}", (local, crates, settings)));
         let target = source.join(CARGO_FOLDER);
@@ -115,24 +120,33 @@ impl Stage {
     }
 
     /// Runs only the steps that follow compiling and testing.
-    pub fn pack(&self, workspace: &Workspace, local: &Local, path: &str) -> Result<()> {
-        let source = self.source();
+    pub fn pack(
+        &self,
+        workspace: &Workspace,
+        local: &Local,
+        path: &str,
+        mut reader: BuildLog,
+    ) -> Result<()> {
+        let (source, log) = (self.source(), workspace.work("pack.log")?);
         ["debian/.debhelper", "debian/files"]
             .iter()
             .try_for_each(|it| files::remove(&source.join(it)))?;
-        let packed = self.run(local, path, &workspace.work("pack.log")?);
-        // Rules of the user's may not bear a second run, so the next build starts afresh.
-        if packed.is_err() {
-            files::remove(&source.join(COMPILED_STAMP))?;
+        if self.build(local, path, &mut reader, &log)? {
+            return Ok(());
         }
-        packed.map(drop)
+        // Rules of the user's may not bear a second run, so the next build starts afresh.
+        files::remove(&source.join(COMPILED_STAMP))?;
+        Err(reader.failure(&log))
     }
 
-    pub fn build(&self, workspace: &Workspace, local: &Local, path: &str) -> Result<BuildLog> {
-        self.run(local, path, &workspace.work("build.log")?)
-    }
-
-    fn run(&self, local: &Local, path: &str, log: &Path) -> Result<BuildLog> {
+    /// Returns whether the build succeeded. If not, `reader` knows why.
+    pub fn build(
+        &self,
+        local: &Local,
+        path: &str,
+        reader: &mut BuildLog,
+        log: &Path,
+    ) -> Result<bool> {
         let (source, profiles) = (self.source(), &local.profiles);
         self.products()?
             .iter()
@@ -149,6 +163,10 @@ impl Stage {
             .envs(cache::for_cmake(&self.folder, &local.toolchain)?)
             .envs(rust_toolchain())
             .env("PATH", path);
+        // The audit reads the command lines, and we follow the steps that dh prints.
+        command
+            .env("CMAKE_EXPORT_COMPILE_COMMANDS", "ON")
+            .env_remove("DH_QUIET");
         // Upstream must not take the checkout around the stage for its own.
         command
             .env("LC_ALL", "C.UTF-8")
@@ -170,18 +188,24 @@ impl Stage {
             "Running dpkg-buildpackage (log: {})",
             log.display()
         ));
-        let mut reader = BuildLog::default();
+        let configuration = |flavor: &str, name: &str| {
+            files::read_lossy(
+                &self.build_root().join(flavor).join(name),
+                MAX_DEBIAN_FILE_BYTES,
+            )
+            .unwrap_or_default()
+        };
         let status = command.stream(log, &mut |line| {
             activity.line(line);
-            reader
-                .read(line)
-                .into_iter()
-                .for_each(|step| activity.step(step));
+            match reader.read(line) {
+                Some(_) if !reader.check_options(configuration) => {
+                    crate::sys::signals::end_children()
+                }
+                Some(step) => activity.step(step),
+                None => {}
+            }
         })?;
-        match status.success() {
-            true => Ok(reader),
-            false => Err(reader.failure(log)),
-        }
+        Ok(reader.check_options(configuration) && status.success())
     }
 }
 
@@ -201,7 +225,7 @@ fn variables(names: &[&str], prefixes: &[&str]) -> BTreeMap<String, String> {
 
 /// The PATH of a build. CMake searches it, and would take a private Python for the one that Build-Depends names.
 pub fn search_path(plan: &Plan, builds: &[&Build]) -> String {
-    if plan.source.build_system == BuildSystem::Cargo {
+    if plan.system().uses_rust() {
         return std::env::var("PATH").unwrap_or_default();
     }
     let named = builds.iter().flat_map(|it| it.options.tools());
@@ -237,7 +261,7 @@ pub fn findable(installed: &Installed) -> String {
 /// The tools of these builds that dpkg knows nothing of.
 fn tools(plan: &Plan, builds: &[&Build]) -> Result<BTreeMap<String, String>> {
     let mut tools = BTreeMap::new();
-    if plan.source.build_system == BuildSystem::Cargo {
+    if plan.system().uses_rust() {
         tools.insert(
             "rustc in PATH".to_owned(),
             rust_tool("rustc").arg("-V").read()?,

@@ -10,18 +10,13 @@ pub type TestsOff = BTreeMap<String, Vec<String>>;
 
 /// Those that the profiles and the environment turn off.
 pub fn planned(selection: &Selection) -> TestsOff {
-    let options = std::env::var("DEB_BUILD_OPTIONS").unwrap_or_default();
-    let mut asked = options
-        .split_whitespace()
-        .chain(selection.profiles.iter().map(String::as_str));
-    let is_nocheck = asked.any(|it| it == "nocheck");
     let mut off = TestsOff::new();
     for build in &selection.builds {
         let options = &build.options;
         let words =
             |words: &[String]| Vec::from_iter(words.iter().map(|it| shell_word(it))).join(" ");
         let mut lines = Vec::new();
-        if is_nocheck {
+        if selection.is_nocheck() {
             lines.push("all, by `nocheck`".to_owned());
         } else if !options.check {
             lines.push("all, by `check = false`".to_owned());

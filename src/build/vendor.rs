@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::buildsystem::cargo::VENDOR_FOLDER;
 use crate::debian::copyright;
 use crate::plan::Plan;
-use crate::profile::schema::{BuildSystem, Crates};
-use crate::render::VENDOR_FOLDER;
+use crate::profile::schema::Crates;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, rust_tool};
@@ -28,11 +28,15 @@ const TARGETS: [&str; 8] = [
     "s390x-unknown-linux-gnu",
 ];
 
+pub fn is_asked_for(plan: &Plan) -> bool {
+    plan.system().uses_rust() && plan.source.declared.crates == Crates::Vendored
+}
+
 /// Vendors the crates of an exported tree, if its plan asks for that, and adds them to its copyright file.
 /// The result is a folder to put in the tree as `VENDOR_FOLDER`; it is reused while the manifests stay the same.
 pub fn vendor(workspace: &Workspace, plan: &Plan, tree: &Path) -> Result<Option<PathBuf>> {
     let source = &plan.source.declared;
-    if source.build_system != BuildSystem::Cargo || source.crates != Crates::Vendored {
+    if !is_asked_for(plan) {
         return Ok(None);
     }
     let mut manifests = tree::walk(tree, &|path| path.starts_with(VENDOR_FOLDER))?;

@@ -3,8 +3,21 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use crate::debian::MULTIARCH;
 use crate::profile::schema::{self, LibraryKind};
+use crate::sys::text::recipe_words;
 use crate::sys::text::shell_word;
+
+/// One flavor, or something standalone.
+pub struct Request<'a> {
+    pub name: &'a str,
+    pub source: &'a schema::Source,
+    pub options: &'a Options,
+    /// Also those that it builds and does not ship.
+    pub libraries: Vec<&'a Library>,
+    /// Whoever runs the build has asked for no tests.
+    pub is_nocheck: bool,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Options {
@@ -88,7 +101,7 @@ impl Options {
     }
 
     /// The tools that it names, as environment variables.
-    pub fn tools(&self) -> impl Iterator<Item = (&'static str, &String)> {
+    pub fn tools(&self) -> impl Iterator<Item = (&str, &String)> {
         let tools = [("CC", &self.cc), ("CXX", &self.cxx), ("AR", &self.ar)];
         tools
             .into_iter()
@@ -133,4 +146,22 @@ impl Options {
         );
         lines
     }
+}
+
+impl Library {
+    /// The flags that its users need. As with cargo-c, they include a generated header by its bare name.
+    pub fn public_flags(&self) -> impl Iterator<Item = String> {
+        let declared = &self.declared;
+        let folder = declared
+            .cbindgen
+            .as_ref()
+            .and(declared.header_folder.as_ref());
+        let include = folder.map(|it| format!("-I${{includedir}}/{it}"));
+        include.into_iter().chain(declared.public_flags.clone())
+    }
+}
+
+/// Words of a make recipe, with the multiarch triplet filled in.
+pub fn recipe<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    recipe_words(words).replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)")
 }

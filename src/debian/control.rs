@@ -23,8 +23,13 @@ impl Stanza {
     }
 
     pub fn set_list(&mut self, field: &str, relations: impl IntoIterator<Item = String>) {
-        let lines = distinct(relations).into_iter().map(|it| format!("\n{it},"));
-        self.set(field, lines.collect::<String>());
+        match &distinct(relations)[..] {
+            [sole] => self.set(field, sole),
+            all => self.set(
+                field,
+                all.iter().map(|it| format!("\n{it},")).collect::<String>(),
+            ),
+        }
     }
 
     /// Each further line of a value is indented, so that none can begin a field.

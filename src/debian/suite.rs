@@ -12,6 +12,7 @@ pub struct Suite {
     pub rust_suffix: String,
     pub narrow_time: bool,
     pub no_security: bool,
+    pub has_add_on: bool,
 }
 
 pub static LISTED: LazyLock<IndexMap<String, Suite>> = LazyLock::new(|| {

@@ -4,11 +4,12 @@ use indexmap::IndexMap;
 
 use super::names::{Namer, package_name, plain_library};
 use super::{Build, Feature, examples, options, requirements};
+use crate::buildsystem;
 use crate::debian::package_spelling;
 use crate::gpu;
 use crate::profile::Profiles;
 use crate::profile::resolve::{Conditions, Resolved};
-use crate::profile::schema::{BuildSystem, Coinstall, LibraryKind, Program, Project};
+use crate::profile::schema::{Coinstall, LibraryKind, Program, Project};
 use crate::sys::error::Faults;
 use crate::sys::text::distinct;
 
@@ -94,7 +95,10 @@ impl Planner<'_> {
     pub fn standalone(&self, faults: &mut Faults) -> Vec<Build> {
         let (project, root) = (&self.profiles.project, self.profiles.document.root());
         let mut builds = Vec::new();
-        if project.source.build_system != BuildSystem::Cargo {
+        if buildsystem::of(project.source.build_system)
+            .facts()
+            .installs
+        {
             return builds;
         }
         let mut begin = |name: &str, resolved: &Resolved, key: crate::profile::Key| {

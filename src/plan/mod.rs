@@ -8,15 +8,19 @@ pub mod names;
 mod options;
 mod packages;
 mod requirements;
+mod suites;
 
 use std::path::Path;
 
 pub use examples::is_cxx;
 pub use model::*;
 pub use packages::RELATION_FIELDS;
+pub use suites::Suites;
 
+use crate::buildsystem::{self, Lack, Lacks};
 use crate::debian::{self, ARCHITECTURES, changelog};
 use crate::profile::resolve::Conditions;
+use crate::profile::schema::{Coinstall, LibraryKind};
 use crate::profile::{File, Profiles};
 use crate::sys::error::{Error, Faults, Result};
 use crate::sys::text::distinct;
@@ -32,13 +36,23 @@ pub struct Context {
 
 /// The plan of every architecture. All have the same flavors and packages, available or not.
 #[derive(Clone, Debug)]
-pub struct Plans(Vec<(Vec<&'static str>, Plan)>);
+pub struct Plans {
+    classes: Vec<(Vec<&'static str>, Plan)>,
+    /// The suites that have the same plans, unless all do.
+    pub suites: Option<Suites>,
+    /// What upstream lacks. Until that is known, the add-on mends everything.
+    pub lacks: Lacks,
+    /// By package, the older packages whose files it has taken.
+    pub breaks: Vec<(String, String)>,
+}
 
 impl Plans {
     pub fn new(folder: &Path, files: &[File], context: &Context) -> Result<Self> {
         let mut faults = Faults::default();
-        let mut plans = Vec::new();
+        let (mut plans, mut suites) = (Vec::new(), None);
         if let Some(profiles) = Profiles::load(folder, files, &mut faults) {
+            buildsystem::keys::check(&profiles, &mut faults);
+            suites = Suites::like(&context.suite, &profiles);
             let source = source(&profiles, context, &mut faults);
             for architectures in architecture_classes(&profiles) {
                 let target = Conditions {
@@ -49,11 +63,16 @@ impl Plans {
                 plans.push((architectures, plan(&profiles, &source, target, &mut faults)));
             }
         }
-        faults.finish(Self(plans))
+        faults.finish(Self {
+            classes: plans,
+            suites,
+            lacks: [Lack::Layout].into(),
+            breaks: Vec::new(),
+        })
     }
 
     pub fn on(&self, architecture: &str) -> Result<Plan> {
-        let mut classes = self.0.iter();
+        let mut classes = self.classes.iter();
         let Some((_, plan)) = classes.find(|(class, _)| class.contains(&architecture)) else {
             return Err(
                 Error::input(format!("unknown architecture `{architecture}`"))
@@ -66,9 +85,53 @@ impl Plans {
         })
     }
 
+    /// What upstream lacks, if plain debhelper can package it all the same.
+    pub fn plain(&self) -> Option<&Lacks> {
+        (self.may_be_plain() && !self.lacks.contains(&Lack::Layout)).then_some(&self.lacks)
+    }
+
+    /// Whether the profiles ask for nothing that only the add-on does.
+    pub fn may_be_plain(&self) -> bool {
+        let names = |plan: &Plan| {
+            Vec::from_iter(
+                plan.builds()
+                    .flat_map(|it| &it.libraries)
+                    .map(|it| it.soname.clone()),
+            )
+        };
+        let is_plain = |plan: &Plan| {
+            let ([build], []) = (&plan.flavors[..], &plan.standalone[..]) else {
+                return false;
+            };
+            let is_upstreams = |it: &buildsystem::Library| {
+                it.kind == LibraryKind::Public
+                    && it.name == it.declared.name
+                    && !it.forces_soversion
+                    && it.version_nodes.is_empty()
+                    && it.declared.link_libraries.is_empty()
+                    && it.declared.headers.is_empty()
+            };
+            let mut unwanted = plan.source.declared.not_installed.iter();
+            plan.source.coinstall == Coinstall::Rename
+                && !build.opt_in
+                && build.libraries.iter().all(is_upstreams)
+                && build.features.iter().all(|it| it.headers.is_empty())
+                && build.options.memory_per_job_mib.is_none()
+                && !unwanted.any(|it| it.contains([' ', ',']))
+                && plan
+                    .system()
+                    .plain(&plan.request(build), &self.lacks)
+                    .is_some()
+        };
+        self.classes
+            .iter()
+            .all(|(_, plan)| is_plain(plan) && names(plan) == names(self.common()))
+            && !self.available_builds().is_empty()
+    }
+
     /// For what no architecture changes: the source, names and layout.
     pub fn common(&self) -> &Plan {
-        &self.0[0].1
+        &self.classes[0].1
     }
 
     /// Each answer that some architecture gives, with those that give it; the commonest comes last.
@@ -77,7 +140,7 @@ impl Plans {
         answer: impl Fn(&Plan) -> Option<T>,
     ) -> Vec<(Vec<&'static str>, T)> {
         let mut groups: Vec<(Vec<&str>, T)> = Vec::new();
-        for (class, plan) in &self.0 {
+        for (class, plan) in &self.classes {
             let Some(answer) = answer(plan) else { continue };
             match groups.iter_mut().find(|(_, seen)| *seen == answer) {
                 Some((architectures, _)) => architectures.extend(class),
@@ -98,14 +161,18 @@ impl Plans {
 
     /// A build as the largest class of architectures that has it sees it.
     pub fn typical(&self, index: usize) -> &Build {
-        let classes = self.0.iter();
+        let classes = self.classes.iter();
         let best = classes.max_by_key(|(class, plan)| (plan.build(index).available, class.len()));
         best.map_or(self.common(), |(_, plan)| plan).build(index)
     }
 
     /// The positions in `Plan::builds` of those that some architecture has.
     pub fn available_builds(&self) -> Vec<usize> {
-        let is_available = |index: &usize| self.0.iter().any(|(_, it)| it.build(*index).available);
+        let is_available = |index: &usize| {
+            self.classes
+                .iter()
+                .any(|(_, it)| it.build(*index).available)
+        };
         (0..self.common().builds().count())
             .filter(is_available)
             .collect()
@@ -187,4 +254,31 @@ fn plan(profiles: &Profiles, source: &Source, target: Conditions, faults: &mut F
 fn stem(profiles: &Profiles) -> String {
     let first = names::first_public(&profiles.project).map_or("", |(_, it)| &it.name);
     format!("lib{}", debian::package_spelling(first))
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+    use crate::profile::cases::{self, Case};
+
+    pub fn plans(case: &Case) -> Result<Plans> {
+        let suite = case.value("suite").unwrap_or("bookworm").to_owned();
+        Plans::new(
+            Path::new(""),
+            &case.files,
+            &Context {
+                suite,
+                changelog: None,
+                maintainer: None,
+            },
+        )
+    }
+
+    #[test]
+    fn profiles_give_their_plans() {
+        cases::run("plan.txt", |case| {
+            let plan = plans(case).and_then(|it| it.on(case.value("arch").unwrap_or("amd64")));
+            plan.map_or_else(|it| it.to_string(), |it| it.to_string())
+        });
+    }
 }

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use crate::buildsystem::{self, Request};
 use crate::buildsystem::{Library, Options};
 use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind};
 use crate::sys::error::{Error, Result, suggest};
@@ -146,9 +147,6 @@ pub struct Package {
     /// Lines of its install file.
     #[serde(skip)]
     pub install: Vec<String>,
-    /// Patterns that may match nothing, which an install file does not allow.
-    #[serde(skip)]
-    pub install_if_built: Vec<String>,
     #[serde(skip)]
     pub control: IndexMap<String, String>,
     #[serde(skip)]
@@ -237,9 +235,18 @@ impl Plan {
         self.packages.iter().find(|package| package.name == name)
     }
 
-    /// The build profile that says that rustc and cargo do not come from Debian.
-    pub fn rustup_profile(&self) -> String {
-        format!("pkg.{}.rustup", self.source.name)
+    pub fn system(&self) -> &'static dyn buildsystem::BuildSystem {
+        buildsystem::of(self.source.build_system)
+    }
+
+    pub fn request<'a>(&'a self, build: &'a Build) -> Request<'a> {
+        Request {
+            name: &build.name,
+            source: &self.source.declared,
+            options: &build.options,
+            libraries: build.all_libraries().collect(),
+            is_nocheck: false,
+        }
     }
 }
 
@@ -252,12 +259,26 @@ impl Build {
 
     /// The libraries that its examples link.
     pub fn linked_libraries(&self) -> impl Iterator<Item = &Library> {
-        let all = self.libraries.iter().chain(&self.unshipped);
-        all.filter(|it| it.kind == LibraryKind::Public)
+        self.all_libraries()
+            .filter(|it| it.kind == LibraryKind::Public)
+    }
+
+    pub fn all_libraries(&self) -> impl Iterator<Item = &Library> {
+        self.libraries.iter().chain(&self.unshipped)
     }
 }
 
 impl Package {
+    /// Whether it is of `Architecture: all`, and holds only files of the source.
+    pub fn is_independent(&self) -> bool {
+        let is_all = |(field, value): (&String, &String)| {
+            field.eq_ignore_ascii_case("Architecture") && value == "all"
+        };
+        self.role == Role::Examples
+            || self.control.iter().any(is_all)
+                && !self.install.iter().any(|it| is_installed_path(it))
+    }
+
     pub fn relate(&mut self, field: &str, relations: impl IntoIterator<Item = String>) {
         for relation in relations {
             let list = self.relations.entry(field.to_owned()).or_default();
@@ -266,4 +287,11 @@ impl Package {
             }
         }
     }
+}
+
+/// Whether a line of `install` names what a build installs, and not a file of the source.
+pub fn is_installed_path(line: &str) -> bool {
+    ["usr/", "etc/", "var/"]
+        .iter()
+        .any(|it| line.starts_with(it))
 }

@@ -5,7 +5,7 @@ use crate::buildsystem::{Library, VersionNode};
 use crate::debian::{MULTIARCH, package_spelling};
 use crate::profile::Profiles;
 use crate::profile::resolve::Resolved;
-use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind, Project};
+use crate::profile::schema::{self, Coinstall, LibraryKind, Project};
 use crate::sys::error::Faults;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -248,7 +248,9 @@ pub(super) fn plain_library(
         file: names.file,
         link: names.link,
         forces_soversion: declared.force_soversion
-            || project.source.build_system == BuildSystem::Cargo,
+            || !crate::buildsystem::of(project.source.build_system)
+                .facts()
+                .installs,
         binds_itself: false,
         index,
         declared: declared.clone(),
@@ -305,26 +307,5 @@ pub(super) fn check_sonames(profiles: &Profiles, plan: &Plan, faults: &mut Fault
             );
             faults.add(key(&flavor.name).error(message).note(note).hint(hint));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::names;
-
-    #[test]
-    fn package_names_follow_debian_policy() {
-        assert_eq!(names("clFFT", "2").package, "libclfft2");
-        assert_eq!(names("foo_bar", "3.6").package, "libfoo-bar3.6");
-        assert_eq!(names("lz4", "1").package, "liblz4-1");
-    }
-
-    #[test]
-    fn version_nodes_are_identifiers() {
-        assert_eq!(
-            names("foo-level-zero", "1").version_node,
-            "FOO_LEVEL_ZERO_1"
-        );
-        assert_eq!(names("3d", "1").version_node, "LIB3D_1");
     }
 }

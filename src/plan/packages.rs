@@ -8,7 +8,7 @@ use super::{Build, Package, Plan, Role, TestKind, stem};
 use crate::buildsystem::Library;
 use crate::debian::{MULTIARCH, is_package_name, package_spelling, relation};
 use crate::gpu;
-use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind, PackageRole, Project};
+use crate::profile::schema::{self, Coinstall, LibraryKind, PackageRole, Project};
 use crate::profile::{Key, Profiles, is_own_reason};
 use crate::sys::error::{Faults, suggest};
 use crate::sys::text::distinct;
@@ -62,6 +62,9 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
             package.relate("Depends", data.clone());
         }
         customize(project, package);
+        if package.is_independent() {
+            (package.flavor, package.available) = (None, true);
+        }
     }
     check_names(profiles, &packages, faults);
 
@@ -289,10 +292,7 @@ impl Packager<'_> {
         package.install.push("usr/include".to_owned());
         package
             .install
-            .extend(folders.iter().map(|folder| format!("{folder}/*.so")));
-        if self.plan.source.build_system == BuildSystem::Cmake {
-            package.install_if_built = folders.iter().map(|it| format!("{it}/*.a")).collect();
-        }
+            .extend(folders.iter().map(|folder| format!("{folder}/*.{{a,so}}")));
         package
             .install
             .extend(["pkgconfig", "cmake"].map(|it| format!("usr/lib/{MULTIARCH}/{it}")));
@@ -353,10 +353,10 @@ impl Packager<'_> {
         package
     }
 
-    /// Packages that `[package.NAME]` or a CMake `[[program]]` asks for.
+    /// Packages that `[package.NAME]` or an installed `[[program]]` asks for.
     fn add_further(&self, profiles: &Profiles, packages: &mut Vec<Package>, faults: &mut Faults) {
         let mut programs: IndexMap<String, Vec<String>> = IndexMap::new();
-        if self.project.source.build_system == BuildSystem::Cmake {
+        if self.plan.system().facts().installs {
             for program in &self.project.program {
                 let files = programs
                     .entry(program_package(self.project, program))

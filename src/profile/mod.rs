@@ -1,6 +1,8 @@
 //! Profiles: their schema, loading, resolution with each value's origin, and editing.
 
 pub mod abi_rules;
+#[cfg(test)]
+pub mod cases;
 mod document;
 pub mod edit;
 mod kinds;

@@ -1,15 +1,14 @@
-//! Checks that the names which profiles refer to exist, and that each key fits the build system.
+//! Checks that the names which profiles refer to exist.
 
 use indexmap::IndexSet;
 
-use super::schema::{BuildSystem, Coinstall, Flavor, LibraryKind, Settings};
+use super::schema::{Coinstall, Flavor, LibraryKind, Settings};
 use super::{Key, Profiles};
 use crate::sys::error::{Faults, suggest};
 
 pub fn check(profiles: &Profiles, faults: &mut Faults) {
     let all = profiles.all_settings();
     check_capabilities(profiles, &all, faults);
-    check_build_system(profiles, &all, faults);
     check_libraries(profiles, faults);
 
     let Profiles {
@@ -148,43 +147,6 @@ fn check_capabilities(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mu
     }
 }
 
-fn check_build_system(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mut Faults) {
-    let (project, root) = (&profiles.project, profiles.document.root());
-    let (other, [settings, library, program]): (_, [&[&str]; 3]) = match project.source.build_system
-    {
-        BuildSystem::Cmake => (
-            "Cargo",
-            [
-                &["cargo-features", "cargo-default-features", "rustflags"],
-                &["crate", "cbindgen", "standalone"],
-                &["crate", "build", "writes-manual"],
-            ],
-        ),
-        BuildSystem::Cargo => (
-            "CMake",
-            [
-                &["cmake", "check-options"],
-                &["force-shared", "force-soversion", "target"],
-                &[],
-            ],
-        ),
-    };
-    let mut tables: Vec<_> = all.iter().map(|(_, key)| (key.clone(), settings)).collect();
-    tables.extend((0..project.library.len()).map(|it| (root.join("library").join(it), library)));
-    tables.extend((0..project.program.len()).map(|it| (root.join("program").join(it), program)));
-    for (table, foreign) in tables {
-        for name in foreign
-            .iter()
-            .filter(|name| table.join(name).value().is_some())
-        {
-            let error = table
-                .join(name)
-                .error(format!("`{name}` would be ignored: it is for {other}"));
-            faults.add(error.hint("remove it, or correct `build-system`"));
-        }
-    }
-}
-
 fn check_libraries(profiles: &Profiles, faults: &mut Faults) {
     let (project, root) = (&profiles.project, profiles.document.root());
     let of_kind = |kind| {
@@ -195,14 +157,6 @@ fn check_libraries(profiles: &Profiles, faults: &mut Faults) {
     if was_written && !of_kind(LibraryKind::Public) {
         let error = root.join("library").error("no public library is declared");
         faults.add(error.hint("add a [[library]] with `name` and `soversion`"));
-    }
-    for (index, library) in project.library.iter().enumerate() {
-        let is_cargo = project.source.build_system == BuildSystem::Cargo;
-        if is_cargo && library.symbol_versions == Some(true) && library.exports.is_empty() {
-            let key = root.join("library").join(index).join("symbol-versions");
-            let error = key.error("a Rust library needs `exports` to have symbol versions");
-            faults.add(error.hint("name its API, as in `exports = [\"foo_*\"]`"));
-        }
     }
     if project.source.coinstall == Coinstall::Plugins && !of_kind(LibraryKind::Plugin) {
         let error = root

@@ -108,6 +108,8 @@ tables! {
         pub license: Option<String>,
         /// Cargo: vendor the crates (the default), or use the `librust-*` packages in `build-depends`.
         pub crates: Crates,
+        /// Cargo: link each library that has `exports` from the crate's rlib, which other crates and `cargo test --release` then reuse. It needs Rust 1.73, and neither LTO nor `panic = "abort"`.
+        pub reuse_rlib: bool,
         /// Cargo: the oldest compiler that will do.
         #[schemars(extend("x-text" = "version"))]
         pub rust_version: Option<String>,
@@ -498,6 +500,13 @@ tables! {
         pub examples: Option<Vec<String>>,
         #[serde(flatten)]
         pub settings: Settings,
+    }
+}
+
+impl BuildSystem {
+    /// As profiles and debhelper spell it.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
     }
 }
 

@@ -2,18 +2,19 @@
 
 use indexmap::IndexMap;
 
+use super::add_on;
 use super::{architecture_field, shipped_builds, shipped_packages};
 use crate::debian::control::Stanza;
 use crate::debian::{ARCHITECTURES, relation};
+use crate::plan::Suites;
 use crate::plan::{Build, Package, Plan, Plans, RELATION_FIELDS, Role};
-use crate::profile::schema::{BuildSystem, Crates};
 use crate::sys::text::{control_text, distinct, wrap};
 
 const SUITE_COMMENT: &str = "# Suite: ";
 
-pub fn recorded_suite(control: &str) -> Option<String> {
+pub fn recorded_suites(control: &str) -> Option<Suites> {
     let mut lines = control.lines();
-    lines.find_map(|line| Some(line.strip_prefix(SUITE_COMMENT)?.trim().to_owned()))
+    lines.find_map(|line| line.strip_prefix(SUITE_COMMENT).map(Suites::parse))
 }
 
 pub fn recorded_maintainer(control: &str) -> Option<String> {
@@ -22,18 +23,18 @@ pub fn recorded_maintainer(control: &str) -> Option<String> {
     Some(value.trim().replace("${}{", "${")).filter(|it| !it.is_empty())
 }
 
-pub(super) fn render(plans: &Plans, maintainer: &str) -> String {
-    let mut stanzas = vec![source(plans, maintainer)];
+pub(super) fn render(plans: &Plans, maintainer: &str, uses_add_on: bool) -> String {
+    let mut stanzas = vec![source(plans, maintainer, uses_add_on)];
     stanzas.extend(shipped_packages(plans).map(|(index, package)| binary(plans, index, package)));
     let stanzas: Vec<String> = stanzas.iter().map(Stanza::text).collect();
-    format!(
-        "{SUITE_COMMENT}{}\n{}",
-        plans.common().suite,
-        stanzas.join("\n")
-    )
+    let suites = plans
+        .suites
+        .as_ref()
+        .map(|it| format!("{SUITE_COMMENT}{it}\n"));
+    suites.unwrap_or_default() + &stanzas.join("\n")
 }
 
-fn source(plans: &Plans, maintainer: &str) -> Stanza {
+fn source(plans: &Plans, maintainer: &str, uses_add_on: bool) -> Stanza {
     let plan = plans.common();
     let declared = &plan.source.declared;
     let mut stanza = Stanza::default();
@@ -41,11 +42,23 @@ fn source(plans: &Plans, maintainer: &str) -> Stanza {
     stanza.set("Section", "libs");
     stanza.set("Priority", "optional");
     stanza.set("Maintainer", control_text(maintainer));
+    let add_on = (uses_add_on && add_on::is_packaged(plans)).then_some(add_on::PACKAGE);
+    let always = ["debhelper-compat (= 13)"]
+        .into_iter()
+        .chain(add_on)
+        .map(str::to_owned);
+    let libraries = plan
+        .builds()
+        .flat_map(|it| &it.libraries)
+        .map(|it| &it.declared);
+    let toolchain = plan
+        .system()
+        .toolchain(declared, &Vec::from_iter(libraries), &plan.suite);
     let mut lists = IndexMap::from([
-        ("Build-Depends", vec!["debhelper-compat (= 13)".to_owned()]),
+        ("Build-Depends", always.collect()),
         (
             "Build-Depends-Arch",
-            [toolchain(plan), build_depends(plans)].concat(),
+            [toolchain, build_depends(plans)].concat(),
         ),
     ]);
     let mut others = Vec::new();
@@ -61,14 +74,7 @@ fn source(plans: &Plans, maintainer: &str) -> Stanza {
     lists
         .into_iter()
         .for_each(|(field, list)| stanza.set_list(field, list));
-    stanza.set(
-        "Standards-Version",
-        if plan.suite == "bookworm" {
-            "4.6.2"
-        } else {
-            "4.7.2"
-        },
-    );
+    stanza.set("Standards-Version", "4.7.2");
     stanza.set("Rules-Requires-Root", "no");
     stanza.set(
         "Homepage",
@@ -80,36 +86,10 @@ fn source(plans: &Plans, maintainer: &str) -> Stanza {
     stanza
 }
 
-fn toolchain(plan: &Plan) -> Vec<String> {
-    let declared = &plan.source.declared;
-    if plan.source.build_system == BuildSystem::Cmake {
-        return vec!["cmake (>= 3.19)".to_owned()];
-    }
-    let variant = match declared.crates {
-        Crates::Vendored => crate::debian::suite::named(&plan.suite).rust_suffix,
-        Crates::Debian => String::new(),
-    };
-    let bound = declared
-        .rust_version
-        .as_ref()
-        .map(|it| format!(" (>= {it})"));
-    let profile = plan.rustup_profile();
-    let mut tools = vec![
-        format!("cargo{variant} <!{profile}>"),
-        format!("rustc{variant}{} <!{profile}>", bound.unwrap_or_default()),
-    ];
-    let mut libraries = plan.builds().flat_map(|it| &it.libraries);
-    tools.extend(
-        libraries
-            .any(|it| it.declared.cbindgen.is_some())
-            .then(|| format!("cbindgen{variant}")),
-    );
-    tools
-}
-
-/// The term of a restriction formula under which a build is made.
-fn profile_term(build: &Build) -> Option<String> {
-    let profile = build.build_profile.as_ref()?;
+/// The term of a restriction formula under which a build is made. A sole one is always made.
+fn profile_term(plans: &Plans, build: &Build) -> Option<String> {
+    let is_optional = build.opt_in || plans.common().builds().count() > 1;
+    let profile = build.build_profile.as_ref().filter(|_| is_optional)?;
     Some(format!("{}{profile}", if build.opt_in { "" } else { "!" }))
 }
 
@@ -146,7 +126,10 @@ fn build_depends(plans: &Plans) -> Vec<String> {
                 })
             });
             let nocheck = only_for_check.then(|| "!nocheck".to_owned());
-            let terms: Vec<String> = profile_term(build).into_iter().chain(nocheck).collect();
+            let terms: Vec<String> = profile_term(plans, build)
+                .into_iter()
+                .chain(nocheck)
+                .collect();
             for relation in relations {
                 needed.entry(relation).or_default().push(terms.clone());
             }
@@ -216,7 +199,7 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
         Role::Tools => ("utils", "foreign"),
         Role::Doc => ("doc", "foreign"),
     };
-    let is_independent = package.role == Role::Examples;
+    let is_independent = package.is_independent();
     let mut stanza = Stanza::default();
     stanza.set("Package", &package.name);
     stanza.set("Section", section);
@@ -239,7 +222,7 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
         });
     stanza.set(
         "Build-Profiles",
-        formula(builds.map(|(_, it)| Vec::from_iter(profile_term(it)))).trim(),
+        formula(builds.map(|(_, it)| Vec::from_iter(profile_term(plans, it)))).trim(),
     );
 
     for field in RELATION_FIELDS {
@@ -257,12 +240,16 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
         let substituted: &[&str] = match field {
             "Depends" if has_code => &["${misc:Depends}", "${shlibs:Depends}"],
             "Depends" => &["${misc:Depends}"],
-            "Breaks" | "Replaces" => &["${moved:Packages}"],
             _ => &[],
         };
+        let moved = plans
+            .breaks
+            .iter()
+            .filter(|it| it.0 == package.name && ["Breaks", "Replaces"].contains(&field));
         stanza.set_list(
             field,
-            ours.chain(substituted.iter().map(|it| (*it).to_owned())),
+            ours.chain(moved.map(|it| it.1.clone()))
+                .chain(substituted.iter().map(|it| (*it).to_owned())),
         );
     }
     for (field, value) in &package.control {

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use super::{Tree, by_architecture, recipe, shipped_builds};
+use super::{Tree, by_architecture, shipped_builds};
+use crate::buildsystem::recipe;
 use crate::debian::MULTIARCH;
 use crate::plan::{Build, Plan, Plans, is_cxx};
 use crate::profile::schema::{Coinstall, Example};

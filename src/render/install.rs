@@ -1,19 +1,15 @@
 //! The debhelper files of each package: what it installs, its alternatives and its lintian overrides.
 
-use super::{Tree, VENDOR_FOLDER, shipped_builds, shipped_packages};
+use super::{Tree, dev_files, shipped_builds, shipped_packages};
+use crate::buildsystem::Lack;
 use crate::debian::MULTIARCH;
+use crate::plan::is_installed_path;
 use crate::plan::{Build, Plans, Role};
-use crate::profile::schema::{BuildSystem, Coinstall};
+use crate::profile::schema::Coinstall;
 use crate::sys::text::{distinct, wrap};
 
 fn substituted(text: &str) -> String {
     text.replace(MULTIARCH, "${DEB_HOST_MULTIARCH}")
-}
-
-fn is_installed_path(line: &str) -> bool {
-    ["usr/", "etc/", "var/"]
-        .iter()
-        .any(|it| line.starts_with(it))
 }
 
 pub(super) fn add(plans: &Plans, tree: &mut Tree) {
@@ -25,18 +21,33 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
             Role::Examples => super::examples::install_lines(plan, name),
             _ => Vec::new(),
         };
-        // Other packages' paths begin in debian/tmp/FLAVOR.
-        let to_source = if package.role == Role::Examples {
-            ""
-        } else {
-            "../../../"
+        // With the add-on, paths begin in debian/tmp/FLAVOR. Without it, dh_install looks in the source first.
+        let (to_source, to_build) = match plans.plain() {
+            Some(_) => ("", "debian/tmp/"),
+            None if package.is_independent() => ("", ""),
+            None => ("../../../", ""),
         };
         for line in &package.install {
             lines.push(match (is_installed_path(line), line.contains(' ')) {
-                (true, _) => line.clone(),
+                (true, _) if line.starts_with("usr/") => line.clone(),
+                (true, _) => format!("{to_build}{line}"),
                 (false, true) => format!("{to_source}{line}"),
                 (false, false) => format!("{to_source}{line} usr/share/doc/{name}"),
             });
+        }
+        if let Some(lacks) = plans.plain() {
+            if package.role == Role::Dev {
+                dev_files::add(plans.typical(0), lacks, &mut lines, tree);
+            }
+            let libdir = format!("usr/lib/{MULTIARCH}");
+            for line in lines
+                .iter_mut()
+                .filter(|_| lacks.contains(&Lack::MultiarchLibraries))
+            {
+                if let Some(name) = line.strip_prefix(&libdir).filter(|it| !it.contains(' ')) {
+                    *line = format!("usr/lib{name} {libdir}");
+                }
+            }
         }
         tree.add(
             &format!("{name}.install"),
@@ -88,15 +99,17 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
             add_alternatives(build, tree);
         }
     }
-    // Cargo writes or updates its lock file during a build.
-    let lock = if plan.source.build_system == BuildSystem::Cargo {
-        "|(^|/)Cargo\\.lock$"
-    } else {
-        ""
-    };
+    let written = plan
+        .system()
+        .facts()
+        .written_to_source
+        .map(|it| format!("|{it}"));
     tree.add(
         "source/options",
-        format!("extend-diff-ignore = \"^target/|^{VENDOR_FOLDER}/config\\.toml${lock}\"\n"),
+        format!(
+            "extend-diff-ignore = \"^target/{}\"\n",
+            written.unwrap_or_default()
+        ),
     );
 }
 

@@ -1,8 +1,9 @@
 //! Plans in, the files of debian/ out. Nothing here touches the machine.
 
+pub mod add_on;
 mod control;
+mod dev_files;
 mod examples;
-mod flavors;
 mod install;
 pub mod marker;
 pub mod owned;
@@ -11,12 +12,10 @@ mod tests;
 
 use std::fmt::Write;
 
-pub use control::{recorded_maintainer, recorded_suite};
-pub use rules::VENDOR_FOLDER;
+pub use control::{recorded_maintainer, recorded_suites};
 
-use crate::debian::{ARCHITECTURES, MULTIARCH};
+use crate::debian::ARCHITECTURES;
 use crate::plan::{Build, Package, Plan, Plans};
-use crate::sys::text::recipe_words;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
@@ -31,24 +30,27 @@ pub const SOURCE_FORMAT: &str = "3.0 (quilt)\n";
 /// Every file that follows from the profiles, each with its mark.
 pub fn debian(plans: &Plans, maintainer: &str) -> Vec<File> {
     let mut tree = Tree::default();
-    tree.add("control", control::render(plans, maintainer));
+    let mut parts = Tree::default();
+    let uses_add_on = add_on::add(plans, &mut parts);
+    tree.add("control", control::render(plans, maintainer, uses_add_on));
     tree.add("rules", rules::render(plans));
-    flavors::add(plans, &mut tree);
+    tree.0.extend(parts.0);
     install::add(plans, &mut tree);
     examples::add(plans, &mut tree);
     tests::add(plans, &mut tree);
-    let hand_written = &plans.common().source.declared.hand_written;
-    let is_ours = |file: &File| {
-        !hand_written
-            .iter()
-            .any(|it| *it == file.path || file.path == format!("debian/{it}"))
-    };
-    tree.0.into_iter().filter(is_ours).collect()
+    tree.0.retain(|it| !is_hand_written(plans, &it.path));
+    tree.0
 }
 
-/// Whether a generated `debian/tests/common.sh` is that of this release of ours.
+/// Whether the profiles leave this path to the maintainer.
+pub fn is_hand_written(plans: &Plans, path: &str) -> bool {
+    let mut listed = plans.common().source.declared.hand_written.iter();
+    listed.any(|it| it == path || path.strip_prefix("debian/") == Some(it))
+}
+
+/// Whether a generated `debian/tests/common.sh` of GPU tests is that of this release of ours.
 pub fn is_current_test_library(text: &str) -> bool {
-    text == marker::stamp(&tests::common_script(), "#")
+    text == marker::stamp(&tests::common_script(true, true), "#")
 }
 
 pub fn first_changelog(name: &str, version: &str, maintainer: &str, date: &str) -> String {
@@ -119,7 +121,25 @@ fn by_architecture(plans: &Plans, index: usize, text: impl Fn(&Plan, &Build) -> 
     format!("{}\n{otherwise}endif\n", make.trim_end())
 }
 
-/// Words of a make recipe, with the multiarch triplet filled in.
-fn recipe<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    recipe_words(words).replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)")
+#[test]
+fn plans_give_their_files() {
+    use crate::buildsystem::Lack;
+
+    crate::profile::cases::run("render.txt", |case| {
+        let mut plans = crate::plan::tests::plans(case).unwrap();
+        let lacks = Vec::from_iter(case.value("lacks").unwrap_or_default().split(','));
+        plans.lacks = Lack::those_of(Lack::NAMES.map(|(lack, name)| (lack, lacks.contains(&name))));
+        plans.breaks.extend(
+            case.value("took")
+                .map(|it| (it.to_owned(), "old (<< 1~)".to_owned())),
+        );
+        let files = debian(&plans, "M <m@example.org>").into_iter();
+        match case.words.first().filter(|it| !it.contains('=')) {
+            Some(name) => files
+                .filter(|it| it.path == format!("debian/{name}"))
+                .map(|it| it.text)
+                .collect(),
+            None => files.map(|it| it.path + "\n").collect(),
+        }
+    });
 }

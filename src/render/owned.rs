@@ -1,13 +1,21 @@
 //! Which paths an earlier `generate` wrote, as the files that it left tell.
 
+use super::{add_on, dev_files};
+use crate::buildsystem;
 use crate::gpu;
 
-const FIXED: [&str; 16] = [
+const FIXED: [&str; 7] = [
     "control",
     "rules",
     "not-installed",
     "source/options",
     "examples/Makefile",
+    "tests/common.sh",
+    add_on::CONFIGURATION,
+];
+
+/// Those of release 0.1.0, beside its files for each flavor.
+const FORMER: [&str; 10] = [
     "flavors/layout",
     "flavors/cargo.toml",
     "helpers/Layout.pm",
@@ -18,7 +26,6 @@ const FIXED: [&str; 16] = [
     "helpers/libraries.cmake",
     "helpers/cargo-library",
     "helpers/cargo-header",
-    "tests/common.sh",
 ];
 
 /// Paths under debian/. `read` gives the text of one, which is empty if there is none.
@@ -29,7 +36,18 @@ pub fn paths(read: impl Fn(&str) -> String) -> Vec<String> {
         let values = text.lines().filter_map(|line| line.strip_prefix(field));
         values.map(|it| it.trim().to_owned()).collect()
     };
-    let mut paths = FIXED.map(str::to_owned).to_vec();
+    let mut paths = Vec::from_iter(FIXED.into_iter().chain(FORMER).map(str::to_owned));
+    let under_debian = |path: &str| path.trim_start_matches("debian/").to_owned();
+    paths.extend(
+        buildsystem::ALL
+            .iter()
+            .filter_map(|it| it.1.facts().hook.map(str::to_owned)),
+    );
+    paths.extend(
+        add_on::parts()
+            .iter()
+            .map(|it| under_debian(&format!("{}/{}", add_on::COPY, it.0))),
+    );
     paths.extend(
         gpu::test_sources(|_| true)
             .iter()
@@ -41,6 +59,13 @@ pub fn paths(read: impl Fn(&str) -> String) -> Vec<String> {
             .map(|it| format!("tests/{it}")),
     );
     for package in values("control", "Package:") {
+        let names = values(&format!("{package}.install"), dev_files::FOLDER);
+        paths.extend(
+            names
+                .iter()
+                .filter_map(|it| it.split(' ').next())
+                .map(|it| under_debian(dev_files::FOLDER) + it),
+        );
         let kinds = ["install", "lintian-overrides", "postinst", "prerm"];
         paths.extend(kinds.map(|it| format!("{package}.{it}")));
     }

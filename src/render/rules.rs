@@ -1,94 +1,28 @@
-//! debian/rules.
+//! debian/rules: plain debhelper for a well-behaved upstream in one flavor, or else variables for the add-on.
 
 use std::fmt::Write;
 
-use super::flavors::version_script_path;
-use super::{by_architecture, recipe, shipped_builds, shipped_packages};
-use crate::buildsystem::Library;
+use super::{add_on, by_architecture, dev_files, shipped_builds, shipped_packages};
+use crate::buildsystem::{Lacks, Library, Options, recipe};
 use crate::debian::MULTIARCH;
-use crate::plan::{Build, Plan, Plans, Role};
-use crate::profile::schema::{BuildSystem, Coinstall, Crates, LibraryKind};
-
-/// Where the component tarball of crates is unpacked.
-pub const VENDOR_FOLDER: &str = "vendored-crates";
-
-const STEPS: [&str; 4] = ["configure", "build", "test", "install"];
+use crate::plan::{Build, Plan, Plans};
+use crate::profile::schema::{Coinstall, LibraryKind};
+use crate::sys::text::distinct;
 
 pub(super) fn render(plans: &Plans) -> String {
-    let plan = plans.common();
-    let builds = shipped_builds(plans);
-    let mut rules = include_str!("templates/rules-head.mk").to_owned();
-    for (index, build) in &builds {
-        let list = if *index < plan.flavors.len() {
-            "FLAVORS"
-        } else {
-            "STANDALONE"
-        };
-        let _ = writeln!(
-            rules,
-            "{list} += $(if $(filter {},$(PACKAGES)),{})",
-            build.packages[0], build.name
-        );
-    }
-    if builds.iter().any(|(index, _)| {
-        plans
-            .group(|it| it.build(*index).options.memory_per_job_mib)
-            .pop()
-            .is_some()
-    }) {
-        rules += include_str!("templates/rules-memory.mk");
-    }
-    let is_cargo = plan.source.build_system == BuildSystem::Cargo;
-    if is_cargo {
-        rules += include_str!("templates/rules-cargo.mk");
-        let _ = match plan.source.declared.crates {
-            Crates::Vendored => {
-                writeln!(rules, "CARGO_FLAGS += --config {VENDOR_FOLDER}/config.toml")
-            }
-            Crates::Debian => writeln!(rules, "CARGO_FLAGS += --config debian/flavors/cargo.toml"),
-        };
-        if let Some(directory) = &plan.source.declared.directory {
-            let _ = writeln!(
-                rules,
-                "CARGO_FLAGS += --manifest-path {directory}/Cargo.toml"
-            );
-        }
-    }
-    rules += include_str!("templates/rules-targets.mk");
-    rules += &packaging(plans);
-    if is_cargo {
-        rules += "\n# Cargo checks each vendored file.\noverride_dh_clean:\n\tdh_clean -XCargo.toml.orig\n";
-    }
-    if is_cargo
-        || builds
-            .iter()
-            .any(|(_, it)| it.options.cc.is_some() || it.options.cxx.is_some())
-    {
+    let mut rules =
+        "#!/usr/bin/make -f\n\nexport DEB_BUILD_MAINT_OPTIONS = hardening=+all\n".to_owned();
+    rules += &match plans.plain() {
+        Some(lacks) => plain(plans, lacks),
+        None => with_add_on(plans),
+    };
+    rules += &shared_libraries(plans);
+    let names_compiler =
+        |(_, build): &(usize, &Build)| build.options.cc.is_some() || build.options.cxx.is_some();
+    if shipped_builds(plans).iter().any(names_compiler) && !plans.common().system().uses_rust() {
         rules += "\n# dwz cannot read the debug information of compilers built on LLVM.\noverride_dh_dwz:\n";
     }
-    for (index, build) in builds {
-        let name = &build.name;
-        let _ = write!(
-            rules,
-            "\n# {name}\n.PHONY: {}\n",
-            STEPS.map(|step| format!("{step}-{name}")).join(" ")
-        );
-        for (position, step) in STEPS.into_iter().enumerate() {
-            let _ = writeln!(rules, "{step}-{name}:\n\t@echo '== {step} {name}'");
-            rules += &by_architecture(plans, index, |plan, build| {
-                let steps = if is_cargo {
-                    cargo_steps(build)
-                } else {
-                    cmake_steps(plan, build)
-                };
-                steps[position]
-                    .iter()
-                    .map(|command| format!("\t{command}\n"))
-                    .collect()
-            });
-        }
-    }
-    if let Some(fragment) = &plan.source.declared.rules {
+    if let Some(fragment) = &plans.common().source.declared.rules {
         let _ = write!(
             rules,
             "\n# From `rules` in project.toml.\n{}\n",
@@ -98,50 +32,281 @@ pub(super) fn render(plans: &Plans) -> String {
     rules
 }
 
-/// The overrides that hand each package its files and its dependency on libraries.
-fn packaging(plans: &Plans) -> String {
-    let mut install = String::new();
-    if shipped_packages(plans).any(|(_, it)| !it.install_if_built.is_empty()) {
-        install += "\ninstall_if_built = $(if $(wildcard debian/tmp/$(1)/$(3)),$(call install_from,$(1),$(2)) '$(3)')";
+/// Its tools and its own variables, as assignments before a command.
+fn environment(options: &Options) -> Vec<String> {
+    let variables = options
+        .tools()
+        .chain(options.env.iter().map(|it| (it.0.as_str(), it.1)));
+    variables
+        .map(|(name, value)| format!("{name}={}", recipe([value])))
+        .collect()
+}
+
+/// Each variable that it adds to, with its flags. They hold nothing that quotes would have to protect.
+fn flags(options: &Options) -> impl Iterator<Item = (&'static str, String)> {
+    let lto = options
+        .lto
+        .map(|on| if on { "-flto=auto" } else { "-fno-lto" });
+    let flags = options.flags().into_iter().map(move |(name, flags)| {
+        let flags = flags
+            .iter()
+            .map(String::as_str)
+            .chain(lto.filter(|_| name != "RUSTFLAGS"));
+        (
+            name,
+            Vec::from_iter(flags)
+                .join(" ")
+                .replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)"),
+        )
+    });
+    flags.filter(|it| !it.1.is_empty())
+}
+
+fn plain(plans: &Plans, lacks: &Lacks) -> String {
+    let (plan, build) = (plans.common(), plans.typical(0));
+    let per_architecture = |text: &dyn Fn(&Plan, &Build) -> String| by_architecture(plans, 0, text);
+    let mut rules = per_architecture(&|_, it| {
+        flags(&it.options)
+            .map(|(name, flags)| format!("export DEB_{name}_MAINT_APPEND = {flags}\n"))
+            .collect()
+    });
+    if !per_architecture(&|plan, it| {
+        plan.system()
+            .arguments(&it.options)
+            .concat()
+            .matches("$(CHECK)")
+            .collect()
+    })
+    .is_empty()
+    {
+        rules +=
+            "CHECK = $(if $(filter nocheck,$(DEB_BUILD_OPTIONS) $(DEB_BUILD_PROFILES)),OFF,ON)\n";
     }
-    install += "\noverride_dh_install:\n";
-    for (_, package) in shipped_packages(plans) {
-        let folder = match (package.role, &package.flavor) {
-            (Role::Examples, _) => continue,
-            (Role::CommonDev, _) => "common",
-            (_, Some(flavor)) => flavor,
-            (_, None) => "$(firstword $(FLAVORS))",
-        };
-        let _ = writeln!(install, "\t$(call install_from,{folder},{})", package.name);
-        for pattern in &package.install_if_built {
-            let pattern = pattern.replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)");
-            let _ = writeln!(
-                install,
-                "\t$(call install_if_built,{folder},{},{pattern})",
-                package.name
-            );
+    let directory: String = plan
+        .source
+        .declared
+        .directory
+        .iter()
+        .map(|it| format!(" -D{it}"))
+        .collect();
+    let (system, folder) = (
+        plan.source.build_system.name(),
+        format!("debian/build/{}", build.name),
+    );
+    let _ = write!(
+        rules,
+        "include $(addprefix /usr/share/dpkg/,architecture.mk buildopts.mk pkg-info.mk)\n\n\
+         %:\n\tdh $@ -S{system} -B{folder}{directory} --without autoreconf\n"
+    );
+
+    let has_independent = shipped_packages(plans).any(|it| it.1.is_independent());
+    let suffix = if has_independent { "-arch" } else { "" };
+    let steps = ["configure", "build", "test", "install"];
+    for step in steps {
+        let commands = per_architecture(&|plan, build| {
+            plain_step(plan, build, lacks, step)
+                .iter()
+                .map(|it| format!("\t{it}\n"))
+                .collect()
+        });
+        if commands != format!("\tdh_auto_{step}\n") {
+            let _ = write!(rules, "\noverride_dh_auto_{step}{suffix}:\n{commands}");
         }
     }
-    install += "\tdh_install --remaining-packages\n";
+    if has_independent {
+        let targets = steps
+            .map(|it| format!("override_dh_auto_{it}-indep"))
+            .join(" ");
+        let _ = write!(
+            rules,
+            "\n# Packages of Architecture: all hold only source files.\n{targets}:\n"
+        );
+    }
+    if let commands @ [_, ..] = &dev_files::commands(build, lacks)[..] {
+        let _ = write!(
+            rules,
+            "\noverride_dh_install-arch:\n\tdh_install\n\t{}\n",
+            commands.join("\n\t")
+        );
+    }
+    rules
+}
 
+fn plain_step(plan: &Plan, build: &Build, lacks: &Lacks, step: &str) -> Vec<String> {
+    let (system, options) = (plan.system(), &build.options);
+    let plain = system
+        .plain(&plan.request(build), lacks)
+        .expect("only such a plan is plain");
+    let before: String = environment(options)
+        .iter()
+        .map(|it| format!("{it} "))
+        .collect();
+    let auto = format!("{before}dh_auto_{step}");
+    match step {
+        "configure" => {
+            let lines = [vec![plain.options.join(" ")], system.arguments(options)].concat();
+            vec![format!("{auto} -- {}", lines.join(" \\\n\t\t"))]
+        }
+        "test" => {
+            let test = format!(
+                "cd debian/build/{} && {before}{} {}",
+                build.name,
+                plain.test,
+                recipe(&options.check_args)
+            );
+            Vec::from_iter(options.check.then(|| test.trim_end().to_owned()))
+        }
+        "install" => {
+            let unwanted = plan.source.declared.not_installed.iter();
+            let removals = unwanted.map(|it| {
+                format!(
+                    "rm -rf debian/tmp/{}",
+                    it.replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)")
+                )
+            });
+            [auto].into_iter().chain(removals).collect()
+        }
+        _ => vec![auto],
+    }
+}
+
+/// A build's words for each variable of flavors.mk.
+fn variables(plan: &Plan, build: &Build) -> [(&'static str, Vec<String>); 5] {
+    let (system, options) = (plan.system(), &build.options);
+    let flags = flags(options).map(|(name, flags)| format!("{name}=\"$${name} {flags}\""));
+    [
+        ("OPTIONS", system.arguments(options)),
+        (
+            "ENVIRONMENT",
+            [
+                environment(options),
+                flags.collect(),
+                system.environment(options),
+            ]
+            .concat(),
+        ),
+        (
+            "CHECK_ARGS",
+            options
+                .check_args
+                .iter()
+                .filter(|_| options.check)
+                .map(|it| recipe([it]))
+                .collect(),
+        ),
+        (
+            "UNCHECKED",
+            Vec::from_iter((!options.check).then(|| "yes".to_owned())),
+        ),
+        (
+            "MEMORY",
+            Vec::from_iter(options.memory_per_job_mib.map(|it| it.to_string())),
+        ),
+    ]
+}
+
+fn assignment(name: &str, words: &[String]) -> String {
+    let is_short = words.iter().map(|it| it.len() + 1).sum::<usize>() < 80;
+    // In a variable, `#` would begin a comment.
+    let value = words
+        .join(if is_short { " " } else { " \\\n\t" })
+        .replace('#', "$(hash)");
+    if words.is_empty() {
+        String::new()
+    } else {
+        format!("{name} = {value}\n")
+    }
+}
+
+fn with_add_on(plans: &Plans) -> String {
+    let (plan, folder, builds) = (plans.common(), add_on::folder(plans), shipped_builds(plans));
+    let mut rules = String::new();
+    if !add_on::is_packaged(plans) {
+        let _ = write!(
+            rules,
+            "\n# A copy of {}, until the suite has that package.\n\
+             export PATH := $(CURDIR)/{folder}:$(PATH)\nexport PERL5LIB := $(CURDIR)/{folder}$(PERL5LIB:%=:%)\n",
+            add_on::PACKAGE
+        );
+    }
+    let _ = writeln!(
+        rules,
+        "include {folder}/flavors.mk {folder}/{}.mk",
+        plan.source.build_system.name()
+    );
+    rules.extend(
+        plan.system()
+            .variables(&plan.source.declared)
+            .iter()
+            .map(|it| format!("{it}\n")),
+    );
+
+    // What every build begins with, on every architecture, is written once.
+    let all = builds.iter().flat_map(|(index, _)| {
+        plans.group(|it| {
+            it.build(*index)
+                .available
+                .then(|| variables(it, it.build(*index)))
+        })
+    });
+    let common = all.map(|it| it.1).reduce(|mut common, own| {
+        for ((_, common), (_, own)) in common.iter_mut().zip(&own) {
+            common.truncate(common.iter().zip(own).take_while(|it| it.0 == it.1).count());
+        }
+        common
+    });
+    let common = common.unwrap_or_default();
+    let mut blocks = vec![
+        common
+            .iter()
+            .map(|(name, words)| assignment(name, words))
+            .collect::<String>(),
+    ];
+    blocks.extend(builds.iter().map(|(index, _)| {
+        by_architecture(plans, *index, |plan, build| {
+            let own = variables(plan, build).into_iter().zip(&common);
+            own.map(|((name, words), (_, common))| {
+                assignment(&format!("{name}.{}", build.name), &words[common.len()..])
+            })
+            .collect()
+        })
+    }));
+    rules.extend(
+        blocks
+            .iter()
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("\n{it}")),
+    );
+    rules
+        + if add_on::is_packaged(plans) {
+            "\n%:\n\tdh $@\n"
+        } else {
+            "\n%:\n\tdh $@ --with debflavor\n"
+        }
+}
+
+/// The overrides that give each package its dependency on libraries.
+fn shared_libraries(plans: &Plans) -> String {
+    // A symbol that no symbols file lists yet needs this version, or its backport.
+    const VERSION: &str = "-- -v$(DEB_VERSION)~";
     let model = plans.common().source.coinstall;
-    let (mut shlibs, mut folders) = (String::new(), Vec::new());
+    let (mut own, mut folders) = (String::new(), Vec::new());
     for (_, build) in shipped_builds(plans) {
         let hidden = build
             .libraries
             .iter()
             .filter(|it| it.kind != LibraryKind::Public);
         let excluded: String = hidden.map(|it| format!(" -X{}.so", it.name)).collect();
-        for package in crate::sys::text::distinct(build.libraries.iter().map(|it| &it.package)) {
+        for package in distinct(build.libraries.iter().map(|it| &it.package)) {
             let public = build.public_libraries().find(|it| it.package == *package);
             let dependency = public
                 .filter(|it| it.dependency != *package)
                 .map(versioned_dependency);
-            if dependency.is_some() || !excluded.is_empty() {
-                let flags = dependency.unwrap_or_default() + &excluded;
+            let flags = dependency.unwrap_or_default() + &excluded;
+            if !flags.is_empty() {
                 let _ = writeln!(
-                    shlibs,
-                    "\t$(if $(filter {package},$(PACKAGES)),dh_makeshlibs -p{package}{flags} $(GENSYMBOLS))"
+                    own,
+                    "\t$(if $(filter {package},$(PACKAGES)),dh_makeshlibs -p{package}{flags} {VERSION})"
                 );
             }
         }
@@ -155,16 +320,20 @@ fn packaging(plans: &Plans) -> String {
                 .map(|it| format!("-l/{}", it.folder)),
         );
     }
-    install += "\n# A symbol that no symbols file lists yet needs this version, or its backport.\n";
-    install += "GENSYMBOLS = -- -v$(DEB_VERSION)~\noverride_dh_makeshlibs:\n";
-    install += &format!("{shlibs}\tdh_makeshlibs --remaining-packages $(GENSYMBOLS)\n");
+    let rest = if own.is_empty() {
+        ""
+    } else {
+        " --remaining-packages"
+    };
+    let mut rules = format!("\noverride_dh_makeshlibs:\n{own}\tdh_makeshlibs{rest} {VERSION}\n");
     if !folders.is_empty() {
-        install += &format!(
+        let _ = write!(
+            rules,
             "\noverride_dh_shlibdeps:\n\tdh_shlibdeps {}\n",
-            recipe(crate::sys::text::distinct(folders))
+            recipe(distinct(folders))
         );
     }
-    install
+    rules
 }
 
 /// Any flavor will do, and the main one must be as new as the one that a program was built with.
@@ -173,194 +342,4 @@ fn versioned_dependency(library: &Library) -> String {
         .dependency
         .replacen(" |", " (>= $(DEB_VERSION_EPOCH_UPSTREAM)) |", 1);
     format!(" -V'{bounded}'")
-}
-
-/// Assignments that go before each command of a build.
-fn environment(build: &Build) -> String {
-    let options = &build.options;
-    let tools = options
-        .tools()
-        .map(|(name, tool)| format!("{name}={} ", recipe([tool])));
-    let variables = options
-        .env
-        .iter()
-        .map(|(name, value)| format!("{name}={} ", recipe([value])));
-    let mut text: String = tools.chain(variables).collect();
-    for (name, flags) in options.flags() {
-        let lto = match options.lto {
-            _ if name == "RUSTFLAGS" => None,
-            Some(true) => Some("-flto=auto"),
-            Some(false) => Some("-fno-lto"),
-            None => None,
-        };
-        let flags: Vec<&str> = flags.iter().map(String::as_str).chain(lto).collect();
-        if !flags.is_empty() {
-            // Flags hold nothing that quotes would have to protect.
-            let flags = flags
-                .join(" ")
-                .replace(crate::debian::MULTIARCH, "$(DEB_HOST_MULTIARCH)");
-            let _ = write!(text, "{name}=\"$${name} {flags}\" ");
-        }
-    }
-    text
-}
-
-fn cmake_steps(plan: &Plan, build: &Build) -> [Vec<String>; 4] {
-    let (name, options, environment) = (&build.name, &build.options, environment(build));
-    let mut place = format!("-Scmake -Bdebian/build/{name}");
-    place.extend(
-        plan.source
-            .declared
-            .directory
-            .iter()
-            .map(|it| format!(" -D{it}")),
-    );
-    place.extend(
-        options
-            .memory_per_job_mib
-            .map(|it| format!(" --max-parallel=$(call jobs_within,{it})")),
-    );
-
-    let mut defines = vec![format!(
-        "-DCMAKE_PROJECT_INCLUDE=$(CURDIR)/debian/flavors/{name}.cmake"
-    )];
-    // CMake takes a bare name for a file in the current folder.
-    defines.extend(
-        options
-            .ar
-            .iter()
-            .map(|ar| format!("-DCMAKE_AR=\"$$(command -v {ar} || echo {ar})\"")),
-    );
-    let check = if options.check { "$(CHECK)" } else { "OFF" };
-    defines.extend(
-        options
-            .check_options
-            .iter()
-            .map(|option| format!("-D{option}={check}")),
-    );
-    defines.extend(
-        options
-            .cmake
-            .iter()
-            .map(|(option, value)| recipe([format!("-D{option}={value}")])),
-    );
-    let configure = format!(
-        "{environment}debian/helpers/configure {name} dh_auto_configure {place} -- \\\n\t\t{}",
-        defines.join(" \\\n\t\t")
-    );
-    // dh_auto_test would take any target called `check` for the tests.
-    let test = format!(
-        "cd debian/build/{name} && {environment}ctest --output-on-failure -j$(JOBS) {}",
-        recipe(&options.check_args)
-    );
-    let test = test.trim_end().to_owned();
-    [
-        vec![configure],
-        vec![format!("{environment}dh_auto_build {place}")],
-        Vec::from_iter(options.check.then_some(test)),
-        vec![format!(
-            "{environment}dh_auto_install {place} --destdir=debian/tmp/{name}"
-        )],
-    ]
-}
-
-fn cargo_steps(build: &Build) -> [Vec<String>; 4] {
-    let (name, options) = (&build.name, &build.options);
-    let mut environment = environment(build);
-    environment.extend(options.lto.map(|on| {
-        format!(
-            "CARGO_PROFILE_RELEASE_LTO={} ",
-            if on { "true" } else { "off" }
-        )
-    }));
-    environment.extend(
-        options
-            .memory_per_job_mib
-            .map(|it| format!("CARGO_BUILD_JOBS=$(call jobs_within,{it}) ")),
-    );
-    let choose = |krate: &Option<String>| {
-        let package = krate.iter().map(|it| format!("--package={it}"));
-        format!(
-            "$(CARGO_FLAGS) {}",
-            recipe(package.chain(options.cargo_arguments()))
-        )
-        .trim_end()
-        .to_owned()
-    };
-    let (folder, root) = (format!("debian/build/{name}"), format!("debian/tmp/{name}"));
-    let [configure, mut compile, mut test, mut install]: [Vec<String>; 4] = Default::default();
-
-    for library in &build.libraries {
-        let (declared, file) = (&library.declared, &library.file);
-        let mut link = vec![format!("-Wl,-soname,{}", library.soname)];
-        link.extend(
-            library
-                .binds_itself
-                .then(|| "-Wl,-Bsymbolic-functions".to_owned()),
-        );
-        link.extend(
-            version_script_path(build, library).map(|it| format!("-Wl,--version-script={it}")),
-        );
-        link.extend(declared.link_libraries.iter().map(|it| format!("-l{it}")));
-        compile.push(format!(
-            "{environment}debian/helpers/cargo-library {folder}/{file} \\\n\t\t{} \\\n\t\t-- {}",
-            link.join(" "),
-            choose(&declared.krate)
-        ));
-        let directory = recipe([format!("{root}/{}", library.folder)]);
-        install.push(format!("install -D -m644 -t {directory} {folder}/{file}"));
-        if library.kind != LibraryKind::Plugin {
-            install.push(format!("ln -s {file} {directory}/{}", library.soname));
-            install.push(format!(
-                "ln -s {} {directory}/{}",
-                library.soname, library.link
-            ));
-        }
-        let mut include = format!("{root}/usr/include");
-        include.extend(declared.header_folder.iter().map(|it| format!("/{it}")));
-        install.extend(
-            (!declared.headers.is_empty() || declared.cbindgen.is_some())
-                .then(|| format!("mkdir -p {include}")),
-        );
-        install.extend(
-            declared
-                .headers
-                .iter()
-                .map(|it| format!("cp -RL $(call contents,{it}) {include}/")),
-        );
-        install.extend(declared.cbindgen.iter().map(|header| {
-            let krate: String = declared.krate.iter().map(|it| format!(" --crate {it}")).collect();
-            format!("{environment}debian/helpers/cargo-header {include}/{header}{krate} -- $(CARGO_FLAGS)")
-        }));
-    }
-    for program in &build.programs {
-        let (program_name, flags) = (&program.name, choose(&program.krate));
-        compile.push(format!(
-            "{environment}cargo build --release {flags} --bin {program_name}"
-        ));
-        compile.push(format!(
-            "install -D -t {folder} $(CARGO_TARGET_DIR)/release/{program_name}"
-        ));
-        install.push(format!(
-            "install -D -t {root}/usr/bin {folder}/{program_name}"
-        ));
-        if !program.writes_manual.is_empty() {
-            let arguments = program
-                .writes_manual
-                .iter()
-                .map(|it| it.replace("{share}", &format!("{root}/usr/share")));
-            install.push(format!("{folder}/{program_name} {}", recipe(arguments)));
-        }
-    }
-    let crates = build.libraries.iter().map(|it| &it.declared.krate);
-    for krate in crate::sys::text::distinct(crates.chain(build.programs.iter().map(|it| &it.krate)))
-    {
-        let command = format!(
-            "{environment}cargo test {} {}",
-            choose(krate),
-            recipe(&options.check_args)
-        );
-        test.extend(options.check.then(|| command.trim_end().to_owned()));
-    }
-    [configure, compile, test, install]
 }

@@ -44,7 +44,13 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
         }
     }
     tree.add("tests/control", stanzas.join("\n"));
-    tree.add("tests/common.sh", common_script());
+    tree.add(
+        "tests/common.sh",
+        common_script(
+            plans.common().examples_package.is_some(),
+            !watched.is_empty(),
+        ),
+    );
     if !watched.is_empty() {
         for (name, text) in gpu::test_sources(|api| watched.contains(&api)) {
             tree.add(&format!("tests/{name}"), text);
@@ -52,8 +58,27 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
     }
 }
 
-pub(super) fn common_script() -> String {
-    include_str!("templates/tests-common.sh").replace("@SOFTWARE@", &gpu::SOFTWARE.join("|"))
+/// The shell functions that the tests use.
+pub(super) fn common_script(has_examples: bool, has_gpu: bool) -> String {
+    let mut script = include_str!("templates/tests-common.sh").to_owned();
+    if has_gpu {
+        script = script.replacen(
+            "\ncd ",
+            "\nTESTS=$(cd \"$(dirname \"$0\")\" && pwd)\ncd ",
+            1,
+        );
+    }
+    let parts = [
+        (has_examples, include_str!("templates/tests-examples.sh")),
+        (has_gpu, include_str!("templates/tests-gpu.sh")),
+    ];
+    // The first line of each is for shellcheck.
+    let parts = parts
+        .into_iter()
+        .filter(|it| it.0)
+        .filter_map(|it| it.1.split_once('\n'));
+    script.extend(parts.map(|it| format!("\n{}", it.1)));
+    script.replace("@SOFTWARE@", &gpu::SOFTWARE.join("|"))
 }
 
 fn watched_apis(test: &Test) -> Vec<&'static str> {

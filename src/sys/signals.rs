@@ -41,14 +41,18 @@ pub fn watch() -> Result<()> {
             }
             // The terminal has told the children already; a second signal would cut their clean-up short.
             if origin.process.is_some() {
-                for child in descendants(std::process::id() as i32) {
-                    // It may have ended in the meantime.
-                    let _ = kill_process(child, Signal::TERM);
-                }
+                end_children();
             }
         }
     });
     Ok(())
+}
+
+pub fn end_children() {
+    for child in descendants(std::process::id() as i32) {
+        // It may have ended in the meantime.
+        let _ = kill_process(child, Signal::TERM);
+    }
 }
 
 fn descendants(parent: i32) -> Vec<Pid> {

@@ -62,15 +62,17 @@ pub fn changes(root: &Path, plans: &Plans) -> Result<Vec<Change>> {
     let wanted = render::debian(plans, maintainer(plans)?);
     let read = |path: &Path| files::read_text(path, MAX_DEBIAN_FILE_BYTES);
     let mut changes = Vec::new();
-    let hand_written = &plans.common().source.declared.hand_written;
     let read_own = |name: &str| read(&root.join("debian").join(name)).unwrap_or_default();
+    if render::is_hand_written(plans, "debian/rules")
+        && read_own("rules").contains("debian/helpers/")
+    {
+        return Err(Error::input("debian/rules is yours, and calls debian/helpers, which this release no longer writes")
+            .hint("take it out of `hand-written`, run `debflavor generate --force`, and carry your edits over from the copy that it keeps"));
+    }
     for name in render::owned::paths(read_own) {
         let name = format!("debian/{name}");
         let path = root.join(&name);
-        let is_kept = hand_written
-            .iter()
-            .any(|it| *it == name || name == format!("debian/{it}"));
-        if is_kept || wanted.iter().any(|file| file.path == name) {
+        if render::is_hand_written(plans, &name) || wanted.iter().any(|file| file.path == name) {
             continue;
         }
         // What is not text is not ours.
@@ -239,7 +241,15 @@ pub fn apply(root: &Path, changes: &[Change]) -> Result<()> {
         }
         match &change.new {
             Some(file) => files::write_with_mode(&path, &file.text, file.mode)?,
-            None => files::remove(&path)?,
+            None => {
+                files::remove(&path)?;
+                // Only folders that are now empty go.
+                let mut folders = path
+                    .ancestors()
+                    .skip(1)
+                    .take_while(|it| !it.ends_with("debian"));
+                folders.all(|it| std::fs::remove_dir(it).is_ok());
+            }
         }
     }
     Ok(())

@@ -59,13 +59,11 @@ impl Inputs {
         generated::check_nothing_is_lost(&changes)?;
         for change in changes {
             all.remove(Path::new(&change.path));
-            all.extend(change.new.map(|file| {
-                let content = Content::File {
-                    is_program: file.mode & 0o100 != 0,
-                    bytes: file.text.into(),
-                };
-                (file.path.into(), content.checksum())
-            }));
+            all.extend(
+                change
+                    .new
+                    .map(|it| (it.path.clone().into(), of_generated(it))),
+            );
         }
         let mut inputs = Self::default();
         for (path, checksum) in all {
@@ -81,8 +79,19 @@ impl Inputs {
 
     /// A build writes the inventory itself.
     pub fn update_inventory(&mut self) -> Result<()> {
-        let checksum = checksum(Path::new(inventory::PATH))?;
-        self.packed.insert(inventory::PATH.to_owned(), checksum);
+        self.packed.insert(
+            inventory::PATH.to_owned(),
+            checksum(Path::new(inventory::PATH))?,
+        );
+        Ok(())
+    }
+
+    /// Files that a build finds to have moved change debian/control, and nothing that is compiled.
+    pub fn update_control(&mut self, plans: &Plans) -> Result<()> {
+        let files = crate::render::debian(plans, generated::maintainer(plans)?).into_iter();
+        let control = files.filter(|it| it.path == "debian/control");
+        self.compiled
+            .extend(control.map(|it| (it.path.clone(), of_generated(it))));
         Ok(())
     }
 }
@@ -108,6 +117,11 @@ pub fn difference(old: &Checksums, new: &Checksums) -> Option<String> {
 pub fn of_outside<'a>(paths: impl IntoIterator<Item = &'a String>) -> Checksums {
     let checksum = |path: &String| Some((path.clone(), sha256(std::fs::read(path).ok()?)));
     paths.into_iter().filter_map(checksum).collect()
+}
+
+fn of_generated(file: crate::render::File) -> String {
+    let (is_program, bytes) = (file.mode & 0o100 != 0, file.text.into());
+    Content::File { is_program, bytes }.checksum()
 }
 
 fn checksum(path: &Path) -> Result<String> {

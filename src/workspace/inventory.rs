@@ -7,8 +7,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::buildsystem::{Lack, Lacks};
 use crate::debian::version_satisfies;
 use crate::sys::error::{Error, Place, Result};
+use crate::sys::files;
 
 pub const PATH: &str = "debian/inventory";
 const FORMAT: &str = "1";
@@ -20,6 +22,8 @@ pub struct Inventory {
     pub options: BTreeMap<String, BTreeSet<String>>,
     /// By the package that took files, and the one that had them.
     pub moves: BTreeMap<(String, String), Move>,
+    /// What upstream lacks, where a build of its one flavor has shown that.
+    pub lacks: Option<Lacks>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -48,6 +52,46 @@ pub struct Change {
 }
 
 impl Inventory {
+    /// That of the current folder, or an empty one.
+    pub fn read() -> Result<Self> {
+        match Path::new(PATH).exists() {
+            true => Self::parse(&files::read_text(
+                Path::new(PATH),
+                super::MAX_DEBIAN_FILE_BYTES,
+            )?),
+            false => Ok(Self::default()),
+        }
+    }
+
+    /// Changes that of the current folder.
+    pub fn edit<T>(change: impl FnOnce(&mut Self) -> T) -> Result<T> {
+        let old = Self::read()?;
+        let mut new = old.clone();
+        let result = change(&mut new);
+        if new != old {
+            files::write(Path::new(PATH), new.to_string())?;
+        }
+        Ok(result)
+    }
+
+    /// Each package that took files, with its relation to the one that had them.
+    pub fn breaks(&self) -> Vec<(String, String)> {
+        let relation = |((new, old), time): (&(String, String), &Move)| match time {
+            Move::In(version) => (new.clone(), format!("{old} (<< {version}~)")),
+            Move::After(_) => (new.clone(), format!("{old} (<< ${{source:Version}}~)")),
+        };
+        self.moves.iter().map(relation).collect()
+    }
+
+    /// Gives the moves that waited for a new version this one.
+    pub fn date_moves(&mut self, version: &str) {
+        for time in self.moves.values_mut() {
+            if matches!(time, Move::After(seen) if version_satisfies(version, ">>", seen)) {
+                *time = Move::In(version.to_owned());
+            }
+        }
+    }
+
     pub fn parse(text: &str) -> Result<Self> {
         let mut inventory = Self::default();
         let mut owner = "";
@@ -90,6 +134,16 @@ impl Inventory {
                         .or_default()
                         .insert(name.to_owned()),
                 ),
+                ["upstream", "lacks", "nothing"] => inventory.lacks = Some(Lacks::new()),
+                ["upstream", "lacks", ref names @ ..]
+                    if names
+                        .iter()
+                        .all(|name| Lack::NAMES.iter().any(|it| it.1 == *name)) =>
+                {
+                    inventory.lacks = Some(Lack::those_of(
+                        Lack::NAMES.map(|(lack, name)| (lack, names.contains(&name))),
+                    ));
+                }
                 ["took", new, "from", old, when @ ("in" | "after"), version] => {
                     let time = if when == "in" { Move::In } else { Move::After };
                     inventory
@@ -115,11 +169,7 @@ impl Inventory {
         are_rivals: impl Fn(&str, &str) -> bool,
     ) -> Vec<Change> {
         let is_later = |than: &str| version_satisfies(version, ">>", than);
-        for time in self.moves.values_mut() {
-            if matches!(time, Move::After(seen) if is_later(seen)) {
-                *time = Move::In(version.to_owned());
-            }
-        }
+        self.date_moves(version);
         for (new, contents) in &built.packages {
             for (old, held) in self
                 .packages
@@ -192,6 +242,17 @@ impl fmt::Display for Inventory {
             f,
             "# What the last build shipped. `debflavor build` keeps it; commit it.\nformat {FORMAT}"
         )?;
+        if let Some(lacks) = &self.lacks {
+            let names = Lack::NAMES
+                .into_iter()
+                .filter(|it| lacks.contains(&it.0))
+                .map(|it| it.1);
+            writeln!(
+                f,
+                "upstream lacks {}",
+                Vec::from_iter(names.chain(lacks.is_empty().then_some("nothing"))).join(" ")
+            )?;
+        }
         for ((new, old), time) in &self.moves {
             match time {
                 Move::In(version) => writeln!(f, "took {new} from {old} in {version}")?,

@@ -10,6 +10,7 @@ pub mod own_files;
 pub mod patches;
 pub mod record;
 pub mod source;
+pub mod upstream;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -115,13 +116,15 @@ impl Workspace {
         workspace
     }
 
-    /// The suite that debian/ was generated for, or else this host's.
+    /// This host's suite, unless debian/ was generated for others.
     pub fn recorded_suite(&self) -> String {
         let control = files::read_text(Path::new("debian/control"), MAX_DEBIAN_FILE_BYTES);
         let recorded = control
             .ok()
-            .and_then(|text| crate::render::recorded_suite(&text));
-        recorded.unwrap_or_else(suite::of_this_machine)
+            .and_then(|text| crate::render::recorded_suites(&text));
+        recorded.map_or_else(suite::of_this_machine, |it| {
+            it.choose(suite::of_this_machine())
+        })
     }
 
     pub fn plans(&self, suite: &str) -> Result<Plans> {
@@ -134,7 +137,15 @@ impl Workspace {
             changelog: self.changelog.clone(),
             maintainer: standing_maintainer().or_else(system::user),
         };
-        Plans::new(&self.profile_folder, &self.profiles, &context)
+        let mut plans = Plans::new(&self.profile_folder, &self.profiles, &context)?;
+        let inventory = inventory::Inventory::read()?;
+        plans.breaks = inventory.breaks();
+        if plans.may_be_plain() && !upstream::is_bound_to_add_on(&plans) {
+            plans.lacks = inventory
+                .lacks
+                .unwrap_or_else(|| upstream::seems_to_lack(plans.common().system()));
+        }
+        Ok(plans)
     }
 
     /// The plan for this host's suite and architecture.

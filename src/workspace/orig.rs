@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::source::Source;
 use super::{CHANGELOG, MAX_DEBIAN_FILE_BYTES, patches};
+use crate::buildsystem::cargo::VENDOR_FOLDER;
 use crate::debian::{apt, changelog};
 use crate::plan;
-use crate::render::VENDOR_FOLDER;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, find_program, tool};

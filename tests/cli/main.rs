@@ -12,6 +12,7 @@ mod coexistence;
 mod generate;
 mod init;
 mod last_build;
+mod lean;
 mod plan;
 mod projects;
 mod rebuilds;

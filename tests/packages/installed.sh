@@ -27,8 +27,8 @@ apt_get install "$DEBS"/*.deb
 primula-ls | grep '^\[native_cpu:cpu\]\[native_cpu:0\]'
 (! example opencl matmul cpu) 2>&1 | grep 'install.*libprimula-tbb1'
 debflavor --version
-dpkg -L debflavor primula-tools >listed
-for file in man1/debflavor-build.1.gz man1/primula-ls.1.gz bash-completion/completions/debflavor; do
+dpkg -L debflavor dh-sequence-debflavor primula-tools >listed
+for file in man1/debflavor-build.1.gz man1/dh_debflavor.1.gz man1/primula-ls.1.gz bash-completion/completions/debflavor; do
     grep -q "/$file\$" listed
 done
 
@@ -42,5 +42,17 @@ cc "$TESTS/packages/blas_client.c" -lblas -o blas-client
 LD_PRELOAD=libprimula-cblas.so.1 LD_DEBUG=bindings ./blas-client 2>loader.log
 grep -q 'libprimula-cblas.so.1.*cblas_sgemm' loader.log
 
-apt_get purge '?name(primula)' debflavor
+echo "two flavors of a library, built with the packaged add-on"
+cp -R "$TESTS/fixtures/greet" /tmp/greet
+(
+    cd /tmp/greet
+    export DEBFULLNAME=Tester DEBEMAIL=tester@example.org
+    debflavor set project source.control.Build-Depends=dh-sequence-debflavor
+    debflavor generate >/dev/null
+    [ ! -e debian/dh-debflavor ]
+    dpkg-buildpackage -b -uc >../greet.log 2>&1 || { cat ../greet.log && false; }
+    readelf -d debian/libgreet-loud1/usr/lib/*/libgreet-loud.so.1 | grep -F '[libgreet-loud.so.1]'
+)
+
+apt_get purge '?name(primula)' '?name(debflavor)'
 [ -z "$(find /usr /etc /var/lib/dpkg/info -name '*primula*' -o -name '*debflavor*')" ]

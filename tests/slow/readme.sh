@@ -4,6 +4,6 @@
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
-commands=$(grep -E '^(cargo run --release|tests/run)' README.md)
+commands=$(grep -E '^(cargo run|tests/run)' README.md)
 [ "$(wc -l <<<"$commands")" = 2 ] || fail "the README's commands are now: $commands"
 tests/new-machine "$commands"

@@ -17,7 +17,7 @@ step "every flavor"
 exits 0 debflavor plan --arch amd64
 says 'libdnnl\.so\.3\.6' 'libdnnl-(seq)\.so' 'libdnnl-tbb\.so' 'libdnnl-opencl\.so' 'libdnnl-sycl\.so'
 ! grep -q 'level-zero' debian/control || fail "3.7 has no Level Zero runtime"
-holds debian/rules 'CC=icx CXX=icpx .*configure sycl'
+holds debian/rules '^ENVIRONMENT.sycl = CC=icx'
 holds debian/control '^Build-Profiles: <pkg.onednn.sycl>'
 holds debian/examples/Makefile '^CXX = icpx' '^FLAVOR_FLAGS = -fsycl'
 for architecture in amd64 arm64; do

@@ -1,21 +1,43 @@
-//! Whether a CMake upstream's own source decides a library's soversion.
+//! Whether an upstream's own source decides a library's soversion.
 
 use std::fs;
 
+use crate::buildsystem::Lack;
 use crate::buildsystem::Library;
 use crate::plan::{Build, Plans};
 use crate::profile::schema::LibraryKind;
 use crate::sys::error::Result;
+use crate::sys::tree;
 use crate::workspace::Workspace;
+use crate::workspace::inventory::Inventory;
 use crate::workspace::source::Source;
 
-/// What upstream's source asked for when it was last configured: empty if it sets no soversion.
+/// What upstream's source asked for when it was last built: empty if it sets no soversion.
 fn recorded(workspace: &Workspace, build: &Build, library: &Library) -> Result<Option<String>> {
-    let path = workspace.build_folder(&build.name)?.join("libraries.txt");
-    let text = fs::read_to_string(path).unwrap_or_default();
-    let mut lines = text.lines().map(|it| Vec::from_iter(it.split(' ')));
-    let line = lines.find(|it| it[0] == library.declared.name);
-    Ok(line.and_then(|it| Some(it.get(2)?.strip_prefix('=')?.to_owned())))
+    let folder = workspace.build_folder(&build.name)?;
+    if let Ok(text) = fs::read_to_string(folder.join("libraries.txt")) {
+        let mut lines = text.lines().map(|it| Vec::from_iter(it.split(' ')));
+        let line = lines.find(|it| it[0] == library.declared.name);
+        return Ok(line.and_then(|it| Some(it.get(2)?.strip_prefix('=')?.to_owned())));
+    }
+    // Without the add-on nothing is renamed, so the file that the development link leads to tells.
+    let lacks = Inventory::read()?.lacks.unwrap_or_default();
+    let mut made = tree::walk(&folder, &|_| false)
+        .unwrap_or_default()
+        .into_iter();
+    let Some(link) = made.find(|it| it.ends_with(&library.link)) else {
+        return Ok(None);
+    };
+    let soname = fs::read_link(folder.join(link)).unwrap_or_default();
+    let theirs = soname
+        .to_string_lossy()
+        .split_once(".so.")
+        .map(|it| it.1.to_owned());
+    Ok(Some(
+        theirs
+            .filter(|it| !lacks.contains(&Lack::Soversion) || *it != library.soversion)
+            .unwrap_or_default(),
+    ))
 }
 
 /// Upstream's soversion, if it has gone past the profile's.
@@ -40,9 +62,7 @@ pub fn obstacle(
     }
     let mut places = Vec::new();
     for path in Source::list(plans)?.files {
-        let is_cmake =
-            path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref());
-        if is_cmake && !path.starts_with("debian") {
+        if plans.common().system().is_build_file(&path) && !path.starts_with("debian") {
             let text = fs::read_to_string(&path).unwrap_or_default();
             let lines = text
                 .lines()

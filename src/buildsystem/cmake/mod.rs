@@ -1,8 +1,140 @@
 //! CMake.
 
 pub mod hook;
+mod options;
 mod probe;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use include_dir::include_dir;
+use regex_lite::Regex;
+
+use super::{BuildSystem, Facts, Files, Lack, Lacks, Options, Plain, Request, recipe};
+use crate::profile::schema::{self, Source};
+use crate::sys::error::{Error, Result};
 
 pub struct Cmake;
 
-impl super::BuildSystem for Cmake {}
+static FACTS: Facts = Facts {
+    title: "CMake",
+    keys: [
+        &["cmake", "check-options"],
+        &["force-shared", "force-soversion", "target"],
+        &[],
+    ],
+    installs: true,
+    add_on: include_dir!("$CARGO_MANIFEST_DIR/src/buildsystem/cmake/dh"),
+    hook: Some(hook::FILE),
+    configuration: Some("CMakeCache.txt"),
+    written_to_source: None,
+};
+
+impl BuildSystem for Cmake {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn toolchain(&self, _: &Source, _: &[&schema::Library], _: &str) -> Vec<String> {
+        vec!["cmake (>= 3.19)".to_owned()]
+    }
+
+    fn arguments(&self, options: &Options) -> Vec<String> {
+        // CMake takes a bare name for a file in the current folder.
+        let archiver = options
+            .ar
+            .iter()
+            .map(|ar| format!("-DCMAKE_AR=\"$$(command -v {ar} || echo {ar})\""));
+        let check = if options.check { "$(CHECK)" } else { "OFF" };
+        let checks = options
+            .check_options
+            .iter()
+            .map(|it| format!("-D{it}={check}"));
+        let own = options
+            .cmake
+            .iter()
+            .map(|(name, value)| recipe([format!("-D{name}={value}")]));
+        archiver.chain(checks).chain(own).collect()
+    }
+
+    fn variables(&self, source: &Source) -> Vec<String> {
+        source
+            .directory
+            .iter()
+            .map(|it| format!("SOURCE_DIRECTORY = {it}"))
+            .collect()
+    }
+
+    fn files(&self, builds: &[Request], lacks: Option<&Lacks>, add_on: &str) -> Files {
+        hook::files(builds, lacks, add_on)
+    }
+
+    fn plain(&self, build: &Request, lacks: &Lacks) -> Option<Plain> {
+        let mut options = [
+            "-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON",
+            "-DCMAKE_SKIP_INSTALL_RPATH=ON",
+        ]
+        .map(str::to_owned)
+        .to_vec();
+        let has_hook = hook::files(std::slice::from_ref(build), Some(lacks), "")
+            .hook
+            .is_some();
+        options.extend(
+            has_hook.then(|| format!("-DCMAKE_PROJECT_INCLUDE=$(CURDIR)/debian/{}", hook::FILE)),
+        );
+        Some(Plain {
+            options,
+            // dh_auto_test would take any target called `check` for the tests.
+            test: "ctest --output-on-failure -j$(or $(DEB_BUILD_OPTION_PARALLEL),1)",
+        })
+    }
+
+    fn is_build_file(&self, path: &Path) -> bool {
+        path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref())
+    }
+
+    fn seems_to_lack(&self, text: &str) -> Lacks {
+        let has =
+            |pattern: &str| Regex::new(&format!("(?i){pattern}")).is_ok_and(|it| it.is_match(text));
+        let is_flat = has(r#"install\s*\(\s*TARGETS[^)]*DESTINATION\s+"?lib/?["\s)]"#);
+        let has_own_folder = !is_flat
+            && !has(r"CMAKE_INSTALL_(FULL_)?LIBDIR")
+            && has(r"install\s*\(\s*TARGETS[^)]*DESTINATION\s+[^b\s]");
+        let has_odd_folder = has(
+            r#"DESTINATION\s+"?(/usr|lib(32|64|\$)|(doc|man|info|etc|lib/pkgconfig|share/pkgconfig)\b)"#,
+        );
+        let has_flat_config = has(
+            r#"install\s*\(\s*EXPORT[^)]*DESTINATION\s+"?(lib/|share/|\$\{CMAKE_INSTALL_DATA)"#,
+        );
+        Lack::those_of([
+            (
+                Lack::Soversion,
+                !has(r"SOVERSION|set_target_properties\s*\([^)]*\sVERSION\s|PROPERTY\s+VERSION"),
+            ),
+            (Lack::MultiarchLibraries, is_flat),
+            (Lack::PkgConfig, !has(r#"\.pc["\s)]"#)),
+            (
+                Lack::CmakeConfig,
+                !has(r#"config\.cmake["\s)]|install\s*\(\s*EXPORT[^)]*config"#),
+            ),
+            (Lack::MultiarchCmakeConfig, has_flat_config),
+            (
+                Lack::Layout,
+                !has(r"install\s*\(\s*TARGETS") || has_own_folder || has_odd_folder,
+            ),
+        ])
+    }
+
+    fn check_options(&self, build: &Request, log: &str, cache: &str) -> Vec<Error> {
+        options::check(build, log, cache)
+    }
+
+    fn offered_options(&self, _: &Request, folder: &Path) -> Result<BTreeSet<String>> {
+        options::offered(folder)
+    }
+
+    fn command_lines(&self, _: &Request, folder: &Path) -> Option<String> {
+        let bytes = std::fs::read(folder.join("compile_commands.json")).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}

@@ -1,0 +1,16 @@
+# It stands in for CMake's own command, and so must run under upstream's policies.
+# From here on, these targets are shared libraries whatever upstream declares.
+function(flavor_force_shared)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON PARENT_SCOPE)
+  set_property(GLOBAL PROPERTY _flavor_forced ${ARGN})
+  function(add_library target)
+    get_property(forced GLOBAL PROPERTY _flavor_forced)
+    list(FIND forced "${target}" position)
+    set(arguments ${ARGN})
+    if(NOT position EQUAL -1)
+      list(REMOVE_ITEM arguments STATIC SHARED)
+      set(arguments SHARED ${arguments})
+    endif()
+    _add_library(${target} ${arguments})
+  endfunction()
+endfunction()

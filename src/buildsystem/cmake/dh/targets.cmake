@@ -1,0 +1,10 @@
+# Lists the targets of a folder and of all below it.
+function(_flavor_targets result directory)
+  get_property(targets DIRECTORY "${directory}" PROPERTY BUILDSYSTEM_TARGETS)
+  get_property(children DIRECTORY "${directory}" PROPERTY SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    _flavor_targets(nested "${child}")
+    list(APPEND targets ${nested})
+  endforeach()
+  set(${result} ${targets} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,80 @@
+//! Which suites one debian/ suits.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use crate::buildsystem;
+use crate::debian::suite;
+use crate::profile::Profiles;
+
+const ALL_BUT: &str = "any but ";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Suites {
+    Only(Vec<String>),
+    AllBut(Vec<String>),
+}
+
+impl Suites {
+    /// Those for which the profiles and the toolchain are as for this one, unless that is all.
+    pub(super) fn like(suite: &str, profiles: &Profiles) -> Option<Self> {
+        let (project, settings) = (&profiles.project, profiles.all_settings());
+        let values = project.axis.values().flat_map(|it| it.values());
+        let parts = Vec::from_iter(values.chain(project.feature.values().map(|it| &it.part)));
+        let shape = |suite: &str| {
+            let own = Vec::from_iter(settings.iter().map(|it| it.0.suite.get(suite)));
+            let lacking = Vec::from_iter(parts.iter().map(|it| it.unavailable.contains_key(suite)));
+            let toolchain =
+                buildsystem::of(project.source.build_system).toolchain(&project.source, &[], suite);
+            format!(
+                "{:?}",
+                (own, lacking, toolchain, suite::named(suite).has_add_on)
+            )
+        };
+        let named = settings
+            .iter()
+            .flat_map(|it| it.0.suite.keys())
+            .chain(parts.iter().flat_map(|it| it.unavailable.keys()));
+        let known = BTreeSet::from_iter(named.chain(suite::LISTED.keys()).cloned());
+        let own = shape(suite);
+        let (alike, others): (Vec<_>, Vec<_>) = known.into_iter().partition(|it| shape(it) == own);
+        match own == shape("") {
+            true => (!others.is_empty()).then_some(Self::AllBut(others)),
+            false => Some(Self::Only(alike)),
+        }
+    }
+
+    pub fn parse(text: &str) -> Self {
+        let names = |text: &str| text.split_whitespace().map(str::to_owned).collect();
+        match text.strip_prefix(ALL_BUT) {
+            Some(rest) => Self::AllBut(names(rest)),
+            None => Self::Only(names(text)),
+        }
+    }
+
+    /// The preferred suite if it is among them, or else another that is.
+    pub fn choose(&self, preferred: String) -> String {
+        match self {
+            Self::Only(names) if !names.contains(&preferred) => {
+                names.first().cloned().unwrap_or(preferred)
+            }
+            Self::AllBut(names) if names.contains(&preferred) => {
+                let others = ["sid", "unstable", "testing"].map(str::to_owned);
+                others
+                    .into_iter()
+                    .find(|it| !names.contains(it))
+                    .unwrap_or(preferred)
+            }
+            _ => preferred,
+        }
+    }
+}
+
+impl fmt::Display for Suites {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Only(names) => f.write_str(&names.join(" ")),
+            Self::AllBut(names) => write!(f, "{ALL_BUT}{}", names.join(" ")),
+        }
+    }
+}

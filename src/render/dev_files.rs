@@ -1,0 +1,142 @@
+//! The .pc file and the CMake config of a source without the add-on, where upstream has none or misplaces it.
+
+use super::Tree;
+use super::add_on::SHARED;
+use crate::buildsystem::{Lack, Lacks};
+use crate::debian::MULTIARCH;
+use crate::plan::Build;
+
+pub const FOLDER: &str = "debian/dev";
+
+/// It leaves `@MULTIARCH@` and `@VERSION@` to debian/rules.
+fn template(name: &str, values: &[(&str, &str)]) -> String {
+    let text = SHARED
+        .get_file(format!("dev/{name}"))
+        .and_then(|it| it.contents_utf8());
+    let text = text
+        .expect("the add-on has it")
+        .replace("@FOLDER@", "lib/@MULTIARCH@");
+    values
+        .iter()
+        .fold(text, |text, (name, value)| {
+            text.replace(&format!("@{name}@"), value)
+        })
+        .replace(MULTIARCH, "@MULTIARCH@")
+}
+
+/// Each file to write: the folder that it goes to, under the multiarch one, its name and its text.
+fn written(build: &Build, lacks: &Lacks) -> Vec<(String, String, String)> {
+    let (mut files, mut config) = (Vec::new(), String::new());
+    for library in &build.libraries {
+        let flags = Vec::from_iter(
+            library
+                .public_flags()
+                .filter(|_| lacks.contains(&Lack::PkgConfig)),
+        );
+        let spaced: String = flags.iter().map(|it| format!(" {it}")).collect();
+        let values = [
+            ("MODULE", &*library.pkg_config),
+            ("NAME", &library.name),
+            ("INCLUDE", "include"),
+            ("FLAGS", &spaced),
+        ];
+        let text = lacks
+            .contains(&Lack::PkgConfig)
+            .then(|| template("library.pc", &values));
+        files.extend(text.map(|it| {
+            (
+                "pkgconfig".to_owned(),
+                format!("{}.pc", library.pkg_config),
+                it,
+            )
+        }));
+
+        let below = flags
+            .iter()
+            .filter_map(|it| it.strip_prefix("-I${includedir}"));
+        let includes = [""]
+            .into_iter()
+            .chain(below)
+            .map(|it| format!("${{_flavor_prefix}}/include{it}"));
+        let options = flags
+            .iter()
+            .filter(|it| !it.starts_with("-I") && !it.contains(['"', '$', '\\']));
+        let (includes, options) = (
+            Vec::from_iter(includes).join(";"),
+            Vec::from_iter(options.cloned()).join(";"),
+        );
+        config += &template(
+            "config.cmake",
+            &[
+                ("ID", &library.name),
+                ("SONAME", &library.soname),
+                ("INCLUDES", &includes),
+                ("OPTIONS", &options),
+            ],
+        );
+    }
+    if lacks.contains(&Lack::CmakeConfig) {
+        let name = &build.libraries[0].name;
+        for (kind, text) in [
+            ("config", config),
+            ("config-version", template("config-version.cmake", &[])),
+        ] {
+            files.push((
+                format!("cmake/{name}"),
+                format!("{}-{kind}.cmake", name.to_lowercase()),
+                text,
+            ));
+        }
+    }
+    files
+}
+
+/// Adds the files, and brings the lines of the -dev package's install file into line.
+pub(super) fn add(build: &Build, lacks: &Lacks, install: &mut Vec<String>, tree: &mut Tree) {
+    let (libdir, name) = (format!("usr/lib/{MULTIARCH}"), &build.libraries[0].name);
+    for (lack, folder) in [
+        (Lack::PkgConfig, "pkgconfig"),
+        (Lack::CmakeConfig, "cmake"),
+        (Lack::MultiarchCmakeConfig, "cmake"),
+    ] {
+        install.retain(|it| !lacks.contains(&lack) || *it != format!("{libdir}/{folder}"));
+    }
+    if lacks.contains(&Lack::MultiarchCmakeConfig) {
+        install.push(format!(
+            "usr/{{lib,share}}/{{,cmake/}}{name}/*.cmake {libdir}/cmake/{name}"
+        ));
+    }
+    for (folder, name, text) in written(build, lacks) {
+        install.push(format!("{FOLDER}/{name} {libdir}/{folder}"));
+        tree.add(
+            &format!("{}/{name}", FOLDER.trim_start_matches("debian/")),
+            text,
+        );
+    }
+}
+
+/// The commands that follow dh_install.
+pub(super) fn commands(build: &Build, lacks: &Lacks) -> Vec<String> {
+    let libdir = format!(
+        "debian/{}/usr/lib/*",
+        build.dev_package.as_deref().unwrap_or_default()
+    );
+    let mut commands = Vec::new();
+    let paths = written(build, lacks)
+        .into_iter()
+        .map(|(folder, name, _)| format!(" \\\n\t\t{libdir}/{folder}/{name}"));
+    if let paths @ [_, ..] = &Vec::from_iter(paths)[..] {
+        let version =
+            "$(or $(shell echo $(DEB_VERSION_UPSTREAM) | grep -oE '^[0-9]+(\\.[0-9]+){0,3}'),0)";
+        commands.push(format!(
+            "sed -i \"1d; s/@MULTIARCH@/$(DEB_HOST_MULTIARCH)/; s/@VERSION@/{version}/\"{}",
+            paths.concat()
+        ));
+    }
+    if lacks.contains(&Lack::MultiarchCmakeConfig) {
+        let climbing =
+            r#"\$$\{(_IMPORT_PREFIX\}" PATH|CMAKE_CURRENT_LIST_DIR\}(/\.\.)+/?" ABSOLUTE)"#;
+        commands.push(format!("sed -Ei 's,{climbing},$${{CMAKE_CURRENT_LIST_DIR}}/../../../..\" ABSOLUTE,' {libdir}/cmake/*/*.cmake"));
+    }
+    commands
+}
