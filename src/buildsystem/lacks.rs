@@ -11,6 +11,8 @@ pub enum Lack {
     /// Its libraries go to usr/lib.
     MultiarchLibraries,
     PkgConfig,
+    /// Its .pc file has another name than the profiles give.
+    PkgConfigName,
     CmakeConfig,
     /// Its CMake config goes to a folder of the library's name in usr/share or usr/lib.
     MultiarchCmakeConfig,
@@ -20,10 +22,11 @@ pub enum Lack {
 
 impl Lack {
     /// As debian/inventory spells them.
-    pub const NAMES: [(Self, &str); 6] = [
+    pub const NAMES: [(Self, &str); 7] = [
         (Self::Soversion, "soversion"),
         (Self::MultiarchLibraries, "multiarch-libraries"),
         (Self::PkgConfig, "pkg-config"),
+        (Self::PkgConfigName, "pkg-config-name"),
         (Self::CmakeConfig, "cmake-config"),
         (Self::MultiarchCmakeConfig, "multiarch-cmake-config"),
         (Self::Layout, "layout"),

@@ -94,7 +94,7 @@ pub trait BuildSystem: probe::Probe {
     }
 
     /// What the text of its build files suggests. It stands until a build has shown better.
-    fn seems_to_lack(&self, _text: &str) -> Lacks {
+    fn seems_to_lack(&self, _build: &Request, _text: &str) -> Lacks {
         Lacks::default()
     }
 

@@ -133,6 +133,14 @@ pub(super) fn commands(build: &Build, lacks: &Lacks) -> Vec<String> {
             paths.concat()
         ));
     }
+    for library in build
+        .libraries
+        .iter()
+        .filter(|_| lacks.contains(&Lack::PkgConfigName))
+    {
+        let (name, own) = (&library.name, &library.pkg_config);
+        commands.push(format!("cd {libdir}/pkgconfig && [ -e {own}.pc ] || cp $$(grep -l '^Libs:.*-l{name}\\( \\|$$\\)' *.pc | head -n1) {own}.pc"));
+    }
     if lacks.contains(&Lack::MultiarchCmakeConfig) {
         let climbing =
             r#"\$$\{(_IMPORT_PREFIX\}" PATH|CMAKE_CURRENT_LIST_DIR\}(/\.\.)+/?" ABSOLUTE)"#;

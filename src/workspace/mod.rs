@@ -143,7 +143,7 @@ impl Workspace {
         if plans.may_be_plain() && !upstream::is_bound_to_add_on(&plans) {
             plans.lacks = inventory
                 .lacks
-                .unwrap_or_else(|| upstream::seems_to_lack(plans.common().system()));
+                .unwrap_or_else(|| upstream::seems_to_lack(plans.common()));
         }
         Ok(plans)
     }

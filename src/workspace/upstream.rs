@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use regex_lite::Regex;
 
+use crate::buildsystem::Library;
 use crate::buildsystem::{BuildSystem, Lack, Lacks};
 use crate::debian::{MULTIARCH, target};
 use crate::plan::Plan;
@@ -34,7 +35,8 @@ pub fn is_bound_to_add_on(plans: &Plans) -> bool {
 }
 
 /// Of the source in the current folder, with its patches.
-pub fn seems_to_lack(system: &dyn BuildSystem) -> Lacks {
+pub fn seems_to_lack(plan: &Plan) -> Lacks {
+    let system = plan.system();
     static GUESS: OnceLock<Lacks> = OnceLock::new();
     let is_patch = |path: &Path| path.starts_with("debian/patches");
     let skips = |path: &Path| {
@@ -67,7 +69,10 @@ pub fn seems_to_lack(system: &dyn BuildSystem) -> Lacks {
             .lines()
             .map(|it| if removed.contains(it) { ")" } else { it })
             .chain(changed('+'));
-        system.seems_to_lack(&Vec::from_iter(lines).join("\n"))
+        system.seems_to_lack(
+            &plan.request(&plan.flavors[0]),
+            &Vec::from_iter(lines).join("\n"),
+        )
     };
     GUESS.get_or_init(guess).clone()
 }
@@ -117,10 +122,18 @@ pub fn lacks(plan: &Plan, root: &Path, assumed: &Lacks) -> Result<Lacks> {
     }
 
     let modules = such(r"/pkgconfig/[^/]+\.pc$");
-    let wanted = libraries
-        .iter()
-        .map(|it| format!("{libdir}/pkgconfig/{}.pc", it.pkg_config));
-    is_amiss |= !modules.is_empty() && !wanted.into_iter().all(|it| modules.contains(&&it));
+    let is_misnamed = |it: &&Library| {
+        !modules.is_empty()
+            && !modules.contains(&&format!("{libdir}/pkgconfig/{}.pc", it.pkg_config))
+    };
+    let misnamed = Vec::from_iter(libraries.iter().filter(is_misnamed));
+    let is_linked = |it: &&Library| {
+        matches(
+            &format!(r"(?m)^Libs:.*-l{}( |$)", regex_lite::escape(&it.name)),
+            &text_of(&modules),
+        )
+    };
+    is_amiss |= !misnamed.iter().all(is_linked);
     let mut configs = such(r"(Config|-config)\.cmake$");
     configs.retain(|it| !it.starts_with("usr/share/doc/"));
     // A config of ours would have to repeat the flags.
@@ -165,6 +178,7 @@ pub fn lacks(plan: &Plan, root: &Path, assumed: &Lacks) -> Result<Lacks> {
         (Lack::Soversion, is_unversioned),
         (Lack::MultiarchLibraries, is_flat),
         (Lack::PkgConfig, modules.is_empty()),
+        (Lack::PkgConfigName, !misnamed.is_empty()),
         (Lack::CmakeConfig, configs.is_empty()),
         (Lack::MultiarchCmakeConfig, is_moved),
         (Lack::Layout, is_amiss),

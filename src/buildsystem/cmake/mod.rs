@@ -93,7 +93,7 @@ impl BuildSystem for Cmake {
         path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref())
     }
 
-    fn seems_to_lack(&self, text: &str) -> Lacks {
+    fn seems_to_lack(&self, build: &Request, text: &str) -> Lacks {
         let has =
             |pattern: &str| Regex::new(&format!("(?i){pattern}")).is_ok_and(|it| it.is_match(text));
         let is_flat = has(r#"install\s*\(\s*TARGETS[^)]*DESTINATION\s+"?lib/?["\s)]"#);
@@ -113,6 +113,10 @@ impl BuildSystem for Cmake {
             ),
             (Lack::MultiarchLibraries, is_flat),
             (Lack::PkgConfig, !has(r#"\.pc["\s)]"#)),
+            (
+                Lack::PkgConfigName,
+                has(r"\blib[\w$\{}-]+\.pc\b") && !build.libraries[0].pkg_config.starts_with("lib"),
+            ),
             (
                 Lack::CmakeConfig,
                 !has(r#"config\.cmake["\s)]|install\s*\(\s*EXPORT[^)]*config"#),
