@@ -13,6 +13,6 @@ built=${CARGO_TARGET_DIR:-target}/release
 for features in seq tbb; do
     cargo rustc --locked --release -p primula --lib --crate-type cdylib --no-default-features --features $features
     is_a_good_guest $features "$built/libprimula.so" 5000
-    cargo rustc --locked --release -p primula-cblas --crate-type cdylib --features "${features#seq}"
+    cargo rustc --locked --release -p primula-cblas --crate-type cdylib --no-default-features --features $features
     is_a_good_guest "CBLAS on $features" "$built/libprimula_cblas.so" 5000
 done
