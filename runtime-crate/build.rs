@@ -18,18 +18,12 @@ fn main() {
     #[cfg(feature = "level-zero")]
     spirv::compile_all();
     #[cfg(feature = "opencl")]
-    bind(
-        "opencl",
-        OPENCL_HEADERS,
-        "src/backend/opencl",
-        "cl",
-        "CL_.*",
-    );
+    bind("opencl", OPENCL_HEADERS, "src/hal/opencl", "cl", "CL_.*");
     #[cfg(feature = "level-zero")]
     bind(
         "level_zero",
         "#include <level_zero/ze_api.h>",
-        "src/backend/level_zero",
+        "src/hal/level_zero",
         "ze",
         "ZE_.*",
     );

@@ -29,8 +29,8 @@
 //!
 //! The feature `ukernel` adds experimental microkernels, which may change in any release.
 
-mod backend;
 mod capi;
+mod compute;
 mod error;
 mod hal;
 pub mod op;
@@ -43,10 +43,12 @@ mod verbose;
 /// For the `primula-cblas` package alone.
 #[cfg(cpu)]
 #[doc(hidden)]
-pub use backend::cpu::primitives::product::blas;
+pub use compute::cpu::product::blas;
 #[cfg(all(cpu, feature = "ukernel"))]
-pub use backend::cpu::primitives::product::ukernel;
+pub use compute::cpu::product::ukernel;
 pub use error::{Error, ErrorKind, Result};
+pub use hal::driver::{NativeMemory, NativeQueue};
+pub use hal::info::{Aspect, Backend, DeviceInfo, DeviceType, KernelInfo, MemoryKind, Profile};
 pub use primitive::{Primitive, SparseState};
 pub use runtime::*;
 // Their types and traits are in our signatures.

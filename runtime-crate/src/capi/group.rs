@@ -7,7 +7,7 @@ use super::entry::{borrow, check, choice, entry, prim_status, put};
 use super::handles::{command, prim_event, prim_queue};
 use super::kernel::{prim_kernel_arg, range, with_uses};
 use super::queue::returned;
-use crate::backend::driver::Handle;
+use crate::hal::driver::Handle;
 use crate::runtime::Cancel;
 use crate::{Error, Group, GroupOp, Item, Number, Result};
 

@@ -6,7 +6,7 @@ use super::device::device_handle;
 use super::entry::{borrow, create, entry, prim_status, put, release, slice};
 use super::handles::{command, prim_context, prim_device, prim_event, prim_queue};
 use super::kernel::{prim_kernel_arg, with_uses};
-use crate::backend::driver::Handle;
+use crate::hal::driver::Handle;
 use crate::{Error, ErrorKind, Memory, Queue, QueueOptions, Result};
 
 /// How a queue behaves. Flags combine with `|`; 0 is in order, asynchronous and without profiling.

@@ -14,7 +14,7 @@ impl Device {
     pub fn check_kernels(&self) -> Result<()> {
         match self.has(crate::Aspect::NativeKernels) {
             #[cfg(gpu)]
-            false => crate::backend::gpu::probe(self),
+            false => crate::compute::gpu::probe(self),
             _ => Ok(()),
         }
     }

@@ -1,20 +1,18 @@
 //! Primitives: choose an implementation and prepare it once, then execute it often.
 
 mod binding;
-mod choice;
 mod fitness;
-pub(crate) mod plan;
 mod sparse;
 
 use std::fmt;
 use std::sync::Arc;
 
 use binding::{Slot, bind};
-use plan::{Plan, Request};
 pub use sparse::SparseState;
 
+use crate::compute::plan::{Plan, Request};
 use crate::op::{Arg, Op, Operands};
-use crate::{Context, Error, Event, Memory, Queue, Result, verbose};
+use crate::{Context, Error, Event, Memory, Queue, Result, compute, verbose};
 
 /// An operation prepared for one context. Any thread may execute it, on any queue of that context.
 ///
@@ -104,7 +102,7 @@ impl Primitive {
                 single_use,
             };
             let core = queue.take_core();
-            let (name, chosen) = choice::choose(&request)?;
+            let (name, chosen) = compute::choose(&request)?;
             drop(core);
             for (arg, bytes) in copies.0.iter().filter(|(arg, _)| !chosen.keeps(*arg)) {
                 constants.push((*arg, queue.upload_private(bytes)?));

@@ -9,8 +9,8 @@
 //! | to a zero | a line for each kernel: its name and its parameters, with spaces between |
 //! | the rest | the driver's binary |
 
-use crate::backend::driver::Parameter;
-use crate::backend::driver_spirv::Signatures;
+use crate::hal::driver::Parameter;
+use crate::hal::spirv::Signatures;
 use crate::{Error, ErrorKind, Result};
 
 const MARK: &[u8; 8] = b"primula\x1a";

@@ -11,8 +11,8 @@ use super::lock;
 use super::node::{Dependency, Node};
 use super::transfer::{copy_now, nature_of_copy, room_for};
 use super::work::{Nature, Work};
-use crate::backend::driver::Native;
-use crate::backend::driver_host::HostBlock;
+use crate::hal::driver::Native;
+use crate::hal::memory::HostBlock;
 use crate::hal::sync::{Guard, Lazy};
 use crate::{Context, Error, Memory, MemoryKind, Queue, QueueOptions, Result};
 

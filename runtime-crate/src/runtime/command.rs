@@ -9,8 +9,8 @@ use super::node::{Dependency, Node};
 use super::transfer::{copy_now, nature_of_copy};
 use super::turns::Claims;
 use super::work::{Nature, Work};
-use crate::backend::cpu::Executor;
-use crate::backend::driver::{Operation, Value};
+use crate::hal::cpu::Executor;
+use crate::hal::driver::{Operation, Value};
 use crate::{Aspect, Error, Event, Memory, Queue, Result};
 
 const MAX_PATTERN_BYTES: usize = 16;

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::lane::Lane;
 use super::{lock, pool, unique_id};
-use crate::backend::driver::{self, Block, StreamMode};
-use crate::backend::driver_host::HostBlock;
+use crate::hal::driver::{self, Block, StreamMode};
 use crate::hal::fork::Home;
 use crate::hal::limit;
+use crate::hal::memory::HostBlock;
 use crate::{Aspect, Device, Error, ErrorKind, Memory, MemoryKind, Queue, QueueOptions, Result};
 
 /// Every context, so that adopting a handle twice gives one.

@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use super::discovery::{permission_hint, require_gpu_runtime, runtime_missing};
 use super::lock;
 use super::selector::Filter;
-use crate::backend::cpu::Executor;
-use crate::backend::{driver, driver_host};
+use crate::hal::cpu::Executor;
 use crate::hal::sync::Once;
+use crate::hal::{cpu, driver};
 use crate::{Aspect, Backend, Context, DeviceInfo, DeviceType, Error, ErrorKind, Result};
 
 /// What runs a device's work.
@@ -19,7 +19,7 @@ pub(super) enum Engine {
 
 impl Engine {
     pub(super) fn host(executor: Executor) -> Self {
-        Self::Host(executor, Box::new(driver_host::describe(executor)))
+        Self::Host(executor, Box::new(cpu::describe(executor)))
     }
 }
 

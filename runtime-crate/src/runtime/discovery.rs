@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 
 use super::device::{Device, Engine};
 use super::selector::{Filter, VARIABLE};
-use crate::backend::cpu::Executor;
-use crate::backend::driver;
+use crate::hal::cpu::Executor;
+use crate::hal::driver;
 use crate::hal::fork::Home;
 use crate::hal::limit::QUEUES;
 use crate::hal::sync::Once;
@@ -73,9 +73,9 @@ fn engines(backend: Backend) -> Result<Vec<Engine>> {
             return Ok(tbb.into_iter().chain(seq).map(Engine::host).collect());
         }
         #[cfg(feature = "opencl")]
-        Backend::OpenCl => crate::backend::opencl::devices(),
+        Backend::OpenCl => crate::hal::opencl::devices(),
         #[cfg(feature = "level-zero")]
-        Backend::LevelZero => crate::backend::level_zero::devices(),
+        Backend::LevelZero => crate::hal::level_zero::devices(),
         #[cfg(not(all(feature = "opencl", feature = "level-zero")))]
         _ => Err(runtime_missing(backend)),
     };

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use super::node::{Node, Origin};
-use crate::backend::driver::{self, Handle, Native};
+use crate::hal::driver::{self, Handle, Native};
 use crate::{
     Backend, Context, Device, Error, ErrorKind, Event, Kernel, KernelBundle, Memory, NativeMemory,
     NativeQueue, Platform, Queue, QueueOptions, Result,

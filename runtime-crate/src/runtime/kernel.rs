@@ -7,8 +7,8 @@ use super::binary;
 use super::collectives::Expansion;
 use super::discovery::require_gpu_runtime;
 use super::range::check_work_group;
-use crate::backend::driver::{self, EMULATED_SUB_GROUP_SIZE, Input, Parameter};
-use crate::backend::driver_spirv::{self, Signatures};
+use crate::hal::driver::{self, EMULATED_SUB_GROUP_SIZE, Input, Parameter};
+use crate::hal::spirv::{self, Signatures};
 use crate::{Aspect, Context, Device, Error, KernelInfo, Result};
 
 /// Kernels built for one context. Clones are the same bundle.
@@ -48,7 +48,7 @@ impl KernelBundle {
             context,
             Input::Spirv(module),
             options,
-            driver_spirv::signatures(module)?,
+            spirv::signatures(module)?,
         )
     }
 

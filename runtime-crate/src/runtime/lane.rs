@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use super::node::{Dependency, Needs, Node, Origin};
 use super::work::Work;
 use super::{lock, unique_id};
-use crate::backend::driver::{Block, Stream};
+use crate::hal::driver::{Block, Stream};
 use crate::hal::exit;
 use crate::hal::fork::Home;
 use crate::{QueueOptions, Result};

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use super::work::Work;
-use crate::backend::driver::{Argument, Operation, Parameter, Value};
+use crate::hal::driver::{Argument, Operation, Parameter, Value};
 use crate::{Command, Error, Event, Kernel, Memory, NdRange, Result};
 
 /// One argument of a kernel. Memory and numbers convert with `into()`.

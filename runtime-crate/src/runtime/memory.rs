@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 use super::buffer::Tracker;
 use super::lock;
 use super::turns::{Access, Claims, Turns, Use};
-use crate::backend::driver::{Block, Handle, Span};
+use crate::hal::driver::{Block, Handle, Span};
 use crate::hal::sync::Once;
 use crate::{Context, Error, MemoryKind, Result};
 

@@ -43,10 +43,6 @@ pub use policy::Policy;
 pub use queue::{Queue, QueueOptions};
 pub use range::NdRange;
 
-pub use crate::backend::driver::{NativeMemory, NativeQueue};
-pub use crate::backend::driver_info::{
-    Aspect, Backend, DeviceInfo, DeviceType, KernelInfo, MemoryKind, Profile,
-};
 use crate::hal::sync::lock;
 
 /// A number above zero that no other call gives.

@@ -9,8 +9,8 @@ use bytemuck::Pod;
 use super::lane::Lane;
 use super::transfer::{copy_now, room_for};
 use super::work::Nature;
-use crate::backend::driver::StreamMode;
 use crate::hal::cores::Core;
+use crate::hal::driver::StreamMode;
 use crate::hal::limit::QUEUES;
 use crate::{Aspect, Command, Context, Device, Error, Memory, MemoryKind, Result};
 

@@ -1,6 +1,6 @@
 //! The index space of a launch.
 
-use crate::backend::driver::Grid;
+use crate::hal::driver::Grid;
 use crate::{Device, Error, Result};
 
 /// How many work-items a launch has, and how they form work-groups.

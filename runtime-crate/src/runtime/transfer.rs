@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::work::Nature;
-use crate::backend::driver::{Operation, Span, Stream};
-use crate::backend::driver_host::HostBlock;
+use crate::hal::driver::{Operation, Span, Stream};
+use crate::hal::memory::HostBlock;
 use crate::{Context, Error, Memory, Queue, Result};
 
 /// A copy between devices passes through this much host memory at a time.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::backend::driver::{Operation, Stream};
 use crate::hal::cores::{self, Core};
+use crate::hal::driver::{Operation, Stream};
 use crate::hal::exit::{self, Delay, Until};
 use crate::hal::fork::{self, Hold};
 use crate::hal::limit::QUEUES;

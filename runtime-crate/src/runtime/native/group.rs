@@ -4,7 +4,7 @@ use super::collective::{Collective, Fold, GroupOp, Slot};
 use super::item::Item;
 use super::number::Number;
 use super::team::Pause;
-use crate::backend::driver_host::SUB_GROUP_SIZE;
+use crate::hal::cpu::SUB_GROUP_SIZE;
 
 /// A work-item's work-group or sub-group.
 ///

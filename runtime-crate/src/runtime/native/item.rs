@@ -9,8 +9,8 @@ use corosensei::Yielder;
 use super::group::Group;
 use super::team::{Pause, Team};
 use crate::Result;
-use crate::backend::driver::Handle;
-use crate::backend::driver_host::ALIGNMENT;
+use crate::hal::driver::Handle;
+use crate::hal::memory::ALIGNMENT;
 
 /// One work-item of [`parallel_for`](crate::Command::parallel_for).
 ///

@@ -24,7 +24,7 @@ pub use view::View;
 use self::team::{Launch, Team};
 use super::lock;
 use super::work::Nature;
-use crate::backend::cpu::Executor;
+use crate::hal::cpu::Executor;
 use crate::{Command, Error, Event, NdRange, Result};
 
 /// The size of the work-groups that the runtime chooses.

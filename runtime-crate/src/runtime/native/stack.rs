@@ -7,7 +7,7 @@ use corosensei::stack::valgrind::ValgrindStackRegistration;
 use corosensei::stack::{Stack, StackPointer};
 
 use crate::Result;
-use crate::backend::driver_host::Mapping;
+use crate::hal::memory::Mapping;
 use crate::hal::sync::lock;
 
 const BYTES: usize = 256 << 10;

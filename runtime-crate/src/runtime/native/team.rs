@@ -9,9 +9,10 @@ use super::Cancel;
 use super::collective::{Collective, Slot};
 use super::item::Item;
 use super::stack::FiberStack;
-use crate::backend::driver::Block;
-use crate::backend::driver_host::{HostBlock, SUB_GROUP_SIZE};
 use crate::error::catch_panic;
+use crate::hal::cpu::SUB_GROUP_SIZE;
+use crate::hal::driver::Block;
+use crate::hal::memory::HostBlock;
 use crate::{Error, ErrorKind, Result};
 
 /// Runs work-items on one fiber until none is left to start.

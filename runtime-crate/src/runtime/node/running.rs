@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Dependency, Node, Stage};
-use crate::backend::driver::{Operation, Signal, Stream};
 use crate::error::catch_panic;
+use crate::hal::driver::{Operation, Signal, Stream};
 use crate::hal::thread::ThreadMark;
 use crate::runtime::work::{Nature, Work};
 use crate::{Error, ErrorKind, Result};

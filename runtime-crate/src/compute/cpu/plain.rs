@@ -1,0 +1,40 @@
+//! The reference as the last resort: it takes every valid operation, on one thread.
+
+use std::slice;
+use std::sync::Arc;
+
+use super::kernel::{Execution, Kernel, plan};
+use crate::Result;
+use crate::compute::plan::{Plan, Request};
+use crate::op::{Arg, Op, Operands};
+use crate::reference::{Reader, Reference};
+
+struct Plain(Op);
+
+pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
+    plan(Plain(request.op.clone()))
+}
+
+impl Kernel for Plain {
+    unsafe fn run(&self, execution: &Execution<'_>) {
+        // Elements are borrowed one at a time, because `dst` may be a source too.
+        let readers = self.0.operands().into_iter().map(|(arg, desc)| {
+            let (start, data_type) = (execution.operand(arg), desc.data_type());
+            let size = data_type.size();
+            // SAFETY: the reference asks only for offsets within the descriptor.
+            let element =
+                move |offset| unsafe { slice::from_raw_parts(start.at(offset * size), size) };
+            (
+                arg,
+                Box::new(move |offset| data_type.read(element(offset), 0)) as Reader,
+            )
+        });
+        let (dst, data_type) = (execution.operand(Arg::Dst), self.0.dst().data_type());
+        let size = data_type.size();
+        Reference::with_readers(&self.0, Operands(readers.collect())).for_each(|offset, value| {
+            // SAFETY: as above.
+            let element = unsafe { slice::from_raw_parts_mut(dst.at(offset * size), size) };
+            data_type.write(element, 0, value);
+        });
+    }
+}

@@ -1,0 +1,22 @@
+//! Builds programs with the instructions that only Hopper has.
+
+use crate::{Context, Error, ErrorKind, KernelBundle, Result};
+
+/// What hides a line of PTX from the driver's compiler for OpenCL C.
+const MARK: &str = "//sm_90a ";
+
+/// NVIDIA's compiler for OpenCL C never targets `sm_90a`, but its binaries are PTX, which may.
+pub(crate) fn build(context: &Context, source: &str, options: &str) -> Result<KernelBundle> {
+    let binary = KernelBundle::from_source(context, source, options)?.driver_binary()?;
+    let ptx = String::from_utf8_lossy(&binary);
+    if !(ptx.contains(".target sm_90") && ptx.contains(MARK)) {
+        return Err(Error::new(
+            ErrorKind::Build,
+            "its binary is not PTX for sm_90",
+        ));
+    }
+    let ptx = ptx
+        .replace(".target sm_90a", ".target sm_90")
+        .replace(".target sm_90", ".target sm_90a");
+    KernelBundle::from_binary(context, ptx.replace(MARK, "").as_bytes(), options)
+}

@@ -1,0 +1,271 @@
+//! Plans matmul and convolution on NVIDIA's tensor cores.
+
+use crate::compute::gpu::contraction::{CHANNELS, Contraction, Factor, Plan};
+use crate::compute::gpu::lines::reduce;
+use crate::compute::gpu::modules::{Arithmetic, Family};
+use crate::compute::gpu::output::{Tensor, strided};
+use crate::compute::gpu::packing::Packing;
+use crate::compute::gpu::recipe::{Job, Recipe, Slot, check_size, require};
+use crate::op::ReductionKind;
+use crate::tensor::DataType;
+use crate::{Error, Result};
+
+/// Bytes of one asynchronous copy, and of one line of a slice.
+const CHUNK_BYTES: usize = 16;
+const SLICE_BYTES: usize = 128;
+/// Bytes of local memory that each row of results leaves through.
+const STAGING_BYTES: usize = 288;
+const HOPPER_TILES: &[[usize; 2]] = &[
+    [64, 64],
+    [64, 128],
+    [128, 64],
+    [128, 128],
+    [128, 192],
+    [128, 256],
+];
+/// What Hopper's driver lets a kernel declare, less the room for aligning it.
+const HOPPER_LOCAL_MEMORY: usize = 219 << 10;
+
+pub(in crate::compute::gpu) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
+    require(job.nvidia() >= 80, "it needs compute capability 8.0")?;
+    let mut contraction = Contraction::new(job, recipe, false);
+    let (data_type, [a_zero, b_zero]) = (contraction.a.desc.data_type(), contraction.zero_points);
+    let allow_tf32 = job
+        .op
+        .attributes()
+        .is_some_and(|attributes| attributes.allow_tf32);
+    require(data_type != DataType::F64, "it has no f64")?;
+    require(
+        data_type != DataType::F32 || allow_tf32,
+        "f32 would be rounded to tf32, and allow_tf32 is not set",
+    )?;
+    require(b_zero == 0, "the weights have a zero point")?;
+    let plan = contraction.plan(job);
+    require(
+        !contraction.a.desc.is_empty() && plan.k > 0,
+        "a factor is empty",
+    )?;
+    require(
+        (plan.n >= 8 || contraction.window.is_some()) && plan.m * plan.n > 256,
+        "the matrices are smaller than its instructions",
+    )?;
+    require(
+        job.specializes(plan.products() / 16),
+        "the problem gets no kernel of its own",
+    )?;
+    require(
+        a_zero == 0 || !job.op.precision().has_long_sums,
+        "k is too long for a zero point",
+    )?;
+
+    let extras = prepare_factors(job, recipe, &mut contraction, &plan)?;
+    let mut plan = contraction.plan(job);
+    let shape = Shape::choose(job, &plan, data_type)?;
+    plan.split(shape.splits, SLICE_BYTES / data_type.size());
+    check_size(
+        "the list of partial sums",
+        plan.splits * plan.out.rows * plan.n.div_ceil(4),
+    )?;
+
+    // With no more slices than stages, all are fetched at the start.
+    let slices = (plan.split_k * data_type.size()).div_ceil(SLICE_BYTES);
+    let ahead = if slices <= shape.stages {
+        slices
+    } else {
+        shape.stages - 1 - shape.in_flight
+    };
+    let mut launch = job.launch(
+        Family::Contraction,
+        contraction.arithmetic(),
+        "product",
+        true,
+    );
+    launch.appendix = include_str!("../../../../kernels/nvidia/tensor_gemm.cl");
+    for (name, value) in [
+        ("TILE_M", shape.m),
+        ("TILE_N", shape.n),
+        ("ELEMENT_BYTES", data_type.size()),
+        ("STAGES", shape.stages.min(slices)),
+        ("AHEAD", ahead),
+        ("IN_FLIGHT", shape.in_flight),
+    ] {
+        launch.define(name, value);
+    }
+    launch.define(
+        "MMA",
+        format_args!("\"{}\"", instruction(data_type, &shape, &plan.b)),
+    );
+    if shape.warpgroup {
+        launch.define("WARPGROUP", 1);
+        launch.for_sm_90a = true;
+    }
+    let groups = plan.tiles(shape.m, shape.n) * plan.splits;
+    contraction.finish(
+        job,
+        recipe,
+        &plan,
+        launch.over(&plan, groups, 2 * shape.m, &extras),
+    );
+    Ok(())
+}
+
+/// Packs the factors that asynchronous copies cannot read. Gives the kernel's `padding` and `column_sums`.
+fn prepare_factors(
+    job: &Job<'_>,
+    recipe: &mut Recipe,
+    contraction: &mut Contraction,
+    plan: &Plan,
+) -> Result<[Slot; 2]> {
+    let size = contraction.a.desc.data_type().size();
+    let (chunk, zero_point) = (CHUNK_BYTES / size, contraction.zero_points[0]);
+    let is_readable = |factor: &Factor, lines| {
+        plan.channels.is_multiple_of(chunk) && factor.has_runs_of(chunk, plan.channels, lines)
+    };
+    let a_fits = plan.a.along_k && is_readable(&plan.a, plan.m);
+    let b_fits = (plan.b.along_k || size == 2 && !plan.b.windowed)
+        && is_readable(&plan.b, plan.n)
+        && zero_point == 0;
+    let constant = job.is_constant_weights(contraction.b.slot);
+    require(
+        b_fits || constant || plan.m > 8,
+        "packing the weights would take longer than so few rows",
+    )?;
+
+    let packing = |tensor: &Tensor| Packing {
+        data_type: tensor.desc.data_type(),
+        width: chunk,
+        is_matmul: contraction.window.is_none(),
+    };
+    let [for_a, for_b] = [&contraction.a, &contraction.b].map(packing);
+    if !(a_fits && job.is_aligned(contraction.a.slot)) {
+        for_a.apply(job, recipe, &mut contraction.a)?;
+    }
+    if b_fits && job.is_aligned(contraction.b.slot) {
+        return Ok([Slot::Null; 2]);
+    }
+    let packed = for_b.apply(job, recipe, &mut contraction.b)?;
+    if zero_point == 0 {
+        return Ok([Slot::Null; 2]);
+    }
+    let k = plan.k / plan.channels * packed.dims()[CHANNELS];
+    let lines = packed.len() / k;
+    // Sums that s32 holds have so few bytes that floats are exact. The kernel reads four at once.
+    let column_sums = recipe.computed(constant, (lines + 3) * 4, |recipe, slot| {
+        let weights = Tensor::new(
+            contraction.b.slot,
+            strided(DataType::S8, &[lines, k], &[k, 1]),
+        );
+        reduce(
+            job,
+            recipe,
+            ReductionKind::Sum,
+            Arithmetic::Float,
+            weights,
+            Tensor::new(slot, strided(DataType::S32, &[lines, 1], &[1, 1])),
+        );
+    });
+    Ok([recipe.table(&[zero_point as u8; CHUNK_BYTES]), column_sums])
+}
+
+/// How the kernel is laid out.
+#[derive(Clone, Copy, Debug)]
+struct Shape {
+    m: usize,
+    n: usize,
+    stages: usize,
+    in_flight: usize,
+    splits: usize,
+    /// Whether it uses Hopper's `wgmma`.
+    warpgroup: bool,
+}
+
+impl Shape {
+    fn choose(job: &Job<'_>, plan: &Plan, data_type: DataType) -> Result<Self> {
+        let tuned = |name, own| job.settings.tuned(name, own);
+        let warpgroup = job.nvidia() == 90 && tuned("warpgroup", 1) == 1;
+        let (tiles, memory) = match warpgroup {
+            true => (HOPPER_TILES, HOPPER_LOCAL_MEMORY),
+            false => (&[[64, 64]][..], job.info.local_memory - 1024),
+        };
+        let new = |[m, n]: [usize; 2], stages: usize, splits| {
+            let stages = stages.min(memory / ((m + n) * SLICE_BYTES));
+            let in_flight = tuned("in_flight", usize::from(stages > 3))
+                .min(usize::from(warpgroup && stages > 2));
+            Self {
+                m,
+                n,
+                stages,
+                in_flight,
+                splits,
+                warpgroup,
+            }
+        };
+        let (units, slice) = (job.info.compute_units, SLICE_BYTES / data_type.size());
+        let mut choices = Vec::new();
+        // A short product is mostly stores, which small tiles overlap better.
+        for &[m, n] in tiles
+            .iter()
+            .filter(|[m, n]| plan.k > 2 * slice || m * n <= 64 * 128)
+        {
+            for splits in plan.split_choices(plan.tiles(m, n), units, 4 * slice) {
+                choices.extend([8, 4, 3].map(|stages| new([m, n], stages, splits)));
+            }
+        }
+        let cost = |shape: &Self| shape.microseconds(plan, slice, units);
+        let best = choices
+            .into_iter()
+            .min_by(|a, b| cost(a).total_cmp(&cost(b)))
+            .expect("the smallest tile is always a choice");
+        let (m, n) = (tuned("tile_m", best.m), tuned("tile_n", best.n));
+        let shape = new(
+            [m, n],
+            tuned("stages", best.stages),
+            tuned("splits", best.splits),
+        );
+        if !matches!(m, 64 | 128 | 256) || n < 64 || m * n > 128 * 256 || shape.stages < 2 {
+            return Err(Error::invalid(format!(
+                "PRIMULA_GPU_TUNE asks for {shape:?}, which tensor cores cannot run"
+            )));
+        }
+        Ok(shape)
+    }
+
+    /// The time of the busiest compute unit. Work-groups that it holds at once hide each other's latency.
+    fn microseconds(&self, plan: &Plan, slice: usize, units: usize) -> f64 {
+        let Self { m, n, splits, .. } = *self;
+        let slices = plan.k.div_ceil(slice * splits);
+        let memory = (self.stages.min(slices) * (m + n) * SLICE_BYTES).max(m * STAGING_BYTES);
+        let resident = ((228 << 10) / (memory + 2048))
+            .min(65536 / (m * (n + 96)))
+            .max(1);
+        let groups = (plan.tiles(m, n) * splits).div_ceil(units);
+        let [m, n, slices, rounds, groups] =
+            [m, n, slices, groups.div_ceil(resident), groups].map(|count| count as f64);
+        let work = slices * (1.0e-5 * m * n + 7.2e-4 * (m + n)) + 7.5e-5 * m * n;
+        let latency = 0.4 + slices * if plan.a.windowed { 0.17 } else { 0.055 };
+        plan.estimate(4.0 + groups * work + rounds * latency, splits)
+    }
+}
+
+/// The PTX of one multiplication: for `wgmma` with its operands, for `mma` without.
+fn instruction(data_type: DataType, shape: &Shape, b: &Factor) -> String {
+    let (sums, factors, options) = match data_type {
+        DataType::F32 => ("f32", "tf32.tf32".into(), ", 1, 1".into()),
+        DataType::S8 | DataType::U8 => ("s32", format!("{data_type}.s8"), String::new()),
+        _ => (
+            "f32",
+            format!("{data_type}.{data_type}"),
+            format!(", 1, 1, 0, {}", u8::from(!b.along_k)),
+        ),
+    };
+    let (k, count) = (32 / data_type.size(), shape.n / 2);
+    if !shape.warpgroup {
+        return format!("mma.sync.aligned.m16n8k{k}.row.col.{sums}.{factors}.{sums}");
+    }
+    let registers: Vec<String> = (0..count).map(|register| format!("%{register}")).collect();
+    let (n, registers) = (shape.n, registers.join(","));
+    format!(
+        "wgmma.mma_async.sync.aligned.m64n{n}k{k}.{sums}.{factors} {{{registers}}}, %{count}, %{}, 1{options};",
+        count + 1
+    )
+}

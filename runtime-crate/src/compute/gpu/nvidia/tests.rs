@@ -1,0 +1,103 @@
+//! Plans for NVIDIA's GPUs, which needs none of them. With `PRIMULA_TEST_SOURCES=FOLDER` the
+//! programs are also written there, for `tests/gpu/nvidia.sh` to compile.
+
+use super::tensor_cores;
+use crate::compute::gpu::recipe::{Job, Recipe};
+use crate::compute::gpu::settings::Settings;
+use crate::compute::gpu::{Path, Planner, lines, map, product, sparse, spatial};
+use crate::op::{Arg, Op, Operands};
+use crate::{Aspect, DeviceInfo, DeviceType, Result};
+
+const PROBLEMS: &str = include_str!("../../../../tests/gpu_nvidia.txt");
+
+fn device(capability: (u32, u32)) -> DeviceInfo {
+    DeviceInfo {
+        device_type: DeviceType::Gpu,
+        compute_units: 132,
+        max_work_group_size: 1024,
+        local_memory: 48 << 10,
+        aspects: vec![Aspect::Fp64, Aspect::OnlineCompiler],
+        nvidia_compute_capability: Some(capability),
+        ..DeviceInfo::default()
+    }
+}
+
+fn plan(info: &DeviceInfo, planner: Planner, problem: &str) -> Result<Recipe> {
+    let op: Op = problem.parse()?;
+    let mut constants = Operands(Vec::new());
+    if let Op::SparseMatmul(op) = &op {
+        let (rows, nonzeros) = (op.matrix.rows(), op.matrix.nonzeros());
+        let offsets = (0..=rows).flat_map(|row| ((row * nonzeros / rows) as i32).to_ne_bytes());
+        constants.0 = vec![
+            (Arg::RowOffsets, offsets.collect()),
+            (Arg::ColumnIndices, vec![0; 4 * nonzeros]),
+        ];
+    }
+    let settings = &Settings::from_environment()?;
+    let job = Job {
+        op: &op,
+        info,
+        settings,
+        path: Path::Nvidia,
+        constants: &constants,
+        aligned: true,
+    };
+    let mut recipe = Recipe::default();
+    job.check()
+        .and_then(|()| planner(&job, &mut recipe))
+        .map(|()| recipe)
+}
+
+#[test]
+fn each_problem_gets_kernels_of_its_own() {
+    let folder = std::env::var_os("PRIMULA_TEST_SOURCES").map(std::path::PathBuf::from);
+    let own = std::env::var("PRIMULA_TEST_PROBLEMS");
+    let lines = own.as_deref().unwrap_or(PROBLEMS).lines().enumerate();
+    for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+        let (name, problem) = line.split_once(' ').unwrap();
+        let planner: Planner = match name {
+            "tensor_cores" => tensor_cores::plan,
+            "tiled" => product::tiled,
+            "skinny" => product::skinny,
+            "direct" => spatial::convolution,
+            "window" => spatial::plan,
+            "lines" => lines::plan,
+            "csr" => sparse::plan,
+            _ => map::plan,
+        };
+        for major in [8, 9] {
+            let recipe = plan(&device((major, 0)), planner, problem).expect(line);
+            assert!(
+                recipe.launches.iter().any(|launch| launch.specialized),
+                "{line}"
+            );
+            for (place, launch) in recipe.launches.iter().enumerate() {
+                assert!(major == 9 || !launch.for_sm_90a, "{line}");
+                if let Some(folder) = &folder {
+                    let name = format!(
+                        "sm_{major}0-line{}-{place}-{}.cl",
+                        number + 1,
+                        launch.kernel
+                    );
+                    std::fs::write(folder.join(name), launch.source()).unwrap();
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn tensor_cores_say_why_they_decline() {
+    let product =
+        |kind| format!("matmul src={kind}:512x512 weights={kind}:512x512 dst={kind}:512x512");
+    for (capability, problem, reason) in [
+        ((9, 0), product("f32"), "allow_tf32 is not set"),
+        ((9, 0), product("f64"), "no f64"),
+        ((7, 5), product("f16"), "compute capability 8.0"),
+    ] {
+        let error = plan(&device(capability), tensor_cores::plan, &problem)
+            .err()
+            .expect(reason);
+        assert!(error.message().contains(reason), "{error}");
+    }
+}
