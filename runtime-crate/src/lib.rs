@@ -37,6 +37,7 @@ pub mod op;
 mod primitive;
 pub mod reference;
 mod runtime;
+mod selection;
 pub mod tensor;
 mod verbose;
 
@@ -51,5 +52,6 @@ pub use hal::driver::{NativeMemory, NativeQueue};
 pub use hal::info::{Aspect, Backend, DeviceInfo, DeviceType, KernelInfo, MemoryKind, Profile};
 pub use primitive::{Primitive, SparseState};
 pub use runtime::*;
+pub use selection::Policy;
 // Their types and traits are in our signatures.
 pub use {bytemuck, half};

@@ -1,7 +1,6 @@
 //! Primitives: choose an implementation and prepare it once, then execute it often.
 
 mod binding;
-mod fitness;
 mod sparse;
 
 use std::fmt;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::device::{Device, Engine};
-use super::selector::{Filter, VARIABLE};
+use super::filter::{Filter, VARIABLE};
 use crate::hal::cpu::Executor;
 use crate::hal::driver;
 use crate::hal::fork::Home;
@@ -14,7 +14,7 @@ use crate::hal::sync::Once;
 use crate::{Backend, Error, ErrorKind, Result};
 
 /// The error for a runtime that this flavor lacks.
-pub(super) fn runtime_missing(backend: Backend) -> Error {
+pub(crate) fn runtime_missing(backend: Backend) -> Error {
     let (runtime, packages) = match backend {
         Backend::NativeCpu => ("CPU", "libprimula-tbb1, libprimula-seq1"),
         Backend::OpenCl => ("OpenCL", "libprimula-opencl1"),
@@ -23,7 +23,7 @@ pub(super) fn runtime_missing(backend: Backend) -> Error {
     flavor_lacks(runtime, packages)
 }
 
-pub(super) fn require_gpu_runtime() -> Result<()> {
+pub(crate) fn require_gpu_runtime() -> Result<()> {
     if cfg!(gpu) {
         return Ok(());
     }
@@ -44,7 +44,7 @@ fn flavor_lacks(runtime: &str, packages: &str) -> Error {
 }
 
 /// Says which GPU device files exist but cannot be opened.
-pub(super) fn permission_hint() -> Option<String> {
+pub(crate) fn permission_hint() -> Option<String> {
     let render_nodes = std::fs::read_dir("/dev/dri")
         .into_iter()
         .flatten()

@@ -316,7 +316,7 @@ impl Memory {
     }
 
     /// Where it is, for messages.
-    pub(super) fn whereabouts(&self) -> String {
+    pub(crate) fn whereabouts(&self) -> String {
         match (self.kind(), self.context()) {
             (Some(kind), Some(context)) => format!("{kind} memory in {context:?}"),
             _ => "plain host memory".into(),

@@ -63,7 +63,7 @@ fn common_context(operands: &[(&str, &Memory)]) -> Result<Context> {
         return cpus.map_err(|error| error.during("plain host memory needs the native CPU"))?[0]
             .context();
     };
-    let is_native = |context: &Context| context.driver().is_none();
+    let is_native = |context: &Context| context.device().backend() == Backend::NativeCpu;
     let stranger = operands.iter().find(|(_, memory)| match memory.context() {
         Some(other) => other != context && !(is_native(other) && is_native(context)),
         None => !is_native(context) && !memory.is_empty(),

@@ -42,15 +42,15 @@ impl Term {
 
 /// A device is known by its path: its index in its back end, then its sub-device indices.
 #[derive(Debug)]
-pub(super) struct Filter {
+pub(crate) struct Filter {
     accepts: Vec<Term>,
     discards: Vec<Term>,
-    pub(super) text: Option<String>,
+    pub(crate) text: Option<String>,
 }
 
 impl Filter {
     /// The process's filter. The variable is read once.
-    pub(super) fn get() -> Result<&'static Self> {
+    pub(crate) fn get() -> Result<&'static Self> {
         static FILTER: Lazy<Result<Filter>> = Lazy::new(|| {
             let Some(text) = std::env::var_os(VARIABLE) else {
                 return Ok(Filter {
