@@ -6,8 +6,7 @@ use super::entry::{borrow, check, create, entry, prim_status, put, release, slic
 use super::handles::{command, policy_or_par, prim_event, prim_policy, prim_queue};
 use super::operations::prim_op;
 use super::status::c_string;
-use crate::op::{Arg, Concat, Op};
-use crate::tensor::TensorDesc;
+use crate::op::{Arg, Concat, Op, Operand};
 use crate::{Error, Memory, Primitive, Result, SparseState};
 
 /// The result.
@@ -47,7 +46,7 @@ pub struct prim_operand {
 /// An operation prepared for one context. Threads may execute it at once.
 pub struct prim_primitive {
     primitive: Primitive,
-    operands: Vec<(Arg, TensorDesc)>,
+    operands: Vec<Operand>,
     implementation: CString,
 }
 
@@ -78,7 +77,7 @@ pub(super) fn role(arg: i32) -> Result<Arg> {
 
 /// Calls `body` with the memory of each operand given, sized by its descriptor in `known`.
 unsafe fn with_memory<T>(
-    known: &[(Arg, TensorDesc)],
+    known: &[Operand],
     count: usize,
     given: *const prim_operand,
     body: impl FnOnce(&[(Arg, &Memory)]) -> Result<T>,
@@ -88,8 +87,8 @@ unsafe fn with_memory<T>(
     for operand in unsafe { slice(given, count, "operands") }? {
         let arg = role(operand.arg)?;
         // The primitive refuses a role that the operation lacks.
-        let desc = known.iter().find(|entry| entry.0 == arg);
-        let bytes = desc.map_or(0, |entry| entry.1.size_in_bytes());
+        let entry = known.iter().find(|entry| entry.arg == arg);
+        let bytes = entry.map_or(0, |entry| entry.desc.size_in_bytes());
         // SAFETY: the module's contract.
         let memory = unsafe { Memory::from_raw(operand.data.cast(), bytes) };
         owned.push((arg, memory.map_err(|error| error.during(arg))?));
@@ -119,7 +118,7 @@ pub unsafe extern "C" fn prim_primitive_create(
     entry(|| unsafe {
         create(primitive, "primitive", || {
             let (queue, op) = (&borrow(queue, "queue")?.0, &borrow(op, "op")?.0);
-            let operands = op.operands();
+            let operands = op.signature();
             let primitive = with_memory(&operands, constant_count, constants, |constants| {
                 Primitive::with_constants(queue, op.clone(), constants)
             })?;
@@ -253,7 +252,7 @@ pub unsafe extern "C" fn prim_sparse_matmul(
                 check(state, "state")?;
             }
             let state = state.as_mut().map(|state| &mut state.0);
-            with_memory(&op.operands(), given.len(), given.as_ptr(), |operands| {
+            with_memory(&op.signature(), given.len(), given.as_ptr(), |operands| {
                 product.run(policy, state, operands, after)
             })
         })

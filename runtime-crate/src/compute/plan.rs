@@ -7,7 +7,7 @@ use crate::{Context, Event, Memory, Queue, Result};
 
 /// What an implementation is asked to prepare.
 pub(crate) struct Request<'a> {
-    /// Valid, and its `dst` is not empty. Other operands may be.
+    /// Valid, and some output is not empty. Other operands may be.
     pub op: &'a Op,
     pub context: &'a Context,
     /// Host copies of the operands that never change. The structure of a sparse matrix is always
@@ -43,7 +43,7 @@ pub(crate) trait Plan: Send + Sync {
     }
 
     /// Starts the work. The operands are complete, large enough, aligned to their elements and
-    /// reachable from the queue. Each has exactly its descriptor's size, and all but `dst` are
+    /// reachable from the queue. Each has exactly its descriptor's size, and inputs are
     /// read-only. The event must cover all of the work.
     fn submit(
         self: Arc<Self>,

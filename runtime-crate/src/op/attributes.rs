@@ -1,5 +1,5 @@
 use super::rules::{check_broadcast, require};
-use super::{Activation, Arg, BinaryKind};
+use super::{Activation, Arg, BinaryKind, Operand};
 use crate::Result;
 use crate::tensor::{DataType, TensorDesc};
 
@@ -144,6 +144,15 @@ impl Attributes {
             .map(|bias| (Arg::Bias, bias))
             .into_iter()
             .chain(binary)
+    }
+
+    /// That of a product with these attributes.
+    pub(super) fn signature(&self, [src, weights, dst]: [TensorDesc; 3]) -> Vec<Operand> {
+        let factors = [(Arg::SRC, src), (Arg::Weights, weights)];
+        let inputs = factors.into_iter().chain(self.operands());
+        let inputs = inputs.map(|(arg, desc)| Operand::input(arg, desc));
+        let dst = Operand::output(Arg::Dst, dst).read_if(self.has_sum());
+        inputs.chain([dst]).collect()
     }
 
     /// Checks all but the bias, whose shape depends on the operation.

@@ -1,5 +1,5 @@
 use super::rules::{check_images, check_shape, require};
-use super::{Arg, Attributes, SpatialAxis, Window};
+use super::{Arg, Attributes, Operand, SpatialAxis, Window};
 use crate::Result;
 use crate::tensor::TensorDesc;
 
@@ -71,6 +71,11 @@ impl Convolution {
         let bias =
             (2..self.dst.rank()).fold(self.attributes.bias?, |bias, _| bias.with_unit_axis(1));
         bias.broadcast_to(self.dst.dims())
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        self.attributes
+            .signature([self.src, self.weights, self.dst])
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -1,5 +1,5 @@
-use super::Arg;
 use super::rules::{check_broadcast, check_shape, require};
+use super::{Arg, Operand};
 use crate::Result;
 use crate::tensor::{TensorDesc, named_enum};
 
@@ -124,6 +124,11 @@ impl Eltwise {
         }
     }
 
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        let dst = Operand::output(Arg::Dst, self.dst);
+        vec![Operand::input(Arg::SRC, self.src).overwritable_by(dst), dst]
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         self.activation.check("activation")?;
         check_shape(Arg::Dst, &self.dst, self.src.dims())
@@ -177,6 +182,12 @@ impl Binary {
     #[cfg(cpu)]
     pub(crate) fn broadcast_sources(&self) -> [TensorDesc; 2] {
         [self.src, self.src1].map(|it| it.broadcast_to(self.dst.dims()).expect("it was validated"))
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        let dst = Operand::output(Arg::Dst, self.dst);
+        let source = |i, desc| Operand::input(Arg::Src(i), desc).overwritable_by(dst);
+        vec![source(0, self.src), source(1, self.src1), dst]
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -1,5 +1,5 @@
 use super::rules::{check_axis, check_not_index, check_shape, require};
-use super::{Arg, Quantization};
+use super::{Arg, Operand, Quantization};
 use crate::Result;
 use crate::tensor::TensorDesc;
 
@@ -46,6 +46,13 @@ impl Reorder {
         let mut strides = vec![0; self.dst.rank()];
         strides[self.axis] = usize::from(self.channels() > 1);
         TensorDesc::strided(data_type, self.dst.dims(), &strides)
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        vec![
+            Operand::input(Arg::SRC, self.src),
+            Operand::output(Arg::Dst, self.dst),
+        ]
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -99,6 +106,14 @@ impl Concat {
                 Reorder::new(*src, self.dst.narrowed(self.axis, size)),
             ))
         })
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        let sources = self.srcs.iter().enumerate();
+        let sources = sources.map(|(i, src)| Operand::input(Arg::Src(i), *src));
+        sources
+            .chain([Operand::output(Arg::Dst, self.dst)])
+            .collect()
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -1,5 +1,5 @@
 use super::rules::{check_broadcast, check_shape, require};
-use super::{Arg, Attributes, Convolution, Op, PostOp, Window};
+use super::{Arg, Attributes, Convolution, Op, Operand, PostOp, Window};
 use crate::Result;
 use crate::tensor::{MAX_RANK, TensorDesc};
 
@@ -57,6 +57,11 @@ impl Matmul {
         dims[..batch].copy_from_slice(&self.dst.dims()[..batch]);
         dims[batch..batch + 2].copy_from_slice(&matrix);
         dims
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        self.attributes
+            .signature([self.src, self.weights, self.dst])
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -29,15 +29,14 @@ mod spatial;
 mod text;
 mod window;
 
-use std::fmt;
-
 pub use attributes::{Attributes, PostOp, Quantization};
 pub use convolution::Convolution;
 pub use elementwise::{Activation, ActivationKind, Binary, BinaryKind, Eltwise};
 pub use layout::{Concat, Reorder};
 pub use matmul::Matmul;
 pub use normalization::{Normalization, NormalizationKind, Softmax};
-pub(crate) use operands::Operands;
+pub use operands::Arg;
+pub(crate) use operands::{Access, Operand, Operands};
 #[cfg(cpu)]
 pub(crate) use precision::Precision;
 pub(crate) use precision::Width;
@@ -49,61 +48,6 @@ pub use window::Window;
 
 use crate::Result;
 use crate::tensor::TensorDesc;
-
-/// The role of an operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Arg {
-    /// A source. Only binary and concat have more than `Src(0)`, which is [`Arg::SRC`].
-    Src(usize),
-    /// The result.
-    Dst,
-    /// The second factor of a matmul, or a convolution's filter.
-    Weights,
-    /// The bias of a matmul or convolution.
-    Bias,
-    /// The operand of the binary post-op at this place in [`Attributes::post_ops`].
-    PostOp(usize),
-    /// A normalisation's factor per channel.
-    Scale,
-    /// A normalisation's offset per channel.
-    Shift,
-    /// Batch normalisation's mean per channel.
-    Mean,
-    /// Batch normalisation's variance per channel.
-    Variance,
-    /// Where each row of a sparse matrix starts, and where the last ends.
-    RowOffsets,
-    /// The column of each value of a sparse matrix.
-    ColumnIndices,
-    /// The values of a sparse matrix.
-    Values,
-}
-
-impl Arg {
-    /// The first or only source.
-    pub const SRC: Self = Self::Src(0);
-}
-
-impl fmt::Display for Arg {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Src(0) => "src",
-            Self::Src(i) => return write!(f, "src{i}"),
-            Self::PostOp(i) => return write!(f, "post-op {i}"),
-            Self::Dst => "dst",
-            Self::Weights => "weights",
-            Self::Bias => "bias",
-            Self::Scale => "scale",
-            Self::Shift => "shift",
-            Self::Mean => "mean",
-            Self::Variance => "variance",
-            Self::RowOffsets => "row_offsets",
-            Self::ColumnIndices => "column_indices",
-            Self::Values => "values",
-        })
-    }
-}
 
 macro_rules! operations {
     ($($name:ident),+) => {
@@ -121,10 +65,17 @@ macro_rules! operations {
         })+
 
         impl Op {
-            /// The result's descriptor.
+            /// The descriptor of [`Arg::Dst`], the result that every operation has.
             pub fn dst(&self) -> &TensorDesc {
                 match self {
                     $(Self::$name(op) => &op.dst,)+
+                }
+            }
+
+            /// Every operand with its role: the inputs, then the outputs, which end with `dst`.
+            pub(crate) fn signature(&self) -> Vec<Operand> {
+                match self {
+                    $(Self::$name(op) => op.signature(),)+
                 }
             }
 
@@ -156,59 +107,26 @@ impl Op {
     /// Checks shapes, types and parameters. The error names the operand at fault.
     pub fn validate(&self) -> Result<()> {
         self.check()?;
+        let signature = self.signature();
         if !matches!(
             self,
             Self::Reorder(_) | Self::Concat(_) | Self::SparseMatmul(_)
         ) {
-            rules::check_precision(&self.operands())?;
+            rules::check_precision(&signature)?;
         }
-        let dst = self.dst();
-        rules::require!(
-            dst.has_distinct_elements(),
-            Arg::Dst,
-            "the strides of {dst} make elements overlap"
-        );
-        Ok(())
+        rules::check_outputs(&signature)
     }
 
     /// Every operand with its descriptor; [`Arg::Dst`] is the last.
     pub fn operands(&self) -> Vec<(Arg, TensorDesc)> {
-        let mut operands = match self {
-            Self::Matmul(Matmul {
-                src,
-                weights,
-                attributes,
-                ..
-            })
-            | Self::Convolution(Convolution {
-                src,
-                weights,
-                attributes,
-                ..
-            }) => {
-                let factors = [(Arg::SRC, *src), (Arg::Weights, *weights)];
-                factors.into_iter().chain(attributes.operands()).collect()
-            }
-            Self::Eltwise(Eltwise { src, .. })
-            | Self::Softmax(Softmax { src, .. })
-            | Self::Pooling(Pooling { src, .. })
-            | Self::Reduction(Reduction { src, .. })
-            | Self::Resampling(Resampling { src, .. })
-            | Self::Reorder(Reorder { src, .. }) => vec![(Arg::SRC, *src)],
-            Self::Binary(op) => vec![(Arg::SRC, op.src), (Arg::Src(1), op.src1)],
-            Self::Normalization(op) => op.inputs(),
-            Self::Concat(op) => (0..).map(Arg::Src).zip(op.srcs.iter().copied()).collect(),
-            Self::SparseMatmul(op) => {
-                let roles = [Arg::RowOffsets, Arg::ColumnIndices, Arg::Values];
-                roles
-                    .into_iter()
-                    .zip(op.matrix.arrays())
-                    .chain([(Arg::SRC, op.src)])
-                    .collect()
-            }
-        };
-        operands.push((Arg::Dst, *self.dst()));
-        operands
+        let signature = self.signature().into_iter();
+        signature.map(|it| (it.arg, it.desc)).collect()
+    }
+
+    /// Those [operands](Self::operands) that it writes.
+    pub fn outputs(&self) -> Vec<(Arg, TensorDesc)> {
+        let outputs = self.signature().into_iter().filter(Operand::is_output);
+        outputs.map(|it| (it.arg, it.desc)).collect()
     }
 
     /// The bias, post-ops and quantisation of a matmul or convolution.
@@ -222,24 +140,7 @@ impl Op {
 
     /// Whether the result depends on what `dst` held before.
     pub fn reads_dst(&self) -> bool {
-        match self {
-            Self::SparseMatmul(op) => op.beta != 0.0,
-            _ => self.attributes().is_some_and(Attributes::has_sum),
-        }
-    }
-
-    /// Whether `dst` may be the very memory of the operand `arg`.
-    pub(crate) fn works_in_place(&self, arg: Arg) -> bool {
-        match (self, arg) {
-            (
-                Self::Eltwise(Eltwise { src, dst, .. })
-                | Self::Softmax(Softmax { src, dst, .. })
-                | Self::Normalization(Normalization { src, dst, .. })
-                | Self::Binary(Binary { src, dst, .. }),
-                Arg::SRC,
-            ) => src == dst,
-            (Self::Binary(op), Arg::Src(1)) => op.src1 == op.dst,
-            _ => false,
-        }
+        let is_read_dst = |it: &Operand| it.arg == Arg::Dst && it.access == Access::ReadWrite;
+        self.signature().iter().any(is_read_dst)
     }
 }

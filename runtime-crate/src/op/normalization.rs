@@ -1,5 +1,5 @@
-use super::Arg;
 use super::rules::{check_axis, check_shape, require};
+use super::{Arg, Operand};
 use crate::Result;
 use crate::tensor::{DataType, TensorDesc, named_enum};
 
@@ -38,6 +38,11 @@ impl Softmax {
             axis,
             log: true,
         }
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        let dst = Operand::output(Arg::Dst, self.dst);
+        vec![Operand::input(Arg::SRC, self.src).overwritable_by(dst), dst]
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -104,7 +109,7 @@ impl Normalization {
         }
     }
 
-    pub(super) fn inputs(&self) -> Vec<(Arg, TensorDesc)> {
+    pub(super) fn signature(&self) -> Vec<Operand> {
         let channels = self
             .src
             .dims()
@@ -127,8 +132,10 @@ impl Normalization {
         let present = vectors
             .into_iter()
             .filter(|&(_, present)| present)
-            .map(|(arg, _)| (arg, vector));
-        [(Arg::SRC, self.src)].into_iter().chain(present).collect()
+            .map(|(arg, _)| Operand::input(arg, vector));
+        let dst = Operand::output(Arg::Dst, self.dst);
+        let src = Operand::input(Arg::SRC, self.src).overwritable_by(dst);
+        [src].into_iter().chain(present).chain([dst]).collect()
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 //! It follows from the description alone, by carrying a bound on the numbers through each step.
 
 use super::{
-    Activation, ActivationKind, Arg, Attributes, BinaryKind, Op, PoolingKind, PostOp, Quantization,
+    Activation, ActivationKind, Attributes, BinaryKind, Op, PoolingKind, PostOp, Quantization,
     ReductionKind, ResamplingKind,
 };
 use crate::tensor::{DataType, TensorDesc};
@@ -279,9 +279,9 @@ impl Op {
     fn needs_all_of_s32(&self, trace: Trace) -> bool {
         let has = |desc: &TensorDesc| desc.data_type() == DataType::S32;
         let any = || {
-            self.operands()
+            self.signature()
                 .iter()
-                .any(|(arg, desc)| *arg != Arg::Dst && has(desc))
+                .any(|it| !it.is_output() && has(&it.desc))
         };
         match self {
             Self::SparseMatmul(_) => false,

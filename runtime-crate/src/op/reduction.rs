@@ -1,5 +1,5 @@
-use super::Arg;
 use super::rules::require;
+use super::{Arg, Operand};
 use crate::Result;
 use crate::tensor::{TensorDesc, named_enum};
 
@@ -43,6 +43,13 @@ impl Reduction {
     pub(crate) fn block(&self) -> TensorDesc {
         let kept = (0..self.src.rank()).filter(|&axis| self.dst.dims()[axis] != 1);
         kept.fold(self.src, |block, axis| block.narrowed(axis, 1))
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        vec![
+            Operand::input(Arg::SRC, self.src),
+            Operand::output(Arg::Dst, self.dst),
+        ]
     }
 
     pub(super) fn check(&self) -> Result<()> {

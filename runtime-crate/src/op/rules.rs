@@ -1,6 +1,6 @@
 //! Checks that several operations share.
 
-use super::Arg;
+use super::{Arg, Operand};
 use crate::Result;
 use crate::tensor::{DataType, TensorDesc, format_sizes};
 
@@ -70,15 +70,30 @@ pub(super) fn check_not_index(arg: Arg, desc: &TensorDesc) -> Result<()> {
 }
 
 /// Either every operand is f64 or none is.
-pub(super) fn check_precision(operands: &[(Arg, TensorDesc)]) -> Result<()> {
-    let (first, first_type) = (operands[0].0, operands[0].1.data_type());
-    for (arg, desc) in operands {
+pub(super) fn check_precision(signature: &[Operand]) -> Result<()> {
+    let (first, first_type) = (signature[0].arg, signature[0].desc.data_type());
+    for Operand { arg, desc, .. } in signature {
         check_not_index(*arg, desc)?;
         let data_type = desc.data_type();
         require!(
             (data_type == DataType::F64) == (first_type == DataType::F64),
             arg,
             "{data_type} does not mix with the {first_type} of {first}; convert one with a reorder"
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn check_outputs(signature: &[Operand]) -> Result<()> {
+    debug_assert!(
+        signature.is_sorted_by_key(|it| (it.is_output(), it.arg == Arg::Dst)),
+        "binding relies on the order of inputs, other outputs, `dst`"
+    );
+    for Operand { arg, desc, .. } in signature.iter().filter(|it| it.is_output()) {
+        require!(
+            desc.has_distinct_elements(),
+            arg,
+            "the strides of {desc} make elements overlap"
         );
     }
     Ok(())

@@ -1,5 +1,5 @@
-use super::Arg;
 use super::rules::{check_shape, require};
+use super::{Arg, Operand};
 use crate::Result;
 use crate::tensor::{CsrDesc, DataType, TensorDesc};
 
@@ -55,6 +55,17 @@ impl SparseMatmul {
             require!(fits, name, "{factor:e} is no finite {of}");
         }
         Ok(())
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        let [offsets, columns, values] = self.matrix.arrays();
+        vec![
+            Operand::input(Arg::RowOffsets, offsets),
+            Operand::input(Arg::ColumnIndices, columns),
+            Operand::input(Arg::Values, values),
+            Operand::input(Arg::SRC, self.src),
+            Operand::output(Arg::Dst, self.dst).read_if(self.beta != 0.0),
+        ]
     }
 
     pub(super) fn check(&self) -> Result<()> {

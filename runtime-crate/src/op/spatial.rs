@@ -1,5 +1,5 @@
 use super::rules::{check_images, check_shape, require};
-use super::{Arg, SpatialAxis, Window};
+use super::{Arg, Operand, SpatialAxis, Window};
 use crate::Result;
 use crate::tensor::{TensorDesc, named_enum};
 
@@ -60,6 +60,13 @@ impl Pooling {
             PoolingKind::AveragePadded => self.kernel.iter().product(),
             _ => met.max(1),
         }
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        vec![
+            Operand::input(Arg::SRC, self.src),
+            Operand::output(Arg::Dst, self.dst),
+        ]
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -144,6 +151,13 @@ impl Resampling {
         [(first, 1.0 - weight), (first + 1, weight)]
             .into_iter()
             .filter(|&(_, weight)| weight != 0.0)
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        vec![
+            Operand::input(Arg::SRC, self.src),
+            Operand::output(Arg::Dst, self.dst),
+        ]
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -2,6 +2,8 @@
 
 mod binding;
 mod sparse;
+#[cfg(all(test, cpu))]
+mod tests;
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,7 +12,7 @@ use binding::{Slot, bind};
 pub use sparse::SparseState;
 
 use crate::compute::plan::{Plan, Request};
-use crate::op::{Arg, Op, Operands};
+use crate::op::{Arg, Op, Operand, Operands};
 use crate::{Context, Error, Event, Memory, Queue, Result, compute, verbose};
 
 /// An operation prepared for one context. Any thread may execute it, on any queue of that context.
@@ -36,7 +38,7 @@ pub struct Primitive {
     op: Op,
     context: Context,
     implementation: &'static str,
-    /// None when `dst` has no element.
+    /// None when no output has an element.
     plan: Option<Arc<dyn Plan>>,
     /// The operands that each execution names.
     slots: Vec<Slot>,
@@ -69,13 +71,17 @@ impl Primitive {
     fn prepare(queue: &Queue, op: Op, given: &[(Arg, &Memory)], single_use: bool) -> Result<Self> {
         op.validate()?;
         queue.context().require_home()?;
-        let is_constant = |arg| given.iter().any(|constant| constant.0 == arg);
-        if is_constant(Arg::Dst) {
-            return Err(Error::invalid("dst: the result cannot be a constant"));
+        let signature = op.signature();
+        let is_constant = |it: &Operand| given.iter().any(|constant| constant.0 == it.arg);
+        let mut outputs = signature.iter().filter(|it| it.is_output());
+        if let Some(Operand { arg, .. }) = outputs.clone().find(|it| is_constant(it)) {
+            return Err(Error::invalid(format!(
+                "{arg}: the result cannot be a constant"
+            )));
         }
-        let slots = op.operands().into_iter();
-        let slots = slots.map(|(arg, desc)| Slot::new(&op, arg, desc));
-        let (fixed, slots): (Vec<_>, Vec<_>) = slots.partition(|slot| is_constant(slot.arg));
+        let has_work = outputs.any(|it| !it.desc.is_empty());
+        let slots = signature.into_iter().map(Slot::new);
+        let (fixed, slots): (Vec<_>, Vec<_>) = slots.partition(|slot| is_constant(&slot.operand));
         let fixed: Vec<_> = fixed.into_iter().map(Slot::at_any_address).collect();
         let copies = bind(&fixed, given)?.0.into_iter();
         let copies = copies.map(|(arg, memory)| Ok((arg, queue.to_vec::<u8>(&memory)?)));
@@ -93,7 +99,7 @@ impl Primitive {
 
         let context = queue.context().clone();
         let (mut implementation, mut plan, mut constants) = ("empty", None, Vec::new());
-        if !op.dst().is_empty() {
+        if has_work {
             let request = Request {
                 op: &op,
                 context: &context,
@@ -135,9 +141,9 @@ impl Primitive {
 
     /// Submits the operation to `queue`, to run after the events in `after`.
     ///
-    /// `operands` names each [operand](Op::operands) that is not a constant. `dst` may overlap no
-    /// input, except that eltwise, binary, softmax and normalisation work in place on a source
-    /// with the same descriptor.
+    /// `operands` names each [operand](Op::operands) that is not a constant. An output may
+    /// overlap no other operand, except that eltwise, binary, softmax and normalisation work in
+    /// place on a source with the same descriptor.
     ///
     /// # Errors
     /// Names an operand that is missing, too small, misaligned, overlapping or out of the queue's

@@ -17,7 +17,7 @@ use approx::{Approx, Rounding};
 #[cfg(cpu)]
 pub(crate) use window::for_each_tap;
 
-use crate::op::{Arg, Op, Operands, Reorder, Width};
+use crate::op::{Access, Arg, Op, Operand, Operands, Reorder, Width};
 use crate::tensor::{DataType, MAX_RANK, TensorDesc};
 use crate::{Error, Result};
 
@@ -28,7 +28,7 @@ pub(crate) type Reader<'a> = Box<dyn Fn(usize) -> f64 + 'a>;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Expected {
-    /// The result, rounded to the type of `dst`.
+    /// The result, rounded to the type of its output.
     pub value: f64,
     /// The smallest acceptable result.
     pub low: f64,
@@ -51,6 +51,7 @@ impl Expected {
 pub struct Reference<'a> {
     op: &'a Op,
     inputs: Operands<Reader<'a>>,
+    outputs: Operands<TensorDesc>,
     rounding: Rounding,
     /// The share by which a quotient of exact integers may be wrong.
     quotient_error: f64,
@@ -66,8 +67,11 @@ impl<'a> Reference<'a> {
         op.validate()?;
         let given = Operands(operands.to_vec());
         let mut inputs = Vec::new();
-        for (arg, desc) in op.operands() {
-            if arg == Arg::Dst && !op.reads_dst() {
+        for Operand {
+            arg, desc, access, ..
+        } in op.signature()
+        {
+            if access == Access::Write {
                 continue;
             }
             let (bytes, needed) = (
@@ -113,6 +117,7 @@ impl<'a> Reference<'a> {
         Self {
             op,
             inputs,
+            outputs: Operands(op.outputs()),
             rounding,
             quotient_error,
             line: None,
@@ -125,18 +130,28 @@ impl<'a> Reference<'a> {
     /// # Panics
     /// If `index` is outside `dst`.
     pub fn at(&mut self, index: &[usize]) -> Expected {
-        let dst = self.op.dst();
+        self.output_at(Arg::Dst, index)
+    }
+
+    /// The element of any of the [outputs](Op::outputs) at `index`.
+    ///
+    /// # Panics
+    /// If `output` is none of them, or `index` is outside it.
+    pub fn output_at(&mut self, output: Arg, index: &[usize]) -> Expected {
+        let Some(&desc) = self.outputs.get(output) else {
+            panic!("{output} is no output of `{}`", self.op)
+        };
         let inside =
-            index.len() == dst.rank() && index.iter().zip(dst.dims()).all(|(i, dim)| i < dim);
-        assert!(inside, "{index:?} is outside {dst}");
-        let Approx { value, error } = self.compute(index);
+            index.len() == desc.rank() && index.iter().zip(desc.dims()).all(|(i, dim)| i < dim);
+        assert!(inside, "{index:?} is outside {desc}");
+        let Approx { value, error } = self.compute(output, index);
         let undetermined = error == f64::INFINITY;
         let error = match value.is_finite() {
             true => error + self.quotient_error * value.abs(),
             false => 0.0,
         };
         let [value, low, high] =
-            [value, value - error, value + error].map(|x| dst.data_type().round(x));
+            [value, value - error, value + error].map(|x| desc.data_type().round(x));
         Expected {
             value,
             low,
@@ -145,27 +160,29 @@ impl<'a> Reference<'a> {
         }
     }
 
-    /// Gives the offset and value of each result. A line's statistics are taken before any of its
-    /// results, so that `store` may overwrite the source.
+    /// Gives the offset and value of each element of `output`. A line's statistics are taken before
+    /// any of its results, so that `store` may overwrite the source.
     #[cfg(cpu)]
-    pub(crate) fn for_each(&mut self, mut store: impl FnMut(usize, f64)) {
-        let dst = *self.op.dst();
+    pub(crate) fn for_each(&mut self, output: Arg, mut store: impl FnMut(usize, f64)) {
+        let desc = self.outputs[output];
         let axis = if let Op::Softmax(op) = self.op {
             op.axis
         } else {
-            dst.rank() - 1
+            desc.rank() - 1
         };
-        dst.narrowed(axis, dst.dims()[axis].min(1))
+        desc.narrowed(axis, desc.dims()[axis].min(1))
             .for_each_index(|first| {
                 let mut index = padded(first);
-                for i in 0..dst.dims()[axis] {
+                for i in 0..desc.dims()[axis] {
                     index[axis] = i;
-                    store(dst.offset(&index), self.compute(&index[..dst.rank()]).value);
+                    let result = self.compute(output, &index[..desc.rank()]);
+                    store(desc.offset(&index), result.value);
                 }
             });
     }
 
-    fn compute(&mut self, index: &[usize]) -> Approx {
+    /// Only an operation with several outputs needs to ask which is meant.
+    fn compute(&mut self, _output: Arg, index: &[usize]) -> Approx {
         let rounding = self.rounding;
         match self.op {
             Op::Matmul(op) => self.matmul(op, index),

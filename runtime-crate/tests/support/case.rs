@@ -25,7 +25,7 @@ pub enum Fill {
 /// An operation with data that follow from its problem string.
 pub struct Case {
     pub op: Op,
-    /// The bytes of every operand; those of `dst` as they are before the run.
+    /// The bytes of every operand; those of outputs as they are before the run.
     pub operands: Vec<(Arg, Vec<u8>)>,
 }
 
@@ -42,7 +42,7 @@ impl Case {
         let range = if op.attributes().is_some() { 1.0 } else { 6.0 };
         for (arg, desc) in op.operands().into_iter().skip(operands.len()) {
             let mut bytes = vec![POISON; desc.size_in_bytes()];
-            if arg != Arg::Dst || op.reads_dst() {
+            if !is_output(&op, arg) || arg == Arg::Dst && op.reads_dst() {
                 let low = if arg == Arg::Variance { 0.01 } else { -range };
                 fill_tensor(random, &desc, &mut bytes, [low, range], fill);
             }
@@ -72,20 +72,25 @@ impl Case {
         ) && self.op.operands()[0].1 == *self.op.dst()
     }
 
-    /// Compares each element of `dst` with the reference, and checks that the gaps are untouched.
+    /// [`Self::verify_output`] of `dst`.
     pub fn verify(&self, dst: &[u8]) -> Result<(), String> {
-        let (desc, mut reference) = (self.op.dst(), self.reference());
-        let (size, mut gaps, mut outcome) = (desc.data_type().size(), dst.to_vec(), Ok(()));
+        self.verify_output((Arg::Dst, self.op.dst()), dst)
+    }
+
+    /// Compares each element with the reference, and checks that the gaps are untouched.
+    pub fn verify_output(&self, output: (Arg, &TensorDesc), bytes: &[u8]) -> Result<(), String> {
+        let ((arg, desc), mut reference) = (output, self.reference());
+        let (size, mut gaps, mut outcome) = (desc.data_type().size(), bytes.to_vec(), Ok(()));
         desc.for_each_index(|index| {
             gaps[desc.offset(index) * size..][..size].fill(POISON);
             if outcome.is_ok() {
-                outcome = self.compare(&mut reference, dst, index);
+                outcome = compare(&mut reference, output, bytes, index);
             }
         });
         outcome?;
         match gaps.iter().position(|&byte| byte != POISON) {
             Some(place) => Err(format!(
-                "byte {place}, between the elements of dst, was written"
+                "byte {place}, between the elements of {arg}, was written"
             )),
             None => Ok(()),
         }
@@ -100,7 +105,7 @@ impl Case {
                 random.pick(&[0, dim - 1, any, any, any, any])
             };
             let index: Vec<usize> = self.op.dst().dims().iter().map(coordinate).collect();
-            self.compare(&mut reference, dst, &index)
+            compare(&mut reference, (Arg::Dst, self.op.dst()), dst, &index)
         })
     }
 
@@ -157,26 +162,29 @@ impl Case {
             .collect();
         Reference::new(&self.op, &operands).expect("the case is valid")
     }
+}
 
-    fn compare(
-        &self,
-        reference: &mut Reference,
-        dst: &[u8],
-        index: &[usize],
-    ) -> Result<(), String> {
-        let desc = self.op.dst();
-        let (actual, expected) = (
-            desc.data_type().read(dst, desc.offset(index)),
-            reference.at(index),
-        );
-        if expected.accepts(actual) {
-            return Ok(());
-        }
-        Err(format!(
-            "dst{index:?} is {actual:e}, not {:e} ({:e} to {:e})",
-            expected.value, expected.low, expected.high
-        ))
+fn compare(
+    reference: &mut Reference,
+    (arg, desc): (Arg, &TensorDesc),
+    bytes: &[u8],
+    index: &[usize],
+) -> Result<(), String> {
+    let (actual, expected) = (
+        desc.data_type().read(bytes, desc.offset(index)),
+        reference.output_at(arg, index),
+    );
+    if expected.accepts(actual) {
+        return Ok(());
     }
+    Err(format!(
+        "{arg}{index:?} is {actual:e}, not {:e} ({:e} to {:e})",
+        expected.value, expected.low, expected.high
+    ))
+}
+
+fn is_output(op: &Op, arg: Arg) -> bool {
+    op.outputs().iter().any(|output| output.0 == arg)
 }
 
 fn fill_tensor(

@@ -27,7 +27,6 @@ pub struct Passing {
 pub struct Prepared {
     pub primitive: Primitive,
     operands: Vec<(Arg, Memory)>,
-    dst: Memory,
 }
 
 impl Prepared {
@@ -49,7 +48,6 @@ impl Prepared {
         Ok(Self {
             primitive,
             operands,
-            dst,
         })
     }
 
@@ -62,11 +60,17 @@ impl Prepared {
         self.primitive
             .execute(queue, &self.operands(), &[])?
             .wait()?;
-        let mut bytes = queue.to_vec::<u8>(&self.dst)?;
+        self.output(queue, Arg::Dst)
+    }
+
+    /// The bytes of an output after a run.
+    fn output(&self, queue: &Queue, arg: Arg) -> Result<Vec<u8>> {
+        let found = self.operands.iter().find(|operand| operand.0 == arg);
+        let mut bytes = queue.to_vec::<u8>(&found.expect("an output").1)?;
         let guard = bytes.split_off(bytes.len() - GUARD.len());
         assert!(
             guard == GUARD,
-            "{:?} wrote past the end of dst",
+            "{:?} wrote past the end of {arg}",
             self.primitive
         );
         Ok(bytes)
@@ -94,11 +98,14 @@ pub fn check(queue: &Queue, problem: &str) -> Result<String> {
         };
         let prepared = Prepared::new(queue, &case, passing)?;
         prepared.primitive.implementation().clone_into(&mut name);
-        if let Err(fault) = case.verify(&prepared.run(queue)?) {
-            panic!(
-                "{name} on {}, {fill:?} data, {passing:?}: {fault}\n{problem}",
-                queue.device()
-            );
+        prepared.run(queue)?;
+        for (arg, desc) in case.op.outputs() {
+            if let Err(fault) = case.verify_output((arg, &desc), &prepared.output(queue, arg)?) {
+                panic!(
+                    "{name} on {}, {fill:?} data, {passing:?}: {fault}\n{problem}",
+                    queue.device()
+                );
+            }
         }
     }
     Ok(name)

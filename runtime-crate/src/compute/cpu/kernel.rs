@@ -56,8 +56,8 @@ pub(super) trait Kernel: Send + Sync + 'static {
     }
 
     /// # Safety
-    /// The operands are valid for the operation that was prepared, `dst` overlaps them only as
-    /// that allows, and the executor has no more threads than the one it was prepared for.
+    /// The operands are valid for the operation that was prepared, outputs overlap others only
+    /// as that allows, and the executor has no more threads than the one it was prepared for.
     unsafe fn run(&self, execution: &Execution<'_>);
 }
 

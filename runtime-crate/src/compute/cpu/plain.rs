@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::kernel::{Execution, Kernel, plan};
 use crate::Result;
 use crate::compute::plan::{Plan, Request};
-use crate::op::{Arg, Op, Operands};
+use crate::op::{Op, Operands};
 use crate::reference::{Reader, Reference};
 
 struct Plain(Op);
@@ -17,7 +17,7 @@ pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
 
 impl Kernel for Plain {
     unsafe fn run(&self, execution: &Execution<'_>) {
-        // Elements are borrowed one at a time, because `dst` may be a source too.
+        // Elements are borrowed one at a time, because an output may be a source too.
         let readers = self.0.operands().into_iter().map(|(arg, desc)| {
             let (start, data_type) = (execution.operand(arg), desc.data_type());
             let size = data_type.size();
@@ -29,12 +29,16 @@ impl Kernel for Plain {
                 Box::new(move |offset| data_type.read(element(offset), 0)) as Reader,
             )
         });
-        let (dst, data_type) = (execution.operand(Arg::Dst), self.0.dst().data_type());
-        let size = data_type.size();
-        Reference::with_readers(&self.0, Operands(readers.collect())).for_each(|offset, value| {
-            // SAFETY: as above.
-            let element = unsafe { slice::from_raw_parts_mut(dst.at(offset * size), size) };
-            data_type.write(element, 0, value);
-        });
+        let mut reference = Reference::with_readers(&self.0, Operands(readers.collect()));
+        // `dst`, which may overwrite a source, comes last.
+        for (arg, desc) in self.0.outputs() {
+            let (start, data_type) = (execution.operand(arg), desc.data_type());
+            let size = data_type.size();
+            reference.for_each(arg, |offset, value| {
+                // SAFETY: as above.
+                let element = unsafe { slice::from_raw_parts_mut(start.at(offset * size), size) };
+                data_type.write(element, 0, value);
+            });
+        }
     }
 }
