@@ -45,9 +45,10 @@ expect 0 'level_zero has no devices: .*no permission to open /dev/dri/renderD128
 
 compile examples/matmul.c
 compile examples/eltwise.c
+compile examples/network.c
 verbose() { PRIMULA_VERBOSE=1 "$@"; }
 expect 0 '^primula: cpu:product for .matmul src=f32:37x96.* took [0-9.]+ ms$' verbose "$WORK/matmul" cpu
 expect 0 '^primula: .* for .eltwise .* took [0-9.]+ ms$' verbose selecting opencl:cpu "$WORK/eltwise" cpu
-expect 0 '^primula: .* declines: .' verbose "$WORK/eltwise" cpu
+expect 0 '^primula: cpu:reduction declines: it is for a window' verbose "$WORK/network" cpu
 [ -z "$(PRIMULA_VERBOSE=0 "$WORK/matmul" cpu 2>&1 >/dev/null)" ] || fail "PRIMULA_VERBOSE=0 logs"
 echo "primula-ls and the variables behave"

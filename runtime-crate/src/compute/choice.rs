@@ -1,18 +1,18 @@
-//! Walks a back end's ordered list of implementations.
+//! Walks an operation's ordered list of implementations.
 
 use std::sync::Arc;
 
 use super::plan::{Implementation, Plan, Request};
 use crate::{Backend, Error, ErrorKind, Result, verbose};
 
-fn implementations(request: &Request<'_>) -> &'static [Implementation] {
+fn implementations<'a>(request: &Request<'a>) -> Vec<Implementation<'a>> {
     match request.context.device().backend() {
         #[cfg(cpu)]
-        Backend::NativeCpu => super::cpu::IMPLEMENTATIONS,
+        Backend::NativeCpu => super::cpu::implementations(request.op),
         #[cfg(gpu)]
         Backend::OpenCl | Backend::LevelZero => super::gpu::implementations(request.op),
         #[cfg(not(all(cpu, gpu)))]
-        _ => &[],
+        _ => Vec::new(),
     }
 }
 
@@ -33,7 +33,8 @@ pub(crate) fn choose(request: &Request<'_>) -> Result<(&'static str, Arc<dyn Pla
             Err(error) => return Err(error.during(format_args!("preparing {name}"))),
         }
     }
+    let colon = if reasons.is_empty() { "" } else { ":" };
     Err(Error::unsupported(format!(
-        "{device} has no implementation of `{op}`:{reasons}"
+        "{device} has no implementation of `{op}`{colon}{reasons}"
     )))
 }

@@ -1,4 +1,4 @@
-//! What a back end provides to the primitive layer.
+//! What an implementation is asked, and what it provides.
 
 use std::sync::Arc;
 
@@ -17,11 +17,13 @@ pub(crate) struct Request<'a> {
     pub single_use: bool,
 }
 
-/// One entry of a back end's ordered list.
-pub(crate) struct Implementation {
+/// `Error::unsupported` declines with a reason; any other error ends the search.
+pub(super) type Prepare<'a> = Box<dyn Fn(&Request<'_>) -> Result<Arc<dyn Plan>> + 'a>;
+
+/// One entry of an operation's ordered list.
+pub(super) struct Implementation<'a> {
     pub name: &'static str,
-    /// `Error::unsupported` declines with a reason; any other error ends the search.
-    pub prepare: fn(&Request<'_>) -> Result<Arc<dyn Plan>>,
+    pub prepare: Prepare<'a>,
 }
 
 /// A prepared implementation. Several threads may submit it at once, to different queues of its context.

@@ -11,9 +11,9 @@ use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
 use super::matrix::{Matrix, Plane};
 use super::reduction::{Fold, Reducer};
 use super::simd::{Element, NativeBf16, Stored, multiversion, store_line};
+use crate::Result;
 use crate::compute::plan::{Plan, Request};
-use crate::op::{Arg, BinaryKind, Normalization, NormalizationKind, Op};
-use crate::{Error, Result};
+use crate::op::{Arg, BinaryKind, Normalization, NormalizationKind};
 
 struct ChannelNorm {
     op: Normalization,
@@ -25,21 +25,14 @@ struct ChannelNorm {
     entries: usize,
 }
 
-pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
-    use NormalizationKind::{Batch, Group};
-    let Op::Normalization(
-        op @ Normalization {
-            kind: Batch | Group,
-            ..
-        },
-    ) = request.op
-    else {
-        return Err(Error::unsupported(
-            "it is for batch and group normalisation",
-        ));
-    };
+/// For batch and group normalisation.
+pub(super) fn prepare(request: &Request<'_>, op: &Normalization) -> Result<Arc<dyn Plan>> {
     require_f32_arithmetic(request.op)?;
-    let (images, channels, grouped) = (op.src.dims()[0], op.src.dims()[1], op.kind == Group);
+    let (images, channels, grouped) = (
+        op.src.dims()[0],
+        op.src.dims()[1],
+        op.kind == NormalizationKind::Group,
+    );
     let table_strides = [if grouped { channels } else { 0 }, 1];
     let axes: Vec<Axis<5>> = (Axis::all([op.dst, op.src]).into_iter().enumerate())
         .map(

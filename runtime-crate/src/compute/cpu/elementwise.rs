@@ -8,47 +8,40 @@ use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
 use super::matrix::Matrix;
 use super::simd::{Stored, for_vectors, multiversion};
 use crate::compute::plan::{Plan, Request};
-use crate::op::{Activation, Arg, BinaryKind, Op, Quantization, Reorder};
+use crate::op::{self, Activation, Arg, BinaryKind, Concat, Quantization, Reorder};
 use crate::tensor::{DataType, TensorDesc};
 use crate::{Error, Result};
 
-pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
-    match request.op {
-        Op::Eltwise(op) => {
-            require_f32_arithmetic(request.op)?;
-            let map = Map::new([op.dst, op.src]);
-            let plain = op.activation == Activation::RELU
-                && map.types[0] == map.types[1]
-                && matches!(map.types[0], Stored::S8 | Stored::Bf16 | Stored::F32)
-                && (0..2).all(|tensor| map.blocks.steps(tensor)[1] == 1);
-            if plain {
-                return plan(PlainRelu(map));
-            }
-            plan(Eltwise(op.activation, map))
-        }
-        Op::Binary(op) => {
-            require_f32_arithmetic(request.op)?;
-            let [x, y] = op.broadcast_sources();
-            plan(Binary(op.kind, Map::new([op.dst, x, y])))
-        }
-        Op::Reorder(op)
-            if op.src_quantization.is_identity() && op.dst_quantization.is_identity() =>
-        {
-            plan(Copies(vec![Part::new(0, op)?]))
-        }
-        Op::Reorder(op) => {
-            require_f32_arithmetic(request.op)?;
-            plan(Quantize::new(op)?)
-        }
-        Op::Concat(op) => plan(Copies(
-            op.parts()
-                .map(|(offset, op)| Part::new(offset, &op))
-                .collect::<Result<_>>()?,
-        )),
-        _ => Err(Error::unsupported(
-            "it is for eltwise, binary, reorder and concat",
-        )),
+pub(super) fn eltwise(request: &Request<'_>, op: &op::Eltwise) -> Result<Arc<dyn Plan>> {
+    require_f32_arithmetic(request.op)?;
+    let map = Map::new([op.dst, op.src]);
+    let plain = op.activation == Activation::RELU
+        && map.types[0] == map.types[1]
+        && matches!(map.types[0], Stored::S8 | Stored::Bf16 | Stored::F32)
+        && (0..2).all(|tensor| map.blocks.steps(tensor)[1] == 1);
+    if plain {
+        return plan(PlainRelu(map));
     }
+    plan(Eltwise(op.activation, map))
+}
+
+pub(super) fn binary(request: &Request<'_>, op: &op::Binary) -> Result<Arc<dyn Plan>> {
+    require_f32_arithmetic(request.op)?;
+    let [x, y] = op.broadcast_sources();
+    plan(Binary(op.kind, Map::new([op.dst, x, y])))
+}
+
+pub(super) fn reorder(request: &Request<'_>, op: &Reorder) -> Result<Arc<dyn Plan>> {
+    if op.src_quantization.is_identity() && op.dst_quantization.is_identity() {
+        return plan(Copies(vec![Part::new(0, op)?]));
+    }
+    require_f32_arithmetic(request.op)?;
+    plan(Quantize::new(op)?)
+}
+
+pub(super) fn concat(_: &Request<'_>, op: &Concat) -> Result<Arc<dyn Plan>> {
+    let parts = op.parts().map(|(offset, op)| Part::new(offset, &op));
+    plan(Copies(parts.collect::<Result<_>>()?))
 }
 
 /// The blocks and types of a result, which comes first, and of its sources.

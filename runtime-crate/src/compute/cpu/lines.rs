@@ -9,9 +9,10 @@ use super::matrix::{BLOCK, Matrix, Plane};
 use super::simd::{
     Element, NativeBf16, Stored, for_vectors, math, multiversion, prefetch, store_line,
 };
+use crate::Result;
 use crate::compute::plan::{Plan, Request};
-use crate::op::{Arg, NormalizationKind, Op};
-use crate::{Error, Result};
+use crate::op::{Arg, Normalization, NormalizationKind, Softmax};
+use crate::tensor::TensorDesc;
 
 /// Each pass goes over this many lines before the next starts, so that their latencies overlap.
 const TOGETHER: usize = 8;
@@ -41,30 +42,35 @@ struct Lines {
     workers: usize,
 }
 
-pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
-    use NormalizationKind::{Layer, Rms};
-    let (function, tensors, axis) = match request.op {
-        Op::Softmax(op) => (Function::Softmax { log: op.log }, [op.dst, op.src], op.axis),
-        Op::Normalization(op) if matches!(op.kind, Layer | Rms) => {
-            let (centred, epsilon, scale, shift) =
-                (op.kind == Layer, op.epsilon, op.scale, op.shift);
-            (
-                Function::Normalize {
-                    centred,
-                    epsilon,
-                    scale,
-                    shift,
-                },
-                [op.dst, op.src],
-                op.channel_axis(),
-            )
-        }
-        _ => {
-            return Err(Error::unsupported(
-                "it is for softmax, and layer and RMS normalisation",
-            ));
-        }
+pub(super) fn prepare_softmax(request: &Request<'_>, op: &Softmax) -> Result<Arc<dyn Plan>> {
+    prepare(
+        request,
+        Function::Softmax { log: op.log },
+        [op.dst, op.src],
+        op.axis,
+    )
+}
+
+/// For layer and RMS normalisation.
+pub(super) fn prepare_normalization(
+    request: &Request<'_>,
+    op: &Normalization,
+) -> Result<Arc<dyn Plan>> {
+    let function = Function::Normalize {
+        centred: op.kind == NormalizationKind::Layer,
+        epsilon: op.epsilon,
+        scale: op.scale,
+        shift: op.shift,
     };
+    prepare(request, function, [op.dst, op.src], op.channel_axis())
+}
+
+fn prepare(
+    request: &Request<'_>,
+    function: Function,
+    tensors: [TensorDesc; 2],
+    axis: usize,
+) -> Result<Arc<dyn Plan>> {
     require_f32_arithmetic(request.op)?;
     let mut others = Axis::all(tensors);
     let line = others.remove(axis);

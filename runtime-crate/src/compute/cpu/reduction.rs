@@ -11,7 +11,7 @@ use super::lines::fold_line;
 use super::matrix::{BLOCK, Buffer, Matrix, Plane};
 use super::simd::{Element, Stored, Vector, for_vectors, multiversion, with_element};
 use crate::compute::plan::{Plan, Request};
-use crate::op::{Arg, Op, Pooling, PoolingKind, ReductionKind, SpatialAxis};
+use crate::op::{self, Arg, Pooling, PoolingKind, ReductionKind, SpatialAxis};
 use crate::tensor::DataType;
 use crate::{Error, Result};
 
@@ -349,19 +349,8 @@ struct Reduction {
     depth: f32,
 }
 
-/// Whether a pooling is better done here: its window is the whole image.
-pub(super) fn takes(op: &Pooling) -> bool {
-    let whole = |axis: &SpatialAxis| {
-        (axis.kernel, axis.output, axis.dilation, axis.pad) == (axis.input, 1, 1, 0)
-    };
-    let direct = op.kind != PoolingKind::Max
-        || op.src.data_type() == DataType::F32
-        || op.src.strides()[1] != 1;
-    direct && op.axes().iter().all(whole)
-}
-
 /// The axes that are kept, with their strides in `src` and `dst`, and those that are reduced.
-pub(super) fn split_axes(op: &crate::op::Reduction) -> (Vec<Axis<2>>, Vec<Axis<1>>) {
+pub(super) fn split_axes(op: &op::Reduction) -> (Vec<Axis<2>>, Vec<Axis<1>>) {
     let (mut kept, mut reduced) = (Vec::new(), Vec::new());
     for (axis, &results) in Axis::all([op.src, op.dst]).into_iter().zip(op.dst.dims()) {
         match results {
@@ -375,20 +364,30 @@ pub(super) fn split_axes(op: &crate::op::Reduction) -> (Vec<Axis<2>>, Vec<Axis<1
     (kept, reduced)
 }
 
-pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
-    let op = match request.op {
-        Op::Reduction(op) => op.clone(),
-        Op::Pooling(op) if takes(op) => {
-            let kind = match op.kind {
-                PoolingKind::Max => ReductionKind::Max,
-                _ => ReductionKind::Mean,
-            };
-            crate::op::Reduction::new(kind, op.src, op.dst)
-        }
-        _ => return Err(Error::unsupported("it is for reductions")),
+pub(super) fn pooling(request: &Request<'_>, op: &Pooling) -> Result<Arc<dyn Plan>> {
+    let whole = |axis: &SpatialAxis| {
+        (axis.kernel, axis.output, axis.dilation, axis.pad) == (axis.input, 1, 1, 0)
     };
+    if !op.axes().iter().all(whole) {
+        return Err(Error::unsupported(
+            "it is for a window over the whole image",
+        ));
+    }
+    let kind = match op.kind {
+        PoolingKind::Max if op.src.data_type() != DataType::F32 && op.src.strides()[1] == 1 => {
+            return Err(Error::unsupported(
+                "its maximum of a channels-last image is for f32",
+            ));
+        }
+        PoolingKind::Max => ReductionKind::Max,
+        _ => ReductionKind::Mean,
+    };
+    prepare(request, &op::Reduction::new(kind, op.src, op.dst))
+}
+
+pub(super) fn prepare(request: &Request<'_>, op: &op::Reduction) -> Result<Arc<dyn Plan>> {
     require_f32_arithmetic(request.op)?;
-    let (kept, reduced) = split_axes(&op);
+    let (kept, reduced) = split_axes(op);
     let reducer = Reducer::new(op.src.data_type().into(), &kept, &reduced);
     plan(Reduction {
         kind: op.kind,

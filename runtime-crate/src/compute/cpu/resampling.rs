@@ -7,7 +7,7 @@ use super::kernel::{Execution, Kernel, plan, require_f32_arithmetic, threads};
 use super::matrix::{Matrix, Plane};
 use super::simd::{for_vectors, multiversion};
 use crate::compute::plan::{Plan, Request};
-use crate::op::{Arg, Op, ResamplingKind};
+use crate::op::{self, Arg, ResamplingKind};
 use crate::tensor::{DataType, TensorDesc};
 use crate::{Error, Result};
 
@@ -31,10 +31,7 @@ struct Resampling {
     workers: usize,
 }
 
-pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
-    let Op::Resampling(op) = request.op else {
-        return Err(Error::unsupported("it is for resampling"));
-    };
+pub(super) fn prepare(request: &Request<'_>, op: &op::Resampling) -> Result<Arc<dyn Plan>> {
     let mut images = [op.src, op.dst].map(|image| image.to_5d());
     if op.kind == ResamplingKind::Nearest && images.map(|it| it.data_type()) == [DataType::S32; 2] {
         // Moved as floats, the bits stay as they are.

@@ -5,7 +5,7 @@ use super::output::{Axis, Output, Steps, Tensor, Walk, strided};
 use super::recipe::{Job, Launch, Recipe, Slot, real_arithmetic};
 use super::spatial::{Window, convolution_steps, pixel_axes};
 use super::words::mirror;
-use crate::op::{Arg, Convolution, Matmul, Op};
+use crate::op::{Arg, Convolution, Matmul};
 use crate::tensor::{DataType, TensorDesc};
 
 pub(super) const BATCH_RANK: usize = 4;
@@ -113,6 +113,13 @@ impl Plan {
     }
 }
 
+/// The operations that are contractions.
+#[derive(Clone)]
+pub(super) enum Product {
+    Matmul(Matmul),
+    Convolution(Convolution),
+}
+
 /// The factors have six dimensions. In a matmul they are four of batches, the line and `k`. In a
 /// convolution A is `N, D, H, W, G, C` and B is `G, O, D, H, W, C`.
 pub(super) struct Contraction {
@@ -129,11 +136,10 @@ pub(super) struct Contraction {
 
 impl Contraction {
     /// With `may_swap`, a matmul that suits the kernels better as its transpose becomes that.
-    pub fn new(job: &Job<'_>, recipe: &mut Recipe, may_swap: bool) -> Self {
-        let mut contraction = match job.op {
-            Op::Matmul(op) => Self::matmul(job, recipe, op, may_swap),
-            Op::Convolution(op) => Self::convolution(job, recipe, op),
-            op => unreachable!("{op} is no product"),
+    pub fn new(job: &Job<'_>, recipe: &mut Recipe, op: &Product, may_swap: bool) -> Self {
+        let mut contraction = match op {
+            Product::Matmul(op) => Self::matmul(job, recipe, op, may_swap),
+            Product::Convolution(op) => Self::convolution(job, recipe, op),
         };
         let tensors = contraction.steps.descs_with(&[&contraction.dst]);
         contraction.walk.rows = Axis::merged(contraction.walk.rows, &tensors);

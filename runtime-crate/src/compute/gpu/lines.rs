@@ -6,7 +6,7 @@ use super::output::{Axis, Output, Steps, Tensor, View, Walk, strided};
 use super::recipe::{Job, Launch, Recipe, Slot, real_type, vector_bytes};
 use super::words::mirror;
 use crate::Result;
-use crate::op::{Arg, NormalizationKind, Op, ReductionKind};
+use crate::op::{Arg, Normalization, NormalizationKind, Reduction, ReductionKind, Softmax};
 use crate::tensor::{DataType, TensorDesc};
 
 const ITEMS: usize = 256;
@@ -50,54 +50,60 @@ mirror!(Plan {
     out: Output,
 });
 
-pub(super) fn handles(op: &Op) -> bool {
-    match op {
-        Op::Normalization(op) => op.kind != NormalizationKind::Batch,
-        _ => matches!(op, Op::Softmax(_) | Op::Reduction(_)),
-    }
+pub(super) fn softmax(job: &Job<'_>, recipe: &mut Recipe, op: &Softmax) -> Result<()> {
+    let kind = if op.log { LOG_SOFTMAX } else { SOFTMAX };
+    let axes = along(&op.src, op.axis);
+    normalize(
+        job,
+        recipe,
+        [op.src, op.dst],
+        axes,
+        (kind, 0.0),
+        &Steps::default(),
+    );
+    Ok(())
 }
 
-pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
-    let dst = Tensor::operand(Arg::Dst, *job.op.dst());
+/// For layer, RMS and group normalisation.
+pub(super) fn normalization(job: &Job<'_>, recipe: &mut Recipe, op: &Normalization) -> Result<()> {
     let mut steps = Steps::default();
-    let along = |src: &TensorDesc, axis| {
-        [
-            vec![Axis::of(src, axis)],
-            Axis::in_memory_order(src, |other| other != axis),
-        ]
+    scale_and_shift(op, &mut steps);
+    let axes = match op.kind {
+        NormalizationKind::Group => group_axes(&op.src, op.groups),
+        _ => along(&op.src, op.channel_axis()),
     };
-    let (src, axes, kind, epsilon) = match job.op {
-        Op::Softmax(op) => (
-            op.src,
-            along(&op.src, op.axis),
-            if op.log { LOG_SOFTMAX } else { SOFTMAX },
-            0.0,
-        ),
-        Op::Normalization(op) => {
-            scale_and_shift(op, &mut steps);
-            let axes = match op.kind {
-                NormalizationKind::Group => group_axes(&op.src, op.groups),
-                _ => along(&op.src, op.channel_axis()),
-            };
-            (
-                op.src,
-                axes,
-                if op.kind == NormalizationKind::Rms {
-                    RMS_NORM
-                } else {
-                    CENTRED_NORM
-                },
-                op.epsilon,
-            )
-        }
-        Op::Reduction(op) => {
-            let src = Tensor::operand(Arg::SRC, op.src);
-            reduce(job, recipe, op.kind, job.arithmetic(), src, dst);
-            return Ok(());
-        }
-        op => unreachable!("{op} has no lines"),
+    let kind = match op.kind {
+        NormalizationKind::Rms => RMS_NORM,
+        _ => CENTRED_NORM,
     };
+    normalize(
+        job,
+        recipe,
+        [op.src, op.dst],
+        axes,
+        (kind, op.epsilon),
+        &steps,
+    );
+    Ok(())
+}
+
+pub(super) fn reduction(job: &Job<'_>, recipe: &mut Recipe, op: &Reduction) -> Result<()> {
+    let src = Tensor::operand(Arg::SRC, op.src);
+    let dst = Tensor::operand(Arg::Dst, op.dst);
+    reduce(job, recipe, op.kind, job.arithmetic(), src, dst);
+    Ok(())
+}
+
+fn normalize(
+    job: &Job<'_>,
+    recipe: &mut Recipe,
+    [src, dst]: [TensorDesc; 2],
+    axes: [Vec<Axis>; 2],
+    (kind, epsilon): (i32, f32),
+    steps: &Steps,
+) {
     let src = Tensor::operand(Arg::SRC, src);
+    let dst = Tensor::operand(Arg::Dst, dst);
     let mut lines = Lines::new(
         job,
         job.arithmetic(),
@@ -106,7 +112,7 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         axes,
         Cut::ToFitRegisters,
     );
-    let (out, operands) = lines.walk.output(job, &dst, &steps);
+    let (out, operands) = lines.walk.output(job, &dst, steps);
     lines.plan = Plan {
         kind,
         epsilon,
@@ -126,7 +132,12 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         let launch = lines.launch(job, "normalize_lines", &src, &[parts, dst.slot]);
         recipe.launches.push(launch.with_steps(operands.clone()));
     }
-    Ok(())
+}
+
+/// The axis of the lines, and those that number them.
+fn along(src: &TensorDesc, axis: usize) -> [Vec<Axis>; 2] {
+    let others = Axis::in_memory_order(src, |other| other != axis);
+    [vec![Axis::of(src, axis)], others]
 }
 
 /// The axes within a group of channels of an image, and those that number the groups.

@@ -5,7 +5,7 @@ use super::output::{Axis, Output, Steps, Tensor, View, Walk};
 use super::recipe::{Job, Recipe, Slot, real_arithmetic};
 use super::words::mirror;
 use crate::Result;
-use crate::op::{Arg, BinaryKind, Normalization, Op};
+use crate::op::{Arg, Binary, BinaryKind, Concat, Eltwise, Normalization, Reorder};
 use crate::tensor::DataType;
 
 const ITEMS: usize = 256;
@@ -18,42 +18,53 @@ mirror!(Plan {
     out: Output
 });
 
-pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
-    let dst = Tensor::operand(Arg::Dst, *job.op.dst());
+pub(super) fn eltwise(job: &Job<'_>, recipe: &mut Recipe, op: &Eltwise) -> Result<()> {
     let mut steps = Steps::default();
-    let src = match job.op {
-        Op::Eltwise(op) => {
-            steps.activate(op.activation);
-            Tensor::operand(Arg::SRC, op.src)
-        }
-        Op::Binary(op) => {
-            steps.combine(op.kind, Tensor::broadcast(Arg::Src(1), &op.src1, &op.dst));
-            Tensor::broadcast(Arg::SRC, &op.src, &op.dst)
-        }
-        Op::Normalization(op) => {
-            steps.combine(BinaryKind::Sub, per_channel(op, Arg::Mean));
-            steps.divide_by_deviation(per_channel(op, Arg::Variance), op.epsilon);
-            scale_and_shift(op, &mut steps);
-            Tensor::operand(Arg::SRC, op.src)
-        }
-        Op::Reorder(op) => {
-            steps.dequantize(recipe, &op.src_quantization, &op.dst, op.axis);
-            steps.quantize(recipe, &op.dst_quantization, &op.dst, op.axis);
-            Tensor::operand(Arg::SRC, op.src)
-        }
-        Op::Concat(op) => {
-            for (place, (offset, part)) in op.parts().enumerate() {
-                let to = Tensor {
-                    offset,
-                    ..Tensor::operand(Arg::Dst, part.dst)
-                };
-                copy(job, recipe, Tensor::operand(Arg::Src(place), part.src), to);
-            }
-            return Ok(());
-        }
-        op => unreachable!("{op} is not element-wise"),
-    };
-    map(job, recipe, src, dst, &steps);
+    steps.activate(op.activation);
+    let src = Tensor::operand(Arg::SRC, op.src);
+    map(job, recipe, src, Tensor::operand(Arg::Dst, op.dst), &steps);
+    Ok(())
+}
+
+pub(super) fn binary(job: &Job<'_>, recipe: &mut Recipe, op: &Binary) -> Result<()> {
+    let mut steps = Steps::default();
+    steps.combine(op.kind, Tensor::broadcast(Arg::Src(1), &op.src1, &op.dst));
+    let src = Tensor::broadcast(Arg::SRC, &op.src, &op.dst);
+    map(job, recipe, src, Tensor::operand(Arg::Dst, op.dst), &steps);
+    Ok(())
+}
+
+pub(super) fn batch_normalization(
+    job: &Job<'_>,
+    recipe: &mut Recipe,
+    op: &Normalization,
+) -> Result<()> {
+    let mut steps = Steps::default();
+    steps.combine(BinaryKind::Sub, per_channel(op, Arg::Mean));
+    steps.divide_by_deviation(per_channel(op, Arg::Variance), op.epsilon);
+    scale_and_shift(op, &mut steps);
+    let src = Tensor::operand(Arg::SRC, op.src);
+    map(job, recipe, src, Tensor::operand(Arg::Dst, op.dst), &steps);
+    Ok(())
+}
+
+pub(super) fn reorder(job: &Job<'_>, recipe: &mut Recipe, op: &Reorder) -> Result<()> {
+    let mut steps = Steps::default();
+    steps.dequantize(recipe, &op.src_quantization, &op.dst, op.axis);
+    steps.quantize(recipe, &op.dst_quantization, &op.dst, op.axis);
+    let src = Tensor::operand(Arg::SRC, op.src);
+    map(job, recipe, src, Tensor::operand(Arg::Dst, op.dst), &steps);
+    Ok(())
+}
+
+pub(super) fn concat(job: &Job<'_>, recipe: &mut Recipe, op: &Concat) -> Result<()> {
+    for (place, (offset, part)) in op.parts().enumerate() {
+        let to = Tensor {
+            offset,
+            ..Tensor::operand(Arg::Dst, part.dst)
+        };
+        copy(job, recipe, Tensor::operand(Arg::Src(place), part.src), to);
+    }
     Ok(())
 }
 

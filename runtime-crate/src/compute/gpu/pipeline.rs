@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::modules::{Arithmetic, MAX_OPERANDS};
-use super::recipe::{Job, Launch, Recipe, Slot, require, vector_bytes};
+use super::programs;
+use super::recipe::{Job, Launch, Path, Planner, Recipe, Slot, require, vector_bytes};
 use super::settings::{Settings, Specialize};
-use super::{Path, Planner, programs};
 use crate::compute::plan::{Plan, Request};
 use crate::hal::sync::lock_in_parent_only;
 use crate::op::{Arg, Op, Operands};

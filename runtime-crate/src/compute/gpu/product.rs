@@ -1,6 +1,6 @@
 //! Plans the portable matrix products.
 
-use super::contraction::{Contraction, Plan};
+use super::contraction::{Contraction, Plan, Product};
 use super::modules::{Arithmetic, Family, Tile};
 use super::packing::pack_for_tiles;
 use super::recipe::{Job, Recipe, check_size, require};
@@ -11,8 +11,8 @@ const SKINNY_ITEMS: usize = 128;
 const MIN_SPLIT: usize = 128;
 
 /// For a few rows or columns, and for tiny matrices.
-pub(super) fn skinny(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
-    let contraction = Contraction::new(job, recipe, true);
+pub(super) fn skinny(job: &Job<'_>, recipe: &mut Recipe, op: &Product) -> Result<()> {
+    let contraction = Contraction::new(job, recipe, op, true);
     let mut plan = contraction.plan(job);
     require(
         plan.m <= 8 || plan.m * plan.n <= 256,
@@ -58,8 +58,8 @@ pub(super) fn skinny(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn tiled(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
-    let mut contraction = Contraction::new(job, recipe, true);
+pub(super) fn tiled(job: &Job<'_>, recipe: &mut Recipe, op: &Product) -> Result<()> {
+    let mut contraction = Contraction::new(job, recipe, op, true);
     let specialized = job.specializes(contraction.plan(job).products() / 16);
     pack_for_tiles(job, recipe, &mut contraction, specialized)?;
     let (mut plan, arithmetic) = (contraction.plan(job), contraction.arithmetic());

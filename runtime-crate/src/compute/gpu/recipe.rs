@@ -1,8 +1,8 @@
 //! What planners are given, and what they make.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
-use super::Path;
 use super::modules::{Arithmetic, Family, MAX_OPERANDS, Module, define};
 use super::settings::{Settings, Specialize};
 use super::words::Words;
@@ -15,6 +15,16 @@ const MAX_ELEMENTS: usize = 2_000_000_000;
 
 /// Less work than this, in elements or products, does not repay compiling a kernel of its own.
 const WORTH_SPECIALIZING: usize = 1 << 16;
+
+/// Whether an implementation may use inline PTX.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Path {
+    Nvidia,
+    Portable,
+}
+
+/// Plans the operation that it was made for. A pipeline keeps it, to plan for unaligned operands.
+pub(super) type Planner = Arc<dyn Fn(&Job<'_>, &mut Recipe) -> Result<()> + Send + Sync>;
 
 /// An operation to plan for a device.
 pub(super) struct Job<'a> {

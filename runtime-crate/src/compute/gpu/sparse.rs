@@ -5,7 +5,7 @@ use super::output::{Axis, Output, Steps, Tensor, View, Walk};
 use super::recipe::{Job, Recipe, Slot, check_size, real_arithmetic};
 use super::words::mirror;
 use crate::Result;
-use crate::op::{Arg, Op};
+use crate::op::{Arg, SparseMatmul};
 
 const ITEMS: usize = 256;
 /// The most values in a task of `times_vector`, and of `times_matrix`.
@@ -25,10 +25,7 @@ mirror!(Plan {
 /// The first row, the number of rows, and the range of values.
 type Task = [i32; 4];
 
-pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
-    let Op::SparseMatmul(op) = job.op else {
-        unreachable!("{} is not sparse", job.op)
-    };
+pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe, op: &SparseMatmul) -> Result<()> {
     let [src, dst] = op.dense_matrices();
     let indices = |arg, count| {
         (0..count)

@@ -6,7 +6,7 @@ use super::output::{Axis, Output, Steps, Tensor, Walk, strided};
 use super::recipe::{Job, Launch, Recipe, Slot, require};
 use super::words::mirror;
 use crate::Result;
-use crate::op::{Arg, Convolution, Op, SpatialAxis};
+use crate::op::{Arg, Convolution, Pooling, Resampling, SpatialAxis};
 use crate::tensor::{DataType, TensorDesc};
 
 const ITEMS: usize = 128;
@@ -103,30 +103,32 @@ pub(super) fn convolution_steps(job: &Job<'_>, recipe: &mut Recipe, op: &Convolu
     Steps::after_product(job, recipe, &op.attributes, bias, &op.dst, 1)
 }
 
-pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
-    let (kernel, kind, src, window) = match job.op {
-        Op::Pooling(op) => (
-            "pool",
-            op.kind as i32,
-            &op.src,
-            Window::new(op.axes(), false),
-        ),
-        Op::Resampling(op) => {
-            let [source, result] =
-                [op.src, op.dst].map(|image| [4, 3, 2].map(|axis| image.to_5d().dims()[axis]));
-            (
-                "resample",
-                op.kind as i32,
-                &op.src,
-                Window {
-                    source,
-                    result,
-                    ..Window::default()
-                },
-            )
-        }
-        op => unreachable!("{op} has no window"),
+pub(super) fn pooling(job: &Job<'_>, recipe: &mut Recipe, op: &Pooling) -> Result<()> {
+    let window = Window::new(op.axes(), false);
+    slide(job, recipe, "pool", op.kind as i32, &op.src, window);
+    Ok(())
+}
+
+pub(super) fn resampling(job: &Job<'_>, recipe: &mut Recipe, op: &Resampling) -> Result<()> {
+    let [source, result] =
+        [op.src, op.dst].map(|image| [4, 3, 2].map(|axis| image.to_5d().dims()[axis]));
+    let window = Window {
+        source,
+        result,
+        ..Window::default()
     };
+    slide(job, recipe, "resample", op.kind as i32, &op.src, window);
+    Ok(())
+}
+
+fn slide(
+    job: &Job<'_>,
+    recipe: &mut Recipe,
+    kernel: &'static str,
+    kind: i32,
+    src: &TensorDesc,
+    window: Window,
+) {
     let plan = Plan {
         kind,
         window,
@@ -145,13 +147,9 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
         step_operands: None,
         ..launch
     });
-    Ok(())
 }
 
-pub(super) fn convolution(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
-    let Op::Convolution(op) = job.op else {
-        unreachable!("{} is no convolution", job.op)
-    };
+pub(super) fn convolution(job: &Job<'_>, recipe: &mut Recipe, op: &Convolution) -> Result<()> {
     let (group_inputs, group_outputs) = (op.weights.dims()[1], op.weights.dims()[0] / op.groups);
     require(
         op.groups > 1 && group_inputs * group_outputs <= 16,

@@ -38,25 +38,23 @@ use super::simd::Stored;
 use super::workspace::Aligned;
 use crate::compute::plan::{Plan, Request};
 use crate::hal::cpu::Executor;
-use crate::op::{Arg, Attributes, Op};
+use crate::op::{Arg, Attributes, Convolution, Matmul, Op, Pooling};
 use crate::{Error, Result};
 
-pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
-    let problem = match request.op {
-        Op::Matmul(op) => Problem::matmul(op),
-        Op::Convolution(op) => Problem::convolution(op),
-        Op::Pooling(op) if super::reduction::takes(op) => {
-            return Err(Error::unsupported(
-                "a window over the whole image is a reduction",
-            ));
-        }
-        Op::Pooling(op) => require_f32_arithmetic(request.op).map(|()| Problem::pooling(op))?,
-        _ => {
-            return Err(Error::unsupported(
-                "it is for matmul, convolution and pooling",
-            ));
-        }
-    };
+pub(super) fn matmul(request: &Request<'_>, op: &Matmul) -> Result<Arc<dyn Plan>> {
+    prepare(request, Problem::matmul(op))
+}
+
+pub(super) fn convolution(request: &Request<'_>, op: &Convolution) -> Result<Arc<dyn Plan>> {
+    prepare(request, Problem::convolution(op))
+}
+
+pub(super) fn pooling(request: &Request<'_>, op: &Pooling) -> Result<Arc<dyn Plan>> {
+    require_f32_arithmetic(request.op)?;
+    prepare(request, Problem::pooling(op))
+}
+
+fn prepare(request: &Request<'_>, problem: Problem) -> Result<Arc<dyn Plan>> {
     let constant = request.constants.get(Arg::Weights);
     let mut product = Product::of(request.op, problem, constant.is_some(), threads(request))?;
     if let Some(weights) = constant {

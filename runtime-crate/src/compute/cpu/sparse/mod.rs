@@ -11,7 +11,7 @@ use super::kernel::{Execution, Kernel, plan};
 use super::simd::{Real, Scalar, multiversion, prefetch, prefetch_far};
 use super::workspace::Aligned;
 use crate::compute::plan::{Plan, Request};
-use crate::op::{Arg, Op, SparseMatmul};
+use crate::op::{Arg, SparseMatmul};
 use crate::tensor::DataType;
 use crate::{Error, Result};
 
@@ -27,10 +27,7 @@ struct Sparse<T> {
     element: PhantomData<T>,
 }
 
-pub(super) fn prepare(request: &Request<'_>) -> Result<Arc<dyn Plan>> {
-    let Op::SparseMatmul(op) = request.op else {
-        return Err(Error::unsupported("it is for sparse products"));
-    };
+pub(super) fn prepare(request: &Request<'_>, op: &SparseMatmul) -> Result<Arc<dyn Plan>> {
     let sizes = [op.matrix.rows(), op.matrix.columns(), op.matrix.nonzeros()];
     if sizes.iter().any(|&size| size >= u32::MAX as usize - 16) {
         return Err(Error::unsupported("its indices have 32 bits"));

@@ -9,7 +9,7 @@ use super::super::reduction::split_axes;
 use super::piece::{CAPACITY, Piece};
 use super::totals::Totals;
 use crate::Result;
-use crate::compute::plan::Plan;
+use crate::compute::plan::{Plan, Request};
 use crate::op::{Arg, Pooling, PoolingKind, Reduction, ReductionKind};
 use crate::reference::for_each_tap;
 use crate::tensor::{DataType, TensorDesc};
@@ -25,7 +25,7 @@ struct Reducer {
     across: bool,
 }
 
-pub(super) fn reduction(op: &Reduction) -> Result<Arc<dyn Plan>> {
+pub(in super::super) fn reduction(_: &Request<'_>, op: &Reduction) -> Result<Arc<dyn Plan>> {
     let ((kept, reduced), terms) = (split_axes(op), op.block().len());
     let is_dense = |axis: &Axis<2>| axis.size >= 8 && axis.strides[0] == 1;
     let across = terms >= CAPACITY && !kept.iter().any(is_dense);
@@ -93,7 +93,7 @@ impl Kernel for Reducer {
 
 struct Pooler(Pooling);
 
-pub(super) fn pooling(op: &Pooling) -> Result<Arc<dyn Plan>> {
+pub(in super::super) fn pooling(_: &Request<'_>, op: &Pooling) -> Result<Arc<dyn Plan>> {
     plan(Pooler(op.clone()))
 }
 

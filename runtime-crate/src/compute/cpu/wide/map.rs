@@ -7,7 +7,7 @@ use super::super::kernel::{Address, Execution, Kernel, plan};
 use super::super::simd::Stored;
 use super::Piece;
 use crate::Result;
-use crate::compute::plan::Plan;
+use crate::compute::plan::{Plan, Request};
 use crate::op::{Activation, Arg, Binary, BinaryKind, Eltwise, Reorder};
 use crate::tensor::{DataType, TensorDesc};
 
@@ -33,16 +33,16 @@ fn map(function: Function, tensors: [TensorDesc; 3]) -> Result<Arc<dyn Plan>> {
     })
 }
 
-pub(super) fn eltwise(op: &Eltwise) -> Result<Arc<dyn Plan>> {
+pub(in super::super) fn eltwise(_: &Request<'_>, op: &Eltwise) -> Result<Arc<dyn Plan>> {
     map(Function::Unary(op.activation), [op.dst, op.src, op.src])
 }
 
-pub(super) fn binary(op: &Binary) -> Result<Arc<dyn Plan>> {
+pub(in super::super) fn binary(_: &Request<'_>, op: &Binary) -> Result<Arc<dyn Plan>> {
     let [x, y] = op.broadcast_sources();
     map(Function::Binary(op.kind), [op.dst, x, y])
 }
 
-pub(super) fn reorder(op: &Reorder) -> Result<Arc<dyn Plan>> {
+pub(in super::super) fn reorder(_: &Request<'_>, op: &Reorder) -> Result<Arc<dyn Plan>> {
     let (from, to) = (&op.src_quantization, &op.dst_quantization);
     let factor = |channel| f64::from(from.scale(channel)) / f64::from(to.scale(channel));
     let factors = (0..op.channels()).map(factor).collect();

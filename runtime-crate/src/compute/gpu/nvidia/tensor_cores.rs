@@ -1,6 +1,6 @@
 //! Plans matmul and convolution on NVIDIA's tensor cores.
 
-use crate::compute::gpu::contraction::{CHANNELS, Contraction, Factor, Plan};
+use crate::compute::gpu::contraction::{CHANNELS, Contraction, Factor, Plan, Product};
 use crate::compute::gpu::lines::reduce;
 use crate::compute::gpu::modules::{Arithmetic, Family};
 use crate::compute::gpu::output::{Tensor, strided};
@@ -26,9 +26,13 @@ const HOPPER_TILES: &[[usize; 2]] = &[
 /// What Hopper's driver lets a kernel declare, less the room for aligning it.
 const HOPPER_LOCAL_MEMORY: usize = 219 << 10;
 
-pub(in crate::compute::gpu) fn plan(job: &Job<'_>, recipe: &mut Recipe) -> Result<()> {
+pub(in crate::compute::gpu) fn plan(
+    job: &Job<'_>,
+    recipe: &mut Recipe,
+    op: &Product,
+) -> Result<()> {
     require(job.nvidia() >= 80, "it needs compute capability 8.0")?;
-    let mut contraction = Contraction::new(job, recipe, false);
+    let mut contraction = Contraction::new(job, recipe, op, false);
     let (data_type, [a_zero, b_zero]) = (contraction.a.desc.data_type(), contraction.zero_points);
     let allow_tf32 = job
         .op

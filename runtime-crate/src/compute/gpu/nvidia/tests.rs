@@ -1,10 +1,9 @@
 //! Plans for NVIDIA's GPUs, which needs none of them. With `PRIMULA_TEST_SOURCES=FOLDER` the
 //! programs are also written there, for `tests/gpu/nvidia.sh` to compile.
 
-use super::tensor_cores;
-use crate::compute::gpu::recipe::{Job, Recipe};
+use crate::compute::gpu::implementations::entries;
+use crate::compute::gpu::recipe::{Job, Path, Recipe};
 use crate::compute::gpu::settings::Settings;
-use crate::compute::gpu::{Path, Planner, lines, map, product, sparse, spatial};
 use crate::op::{Arg, Op, Operands};
 use crate::{Aspect, DeviceInfo, DeviceType, Result};
 
@@ -22,8 +21,12 @@ fn device(capability: (u32, u32)) -> DeviceInfo {
     }
 }
 
-fn plan(info: &DeviceInfo, planner: Planner, problem: &str) -> Result<Recipe> {
+/// `name` is that of an implementation, without its prefix.
+fn plan(info: &DeviceInfo, name: &str, problem: &str) -> Result<Recipe> {
     let op: Op = problem.parse()?;
+    let mut entries = entries(&op).into_iter();
+    let entry = entries.find(|entry| entry.name.ends_with(&format!(":{name}")));
+    let planner = entry.expect(name).planner;
     let mut constants = Operands(Vec::new());
     if let Op::SparseMatmul(op) = &op {
         let (rows, nonzeros) = (op.matrix.rows(), op.matrix.nonzeros());
@@ -55,18 +58,8 @@ fn each_problem_gets_kernels_of_its_own() {
     let lines = own.as_deref().unwrap_or(PROBLEMS).lines().enumerate();
     for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
         let (name, problem) = line.split_once(' ').unwrap();
-        let planner: Planner = match name {
-            "tensor_cores" => tensor_cores::plan,
-            "tiled" => product::tiled,
-            "skinny" => product::skinny,
-            "direct" => spatial::convolution,
-            "window" => spatial::plan,
-            "lines" => lines::plan,
-            "csr" => sparse::plan,
-            _ => map::plan,
-        };
         for major in [8, 9] {
-            let recipe = plan(&device((major, 0)), planner, problem).expect(line);
+            let recipe = plan(&device((major, 0)), name, problem).expect(line);
             assert!(
                 recipe.launches.iter().any(|launch| launch.specialized),
                 "{line}"
@@ -95,7 +88,7 @@ fn tensor_cores_say_why_they_decline() {
         ((9, 0), product("f64"), "no f64"),
         ((7, 5), product("f16"), "compute capability 8.0"),
     ] {
-        let error = plan(&device(capability), tensor_cores::plan, &problem)
+        let error = plan(&device(capability), "tensor_cores", &problem)
             .err()
             .expect(reason);
         assert!(error.message().contains(reason), "{error}");
