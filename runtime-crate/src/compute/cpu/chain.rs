@@ -5,7 +5,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::isa::Isa;
+use super::arch::Cpu;
 use super::matrix::{BLOCK, Buffer, Matrix, Plane};
 use super::simd::{Element, NativeBf16, Stored, Vector, math, multiversion, prefetch};
 use crate::op::{Activation, ActivationKind, BinaryKind};
@@ -252,7 +252,7 @@ impl Piece {
 multiversion! {
     /// No matrix is f64, and all are direct.
     unsafe fn interpret<V>(links: &[Link], to: Matrix, size: [usize; 2]) {
-        let ([rows, columns], native_bf16) = (size, Isa::get() == Isa::Avx512Bf16);
+        let ([rows, columns], native_bf16) = (size, Cpu::get().native_bf16);
         let along = columns - columns % if rows < together::<V>() { V::LANES } else { together::<V>() * V::LANES };
         for down in [false, true] {
             let (first, end, height, width) = match down {

@@ -3,10 +3,10 @@
 use std::slice;
 use std::sync::Arc;
 
+use super::arch::Cpu;
 use super::blocks::{Axis, Block};
 use super::chain::Action;
 use super::elementwise::Map;
-use super::isa::Isa;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
 use super::matrix::{Matrix, Plane};
 use super::reduction::{Fold, Reducer};
@@ -150,7 +150,7 @@ impl Kernel for ChannelNorm {
                     let matrices = std::array::from_fn(|i| block.of(i, types[i], starts[i]));
                     match types[0] {
                         Stored::F32 => apply_tables::<f32>(matrices, block.size),
-                        _ if Isa::get() == Isa::Avx512Bf16 => {
+                        _ if Cpu::get().native_bf16 => {
                             apply_tables::<NativeBf16>(matrices, block.size)
                         }
                         _ => apply_tables::<half::bf16>(matrices, block.size),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::isa::Isa;
+use super::arch::Cpu;
 use super::workspace::with_workspace;
 use crate::compute::plan::{Plan, Request};
 use crate::hal::cpu::Executor;
@@ -65,7 +65,7 @@ struct CpuPlan(Box<dyn Kernel>);
 
 /// Reserves the kernel's workspace, and makes it a plan.
 pub(super) fn plan(kernel: impl Kernel) -> Result<Arc<dyn Plan>> {
-    let (isa, bytes) = (Isa::checked()?.name(), kernel.workspace_bytes());
+    let (isa, bytes) = (Cpu::checked()?.name, kernel.workspace_bytes());
     crate::verbose::log(format_args!(
         "instruction set {isa}, workspace of {bytes} bytes"
     ));

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::arch::Cpu;
 use super::blocks::{Axis, Blocks};
-use super::isa::Isa;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic, threads};
 use super::matrix::{BLOCK, Matrix, Plane};
 use super::simd::{
@@ -144,7 +144,7 @@ impl Kernel for Lines {
                             let powers = Plane::dense(dst.start.cast(), dst.steps[0]);
                             function.apply::<f32>([src, dst], powers, block.size, vectors);
                         }
-                        _ if Isa::get() == Isa::Avx512Bf16 => {
+                        _ if Cpu::get().native_bf16 => {
                             function.apply::<NativeBf16>([src, dst], spare, block.size, vectors);
                         }
                         _ => function.apply::<half::bf16>([src, dst], spare, block.size, vectors),

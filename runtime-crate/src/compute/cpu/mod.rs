@@ -1,11 +1,11 @@
 //! The native CPU's primitives.
 
+mod arch;
 mod blocks;
 mod chain;
 mod channel_norm;
 mod elementwise;
 mod implementations;
-mod isa;
 mod kernel;
 mod lines;
 mod matrix;

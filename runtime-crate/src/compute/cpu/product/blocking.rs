@@ -3,7 +3,7 @@
 //! A task is a box of pixels times a strip of panels. It walks the steps in chunks, so that the
 //! weights in use stay in the second-level cache while the pixels pass.
 
-use super::super::isa::second_level_cache;
+use super::super::arch::second_level_cache;
 use super::classes::reach;
 use super::family::{Family, Shape};
 use super::problem::{AXES, Problem};

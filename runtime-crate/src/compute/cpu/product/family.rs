@@ -1,6 +1,6 @@
 //! The microkernels of each instruction set and arithmetic, and the choice among them.
 
-use super::super::isa::Isa;
+use super::super::arch::{Cpu, Vectors};
 #[cfg(target_arch = "x86_64")]
 use super::super::simd::{Avx2, Avx512};
 use super::super::simd::{Portable, Stored};
@@ -101,13 +101,15 @@ impl Family {
         allow(unused_variables, reason = "only VNNI asks")
     )]
     pub fn choose(problem: &Problem, constant: bool, widened: bool) -> Self {
-        let (isa, src) = (Isa::get(), problem.src.stored);
-        let (set, pairs, pair_lanes) = match isa {
+        let (cpu, src) = (Cpu::get(), problem.src.stored);
+        let (set, pairs, pair_lanes) = match cpu.vectors {
+            Vectors::Portable => (&PORTABLE, PORTABLE_PAIRS, 4),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => (&x86::AVX2, x86::AVX2_PAIRS, 8),
+            Vectors::Avx2 => (&x86::AVX2, x86::AVX2_PAIRS, 8),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 | Isa::Avx512Vnni | Isa::Avx512Bf16 => (&x86::AVX512, x86::AVX2_PAIRS, 8),
-            _ => (&PORTABLE, PORTABLE_PAIRS, 4),
+            Vectors::Avx512 => (&x86::AVX512, x86::AVX2_PAIRS, 8),
+            #[cfg(not(target_arch = "x86_64"))]
+            Vectors::Avx2 | Vectors::Avx512 => (&PORTABLE, PORTABLE_PAIRS, 4),
         };
         let outer = |stored, lanes, tiles| Self {
             shape: Shape::Outer,
@@ -134,9 +136,9 @@ impl Family {
             }
             (Fold::Dense, Stored::F64) => outer(src, set.lanes / 2, set.double),
             #[cfg(target_arch = "x86_64")]
-            (Fold::Dense, Stored::Bf16) if isa == Isa::Avx512Bf16 => outer(src, 16, x86::BF16),
+            (Fold::Dense, Stored::Bf16) if cpu.native_bf16 => outer(src, 16, x86::BF16),
             #[cfg(target_arch = "x86_64")]
-            (Fold::Dense, Stored::U8 | Stored::S8) if isa >= Isa::Avx512Vnni && !widened => Self {
+            (Fold::Dense, Stored::U8 | Stored::S8) if cpu.byte_products && !widened => Self {
                 src: Stored::U8,
                 ..outer(Stored::S8, 16, x86::BYTES)
             },
@@ -182,7 +184,7 @@ impl Family {
         let any = self.shape == Shape::Channelwise;
         match dst {
             Stored::U8 | Stored::S8 => any || self.sums_integers(),
-            Stored::Bf16 => Isa::get() == Isa::Avx512Bf16 && (any || self.src == dst),
+            Stored::Bf16 => Cpu::get().native_bf16 && (any || self.src == dst),
             _ => dst == self.lane(),
         }
     }

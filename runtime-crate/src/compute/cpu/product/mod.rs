@@ -32,7 +32,7 @@ use problem::{AXES, Fold, Problem, plain_axis};
 use room::Room;
 use staging::Staging;
 
-use super::isa::second_level_cache;
+use super::arch::second_level_cache;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic, threads};
 use super::simd::Stored;
 use super::workspace::Aligned;

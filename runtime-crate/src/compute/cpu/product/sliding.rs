@@ -1,7 +1,7 @@
 //! Depthwise microkernels that slide along a line, so that each input is loaded once for all the
 //! taps of a row. Their sums have the order, and so the bits, of the general ones.
 
-use super::super::isa::Isa;
+use super::super::arch::{Cpu, Vectors};
 use super::super::simd::{Element, NativeBf16, Stored, Vector, multiversion};
 use super::epilogue::Epilogue;
 use super::finish::scale_and_shift;
@@ -47,10 +47,10 @@ pub(super) fn choose(problem: &Problem, src: Stored, epilogue: &Epilogue) -> Opt
         }
     }
     let (width, dst) = (problem.axes[3], epilogue.finish.stored);
-    let has_kernel = match Isa::get() {
-        Isa::Portable => false,
-        Isa::Avx2 => problem.columns.is_multiple_of(8),
-        _ => true,
+    let has_kernel = match Cpu::get().vectors {
+        Vectors::Portable => false,
+        Vectors::Avx2 => problem.columns.is_multiple_of(8),
+        Vectors::Avx512 => true,
     };
     if !has_kernel || epilogue.addend.is_some() || ![src, Stored::F32].contains(&dst) {
         return None;

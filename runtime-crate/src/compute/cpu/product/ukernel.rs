@@ -2,7 +2,7 @@
 //!
 //! It runs on the calling thread, with no queue. Nothing here is promised to stay.
 
-use super::super::isa::Isa;
+use super::super::arch::Cpu;
 use super::super::kernel::{Address, Execution, Kernel};
 use super::super::workspace::with_workspace;
 use super::{Problem, Product};
@@ -66,7 +66,7 @@ impl Brgemm {
         );
         let general = Op::from(op.clone());
         general.validate()?;
-        Isa::checked()?;
+        Cpu::checked()?;
         let product = Product::of(&general, Problem::convolution(&op), true, 1)?;
         with_workspace(product.workspace_bytes(), |_| ())?;
         Ok(Self {

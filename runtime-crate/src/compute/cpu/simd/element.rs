@@ -57,14 +57,14 @@ impl From<DataType> for Stored {
 /// Evaluates `$body` with `$T` as the [`Element`] of a [`Stored`].
 macro_rules! with_element {
     ($stored:expr, $T:ident => $body:expr) => {{
-        use $crate::compute::cpu::isa::Isa;
+        use $crate::compute::cpu::arch::Cpu;
         use $crate::compute::cpu::simd::{NativeBf16, Stored};
         match $stored {
             Stored::F32 => {
                 type $T = f32;
                 $body
             }
-            Stored::Bf16 if Isa::get() == Isa::Avx512Bf16 => {
+            Stored::Bf16 if Cpu::get().native_bf16 => {
                 type $T = NativeBf16;
                 $body
             }

@@ -1,7 +1,7 @@
 //! One vector type per instruction set, so that each kernel is written once.
 //!
 //! A vector type's methods run its instructions. Only [`multiversion!`] and the tables of
-//! microkernels name those types, and only after [`Isa`](super::isa::Isa) has allowed them.
+//! microkernels name those types, and only after [`Cpu`](super::arch::Cpu) has allowed them.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -136,7 +136,7 @@ pub(super) trait Vector:
     unsafe fn load_f16(from: *const u8, count: usize) -> Self;
     unsafe fn store_f16(self, to: *mut u8, count: usize);
 
-    /// May use the instruction of [`Isa::Avx512Bf16`](super::isa::Isa::Avx512Bf16).
+    /// May use the instruction of [`Cpu::native_bf16`](super::arch::Cpu::native_bf16).
     #[inline(always)]
     unsafe fn store_native_bf16(self, to: *mut u8, count: usize) {
         // SAFETY: the caller's.
@@ -312,7 +312,7 @@ macro_rules! multiversion {
 
             #[cfg(target_arch = "x86_64")]
             {
-                use $crate::compute::cpu::isa::Isa;
+                use $crate::compute::cpu::arch::{Cpu, Vectors};
 
                 #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
                 unsafe fn avx512<$($T: $bound),*>($($argument: $type),*) $(-> $result)? {
@@ -327,10 +327,10 @@ macro_rules! multiversion {
                 }
 
                 // SAFETY: the processor has the instructions; the rest is the caller's.
-                match Isa::get() {
-                    Isa::Portable => {}
-                    Isa::Avx2 => return unsafe { avx2::<$($T),*>($($argument),*) },
-                    _ => return unsafe { avx512::<$($T),*>($($argument),*) },
+                match Cpu::get().vectors {
+                    Vectors::Portable => {}
+                    Vectors::Avx2 => return unsafe { avx2::<$($T),*>($($argument),*) },
+                    Vectors::Avx512 => return unsafe { avx512::<$($T),*>($($argument),*) },
                 }
             }
             // SAFETY: the caller's.
