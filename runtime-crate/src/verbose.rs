@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::hal::process;
 use crate::hal::sync::Lazy;
 
 static ENABLED: Lazy<bool> = Lazy::new(|| {
@@ -22,10 +23,7 @@ pub(crate) fn log(line: fmt::Arguments<'_>) {
     }
 }
 
-/// Writes one line to stderr: in one piece so that threads do not interleave, and without the
-/// standard library's lock, which a child may find taken.
+/// Writes one line to stderr, in one piece so that threads do not interleave.
 pub(crate) fn warn(line: fmt::Arguments<'_>) {
-    let text = format!("primula: {line}\n");
-    // SAFETY: the text comes with its length. A closed stderr must not fail the work.
-    unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
+    process::write_to_stderr(&format!("primula: {line}\n"));
 }

@@ -10,7 +10,7 @@ collect primula_cargo build --bins --test conformance --test smoke
 "$WORK/smoke" --quiet
 
 # Arguments pick parts.
-[ $# -gt 0 ] || set -- unit conformance imitations listing guest c-programs outside
+[ $# -gt 0 ] || set -- unsafe unit conformance imitations listing guest c-programs outside
 for part; do
     started=$SECONDS
     # shellcheck source=/dev/null

@@ -3,6 +3,8 @@
 //! Each library has a process of its own, which is stopped while another is timed, because idle
 //! threads spin. They take turns at short bursts; a library's time is that of its best run.
 
+#![allow(unsafe_code)]
+
 mod cases;
 #[allow(dead_code, reason = "only sgemm is timed")]
 #[path = "../../cblas/src/lib.rs"]

@@ -5,6 +5,8 @@
 //! Besides problem strings there are those of `matrices`. With `--prepare` kernels are
 //! only compiled, into the cache.
 
+#![allow(unsafe_code)]
+
 mod matrices;
 #[path = "../../tests/support/mod.rs"]
 mod support;

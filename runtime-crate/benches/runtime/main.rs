@@ -2,6 +2,8 @@
 //!
 //!     cargo bench -p primula --features tbb,opencl --bench runtime [-- submit launch collectives]
 
+#![allow(unsafe_code)]
+
 mod raw;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

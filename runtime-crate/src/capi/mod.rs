@@ -3,6 +3,7 @@
 //! Every function has one safety contract, stated at the top of the header: each pointer is null
 //! or valid for what its type and its count say.
 
+#![allow(unsafe_code)]
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
 mod context;

@@ -1,6 +1,7 @@
 //! The interface that OpenCL and Level Zero implement. The runtime validates every request and
 //! keeps what a command uses alive, so implementations only translate.
 
+#![allow(unsafe_code)]
 // A flavor without drivers has the interface but nothing behind it.
 #![cfg_attr(not(all(feature = "opencl", feature = "level-zero")), allow(dead_code))]
 

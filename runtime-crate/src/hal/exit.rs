@@ -1,6 +1,8 @@
 //! `exit` destroys TBB and the drivers, so it first waits for the threads that are inside them.
 //! `dlclose` would take our threads' code away, so the library stays loaded.
 
+#![allow(unsafe_code)]
+
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};

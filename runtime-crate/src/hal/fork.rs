@@ -3,6 +3,8 @@
 //! So a child finds every lock free and every result whole. What it lacks is the other threads:
 //! state that counts them compares its [`generation`], and starts afresh.
 
+#![allow(unsafe_code)]
+
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};

@@ -1,5 +1,7 @@
 //! How many cores primula may keep busy.
 
+#![allow(unsafe_code)]
+
 use std::num::NonZero;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};

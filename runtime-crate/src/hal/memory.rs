@@ -1,5 +1,7 @@
 //! The host's memory, which needs no driver.
 
+#![allow(unsafe_code)]
+
 use std::alloc::{Layout, alloc_zeroed, dealloc};
 
 use super::driver::{Block, Handle, Native};

@@ -13,6 +13,7 @@ pub(crate) mod limit;
 pub(crate) mod memory;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;
+pub(crate) mod process;
 pub(crate) mod seat;
 pub(crate) mod spirv;
 pub(crate) mod sync;

@@ -3,6 +3,8 @@
 //! A reader notes on its thread's seat what it is at, and only then checks that it may be. The
 //! writer forbids, has the kernel put a fence into every thread, and waits for those seats.
 
+#![allow(unsafe_code)]
+
 use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};

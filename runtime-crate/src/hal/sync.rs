@@ -1,5 +1,7 @@
 //! Locks and lazy values that a child never finds taken or half made.
 
+#![allow(unsafe_code)]
+
 use std::ops::{Deref, DerefMut};
 use std::ptr::null;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

@@ -1,5 +1,7 @@
 //! Starting threads, telling them apart, and waiting for them where no lock may be taken.
 
+#![allow(unsafe_code)]
+
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};

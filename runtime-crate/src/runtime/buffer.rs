@@ -1,5 +1,7 @@
 //! Buffers: memory that orders the commands that use it, and follows them from device to device.
 
+#![allow(unsafe_code)]
+
 use std::fmt;
 use std::sync::{Arc, Mutex};
 

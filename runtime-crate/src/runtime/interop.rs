@@ -1,5 +1,7 @@
 //! Native handles in and out: SYCL's `make_*` and `get_native`.
 
+#![allow(unsafe_code)]
+
 use std::ffi::c_void;
 use std::sync::Arc;
 

@@ -1,5 +1,7 @@
 //! Launching a kernel of a bundle.
 
+#![allow(unsafe_code)]
+
 use bytemuck::Pod;
 
 use super::work::Work;

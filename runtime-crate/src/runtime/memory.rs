@@ -1,5 +1,7 @@
 //! Memory, and the table that finds the allocation behind any pointer.
 
+#![allow(unsafe_code)]
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Bound, Range, RangeBounds};

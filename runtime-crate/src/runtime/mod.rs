@@ -8,6 +8,7 @@ mod context;
 mod device;
 mod discovery;
 mod event;
+mod fill;
 mod filter;
 mod interop;
 mod kernel;

@@ -7,8 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::Pod;
 
 use super::lane::Lane;
-use super::transfer::{copy_now, room_for};
-use super::work::Nature;
 use crate::hal::cores::Core;
 use crate::hal::driver::StreamMode;
 use crate::hal::limit::QUEUES;
@@ -147,34 +145,6 @@ impl Queue {
     pub(crate) fn upload_private<T: Pod>(&self, data: &[T]) -> Result<Memory> {
         let memory = self.context.allocate_private(size_of_val(data))?;
         self.write(&memory, data).map(|()| memory.as_input())
-    }
-
-    /// Copies `data` to the start of `destination`, as a command, and waits for it.
-    pub fn write<T: Pod>(&self, destination: &Memory, data: &[T]) -> Result<()> {
-        destination.require_writable()?;
-        // SAFETY: the copy only reads `data`, and ends before this call does.
-        let source = unsafe { Memory::from_raw(data.as_ptr().cast(), size_of_val(data)) }?;
-        self.copy_blocking(&destination.slice(..source.len())?, &source)
-    }
-
-    /// Fills `data` from the start of `source`, as a command, and waits for it.
-    pub fn read<T: Pod>(&self, source: &Memory, data: &mut [T]) -> Result<()> {
-        // SAFETY: any bytes are a valid `T`, and the copy ends before this call does.
-        let destination = unsafe { Memory::from_raw(data.as_mut_ptr().cast(), size_of_val(data)) }?;
-        self.copy_blocking(&destination, &source.slice(..destination.len())?)
-    }
-
-    /// [`Self::read`] of as many whole elements as `source` holds.
-    pub fn to_vec<T: Pod>(&self, source: &Memory) -> Result<Vec<T>> {
-        let mut data = room_for(source.len())?;
-        self.read(source, &mut data).map(|()| data)
-    }
-
-    fn copy_blocking(&self, destination: &Memory, source: &Memory) -> Result<()> {
-        let command = self.command().works_on(destination);
-        let copy = || copy_now(destination, source, &self.preferred());
-        let command = command.works_on(&source.as_input());
-        command.run_here(Nature::Chore, copy).map(drop)
     }
 
     /// Refuses memory that this queue's kernels cannot reach.

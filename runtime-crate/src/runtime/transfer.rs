@@ -1,6 +1,10 @@
 //! Blocking copies between any two memories, through the host where they must.
 
+#![allow(unsafe_code)]
+
 use std::sync::Arc;
+
+use bytemuck::Pod;
 
 use super::work::Nature;
 use crate::hal::driver::{Operation, Span, Stream};
@@ -14,6 +18,34 @@ const STAGING_BYTES: usize = 16 << 20;
 pub(super) type Preferred = Option<(Context, Arc<dyn Stream>)>;
 
 impl Queue {
+    /// Copies `data` to the start of `destination`, as a command, and waits for it.
+    pub fn write<T: Pod>(&self, destination: &Memory, data: &[T]) -> Result<()> {
+        destination.require_writable()?;
+        // SAFETY: the copy only reads `data`, and ends before this call does.
+        let source = unsafe { Memory::from_raw(data.as_ptr().cast(), size_of_val(data)) }?;
+        self.copy_blocking(&destination.slice(..source.len())?, &source)
+    }
+
+    /// Fills `data` from the start of `source`, as a command, and waits for it.
+    pub fn read<T: Pod>(&self, source: &Memory, data: &mut [T]) -> Result<()> {
+        // SAFETY: any bytes are a valid `T`, and the copy ends before this call does.
+        let destination = unsafe { Memory::from_raw(data.as_mut_ptr().cast(), size_of_val(data)) }?;
+        self.copy_blocking(&destination, &source.slice(..destination.len())?)
+    }
+
+    /// [`Self::read`] of as many whole elements as `source` holds.
+    pub fn to_vec<T: Pod>(&self, source: &Memory) -> Result<Vec<T>> {
+        let mut data = room_for(source.len())?;
+        self.read(source, &mut data).map(|()| data)
+    }
+
+    fn copy_blocking(&self, destination: &Memory, source: &Memory) -> Result<()> {
+        let command = self.command().works_on(destination);
+        let copy = || copy_now(destination, source, &self.preferred());
+        let command = command.works_on(&source.as_input());
+        command.run_here(Nature::Chore, copy).map(drop)
+    }
+
     pub(super) fn preferred(&self) -> Preferred {
         self.lane
             .stream
@@ -23,7 +55,7 @@ impl Queue {
 }
 
 /// A vector to copy into, of as many whole elements as `bytes` holds.
-pub(super) fn room_for<T: bytemuck::Pod>(bytes: usize) -> Result<Vec<T>> {
+pub(super) fn room_for<T: Pod>(bytes: usize) -> Result<Vec<T>> {
     let (mut data, count) = (Vec::new(), bytes / size_of::<T>().max(1));
     data.try_reserve_exact(count)
         .map_err(|_| Error::out_of_memory(format!("the host cannot allocate {bytes} bytes")))?;

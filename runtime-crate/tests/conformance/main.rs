@@ -4,6 +4,8 @@
 //! A check that a device cannot run is listed with the aspect that it lacks. Devices that take
 //! SPIR-V need `PRIMULA_TEST_SPIRV`, the folder that `tests/runtime/compile-spirv` fills.
 
+#![allow(unsafe_code)]
+
 mod buffers;
 mod bundles;
 mod collectives;

@@ -2,6 +2,7 @@
 //!
 //! `PRIMULA_TEST_SEED` and `PRIMULA_TEST_COUNT` choose other and more problems.
 
+#![allow(unsafe_code)]
 #![cfg(cpu)]
 
 mod c_abi;

@@ -1,5 +1,6 @@
 //! Seeded problems, their data, and the comparison with the reference, for every back end.
 
+#![allow(unsafe_code)]
 #![allow(dead_code, reason = "each test and benchmark uses its own part")]
 
 mod case;

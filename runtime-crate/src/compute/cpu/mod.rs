@@ -1,5 +1,7 @@
 //! The native CPU's primitives.
 
+#![allow(unsafe_code)]
+
 mod arch;
 mod blocks;
 mod chain;

@@ -8,6 +8,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::hal::process::user;
+
 /// Past this size, the entries written longest ago are removed.
 const CAPACITY: u64 = 256 << 20;
 const PREFIX: &str = "primula-";
@@ -109,11 +111,6 @@ impl DiskCache {
         }
         Ok(())
     }
-}
-
-fn user() -> u32 {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::geteuid() }
 }
 
 fn own_prefix() -> String {

@@ -1,5 +1,7 @@
 //! Recipes on a device.
 
+#![allow(unsafe_code)]
+
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::modules::{Arithmetic, MAX_OPERANDS};

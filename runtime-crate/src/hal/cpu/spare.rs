@@ -1,5 +1,7 @@
 //! Threads of our own, for where TBB's cannot be trusted: in a child, and during `exit`.
 
+#![allow(unsafe_code)]
+
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};

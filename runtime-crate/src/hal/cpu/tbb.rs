@@ -1,5 +1,7 @@
 //! TBB's threads, over the shim in `shim/`.
 
+#![allow(unsafe_code)]
+
 use std::ffi::c_void;
 
 use super::shared_loop::Loop;

@@ -1,5 +1,7 @@
 //! Level Zero, through its loader.
 
+#![allow(unsafe_code)]
+
 mod api;
 mod context;
 mod device;

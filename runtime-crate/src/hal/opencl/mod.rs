@@ -1,5 +1,7 @@
 //! OpenCL, through the ICD loader.
 
+#![allow(unsafe_code)]
+
 mod api;
 mod batch;
 mod context;

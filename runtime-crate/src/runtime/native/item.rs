@@ -1,5 +1,7 @@
 //! A work-item's view of its launch: SYCL's `nd_item`.
 
+#![allow(unsafe_code)]
+
 use std::cell::Cell;
 use std::fmt;
 

@@ -1,5 +1,7 @@
 //! The stacks of fibers.
 
+#![allow(unsafe_code)]
+
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 

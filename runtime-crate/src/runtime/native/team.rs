@@ -1,5 +1,7 @@
 //! One thread's fibers, and the work-group that they are running.
 
+#![allow(unsafe_code)]
+
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 

@@ -1,5 +1,7 @@
 //! Safe access to memory from native kernels and host tasks.
 
+#![allow(unsafe_code)]
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;

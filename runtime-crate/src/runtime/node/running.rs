@@ -1,5 +1,7 @@
 //! Running a command on the host, or handing it to its driver.
 
+#![allow(unsafe_code)]
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
