@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Shared by the suites of primula's CPU primitives. Source it after tests/lib.sh.
 
+# shellcheck source=tests/runtime/filters.sh
+. tests/runtime/filters.sh
+
 # shellcheck disable=SC2034 # the suites use it
 ISAS=(avx512_bf16 avx512_vnni avx512 avx2 portable)
 need_apt jq
@@ -17,6 +20,6 @@ test_program() {
 digests() {
     local file=$1
     shift
-    PRIMULA_TEST_DIGESTS=$WORK/$file "$@" --quiet large::
+    PRIMULA_TEST_DIGESTS=$WORK/$file only large:: "$@" --quiet
     [ -s "$WORK/$file" ] || fail "there are no hashes"
 }

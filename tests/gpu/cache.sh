@@ -3,6 +3,7 @@
 
 # Two tests that prepare one problem, which takes two programs.
 two_programs=("$REFERENCE" --nocapture execution_returns_before executions_at_once)
+require_tests "${two_programs[*]:2}" "$REFERENCE"
 
 # programs COMPILED LOADED [WRAPPER...] runs them, and counts where their programs came from.
 programs() {

@@ -16,6 +16,6 @@ if [ ! -d "$tools" ]; then
 fi
 
 mkdir "$WORK/sources"
-PRIMULA_TEST_SOURCES=$WORK/sources primula_cargo test --lib nvidia::tests
+PRIMULA_TEST_SOURCES=$WORK/sources only nvidia::tests primula_cargo test --lib --
 tests/gpu/compile_for_nvidia.py "$tools"/usr/lib/*/nvidia/current/libnvidia-nvvm.so.4 \
     "$tools/nvidia/cu13/bin/ptxas" "$WORK"/sources/*.cl

@@ -9,6 +9,6 @@ echo /usr/lib/oclgrind/liboclgrind-rt-icd.so >"$OCL_ICD_VENDORS/oclgrind.icd"
 export OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1
 
 for mode in never always; do
-    PRIMULA_GPU_SPECIALIZE=$mode "$REFERENCE" --nocapture each_strategy 2>"$WORK/reports" || fail "$(cat "$WORK/reports")"
+    PRIMULA_GPU_SPECIALIZE=$mode only each_strategy "$REFERENCE" --nocapture 2>"$WORK/reports" || fail "$(cat "$WORK/reports")"
     [ ! -s "$WORK/reports" ] || fail "Oclgrind reports: $(head -n 60 "$WORK/reports")"
 done

@@ -5,5 +5,5 @@
 tests/with-level-zero "$REFERENCE" --nocapture &
 "$REFERENCE" --nocapture
 # A specialised kernel is compiled for each problem. The part `more-results` has the other shares.
-PRIMULA_GPU_SPECIALIZE=always PRIMULA_GPU_TUNE=pack=1 PRIMULA_TEST_SHARE=0/8 "$REFERENCE" --nocapture each_strategy
+PRIMULA_GPU_SPECIALIZE=always PRIMULA_GPU_TUNE=pack=1 PRIMULA_TEST_SHARE=0/8 only each_strategy "$REFERENCE" --nocapture
 wait $!

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Shared by the runtime's suites. Source tests/lib.sh first.
 
+# shellcheck source=tests/runtime/filters.sh
+. tests/runtime/filters.sh
 need_apt pocl-opencl-icd jq
 
 WORK=$(mktemp -d)

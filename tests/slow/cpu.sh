@@ -8,7 +8,7 @@
 
 tbb=$(test_program primula_cargo test)
 echo "--- the reference against oneDNN"
-tests/with-cpu-peers "$tbb" --ignored --nocapture onednn::
+only onednn:: tests/with-cpu-peers "$tbb" --ignored --nocapture
 
 seq=$(test_program cargo test --locked -p primula --profile checked)
 
@@ -35,4 +35,4 @@ arm64=$(
     export RUSTC=$toolchain/bin/rustc CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
     test_program cargo test --locked -p primula --profile checked --features ukernel --target $target
 )
-PRIMULA_TEST_COUNT=30 qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm64" --quiet reference:: c_abi:: ukernel::
+PRIMULA_TEST_COUNT=30 only 'reference:: c_abi:: ukernel::' qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm64" --quiet
