@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use regex_lite::Regex;
 
 use crate::buildsystem::Library;
-use crate::buildsystem::{BuildSystem, Lack, Lacks};
+use crate::buildsystem::{Lack, Lacks};
 use crate::debian::{MULTIARCH, target};
 use crate::plan::Plan;
 use crate::plan::Plans;

@@ -6,13 +6,11 @@ export CARGO_INCREMENTAL = 0
 export CARGO_PROFILE_RELEASE_DEBUG = 1
 export CARGO_PROFILE_RELEASE_STRIP = false
 export CARGO_PROFILE_DEV_DEBUG = 0
-ifneq (,$(filter noopt,$(DEB_BUILD_OPTIONS)))
-export CARGO_PROFILE_RELEASE_OPT_LEVEL = 0
-endif
 export RUSTFLAGS = --remap-path-prefix=$(CURDIR)=.
 
 CARGO_FLAGS = --offline
-cargo = CARGO_BUILD_JOBS=$(JOBS) $(IN_FLAVOR) $(DEBFLAVOR_ADD_ON)/cargo-flavor $(1) $(CARGO_FLAGS)
+NOOPT = $(if $(filter noopt,$(DEB_BUILD_OPTIONS)),CARGO_PROFILE_RELEASE_OPT_LEVEL=0)
+cargo = CARGO_BUILD_JOBS=$(JOBS) $(IN_FLAVOR) $(NOOPT) $(DEBFLAVOR_ADD_ON)/cargo-flavor $(1) $(CARGO_FLAGS)
 
 build_flavor = $(call cargo,$(if $(REUSE_RLIB),build-from-rlib,build)) $(call setting,OPTIONS)
 test_flavor = $(call cargo,test) $(call setting,OPTIONS) $(call setting,CHECK_ARGS)
