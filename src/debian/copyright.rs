@@ -1,7 +1,12 @@
-//! A first debian/copyright, and the stanzas of vendored crates.
+//! Machine-readable copyright files: the first one, and the paragraphs of what we add to a source.
 
+pub mod license;
+
+use deb822_fast::Paragraph;
+
+use self::license::Expression;
 use super::control::Stanza;
-use crate::sys::text::{distinct, one_line};
+use crate::sys::text::distinct;
 
 /// Files under one licence, with what their licence files say.
 #[derive(Clone, Debug, Default)]
@@ -13,229 +18,219 @@ pub struct Work {
     pub texts: Vec<String>,
 }
 
-/// By a phrase that only its text has: a licence's name, and its file in /usr/share/common-licenses.
-const KNOWN: [(&str, &str, &str); 16] = [
-    ("apache license version 2.0", "Apache-2.0", "Apache-2.0"),
-    ("apache license, version 2.0", "Apache-2.0", "Apache-2.0"),
-    ("mozilla public license version 2.0", "MPL-2.0", "MPL-2.0"),
-    (
-        "lesser general public license version 2.1",
-        "LGPL-2.1",
-        "LGPL-2.1",
-    ),
-    (
-        "lesser general public license version 3",
-        "LGPL-3.0",
-        "LGPL-3",
-    ),
-    (
-        "library general public license version 2",
-        "LGPL-2.0",
-        "LGPL-2",
-    ),
-    ("general public license version 2", "GPL-2.0", "GPL-2"),
-    ("general public license version 3", "GPL-3.0", "GPL-3"),
-    ("cc0 1.0 universal", "CC0-1.0", "CC0-1.0"),
-    ("boost software license", "BSL-1.0", ""),
-    ("unicode license v3", "Unicode-3.0", ""),
-    ("free and unencumbered software", "Unlicense", ""),
-    ("permission is hereby granted, free of charge", "MIT", ""),
-    (
-        "to use, copy, modify, and/or distribute this software",
-        "ISC",
-        "",
-    ),
-    ("altered source versions must be plainly marked", "Zlib", ""),
-    (
-        "redistribution and use in source and binary forms",
-        "BSD-2-Clause",
-        "",
-    ),
-];
-
-/// The licence that a text is. One that quotes others is the first that it names.
-pub fn recognise(text: &str) -> Option<String> {
-    let tagged = text
-        .lines()
-        .take(20)
-        .find_map(|it| it.split_once("SPDX-License-Identifier:"));
-    if let Some((_, expression)) = tagged {
-        return Some(
-            expression
-                .trim_matches(|c: char| c.is_whitespace() || "*/".contains(c))
-                .to_owned(),
-        );
-    }
-    let plain = one_line(text).to_lowercase();
-    let found = KNOWN
-        .iter()
-        .filter_map(|(phrase, name, _)| Some((plain.find(phrase)?, *name)));
-    let (_, name) = found.min()?;
-    let has_third_clause = name == "BSD-2-Clause" && plain.contains("endorse or promote");
-    Some(
-        if has_third_clause {
-            "BSD-3-Clause"
-        } else {
-            name
-        }
-        .to_owned(),
-    )
-}
-
 impl Work {
-    /// The expression as the copyright format spells it.
-    fn expression(&self) -> String {
-        let found = || distinct(self.texts.iter().filter_map(|it| recognise(it))).join(" AND ");
-        let spdx = self.license.clone().unwrap_or_else(found);
-        let spdx = spdx
-            .replace(") AND", ", AND")
-            .replace("AND (", ", AND ")
-            .replace(['(', ')'], "")
-            .replace('/', " OR ");
-        let words = spdx.split_whitespace().map(|word| match word {
-            "OR" | "AND" | "WITH" => word.to_lowercase(),
-            _ => word
-                .replace("-or-later", "+")
-                .replace("-only", "")
-                .replace("-exception", " exception"),
-        });
-        let expression = words.collect::<Vec<_>>().join(" ").replace(" ,", ",");
-        if expression.is_empty() {
-            "other".to_owned()
-        } else {
-            expression
-        }
-    }
-
-    fn holders(&self) -> Vec<String> {
-        let notices = self
-            .texts
-            .iter()
-            .flat_map(|it| it.lines())
-            .filter_map(|line| {
-                let line = line.trim_matches(|c: char| c.is_whitespace() || "*#/".contains(c));
-                let rest = line
-                    .strip_prefix("Copyright")?
-                    .trim_start_matches([' ', ':', '©']);
-                let rest = rest
-                    .trim_start_matches("(c)")
-                    .trim_start_matches("(C)")
-                    .trim_start_matches([' ', '©']);
-                let is_notice =
-                    rest.starts_with(|c: char| c.is_ascii_digit()) || line.contains("(c)");
-                let is_template = rest.contains(['[', '{'])
-                    || rest.contains("<year>")
-                    || rest.contains("Free Software Foundation");
-                (is_notice && !is_template).then(|| rest.to_owned())
-            });
-        let notices = distinct(notices);
-        if notices.is_empty() {
-            self.authors.clone()
-        } else {
-            notices
-        }
+    fn expression(&self) -> Expression {
+        let spdx = self
+            .license
+            .clone()
+            .or_else(|| license::tagged(&self.texts));
+        Expression::parse(spdx.as_deref().unwrap_or("other"))
     }
 
     fn stanza(&self, fallback_holder: &str) -> String {
-        let mut stanza = Stanza::default();
-        stanza.set("Files", &self.files);
-        let holders = self.holders().join("\n");
-        stanza.set(
-            "Copyright",
-            if holders.is_empty() {
-                fallback_holder
-            } else {
-                &holders
-            },
-        );
-        stanza.set("License", self.expression());
-        stanza.text()
-    }
-
-    fn text_of(&self, name: &str) -> Option<&String> {
-        let mut texts = self.texts.iter();
-        texts.find(|it| recognise(it).as_deref() == Some(name))
+        let lines = self.texts.iter().flat_map(|it| it.lines());
+        let notices = distinct(lines.filter_map(holder)).join("\n");
+        let witnesses = [&notices, &self.authors.join("\n"), fallback_holder];
+        let holders = witnesses.into_iter().find(|it| !it.is_empty());
+        files_stanza(&self.files, holders.unwrap_or_default(), &self.expression())
     }
 }
 
+/// Whom a line names, if it is a copyright notice.
+fn holder(line: &str) -> Option<&str> {
+    let line = line.trim_matches(|c: char| c.is_whitespace() || "*#/".contains(c));
+    let mut rest = line.strip_prefix("Copyright")?;
+    for sign in ["", "(c)", "(C)"] {
+        rest = (rest.trim_start_matches(sign)).trim_start_matches([' ', ':', '©']);
+    }
+    let is_notice = rest.starts_with(|c: char| c.is_ascii_digit()) || line.contains("(c)");
+    let blanks = ["[", "{", "<year>", "Free Software Foundation"];
+    (is_notice && !blanks.iter().any(|it| rest.contains(it))).then_some(rest)
+}
+
+fn files_stanza(files: &str, holders: &str, license: &Expression) -> String {
+    let mut stanza = Stanza::default();
+    stanza.set("Files", files);
+    stanza.set("Copyright", holders);
+    stanza.set("License", &license.text);
+    format!("\n{}", stanza.text())
+}
+
+fn license_stanza(name: &str, text: &str) -> String {
+    let is_unprintable = |c: char| c.is_control() && c != '\n';
+    let text = text.replace('\t', "    ").replace(is_unprintable, "");
+    let (mut stanza, lines) = (Stanza::default(), format!("{name}\n{}", text.trim()));
+    stanza.set("License", lines.replace("\n.", "\n ."));
+    format!("\n{}", stanza.text())
+}
+
+/// A licence that nothing declares is asked of the host's licensecheck. Without that it is `other`, and quoted.
 pub fn first(name: &str, homepage: Option<&str>, work: &Work, packager: &str) -> String {
+    let mut work = work.clone();
+    let identified = || license::identify(&work.texts, Ok).ok();
+    work.license = work.license.clone().or_else(identified);
     let mut head = Stanza::default();
-    head.set(
-        "Format",
-        "https://www.debian.org/doc/packaging-manuals/copyright-format/1.0/",
-    );
+    let format = "https://www.debian.org/doc/packaging-manuals/copyright-format/1.0/";
+    head.set("Format", format);
     head.set("Upstream-Name", name);
     head.set("Source", homepage.unwrap_or_default());
-    let packaging = Work {
-        files: "debian/*".to_owned(),
-        license: Some(work.expression()),
-        ..Work::default()
-    };
-    let text = [
-        head.text(),
-        work.stanza(&format!("the {name} authors")),
-        packaging.stanza(packager),
-    ]
-    .join("\n");
-    with_licenses(text, std::slice::from_ref(work))
+    let upstream = work.stanza(&format!("the {name} authors"));
+    let packaging = files_stanza("debian/*", packager, &work.expression());
+    with_licenses(head.text() + &upstream + &packaging, &[work])
 }
 
-/// A copyright file that also covers these works.
+/// A copyright file that also covers these works. It is the same on every host.
 pub fn extended(copyright: &str, works: &[Work]) -> String {
-    let stanzas = works
-        .iter()
-        .map(|it| format!("\n{}", it.stanza("its authors")));
-    with_licenses(
-        format!("{}\n{}", copyright.trim_end(), stanzas.collect::<String>()),
-        works,
-    )
+    let stanzas = String::from_iter(works.iter().map(|it| it.stanza("its authors")));
+    with_licenses(format!("{}\n{stanzas}", copyright.trim_end()), works)
 }
 
 fn with_licenses(mut copyright: String, works: &[Work]) -> String {
-    for work in works {
-        let expression = work.expression().replace(',', "").replace(" and ", " or ");
-        for name in expression.split(" or ") {
-            if copyright.contains(&format!("\n\nLicense: {name}\n")) {
-                continue;
-            }
-            let base = name.split(' ').next().unwrap_or(name).trim_end_matches('+');
-            let common = KNOWN
-                .iter()
-                .find(|(_, known, file)| *known == base && !file.is_empty());
-            let is_long = |text: &&String| {
-                recognise(text).is_some_and(|it| {
-                    KNOWN
-                        .iter()
-                        .any(|(_, known, file)| *known == it && !file.is_empty())
-                })
-            };
-            let own = works
-                .iter()
-                .find_map(|it| it.text_of(base))
-                .or(work.texts.iter().find(|it| !is_long(it)));
-            let text = match (common, own) {
-                (Some((_, _, file)), _) => format!(
-                    "On Debian systems, the full text is in /usr/share/common-licenses/{file}."
-                ),
-                (None, Some(text)) => text
-                    .replace('\t', "    ")
-                    .replace(|c: char| c.is_control() && c != '\n', ""),
-                (None, None) => "The source holds no text of this licence.".to_owned(),
-            };
-            let lines = text.trim().lines().map(|line| {
-                if line.starts_with('.') {
-                    format!(" {line}")
-                } else {
-                    line.to_owned()
-                }
-            });
-            let mut stanza = Stanza::default();
-            stanza.set(
-                "License",
-                format!("{name}\n{}", lines.collect::<Vec<_>>().join("\n")),
-            );
-            copyright += &format!("\n{}", stanza.text());
+    let (known, names) = (paragraphs(&copyright), |it: &Work| it.expression().names);
+    for name in distinct(works.iter().flat_map(names)) {
+        if !known.iter().any(|it| it.defines(&name)) {
+            let users = works.iter().filter(|it| names(it).contains(&name));
+            let texts = Vec::from_iter(users.map(|it| &it.texts[..]));
+            copyright += &license_stanza(&name, &license::text(&name, &texts));
         }
     }
     copyright
+}
+
+/// A paragraph just as it is written, with the blank lines before it.
+struct Written(String);
+
+impl Written {
+    fn field(&self, name: &str) -> Option<String> {
+        let paragraph: Paragraph = self.0.trim().parse().ok()?;
+        Some(paragraph.get(name)?.trim().to_owned())
+    }
+
+    fn licenses(&self) -> Vec<String> {
+        let field = self.field("License").unwrap_or_default();
+        license::names(field.lines().next().unwrap_or_default())
+    }
+
+    fn is_standalone(&self) -> bool {
+        self.field("Files").or(self.field("Format")).is_none()
+    }
+
+    fn defines(&self, name: &str) -> bool {
+        self.is_standalone()
+            && self
+                .licenses()
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case(name))
+    }
+
+    fn covers(&self, files: &str) -> bool {
+        let own = self.field("Files").unwrap_or_default();
+        own.split_whitespace().eq(files.split_whitespace())
+    }
+}
+
+fn paragraphs(text: &str) -> Vec<Written> {
+    let (mut all, mut open) = (Vec::new(), String::new());
+    for line in text.split_inclusive('\n') {
+        if line.trim().is_empty() && !open.trim().is_empty() {
+            all.push(Written(std::mem::take(&mut open)));
+        }
+        open += line;
+    }
+    all.push(Written(open));
+    all
+}
+
+/// Leaves a file that is not machine-readable as it is.
+fn edited(text: &str, edit: impl FnOnce(&mut Vec<Written>)) -> String {
+    let mut all = paragraphs(text);
+    let head = all
+        .iter()
+        .find(|it| !it.0.trim().lines().all(|it| it.starts_with('#')));
+    if head.is_some_and(|it| it.field("Format").is_some()) {
+        edit(&mut all);
+    }
+    all.into_iter().map(|it| it.0).collect()
+}
+
+/// Puts a stanza after the last paragraph that has one of these fields.
+fn insert(all: &mut Vec<Written>, after: &[&str], stanza: String) {
+    let has_one = |it: &Written| after.iter().any(|name| it.field(name).is_some());
+    let last = all.iter().rposition(has_one).unwrap_or_default();
+    if !all[last].0.ends_with('\n') {
+        all[last].0.push('\n');
+    }
+    all.insert(last + 1, Written(stanza));
+}
+
+/// Gives `files` one paragraph, which wins over all others, and its licence one if it has none.
+/// Of several licences, those that Debian keeps are referred to, and `license_text` is the others'.
+pub fn credit(text: &str, files: &str, holder: &str, license: &str, license_text: &str) -> String {
+    edited(text, |all| {
+        let license = Expression::parse(license);
+        all.retain(|it| !it.covers(files));
+        insert(
+            all,
+            &["Format", "Files"],
+            files_stanza(files, holder, &license),
+        );
+        for name in &license.names {
+            if !all.iter().any(|it| it.defines(name)) {
+                let common = license::reference(name).filter(|_| license.names.len() > 1);
+                let stanza = license_stanza(name, common.as_deref().unwrap_or(license_text));
+                insert(all, &["License"], stanza);
+            }
+        }
+    })
+}
+
+/// Takes out the paragraph of `files`, and those of its licences that nothing else uses.
+pub fn without(text: &str, files: &str) -> String {
+    edited(text, |all| {
+        let gone = Vec::from_iter(all.extract_if(.., |it| it.covers(files)));
+        for name in gone.iter().flat_map(Written::licenses) {
+            let is_named = |it: &String| it.eq_ignore_ascii_case(&name);
+            let uses = |it: &Written| !it.is_standalone() && it.licenses().iter().any(is_named);
+            if !all.iter().any(uses) {
+                all.retain(|it| !it.defines(&name));
+            }
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_crate_is_credited_and_each_licence_given_once() {
+        let work = |files: &str, license: Option<&str>| Work {
+            files: files.to_owned(),
+            license: license.map(str::to_owned),
+            authors: vec!["Ann".to_owned()],
+            texts: vec![format!("Terms of {files}")],
+        };
+        let works = [work("a", Some("Zlib OR Apache-2.0")), work("b", None)];
+        let own = "Format: x\n\nLicense: Apache-2.0\n known\n";
+        let added = "\nFiles: a\nCopyright: Ann\nLicense: Zlib or Apache-2.0\n\
+                     \nFiles: b\nCopyright: Ann\nLicense: other\n\
+                     \nLicense: Zlib\n Terms of a\n\nLicense: other\n Terms of b\n";
+        assert_eq!(extended(own, &works), format!("{own}{added}"));
+    }
+
+    #[test]
+    fn a_credit_comes_and_goes_without_a_trace() {
+        let head = "# Mine\n\nFormat: x\n\n\nFiles:  *\nCopyright: me\n# why\nLicense: Zlib\n";
+        let tail = " \nLicense: Zlib\n a\n .\n b\n";
+        let own = format!("{head}{tail}\n");
+        for (license, added) in [("MIT", "\nLicense: MIT\n c\n .\n d\n"), ("Zlib", "")] {
+            let add = |text: &str| credit(text, "debian/x/*", "us", license, "c\n\nd\n");
+            let files = format!("\nFiles: debian/x/*\nCopyright: us\nLicense: {license}\n");
+            assert_eq!(add(&own), format!("{head}{files}{tail}{added}\n"));
+            assert_eq!(add(&add(&own)), add(&own));
+            assert_eq!(without(&add(&own), "debian/x/*"), own);
+            let prose = "All is free.\n\nFiles: debian/x/*\n";
+            assert_eq!([add(prose), without(prose, "debian/x/*")], [prose; 2]);
+        }
+    }
 }
