@@ -1,9 +1,7 @@
 //! `init`: writes the first profiles for an upstream tree.
 
-use crate::init::{
-    recipes,
-    run::{self, Request},
-};
+use crate::init::recipes;
+use crate::init::run::{self, Request};
 use crate::profile::resolve::check_text;
 use crate::sys::error::Result;
 use crate::sys::ui;
@@ -11,7 +9,7 @@ use crate::sys::ui;
 /// Write the first profiles, and debian/, for the upstream source in this folder
 ///
 /// It builds the source once in a scratch folder to learn what it makes and needs. Packages that
-/// this host lacks are borrowed for that, not installed. It never overwrites a file.
+/// this host lacks are unpacked there, not installed. It never overwrites a file.
 #[derive(Debug, clap::Args)]
 #[command(after_help = format!("Example:\n  debflavor init && debflavor build --install-deps\n\nRecipes: {}", recipes::names().collect::<Vec<_>>().join(", ")))]
 pub struct Args {
@@ -35,14 +33,9 @@ fn option(text: &str) -> Result<(String, String), String> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Args {
-        recipe,
-        adopt,
-        define,
-    } = args;
     ui::report(&run::run(Request {
-        recipe,
-        adopt,
-        define,
+        recipe: args.recipe,
+        adopt: args.adopt,
+        define: args.define,
     })?)
 }

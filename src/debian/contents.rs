@@ -1,7 +1,8 @@
 //! Files that a build or a header lacks, and which of the archive's packages holds each.
 
 /// A file that a build looked for in vain.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Need {
     Header(String),
     Library(String),
@@ -89,6 +90,18 @@ impl Need {
         | Self::Config(name)
         | Self::Python(name)) = self;
         name
+    }
+
+    /// With `$1` in its name replaced.
+    pub fn naming(mut self, named: &str) -> Self {
+        let (Self::Header(name)
+        | Self::Library(name)
+        | Self::Program(name)
+        | Self::Module(name)
+        | Self::Config(name)
+        | Self::Python(name)) = &mut self;
+        *name = name.replace("$1", named);
+        self
     }
 
     /// The likeliest of the packages that hold the file, each with its distance.

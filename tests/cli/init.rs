@@ -84,6 +84,28 @@ fn the_cpu_baseline_is_never_raised() {
 }
 
 #[test]
+fn a_trial_has_the_options_and_flags_of_the_real_build() {
+    let project = tiny::upstream();
+    let demands = "if(NOT CMAKE_INSTALL_RUNSTATEDIR STREQUAL /run OR NOT CMAKE_SHARED_LINKER_FLAGS MATCHES -z,now)\n\
+                   message(FATAL_ERROR \"Not hardened by debhelper\")\nendif()\n\
+                   if(CMAKE_BUILD_TYPE STREQUAL None)\nmessage(FATAL_ERROR \"Bad build type\")\nendif()\n";
+    project.append("tiny/CMakeLists.txt", demands);
+    project.tiny("init").exits(0).says("so it gets Release");
+}
+
+#[test]
+fn debhelpers_own_report_of_a_failure_leads_to_no_remedy() {
+    let project = tiny::upstream();
+    project.append(
+        "tiny/CMakeLists.txt",
+        "message(FATAL_ERROR \"Set a key\")\n",
+    );
+    let shown = project.tiny("init").exits(3).says("Set a key").stderr;
+    assert_eq!(shown.matches("Configuring\n").count(), 1, "{shown}");
+    assert!(!shown.contains("dh_auto_configure"), "{shown}");
+}
+
+#[test]
 fn only_the_cmake_tests_that_fail_are_left_out() {
     let project = tiny::upstream();
     let tests = "option(TINY_TESTS \"\" ON)\nif(TINY_TESTS)\nenable_testing()\n\

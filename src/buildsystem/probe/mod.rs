@@ -1,3 +1,114 @@
-//! What `init` asks of a build system.
+//! What `init` asks of a build system, and what all build systems share in answering.
 
-pub trait Probe {}
+pub mod about;
+pub mod depends;
+pub mod findings;
+pub mod headers;
+pub mod installed;
+pub mod remedies;
+pub mod sorting;
+pub mod switches;
+mod sysroot;
+pub mod trial;
+
+use std::path::Path;
+
+use regex_lite::Regex;
+
+use self::about::Surroundings;
+use self::trial::Trial;
+use super::Options;
+use crate::profile::schema;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+
+pub const ALL: [schema::BuildSystem; 2] = [schema::BuildSystem::Cmake, schema::BuildSystem::Cargo];
+
+pub trait Probe {
+    fn conventions(&self) -> &'static Conventions;
+
+    /// Of several build files at one depth, the lowest rank is upstream's own.
+    fn rank(&self, build_file: &Path) -> u8;
+
+    /// Builds, installs and tests the trial's source, and completes `trial.found`.
+    fn probe(&self, trial: &mut Trial, around: &Surroundings) -> Result<()>;
+
+    /// The version in the build file, if it can be had without a build.
+    fn declared_version(&self, _: &mut Trial) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// The programs that upstream's tests run with these options, and these build dependencies at hand.
+    fn tested_programs(
+        &self,
+        _: &mut Trial,
+        _: &Options,
+        _: &[String],
+    ) -> Result<Vec<TestedProgram>> {
+        Err(Error::input("only a CMake upstream has a ctest to ask")
+            .hint("name each C or C++ example in an [[example]]"))
+    }
+}
+
+/// A build system's names for things.
+pub struct Conventions {
+    pub build_file: &'static str,
+    /// A file that marks a folder as one that was built in.
+    pub built_mark: &'static str,
+    /// The profiles' key for upstream's options, or for its features.
+    pub key: &'static str,
+    /// The command that lists them.
+    pub lister: &'static str,
+    /// The build dependencies that the generated control sees to. `*` is a wildcard.
+    pub packages: &'static [&'static str],
+    /// The families in remedies.toml that apply.
+    pub remedies: &'static [&'static str],
+}
+
+pub struct TestedProgram {
+    pub test: String,
+    /// Relative to the top build file.
+    pub sources: Vec<String>,
+    pub args: Vec<String>,
+}
+
+pub fn all_conventions() -> [&'static Conventions; ALL.len()] {
+    ALL.map(|it| super::of(it).conventions())
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A file's text in any encoding. One that cannot be read tells nothing.
+pub fn text_of(path: impl AsRef<Path>) -> String {
+    files::read_lossy(path.as_ref(), u64::MAX).unwrap_or_default()
+}
+
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// What the first group of a pattern holds, wherever that matches.
+pub fn matches(text: &str, regex: &str) -> Vec<String> {
+    Vec::from_iter(
+        pattern(regex)
+            .captures_iter(text)
+            .map(|it| it[1].to_owned()),
+    )
+}
+
+/// Whether a word is one of a list that spaces divide.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|it| it == word)
+}
+
+pub fn starts_with_any(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|it| word.starts_with(it))
+}
+
+/// A pattern in one of the embedded tables.
+fn read_pattern<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Regex>, D::Error> {
+    let text: String = serde::Deserialize::deserialize(from)?;
+    Ok(Some(pattern(&text)))
+}

@@ -4,41 +4,35 @@ use std::path::{Path, PathBuf};
 
 use deb822_fast::{Deb822, Paragraph};
 
-use super::Trial;
+use super::adopt::{Binary, Packaging};
+use crate::buildsystem::probe::trial::Trial;
+use crate::buildsystem::probe::{is_among, matches, text_of};
 use crate::debian::target::Target;
-use crate::init::adopt::{Binary, Packaging};
 use crate::plan::Plans;
 use crate::render::marker::{Authorship, authorship};
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::Run;
+use crate::sys::process::{Run, cmd};
+use crate::sys::text::distinct;
 use crate::workspace::MAX_DEBIAN_FILE_BYTES;
 
 /// Where the replaced files go.
 pub const SET_ASIDE: &str = "debian/before-adoption";
 
 /// debhelper's lists of a package's files.
-const LISTS: [&str; 6] = [
-    "install", "docs", "manpages", "examples", "info", "doc-base",
-];
+const LISTS: &str = "install docs manpages examples info doc-base";
 
-fn text(path: impl AsRef<Path>) -> Option<String> {
-    files::read_text(path.as_ref(), MAX_DEBIAN_FILE_BYTES).ok()
+fn is_by_hand(path: impl AsRef<Path>) -> bool {
+    let text = files::read_text(path.as_ref(), MAX_DEBIAN_FILE_BYTES);
+    text.is_ok_and(|it| authorship(&it) == Authorship::HandWritten)
 }
 
 pub fn exists() -> bool {
-    ["debian/control", "debian/rules"]
-        .iter()
-        .any(|it| text(it).is_some_and(|it| authorship(&it) == Authorship::HandWritten))
+    is_by_hand("debian/control") || is_by_hand("debian/rules")
 }
 
 fn lines(path: &str) -> Vec<String> {
-    let text = text(path).unwrap_or_default();
-    text.lines()
-        .map(str::trim)
-        .filter(|it| !it.is_empty() && !it.starts_with('#'))
-        .map(str::to_owned)
-        .collect()
+    matches(&text_of(path), r"(?m)^\s*([^#\s].*?)\s*$")
 }
 
 fn is_in_source(line: &str) -> bool {
@@ -54,18 +48,14 @@ fn names_built_files(path: &str) -> bool {
 fn binary(stanza: &Paragraph, is_first: bool) -> Option<Binary> {
     let name = stanza.get("Package")?.to_owned();
     let list = |kind: &str| {
-        [format!("debian/{name}.{kind}")]
-            .into_iter()
-            .chain(is_first.then(|| format!("debian/{kind}")))
-            .collect::<Vec<_>>()
+        let unnamed = is_first.then(|| format!("debian/{kind}"));
+        [Some(format!("debian/{name}.{kind}")), unnamed]
     };
-    let mut own: Vec<String> = list("install").iter().flat_map(|it| lines(it)).collect();
+    let lists = |kinds: &str| Vec::from_iter(kinds.split(' ').flat_map(list).flatten());
+    let mut own = Vec::from_iter(lists("install").iter().flat_map(|it| lines(it)));
     let from_source = own.iter().filter(|it| is_in_source(it)).cloned().collect();
-    let others: Vec<String> = LISTS[1..]
-        .iter()
-        .flat_map(|it| list(it))
-        .filter(|it| names_built_files(it))
-        .collect();
+    let mut others = lists(LISTS);
+    others.retain(|it| !it.ends_with("install") && names_built_files(it));
     own.extend(others.iter().flat_map(|it| lines(it)));
     Some(Binary {
         stanza: stanza.clone(),
@@ -76,74 +66,48 @@ fn binary(stanza: &Paragraph, is_first: bool) -> Option<Binary> {
     })
 }
 
-pub fn read(trial: &Trial) -> Result<Packaging> {
+pub fn read(trial: &mut Trial) -> Result<Packaging> {
+    super::tree::copy_into(trial)?;
     let control = files::read_text(Path::new("debian/control"), MAX_DEBIAN_FILE_BYTES)?;
     let malformed = |cause: String| {
         Error::input(format!("debian/control is malformed: {cause}"))
             .hint("mend it, and run `init --adopt` again")
     };
-    let uncommented: String = control
-        .split_inclusive('\n')
-        .filter(|it| !it.starts_with('#'))
-        .collect();
-    let stanzas: Deb822 = uncommented
-        .parse()
-        .map_err(|cause| malformed(format!("{cause}")))?;
-    let source = stanzas
-        .iter()
-        .next()
-        .filter(|it| it.get("Source").is_some())
-        .ok_or_else(|| malformed("it has no `Source`".to_owned()))?;
-    let binaries = stanzas
-        .iter()
-        .skip(1)
-        .enumerate()
-        .filter_map(|(index, it)| binary(it, index == 0));
+    let stanzas: Deb822 = control.parse().map_err(|it| malformed(format!("{it}")))?;
+    let mut stanzas = stanzas.iter();
+    let source = stanzas.next().filter(|it| it.get("Source").is_some());
+    let source = source.ok_or_else(|| malformed("it has no `Source`".to_owned()))?;
+    let binaries = (stanzas.enumerate()).filter_map(|(index, it)| binary(it, index == 0));
 
     // make itself tells what the rules would do, with their variables and conditions worked out.
     let multiarch = trial.sysroot.multiarch.clone();
     let architecture = Target::native()?.host;
     let make = |arguments: &[&str]| -> Result<String> {
-        let mut make = trial.sysroot.command("make");
-        make.current_dir(trial.path("source"))
-            .args(["--file", "debian/rules"])
-            .args(arguments);
+        let make = cmd!("make --file debian/rules {arguments...}");
+        let mut make = trial.sysroot.enter(make);
+        make.current_dir(trial.path("source"));
         for side in ["HOST", "BUILD", "TARGET"] {
-            make.env(format!("DEB_{side}_MULTIARCH"), &multiarch)
-                .env(format!("DEB_{side}_ARCH"), &architecture);
+            make.env(format!("DEB_{side}_MULTIARCH"), &multiarch);
+            make.env(format!("DEB_{side}_ARCH"), &architecture);
         }
         Ok(String::from_utf8_lossy(&make.capture()?.stdout).into_owned())
     };
-    let rules = text("debian/rules").unwrap_or_default();
-    let targets = rules
-        .lines()
-        .filter(|it| it.starts_with("override_") || it.starts_with("execute_"))
-        .filter_map(|it| it.split(':').next());
-    let overrides: Vec<String> =
-        crate::sys::text::distinct(targets.flat_map(str::split_whitespace).map(str::to_owned));
+    let rules = text_of("debian/rules");
+    let targets = matches(&rules, r"(?m)^((?:override|execute)_[^:\n]*)").join(" ");
+    let overrides = distinct(targets.split_whitespace());
+    let configures =
+        |it: &&&str| it.starts_with("override_dh_auto_configure") && !it.ends_with("-indep");
     let mut dry_run = vec!["--just-print", "--keep-going", "binary"];
-    dry_run.extend(
-        overrides
-            .iter()
-            .map(String::as_str)
-            .filter(|it| it.starts_with("override_dh_auto_configure") && !it.ends_with("-indep")),
-    );
-    let environment = make(&[
-        "--eval",
-        "debflavor-environment: ; @env",
-        "debflavor-environment",
-    ])?;
+    dry_run.extend(overrides.iter().filter(configures));
+    let commands = make(&dry_run)?.replace("\\\n", " ");
+    let words = commands.lines().filter_map(shlex::split).flatten();
     Ok(Packaging {
         source: source.clone(),
         binaries: binaries.collect(),
-        commands: make(&dry_run)?,
-        environment: environment
-            .lines()
-            .filter_map(|it| it.split_once('='))
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .collect(),
+        words: words.collect(),
+        environment: make(&["--eval", "debflavor-env: ; @env", "debflavor-env"])?,
         has_tests: Path::new("debian/tests/control").exists(),
-        overrides,
+        overrides: overrides.into_iter().map(str::to_owned).collect(),
         multiarch,
     })
 }
@@ -152,7 +116,7 @@ pub fn read(trial: &Trial) -> Result<Packaging> {
 pub fn set_aside(plans: &Plans, in_the_way: &[&str]) -> Result<Vec<String>> {
     let is_stale = |name: &str| {
         let (package, kind) = name.rsplit_once('.').unwrap_or(("", name));
-        let is_list = LISTS.contains(&kind);
+        let is_list = is_among(kind, LISTS);
         let is_gone = is_list && !package.is_empty() && plans.common().package(package).is_none();
         ["compat", "not-installed"].contains(&name)
             || kind == "install"
@@ -160,21 +124,16 @@ pub fn set_aside(plans: &Plans, in_the_way: &[&str]) -> Result<Vec<String>> {
             || (is_list && names_built_files(&format!("debian/{name}")))
     };
     let mut paths: Vec<PathBuf> = files::list(Path::new("debian"))?;
-    let is_by_hand =
-        |path: &Path| text(path).is_some_and(|it| authorship(&it) == Authorship::HandWritten);
     paths.retain(|it| {
         is_stale(&it.file_name().unwrap_or_default().to_string_lossy()) && is_by_hand(it)
     });
     paths.extend(in_the_way.iter().map(PathBuf::from));
     let mut moved = Vec::new();
-    for path in crate::sys::text::distinct(paths) {
+    for path in distinct(paths) {
         let wanted = Path::new(SET_ASIDE).join(path.strip_prefix("debian").unwrap_or(&path));
         let numbered = (1..).map(|number| PathBuf::from(format!("{}.{number}", wanted.display())));
-        let to = [wanted.clone()]
-            .into_iter()
-            .chain(numbered)
-            .find(|it| !it.exists())
-            .unwrap_or_default();
+        let mut places = [wanted.clone()].into_iter().chain(numbered);
+        let to = places.find(|it| !it.exists()).unwrap_or_default();
         files::create_dir(to.parent().unwrap_or(&to))?;
         std::fs::rename(&path, &to).doing("move", &path)?;
         moved.push(path.to_string_lossy().into_owned());

@@ -1,7 +1,6 @@
 //! An upstream's name, version, description and home, from the best of several witnesses.
 
-use regex_lite::Regex;
-
+use super::{file_name, pattern};
 use crate::debian::is_package_name;
 use crate::profile::resolve::check_text;
 use crate::sys::text::one_line;
@@ -29,28 +28,18 @@ pub struct Surroundings {
     pub readme: String,
 }
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
-
 /// A name as a source package may have it.
 pub fn source_name(name: &str) -> Option<String> {
-    let plain = name.trim().to_lowercase().replace(
-        |c: char| !c.is_ascii_alphanumeric() && !"+.".contains(c),
-        "-",
-    );
+    let is_foreign = |c: char| !c.is_ascii_alphanumeric() && !"+.".contains(c);
+    let plain = name.trim().to_lowercase().replace(is_foreign, "-");
     Some(plain.trim_matches(['-', '.']).to_owned()).filter(|it| is_package_name(it))
 }
 
 /// A release's number as Debian sorts it: `v1.2-rc1` is `1.2~rc1`.
 pub fn debian_version(text: &str) -> Option<String> {
-    let text = text
-        .trim()
-        .trim_start_matches(|c: char| !c.is_ascii_digit())
-        .replace('_', ".");
-    let text = pattern(r"(?i)(\d)[.-]?(rc|alpha|beta|pre|dev)")
-        .replace(&text, "$1~$2")
-        .replace('-', ".");
+    let number = text.trim_start_matches(|c: char| !c.is_ascii_digit());
+    let early = pattern(r"(?i)(\d)[._-]?(rc|alpha|beta|pre|dev)").replace(number.trim(), "$1~$2");
+    let text = early.replace(['_', '-'], ".");
     Some(text.trim_end_matches('.').to_owned()).filter(|it| check_text("version", it).is_ok())
 }
 
@@ -84,56 +73,39 @@ impl About {
             Some(library),
             Some(&self.name),
         ];
-        let name = names
-            .into_iter()
-            .flatten()
-            .find_map(source_name)
-            .unwrap_or_else(|| format!("lib{}", letters(library)));
+        let name = names.into_iter().flatten().find_map(source_name);
+        let name = name.unwrap_or_else(|| format!("lib{}", letters(library)));
         let declared = self.version.as_deref().and_then(debian_version);
         // A folder's `1.2.0+ds` or `1.2.1` is more exact than a build's `1.2`.
-        let refined = in_folder
-            .clone()
-            .filter(|it| declared.as_ref().is_some_and(|short| it.starts_with(short)));
-        let version = refined
-            .or(declared)
-            .or(in_folder)
-            .or(around.git_tag.as_deref().and_then(debian_version));
+        let refines = |it: &String| declared.as_ref().is_some_and(|short| it.starts_with(short));
+        let refined = in_folder.clone().filter(refines);
+        let tagged = around.git_tag.as_deref().and_then(debian_version);
+        let version = refined.or(declared).or(in_folder).or(tagged);
         (self.name, self.version) = match around.packaged_as.clone() {
             Some((name, version)) => (name, Some(version)),
             None => (name, version),
         };
 
-        let linked = forge_pages(&around.readme).into_iter().find(|it| {
-            letters(super::file_name(it)) == letters(&self.name)
-                || letters(super::file_name(it)) == letters(library)
-        });
+        let is_own = |it: &String| {
+            [&self.name, library]
+                .map(letters)
+                .contains(&letters(file_name(it)))
+        };
+        let linked = forge_pages(&around.readme).into_iter().find(is_own);
         let named = [&self.repository, &self.homepage, &around.git_remote];
-        let named = named
-            .into_iter()
-            .flatten()
-            .find_map(|it| forge_pages(it).into_iter().next());
+        let first_page = |it: &String| forge_pages(it).into_iter().next();
+        let named = named.into_iter().flatten().find_map(first_page);
         self.repository = named.or(linked);
         let is_address = |it: &String| it.starts_with("http") && !it.contains(char::is_whitespace);
-        self.homepage = self
-            .homepage
-            .take()
-            .filter(is_address)
-            .or(self.repository.clone());
+        let homepage = self.homepage.take().filter(is_address);
+        self.homepage = homepage.or(self.repository.clone());
 
-        let told = self
-            .summary
-            .take()
-            .map(|it| one_line(&it))
-            .filter(|it| it.contains(' '));
-        let description = self
-            .description
-            .take()
-            .or(introduction(&around.readme))
-            .or(told.clone());
-        self.summary = told
-            .iter()
-            .chain(&description)
-            .find_map(|it| synopsis(it, &self.name));
+        let told = self.summary.as_deref().map(one_line);
+        let told = told.filter(|it| it.contains(' '));
+        let written = self.description.take().or(introduction(&around.readme));
+        let description = written.or(told.clone());
+        let mut sentences = told.iter().chain(&description);
+        self.summary = sentences.find_map(|it| synopsis(it, &self.name));
         self.description =
             description.map(|it| it.replace(|c: char| c.is_control() && c != '\n', " "));
     }
@@ -154,61 +126,30 @@ fn forge_pages(text: &str) -> Vec<String> {
         r"(?:://|@)(?:www\.)?(github\.com|gitlab\.[a-z.]+|codeberg\.org|bitbucket\.org)[/:]([\w.-]+/[\w.+-]+)",
     );
     // Travis names a project as GitHub does.
-    let text = text
-        .replace("travis-ci.com/", "github.com/")
-        .replace("travis-ci.org/", "github.com/");
-    let pages = link.captures_iter(&text).map(|it| {
-        format!(
-            "https://{}/{}",
-            &it[1],
-            it[2]
-                .trim_end_matches(".svg")
-                .trim_end_matches(".png")
-                .trim_end_matches('.')
-                .trim_end_matches(".git")
-        )
-    });
+    let text = pattern(r"travis-ci\.(com|org)/").replace_all(text, "github.com/");
+    let ending = pattern(r"(\.git)*\.*(\.png)*(\.svg)*$");
+    let pages = (link.captures_iter(&text))
+        .map(|it| format!("https://{}/{}", &it[1], ending.replace(&it[2], "")));
     pages.collect()
 }
 
 /// A README's first paragraph of plain sentences.
 fn introduction(readme: &str) -> Option<String> {
-    let is_markup = |line: &&str| {
-        let line = line.trim_start();
-        [
-            "#", "[![", "![", "<", "|", "..", "```", "- ", "* ", ">", "/*", ":",
-        ]
-        .iter()
-        .any(|it| line.starts_with(it))
-            || !line.contains(char::is_alphabetic)
-    };
+    let markup = pattern(r"^\s*(#|\[?!\[|<|\||\.\.|```|[-*] |>|/\*|:)");
+    let is_markup = |line: &&str| markup.is_match(line) || !line.contains(char::is_alphabetic);
+    let is_underline = |line: &&str| line.starts_with("===") || line.starts_with("---");
     let link = pattern(r"\[([^\]]*)\](?:\([^)]*\)|\[[^\]]*\])?");
     let mut paragraphs = readme.split("\n\n").take(12).map(|paragraph| {
         let lines: Vec<&str> = paragraph.lines().collect();
-        let underline = lines
-            .iter()
-            .rposition(|it| it.starts_with("===") || it.starts_with("---"));
-        let prose: Vec<&str> = lines[underline.map_or(0, |it| it + 1)..]
-            .iter()
-            .copied()
-            .skip_while(is_markup)
-            .take_while(|it| !is_markup(it))
-            .collect();
-        one_line(
-            &link
-                .replace_all(&prose.join(" "), "$1")
-                .replace(['`', '*'], ""),
-        )
+        let start = lines.iter().rposition(is_underline).map_or(0, |it| it + 1);
+        let rest = lines[start..].iter().copied().skip_while(is_markup);
+        let prose = Vec::from_iter(rest.take_while(|it| !is_markup(it))).join(" ");
+        one_line(&link.replace_all(&prose, "$1").replace(['`', '*'], ""))
     });
-    let is_legal = |text: &str| {
-        ["opyright", "icense", "://"]
-            .iter()
-            .any(|it| text.contains(it))
-    };
-    let found = paragraphs.find(|it| {
-        it.split(' ').count() >= 5 && it.len() < 900 && !it.ends_with(':') && !is_legal(it)
-    })?;
-    Some(found)
+    let legal = pattern("opyright|icense|://");
+    paragraphs.find(|it| {
+        it.split(' ').count() >= 5 && it.len() < 900 && !it.ends_with(':') && !legal.is_match(it)
+    })
 }
 
 /// A sentence cut down to a package's first line, which has no article, name or full stop.
@@ -221,21 +162,14 @@ fn synopsis(text: &str, name: &str) -> Option<String> {
     let subject = subject.filter(|it| are_akin(&it[1], name) || it[1].starts_with("This"));
     let rest = &sentence[subject.map_or(0, |it| it[0].len())..];
     let rest = pattern(r"^(?i:an?|the) ").replace(rest, "");
-    let breaks = [
-        ", ",
-        " (",
-        " that ",
-        " which ",
-        " with ",
-        " for ",
-        " written ",
-        " and ",
-    ];
-    let cuts = breaks
-        .iter()
-        .flat_map(|it| rest.match_indices(it))
-        .map(|(at, _)| at)
-        .chain([rest.len()]);
+    let breaks = pattern(r", | \(| (that|which|with|for|written|and) ");
+    let is_break = |at: &usize| {
+        breaks
+            .find_at(&rest, *at)
+            .is_some_and(|it| it.start() == *at)
+    };
+    let places = rest.char_indices().map(|it| it.0).take(LONGEST + 1);
+    let cuts = places.filter(is_break).chain([rest.len()]);
     let short = &rest[..cuts.filter(|at| *at <= LONGEST).max()?];
     let starts_with_name = letters(short.split(' ').next()?) == letters(name);
     (short.contains(' ') && !starts_with_name).then(|| short.to_owned())
@@ -251,14 +185,9 @@ mod tests {
             version: version.map(str::to_owned),
             ..About::default()
         };
-        about.complete(
-            &Surroundings {
-                folder: folder.to_owned(),
-                readme: readme.to_owned(),
-                ..Surroundings::default()
-            },
-            "foo",
-        );
+        let mut around = Surroundings::default();
+        (around.folder, around.readme) = (folder.to_owned(), readme.to_owned());
+        about.complete(&around, "foo");
         about
     }
 
@@ -283,11 +212,7 @@ mod tests {
             about.description.as_deref(),
             Some("Foo is a tiny parser of tables. It is quick.")
         );
-        assert!(
-            about
-                .watch()
-                .unwrap()
-                .contains("https://github.com/me/foo.git")
-        );
+        let watch = about.watch().unwrap();
+        assert!(watch.contains("https://github.com/me/foo.git"));
     }
 }

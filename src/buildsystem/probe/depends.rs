@@ -1,0 +1,120 @@
+//! From the files that a build or its users need to the packages that hold them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::installed::Installed;
+use super::trial::Trial;
+use super::{file_name, is_among, matches, pattern, starts_with_any, text_of};
+use crate::sys::error::Result;
+use crate::sys::process::{Run, cmd};
+use crate::sys::text::some_of;
+use crate::sys::tree;
+
+pub type Names = BTreeSet<String>;
+
+const MAX_SCANNED_HEADERS: usize = 100;
+
+/// As Build-Depends would name a package, unless every build has it.
+pub fn dependency(package: &str) -> Option<String> {
+    const ALWAYS: &str = "bash coreutils cpp dash diffutils dpkg dpkg-dev file findutils g++ gcc grep gzip libc-bin libc6 libc6-dev \
+                          libcrypt-dev linux-libc-dev make mawk perl perl-base sed tar xz-utils bzip2 cmake cmake-data debianutils";
+    const FAMILIES: &str = "binutils libgcc- libstdc++ gcc- g++- libgomp libatomic libc-dev";
+    // These have a package that follows the suite's default version.
+    let unversioned = |keep: &str| {
+        let name = package.trim_end_matches("-minimal");
+        pattern(r"\d[\d.]*").replace(name, keep).into_owned()
+    };
+    Some(match package {
+        _ if is_among(package, ALWAYS) || starts_with_any(package, FAMILIES) => return None,
+        "pkgconf-bin" | "pkg-config" => "pkgconf".to_owned(),
+        "python3-minimal" => "python3".to_owned(),
+        _ if package.starts_with("libboost") => unversioned(""),
+        _ if starts_with_any(package, "python3. libpython3.") => unversioned("3"),
+        _ => package.to_owned(),
+    })
+}
+
+pub fn packages(trial: &Trial, paths: &Names) -> Result<Names> {
+    let owners = trial.sysroot.owners(paths)?;
+    Ok(owners.values().filter_map(|it| dependency(it)).collect())
+}
+
+/// The file that a linker's `-lfoo` stands for.
+fn linked_file(word: &str) -> Option<String> {
+    Some(format!("lib{}.so", word.strip_prefix("-l")?))
+}
+
+/// The files outside the trial's own folders that a dependency list or a link line names.
+pub fn foreign_files(list: &str, trial: &Trial) -> Names {
+    let own = ["source", "build", "installed"].map(|it| trial.path(it));
+    let is_own = |path: &str| own.iter().any(|it| Path::new(path).starts_with(it));
+    let foreign = |word: &str| match word.starts_with('/') {
+        true => (!word.ends_with(':') && !is_own(word)).then(|| word.to_owned()),
+        false => linked_file(word),
+    };
+    list.split_whitespace().filter_map(foreign).collect()
+}
+
+/// The files that the compilers read, by the dependency lists under a folder.
+pub fn included_under(folder: &Path, trial: &Trial) -> Names {
+    let mut lists = tree::walk(folder, &|_| false).unwrap_or_default();
+    lists.retain(|it| it.extension().is_some_and(|it| it == "d"));
+    let texts = lists.iter().map(|it| text_of(folder.join(it)));
+    texts.flat_map(|it| foreign_files(&it, trial)).collect()
+}
+
+/// The packages of the files that a build and its tests used, and those that their failures called for.
+pub fn of_build_and_tests(trial: &Trial, used: &[Names; 2]) -> Result<[Names; 2]> {
+    let mut needed = [packages(trial, &used[0])?, packages(trial, &used[1])?];
+    for (package, for_tests) in &trial.called_for {
+        needed[usize::from(*for_tests)].extend(dependency(package));
+    }
+    Ok(needed)
+}
+
+/// Notes the packages that the build and its tests need, and the used files that no package holds.
+pub fn declare(trial: &mut Trial, [for_build, mut for_tests]: [Names; 2], used: &[Names; 2]) {
+    let settings = &mut trial.found.settings;
+    settings.build_depends.extend(for_build);
+    if settings.check_options.is_empty() {
+        settings.build_depends.append(&mut for_tests);
+    }
+    settings.check_depends = &for_tests - &settings.build_depends;
+    let paths = used[0].union(&used[1]);
+    let strays = some_of(paths.filter(|it| starts_with_any(it, "/usr/local/ /opt/")));
+    if !strays.is_empty() {
+        (trial.found).note(format!("the build used {strays}, which no package holds"));
+    }
+}
+
+/// The host may have an older build of this very library.
+pub fn without_own(mut paths: Names, installed: &Installed) -> Names {
+    paths.retain(|path| !installed.keys().any(|it| file_name(it) == file_name(path)));
+    paths
+}
+
+/// The packages that the installed headers and .pc files call for.
+pub fn of_users(trial: &Trial, installed: &Installed) -> Result<Names> {
+    let mut paths = Names::new();
+    for (_, module) in installed.iter().filter(|it| it.0.ends_with(".pc")) {
+        let field = |name| matches(&text_of(module), &format!("(?m)^{name}:(.*)")).join(" ");
+        let required = field(r"Requires(?:\.private)?").replace(',', " ");
+        paths.extend(required.split_whitespace().map(|it| format!("{it}.pc")));
+        paths.extend(field("Libs").split([' ', ',']).filter_map(linked_file));
+    }
+    let mut paths = without_own(paths, installed);
+
+    let headers = installed
+        .iter()
+        .filter(|it| it.0.starts_with("usr/include/"));
+    let mut headers = Vec::from_iter(headers.map(|it| it.1));
+    let folders = BTreeSet::from_iter(headers.iter().copied().filter_map(|it| it.parent()));
+    let quoted = folders.iter().map(|it| format!("-iquote{}", it.display()));
+    let include = trial.path("installed/usr/include");
+    headers.truncate(MAX_SCANNED_HEADERS);
+    let scan = cmd!("g++ -x c++ -M -MG -w -I {include} {quoted...} {headers...}");
+    let listing = trial.sysroot.enter(scan).capture()?.stdout;
+    paths.extend(foreign_files(&String::from_utf8_lossy(&listing), trial));
+    packages(trial, &paths)
+}

@@ -1,0 +1,162 @@
+//! Trial builds of an upstream in a scratch folder. They change neither the tree nor the host.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::findings::{BUILD_FLAGS, Findings};
+use super::remedies::{self, Attempt, Step};
+use super::sysroot::Sysroot;
+use crate::debian::contents::Need;
+use crate::sys::error::{Error, Result};
+use crate::sys::files::{self, IoContext};
+use crate::sys::process::{Run, cmd};
+use crate::sys::text::distinct;
+use crate::sys::{system, ui};
+
+/// debhelper works only beside a control file.
+const CONTROL: &str = "Source: trial\nBuild-Depends: debhelper-compat (= 13)\nRules-Requires-Root: no\n\n\
+                       Package: trial\nArchitecture: any\n";
+
+/// The folders `source`, `build` and `installed`, the packages for them, and what is known so far.
+pub struct Trial {
+    _scratch: tempfile::TempDir,
+    root: PathBuf,
+    /// The files in `source`, relative to it.
+    pub sources: Vec<String>,
+    pub sysroot: Sysroot,
+    pub found: Findings,
+    /// Static targets that are built as shared ones.
+    pub forced: Vec<String>,
+    /// Packages that a failure called for, and whether only tests did.
+    pub called_for: Vec<(String, bool)>,
+    /// Variables for the build, beyond Debian's.
+    pub environment: Vec<(String, String)>,
+}
+
+/// What a child printed, and whether it succeeded.
+pub struct Outcome {
+    pub is_success: bool,
+    pub log: String,
+}
+
+impl Trial {
+    pub fn new() -> Result<Self> {
+        let scratch = files::plain_temporary_dir()?;
+        // Build systems report paths with their links resolved.
+        let root = std::fs::canonicalize(&scratch).doing("find", scratch.path())?;
+        files::write(&root.join("debian/control"), CONTROL)?;
+        Ok(Self {
+            _scratch: scratch,
+            sysroot: Sysroot::new(root.join("root"))?,
+            root,
+            sources: Vec::new(),
+            found: Findings::default(),
+            forced: Vec::new(),
+            called_for: Vec::new(),
+            environment: Vec::new(),
+        })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    /// The folder of the top build file, relative to the source.
+    pub fn directory(&self) -> &Path {
+        Path::new(self.found.directory.as_deref().unwrap_or_default())
+    }
+
+    pub fn run(&self, title: &str, command: &mut Command) -> Result<Outcome> {
+        let (activity, mut log) = (ui::Activity::start(title), String::new());
+        let status = command.stream(&self.path("log"), &mut |line| {
+            activity.line(line);
+            log.extend([line, "\n"]);
+        })?;
+        let is_success = status.success();
+        Ok(Outcome { is_success, log })
+    }
+
+    /// Runs a step as debian/rules would, with debhelper's build system of this name.
+    pub fn debhelper(&mut self, system: &str, step: Step, arguments: &[String]) -> Result<Outcome> {
+        let tools = ["debhelper (>= 13)", "make", "g++", "pkgconf | pkg-config"];
+        self.sysroot.satisfy(&tools.map(str::to_owned))?;
+        let (verb, source) = (step.verb(), Path::new("source").join(self.directory()));
+        let destdir = format!("--destdir={}", self.path("installed").display());
+        let (title, destdir) = match step {
+            Step::Configure => ("Configuring", None),
+            Step::Build => ("Building", None),
+            Step::Install => ("Installing into a scratch folder", Some(destdir)),
+        };
+        let mut command = self.sysroot.enter(cmd!(
+            "dh_auto_{verb} --buildsystem={system} --sourcedirectory={source} --builddirectory=build {destdir...} -- {arguments...}"
+        ));
+        command.current_dir(&self.root).envs([
+            ("DEB_BUILD_MAINT_OPTIONS", "hardening=+all"),
+            (
+                "DEB_BUILD_OPTIONS",
+                &format!("parallel={}", system::cores()),
+            ),
+            // Echoed commands would drown the errors, and there is no changelog to give a date.
+            ("DH_QUIET", "1"),
+            ("SOURCE_DATE_EPOCH", "1000000000"),
+        ]);
+        for (list, name) in BUILD_FLAGS {
+            let flags = self.found.settings.list(list).join(" ");
+            command.env(format!("DEB_{name}_MAINT_APPEND"), flags);
+            // Debug information costs time, and nothing reads it here.
+            command.env(format!("DEB_{name}_MAINT_STRIP"), "-g");
+        }
+        let mut outcome = self.run(title, command.envs(self.environment.clone()))?;
+        outcome.log = without_debhelper(&outcome.log, step);
+        Ok(outcome)
+    }
+
+    /// `keep_going` are the arguments with which one build shows all its errors.
+    pub fn build_and_install(&mut self, system: &str, keep_going: &[String]) -> Result<Attempt> {
+        files::remove(&self.path("installed"))?;
+        for (step, arguments) in [(Step::Build, keep_going), (Step::Install, &[])] {
+            let outcome = self.debhelper(system, step, arguments)?;
+            if !outcome.is_success {
+                return Ok(Attempt::Failed(step, outcome.log));
+            }
+        }
+        Ok(Attempt::Worked)
+    }
+
+    /// Unpacks the packages that meet these needs, and tells whether any was new.
+    pub fn supply(&mut self, needs: &[Need], for_tests: bool) -> Result<bool> {
+        let packages = distinct(self.sysroot.suppliers(needs)?.into_iter().map(|it| it.1));
+        self.call_for(packages, for_tests)
+    }
+
+    pub fn call_for(&mut self, packages: Vec<String>, for_tests: bool) -> Result<bool> {
+        let is_new = self.sysroot.satisfy(&packages)?;
+        let new = packages.into_iter().filter(|_| is_new);
+        self.called_for.extend(new.map(|it| (it, for_tests)));
+        Ok(is_new)
+    }
+
+    /// The error for a build that nothing mends. Its log outlives the scratch folder.
+    pub fn failure(&self, step: Step, log: &str) -> Error {
+        let (verb, own) = (step.verb(), format!("{}/", self.path("source").display()));
+        let lines = remedies::telling_lines(log).join("\n  | ");
+        let mut error = Error::host(format!(
+            "upstream's source does not {verb}, and no package or flag that was tried mends it\n  | {}",
+            lines.replace(&own, "")
+        ));
+        if let Ok(kept) = system::cache_dir().map(|it| it.join("init.log"))
+            && files::write(&kept, log).is_ok()
+        {
+            error = error.note(format!("the whole log is {}", kept.display()));
+        }
+        error.hint("give it options with `-D NAME=VALUE`, or a patch in debian/patches, and run `init` again")
+    }
+}
+
+/// After a failure debhelper quotes its command and configure's files, which name every option and error there is.
+fn without_debhelper(log: &str, step: Step) -> String {
+    let is_quote = |it: &str| it.starts_with("==> ") && it.ends_with(" <==");
+    let own = (log.lines()).take_while(|it| step != Step::Configure || !is_quote(it));
+    let is_echo = |it: &&str| it.starts_with("dh_auto_") && it.contains(" returned exit code ");
+    String::from_iter(own.filter(|it| !is_echo(it)).flat_map(|it| [it, "\n"]))
+}
