@@ -199,7 +199,7 @@ impl Stage {
             activity.line(line);
             match reader.read(line) {
                 Some(_) if !reader.check_options(configuration) => {
-                    crate::sys::signals::end_children()
+                    crate::sys::signals::kill_children()
                 }
                 Some(step) => activity.step(step),
                 None => {}

@@ -45,7 +45,7 @@ pub struct Facts {
 
 /// How plain debhelper drives a build, where it has a class for the build system.
 pub struct Plain {
-    /// Arguments of `dh_auto_configure`, before the build's own.
+    /// Lines of arguments of `dh_auto_configure`, before the build's own.
     pub options: Vec<String>,
     /// The command that runs upstream's tests in the build folder, before its arguments.
     pub test: &'static str,

@@ -19,13 +19,14 @@ use crate::profile::{self, Profiles};
 use crate::sys::error::{Error, Faults, Kind, Result};
 use crate::sys::{files, signals, system, ui};
 use crate::workspace::generated;
+use crate::workspace::generated::COPYRIGHT;
 use crate::workspace::inventory::{self, Inventory};
 use crate::workspace::orig::Orig;
 use crate::workspace::source::Source;
+use crate::workspace::upstream;
 use crate::workspace::{self, Workspace};
 
 const PROFILE_FOLDER: &str = "debian/profiles";
-const COPYRIGHT: &str = "debian/copyright";
 const UNKNOWN_VERSION: &str = "0.0";
 
 pub struct Request {
@@ -239,12 +240,31 @@ impl Init {
             Some(watch) => own.push(("debian/watch".into(), watch)),
             None => review.push(no_watch.to_owned()),
         }
-        if let Some(old) = self.inventory.take()
-            && !Path::new(inventory::PATH).exists()
-        {
-            own.push((inventory::PATH.into(), old.to_string()));
-        }
         Ok(own)
+    }
+
+    /// What moved on adoption, and what the trial has shown upstream to lack. The plans follow it.
+    fn first_inventory(&mut self, plans: &mut Plans) -> Result<Option<(PathBuf, String)>> {
+        if Path::new(inventory::PATH).exists() {
+            return Ok(None);
+        }
+        let mut first = self.inventory.take().unwrap_or_default();
+        if let Some(root) = self
+            .trial
+            .found
+            .destdir
+            .as_ref()
+            .filter(|_| plans.may_be_plain())
+        {
+            plans.lacks = upstream::lacks(
+                &plans.on(&self.workspace.target.host)?,
+                root,
+                &Default::default(),
+            )?;
+            first.lacks = Some(plans.lacks.clone());
+        }
+        plans.breaks = first.breaks();
+        Ok((first != Inventory::default()).then(|| (inventory::PATH.into(), first.to_string())))
     }
 
     /// As `generate` would write it, but with licensecheck whether the host has that or not.
@@ -285,7 +305,8 @@ impl Init {
         review.append(&mut self.trial.found.review);
 
         // Planning comes first, so that profiles with a fault are never written.
-        let plans = self.workspace.plans(&suite::of_this_machine())?;
+        let mut plans = self.workspace.plans(&suite::of_this_machine())?;
+        own.extend(self.first_inventory(&mut plans)?);
         if lacks_copyright {
             let text = self.copyright(&plans, maintainer, &mut review)?;
             own.push((COPYRIGHT.into(), text));

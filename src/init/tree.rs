@@ -66,7 +66,7 @@ pub fn find_build_system() -> Result<(BuildSystem, Option<String>)> {
     let names = probe::all_conventions().map(|it| it.build_file);
     let paths = tree::walk(Path::new("."), &is_aside)?;
     let candidates = paths.iter().filter_map(|path| {
-        let system = probe::ALL[names.iter().position(|it| path.ends_with(it))?];
+        let system = crate::buildsystem::ALL[names.iter().position(|it| path.ends_with(it))?].0;
         let (rank, length) = (
             crate::buildsystem::of(system).rank(path),
             path.as_os_str().len(),

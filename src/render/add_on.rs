@@ -15,8 +15,6 @@ pub const PACKAGE: &str = "dh-sequence-debflavor";
 pub const COPY: &str = "debian/dh-debflavor";
 const INSTALLED: &str = "/usr/share/dh-debflavor";
 pub const CONFIGURATION: &str = "flavors.conf";
-pub const HOLDER: &str = "2026 The debflavor developers";
-pub const LICENSE: &str = include_str!("../../LICENSE-MIT");
 
 pub static SHARED: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/render/dh");
 

@@ -25,6 +25,13 @@ pub struct File {
     pub mode: u32,
 }
 
+/// The code of ours that debian/ may hold, as fields `Files` of debian/copyright. The first pattern of each tells whether it does.
+pub const CREDITED: [&str; 2] = [
+    "debian/dh-debflavor/*",
+    "debian/tests/gpu-witness* debian/tests/gpu-devices.h debian/tests/gpu-probe.c debian/tests/common.sh",
+];
+pub const HOLDER: &str = "2026 The debflavor developers";
+pub const LICENSE: &str = include_str!("../../LICENSE-MIT");
 pub const SOURCE_FORMAT: &str = "3.0 (quilt)\n";
 
 /// Every file that follows from the profiles, each with its mark.

@@ -125,7 +125,7 @@ fn plain(plans: &Plans, lacks: &Lacks) -> String {
     if let commands @ [_, ..] = &dev_files::commands(build, lacks)[..] {
         let _ = write!(
             rules,
-            "\noverride_dh_install-arch:\n\tdh_install\n\t{}\n",
+            "\n# Complete the .pc files and the CMake config for their new place.\noverride_dh_install-arch:\n\tdh_install\n\t{}\n",
             commands.join("\n\t")
         );
     }
@@ -144,7 +144,7 @@ fn plain_step(plan: &Plan, build: &Build, lacks: &Lacks, step: &str) -> Vec<Stri
     let auto = format!("{before}dh_auto_{step}");
     match step {
         "configure" => {
-            let lines = [vec![plain.options.join(" ")], system.arguments(options)].concat();
+            let lines = [plain.options, system.arguments(options)].concat();
             vec![format!("{auto} -- {}", lines.join(" \\\n\t\t"))]
         }
         "test" => {

@@ -190,5 +190,9 @@ fn script(plan: &Plan, build: &Build, test: &Test) -> String {
             None => writeln!(sh, "{command}"),
         };
     }
-    sh + "finish\n"
+    sh + if test.kind == TestKind::Link {
+        ""
+    } else {
+        "finish\n"
+    }
 }

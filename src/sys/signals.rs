@@ -41,28 +41,36 @@ pub fn watch() -> Result<()> {
             }
             // The terminal has told the children already; a second signal would cut their clean-up short.
             if origin.process.is_some() {
-                end_children();
+                descendants(std::process::id() as i32, &drop)
+                    .into_iter()
+                    .for_each(|it| send(it, Signal::TERM));
             }
         }
     });
     Ok(())
 }
 
-pub fn end_children() {
-    for child in descendants(std::process::id() as i32) {
-        // It may have ended in the meantime.
-        let _ = kill_process(child, Signal::TERM);
-    }
+/// Kills all that we have started. Each is stopped first, so that it starts no more.
+pub fn kill_children() {
+    descendants(std::process::id() as i32, &|it| send(it, Signal::STOP))
+        .into_iter()
+        .for_each(|it| send(it, Signal::KILL));
 }
 
-fn descendants(parent: i32) -> Vec<Pid> {
+fn send(process: Pid, signal: Signal) {
+    // It may have ended in the meantime.
+    let _ = kill_process(process, signal);
+}
+
+/// `on_found` gets each before its own children are listed.
+fn descendants(parent: i32, on_found: &dyn Fn(Pid)) -> Vec<Pid> {
     let lists = glob::glob(&format!("/proc/{parent}/task/*/children"));
     let mut found = Vec::new();
     for list in lists.into_iter().flatten().flatten() {
         let children = std::fs::read_to_string(list).unwrap_or_default();
         for child in children.split_whitespace().flat_map(str::parse) {
-            found.extend(Pid::from_raw(child));
-            found.extend(descendants(child));
+            found.extend(Pid::from_raw(child).inspect(|it| on_found(*it)));
+            found.extend(descendants(child, on_found));
         }
     }
     found

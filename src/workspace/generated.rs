@@ -14,7 +14,10 @@ use crate::render::{self, File};
 use crate::sys::error::{Error, Faults, Place, Result};
 use crate::sys::files;
 use crate::sys::process::{Run, tool};
+use crate::sys::text::fits;
 use crate::sys::ui;
+
+pub const COPYRIGHT: &str = "debian/copyright";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -88,7 +91,9 @@ pub fn changes(root: &Path, plans: &Plans) -> Result<Vec<Change>> {
             });
         }
     }
-    for file in wanted.into_iter().chain(first_files(root, plans)?) {
+    let mut first = first_files(root, plans)?;
+    let credited = credit(root, plans, &wanted, &mut first);
+    for file in wanted.into_iter().chain(first) {
         let path = root.join(&file.path);
         let Ok(metadata) = path.metadata() else {
             changes.push(Change {
@@ -114,7 +119,51 @@ pub fn changes(root: &Path, plans: &Plans) -> Result<Vec<Change>> {
             });
         }
     }
+    changes.extend(credited);
     Ok(changes)
+}
+
+/// Has debian/copyright credit the code of ours that debian/ holds: the first such file, or else the maintainer's.
+fn credit(root: &Path, plans: &Plans, wanted: &[File], first: &mut [File]) -> Option<Change> {
+    let credited = |text: &str| {
+        render::CREDITED
+            .iter()
+            .fold(text.to_owned(), |text, patterns| {
+                let is_covered = |file: &File| {
+                    patterns
+                        .split(' ')
+                        .next()
+                        .is_some_and(|it| fits(it, &file.path))
+                };
+                match wanted.iter().any(is_covered) {
+                    true => {
+                        copyright::credit(&text, patterns, render::HOLDER, "MIT", render::LICENSE)
+                    }
+                    false => copyright::without(&text, patterns),
+                }
+            })
+    };
+    if let Some(file) = first.iter_mut().find(|it| it.path == COPYRIGHT) {
+        file.text = credited(&file.text);
+        return None;
+    }
+    // One in another encoding, or behind a link, is left alone.
+    let path = root.join(COPYRIGHT);
+    let old = std::fs::read_to_string(&path)
+        .ok()
+        .filter(|_| !path.is_symlink() && !render::is_hand_written(plans, COPYRIGHT))?;
+    let new = File {
+        path: COPYRIGHT.to_owned(),
+        text: credited(&old),
+        mode: 0o644,
+    };
+    (new.text != old).then(|| Change {
+        path: new.path.clone(),
+        action: Action::Update,
+        by_hand: false,
+        old,
+        new: Some(new),
+    })
 }
 
 /// The files that are written once, and are the maintainer's from then on.
@@ -146,7 +195,7 @@ fn first_files(root: &Path, plans: &Plans) -> Result<Vec<File>> {
                 .hint("add `version = \"1.0\"` under [source] in project.toml"),
         ),
     })?;
-    add("debian/copyright", &|| {
+    add(COPYRIGHT, &|| {
         let work = copyright::Work {
             files: "*".to_owned(),
             license: source.declared.license.clone(),

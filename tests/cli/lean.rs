@@ -132,12 +132,13 @@ fn a_fault_of_the_profiles_is_not_held_against_upstream() {
 fn an_option_that_the_build_overrides_stops_it_before_it_compiles() {
     let project = tiny::packaged();
     project
-        .append("tiny/CMakeLists.txt", "set(TINY_FAST OFF CACHE INTERNAL \"\")\nadd_custom_target(slow ALL COMMAND sleep 600)\n")
+        .append("tiny/CMakeLists.txt", "set(TINY_FAST OFF CACHE BOOL \"\" FORCE)\nadd_custom_target(slow ALL COMMAND sleep 20 COMMAND touch slept)\n")
         .write("tiny/debian/profiles/default.toml", "cmake.TINY_FAST = true");
     project
         .tiny(BUILD)
         .exits(2)
         .says("overrode the option `TINY_FAST`: it is `OFF`, not `ON`");
+    assert_eq!(project.sh("find . -name slept"), "");
 }
 
 #[test]
@@ -179,7 +180,7 @@ fn the_packaging_of_the_first_release_is_upgraded() {
         .tiny("generate")
         .exits(2)
         .says("calls debian/helpers");
-    project.replace(PROFILE, "hand-written = ['rules']", "");
+    project.replace(PROFILE, "hand-written = ['rules']\n", "");
     project
         .tiny("generate")
         .exits(0)

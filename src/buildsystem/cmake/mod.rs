@@ -70,12 +70,8 @@ impl BuildSystem for Cmake {
     }
 
     fn plain(&self, build: &Request, lacks: &Lacks) -> Option<Plain> {
-        let mut options = [
-            "-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON",
-            "-DCMAKE_SKIP_INSTALL_RPATH=ON",
-        ]
-        .map(str::to_owned)
-        .to_vec();
+        let mut options =
+            vec!["-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON -DCMAKE_SKIP_INSTALL_RPATH=ON".to_owned()];
         let has_hook = hook::files(std::slice::from_ref(build), Some(lacks), "")
             .hook
             .is_some();

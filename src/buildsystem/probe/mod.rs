@@ -17,12 +17,10 @@ use regex_lite::Regex;
 
 use self::about::Surroundings;
 use self::trial::Trial;
+use super::ALL;
 use super::Options;
-use crate::profile::schema;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-
-pub const ALL: [schema::BuildSystem; 2] = [schema::BuildSystem::Cmake, schema::BuildSystem::Cargo];
 
 pub trait Probe {
     fn conventions(&self) -> &'static Conventions;
@@ -73,7 +71,7 @@ pub struct TestedProgram {
 }
 
 pub fn all_conventions() -> [&'static Conventions; ALL.len()] {
-    ALL.map(|it| super::of(it).conventions())
+    ALL.map(|it| it.1.conventions())
 }
 
 pub fn file_name(path: &str) -> &str {

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
-# A test that runs examples sets FLAVOR and EXAMPLES.
-witness='' backend_vendor='' example_vendor=''
+# A test that runs examples sets FLAVOR and EXAMPLES, and ends with `finish`.
+passed=0 failed=0 skipped='' witness='' backend_vendor='' example_vendor=''
 
 # example NAME EXPECTED ARGUMENT...: it passes if it builds, exits 0 and prints the expected text.
 example() {
@@ -30,4 +30,17 @@ example() {
     fi
     # An example does not speak for the test.
     grep -a '' output | sed -E 's/^(GPU|SKIP|FAIL):/ &/'
+}
+
+fail() {
+    echo "FAIL: $1"
+    failed=$((failed + 1))
+}
+
+finish() {
+    [ "$failed" = 0 ] || exit 1
+    if [ "$passed" = 0 ]; then
+        echo "SKIP: $skipped"
+        exit 77
+    fi
 }
