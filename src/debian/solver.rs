@@ -25,22 +25,23 @@ pub struct Solution {
     pub replaced: Selection,
 }
 
+/// apt's preferences for these packages, since the archive may have their names in higher versions.
+pub fn pins<'a>(debs: impl IntoIterator<Item = &'a Deb>) -> String {
+    let pin = |Deb { name, version, .. }: &Deb| {
+        format!("Package: {name}\nPin: version {version}\nPin-Priority: 1001\n\n")
+    };
+    debs.into_iter().map(pin).collect()
+}
+
 impl Solver {
     /// With no `status`, the machine has nothing installed.
     pub fn new(status: Option<&Path>, ours: &[Deb]) -> Result<Self> {
         let folder = files::temporary_dir()?;
-        let (mut index, mut pins) = (String::new(), String::new());
-        for deb in ours {
-            index += deb.control_files["control"].trim_end();
-            index += "\nFilename: ours.deb\nSize: 1\n\n";
-            // The archive may have the same name in a higher version.
-            pins += &format!(
-                "Package: {}\nPin: version {}\nPin-Priority: 1001\n\n",
-                deb.name, deb.version
-            );
-        }
+        let stanzas = ours.iter().map(|it| it.control_files["control"].trim_end());
+        let index =
+            String::from_iter(stanzas.map(|it| format!("{it}\nFilename: ours.deb\nSize: 1\n\n")));
         files::write(&folder.path().join("Packages"), index)?;
-        files::write(&folder.path().join("preferences"), pins)?;
+        files::write(&folder.path().join("preferences"), pins(ours))?;
         let status = std::path::absolute(status.unwrap_or(Path::new("/dev/null")));
         let status = status.doing("find", Path::new("."))?;
         Ok(Self { folder, status })

@@ -187,14 +187,13 @@ pub fn plain_temporary_dir() -> Result<tempfile::TempDir> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-".contains(c);
     let usual = std::env::temp_dir();
     let is_usable = usual.is_absolute() && usual.to_string_lossy().chars().all(is_plain);
-    let parent = if is_usable { &usual } else { Path::new("/tmp") };
-    let folder = tempfile::Builder::new()
-        .prefix("debflavor-")
-        .tempdir_in(parent);
-    folder.doing("create a folder in", parent)
+    temporary_dir_in(if is_usable { &usual } else { Path::new("/tmp") })
 }
 
 pub fn temporary_dir() -> Result<tempfile::TempDir> {
-    let folder = tempfile::Builder::new().prefix("debflavor-").tempdir();
-    folder.doing("create a folder in", &std::env::temp_dir())
+    temporary_dir_in(&std::env::temp_dir())
+}
+
+pub fn temporary_dir_in(parent: &Path) -> Result<tempfile::TempDir> {
+    tempfile::TempDir::with_prefix_in("debflavor-", parent).doing("create a folder in", parent)
 }

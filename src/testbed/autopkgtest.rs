@@ -1,99 +1,34 @@
 //! Running the real autopkgtest, in a testbed of ours or through one of its own servers.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
 use super::Outcome;
-use super::control::Group;
+use super::control::{Group, Test};
 use super::test_tree::TestTree;
+use super::throwaway::{self, Ours, Throwaway};
 use crate::debian::deb::Deb;
-use crate::debian::roots;
-use crate::gpu::host::{self, Passthrough};
 use crate::sys::error::Result;
-use crate::sys::files::{self, IoContext};
-use crate::sys::process::{self, Run, tool};
-use crate::sys::{system, ui};
+use crate::sys::process::{self, Run, cmd, tool};
+use crate::sys::{files, ui};
 
 /// How much of a test's output the reports keep. The logs have all of it.
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 pub enum Testbed {
-    /// A root in memory, new for each group of tests.
-    Throwaway {
-        tarball: PathBuf,
-        downloads: PathBuf,
-        gpu: Passthrough,
-    },
+    Throwaway(Throwaway),
     /// An autopkgtest virtualisation server and its arguments.
     Server(Vec<String>),
-}
-
-impl Testbed {
-    pub fn throwaway(suite: &str) -> Result<Self> {
-        let tarball = roots::tarball(suite)?;
-        let downloads = system::cache_dir()?.join("downloads").join(suite);
-        files::create_dir(&downloads)?;
-        Ok(Self::Throwaway {
-            tarball,
-            downloads,
-            gpu: host::passthrough()?,
-        })
-    }
-
-    /// autopkgtest with these arguments. A throwaway root is mounted at `root`.
-    fn command(&self, arguments: &[OsString], root: &Path) -> Command {
-        match self {
-            Self::Server(server) => {
-                let mut command = tool("autopkgtest");
-                command.args(arguments).arg("--").args(server);
-                command
-            }
-            Self::Throwaway {
-                tarball,
-                downloads,
-                gpu,
-            } => {
-                let words = |paths: &[PathBuf]| {
-                    let words: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-                    words.join(" ")
-                };
-                let mut command = roots::isolated();
-                // The chroot server hands our environment to the tests.
-                command.env_clear().envs([
-                    ("PATH", process::SYSTEM_PATH),
-                    ("HOME", "/root"),
-                    ("LC_ALL", "C.UTF-8"),
-                    ("DEBIAN_FRONTEND", "noninteractive"),
-                ]);
-                command.envs(std::env::vars_os().filter(|(name, _)| {
-                    ["http_proxy", "https_proxy", "no_proxy"]
-                        .iter()
-                        .any(|it| name == it)
-                }));
-                command
-                    .args(["sh", "-c", include_str!("testbed.sh"), "testbed"])
-                    .args([tarball, root, downloads])
-                    .args([words(&gpu.devices), words(&gpu.libraries)])
-                    .args([&gpu.driver_packages.join(" "), "autopkgtest"])
-                    .args(arguments)
-                    .args(["--", "chroot"])
-                    .arg(root);
-                command
-            }
-        }
-    }
 }
 
 /// The tests and packages, copied to where autopkgtest may link and read them.
 pub struct Session {
     testbed: Testbed,
     folder: tempfile::TempDir,
-    arguments: Vec<OsString>,
+    options: Vec<String>,
+    ours: Ours,
 }
 
 impl Session {
@@ -105,47 +40,60 @@ impl Session {
         options: Vec<String>,
     ) -> Result<Self> {
         // Not `TMPDIR`: autopkgtest splits the testbed's path at spaces.
-        let folder = tempfile::Builder::new()
-            .prefix("debflavor-")
-            .tempdir_in("/tmp");
-        let folder = folder.doing("create a folder in", Path::new("/tmp"))?;
-        let mut arguments: Vec<OsString> = options.into_iter().map(OsString::from).collect();
-        let debs = debs.iter().filter(|deb| !deb.name.ends_with("-dbgsym"));
-        for (index, deb) in debs.enumerate() {
-            let copy = folder.path().join(format!("{index}.deb"));
-            std::fs::copy(&deb.path, &copy).doing("copy", &deb.path)?;
-            arguments.push(copy.into());
-        }
+        let folder = files::temporary_dir_in(Path::new("/tmp"))?;
         tree.write(&folder.path().join("tree"))?;
-        arguments.push(folder.path().join("tree").into());
+        files::write(
+            &folder.path().join("control"),
+            tree.control_without_depends(),
+        )?;
         files::create_dir(&folder.path().join("root"))?;
         Ok(Self {
+            ours: Ours::copy(debs, folder.path().join("ours"))?,
             testbed,
             folder,
-            arguments,
+            options,
         })
+    }
+
+    /// autopkgtest for a group. In a testbed that `is_prepared`, it has nothing left to install.
+    fn command(&self, group: &Group, is_prepared: bool) -> Result<Command> {
+        let path = |name| self.folder.path().join(name);
+        let (results, tree, root) = (path("results"), path("tree"), path("root"));
+        let names = group.test_names().map(|it| format!("--test-name={it}"));
+        let packages = match is_prepared {
+            true => vec!["--override-control".into(), path("control")],
+            false => self.ours.files.clone(),
+        };
+        let options = &self.options;
+        let mut autopkgtest = cmd!(
+            "autopkgtest --output-dir {results} {names...} {options...} {packages...} {tree} --"
+        );
+        match &self.testbed {
+            Testbed::Server(server) => {
+                autopkgtest.args(server);
+                Ok(autopkgtest)
+            }
+            Testbed::Throwaway(testbed) => {
+                let test = group.0.first().filter(|_| is_prepared);
+                Ok(testbed.around(
+                    autopkgtest.arg("chroot").arg(&root),
+                    &root,
+                    &self.ours,
+                    test,
+                ))
+            }
+        }
     }
 
     /// Runs a group's tests. `logs` gets `GROUP.log` and the output of each test.
     pub fn run(&self, group: &Group, logs: &Path) -> Result<Vec<Outcome>> {
         let results = self.folder.path().join("results");
         files::remove(&results)?;
-        let mut arguments = vec!["--output-dir".into(), results.clone().into()];
-        arguments.extend(
-            group
-                .test_names()
-                .map(|it| format!("--test-name={it}").into()),
-        );
-        arguments.extend_from_slice(&self.arguments);
-        let mut command = self
-            .testbed
-            .command(&arguments, &self.folder.path().join("root"));
-
         let log = logs.join(format!("{}.log", group.name()));
         let names: Vec<&str> = group.test_names().collect();
         let activity = ui::Activity::start(format!("Testing {}", names.join(", ")));
         let (mut started, mut seconds) = (Instant::now(), BTreeMap::new());
-        let status = command.stream(&log, &mut |line| {
+        let mut follow = |line: &str| {
             activity.line(line);
             let event = line.split_once("]: test ");
             match event.and_then(|(_, event)| event.split_once(": ")) {
@@ -155,7 +103,18 @@ impl Session {
                 }
                 _ => {}
             }
-        })?;
+        };
+        let is_known = |it: &Test| !it.has_further_depends && !it.depends.is_empty();
+        let is_prepared =
+            matches!(self.testbed, Testbed::Throwaway(_)) && group.0.iter().all(is_known);
+        let mut status = self
+            .command(group, is_prepared)?
+            .stream(&log, &mut follow)?;
+        // Whatever stood in the way, autopkgtest gets a fresh root, installs by itself, and judges.
+        if status.code() == Some(throwaway::NOT_PREPARED) && is_prepared {
+            files::copy(&log, &log.with_extension("prepare.log"))?;
+            status = self.command(group, false)?.stream(&log, &mut follow)?;
+        }
 
         let summary = beginning(&results.join("summary"));
         let mut outcomes = Vec::new();
@@ -183,9 +142,7 @@ impl Session {
     }
 }
 
+/// A file that is not there holds no verdict, which the caller reports.
 fn beginning(path: &Path) -> String {
-    let mut bytes = Vec::new();
-    // A file that is not there holds no verdict, which the caller reports.
-    let _ = File::open(path).and_then(|file| file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes));
-    String::from_utf8_lossy(&bytes).into_owned()
+    files::read_lossy(path, MAX_OUTPUT_BYTES).unwrap_or_default()
 }

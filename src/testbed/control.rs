@@ -16,9 +16,11 @@ pub struct Test {
     pub depends: String,
     /// The packages of this source that it cannot do without.
     pub own_packages: BTreeSet<String>,
+    /// It also depends on what only autopkgtest can spell out, such as `@builddeps@`.
+    pub has_further_depends: bool,
 }
 
-/// Tests that can share a testbed, because each needs all of our packages that the one before did.
+/// Tests that run one after another in one testbed.
 #[derive(Clone, Debug)]
 pub struct Group(pub Vec<Test>);
 
@@ -126,12 +128,21 @@ pub fn tests(
                 name,
                 depends: depends.clone(),
                 own_packages: own_packages.clone(),
+                has_further_depends: depends.contains('@')
+                    || words("Restrictions").any(|it| it == "needs-recommends"),
             });
         }
     }
     Ok(tests)
 }
 
+/// Neighbours with the same dependencies, so that none finds what only another asked for.
+pub fn group_by_depends(tests: &[Test]) -> Vec<Group> {
+    let alike = tests.chunk_by(|a, b| a.depends == b.depends);
+    alike.map(|tests| Group(tests.to_vec())).collect()
+}
+
+/// Neighbours of which each needs all of our packages that those before it did.
 pub fn group(tests: impl IntoIterator<Item = Test>) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     for test in tests {

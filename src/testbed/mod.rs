@@ -7,5 +7,6 @@ mod junit;
 mod report;
 pub mod run;
 pub mod test_tree;
+mod throwaway;
 
 pub use report::{Outcome, Report, Status};

@@ -184,6 +184,7 @@ mod tests {
             kind: Kind::Gpu(vec![backend.to_owned()]),
             depends: String::new(),
             own_packages: Default::default(),
+            has_further_depends: false,
         }
     }
 

@@ -6,6 +6,7 @@ use super::Report;
 use super::autopkgtest::{Session, Testbed};
 use super::control::{self, Group, Test};
 use super::test_tree::TestTree;
+use super::throwaway::Throwaway;
 use crate::debian::deb::Deb;
 use crate::sys::error::{Error, Result, suggest};
 use crate::sys::files::{self, IoContext};
@@ -56,13 +57,17 @@ pub fn tests(
     on_progress: &mut dyn FnMut(&[super::Outcome]) -> Result<()>,
 ) -> Result<Report> {
     crate::debian::deb_fields::require_one_of_each(debs)?;
-    let tests = tree.runnable.clone();
+    let tests = &tree.runnable;
     let (testbed, title, groups) = match options.server.first() {
-        None => (Testbed::throwaway(suite)?, suite, control::group(tests)),
+        None => (
+            Testbed::Throwaway(Throwaway::new(suite)?),
+            suite,
+            control::group_by_depends(tests),
+        ),
         // A server resets its testbed between tests by itself, if it can.
         Some(name) => {
             let server = Testbed::Server(options.server.clone());
-            (server, name.as_str(), vec![Group(tests)])
+            (server, name.as_str(), vec![Group(tests.clone())])
         }
     };
     let mut flags = vec![format!("--timeout-test={}", options.timeout)];

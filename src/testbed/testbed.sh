@@ -1,20 +1,41 @@
 #!/bin/sh
-# testbed.sh TARBALL ROOT DOWNLOADS DEVICES LIBRARIES DRIVERS COMMAND...
-# Unpacks TARBALL in memory at ROOT, and runs COMMAND outside it. It must be root in new mount and
-# process namespaces, whose end takes every mount and process with it.
+# testbed.sh TARBALL ROOT DOWNLOADS STORE DEVICES LIBRARIES DRIVERS OURS SHAPE NEEDED DEPENDS COMMAND...
+# Makes a throwaway copy of TARBALL at ROOT, and runs COMMAND outside it. It must follow cache.sh, as
+# root in new mount and process namespaces, whose end takes every mount and process with it.
 # DOWNLOADS keeps the .debs that apt fetched. DEVICES, LIBRARIES and DRIVERS are lists of words: the
 # host's GPU device files, driver libraries that must be the host's own, and packages to install.
+# Unless DEPENDS is empty, it installs that first, or exits 75. OURS is the folder of the packages under
+# test, SHAPE a digest of all that apt's choice among them rests on, and NEEDED those that DEPENDS names.
 set -eu
 
-tarball=$1 root=$2 downloads=$3 devices=$4 libraries=$5 drivers=$6
-shift 6
+tarball=$1 root=$2 downloads=$3 store=$4 devices=$5 libraries=$6 drivers=$7 ours=$8 shape=$9
+needed=${10} depends=${11}
+shift 11
+[ -z "$depends" ] || trap 'exit 75' EXIT
 
+prune || true
+base=$(stat --dereference --format "$0 %s %y" "$tarball" | digest)
+
+# overlay OPTION: writes go to memory. Without extended attributes there, a folder cannot be made anew.
+overlay() {
+    mount -t overlay -o "lowerdir=$root/lower,upperdir=$root/upper,workdir=$root/work,$1" testbed "$root" || return
+    { rmdir "$root/mnt" && mkdir "$root/mnt"; } || ! umount "$root"
+}
 mount -t tmpfs -o mode=755 testbed "$root"
-tar --extract --numeric-owner --exclude='./dev/*' --directory "$root" <"$tarball"
+mkdir -m 755 "$root/lower" "$root/upper" "$root/work"
+if ! { unpack_base "$store/base-$base" && mount --bind "$store/base-$base/tree" "$root/lower" &&
+    { overlay redirect_dir=on || overlay userxattr; }; } 2>/dev/null; then
+    mount -t tmpfs -o mode=755 testbed "$root"
+    unpack "$root" "$tarball"
+fi
 
 share() {
     if [ -d "$1" ]; then mkdir -p "$root$2"; else mkdir -p "$root${2%/*}" && touch "$root$2"; fi
     mount --rbind "$1" "$root$2"
+}
+share_to_read() {
+    share "$1" "$2"
+    mount -o remount,bind,ro "$root$2"
 }
 for path in /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /sys $devices; do
     share "$path" "$path"
@@ -32,7 +53,7 @@ for file in /etc/resolv.conf /etc/hosts; do
 done
 printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
 chmod +x "$root/usr/sbin/policy-rc.d"
-echo 'APT::Install-Recommends "false";' >"$root/etc/apt/apt.conf.d/90testbed"
+printf '%s\n' 'APT::Install-Recommends "false";' '#clear DPkg::Pre-Install-Pkgs;' >"$root/etc/apt/apt.conf.d/90testbed"
 
 # autopkgtest starts a test with su from root to root. That would drop the groups through which an
 # ordinary user opens a GPU, and no process in a user namespace can take them up again.
@@ -47,16 +68,97 @@ fi
 
 # Links, and not a shared folder: apt locks its archives, and two runs must not wait for each other.
 archives=$root/var/cache/apt/archives
-share "$downloads" /var/cache/testbed
-find "$downloads" -name '*.deb' -printf '/var/cache/testbed/%f\0' | xargs -0r ln -st "$archives"
+share_to_read "$downloads" /var/cache/testbed/downloads
+find "$downloads" -name '*.deb' -printf '/var/cache/testbed/downloads/%f\0' | xargs -0r ln -st "$archives"
+
+apt_get() {
+    timeout --foreground 3000 chroot "$root" apt-get --quiet --yes --no-remove "$@"
+}
 
 # The archive drops old files, so old lists name packages that are gone.
-[ -z "$(find "$tarball" -mtime +0)" ] || chroot "$root" apt-get --quiet update || true
+if lists=$(kept "lists-$base"); then
+    rm -r "${root:?}/var/lib/apt/lists"
+    unpack "$root" "$lists"
+elif [ -z "$(find "$tarball" -mtime +0)" ] || apt_get --error-on=any update; then
+    chroot "$root" apt-cache gencaches
+    keep "lists-$base" tar --create --numeric-owner --directory "$root" --exclude=archives \
+        ./var/lib/apt/lists ./var/cache/apt
+fi
 
-for driver in $drivers; do
-    chroot "$root" apt-get --quiet --yes install "$driver" ||
-        echo "warning: the testbed lacks the GPU driver $driver"
-done
+# Prints the drivers that the suite has.
+installable_drivers() {
+    for driver in $drivers; do
+        apt_get --simulate install "$driver" >/dev/null && echo "$driver" ||
+            echo "warning: the testbed lacks the GPU driver $driver" >&2
+    done
+}
+
+# Prints what apt-get would install, each as NAME=VERSION, but for our packages.
+choose() {
+    simulation=$(apt_get --simulate "$@") || return
+    echo "$simulation" | sed -nE 's/^Inst ([^ ]+) [^(]*\(([^ ]+) .*/\1=\2/p' | sort | comm -23 - "$ours/versions"
+}
+
+# Installs the other people's packages that are named, and no more. Before any test, so none adds a download.
+install_others() {
+    apt_get --download-only install "$@"
+    for deb in "$archives"/*.deb; do
+        if [ -f "$deb" ] && [ ! -L "$deb" ] && copy=$(mktemp "$downloads/new.XXXXXX"); then
+            { cat "$deb" >"$copy" && chmod 644 "$copy" && mv "$copy" "$downloads/${deb##*/}"; } || rm -f "$copy"
+        fi
+    done
+    find "$downloads" -type f \( -mtime +30 -o -name 'new.*' -mtime +0 \) -delete || true
+    echo 'man-db man-db/auto-update boolean false' | chroot "$root" debconf-set-selections
+    apt_get install "$@"
+}
+
+installed() {
+    dpkg-query --admindir "$root/var/lib/dpkg" --show --showformat '${Package}=${Version}\n' | sort
+}
+
+if [ -n "$depends" ]; then
+    share_to_read "$ours" /var/cache/testbed/ours
+    offer=/var/cache/testbed/ours/apt.conf
+    # apt's choice is kept apart from the packages, so that tests which come to the same choice share them.
+    question=$({ echo "$base $shape $drivers; $depends" && cat "$root"/var/lib/apt/lists/*Release; } | digest)
+    if answer=$(kept "choice-$question"); then
+        others=$(cat "$answer")
+    else
+        others=$(choose --config-file "$offer" satisfy "$(installable_drivers | tr '\n' ,)$depends")
+        keep "choice-$question" echo "$others"
+    fi
+
+    name=layer-$(echo "$base $others" | digest)
+    if layer=$(kept "$name"); then
+        echo "Reusing a prepared testbed"
+        touch -c "$layer"
+        add_layer "$layer"
+    elif [ -n "$others" ]; then
+        echo "Preparing a testbed"
+        listing "$root" >"$root/dev/before"
+        installed >"$root/dev/installed"
+        # shellcheck disable=SC2086 # a list of words
+        install_others $others
+        # One that depends on a package of ours has brought something else in its place.
+        [ "$(installed | comm -13 "$root/dev/installed" -)" = "$others" ]
+        keep "$name" changes "$root/dev/before"
+    fi
+    rm -f "$root"/dev/before* "$root/dev/installed" "$root/dev/removed"
+
+    # Our packages come from their files alone, and none may be here yet, in whichever version.
+    [ -z "$(installed | cut -d = -f 1 | grep -xF "$(cut -d = -f 1 "$ours/versions")")" ]
+    cp "$root$offer" "$root/etc/apt/apt.conf.d/91ours"
+    apt_get -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=/dev/null -o Dir::Cache::pkgcache= \
+        -o Dir::Cache::srcpkgcache= satisfy "$depends"
+    for package in $needed; do
+        installed | cut -d = -f 1 | grep -qxF "$package"
+    done
+else
+    for driver in $(installable_drivers); do
+        apt_get install "$driver"
+    done
+fi
+
 for library in $libraries; do
     share "$library" "/usr/local/lib/${library##*/}"
     case $library in
@@ -68,13 +170,5 @@ for library in $libraries; do
 done
 [ -z "$libraries" ] || chroot "$root" ldconfig -X
 
-status=0
-"$@" || status=$?
-
-for deb in "$archives"/*.deb; do
-    if [ -f "$deb" ] && [ ! -L "$deb" ] && copy=$(mktemp "$downloads/new.XXXXXX"); then
-        { cat "$deb" >"$copy" && chmod 644 "$copy" && mv "$copy" "$downloads/${deb##*/}"; } || rm -f "$copy"
-    fi
-done
-find "$downloads" -type f \( -mtime +30 -o -name 'new.*' -mtime +0 \) -delete || true
-exit "$status"
+trap - EXIT
+"$@"
