@@ -2,63 +2,51 @@
 
 use serde::Serialize;
 
-/// The kinds of finding. Their names stand in waivers, and so never change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rule {
-    DeclaredNotExported,
-    UndefinedSymbol,
-    NeededLibraryMissing,
-    SonameMalformed,
-    SonameProfileMismatch,
-    SonameFileMismatch,
-    SonamePackageMismatch,
-    CopyInsteadOfSymlink,
-    BrokenSymlink,
-    BuildRunpath,
-    MissingInclude,
-    BrokenPkgConfig,
-    BrokenCmakeConfig,
-    FileConflict,
-    FlavorSymbolClash,
-    FlavorHeaderMixup,
-    RuntimeUnwanted,
-    RuntimeMissing,
-    ExperimentalSymbol,
-    NativeCpuFlags,
-    Lintian,
+macro_rules! rules {
+    ($($rule:ident = $name:literal,)*) => {
+        /// The kinds of finding. Their names stand in waivers, and so never change.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+        #[non_exhaustive]
+        pub enum Rule { $(#[doc = $name] #[serde(rename = $name)] $rule,)* }
+
+        impl Rule {
+            pub(crate) const NAMES: &[&str] = &[$($name,)*];
+        }
+    };
+}
+
+rules! {
+    DeclaredNotExported = "declared-not-exported",
+    UndefinedSymbol = "undefined-symbol",
+    NeededLibraryMissing = "needed-library-missing",
+    SonameMalformed = "soname-malformed",
+    SonameProfileMismatch = "soname-profile-mismatch",
+    SonameFileMismatch = "soname-file-mismatch",
+    SonamePackageMismatch = "soname-package-mismatch",
+    CopyInsteadOfSymlink = "copy-instead-of-symlink",
+    BrokenSymlink = "broken-symlink",
+    BuildRunpath = "build-runpath",
+    MissingInclude = "missing-include",
+    BrokenPkgConfig = "broken-pkg-config",
+    BrokenCmakeConfig = "broken-cmake-config",
+    FileConflict = "file-conflict",
+    FlavorSymbolClash = "flavor-symbol-clash",
+    FlavorHeaderMixup = "flavor-header-mixup",
+    RuntimeUnwanted = "runtime-unwanted",
+    RuntimeMissing = "runtime-missing",
+    ExperimentalSymbol = "experimental-symbol",
+    NativeCpuFlags = "native-cpu-flags",
+    Lintian = "lintian",
 }
 
 impl Rule {
-    pub const NAMES: [&str; 21] = [
-        "declared-not-exported",
-        "undefined-symbol",
-        "needed-library-missing",
-        "soname-malformed",
-        "soname-profile-mismatch",
-        "soname-file-mismatch",
-        "soname-package-mismatch",
-        "copy-instead-of-symlink",
-        "broken-symlink",
-        "build-runpath",
-        "missing-include",
-        "broken-pkg-config",
-        "broken-cmake-config",
-        "file-conflict",
-        "flavor-symbol-clash",
-        "flavor-header-mixup",
-        "runtime-unwanted",
-        "runtime-missing",
-        "experimental-symbol",
-        "native-cpu-flags",
-        "lintian",
-    ];
-
+    /// As reports and waivers spell it.
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
     }
 
     /// An error about `subject`, which is what a waiver names.
-    pub fn error(
+    pub(crate) fn error(
         self,
         package: &str,
         subject: impl ToString,
@@ -77,7 +65,7 @@ impl Rule {
     }
 
     /// What this host cannot judge, and why.
-    pub fn not_checked(
+    pub(crate) fn not_checked(
         self,
         package: &str,
         subject: impl ToString,
@@ -90,29 +78,35 @@ impl Rule {
     }
 }
 
-impl Serialize for Rule {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
-}
-
+/// Only an error fails the audit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
+    /// Users will meet it.
     Error,
+    /// It looks like a fault, and there is a sign that it is meant.
     Warning,
+    /// A waiver covers it.
     Waived,
+    /// This host cannot judge it.
     NotChecked,
 }
 
+/// One fault of one package.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
+    /// How much it counts.
     pub severity: Severity,
+    /// Its kind.
     #[serde(rename = "name")]
     pub rule: Rule,
+    /// The name of the package that has it.
     pub package: String,
+    /// What a waiver names, such as a symbol or a file.
     pub subject: String,
+    /// The fault, or why it was not checked.
     pub message: String,
+    /// What would mend it.
     pub fix: Option<String>,
     /// Why it is waived, or why it is only a warning.
     pub reason: Option<String>,
@@ -122,13 +116,13 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+    pub(crate) fn fix(mut self, fix: impl Into<String>) -> Self {
         self.fix = Some(fix.into());
         self
     }
 
     /// Makes it a warning, if there is ground to think that it is meant or harmless.
-    pub fn excused(mut self, excuse: Option<impl Into<String>>) -> Self {
+    pub(crate) fn excused(mut self, excuse: Option<impl Into<String>>) -> Self {
         if let Some(excuse) = excuse.filter(|_| self.severity == Severity::Error) {
             self.severity = Severity::Warning;
             self.reason = Some(excuse.into());

@@ -7,16 +7,46 @@ use std::path::PathBuf;
 use super::{Context, Report, check_waivers};
 use crate::debian::deb::Deb;
 use crate::plan::Plan;
+use crate::profile::schema::Waiver;
+use crate::sys::children;
 use crate::sys::error::{Error, Result};
 use crate::workspace::{self, Workspace};
 
-/// `paths` are .debs, or folders of them. The profiles here apply if the packages are theirs.
-pub fn check(paths: &[PathBuf], lintian: bool) -> Result<Report> {
+/// What `check` takes as flags. Start from `default()`.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Leave lintian out.
+    pub no_lintian: bool,
+    waivers: Vec<Waiver>,
+}
+
+impl Options {
+    /// Accepts `FINDING` or `FINDING:SUBJECT`. It fails for an unknown finding or an empty reason.
+    pub fn waive(&mut self, what: &str, reason: &str) -> Result<()> {
+        let waiver = [Waiver::of(what, reason)];
+        check_waivers(&waiver).map(|()| self.waivers.extend(waiver))
+    }
+}
+
+/// `paths` are .debs, or folders of them. Dependencies that are not among them are the host's.
+///
+/// An error means that there is no report, as for a damaged package.
+pub fn check(paths: &[PathBuf], options: &Options) -> Result<Report> {
+    children::require_served()?;
+    waived(&open(paths)?, None, !options.no_lintian, &options.waivers)
+}
+
+/// The same, and the profiles here apply if the packages are theirs.
+pub fn check_with_profiles(paths: &[PathBuf], lintian: bool) -> Result<Report> {
     let debs = open(paths)?;
     let plan = plan_of(&debs)?;
     let waivers = plan.as_ref().map_or(&[][..], |it| &it.waivers);
     check_waivers(waivers)?;
-    let mut report = super::run(&debs, &Context::new(plan.as_ref(), None, lintian))?;
+    waived(&debs, plan.as_ref(), lintian, waivers)
+}
+
+fn waived(debs: &[Deb], plan: Option<&Plan>, lintian: bool, waivers: &[Waiver]) -> Result<Report> {
+    let mut report = super::run(debs, &Context::new(plan, None, lintian))?;
     report.waive(waivers);
     Ok(report)
 }

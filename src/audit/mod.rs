@@ -16,10 +16,9 @@ pub mod waive;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-pub use finding::Rule;
+pub use finding::{Finding, Rule, Severity};
 pub use report::{Report, check_waivers, names_hint};
 
-use self::finding::Finding;
 use self::package::Package;
 use self::set::Set;
 use self::view::View;

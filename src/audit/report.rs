@@ -14,13 +14,17 @@ use crate::sys::text::{fits, shell_word};
 /// How many findings of one kind in one package the text spells out. Errors have no limit.
 const SPELLED_OUT: usize = 5;
 
+/// What the audit found. It displays as `check` prints it.
 #[derive(Debug, Serialize)]
 pub struct Report {
     format: u32,
-    packages: Vec<String>,
+    /// The names of those that were audited.
+    pub packages: Vec<String>,
     errors: usize,
-    findings: Vec<Finding>,
-    not_checked: Vec<Finding>,
+    /// Errors, then warnings, then what is waived.
+    pub findings: Vec<Finding>,
+    /// What this host could not judge.
+    pub not_checked: Vec<Finding>,
 }
 
 /// Refuses a waiver that could never apply, or that gives no reason.
@@ -95,7 +99,7 @@ impl Report {
         report
     }
 
-    pub fn waive(&mut self, waivers: &[Waiver]) {
+    pub(crate) fn waive(&mut self, waivers: &[Waiver]) {
         for finding in &mut self.findings {
             let (void, valid): (Vec<_>, Vec<_>) = (waivers.iter().filter(|it| covers(it, finding)))
                 .partition(|it| is_own_reason(&it.reason));
@@ -137,6 +141,7 @@ impl Report {
         )
     }
 
+    /// Fails if there is an error that is not waived.
     pub fn judge(&self) -> Result<()> {
         let names = crate::sys::text::distinct(self.errors().map(|it| it.rule.name()));
         if names.is_empty() {

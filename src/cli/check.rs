@@ -50,7 +50,7 @@ pub fn run(args: Args) -> Result<()> {
         let (last, _lock) = crate::build::last_build(&[])?;
         last.audit(lintian)?
     } else {
-        audit::given::check(&args.debs, lintian)?
+        audit::given::check_with_profiles(&args.debs, lintian)?
     };
     report.waive(&args.waive);
     ui::report(&report)?;

@@ -16,7 +16,6 @@ mod set;
 mod test;
 mod waive;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -25,8 +24,7 @@ use clap::{Parser, Subcommand};
 use crate::build::Packages;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::IoContext;
-use crate::sys::signals;
-use crate::sys::{sandbox, ui};
+use crate::sys::{signals, ui};
 
 /// Debian packages for accelerated libraries, from short TOML profiles.
 #[derive(Debug, Parser)]
@@ -75,27 +73,13 @@ enum Command {
     Doctor(doctor::Args),
     Schema(schema::Args),
     Manual(manual::Args),
-    #[command(name = sandbox::ENTER_COMMAND, hide = true)]
-    EnterSandbox {
-        root: PathBuf,
-        mounts: PathBuf,
-        #[arg(last = true)]
-        command: Vec<OsString>,
-    },
 }
 
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
+    crate::api::serve_children();
     let cli = Cli::parse();
-    let outcome = signals::watch().and_then(|()| cli.run());
-    signals::die_if_signalled();
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            ui::error(&error);
-            ExitCode::from(error.kind as u8)
-        }
-    }
+    ui::exit_status(signals::watch().and_then(|()| cli.run())).into()
 }
 
 impl Cli {
@@ -126,11 +110,6 @@ impl Cli {
             Command::Bundle(args) => bundle::run(args),
             Command::Publish(args) => publish::run(args),
             Command::Doctor(args) => doctor::run(args),
-            Command::EnterSandbox {
-                root,
-                mounts,
-                command,
-            } => sandbox::enter(&root, &mounts, &command),
         }
     }
 }

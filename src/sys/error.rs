@@ -51,11 +51,12 @@ pub struct Fault {
     pub hint: Option<String>,
 }
 
-/// One or more faults that end a command.
+/// What kept a command from a result. It displays as `debflavor` prints it, with notes and a hint.
 #[derive(Clone, Debug)]
 pub struct Error {
+    /// Whose fault it is.
     pub kind: Kind,
-    pub faults: Vec<Fault>,
+    pub(crate) faults: Vec<Fault>,
 }
 
 impl Error {
@@ -72,38 +73,43 @@ impl Error {
         }
     }
 
-    pub fn judged(message: impl Into<String>) -> Self {
+    /// The first cause, without place, notes and hint.
+    pub fn message(&self) -> &str {
+        &self.faults[0].message
+    }
+
+    pub(crate) fn judged(message: impl Into<String>) -> Self {
         Self::new(Kind::Judged, message)
     }
 
-    pub fn input(message: impl Into<String>) -> Self {
+    pub(crate) fn input(message: impl Into<String>) -> Self {
         Self::new(Kind::Input, message)
     }
 
-    pub fn host(message: impl Into<String>) -> Self {
+    pub(crate) fn host(message: impl Into<String>) -> Self {
         Self::new(Kind::Host, message)
     }
 
-    pub fn at(self, place: &Place) -> Self {
+    pub(crate) fn at(self, place: &Place) -> Self {
         self.edit_last(|fault| fault.place = Some(place.clone()))
     }
 
-    pub fn note(self, note: impl Into<String>) -> Self {
+    pub(crate) fn note(self, note: impl Into<String>) -> Self {
         self.edit_last(|fault| fault.notes.push(note.into()))
     }
 
-    pub fn hint(self, hint: impl Into<String>) -> Self {
+    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
         self.edit_last(|fault| fault.hint = Some(hint.into()))
     }
 
     /// Both errors, under this one's exit code.
-    pub fn and(mut self, other: Self) -> Self {
+    pub(crate) fn and(mut self, other: Self) -> Self {
         self.faults.extend(other.faults);
         self
     }
 
     /// Blames the input instead, as when a child tool rejects the user's file.
-    pub fn blame_input(mut self) -> Self {
+    pub(crate) fn blame_input(mut self) -> Self {
         self.kind = Kind::Input;
         self
     }
@@ -115,6 +121,8 @@ impl Error {
         self
     }
 }
+
+impl std::error::Error for Error {}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

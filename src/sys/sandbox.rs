@@ -1,9 +1,9 @@
 //! Runs commands in a root of their own: read-only but for a scratch folder in memory, with no
 //! network, no privileges, and nothing of the host that was not put there.
 //!
-//! `unshare` makes the namespaces, and a hidden command of ours then mounts the root and enters it.
+//! `unshare` makes the namespaces, and a child of ours then mounts the root and enters it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,15 +16,16 @@ use super::error::{Error, Result};
 use super::files::{self, IoContext};
 use super::mirror::Mirror;
 use super::process::{Run, SYSTEM_PATH, tool};
-use super::{system, ui};
+use super::{children, system, ui};
 
-/// The hidden command that runs `enter`.
-pub const ENTER_COMMAND: &str = "enter-sandbox";
+/// The child's job that is `enter`.
+pub const JOB: &str = "enter-sandbox";
 /// Where a sandbox has this program.
 pub const OWN_PROGRAM: &str = "/.debflavor";
 /// Where a sandbox has the host's own copy of each library that a package under audit replaces.
 pub const TOOL_LIBRARIES: &str = "/.tool-libraries";
 
+const NAMESPACES: [&str; 5] = ["--mount", "--net", "--ipc", "--uts", "--pid"];
 const SCRATCH: &str = "tmp";
 const DEVICES: [&str; 4] = ["null", "zero", "random", "urandom"];
 
@@ -90,7 +91,10 @@ impl Root {
         // Some hosts forbid user namespaces, and some containers allow root nothing else.
         for is_in_user_namespace in system::is_root().then_some(false).into_iter().chain([true]) {
             sandbox.is_in_user_namespace = is_in_user_namespace;
-            let output = sandbox.command(OWN_PROGRAM).arg("--version").capture()?;
+            let output = sandbox
+                .command(OWN_PROGRAM)
+                .args([children::MARK, children::START])
+                .capture()?;
             if output.status.success() {
                 return Ok(Ok(sandbox));
             }
@@ -120,33 +124,20 @@ impl Sandbox {
             .envs([("PATH", SYSTEM_PATH), ("LC_ALL", "C"), ("HOME", "/tmp")]);
         command.args(["--pdeathsig", "KILL", "unshare"]);
         command.args(self.is_in_user_namespace.then_some("--map-root-user"));
-        command.args([
-            "--mount",
-            "--net",
-            "--ipc",
-            "--uts",
-            "--pid",
-            "--kill-child",
-            "--",
-        ]);
-        command.arg(&self.program).arg(ENTER_COMMAND);
-        command
-            .arg(self.root.tree.root())
-            .arg(self.folder.path().join("mounts"));
-        command.args(["--", program]);
+        command.args(NAMESPACES).args(["--kill-child", "--"]);
+        command.arg(&self.program).args([children::MARK, JOB]);
+        let mounts = self.folder.path().join("mounts");
+        command.args([self.root.tree.root(), &mounts]).arg(program);
         command
     }
 }
 
-/// The child's side: it is the first process of new namespaces, and becomes `command`.
-pub fn enter(root: &Path, mounts: &Path, command: &[OsString]) -> Result<()> {
+/// The child's side: it is the first process of new namespaces, and becomes `program`.
+pub fn enter(root: &Path, mounts: &Path, program: &OsStr, arguments: &[OsString]) -> Result<()> {
     // Anywhere else it would mount over the host's own files.
-    let Some((program, arguments)) = command.split_first().filter(|_| std::process::id() == 1)
-    else {
-        return Err(Error::input(format!(
-            "`{ENTER_COMMAND}` is for debflavor's own use"
-        )));
-    };
+    if std::process::id() != 1 {
+        return Err(Error::input(format!("`{JOB}` is for debflavor's own use")));
+    }
     let list = std::fs::read(mounts).doing("read", mounts)?;
     let shared: Vec<(OsString, OsString)> = serde_json::from_slice(&list).doing("read", mounts)?;
     bind(root, root)?;

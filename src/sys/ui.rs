@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressStyle};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
     pub json: bool,
     pub quiet: bool,
@@ -24,8 +24,13 @@ pub fn configure(options: Options) {
     OPTIONS.get_or_init(|| options);
 }
 
+/// A program that uses the library configures nothing, and gets no progress.
 pub fn options() -> Options {
-    OPTIONS.get().copied().unwrap_or_default()
+    let quiet = Options {
+        quiet: true,
+        ..Options::default()
+    };
+    OPTIONS.get().copied().unwrap_or(quiet)
 }
 
 /// Prints a command's result: as JSON under `--json`, else as its text.
@@ -58,8 +63,11 @@ fn to_stderr(text: impl Display) {
     let _ = write!(anstream::stderr().lock(), "{text}");
 }
 
-pub fn error(error: &Error) {
-    to_stderr(format_args!("{error:#}"));
+/// The status for a process that ends so. An error is printed, and a signal that has come ends it here.
+pub fn exit_status(outcome: Result<()>) -> u8 {
+    super::signals::die_if_signalled();
+    let outcome = outcome.inspect_err(|error| to_stderr(format_args!("{error:#}")));
+    outcome.map_or_else(|error| error.kind as u8, |()| 0)
 }
 
 pub fn warn(message: impl Display) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Diff;
 use super::rulings::Ruling;
 use crate::abi::release::{Coverage, Release, Standing};
-use crate::abi::report::{Gap, IN_OLD_RELEASE, Subject};
+use crate::abi::report::{IN_OLD_RELEASE, NotChecked, Subject};
 use crate::abi::rules::{Rule, Support};
 use crate::debian::symbol::demangle;
 use crate::sys::text::some_of;
@@ -13,7 +13,7 @@ use crate::sys::text::some_of;
 impl Diff<'_> {
     fn gap(&mut self, what: impl Into<String>, why: impl Into<String>) {
         let (what, why) = (what.into(), why.into());
-        self.report.not_checked.push(Gap { what, why });
+        self.report.not_checked.push(NotChecked { what, why });
     }
 
     pub(super) fn gaps(&mut self) {

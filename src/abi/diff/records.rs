@@ -6,7 +6,7 @@ use super::Diff;
 use super::rulings::{Candidates, Ruling};
 use super::shapes::Likeness;
 use crate::abi::api::{Api, Base, Field, Record, Virtual};
-use crate::abi::report::{Action, Change, Gap, Subject, Verdict};
+use crate::abi::report::{Action, Change, NotChecked, Subject, Verdict};
 use crate::abi::rules::placeholders::tells_extent;
 use crate::abi::rules::{Rule, Support};
 use crate::abi::shape::Shape;
@@ -111,7 +111,7 @@ impl<'a> Diff<'a> {
                 && self.new.headers.get(&old.origin.header)
                     == self.old.headers.get(&old.origin.header)
             {
-                self.report.not_checked.push(Gap {
+                self.report.not_checked.push(NotChecked {
                     what: format!("the layout of `{name}`"),
                     why: "it has become opaque, and old programs may still rely on its fields"
                         .to_owned(),

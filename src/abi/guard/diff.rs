@@ -7,21 +7,69 @@ use crate::abi::read::release::{self, Suite};
 use crate::abi::read::{headers, published};
 use crate::abi::release::{Release, soname, stem};
 use crate::abi::report::Report;
+use crate::abi::rules::Override;
 use crate::debian::archive::Archive;
 use crate::debian::target::Target;
+use crate::sys::children;
 use crate::sys::error::{Error, Result};
 
-/// Two releases to compare. Each is a folder of .debs, an installed tree, a baseline file, or `PACKAGE/SUITE`.
-pub struct Pair<'a> {
-    pub old: &'a Path,
-    pub new: &'a Path,
+/// What `abi diff` takes as flags. Start from `default()`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Globs. When there are any, only the headers that match are public.
+    pub public_headers: Vec<String>,
+    /// Globs of headers that are no part of the ABI.
+    pub private_headers: Vec<String>,
+    /// Compiler flags for the headers, one word each, after those of the .pc files.
+    pub cflags: Vec<String>,
+    /// Who may import what broke: each a .deb, a folder of them, `PACKAGE/SUITE` or a suite.
+    pub rdeps: Vec<PathBuf>,
     /// That of `PACKAGE/SUITE`. With none, it is the other release's, or this machine's.
-    pub architecture: Option<&'a String>,
+    pub architecture: Option<String>,
+    pub(crate) overrides: Vec<Override>,
 }
 
-/// `rdeps` name the packages that may import what broke.
-pub fn compare(pair: &Pair, rdeps: &[PathBuf], mut options: headers::Options) -> Result<Report> {
-    let (old, mut new) = load_both(pair, &mut options)?;
+impl Options {
+    /// As `--set-aside RULE:SUBJECT`, or else `--keep`. It fails for an unknown rule or an empty reason.
+    pub fn add_override(
+        &mut self,
+        rule: &str,
+        subject: &str,
+        sets_aside: bool,
+        reason: &str,
+    ) -> Result<()> {
+        self.overrides
+            .push(Override::new(rule, subject, sets_aside, reason)?);
+        Ok(())
+    }
+}
+
+struct Pair<'a> {
+    old: &'a Path,
+    new: &'a Path,
+    architecture: Option<&'a String>,
+}
+
+/// Each release is a folder of .debs, an installed tree, a baseline file, or `PACKAGE/SUITE`.
+///
+/// An error means that there is no verdict, as for input that is no release.
+pub fn compare(old: &Path, new: &Path, given: &Options) -> Result<Report> {
+    children::require_served()?;
+    let architecture = given.architecture.as_ref();
+    let pair = Pair {
+        old,
+        new,
+        architecture,
+    };
+    let mut options = headers::Options {
+        public: given.public_headers.clone(),
+        private: given.private_headers.clone(),
+        flags: given.cflags.clone(),
+        overrides: given.overrides.clone(),
+        ..headers::Options::default()
+    };
+    let (old, mut new) = load_both(&pair, &mut options)?;
     let stems = Vec::from_iter(new.libraries.keys().map(|it| stem(soname(it))));
     let lost = Vec::from_iter(
         old.libraries
@@ -44,7 +92,7 @@ pub fn compare(pair: &Pair, rdeps: &[PathBuf], mut options: headers::Options) ->
         .hint("compare one architecture at a time"));
     }
     let libraries = Vec::from_iter(old.packages.keys().map(String::as_str));
-    let importers = Importers::read(rdeps, &libraries, &old.architecture)?;
+    let importers = Importers::read(&given.rdeps, &libraries, &old.architecture)?;
     Ok(importers.compare(old, &new, &options.overrides))
 }
 
@@ -64,11 +112,7 @@ fn load(
             path.display()
         ));
         // `out/old` is more likely a mistyped folder.
-        if Path::new(name).is_dir()
-            || error.faults[0]
-                .message
-                .contains("does not have a Release file")
-        {
+        if Path::new(name).is_dir() || error.message().contains("does not have a Release file") {
             error.blame_input()
         } else {
             error

@@ -9,7 +9,7 @@ use super::shipped::Shipped;
 use crate::abi::read::published;
 use crate::abi::read::release::Suite;
 use crate::abi::release::Release;
-use crate::abi::report::{Gap, Report};
+use crate::abi::report::{NotChecked, Report};
 use crate::abi::rules::Override;
 use crate::debian::archive::{self, Archive};
 use crate::debian::changelog;
@@ -111,7 +111,7 @@ impl Earlier {
             None => Report::without_baseline(&new, overrides),
         };
         if let Self::Unknown(why) = self {
-            report.not_checked.push(Gap {
+            report.not_checked.push(NotChecked {
                 what: format!("the release in {}", plan.suite),
                 why: format!("the archive could not be asked for one to compare with: {why}"),
             });

@@ -18,37 +18,51 @@ pub const FORMAT: u32 = 1;
 /// How the reason begins when only the old release's header could not be read.
 pub const IN_OLD_RELEASE: &str = "in the old release";
 
+/// From best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     /// There was no baseline to compare with.
     NotChecked,
+    /// Everything was compared, and nothing differs.
     #[default]
     Same,
+    /// No break was found, and every public header was read.
     Compatible,
     /// No break was found, but a public header could not be read.
     Incomplete,
+    /// Old programs may fail. `Report::broken_sonames` says whether the soname is still theirs.
     Break,
 }
 
+/// How two releases differ. It displays as `abi diff` prints it.
 #[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Report {
+    /// That of the worst change, or of what could not be read.
     pub verdict: Verdict,
+    /// The libraries of both releases, in pairs.
     pub libraries: Vec<Sonames>,
     /// Certain breaks first, then the other breaks.
     pub changes: Vec<Change>,
-    pub not_checked: Vec<Gap>,
+    /// What was not compared.
+    pub not_checked: Vec<NotChecked>,
     /// The public headers that could not be read, in either release.
     pub unread: BTreeSet<String>,
+    /// The differences that rules cover.
     pub set_aside: BTreeSet<SetAside>,
     /// How many of those each rule has.
     pub ignored: BTreeMap<String, usize>,
+    /// The reverse dependencies that were given.
     pub importers: Vec<Importer>,
 }
 
+/// One library in both releases.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Sonames {
+    /// None if it is new.
     pub old: Option<String>,
+    /// None if it is gone.
     pub new: Option<String>,
 }
 
@@ -59,27 +73,40 @@ pub struct Change {
     pub verdict: Verdict,
     /// Of a break: false where the harm depends on behaviour that headers cannot show.
     pub certain: Option<bool>,
+    /// What kind of thing it is.
     pub subject: Subject,
+    /// What became of it.
     pub action: Action,
+    /// As source code spells it.
     pub name: String,
+    /// Where it is declared, as programs include that.
     pub header: Option<String>,
+    /// In that header.
     pub line: Option<u32>,
+    /// Its old declaration or value.
     pub old: Option<String>,
+    /// Its new declaration or value.
     pub new: Option<String>,
+    /// What differs, and what followed from it, in words.
     pub details: Vec<String>,
     /// The exported functions and variables that lead to it.
     pub reaches: BTreeSet<String>,
     /// The old sonames that it breaks and that the new release keeps.
     pub sonames: BTreeSet<String>,
+    /// The feature, or else the macro, that turns it on.
     pub feature: Option<String>,
+    /// That feature is experimental.
     pub experimental: bool,
     /// `reaches` as the linker names them.
     #[serde(skip)]
-    pub symbols: BTreeSet<String>,
+    pub(crate) symbols: BTreeSet<String>,
 }
 
+/// What a change is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the variants' names say it")]
 pub enum Subject {
     Library,
     /// A line of a symbols file, which does not tell a function from a variable.
@@ -99,8 +126,10 @@ pub enum Subject {
     Header,
 }
 
+/// What became of a subject.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
+#[allow(missing_docs, reason = "the variants' names say it")]
 pub enum Action {
     Changed,
     Removed,
@@ -110,9 +139,13 @@ pub enum Action {
 /// A difference that a rule has set aside.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct SetAside {
+    /// Its `name()` is that of the manual.
     pub rule: Rule,
+    /// As an override names it.
     pub name: String,
+    /// What kind of thing it is.
     pub subject: Subject,
+    /// The difference, in words.
     pub what: String,
     /// That of the override which applied the rule.
     pub reason: Option<String>,
@@ -120,14 +153,17 @@ pub struct SetAside {
 
 /// Something that was not compared.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Gap {
+pub struct NotChecked {
+    /// A header, or a part of the ABI in words.
     pub what: String,
+    /// What stood in the way.
     pub why: String,
 }
 
 /// A reverse dependency.
 #[derive(Clone, Debug, Serialize)]
 pub struct Importer {
+    /// Its name.
     pub package: String,
     /// Whether any of its files needs one of the old libraries.
     pub links: bool,
@@ -136,7 +172,7 @@ pub struct Importer {
 }
 
 impl Change {
-    pub fn new(verdict: Verdict, subject: Subject, action: Action, name: &str) -> Self {
+    pub(crate) fn new(verdict: Verdict, subject: Subject, action: Action, name: &str) -> Self {
         Self {
             verdict,
             certain: (verdict == Verdict::Break).then_some(true),
@@ -156,39 +192,39 @@ impl Change {
         }
     }
 
-    pub fn at(mut self, origin: &Origin) -> Self {
+    pub(crate) fn at(mut self, origin: &Origin) -> Self {
         self.header = Some(origin.header.clone()).filter(|header| !header.is_empty());
         self.line = Some(origin.line).filter(|line| *line > 0);
         self.feature = self.feature.or(origin.feature.clone());
         self
     }
 
-    pub fn between(mut self, old: impl ToString, new: impl ToString) -> Self {
+    pub(crate) fn between(mut self, old: impl ToString, new: impl ToString) -> Self {
         (self.old, self.new) = (Some(old.to_string()), Some(new.to_string()));
         self
     }
 
-    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+    pub(crate) fn detail(mut self, detail: impl Into<String>) -> Self {
         self.details.push(detail.into());
         self
     }
 
-    pub fn reaching(mut self, symbols: impl IntoIterator<Item = String>) -> Self {
+    pub(crate) fn reaching(mut self, symbols: impl IntoIterator<Item = String>) -> Self {
         self.symbols.extend(symbols);
         self
     }
 
-    pub fn certain(mut self, is_certain: bool) -> Self {
+    pub(crate) fn certain(mut self, is_certain: bool) -> Self {
         self.certain = self.is_break().then_some(is_certain);
         self
     }
 
-    pub fn is_certain(&self) -> bool {
+    pub(crate) fn is_certain(&self) -> bool {
         self.certain == Some(true)
     }
 
     /// Its place in a report.
-    pub fn rank(&self) -> (bool, bool, Action, Subject) {
+    pub(crate) fn rank(&self) -> (bool, bool, Action, Subject) {
         (
             !self.is_break(),
             !self.is_certain(),
@@ -198,17 +234,19 @@ impl Change {
     }
 
     /// What became of its subject, on one line.
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         super::shorten(&match (&self.old, &self.new) {
             (Some(old), Some(new)) => format!("it went from {old} to {new}"),
             _ => format!("it was {}", self.action),
         })
     }
 
+    /// Whether old programs may fail through it.
     pub fn is_break(&self) -> bool {
         self.verdict == Verdict::Break
     }
 
+    /// Such as "function `foo` removed".
     pub fn title(&self) -> String {
         format!("{} `{}` {}", self.subject, self.name, self.action)
     }
@@ -216,7 +254,7 @@ impl Change {
 
 impl Report {
     /// For a release that has no earlier one. Its headers must still be readable.
-    pub fn without_baseline(release: &Release, overrides: &[Override]) -> Self {
+    pub(crate) fn without_baseline(release: &Release, overrides: &[Override]) -> Self {
         let mut report = Self::nothing_checked();
         for (name, why) in release.unread() {
             report.add_unread(name, why.clone(), overrides);
@@ -225,7 +263,7 @@ impl Report {
         report
     }
 
-    pub fn nothing_checked() -> Self {
+    pub(crate) fn nothing_checked() -> Self {
         Self {
             verdict: Verdict::NotChecked,
             ..Self::default()
@@ -233,7 +271,7 @@ impl Report {
     }
 
     /// Enters a header that could not be read, unless an override sets it aside.
-    pub fn add_unread(&mut self, header: &str, why: String, overrides: &[Override]) {
+    pub(crate) fn add_unread(&mut self, header: &str, why: String, overrides: &[Override]) {
         let mut given = Rule::OF_HEADERS
             .iter()
             .filter_map(|it| overriding(overrides, *it, header));
@@ -248,14 +286,14 @@ impl Report {
             return;
         }
         self.unread.insert(header.to_owned());
-        self.not_checked.push(Gap {
+        self.not_checked.push(NotChecked {
             what: header.to_owned(),
             why,
         });
         self.verdict = self.verdict.max(Verdict::Incomplete);
     }
 
-    pub fn count_set_aside(&mut self) {
+    pub(crate) fn count_set_aside(&mut self) {
         self.ignored.clear();
         for entry in &self.set_aside {
             *self.ignored.entry(entry.rule.counted_as()).or_default() += 1;
@@ -291,18 +329,19 @@ impl Report {
     }
 
     /// Why each header could not be read.
-    fn unread_gaps(&self) -> impl Iterator<Item = &Gap> {
+    fn unread_gaps(&self) -> impl Iterator<Item = &NotChecked> {
         self.not_checked
             .iter()
             .filter(|it| self.unread.contains(&it.what))
     }
 
     /// Whether the new release's headers were all read, whatever became of the old one's.
-    pub fn has_read_new_release(&self) -> bool {
+    pub(crate) fn has_read_new_release(&self) -> bool {
         self.unread_gaps()
             .all(|it| it.why.starts_with(IN_OLD_RELEASE))
     }
 
+    /// Fails if a public header could not be read.
     pub fn require_all_read(&self) -> Result<()> {
         let Some(first) = self.unread_gaps().next() else {
             return Ok(());
@@ -315,7 +354,7 @@ impl Report {
     }
 
     /// Takes in another flavor's report. A cause that both have stays one.
-    pub fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.verdict = self.verdict.max(other.verdict);
         self.libraries.extend(other.libraries);
         let key = |it: &Change| {
@@ -334,7 +373,7 @@ impl Report {
             }
         }
         self.changes = changes.into_values().collect();
-        let gaps: BTreeSet<Gap> = self
+        let gaps: BTreeSet<NotChecked> = self
             .not_checked
             .drain(..)
             .chain(other.not_checked)

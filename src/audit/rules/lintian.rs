@@ -25,7 +25,7 @@ pub fn check(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
     let hints = match lintian::run(&files) {
         Ok(hints) => hints,
         Err(error) => {
-            return signals::check().and_then(|()| not_checked(error.faults[0].message.clone()));
+            return signals::check().and_then(|()| not_checked(error.message().to_owned()));
         }
     };
     let finding = |hint: lintian::Hint| Finding {

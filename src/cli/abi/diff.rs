@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::overrides;
-use crate::abi::guard::diff::{self, Pair};
-use crate::abi::read::{headers, published};
+use crate::abi::guard::diff::{self, Options};
+use crate::abi::read::published;
 use crate::abi::report::{self, Report};
 use crate::debian::ARCHITECTURES;
 use crate::sys::error::{Error, Result};
@@ -64,18 +64,10 @@ impl fmt::Display for Output {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut options = headers::Options {
-        public: args.public_header.clone(),
-        private: args.private_header.clone(),
-        overrides: args.overrides.read()?,
-        ..headers::Options::default()
-    };
-    for flags in &args.cflags {
+    let words = args.cflags.iter().map(|flags| {
         let unbalanced = || Error::input(format!("--cflags has an unbalanced quote: {flags}"));
-        options
-            .flags
-            .extend(shlex::split(flags).ok_or_else(unbalanced)?);
-    }
+        shlex::split(flags).ok_or_else(unbalanced)
+    });
     let suite = published::named(&args.old).map(|it| it.1);
     let no_suite = || {
         Error::input("--rdeps needs a value, since OLD is of no suite")
@@ -85,14 +77,17 @@ pub fn run(args: Args) -> Result<()> {
         true => suite.map(PathBuf::from).ok_or_else(no_suite),
         false => Ok(it.clone()),
     });
-    let pair = Pair {
-        old: &args.old,
-        new: &args.new,
-        architecture: args.arch.as_ref(),
+    let options = Options {
+        overrides: args.overrides.read()?,
+        cflags: words.collect::<Result<Vec<_>>>()?.concat(),
+        rdeps: rdeps.collect::<Result<_>>()?,
+        public_headers: args.public_header,
+        private_headers: args.private_header,
+        architecture: args.arch,
     };
     let output = Output {
         format: report::FORMAT,
-        report: diff::compare(&pair, &rdeps.collect::<Result<Vec<_>>>()?, options)?,
+        report: diff::compare(&args.old, &args.new, &options)?,
     };
     ui::report(&output)?;
     let report = output.report;

@@ -11,7 +11,6 @@ use std::path::PathBuf;
 use clap::Subcommand;
 
 use crate::abi::guard::Built;
-use crate::abi::read::headers;
 use crate::build::LastBuild;
 use crate::sys::error::Result;
 use crate::workspace::{Workspace, own_files};
@@ -30,8 +29,6 @@ enum Command {
     Check(check::Args),
     Accept(accept::Args),
     Bump(bump::Args),
-    #[command(name = headers::WORKER_COMMAND, hide = true)]
-    ReadHeaders,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -40,7 +37,6 @@ pub fn run(args: Args) -> Result<()> {
         Command::Check(args) => check::run(args),
         Command::Accept(args) => accept::run(args),
         Command::Bump(args) => bump::run(args),
-        Command::ReadHeaders => headers::serve(),
     }
 }
 

@@ -32,7 +32,7 @@ pub fn is_suite_name(name: &str) -> bool {
 
 /// The line of apt's that tells most, or else the message.
 pub fn cause(error: &Error) -> String {
-    let mut lines = error.faults[0].message.lines();
+    let mut lines = error.message().lines();
     let line = lines.clone().find_map(|it| Some(it.split_once("| E: ")?.1));
     line.or(lines.next()).unwrap_or_default().to_owned()
 }
@@ -148,8 +148,8 @@ impl Archive {
         let title = format!("Fetching the Contents of {} into the cache", self.suite);
         if let Err(error) = self.lists.update_contents(&title) {
             signals::check()?;
-            if error.faults[0].message.contains("Mirror sync in progress") {
-                files::write(&failure, &error.faults[0].message)?;
+            if error.message().contains("Mirror sync in progress") {
+                files::write(&failure, error.message())?;
             }
             return Err(error);
         }

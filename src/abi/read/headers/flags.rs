@@ -50,7 +50,7 @@ fn matching(pattern: String) -> impl DoubleEndedIterator<Item = PathBuf> {
 /// Those of the target, of the tree and of its dependencies, and then the request's own.
 pub fn all(request: &Request) -> Vec<String> {
     let (root, triplet) = (&request.root, request.triplet.as_deref());
-    let sysroot = request.sysroot.as_deref();
+    let sysroot = request.options.sysroot.as_deref();
     let option = |option: &str, folder: &Path| format!("{option}{}", folder.display());
     // Debian builds all programs so, and Qt's headers insist on it.
     let mut flags = vec!["-fPIC".to_owned()];
@@ -88,7 +88,7 @@ pub fn all(request: &Request) -> Vec<String> {
         "-idirafter"
     };
     flags.extend(others.iter().map(|it| option(place, it)));
-    flags.extend(rooted(root, sysroot, &request.flags));
+    flags.extend(rooted(root, sysroot, &request.options.flags));
     crate::sys::text::distinct(flags.into_iter().enumerate().map(|(index, flag)| {
         // Only a folder means the same when it is named again.
         let is_folder = ["-I/", "-isystem/"].iter().any(|it| flag.starts_with(it));

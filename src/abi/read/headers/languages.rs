@@ -17,15 +17,15 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
     let mut sources = read_sources(request)?;
     let scopes = Scopes::new(&request.exports);
     let omitted = omissions::before_compiling(request, &mut sources, &scopes);
-    let mut flags = request.flags.clone();
+    let mut flags = request.options.flags.clone();
     flags.extend(folders::guess(
         &sources,
-        request.sysroot.as_deref(),
-        &request.flags,
+        request.options.sysroot.as_deref(),
+        &request.options.flags,
     ));
     flags.extend(switches::experimental(&sources, &request.exports));
     flags.extend(switches::demanded(&sources));
-    if request.stops_at_missing_file {
+    if request.options.stops_at_missing_file {
         let is_cxx_library = request.exports.iter().any(|it| it.starts_with("_Z"));
         let compiled = sources.iter().enumerate().filter(|(index, it)| {
             it.is_public
@@ -46,7 +46,7 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
         root: &request.root,
         sources: &sources,
         architecture: &request.architecture,
-        has_programs_config: request.is_published,
+        has_programs_config: request.options.is_published,
         flags,
     };
     let public = BTreeSet::from_iter(

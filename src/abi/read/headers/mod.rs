@@ -43,17 +43,17 @@ use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, failed, tool};
 use crate::sys::sandbox::{self, Sandbox};
-use crate::sys::ui;
+use crate::sys::{children, ui};
 
 const EXTENSIONS: [&str; 8] = ["h", "H", "hh", "hpp", "hxx", "h++", "inl", "tcc"];
 
-/// The hidden command that runs `serve`.
-pub const WORKER_COMMAND: &str = "read-headers";
+/// The child's job that is `serve`.
+pub const JOB: &str = "read-headers";
 
 /// Where a sandbox must have the tree whose headers are read in it.
 pub const SANDBOXED_TREE: &str = "/.packages";
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
     /// Globs. When there are any, only the headers that match are public.
     pub public: Vec<String>,
@@ -145,20 +145,14 @@ struct Request {
     triplet: Option<String>,
     /// Each header's path under the root, by name, and whether it is public.
     headers: BTreeMap<String, (PathBuf, bool)>,
-    flags: Vec<String>,
     exports: BTreeSet<String>,
-    overrides: Vec<Override>,
-    has_other_libraries: bool,
-    incidental: BTreeSet<String>,
-    uninstalled: BTreeSet<String>,
-    is_published: bool,
-    stops_at_missing_file: bool,
-    sysroot: Option<PathBuf>,
+    options: Options,
+    ui: ui::Options,
 }
 
 impl Request {
     fn may_omit(&self, rule: Rule, header: &str) -> bool {
-        overriding(&self.overrides, rule, header).is_none_or(|it| it.sets_aside)
+        overriding(&self.options.overrides, rule, header).is_none_or(|it| it.sets_aside)
     }
 }
 
@@ -222,15 +216,9 @@ pub fn read(
         architecture: architecture.to_owned(),
         triplet,
         headers,
-        flags: options.flags.clone(),
         exports,
-        overrides: options.overrides.clone(),
-        has_other_libraries: options.has_other_libraries,
-        incidental: options.incidental.clone(),
-        is_published: options.is_published,
-        uninstalled: options.uninstalled.clone(),
-        stops_at_missing_file: options.stops_at_missing_file,
-        sysroot: options.sysroot.clone(),
+        options: options.clone(),
+        ui: ui::options(),
     };
     // The compiler needs hundreds of megabytes for C++, so two such trees take turns.
     static TURN: Mutex<()> = Mutex::new(());
@@ -255,8 +243,7 @@ fn ask_child(request: &Request, sandbox: Option<&Sandbox>) -> Result<Headers> {
     // The compiler's many small allocations otherwise cost a page fault for each 4 kB.
     command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
     command.stdin(std::fs::File::open(&path).doing("read", &path)?);
-    command.args(ui::options().verbose.then_some("--verbose"));
-    let output = command.args(["abi", WORKER_COMMAND]).capture()?;
+    let output = command.args([children::MARK, JOB]).capture()?;
     ui::detail(String::from_utf8_lossy(&output.stderr).trim_end());
     match serde_json::from_slice::<Result<Headers, String>>(&output.stdout) {
         Ok(Ok(headers)) => Ok(headers),
@@ -287,8 +274,9 @@ fn newest_libclang() -> Option<PathBuf> {
 pub fn serve() -> Result<()> {
     let mut request: Request = serde_json::from_reader(std::io::stdin().lock())
         .map_err(|cause| Error::input(format!("the input is no request: {cause}")))?;
-    request.flags = flags::all(&request);
-    ui::detail(format!("Header flags: {}", request.flags.join(" ")));
+    ui::configure(request.ui);
+    request.options.flags = flags::all(&request);
+    ui::detail(format!("Header flags: {}", request.options.flags.join(" ")));
     let answer = serde_json::to_string(&languages::parse_all(&request));
     ui::print(&answer.map_err(|cause| Error::host(cause.to_string()))?)
 }

@@ -93,13 +93,14 @@ pub fn before_compiling(
 ) -> BTreeMap<usize, Rule> {
     let public = (0..sources.len()).filter(|it| sources[*it].is_public);
     let folders = request
+        .options
         .has_other_libraries
         .then(|| own_folders(request, sources, scopes));
     // Macros may make the names of all exports, and then no folder is known to be another's.
     let is_all_private = request
         .exports
         .iter()
-        .all(|it| request.incidental.contains(it) || LINKER_MARKERS.contains(&it.as_str()));
+        .all(|it| request.options.incidental.contains(it) || LINKER_MARKERS.contains(&it.as_str()));
     let folders = folders.filter(|it| !it.is_empty() || is_all_private);
     let rule = |source: &Source| {
         let name = Path::new(&source.name);
@@ -139,7 +140,7 @@ fn own_folders<'a>(
     for source in sources {
         let exports = scopes
             .named_in(source)
-            .filter(|it| !request.incidental.contains(*it));
+            .filter(|it| !request.options.incidental.contains(*it));
         named
             .entry(source.path.parent().unwrap_or(&source.path))
             .or_default()
@@ -185,7 +186,8 @@ impl Rounds<'_> {
             Rule::OtherPlatform
         } else if says_private(&stem) {
             Rule::PrivateHeader
-        } else if super::missing_file(error).is_some_and(|it| self.request.uninstalled.contains(it))
+        } else if super::missing_file(error)
+            .is_some_and(|it| self.request.options.uninstalled.contains(it))
         {
             Rule::UnusableHeader
         } else {

@@ -27,6 +27,7 @@ pub fn modules(root: &Path, triplet: Option<&str>) -> BTreeMap<String, PathBuf> 
 pub fn flags(request: &Request) -> Vec<String> {
     let own = modules(&request.root, request.triplet.as_deref());
     let others = request
+        .options
         .sysroot
         .as_ref()
         .map(|it| modules(it, request.triplet.as_deref()));

@@ -67,7 +67,8 @@ impl<'a> Rounds<'a> {
     }
 
     pub fn is_cut_short(&self) -> bool {
-        self.work > MAX_WORK || self.request.stops_at_missing_file && !self.missing.is_empty()
+        self.work > MAX_WORK
+            || self.request.options.stops_at_missing_file && !self.missing.is_empty()
     }
 
     pub fn may_retry(&self) -> bool {
