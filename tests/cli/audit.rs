@@ -57,6 +57,22 @@ fn declarations_for_other_platforms_and_builds_are_no_errors() {
     );
 }
 
+#[test]
+fn the_preprocessor_says_what_a_macro_turns_off() {
+    let plant = r#"printf '%s\n' '#if !defined(FOO_NO_A) && \' '  !defined(FOO_NO_B)' 'int foo_a(void);' '#endif' \
+        '#if 1 || !defined(FOO_NO_C)' 'int foo_c(void);' '#endif' \
+        '#if 0' '#elif !FOO_OMIT_D' 'int foo_d(void);' '#endif' \
+        '/*' '#ifndef FOO_NO_E' '*/' 'int foo_e(void);' \
+        'int foo_f(int);' '#ifdef _WIN32' '#define foo_f(x) (x)' '#endif' >>$header"#;
+    let named = |it: &str| format!("declared-not-exported foo_{it}");
+    let missing = ["c", "e", "f"].map(named);
+    let outcome = errors(plant, &missing.each_ref().map(String::as_str));
+    assert_eq!(found(&outcome, "warning"), ["a", "d"].map(named));
+    outcome
+        .says("built with FOO_NO_A\"")
+        .says("built with FOO_OMIT_D\"");
+}
+
 const CALLS_COS: &str =
     "echo 'double cos(double); double foo_cos(double x) { return cos(x); }' >>foo.c\n";
 

@@ -32,6 +32,8 @@ pub struct Findings {
     /// The same for the symbols of private members. Only inline code can lead programs to one.
     private: HashMap<String, Vec<String>>,
     inline_words: HashSet<String>,
+    /// As `Headers::out_of_reach`.
+    pub out_of_reach: BTreeSet<String>,
 }
 
 impl Findings {
@@ -112,6 +114,7 @@ pub fn collect<'a, 'tu>(
         inlines: Vec::new(),
     };
     collector.scope(&unit.top_level, false);
+    collector.note_replaced();
     let api = &mut collector.findings.api;
     collector.types.describe_into(api);
     macros::collect(unit, probes, done, exports, api);
@@ -146,6 +149,41 @@ struct Collector<'a, 'b, 'tu> {
 impl<'tu> Collector<'_, '_, 'tu> {
     fn fresh(&self, entity: Entity<'tu>) -> Option<(usize, Origin)> {
         self.unit.fresh(entity, self.done)
+    }
+
+    fn declare(&mut self, entity: Entity<'tu>, symbol: String, declaration: Declaration) {
+        let mut around = std::iter::successors(Some(entity), Entity::get_semantic_parent);
+        let is_shut = |it: Entity| {
+            it.get_accessibility()
+                .is_some_and(|it| it != Accessibility::Public)
+        };
+        if !self.exports.contains(&symbol) && around.any(is_shut) {
+            self.findings.out_of_reach.insert(symbol.clone());
+        }
+        self.findings
+            .api
+            .declarations
+            .entry(symbol)
+            .or_insert(declaration);
+    }
+
+    /// Finds the macros that have a missing symbol's name, and do not use the symbol.
+    fn note_replaced(&mut self) {
+        for definition in &self.unit.top_level {
+            if definition.get_kind() == EntityKind::MacroDefinition
+                && let Some(name) = definition.get_name()
+                && self.findings.api.declarations.contains_key(&name)
+                && !self.exports.contains(&name)
+                && let Some(range) = definition.get_range()
+                && range
+                    .tokenize()
+                    .iter()
+                    .skip(1)
+                    .all(|it| it.get_spelling() != name)
+            {
+                self.findings.out_of_reach.insert(name);
+            }
+        }
     }
 
     fn scope(&mut self, entities: &[Entity<'tu>], in_template: bool) {
@@ -389,11 +427,7 @@ impl<'tu> Collector<'_, '_, 'tu> {
                 .private
                 .extend(symbols.iter().map(|it| (it.clone(), words.clone())));
         }
-        self.findings
-            .api
-            .declarations
-            .entry(symbol)
-            .or_insert(declaration);
+        self.declare(function, symbol, declaration);
         self.findings.variants.extend(symbols);
     }
 
@@ -442,11 +476,7 @@ impl<'tu> Collector<'_, '_, 'tu> {
             is_const,
             origin,
         };
-        self.findings
-            .api
-            .declarations
-            .entry(symbol)
-            .or_insert(declaration);
+        self.declare(variable, symbol, declaration);
     }
 }
 

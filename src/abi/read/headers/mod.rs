@@ -21,6 +21,7 @@ mod probes;
 mod prototype;
 mod rounds;
 mod scopes;
+mod switched_off;
 mod switches;
 mod templates;
 mod text;
@@ -75,6 +76,8 @@ pub struct Options {
     pub uninstalled: BTreeSet<String>,
     /// Return as soon as a file is missing, since it can be fetched.
     pub stops_at_missing_file: bool,
+    /// Fill in `Headers::switched_off` and `Headers::out_of_reach`.
+    pub explains_missing: bool,
     /// A tree of other packages' headers, which go before the host's.
     pub sysroot: Option<PathBuf>,
 }
@@ -92,6 +95,10 @@ pub struct Headers {
     pub private: BTreeSet<String>,
     /// Other exports, which are private members that no program can call.
     pub private_members: BTreeSet<String>,
+    /// Declared symbols that are not exported, each with a macro that turns its declaration off.
+    pub switched_off: BTreeMap<String, String>,
+    /// Those that no program can name: members that are not public, and names that a macro has taken.
+    pub out_of_reach: BTreeSet<String>,
     /// The files that `#include` lines name, and that the compiler did not find.
     pub missing: BTreeSet<String>,
     /// Those of them that are the project's own: named in quotes, or in one of its folders.

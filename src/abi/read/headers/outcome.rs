@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::rounds::Rounds;
 use super::scopes::Scopes;
 use super::unit::{Language, Source, Unit};
-use super::{Header, Headers, State};
+use super::{Header, Headers, State, text};
 use crate::abi::{names, words};
 use crate::sys::files;
 
@@ -53,6 +53,10 @@ impl Rounds<'_> {
         }
         let sources = self.compiler.sources;
         let mut headers = lacking(self.missing.clone(), sources);
+        if self.request.options.explains_missing {
+            headers.switched_off = self.switched_off();
+            headers.out_of_reach = std::mem::take(&mut self.findings.out_of_reach);
+        }
         let undeclared = scopes.undeclared(&self.findings);
         let (mut unseen, mut private) = (HashSet::new(), HashSet::new());
         for (index, source) in sources.iter().enumerate() {
@@ -91,13 +95,8 @@ impl Rounds<'_> {
             let mut lines = source.text.lines(first, last);
             let opening = lines.next().map_or("", |it| it.0);
             if !is_include_guard(source, opening) && !words(opening).eq(["if", "0"]) {
-                let mut is_continued = false;
-                let code = lines.filter(|(line, number)| {
-                    // A macro that is not defined declares nothing.
-                    let is_directive = is_continued || line.trim_start().starts_with('#');
-                    is_continued = is_directive && line.trim_end().ends_with('\\');
-                    !is_directive && is_open(*number)
-                });
+                // A macro that is not defined declares nothing.
+                let code = text::with_directives_marked(lines).filter(|it| !it.2 && is_open(it.1));
                 unseen.extend(code.flat_map(|it| words(it.0)));
             }
         }

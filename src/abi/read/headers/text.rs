@@ -121,6 +121,17 @@ impl Macro {
     }
 }
 
+/// Numbered lines, each with whether it is a directive or continues one.
+pub fn with_directives_marked<'a>(
+    lines: impl Iterator<Item = (&'a str, u32)>,
+) -> impl Iterator<Item = (&'a str, u32, bool)> {
+    lines.scan(false, |is_continued, (line, number)| {
+        let is_directive = *is_continued || line.trim_start().starts_with('#');
+        *is_continued = is_directive && line.trim_end().ends_with('\\');
+        Some((line, number, is_directive))
+    })
+}
+
 /// The name in what follows `#include`.
 pub fn included_name(rest: &str) -> Option<&str> {
     rest.trim_start()

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{excuses, owner};
+use super::{owner, signs};
 use crate::abi::api::Declaration;
 use crate::abi::read::headers::Headers;
 use crate::audit::finding::{Finding, Rule};
@@ -72,7 +72,7 @@ pub fn check(
         let package = owner(view, header);
         let text = package.text(&header.path);
         let lines: Vec<&str> = text.lines().collect();
-        missing.retain(|(symbol, it)| !excuses::is_out_of_reach(symbol, it, &lines));
+        missing.retain(|it| !headers.out_of_reach.contains(it.0));
         let is_dead = !is_small && !live_headers.contains(name);
         let dead = (is_dead && missing.len() > 1).then(|| "nothing in its header is exported, so that is for another build, or for programs to define".to_owned());
         // With a plan, the maintainer knows which parts are on, and waives the rest.
@@ -88,13 +88,14 @@ pub fn check(
                     .is_ok()
             });
             let excuse = elsewhere.map(|(holder, _)| format!("{} exports it", holder.name()));
-            let excuse = excuse.or_else(|| excuses::of_header(name)).or(dead.clone());
+            let excuse = excuse.or_else(|| signs::of_header(name)).or(dead.clone());
             let excuse = excuse.or_else(|| {
-                excuses::of_declaration(
+                signs::of_declaration(
                     symbol,
                     declaration,
                     &lines,
                     is_small || live_scopes.contains(&scope(symbol)),
+                    headers.switched_off.get(symbol),
                 )
             });
             let message = format!(

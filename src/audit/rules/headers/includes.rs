@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use super::{excuses, owner};
+use super::{owner, signs};
 use crate::abi::read::headers::{Header, Headers, Include, State, Target};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::file_name;
@@ -90,8 +90,8 @@ fn judge(
         ));
     }
     let reached = includers(headers, &header.path);
-    let is_public = reached.iter().any(|it| excuses::of_header(it).is_none());
-    let excuse = if let Some(excuse) = excuses::of_header(name).filter(|_| !is_public) {
+    let is_public = reached.iter().any(|it| signs::of_header(it).is_none());
+    let excuse = if let Some(excuse) = signs::of_header(name).filter(|_| !is_public) {
         Some(excuse)
     } else if FOREIGN.iter().any(|it| wanted.starts_with(it))
         && !is_main(view, headers, &reached, exports)

@@ -1,8 +1,8 @@
 //! The headers of a -dev package and of those that it depends on, as the compiler reads them.
 
 mod declared;
-mod excuses;
 mod includes;
+mod signs;
 
 use std::collections::BTreeSet;
 
@@ -33,6 +33,7 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
     let mut options = Options {
         private: abi.private_headers,
         flags: abi.flags,
+        explains_missing: true,
         ..Options::default()
     };
     options.keep("*", &crate::abi::rules::Rule::OF_HEADERS);

@@ -1,7 +1,7 @@
 //! Signs that a header or a declaration is not meant for programs built here.
 
 use crate::abi::api::Declaration;
-use crate::abi::names::parts;
+use crate::abi::names::{is_in, parts};
 use crate::debian::symbol::qualified_name;
 
 const PLATFORMS: &str = "win win32 win64 windows winrt wince msvc mingw cygwin dll dos os2 mac macos macosx osx darwin apple ios \
@@ -9,7 +9,6 @@ const PLATFORMS: &str = "win win32 win64 windows winrt wince msvc mingw cygwin d
     d3d dx9 directx arm aarch64 neon sve altivec ppc powerpc mips riscv s390 sparc";
 const INSIDE: &str =
     "internal internals private priv impl detail details test tests testing mock debug dbg";
-const SWITCHES_OFF: &str = "no omit disable disabled without ndebug exclude";
 
 /// What documentation says of functions that only some builds have, or that programs define.
 const CONDITIONS: [&str; 24] = [
@@ -47,7 +46,7 @@ fn word_among(name: &str, list: &str) -> Option<String> {
         .map(<[String]>::concat)
         .filter(|it| it.contains(|c: char| c.is_ascii_digit()));
     let mut words = pairs.chain(parts.iter().cloned());
-    words.find(|word| list.split_whitespace().any(|it| it == word))
+    words.find(|word| is_in(word, list))
 }
 
 /// `name` is as programs include it.
@@ -59,21 +58,6 @@ pub fn of_header(name: &str) -> Option<String> {
         word_among(&words, INSIDE)
             .map(|it| format!("`{it}` in the header's name says that it is not public"))
     })
-}
-
-/// No program can name the symbol: it is a private member, or a macro stands in its place.
-pub fn is_out_of_reach(symbol: &str, declaration: &Declaration, lines: &[&str]) -> bool {
-    let scopes = qualified_name(symbol);
-    let replaces = |line: &&str| {
-        let code = line
-            .split("/*")
-            .map(|it| it.rsplit("*/").next().unwrap_or(it));
-        let code = code.collect::<Vec<_>>().join(" ");
-        let words: Vec<&str> = crate::abi::words(&code).collect();
-        matches!(&words[..], ["define", name, rest @ ..] if *name == symbol && !rest.contains(name))
-    };
-    scopes.len() > 1 && is_restricted(lines, declaration.origin.line as usize)
-        || lines.iter().filter(|it| it.contains(symbol)).any(replaces)
 }
 
 /// Before `= delete`, copying and allocation were forbidden by declaring them and no more.
@@ -90,11 +74,13 @@ fn forbids(scopes: &[String], declaration: &Declaration) -> bool {
 }
 
 /// `lines` are its header's. `has_exported_peers` is of its class or namespace.
+/// `switch` is a macro that turns the declaration off.
 pub fn of_declaration(
     symbol: &str,
     declaration: &Declaration,
     lines: &[&str],
     has_exported_peers: bool,
+    switch: Option<&String>,
 ) -> Option<String> {
     let scopes = qualified_name(symbol);
     let (name, line) = (scopes.last()?, declaration.origin.line as usize);
@@ -118,9 +104,7 @@ pub fn of_declaration(
     } else if scopes.len() > 1 && !has_exported_peers {
         "nothing of its class or namespace is exported, so that is for the library's own use"
             .to_owned()
-    } else if let Some(switch) =
-        open_conditions(lines, line).find(|it| word_among(it, SWITCHES_OFF).is_some())
-    {
+    } else if let Some(switch) = switch {
         format!("the library may have been built with {switch}")
     } else {
         let comment = comment_of(lines, line);
@@ -130,25 +114,6 @@ pub fn of_declaration(
         )
     };
     Some(reason)
-}
-
-/// The macros in the conditions around a line.
-fn open_conditions<'a>(lines: &[&'a str], line: usize) -> impl Iterator<Item = &'a str> {
-    let mut open = Vec::new();
-    for directive in lines
-        .iter()
-        .take(line)
-        .filter_map(|it| it.trim_start().strip_prefix('#'))
-        .map(str::trim_start)
-    {
-        if directive.starts_with("if") {
-            open.push(directive.split("/*").next().unwrap_or_default());
-        } else if directive.starts_with("endif") {
-            open.pop();
-        }
-    }
-    open.into_iter()
-        .flat_map(|it| crate::abi::words(it).skip(1))
 }
 
 /// The comment above the group of declarations that a line is in, and the line, as lower-case words.
@@ -192,23 +157,4 @@ fn comment_of(lines: &[&str], line: usize) -> String {
         .flat_map(|it| it.split([' ', '\t', '*', '/']))
         .filter(|it| !it.is_empty());
     words.collect::<Vec<_>>().join(" ").to_lowercase()
-}
-
-/// Whether the access label in force at a line shuts programs out.
-fn is_restricted(lines: &[&str], line: usize) -> bool {
-    let access = |text: &&str| {
-        let code = text.split("//").next().unwrap_or_default().trim();
-        let first = code.split([' ', '\t', ':']).next()?;
-        let opens = !code.ends_with(';');
-        match first {
-            "public" | "protected" | "private"
-                if code[first.len()..].trim_start().starts_with(':') =>
-            {
-                Some(first != "public")
-            }
-            "class" | "struct" if opens && !text.starts_with([' ', '\t']) => Some(first == "class"),
-            _ => text.starts_with("};").then_some(false),
-        }
-    };
-    lines.iter().take(line).rev().find_map(access) == Some(true)
 }
