@@ -13,6 +13,9 @@ use crate::debian::symbol::SymbolKind;
 #[serde(deny_unknown_fields)]
 pub struct Release {
     pub architecture: String,
+    /// What dpkg says of that.
+    #[serde(skip)]
+    pub is_32_bit: bool,
     /// Of its packages, or else of its .pc file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: String,
@@ -169,7 +172,7 @@ impl Release {
     }
 
     pub fn pointer_bits(&self) -> u32 {
-        pointer_bits(&self.architecture)
+        if self.is_32_bit { 32 } else { 64 }
     }
 
     /// The public headers that could not be read, each with the error.
@@ -180,13 +183,6 @@ impl Release {
                 Coverage::Unparsed(why) => Some((name, why)),
                 _ => None,
             })
-    }
-}
-
-pub fn pointer_bits(architecture: &str) -> u32 {
-    match architecture {
-        "i386" | "armhf" | "armel" | "mipsel" | "x32" => 32,
-        _ => 64,
     }
 }
 

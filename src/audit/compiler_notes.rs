@@ -5,18 +5,16 @@ use std::path::{Path, PathBuf};
 use crate::debian::elf::NOTE_SECTIONS;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::sys::process::{Run, find_program, tool};
+use crate::sys::process::{Run, cmd, find_program};
 
 /// Without binutils there are none to be seen.
 pub fn read(path: &Path) -> Result<Vec<String>> {
     if find_program("readelf").is_none() {
         return Ok(Vec::new());
     }
-    let mut command = tool("readelf");
-    command
-        .args(["--decompress", "--debug-dump=no-follow-links"])
-        .args(NOTE_SECTIONS.map(|it| format!("--string-dump={it}")));
-    let output = command.arg(path).capture()?;
+    let dumps = NOTE_SECTIONS.map(|it| format!("--string-dump={it}"));
+    let output =
+        cmd!("readelf --decompress --debug-dump=no-follow-links {dumps...} {path}").capture()?;
     let text = String::from_utf8_lossy(&output.stdout);
     let notes = text
         .lines()

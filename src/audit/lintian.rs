@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::sys::process::{Run, failed, tool};
+use crate::sys::process::{Run, cmd, failed};
 
 /// An error or a warning of lintian's.
 #[derive(Debug, PartialEq, Eq)]
@@ -17,15 +17,9 @@ pub struct Hint {
 
 /// Checks .deb and .changes files, with none of the user's settings.
 pub fn run(paths: &[PathBuf]) -> Result<Vec<Hint>> {
-    let mut command = tool("lintian");
-    command.args([
-        "--no-cfg",
-        "--no-user-dirs",
-        "--allow-root",
-        "--color=never",
-        "--fail-on=none",
-        "--tag-display-limit=0",
-    ]);
+    let mut command = cmd!(
+        "lintian --no-cfg --no-user-dirs --allow-root --color=never --fail-on=none --tag-display-limit=0"
+    );
     // lintian loses its way in a path that is not ASCII.
     let scratch = files::plain_temporary_dir()?;
     for (index, path) in paths.iter().enumerate() {

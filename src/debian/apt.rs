@@ -1,16 +1,15 @@
 //! Finding out which Debian packages the host lacks, and installing them when asked.
 
 use crate::sys::error::{Error, Result};
-use crate::sys::process::{Run, tool, tool_as_root};
+use crate::sys::process::{Run, cmd, tool_as_root};
 use crate::sys::text::shell_word;
 use crate::sys::{system, ui};
 
 /// Those of the packages that are not installed.
 pub fn missing<'a>(packages: &[&'a str]) -> Result<Vec<&'a str>> {
-    let mut query = tool("dpkg-query");
-    query.args(["-W", "-f", "${Package} ${db:Status-Status}\\n", "--"]);
+    let format = "${Package} ${db:Status-Status}\\n";
     // It exits 1 when it has never heard of one of them.
-    let output = query.args(packages).capture()?;
+    let output = cmd!("dpkg-query -W -f {format} -- {packages...}").capture()?;
     let listing = String::from_utf8_lossy(&output.stdout);
     let installed: Vec<&str> = listing
         .lines()

@@ -12,7 +12,7 @@ use tar::{Archive, EntryType};
 
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::tool;
+use crate::sys::process::cmd;
 use crate::sys::signals;
 
 const MAX_UNPACKED_BYTES: u64 = 8 << 30;
@@ -215,9 +215,7 @@ fn read_part(
     visit: impl FnMut(Entry, &mut Member) -> Result<()>,
 ) -> Result<()> {
     let _running = signals::ChildGuard::new()?;
-    let mut command = tool("dpkg-deb");
-    command.args([part, "--"]).arg(path);
-    let started = command
+    let started = cmd!("dpkg-deb {part} -- {path}")
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn();

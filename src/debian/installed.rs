@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::relation::{self, Relation};
 use crate::sys::error::Result;
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 
 struct Package {
     name: String,
@@ -31,7 +31,7 @@ pub struct Installed(Vec<Package>);
 impl Installed {
     pub fn read(architecture: &str) -> Result<Self> {
         let columns = "${db:Status-Status}\t${Architecture}\t${Package}\t${Version}\t${Provides}\t${Depends},${Pre-Depends}\n";
-        let listing = tool("dpkg-query").args(["-W", "-f", columns]).read()?;
+        let listing = cmd!("dpkg-query -W -f {columns}").read()?;
         let packages =
             listing
                 .lines()
@@ -82,10 +82,7 @@ impl Installed {
         }
         let named = self.0.iter().filter(|it| names.contains(&it.name));
         let named = named.map(|it| format!("{}:{}", it.name, it.architecture));
-        let listing = tool("dpkg-query")
-            .args(["--listfiles", "--"])
-            .args(named)
-            .read()?;
+        let listing = cmd!("dpkg-query --listfiles -- {named...}").read()?;
         Ok(listing
             .lines()
             .filter(|line| line.starts_with('/'))

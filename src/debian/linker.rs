@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::sys::error::Result;
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 
 /// Each soname of the linker's cache, with the file that a native program gets.
 pub fn cached_libraries() -> Result<BTreeMap<String, PathBuf>> {
-    let listing = tool("/sbin/ldconfig").arg("-p").read()?;
+    let listing = cmd!("/sbin/ldconfig -p").read()?;
     let entries = listing.lines().filter_map(|line| {
         let (name, path) = line.split_once(" => ")?;
         Some((name.split_whitespace().next()?.to_owned(), path.into()))

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::debian::target::Target;
 use crate::sys::error::{Error, Result};
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd, tool};
 use crate::sys::system;
 
 pub fn check_suite_name(suite: &str) -> Result<()> {
@@ -30,16 +30,11 @@ pub fn tarball(suite: &str) -> Result<PathBuf> {
     let path = tarball_path(suite)?;
     require_namespaces()?;
     if !path.exists() {
-        let mut bootstrap = tool("sh");
         let script = include_str!("bootstrap.sh");
-        bootstrap
-            .args(["-c", script, "bootstrap", suite])
-            .arg(&path)
-            .args(
-                super::suite::named(suite)
-                    .no_security
-                    .then_some("no-security"),
-            );
+        let option = super::suite::named(suite)
+            .no_security
+            .then_some("no-security");
+        let mut bootstrap = cmd!("sh -c {script} bootstrap {suite} {path} {option...}");
         let title = format!("Creating a Debian {suite} root, once");
         bootstrap.run_logged(&title, &path.with_extension("log"))?;
     }
@@ -81,7 +76,7 @@ pub fn require_namespaces() -> Result<()> {
 /// Ordinary users need a range of ids to play the other users of a root.
 pub fn require_subordinate_ids() -> Result<()> {
     let uid = rustix::process::getuid().as_raw().to_string();
-    let name = tool("id").arg("-un").read().unwrap_or(uid.clone());
+    let name = cmd!("id -un").read().unwrap_or(uid.clone());
     let name = name.trim();
     let tables = ["/etc/subuid", "/etc/subgid"];
     let tables = tables.map(|path| std::fs::read_to_string(path).unwrap_or_default());

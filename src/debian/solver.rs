@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use super::deb::Deb;
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 
 /// Package names and versions.
 pub type Selection = BTreeMap<String, String>;
@@ -47,10 +46,9 @@ impl Solver {
         Ok(Self { folder, status })
     }
 
-    fn apt(&self) -> Command {
+    fn options(&self) -> [String; 8] {
         let here = self.folder.path().display();
-        let mut command = tool("apt-get");
-        for option in [
+        [
             format!("Dir::State::status={}", self.status.display()),
             format!("Dir::State::extended_states={here}/extended_states"),
             format!("Dir::Etc::preferences={here}/preferences"),
@@ -59,21 +57,16 @@ impl Solver {
             format!("Dir::Log={here}"),
             "APT::Install-Recommends=false".to_owned(),
             "APT::Sandbox::User=root".to_owned(),
-        ] {
-            command.args(["-o", &option]);
-        }
-        command
+        ]
+        .map(|it| format!("-o{it}"))
     }
 
     /// What it takes to satisfy a `Depends` field.
     pub fn solve(&self, depends: &str) -> Result<Solution> {
-        let mut command = self.apt();
-        command
-            .arg("--with-source")
-            .arg(self.folder.path().join("Packages"));
-        let output = command
-            .args(["--simulate", "satisfy", "--", depends])
-            .capture()?;
+        let (options, index) = (self.options(), self.folder.path().join("Packages"));
+        let mut command =
+            cmd!("apt-get {options...} --with-source {index} --simulate satisfy -- {depends}");
+        let output = command.capture()?;
         let stdout = String::from_utf8_lossy(&output.stdout);
         if !output.status.success() {
             let stderr = String::from_utf8_lossy(&output.stderr);
@@ -105,18 +98,16 @@ impl Solver {
         if packages.is_empty() {
             return Ok(());
         }
-        let mut command = self.apt();
-        command.args(["download", "--"]).current_dir(folder);
-        command.args(
-            packages
-                .iter()
-                .map(|(name, version)| match version.as_str() {
-                    "" => name.clone(),
-                    _ => format!("{name}={version}"),
-                }),
-        );
-        command
-            .run()
-            .map_err(|error| error.hint("if files are gone, run `apt-get update`"))
+        let named = packages
+            .iter()
+            .map(|(name, version)| match version.as_str() {
+                "" => name.clone(),
+                _ => format!("{name}={version}"),
+            });
+        let options = self.options();
+        let fetched = cmd!("apt-get {options...} download -- {named...}")
+            .current_dir(folder)
+            .run();
+        fetched.map_err(|error| error.hint("if files are gone, run `apt-get update`"))
     }
 }

@@ -52,9 +52,25 @@ fn ask(architecture: &str, question: &str) -> Result<Option<String>> {
     Ok(answers[&key].clone())
 }
 
-/// The name of its multiarch folders, which clang also takes as a target. `all` has none.
+/// One of its `DEB_HOST_` variables. `all` has none.
+fn variable(architecture: &str, name: &str) -> Result<Option<String>> {
+    let (all, start) = (ask(architecture, "--list")?, format!("DEB_HOST_{name}="));
+    let mut lines = all.as_deref().unwrap_or_default().lines();
+    Ok(lines.find_map(|it| Some(it.strip_prefix(&start)?.to_owned())))
+}
+
+/// The name of its multiarch folders, which clang also takes as a target.
 pub fn multiarch(architecture: &str) -> Result<Option<String>> {
-    ask(architecture, "-qDEB_HOST_MULTIARCH")
+    variable(architecture, "MULTIARCH")
+}
+
+/// Whether its pointers are.
+pub fn is_32_bit(architecture: &str) -> Result<bool> {
+    Ok(variable(architecture, "ARCH_BITS")?.is_some_and(|it| it == "32"))
+}
+
+pub fn is_big_endian(architecture: &str) -> Result<bool> {
+    Ok(variable(architecture, "ARCH_ENDIAN")?.is_some_and(|it| it == "big"))
 }
 
 /// Whether a list such as `amd64 any-arm` or `!i386` takes it in. An empty one does.

@@ -6,7 +6,7 @@ use super::apis::of_all;
 use crate::debian::apt;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 use crate::sys::text::{distinct, fits};
 
 fn matching(patterns: &[&str]) -> Vec<PathBuf> {
@@ -23,8 +23,8 @@ pub fn device_files() -> Vec<PathBuf> {
 
 /// The command that lets this user open a device file.
 pub fn access_command(device: &Path) -> String {
-    let group = tool("stat").args(["--format=%G", "--"]).arg(device).read();
-    match group.as_deref().map(str::trim) {
+    let group = || cmd!("stat --format=%G -- {device}").read();
+    match group().as_deref().map(str::trim) {
         Ok("root" | "UNKNOWN") | Err(_) => {
             format!("sudo setfacl -m \"u:$USER:rw\" {}", device.display())
         }
@@ -77,20 +77,16 @@ impl Probe {
         for (name, text) in crate::gpu::probe_sources() {
             files::write(&folder.path().join(name), text)?;
         }
-        let mut cc = tool("cc");
-        cc.args(["-o", "probe", "gpu-probe.c", "-ldl"]);
-        cc.current_dir(folder.path()).run()?;
+        cmd!("cc -o probe gpu-probe.c -ldl")
+            .current_dir(folder.path())
+            .run()?;
         Ok(Self(folder))
     }
 
     /// The back end's GPU and driver, or why there is none.
     pub fn ask(&self, backend: &str) -> Result<Result<String, String>> {
-        let mut probe = tool("timeout");
-        probe.args(["--foreground", "--kill-after=2", "20"]);
-        let output = probe
-            .arg(self.0.path().join("probe"))
-            .arg(backend)
-            .capture()?;
+        let probe = self.0.path().join("probe");
+        let output = cmd!("timeout --foreground --kill-after=2 20 {probe} {backend}").capture()?;
         let answer = String::from_utf8_lossy(&output.stdout).trim().to_owned();
         Ok(match output.status.code() {
             Some(0) => Ok(answer),

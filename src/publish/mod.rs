@@ -85,7 +85,8 @@ pub fn run(request: Request) -> Result<Report> {
     let mut repository = Repository::open(&root, &suite)?;
     let are_new = repository.add(debs)?;
     let origin = repository
-        .origin()
+        .origin
+        .clone()
         .unwrap_or_else(|| debs[0].source().to_owned());
     repository.commit(&signer, &origin)?;
 

@@ -16,7 +16,7 @@ use crate::debian::deb::Deb;
 use crate::debian::target::Target;
 use crate::sys::error::{Error, Faults, Result};
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 
 pub const COMPONENT: &str = "main";
 pub const KEY_FILE: &str = "archive-key.asc";
@@ -35,6 +35,8 @@ type Index = BTreeMap<(String, String, Version), Listing>;
 pub struct Repository {
     root: PathBuf,
     suite: String,
+    /// That which the suite has now. apt asks its users before it accepts another.
+    pub origin: Option<String>,
     index: Index,
     /// New files of the pool, and where they come from.
     additions: BTreeMap<PathBuf, PathBuf>,
@@ -50,6 +52,7 @@ impl Repository {
             _lock: files::lock(root)?,
             root: root.to_owned(),
             suite: suite.to_owned(),
+            origin: None,
             index: Index::new(),
             additions: BTreeMap::new(),
             staging: files::temporary_dir()?,
@@ -65,10 +68,11 @@ impl Repository {
             ))
             .hint("restore it, or publish to another folder")
         };
-        let text = files::read_text(&release, 1 << 20)?;
-        let mut indexes = listed_files(&text);
+        let fields = signed_fields(&files::read_text(&release, 1 << 20)?).ok_or_else(foreign)?;
+        repository.origin = fields.get("Origin").map(str::to_owned);
+        let mut indexes = listed_files(&fields);
         indexes.retain(|(_, path)| path.ends_with("Packages"));
-        if indexes.is_empty() || !text.contains(&format!("\nComponents: {COMPONENT}\n")) {
+        if indexes.is_empty() || fields.get("Components") != Some(COMPONENT) {
             return Err(foreign());
         }
         for (hash, path) in indexes {
@@ -96,9 +100,7 @@ impl Repository {
             );
             files::create_dir(&folder.join(path.parent().unwrap_or(&path)))?;
             fs::copy(&deb.path, folder.join(&path)).doing("copy", &deb.path)?;
-            let mut scan = tool("apt-ftparchive");
-            let text = scan
-                .args(["packages", "pool"])
+            let text = cmd!("apt-ftparchive packages pool")
                 .current_dir(&folder)
                 .read()?;
             let listed = parse_index(&text).and_then(|mut index| index.pop_first());
@@ -145,7 +147,9 @@ impl Repository {
         for (path, source) in &self.additions {
             publish_file(source, &self.root.join(path))?;
         }
-        let indexes = listed_files(&signed);
+        let fields =
+            signed_fields(&signed).ok_or_else(|| Error::host("gpg gave no signed release file"))?;
+        let indexes = listed_files(&fields);
         for (hash, path) in &indexes {
             publish_file(&dist.join(path), &self.dist().join(by_hash(path, hash)))?;
         }
@@ -167,11 +171,10 @@ impl Repository {
         for (architecture, text) in &indexes {
             let path = dist.join(format!("{COMPONENT}/binary-{architecture}/Packages"));
             files::write(&path, text)?;
-            tool("gzip").args(["-9nk", "--"]).arg(path).run()?;
+            cmd!("gzip -9nk -- {path}").run()?;
         }
         let architectures: Vec<String> = indexes.into_keys().collect();
-        let mut command = tool("apt-ftparchive");
-        for (field, value) in [
+        let fields = [
             ("Origin", origin),
             ("Label", origin),
             ("Suite", &self.suite),
@@ -179,19 +182,10 @@ impl Repository {
             ("Components", COMPONENT),
             ("Architectures", &architectures.join(" ")),
             ("Acquire-By-Hash", "yes"),
-        ] {
-            command.arg(format!("-oAPT::FTPArchive::Release::{field}={value}"));
-        }
+        ]
+        .map(|(field, value)| format!("-oAPT::FTPArchive::Release::{field}={value}"));
         // apt asks by the strongest hash that is listed, so list only the one that we file by.
-        command.args(["--no-md5", "--no-sha1", "--no-sha512", "release"]);
-        command.arg(dist).read()
-    }
-
-    /// The origin that the suite has now. apt asks its users before it accepts another.
-    pub fn origin(&self) -> Option<String> {
-        let text = fs::read_to_string(self.dist().join("InRelease")).ok()?;
-        let origin = text.lines().find_map(|line| line.strip_prefix("Origin: "));
-        origin.map(str::to_owned)
+        cmd!("apt-ftparchive {fields...} --no-md5 --no-sha1 --no-sha512 release {dist}").read()
     }
 }
 
@@ -206,19 +200,22 @@ fn by_hash(path: &Path, hash: &str) -> PathBuf {
     path.with_file_name("by-hash/SHA256").join(hash)
 }
 
+/// The fields of an `InRelease` file.
+fn signed_fields(text: &str) -> Option<Paragraph> {
+    debian_control::pgp::strip_pgp_signature(text)
+        .ok()?
+        .0
+        .parse()
+        .ok()
+}
+
 /// The hash and path of each index that a release file lists.
-fn listed_files(release: &str) -> Vec<(&str, PathBuf)> {
-    let entries = release.lines().filter_map(|line| {
-        match line
-            .strip_prefix(' ')?
-            .split_whitespace()
-            .collect::<Vec<_>>()[..]
-        {
-            [hash, _, path] if hash.len() == 64 => Some((hash, PathBuf::from(path))),
-            _ => None,
-        }
-    });
-    entries.collect()
+fn listed_files(release: &Paragraph) -> Vec<(&str, PathBuf)> {
+    let words = Vec::from_iter(release.get("SHA256").unwrap_or_default().split_whitespace());
+    words
+        .chunks_exact(3)
+        .map(|it| (it[0], it[2].into()))
+        .collect()
 }
 
 fn parse_index(text: &str) -> Option<Index> {

@@ -1,10 +1,9 @@
 //! Signing with the user's GnuPG keys, without ever prompting.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use crate::sys::error::{Error, Result};
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 
 pub const NEW_KEY_COMMAND: &str = "gpg --batch --passphrase '' --quick-generate-key 'Archive key <you@example.org>' ed25519 sign never";
 
@@ -14,11 +13,7 @@ pub struct Key {
     pub owner: String,
 }
 
-fn gpg() -> Command {
-    let mut command = tool("gpg");
-    command.args(["--batch", "--no-tty", "--with-colons"]);
-    command
-}
+const BATCH: [&str; 3] = ["--batch", "--no-tty", "--with-colons"];
 
 /// The keys of a `--with-colons` listing that can sign today.
 fn signing_keys(listing: &str) -> Vec<Key> {
@@ -43,15 +38,12 @@ fn signing_keys(listing: &str) -> Vec<Key> {
 /// The user's secret keys, or those that `name` selects.
 pub fn secret_keys(name: Option<&str>) -> Result<Vec<Key>> {
     // It exits 2 when nothing matches.
-    let output = gpg()
-        .args(["--list-secret-keys", "--"])
-        .args(name)
-        .capture()?;
+    let output = cmd!("gpg {BATCH...} --list-secret-keys -- {name...}").capture()?;
     Ok(signing_keys(&String::from_utf8_lossy(&output.stdout)))
 }
 
 pub fn keys_in(keyring: &Path) -> Result<Vec<Key>> {
-    let listing = gpg().args(["--show-keys", "--"]).arg(keyring).read()?;
+    let listing = cmd!("gpg {BATCH...} --show-keys -- {keyring}").read()?;
     Ok(signing_keys(&listing))
 }
 
@@ -91,22 +83,18 @@ impl Signer {
 
     /// The file's text with its signature.
     pub fn clearsign(&self, file: &Path) -> Result<String> {
-        let mut command = gpg();
-        match &self.passphrase_file {
-            None => command.arg("--pinentry-mode=error"),
-            Some(path) => command
-                .args(["--pinentry-mode=loopback", "--passphrase-file"])
-                .arg(path),
+        let (key, passphrase) = (&self.key.fingerprint, &self.passphrase_file);
+        let mode = match passphrase {
+            None => &["--pinentry-mode=error"][..],
+            Some(_) => &["--pinentry-mode=loopback", "--passphrase-file"],
         };
-        command.args(["--local-user", &self.key.fingerprint]);
-        command.args(["--digest-algo=SHA512", "--output=-", "--clearsign", "--"]);
-        command.arg(file).read().map_err(|error| {
-            error.hint("if the key has a passphrase, give it with --passphrase-file")
-        })
+        cmd!("gpg {BATCH...} {mode...} {passphrase...} -u {key} --digest-algo=SHA512 --output=- --clearsign -- {file}")
+            .read()
+            .map_err(|it| it.hint("if the key has a passphrase, give it with --passphrase-file"))
     }
 
     pub fn public_key(&self) -> Result<String> {
-        let options = ["--armor", "--export-options=export-minimal", "--export"];
-        gpg().args(options).arg(&self.key.fingerprint).read()
+        let key = &self.key.fingerprint;
+        cmd!("gpg {BATCH...} --armor --export-options=export-minimal --export {key}").read()
     }
 }

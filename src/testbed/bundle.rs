@@ -6,7 +6,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use walkdir::WalkDir;
 
 use super::control::{self, Group, Kind};
 use super::test_tree::TestTree;
@@ -15,8 +14,8 @@ use crate::debian::solver::{Selection, Solver};
 use crate::debian::target::Target;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::{Run, tool};
-use crate::sys::ui;
+use crate::sys::process::{Run, cmd};
+use crate::sys::{tree, ui};
 
 /// What a host is taken to have, with their dependencies, when we are not given its status.
 const BASE_SYSTEM: &str = "apt, base-files, bash, build-essential, coreutils, dash, debconf, \
@@ -233,20 +232,9 @@ fn gather_debs(solver: &Solver, contents: &Contents, debs: &[Deb], folder: &Path
 
 fn pack(parent: &Path, name: &str, archive: &Path) -> Result<()> {
     let folder = parent.join(name);
-    let mut checksum = tool("sha256sum");
-    for entry in WalkDir::new(&folder).sort_by_file_name() {
-        let entry = entry.map_err(std::io::Error::from).doing("list", &folder)?;
-        if entry.file_type().is_file() {
-            checksum.arg(entry.path().strip_prefix(&folder).unwrap_or(entry.path()));
-        }
-    }
-    let sums = checksum.current_dir(&folder).read()?;
+    let paths = tree::walk(&folder, &|_| false)?;
+    let sums = cmd!("sha256sum {paths...}").current_dir(&folder).read()?;
     files::write(&folder.join("SHA256SUMS"), sums)?;
-    tool("tar")
-        .args(["--create", "--gzip", "--file=archive", "--sort=name"])
-        .args(["--owner=0", "--group=0", "--numeric-owner", "--mode=go=rX"])
-        .args(["--mtime=@946684800", "--", name])
-        .current_dir(parent)
-        .run()?;
+    cmd!("tar -czf archive --sort=name --owner=0 --group=0 --numeric-owner --mode=go=rX --mtime=@946684800 -- {name}").current_dir(parent).run()?;
     files::copy(&parent.join("archive"), archive)
 }

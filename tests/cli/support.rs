@@ -4,7 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use xshell::{Shell, cmd};
+
 pub const FROZEN: &str = "target/debflavor/dpkg";
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_debflavor");
 
 pub struct Scratch(tempfile::TempDir);
 
@@ -18,11 +22,16 @@ pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+fn shell() -> Shell {
+    let shell = Shell::new().unwrap();
+    shell.set_var("DEBFULLNAME", "Test Maintainer");
+    shell.set_var("DEBEMAIL", "maintainer@example.org");
+    shell
+}
+
 pub fn debflavor() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_debflavor"));
-    command.env("DEBFULLNAME", "Test Maintainer");
-    command.env("DEBEMAIL", "maintainer@example.org");
-    command
+    let shell = shell();
+    cmd!(shell, "{PROGRAM}").into()
 }
 
 pub fn outcome(command: &mut Command) -> Outcome {
@@ -76,9 +85,11 @@ impl Scratch {
     /// Runs a shell script in the folder, which must succeed, and returns its stdout.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        let mut shell = Command::new("sh");
-        shell.args(["-ec", script]).current_dir(self.path(""));
-        outcome(&mut shell).exits(0).stdout
+        let shell = Shell::new().unwrap();
+        shell.change_dir(self.path(""));
+        outcome(&mut cmd!(shell, "sh -ec {script}").into())
+            .exits(0)
+            .stdout
     }
 }
 

@@ -10,7 +10,7 @@ use crate::debian::deb::EntryKind;
 use crate::debian::elf;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::sys::process::{Run, failed, tool};
+use crate::sys::process::{Run, cmd, failed};
 
 /// Adds a break for each symbol that a library has lost, unless `baseline` knows its soname.
 pub fn compare(
@@ -70,17 +70,13 @@ fn lost(
     let Some(file) = paths.find(has_soname) else {
         return Ok(Vec::new());
     };
-    let mut command = tool("dpkg-gensymbols");
-    command.env_remove("DPKG_GENSYMBOLS_CHECK_LEVEL").args([
-        "-c1".to_owned(),
-        format!("-a{architecture}"),
-        format!("-p{}", deb.name),
-        format!("-v{}~", deb.version),
-        format!("-I{}", listing.display()),
-        format!("-P{}", root.path().display()),
-        format!("-e{}", file.display()),
-    ]);
-    let output = command.capture()?;
+    let (name, version, root) = (&deb.name, &deb.version, root.path());
+    let mut command = cmd!(
+        "dpkg-gensymbols -c1 -a{architecture} -p{name} -v{version}~ -I{listing} -P{root} -e{file}"
+    );
+    let output = command
+        .env_remove("DPKG_GENSYMBOLS_CHECK_LEVEL")
+        .capture()?;
     if output.status.success() {
         return Ok(Vec::new());
     }

@@ -151,15 +151,7 @@ impl Reader<'_> {
     /// The suite that has these packages, or else the first that meets their dependencies.
     fn find_suite(&self) -> Result<Archive> {
         let host = Archive::open(&suite::of_this_machine(), self.architecture)?;
-        let holds = |archive: &Archive| {
-            let is_held = |deb: &&Deb| {
-                archive
-                    .index
-                    .get(&deb.name)
-                    .is_some_and(|it| it.version == deb.version)
-            };
-            self.debs.iter().any(is_held)
-        };
+        let holds = |archive: &Archive| self.debs.iter().any(|it| archive.index.holds(it));
         let meets = |archive: &Archive| {
             self.declared().iter().all(|clause| {
                 let is_virtual = |it: &Package| clause.iter().all(|own| own.name != it.name);
@@ -216,16 +208,11 @@ impl Reader<'_> {
             }
         }
         // Of what the archive does not hold, it cannot tell what its users have.
-        let is_held = |deb: &&Deb| {
-            archive
-                .index
-                .get(&deb.name)
-                .is_some_and(|it| it.version == deb.version)
-        };
+        let is_held = self.debs.iter().all(|it| archive.index.holds(it));
         let headers = last
             .as_ref()
             .map(|it| &it.headers)
-            .filter(|it| !it.missing.is_empty() && self.debs.iter().all(is_held));
+            .filter(|it| !it.missing.is_empty() && is_held);
         Ok(Lack {
             advice: format!("no package of {} has it in a usual place", archive.suite),
             uninstalled: headers

@@ -13,7 +13,7 @@ use crate::abi::baseline;
 use crate::abi::release::{Coverage, Release};
 use crate::abi::rules::Rule;
 use crate::debian::deb::{Deb, Entry};
-use crate::debian::elf;
+use crate::debian::{elf, target};
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
 
@@ -36,11 +36,8 @@ pub fn load(path: &Path, options: &Options) -> Result<Release> {
     } else if is_library_name(&name) {
         let file = elf::read(path)?.ok_or_else(|| not_elf(path))?;
         let key = file.soname.clone().unwrap_or(name);
-        Ok(assemble(
-            file.architecture.clone(),
-            [(key, file)].into(),
-            Headers::default(),
-        ))
+        let architecture = file.architecture.clone();
+        assemble(architecture, vec![(key, file)], Headers::default())
     } else {
         read_baseline(path)
     }
@@ -52,7 +49,9 @@ pub fn is_baseline(path: &Path) -> bool {
 }
 
 pub fn read_baseline(path: &Path) -> Result<Release> {
-    baseline::from_text(path, &files::read_text(path, baseline::MAX_BYTES)?)
+    let mut release = baseline::from_text(path, &files::read_text(path, baseline::MAX_BYTES)?)?;
+    release.is_32_bit = target::is_32_bit(&release.architecture)?;
+    Ok(release)
 }
 
 /// `shown` names the packages in errors.
@@ -131,10 +130,13 @@ fn from_tree(
     let exports = libraries.values().flat_map(|file| &file.exports);
     let exports = exports.map(|symbol| symbol.name.clone()).collect();
     let imports = Vec::from_iter(libraries.values().flat_map(|it| &it.imports));
-    let wide = match options.default_widths {
-        true => BTreeSet::new(),
-        false => widths::of(&architecture, &imports, debs, suite),
-    };
+    // x32 has always had the wide ones.
+    let wide =
+        match options.default_widths || !target::is_32_bit(&architecture)? || architecture == "x32"
+        {
+            true => BTreeSet::new(),
+            false => widths::of(&architecture, &imports, debs, suite),
+        };
     let mut options = options.clone();
     options
         .flags
@@ -171,7 +173,7 @@ fn from_tree(
         .or(debs.first())
         .map(|it| it.version.clone());
     let version = version.or_else(|| headers::stated_version(root, &architecture));
-    let mut release = assemble(architecture, libraries.into_iter().collect(), headers);
+    let mut release = assemble(architecture, libraries.into_iter().collect(), headers)?;
     (release.version, release.wide) = (version.unwrap_or_default(), wide);
     for name in unrelated.into_iter().flatten() {
         if let Some(coverage @ Coverage::Parsed) = release.headers.get_mut(&name) {

@@ -9,8 +9,14 @@ use crate::abi::release::{Coverage, Export, Library, Release, Standing};
 use crate::abi::rules::Rule;
 use crate::debian::elf::Elf;
 use crate::debian::symbol::{LINKER_MARKERS, Symbol, qualified_name};
+use crate::debian::target;
+use crate::sys::error::Result;
 
-pub fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Headers) -> Release {
+pub fn assemble(
+    architecture: String,
+    files: Vec<(String, Elf)>,
+    headers: Headers,
+) -> Result<Release> {
     let mut libraries = BTreeMap::new();
     let sonames: BTreeSet<String> = files.iter().map(|it| it.0.clone()).collect();
     let has_public = headers.files.values().any(|it| it.state != State::Private);
@@ -89,13 +95,14 @@ pub fn assemble(architecture: String, files: Vec<(String, Elf)>, headers: Header
     let mut api = headers.api;
     api.declarations
         .retain(|name, _| headers.declared.contains(name));
-    Release {
+    Ok(Release {
+        is_32_bit: target::is_32_bit(&architecture)?,
         architecture,
         libraries,
         headers: coverage.collect(),
         api,
         ..Release::default()
-    }
+    })
 }
 
 fn is_inline_copy(symbol: &Symbol) -> bool {

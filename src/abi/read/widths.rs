@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::dependencies::Suite;
+use crate::abi::names::is_in;
 use crate::debian::deb::Deb;
 use crate::debian::elf::Import;
 use crate::debian::version_satisfies;
@@ -26,29 +27,25 @@ pub fn of(
     debs: &[&Deb],
     suite: Suite,
 ) -> BTreeSet<String> {
-    if crate::abi::release::pointer_bits(architecture) == 64 || architecture == "x32" {
-        return BTreeSet::new();
-    }
     let is_glibcs = |it: &&&Import| {
         it.version
             .as_ref()
             .is_none_or(|it| it.starts_with("GLIBC_"))
     };
     let of_glibc = Vec::from_iter(imports.iter().filter(is_glibcs));
-    let is_among = |name: &str, calls: &str| calls.split_ascii_whitespace().any(|it| it == name);
-    let has_narrow = |calls| of_glibc.iter().any(|it| is_among(&it.name, calls));
+    let has_narrow = |calls| of_glibc.iter().any(|it| is_in(&it.name, calls));
     let has_wide_time = of_glibc.iter().any(|it| {
         let twin = it.name.strip_prefix("__").filter(|it| it.contains("64"));
         twin.is_some_and(|twin| {
             it.version.as_deref() == Some("GLIBC_2.34")
                 || twin.ends_with("time64")
-                || is_among(&twin.replace("64", ""), TIME_CALLS) && it.version.is_none()
+                || is_in(&twin.replace("64", ""), TIME_CALLS) && it.version.is_none()
         })
     });
     let has_wide_offsets = of_glibc.iter().any(|it| {
         let twin = it.name.trim_start_matches('_').split_once("64");
         twin.is_some_and(|(call, _)| {
-            is_among(
+            is_in(
                 call.trim_start_matches("fx")
                     .trim_start_matches("lx")
                     .trim_start_matches('x'),

@@ -2,6 +2,9 @@
 
 use std::cmp::Ordering;
 
+use deb822_fast::borrowed::{BorrowedParagraph, parse_borrowed};
+
+use crate::debian::deb::Deb;
 use crate::debian::relation::{self, Relation};
 
 const FIELDS: [&str; 7] = [
@@ -75,12 +78,13 @@ impl<'a> Package<'a> {
 impl Index {
     /// From the output of `apt-cache dumpavail`.
     pub fn condense(available: &str) -> Self {
-        let line = |stanza: &str| {
-            let fields = Vec::from_iter(stanza.lines().filter_map(|it| it.split_once(": ")));
-            let value = |name| fields.iter().find(|it| it.0 == name).map_or("", |it| it.1);
+        let line = |stanza: BorrowedParagraph| {
+            let value = |name| stanza.get(name).unwrap_or_default().join(" ");
             FIELDS.map(value).join("\t") + "\n"
         };
-        let mut lines = Vec::from_iter(available.split_terminator("\n\n").map(line));
+        // One malformed stanza must not take the rest with it.
+        let stanzas = available.split_inclusive("\n\n").flat_map(parse_borrowed);
+        let mut lines = Vec::from_iter(stanzas.flatten().map(line));
         lines.sort();
         Self(lines.concat())
     }
@@ -106,6 +110,12 @@ impl Index {
             }
         }
         None
+    }
+
+    /// Whether it has this package in this very version.
+    pub fn holds(&self, deb: &Deb) -> bool {
+        self.get(&deb.name)
+            .is_some_and(|it| it.version == deb.version)
     }
 
     /// The package, or else one whose name has other numbers, as `libboost1.83-dev` has.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd, tool};
 use crate::sys::text::sha256;
 
 const FRESH_FOR: Duration = Duration::from_secs(24 * 3600);
@@ -102,11 +102,9 @@ impl Lists {
             let lists = targets.arg("Identifier: Contents-deb").read()?;
             let script = r#"set -o pipefail; marks=$1; shift
                 [ $# = 0 ] || /usr/lib/apt/apt-helper cat-file "$@" | { grep -iF -e "$marks" || [ $? = 1 ]; }"#;
-            let mut search = tool("bash");
-            search
-                .env("LC_ALL", "C")
-                .args(["-c", script, "bash", &marks]);
-            files::write(&known, search.args(lists.lines()).read()?)?;
+            let lists = lists.lines();
+            let mut search = cmd!("bash -c {script} bash {marks} {lists...}");
+            files::write(&known, search.env("LC_ALL", "C").read()?)?;
         }
         let found = files::read_lossy(&known, u64::MAX)?;
         let rows = found.lines().filter_map(|it| it.rsplit_once([' ', '\t']));

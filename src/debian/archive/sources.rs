@@ -4,10 +4,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use deb822_fast::Deb822;
+
 use crate::debian::suite;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 use crate::sys::text::sha256;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -22,13 +24,8 @@ struct Entry {
 }
 
 fn entries(arguments: &[&str]) -> Result<BTreeSet<Entry>> {
-    let mut targets = tool("apt-get");
-    targets.args(["indextargets", "-oDir::State::status=/dev/null", "--format"]);
-    targets.args([
-        "$(SOURCESENTRY)\t$(RELEASE)\t$(REPO_URI)",
-        "Identifier: Packages",
-    ]);
-    let listing = targets.args(arguments).read()?;
+    let format = "$(SOURCESENTRY)\t$(RELEASE)\t$(REPO_URI)";
+    let listing = cmd!("apt-get indextargets -oDir::State::status=/dev/null --format {format} 'Identifier: Packages' {arguments...}").read()?;
     let entry = |line: &str| {
         let mut cells = line.split('\t').map(str::to_owned);
         Some(Entry {
@@ -50,7 +47,7 @@ impl Sources {
     /// Changes with all that decides what apt fetches and trusts.
     pub fn fingerprint(&self) -> Result<String> {
         let stanzas = Vec::from_iter(self.0.iter().map(|it| stanza(&it.place).ok()));
-        let settings = tool("apt-config").arg("dump").read()?;
+        let settings = cmd!("apt-config dump").read()?;
         Ok(sha256(format!("{:?}", (stanzas, settings, mirror())))[..12].to_owned())
     }
 
@@ -95,7 +92,8 @@ fn stanza(place: &str) -> Result<String> {
     let text = files::read_text(Path::new(file), MAX_BYTES)?;
     let index = number.parse().unwrap_or(1usize).saturating_sub(1);
     let fields = match file.ends_with(".sources") {
-        true => stanza_fields(&text, index),
+        true => stanza_fields(&text, index)
+            .map_err(|cause| Error::input(format!("{file} is malformed: {cause}")))?,
         false => line_fields(text.lines().nth(index).unwrap_or_default()),
     };
     let is_replaced = |name: &str| {
@@ -110,20 +108,20 @@ fn stanza(place: &str) -> Result<String> {
 }
 
 /// Each value keeps its line breaks, since it may be a key.
-fn stanza_fields(text: &str, index: usize) -> Vec<(String, String)> {
-    let lines = Vec::from_iter(text.lines().filter(|it| !it.starts_with('#')));
-    let mut stanzas = lines
-        .split(|it| it.trim().is_empty())
-        .filter(|it| !it.is_empty());
-    let mut fields: Vec<(String, String)> = Vec::new();
-    for line in stanzas.nth(index).unwrap_or_default() {
-        match (line.split_once(':'), fields.last_mut()) {
-            (_, Some(last)) if line.starts_with([' ', '\t']) => last.1 += &format!("\n{line}"),
-            (Some((name, value)), _) => fields.push((name.to_owned(), value.to_owned())),
-            _ => {}
-        }
-    }
-    fields
+fn stanza_fields(text: &str, index: usize) -> Result<Vec<(String, String)>, deb822_fast::Error> {
+    // apt ends a stanza at a line of spaces, too.
+    let text = String::from_iter(text.lines().flat_map(|it| [it.trim_end(), "\n"]));
+    let stanza = text.parse::<Deb822>()?.into_iter().nth(index);
+    let folded = |value: &str| {
+        format!(" {value}")
+            .replace('\n', "\n ")
+            .replace(" \n", "\n")
+    };
+    Ok(stanza
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name, folded(&value)))
+        .collect())
 }
 
 /// Of `deb [OPTIONS] URI SUITE COMPONENTS`.
@@ -162,7 +160,7 @@ mod tests {
         );
         let file = "# note\n\nURIs: a\n\n\n# note\nURIs: b\nSigned-By:\n KEY: x\n .\n END\n";
         assert_eq!(
-            text(stanza_fields(file, 1)),
+            text(stanza_fields(file, 1).unwrap()),
             "URIs: b|Signed-By:\n KEY: x\n .\n END|"
         );
     }

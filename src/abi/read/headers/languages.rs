@@ -43,10 +43,8 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
     let index = Index::new(&clang, false, false);
     let compiler = Compiler {
         index: &index,
-        root: &request.root,
+        request,
         sources: &sources,
-        architecture: &request.architecture,
-        has_programs_config: request.options.is_published,
         flags,
     };
     let public = BTreeSet::from_iter(
@@ -54,7 +52,7 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
     );
     let is_cxx = |source: &Source| source.has_cxx_name() || source.text.looks_like_cxx();
 
-    let mut rounds = Rounds::new(&compiler, request, omitted.clone());
+    let mut rounds = Rounds::new(&compiler, omitted.clone());
     let names_c = public.iter().any(|it| {
         scopes
             .named_in(&sources[*it])
@@ -90,7 +88,7 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
         {
             return rounds.finish(&scopes);
         }
-        rounds = Rounds::new(&compiler, request, omitted);
+        rounds = Rounds::new(&compiler, omitted);
     }
     rounds.compile(Language::C, &rounds.left_of(&public, Source::may_be_c));
     let declared = &rounds.findings.api.declarations;

@@ -145,11 +145,12 @@ pub enum Target {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Request {
+pub struct Request {
     root: PathBuf,
-    architecture: String,
-    /// A sandbox has no dpkg to ask.
+    /// A sandbox has no dpkg to ask for these three.
     triplet: Option<String>,
+    is_32_bit: bool,
+    is_big_endian: bool,
     /// Each header's path under the root, by name, and whether it is public.
     headers: BTreeMap<String, (PathBuf, bool)>,
     exports: BTreeSet<String>,
@@ -220,8 +221,9 @@ pub fn read(
     }
     let request = Request {
         root: sandbox.map_or(root, |_| SANDBOXED_TREE.into()),
-        architecture: architecture.to_owned(),
         triplet,
+        is_32_bit: target::is_32_bit(architecture)?,
+        is_big_endian: target::is_big_endian(architecture)?,
         headers,
         exports,
         options: options.clone(),

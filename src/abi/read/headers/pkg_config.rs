@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::{Request, flags};
+use crate::sys::error::Result;
 use crate::sys::files;
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 
 const MAX_BYTES: u64 = 1 << 20;
 /// A package's file may not make the compiler load or write anything.
@@ -52,10 +53,7 @@ pub fn flags(request: &Request) -> Vec<String> {
                 field("cflags")
             }
             // One that the host lacks too shows up as a header that cannot be read.
-            None => tool("pkg-config")
-                .args(["--cflags", &module])
-                .read()
-                .unwrap_or_default(),
+            None => of_host(&module).unwrap_or_default(),
         };
         let mut words = shlex::split(&cflags).unwrap_or_default().into_iter();
         while let Some(mut flag) = words.next() {
@@ -72,6 +70,10 @@ pub fn flags(request: &Request) -> Vec<String> {
         None => true,
     });
     flags
+}
+
+fn of_host(module: &str) -> Result<String> {
+    cmd!("pkg-config --cflags {module}").read()
 }
 
 /// The fields of a .pc file by their lower-case names, with variables filled in.

@@ -44,14 +44,10 @@ pub struct Rounds<'a> {
 }
 
 impl<'a> Rounds<'a> {
-    pub fn new(
-        compiler: &'a Compiler<'a>,
-        request: &'a Request,
-        omitted: BTreeMap<usize, Rule>,
-    ) -> Self {
+    pub fn new(compiler: &'a Compiler<'a>, omitted: BTreeMap<usize, Rule>) -> Self {
         Self {
             compiler,
-            request,
+            request: compiler.request,
             findings: Findings::default(),
             parsed: BTreeSet::new(),
             omitted,

@@ -10,7 +10,7 @@ use clang::{Entity, EntityKind, Index, TranslationUnit, Unsaved};
 
 use super::probes::{self, Probe};
 use super::text::Text;
-use super::{Include, Target};
+use super::{Include, Request, Target};
 use crate::abi::api::Origin;
 use crate::abi::names;
 
@@ -78,10 +78,8 @@ pub enum Language {
 
 pub struct Compiler<'a> {
     pub index: &'a Index<'a>,
-    pub root: &'a Path,
+    pub request: &'a Request,
     pub sources: &'a [Source],
-    pub architecture: &'a str,
-    pub has_programs_config: bool,
     pub flags: Vec<String>,
 }
 
@@ -118,12 +116,9 @@ impl<'a> Compiler<'a> {
         ]);
         let fits = |flag: &&str| !flag.starts_with("-std=") || flag.contains("++") == is_cxx;
         arguments.extend(self.flags.iter().map(String::as_str).filter(fits));
-        arguments.extend(
-            self.has_programs_config
-                .then_some(["-idirafter", PROGRAMS_FOLDER])
-                .into_iter()
-                .flatten(),
-        );
+        if self.request.options.is_published {
+            arguments.extend(["-idirafter", PROGRAMS_FOLDER]);
+        }
         let names = roots.iter().map(|it| &self.sources[*it].name);
         crate::sys::ui::detail(format!(
             "Compiling as {language:?}: {}",
@@ -147,7 +142,7 @@ pub struct Unit<'a, 'tu> {
     pub sources: &'a [Source],
     pub top_level: Vec<Entity<'tu>>,
     root: &'a Path,
-    architecture: &'a str,
+    request: &'a Request,
     by_path: HashMap<&'a Path, usize>,
     by_file: RefCell<HashMap<File<'tu>, Option<usize>>>,
     /// Each `#include`, in order, with the file that holds it and the file that it found.
@@ -168,8 +163,8 @@ impl<'a, 'tu> Unit<'a, 'tu> {
         Self {
             compiled,
             sources: compiler.sources,
-            root: compiler.root,
-            architecture: compiler.architecture,
+            root: &compiler.request.root,
+            request: compiler.request,
             by_path: paths.zip(0..).collect(),
             by_file: RefCell::default(),
             inclusions: inclusions.collect(),
@@ -234,7 +229,7 @@ impl<'a, 'tu> Unit<'a, 'tu> {
     }
 
     pub fn is_32_bit(&self) -> bool {
-        crate::abi::release::pointer_bits(self.architecture) == 32
+        self.request.is_32_bit
     }
 
     /// Whether an attribute or a pragma gives a record the byte order that the machine does not use.
@@ -251,7 +246,7 @@ impl<'a, 'tu> Unit<'a, 'tu> {
             let pragmas = &self.sources[header].text.storage_orders;
             Some(pragmas.iter().rfind(|it| it.0 < line)?.1.as_str())
         });
-        let is_big = ["s390x", "ppc64"].contains(&self.architecture);
+        let is_big = self.request.is_big_endian;
         order
             == Some(if is_big {
                 "little-endian"
