@@ -112,7 +112,8 @@ pub enum Coverage {
     /// A rule has left it out, unread.
     Omitted(Rule),
     /// It does not compile, with this error, and a rule covers that.
-    Excused(Rule, String),
+    #[serde(rename = "excused")]
+    SetAside(Rule, String),
     /// With the compiler's first error.
     Unparsed(String),
 }

@@ -121,11 +121,11 @@ impl Finding {
         self
     }
 
-    /// Makes it a warning, if there is ground to think that it is meant or harmless.
-    pub(crate) fn excused(mut self, excuse: Option<impl Into<String>>) -> Self {
-        if let Some(excuse) = excuse.filter(|_| self.severity == Severity::Error) {
+    /// Makes it a warning, if there is a sign that it is meant or harmless.
+    pub(crate) fn warning_if(mut self, sign: Option<impl Into<String>>) -> Self {
+        if let Some(sign) = sign.filter(|_| self.severity == Severity::Error) {
             self.severity = Severity::Warning;
-            self.reason = Some(excuse.into());
+            self.reason = Some(sign.into());
         }
         self
     }

@@ -188,7 +188,7 @@ impl Package {
         links.filter(|link| link.starts_with("usr/lib"))
     }
 
-    /// An excuse, if its maintainer has told lintian that one of these tags is meant.
+    /// A sign, if its maintainer has told lintian that one of these tags is meant.
     pub fn overrides(&self, tags: &[&str]) -> Option<String> {
         let text = self.text(&Path::new("usr/share/lintian/overrides").join(self.name()));
         let lines = text.lines().filter(|line| !line.starts_with('#'));

@@ -5,9 +5,9 @@ mod declarations;
 mod defaults;
 mod enums;
 mod fields;
-mod gaps;
 mod inlines;
 mod macros;
+mod not_checked;
 mod reach;
 mod records;
 mod rulings;
@@ -84,7 +84,7 @@ pub fn compare(old: &Release, new: &Release, overrides: &[Override]) -> Report {
     diff.libraries();
     diff.macros();
     diff.inlines();
-    diff.gaps();
+    diff.list_not_checked();
     diff.finish()
 }
 

@@ -87,7 +87,7 @@ pub fn assemble(
             State::Private => Coverage::Private,
             State::Omitted(Rule::CxxWrapper) => Coverage::Wrapper(header.digest),
             State::Omitted(rule) => Coverage::Omitted(rule),
-            State::Excused(rule, why) => Coverage::Excused(rule, why),
+            State::SetAside(rule, why) => Coverage::SetAside(rule, why),
             State::Unparsed(why) => Coverage::Unparsed(why),
         };
         (name, coverage)

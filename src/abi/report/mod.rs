@@ -329,7 +329,7 @@ impl Report {
     }
 
     /// Why each header could not be read.
-    fn unread_gaps(&self) -> impl Iterator<Item = &NotChecked> {
+    fn unread_reasons(&self) -> impl Iterator<Item = &NotChecked> {
         self.not_checked
             .iter()
             .filter(|it| self.unread.contains(&it.what))
@@ -337,13 +337,13 @@ impl Report {
 
     /// Whether the new release's headers were all read, whatever became of the old one's.
     pub(crate) fn has_read_new_release(&self) -> bool {
-        self.unread_gaps()
+        self.unread_reasons()
             .all(|it| it.why.starts_with(IN_OLD_RELEASE))
     }
 
     /// Fails if a public header could not be read.
     pub fn require_all_read(&self) -> Result<()> {
-        let Some(first) = self.unread_gaps().next() else {
+        let Some(first) = self.unread_reasons().next() else {
             return Ok(());
         };
         let message = format!(
@@ -373,12 +373,12 @@ impl Report {
             }
         }
         self.changes = changes.into_values().collect();
-        let gaps: BTreeSet<NotChecked> = self
+        let entries: BTreeSet<NotChecked> = self
             .not_checked
             .drain(..)
             .chain(other.not_checked)
             .collect();
-        self.not_checked = gaps.into_iter().collect();
+        self.not_checked = entries.into_iter().collect();
         self.unread.extend(other.unread);
         self.set_aside.extend(other.set_aside);
         self.count_set_aside();

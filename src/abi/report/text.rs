@@ -116,11 +116,11 @@ impl fmt::Display for Report {
             "Set aside",
             Rule::ALL.iter().map(|it| self.set_aside_by(*it)),
         )?;
-        let gaps = self.not_checked.iter();
+        let entries = self.not_checked.iter();
         section(
             f,
             "Not checked",
-            gaps.map(|gap| format!("  {}: {}\n", gap.what, gap.why)),
+            entries.map(|it| format!("  {}: {}\n", it.what, it.why)),
         )?;
         if let Some(header) = self.unread.first() {
             writeln!(

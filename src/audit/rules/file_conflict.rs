@@ -56,7 +56,7 @@ fn judge<'a>(set: &Set<'a>, a: &'a Package, b: &'a Package, paths: &[&Path]) -> 
     if ["Conflicts", "Replaces"].iter().any(declares) {
         return Vec::new();
     }
-    let excuse = (!set.can_coexist(a, b)).then_some(
+    let sign = (!set.can_coexist(a, b)).then_some(
         "other relations keep them apart, though dpkg may still unpack one over the other",
     );
     let finding = |path: &&Path| {
@@ -68,7 +68,7 @@ fn judge<'a>(set: &Set<'a>, a: &'a Package, b: &'a Package, paths: &[&Path]) -> 
         Rule::FileConflict
             .error(a.name(), format!("/{}", path.display()), message)
             .fix("move it to a package that both depend on, give each its own path, or declare Conflicts")
-            .excused(excuse)
+            .warning_if(sign)
     };
     paths.iter().map(finding).collect()
 }

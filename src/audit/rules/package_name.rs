@@ -31,7 +31,7 @@ fn judge(package: &Package) -> Option<Finding> {
     }
     let expected = expected_name(stem, version);
     let is_bundle = versioned.len() > 1 && !is_related(name, stem);
-    let excuse = if package.deb.offers(&expected) {
+    let sign = if package.deb.offers(&expected) {
         Some(format!("it provides {expected}"))
     } else if stem.ends_with(|c: char| c.is_ascii_digit())
         && name == stem.replace('_', "-")
@@ -51,7 +51,7 @@ fn judge(package: &Package) -> Option<Finding> {
             .fix(format!(
                 "name the package {expected}, or correct the soname"
             ))
-            .excused(excuse),
+            .warning_if(sign),
     )
 }
 

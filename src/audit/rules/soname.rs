@@ -59,12 +59,11 @@ fn malformed(package: &Package, library: &Binary) -> Option<Finding> {
         let finding = error(format!(
             "/{path} has the soname `{soname}`, which holds a path or an unexpanded or empty variable"
         ));
-        let excuse =
-            (!library.is_public).then_some("the dynamic linker does not search its folder");
+        let sign = (!library.is_public).then_some("the dynamic linker does not search its folder");
         return Some(
             finding
                 .fix("define the variable that upstream's build makes the soname from")
-                .excused(excuse),
+                .warning_if(sign),
         );
     }
     if !library.is_public || soname.and_then(split).is_some() {
@@ -80,12 +79,12 @@ fn malformed(package: &Package, library: &Binary) -> Option<Finding> {
         .public_libraries()
         .any(|it| split(it.soname()).is_some());
     let is_helper = has_versioned_sibling && library.name().ends_with(".so");
-    let excuse = (is_only_loaded || is_helper)
+    let sign = (is_only_loaded || is_helper)
         .then(|| "it seems to be a module that is loaded by name".to_owned());
     Some(
         error(message)
             .fix(fix)
-            .excused(package.overrides(&MEANT_WITHOUT_VERSION).or(excuse)),
+            .warning_if(package.overrides(&MEANT_WITHOUT_VERSION).or(sign)),
     )
 }
 
@@ -104,7 +103,7 @@ fn against_file_name(set: &Set, package: &Package, library: &Binary) -> Option<F
         );
         let fix =
             "make the soname and the file's name agree, and ship a link named after the soname";
-        return Some(error(message).fix(fix).excused(package.overrides(&[
+        return Some(error(message).fix(fix).warning_if(package.overrides(&[
             "lacks-ldconfig-trigger",
             "lacks-versioned-link-to-shared-library",
         ])));
@@ -117,7 +116,7 @@ fn against_file_name(set: &Set, package: &Package, library: &Binary) -> Option<F
             "/{path} has the soname `{soname}`, which its name does not begin with"
         ))
         .fix(format!("name the file {soname}.MINOR"))
-        .excused(Some("a link named after the soname leads to it"))
+        .warning_if(Some("a link named after the soname leads to it"))
     })
 }
 

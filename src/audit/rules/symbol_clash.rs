@@ -94,7 +94,7 @@ fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -
             other,
             second.name()
         );
-        return Some(finding(message).fix(fix).excused(strangers));
+        return Some(finding(message).fix(fix).warning_if(strangers));
     }
     // A plan's flavors export the same names by design.
     (!shared.is_empty() && set.plan.is_none()).then(|| {
@@ -103,7 +103,7 @@ fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -
             some_of(shared)
         ))
         .fix("give each its own symbol version")
-        .excused(Some("neither would call the other's"))
+        .warning_if(Some("neither would call the other's"))
     })
 }
 

@@ -94,7 +94,7 @@ fn dangling<'a>(set: &Set<'a>, package: &'a Package, link: &Path) -> Result<Opti
                 format!("{message} in {holder}, which it does not depend on"),
             )
             .fix(format!("add {holder} to its Depends"))
-            .excused(Some(format!("it works where {holder} is installed"))),
+            .warning_if(Some(format!("it works where {holder} is installed"))),
         None if !closure.absent.is_empty() => {
             Rule::BrokenSymlink.not_checked(package.name(), name, lacking(&closure.absent))
         }

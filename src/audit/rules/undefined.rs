@@ -175,7 +175,8 @@ fn judge(
             .error(name, soname, message)
             .fix("ship that library, or depend on the package that does");
         let is_optional = !binary.is_public && !binary.path.starts_with("usr/bin");
-        findings.push(finding.excused(is_optional.then_some("the file may be an optional part")));
+        findings
+            .push(finding.warning_if(is_optional.then_some("the file may be an optional part")));
     }
     let unmet = binary
         .elf

@@ -123,7 +123,7 @@ pub enum State {
     /// A rule has left it out.
     Omitted(Rule),
     /// It does not compile, with this error, and a rule covers that.
-    Excused(Rule, String),
+    SetAside(Rule, String),
     /// With the compiler's first error.
     Unparsed(String),
 }

@@ -173,7 +173,7 @@ pub fn is_foreign_file(name: &str) -> bool {
 
 impl Rounds<'_> {
     /// The rule that covers a header which has failed. `undeclared` are the exports that lack a declaration.
-    pub fn excuse(&self, header: usize, undeclared: &Scopes) -> Option<Rule> {
+    pub fn rule_for_failed(&self, header: usize, undeclared: &Scopes) -> Option<Rule> {
         let (source, error) = (&self.compiler.sources[header], self.errors.get(&header)?);
         let stem = source.path.file_stem()?.to_string_lossy();
         let declares_more = || undeclared.named_in(source).next().is_some();

@@ -64,8 +64,8 @@ impl Rounds<'_> {
                 State::Parsed
             } else if let Some(rule) = self.omitted.get(&index) {
                 State::Omitted(*rule)
-            } else if let Some(rule) = self.excuse(index, &undeclared) {
-                State::Excused(rule, self.errors[&index].clone())
+            } else if let Some(rule) = self.rule_for_failed(index, &undeclared) {
+                State::SetAside(rule, self.errors[&index].clone())
             } else if !source.is_public {
                 State::Private
             } else {

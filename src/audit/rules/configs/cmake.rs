@@ -20,7 +20,7 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
         let (name, folder) = (cmake_package(file).unwrap_or_default(), folder_of(file));
         let not_checked =
             |why: String| Rule::BrokenCmakeConfig.not_checked(package, file_name(file), why);
-        let mut excuse = None;
+        let mut sign = None;
         let cause = match consumer.cmake(name, folder, Targets::All)? {
             Ok(imported) => {
                 needed.extend(imported.needed);
@@ -50,7 +50,7 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
                         .cmake(name, folder, Targets::Main)?
                         .is_ok_and(|it| it.offers_libraries)
                 {
-                    excuse = Some("its main target works");
+                    sign = Some("its main target works");
                 }
                 format!(
                     "a program that calls find_package({name}) does not build{}",
@@ -66,7 +66,7 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
                     format!("/{}: {cause}", file.display()),
                 )
                 .fix(FIX)
-                .excused(excuse),
+                .warning_if(sign),
             false => not_checked(lacking(&doubts)),
         });
     }

@@ -36,7 +36,7 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
             .iter()
             .flatten()
             .filter_map(|flag| wrong_folder(view, flag));
-        let wrong = faults.min_by_key(|(_, excuse)| excuse.is_some());
+        let wrong = faults.min_by_key(|(_, sign)| sign.is_some());
         let is_beyond_doubt = wrong
             .as_ref()
             .is_some_and(|(cause, _)| !cause.contains("`/usr/"));
@@ -48,14 +48,14 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
             Err(_) if is_beyond_doubt => wrong,
             Err(cause) => Some((cause, None)),
         };
-        findings.extend(fault.map(
-            |(cause, excuse)| match doubts.is_empty() || is_beyond_doubt {
-                true => error(cause).excused(excuse),
+        findings.extend(
+            fault.map(|(cause, sign)| match doubts.is_empty() || is_beyond_doubt {
+                true => error(cause).warning_if(sign),
                 false => {
                     Rule::BrokenPkgConfig.not_checked(package, file_name(file), lacking(&doubts))
                 }
-            },
-        ));
+            }),
+        );
     }
     if let (Some(file), Some(cause)) = (
         files.first().filter(|_| all_link),
@@ -82,13 +82,13 @@ fn wrong_folder(view: &View, flag: &str) -> Option<(String, Option<&'static str>
     let inner = merged(Path::new(folder));
     let is_default =
         flag.starts_with("-L") && is_library_folder(&inner) && !inner.starts_with("usr/local");
-    let excuse =
+    let sign =
         (is_default && folder.starts_with('/')).then_some("the linker finds the library anyway");
     Some((
         format!(
             "it names the folder `{folder}`, which neither the package nor its dependencies install"
         ),
-        excuse,
+        sign,
     ))
 }
 

@@ -87,9 +87,9 @@ pub fn check(
                     .binary_search_by(|it| it.name.cmp(symbol))
                     .is_ok()
             });
-            let excuse = elsewhere.map(|(holder, _)| format!("{} exports it", holder.name()));
-            let excuse = excuse.or_else(|| signs::of_header(name)).or(dead.clone());
-            let excuse = excuse.or_else(|| {
+            let sign = elsewhere.map(|(holder, _)| format!("{} exports it", holder.name()));
+            let sign = sign.or_else(|| signs::of_header(name)).or(dead.clone());
+            let sign = sign.or_else(|| {
                 signs::of_declaration(
                     symbol,
                     declaration,
@@ -106,7 +106,7 @@ pub fn check(
                 Rule::DeclaredNotExported
                     .error(package.name(), demangle(symbol), message)
                     .fix(FIX)
-                    .excused(excuse),
+                    .warning_if(sign),
             );
         }
     }

@@ -91,8 +91,8 @@ fn judge(
     }
     let reached = includers(headers, &header.path);
     let is_public = reached.iter().any(|it| signs::of_header(it).is_none());
-    let excuse = if let Some(excuse) = signs::of_header(name).filter(|_| !is_public) {
-        Some(excuse)
+    let sign = if let Some(sign) = signs::of_header(name).filter(|_| !is_public) {
+        Some(sign)
     } else if FOREIGN.iter().any(|it| wanted.starts_with(it))
         && !is_main(view, headers, &reached, exports)
     {
@@ -117,7 +117,7 @@ fn judge(
     Ok(Rule::MissingInclude
         .error(package.name(), wanted, message)
         .fix(fix)
-        .excused(excuse))
+        .warning_if(sign))
 }
 
 fn is_toolchain(package: &str) -> bool {

@@ -11,17 +11,17 @@ use crate::debian::symbol::demangle;
 use crate::sys::text::some_of;
 
 impl Diff<'_> {
-    fn gap(&mut self, what: impl Into<String>, why: impl Into<String>) {
+    fn not_checked(&mut self, what: impl Into<String>, why: impl Into<String>) {
         let (what, why) = (what.into(), why.into());
         self.report.not_checked.push(NotChecked { what, why });
     }
 
-    pub(super) fn gaps(&mut self) {
+    pub(super) fn list_not_checked(&mut self) {
         let is_bare = |it: &Release| {
             let is_unseen = |it: &Coverage| {
                 matches!(
                     it,
-                    Coverage::Private | Coverage::Omitted(_) | Coverage::Excused(..)
+                    Coverage::Private | Coverage::Omitted(_) | Coverage::SetAside(..)
                 )
             };
             it.headers.values().all(is_unseen)
@@ -35,7 +35,7 @@ impl Diff<'_> {
             (false, false) => None,
         };
         if let Some(bare) = bare {
-            self.gap(
+            self.not_checked(
                 "types and constants",
                 format!("{bare}, so only the exports were judged"),
             );
@@ -52,7 +52,7 @@ impl Diff<'_> {
                 (Some(Coverage::Unparsed(_)), Some(Coverage::Unparsed(why))) => Some(why.clone()),
                 (_, Some(Coverage::Unparsed(why))) => Some(format!("in the new release, {why}")),
                 // No rule covers a header that old programs could include.
-                (Some(Coverage::Parsed), Some(Coverage::Excused(_, why))) => {
+                (Some(Coverage::Parsed), Some(Coverage::SetAside(_, why))) => {
                     Some(format!("in the new release, {why}"))
                 }
                 (_, Some(Coverage::Private)) => None,
@@ -64,7 +64,7 @@ impl Diff<'_> {
                     Some((Rule::CxxWrapper, "it changed"))
                 }
                 Coverage::Omitted(rule) => Some((*rule, "it was not read")),
-                Coverage::Excused(rule, why) => Some((*rule, why.as_str())),
+                Coverage::SetAside(rule, why) => Some((*rule, why.as_str())),
                 _ => None,
             });
             if let Some(why) = unread {
@@ -79,11 +79,11 @@ impl Diff<'_> {
             } else if (old, new) == (Some(&Coverage::Parsed), Some(&Coverage::Private))
                 && bare.is_none()
             {
-                self.gap(name, "it has become private");
+                self.not_checked(name, "it has become private");
             }
         }
         if self.old.is_format_1 && self.old.pointer_bits() == 32 {
-            self.gap(
+            self.not_checked(
                 "the widths of time_t and off_t",
                 "the baseline does not hold them; `debflavor abi accept` records them",
             );
@@ -93,7 +93,7 @@ impl Diff<'_> {
             exports.filter(|export| export.standing == Standing::Unread && !export.superseded);
         let unread: BTreeSet<String> = unread.map(|export| demangle(&export.name)).collect();
         if !unread.is_empty() && bare.is_none() {
-            self.gap(
+            self.not_checked(
                 format!("the types of {}", some_of(unread)),
                 "no declaration of them could be read",
             );
