@@ -221,6 +221,10 @@ impl Record {
 }
 
 impl Api {
+    pub fn parts_of(&self, record: &str) -> impl Iterator<Item = &Shape> + use<'_> {
+        self.records.get(record).into_iter().flat_map(Record::parts)
+    }
+
     /// The typedefs that name a record.
     pub fn aliases<'a>(&'a self, record: &'a str) -> impl Iterator<Item = &'a String> {
         let names = move |it: &Typedef| matches!(&it.shape, Shape::Record(name) if name == record);

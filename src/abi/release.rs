@@ -118,6 +118,16 @@ pub enum Coverage {
     Unparsed(String),
 }
 
+impl Coverage {
+    /// Why it could not be read, where no rule covers that.
+    pub fn error(&self) -> Option<&String> {
+        let Self::Unparsed(why) = self else {
+            return None;
+        };
+        Some(why)
+    }
+}
+
 impl Export {
     /// As a symbols file spells it.
     pub fn with_version(&self) -> String {
@@ -178,12 +188,8 @@ impl Release {
 
     /// The public headers that could not be read, each with the error.
     pub fn unread(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.headers
-            .iter()
-            .filter_map(|(name, coverage)| match coverage {
-                Coverage::Unparsed(why) => Some((name, why)),
-                _ => None,
-            })
+        let headers = self.headers.iter();
+        headers.filter_map(|(name, it)| Some((name, it.error()?)))
     }
 }
 

@@ -54,15 +54,7 @@ fn waived(debs: &[Deb], plan: Option<&Plan>, lintian: bool, waivers: &[Waiver]) 
 pub fn open(paths: &[PathBuf]) -> Result<Vec<Deb>> {
     let mut debs: BTreeMap<_, Deb> = BTreeMap::new();
     for path in paths {
-        let found = if path.is_dir() {
-            Deb::open_all(path)?
-        } else {
-            vec![Deb::open(path)?]
-        };
-        if found.is_empty() {
-            return Err(Error::input(format!("{} holds no .deb", path.display())));
-        }
-        for deb in found {
+        for deb in Deb::open_given(path)? {
             deb.check_identity()?;
             let (name, path) = (deb.name.clone(), deb.path.clone());
             let other = debs.insert((name.clone(), deb.architecture.clone()), deb);

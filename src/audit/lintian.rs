@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::sys::process::{Run, cmd, failed};
+use crate::sys::process::{Run, cmd, failed_with};
 
 /// An error or a warning of lintian's.
 #[derive(Debug, PartialEq, Eq)]
@@ -36,12 +36,7 @@ pub fn run(paths: &[PathBuf]) -> Result<Vec<Hint>> {
     }
     let output = command.capture()?;
     if !output.status.success() {
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        return Err(failed(
-            &command,
-            output.status,
-            &stderr.lines().take(5).collect::<Vec<_>>(),
-        ));
+        return Err(failed_with(&command, &output));
     }
     Ok(String::from_utf8_lossy(&output.stdout)
         .lines()

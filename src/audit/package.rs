@@ -96,16 +96,11 @@ impl Package {
         for path in package.files() {
             let elf = match elf::read(&package.on_disk(path)) {
                 Ok(Some(elf)) => elf,
-                Err(mut error)
+                Err(error)
                     if file_name(path).contains(".so") && is_library_folder(folder_of(path)) =>
                 {
                     let root = package.root.display().to_string();
-                    for fault in &mut error.faults {
-                        fault.message = fault
-                            .message
-                            .replace(&root, &format!("{}: ", deb.path.display()));
-                    }
-                    return Err(error);
+                    return Err(error.replace(&root, &format!("{}: ", deb.path.display())));
                 }
                 // Test data and firmware may look like ELF.
                 _ => continue,

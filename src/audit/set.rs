@@ -72,18 +72,22 @@ impl<'a> Set<'a> {
     }
 
     pub fn closure(&self, package: &'a Package) -> Closure<'a> {
-        let mut closure = Closure {
-            ours: vec![package],
-            ..Closure::default()
-        };
-        self.extend(&mut closure, package.deb.depends());
+        let mut closure = Closure::default();
+        self.add(&mut closure, package);
         closure
     }
 
     /// Whether installing `from` installs `to`.
     pub fn reaches(&self, from: &'a Package, to: &Package) -> bool {
-        let ours = self.closure(from).ours;
-        ours.iter().any(|it| it.name() == to.name())
+        self.closure(from).has(to)
+    }
+
+    /// Adds a package with what it needs, unless it is there.
+    pub fn add(&self, closure: &mut Closure<'a>, package: &'a Package) {
+        if !closure.has(package) {
+            closure.ours.push(package);
+            self.extend(closure, package.deb.depends());
+        }
     }
 
     /// Adds what these clauses need.
@@ -117,6 +121,11 @@ impl<'a> Set<'a> {
                 closure.absent.insert(choices[0].name.clone());
             }
         }
+    }
+
+    pub fn holder(&self, path: &Path) -> Option<&'a Package> {
+        let mut packages = self.packages.iter().copied();
+        packages.find(|it| it.entries.contains_key(path))
     }
 
     /// The merged paths that these packages of the host hold.
@@ -159,6 +168,10 @@ impl<'a> Set<'a> {
 }
 
 impl<'a> Closure<'a> {
+    pub fn has(&self, package: &Package) -> bool {
+        self.ours.iter().any(|it| it.name() == package.name())
+    }
+
     pub fn holder(&self, path: &Path) -> Option<&'a Package> {
         self.ours
             .iter()

@@ -57,13 +57,8 @@ impl<'a> View<'a> {
         let mut closure = set.closure(package);
         // A missing dependency on the library is reported once, as a broken link.
         for (_, target) in package.links() {
-            let holder = set
-                .packages
-                .iter()
-                .find(|it| it.entries.contains_key(&target));
-            if let Some(holder) = holder.filter(|_| closure.holder(&target).is_none()) {
-                closure.ours.push(holder);
-                set.extend(&mut closure, holder.deb.depends());
+            if let (None, Some(holder)) = (closure.holder(&target), set.holder(&target)) {
+                set.add(&mut closure, holder);
             }
         }
         Self::of(set, package, closure, toolchain)
@@ -72,12 +67,7 @@ impl<'a> View<'a> {
     /// The same, with these packages installed too.
     pub fn with(&self, set: &Set<'a>, others: impl Iterator<Item = &'a Package>) -> Result<Self> {
         let mut closure = self.closure.clone();
-        for other in others {
-            if !closure.ours.iter().any(|it| it.name() == other.name()) {
-                closure.ours.push(other);
-                set.extend(&mut closure, other.deb.depends());
-            }
-        }
+        others.for_each(|other| set.add(&mut closure, other));
         Self::of(set, self.package, closure, self.toolchain)
     }
 

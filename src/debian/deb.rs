@@ -90,19 +90,18 @@ impl Deb {
         paths.iter().map(|path| Self::open(path)).collect()
     }
 
+    /// One .deb, or those of a folder, which must hold some.
+    pub fn open_given(path: &Path) -> Result<Vec<Self>> {
+        if !path.is_dir() {
+            return Ok(vec![Self::open(path)?]);
+        }
+        let debs = Some(Self::open_all(path)?).filter(|it| !it.is_empty());
+        debs.ok_or_else(|| Error::input(format!("{} holds no .deb", path.display())))
+    }
+
     /// What the package ships.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        read_part(
-            &self.path,
-            "--fsys-tarfile",
-            MAX_UNPACKED_BYTES,
-            |entry, _| {
-                entries.push(entry);
-                Ok(())
-            },
-        )?;
-        Ok(entries)
+        self.list(|_, _| Ok(()))
     }
 
     /// Unpacks under `root`, which other packages may share, and lists what the package ships.
@@ -119,19 +118,16 @@ impl Deb {
     ) -> Result<Vec<Entry>> {
         files::create_dir(root)?;
         let root = fs::canonicalize(root).doing("find", root)?;
+        self.list(|entry, data| match is_wanted(entry) {
+            true => self.place(&root, entry, data),
+            false => Ok(()),
+        })
+    }
+
+    fn list(&self, visit: impl Fn(&Entry, &mut Member) -> Result<()>) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        read_part(
-            &self.path,
-            "--fsys-tarfile",
-            MAX_UNPACKED_BYTES,
-            |entry, data| {
-                if is_wanted(&entry) {
-                    self.place(&root, &entry, data)?;
-                }
-                entries.push(entry);
-                Ok(())
-            },
-        )?;
+        let note = |entry, data: &mut Member| visit(&entry, data).map(|()| entries.push(entry));
+        read_part(&self.path, "--fsys-tarfile", MAX_UNPACKED_BYTES, note)?;
         Ok(entries)
     }
 

@@ -9,8 +9,7 @@ use crate::sys::process::{Run, cmd, tool};
 use crate::sys::system;
 
 pub fn check_suite_name(suite: &str) -> Result<()> {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
-    if !suite.starts_with(|c: char| c.is_ascii_lowercase()) || !suite.chars().all(is_plain) {
+    if !super::archive::is_suite_name(suite) {
         return Err(
             Error::input(format!("`{suite}` is not the name of a suite"))
                 .hint("use a code name, such as `bookworm` or `trixie`"),

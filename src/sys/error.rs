@@ -114,6 +114,14 @@ impl Error {
         self
     }
 
+    /// Rewords its messages, as to name a package in place of the folder that it is unpacked in.
+    pub(crate) fn replace(mut self, old: &str, new: &str) -> Self {
+        for fault in &mut self.faults {
+            fault.message = fault.message.replace(old, new);
+        }
+        self
+    }
+
     fn edit_last(mut self, edit: impl FnOnce(&mut Fault)) -> Self {
         if let Some(fault) = self.faults.last_mut() {
             edit(fault);

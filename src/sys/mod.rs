@@ -3,6 +3,7 @@
 pub mod children;
 pub mod error;
 pub mod files;
+pub mod graph;
 pub mod mirror;
 pub mod process;
 pub mod sandbox;

@@ -112,10 +112,11 @@ impl Run for Command {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        let lines: Vec<&str> = stderr.lines().collect();
-        let last = &lines[lines.len().saturating_sub(QUOTED_LINES)..];
-        Err(failed(self, output.status, last))
+        Err(failed_at_end(
+            self,
+            output.status,
+            &String::from_utf8_lossy(&output.stderr),
+        ))
     }
 
     fn stream(&mut self, log: &Path, on_line: &mut dyn FnMut(&str)) -> Result<ExitStatus> {
@@ -178,4 +179,24 @@ pub fn failed(command: &Command, status: ExitStatus, lines: &[impl AsRef<str>]) 
         .map(|line| format!("\n  | {}", line.as_ref()))
         .collect();
     Error::host(format!("`{program}` failed ({status}){quoted}"))
+}
+
+/// The same, with the last lines of what it printed.
+pub fn failed_at_end(command: &Command, status: ExitStatus, text: &str) -> Error {
+    let lines = Vec::from_iter(text.lines());
+    failed(
+        command,
+        status,
+        &lines[lines.len().saturating_sub(QUOTED_LINES)..],
+    )
+}
+
+/// The same, with the first lines of its stderr.
+pub fn failed_with(command: &Command, output: &Output) -> Error {
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    failed(
+        command,
+        output.status,
+        &Vec::from_iter(stderr.lines().take(10)),
+    )
 }

@@ -134,9 +134,7 @@ impl Session {
         let outcomes: Option<Vec<Outcome>> = outcomes.into_iter().collect();
         outcomes.ok_or_else(|| {
             let text = std::fs::read_to_string(&log).unwrap_or_default();
-            let lines: Vec<&str> = text.lines().collect();
-            let last = &lines[lines.len().saturating_sub(12)..];
-            process::failed(&tool("autopkgtest"), status, last)
+            process::failed_at_end(&tool("autopkgtest"), status, &text)
                 .hint(format!("the whole log is {}", log.display()))
         })
     }

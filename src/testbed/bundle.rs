@@ -14,6 +14,7 @@ use crate::debian::solver::{Selection, Solver};
 use crate::debian::target::Target;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
+use crate::sys::graph::reachable;
 use crate::sys::process::{Run, cmd};
 use crate::sys::{tree, ui};
 
@@ -191,20 +192,16 @@ fn choose(solver: &Solver, groups: &[Group], debs: &[Deb], assume_base: bool) ->
 /// Our packages that a group needs. apt's answer alone would omit those that the host has already.
 fn own_closure(group: &Group, debs: &[Deb], chosen: &Selection) -> Selection {
     let named = group.0.iter().flat_map(|test| &test.own_packages);
-    let mut queue: Vec<String> = named.chain(chosen.keys()).cloned().collect();
-    let mut closure = Selection::new();
-    while let Some(name) = queue.pop() {
-        if let Some(deb) = debs.iter().find(|deb| deb.name == name)
-            && closure.insert(name, deb.version.clone()).is_none()
-        {
-            let forced = deb
-                .depends()
-                .into_iter()
-                .filter(|choices| choices.len() == 1);
-            queue.extend(forced.flatten().map(|relation| relation.name));
-        }
-    }
-    closure
+    let deb = |name: &str| debs.iter().position(|it| it.name == name);
+    let closure = reachable(
+        named.chain(chosen.keys()).filter_map(|it| deb(it)),
+        |index| {
+            let forced = debs[index].depends().into_iter().filter(|it| it.len() == 1);
+            forced.filter_map(|it| deb(&it[0].name))
+        },
+    );
+    let entry = |index: usize| (debs[index].name.clone(), debs[index].version.clone());
+    closure.into_iter().map(entry).collect()
 }
 
 /// Files each package as `NAME.deb`, which is how the run script finds it.

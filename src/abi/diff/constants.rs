@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Diff;
 use crate::abi::api::{Api, Constant};
-use crate::abi::report::{Action, Change, Subject, Verdict};
+use crate::abi::report::{Action, Change, Subject};
 use crate::abi::rules::markers::{self, Family, family, marks_end, may_mark_end};
 use crate::abi::rules::{Rule, Support, configuration, labels};
 use crate::abi::{names, words};
@@ -89,13 +89,7 @@ impl<'a> Diff<'a> {
             } else if let Some(renamed) = successor(name, before, &fresh) {
                 fresh.remove(renamed);
             } else if !is_bookkeeping(name, before) {
-                let change = Change::new(
-                    Verdict::Compatible,
-                    Subject::Constant,
-                    Action::Removed,
-                    name,
-                );
-                self.add_if_visible(self.new, &before.origin, change);
+                self.add_presence(Subject::Constant, Action::Removed, name, &before.origin);
             }
         }
         while !followers.is_empty() {
@@ -112,8 +106,7 @@ impl<'a> Diff<'a> {
             }
         }
         for (name, after) in fresh.into_iter().filter(|it| !is_bookkeeping(it.0, it.1)) {
-            let mut change =
-                Change::new(Verdict::Compatible, Subject::Constant, Action::Added, name);
+            let mut change = Change::compatible(Subject::Constant, Action::Added, name);
             change.new = Some(after.value.clone());
             self.add_if_visible(self.old, &after.origin, change);
         }
@@ -143,7 +136,7 @@ impl<'a> Diff<'a> {
     fn change_of(&self, name: &str, now: &str) -> Change {
         let old = &self.old.api.constants[name];
         let origin = &self.new.api.constants.get(name).unwrap_or(old).origin;
-        let change = Change::new(Verdict::Break, Subject::Constant, Action::Changed, name);
+        let change = Change::broken(Subject::Constant, name);
         let change = change.at(origin).between(&old.value, now).certain(false);
         match name.ends_with("()") {
             true => change.detail("these are its results on the same sample arguments"),

@@ -24,12 +24,7 @@ impl<'a> Diff<'a> {
             ) {
                 (Some(old), Some(new)) => self.declaration(name, old, new),
                 (Some(old), None) if self.new.is_only_kept(name) => {
-                    let change = Change::new(
-                        Verdict::Compatible,
-                        subject(old),
-                        Action::Changed,
-                        &demangle(name),
-                    );
+                    let change = Change::compatible(subject(old), Action::Changed, &demangle(name));
                     self.add_if_visible(
                         self.new,
                         &old.origin,

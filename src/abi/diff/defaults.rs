@@ -2,7 +2,7 @@
 
 use super::Diff;
 use super::constants::is_same_value;
-use crate::abi::report::{Action, Change, Subject, Verdict};
+use crate::abi::report::{Change, Subject};
 use crate::abi::{unqualified, words};
 
 impl Diff<'_> {
@@ -14,7 +14,7 @@ impl Diff<'_> {
             if is_same_value(&old.value, &new.value) || self.is_same_text(&old.value, &new.value) {
                 continue;
             }
-            let change = Change::new(Verdict::Break, Subject::Default, Action::Changed, name);
+            let change = Change::broken(Subject::Default, name);
             let change = change
                 .at(&new.origin)
                 .between(&old.value, &new.value)

@@ -40,8 +40,7 @@ impl<'a> Diff<'a> {
                 .iter()
                 .any(|it| !old_values.contains_key(&format!("{}{}", new.scope, it.name)))
             {
-                let change = Change::new(Verdict::Compatible, Subject::Enum, Action::Added, name);
-                self.add_if_visible(self.old, &new.origin, change);
+                self.add_presence(Subject::Enum, Action::Added, name, &new.origin);
             }
         }
     }
@@ -140,8 +139,7 @@ impl<'a> Diff<'a> {
         if let Some((_, _, _, place)) = moved.first() {
             let before = some_of(moved.iter().map(|it| format!("{} = {}", it.0, it.1)));
             let after = some_of(moved.iter().map(|it| format!("{} = {}", it.0, it.2)));
-            let mut change =
-                Change::new(Verdict::Break, Subject::Enum, Action::Changed, name).at(place);
+            let mut change = Change::broken(Subject::Enum, name).at(place);
             change = change
                 .between(before, after)
                 .certain(is_mistaken || resized.is_some());
@@ -164,8 +162,7 @@ impl<'a> Diff<'a> {
             );
             self.add(change.reaching(symbols.clone()));
         } else if let Some(new) = resized {
-            let change =
-                Change::new(Verdict::Break, Subject::Enum, Action::Changed, name).at(&new.origin);
+            let change = Change::broken(Subject::Enum, name).at(&new.origin);
             let bits = |it: &Enum| format!("{} bits", it.bits);
             self.add(
                 change
@@ -175,8 +172,7 @@ impl<'a> Diff<'a> {
         }
         let Some(new) = new else {
             if !lost.is_empty() {
-                let change = Change::new(Verdict::Compatible, Subject::Enum, Action::Removed, name);
-                self.add_if_visible(self.new, &old.origin, change);
+                self.add_presence(Subject::Enum, Action::Removed, name, &old.origin);
             }
             return;
         };
@@ -220,12 +216,8 @@ impl<'a> Diff<'a> {
             .into_values()
             .filter(|it| !old_names.contains(it.name.as_str()))
         {
-            let mut change = Change::new(
-                Verdict::Compatible,
-                Subject::Enumerator,
-                Action::Added,
-                &enumerator.name,
-            );
+            let mut change =
+                Change::compatible(Subject::Enumerator, Action::Added, &enumerator.name);
             change.new = Some(enumerator.value.to_string());
             self.add(change.at(&place(new, enumerator)));
         }

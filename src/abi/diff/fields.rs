@@ -6,6 +6,7 @@ use super::Diff;
 use super::records::Findings;
 use super::shapes::Likeness;
 use crate::abi::api::{Api, Field, Record};
+use crate::abi::release::Release;
 use crate::abi::report::Subject;
 use crate::abi::rules::placeholders::{may_hold_place, surely_holds_place};
 use crate::abi::rules::{Rule, Support};
@@ -71,7 +72,8 @@ impl<'a> Diff<'a> {
                     (matches!(field.shape, Shape::Array(..)) || field.width.is_some())
                         && (&it.shape, it.width) != (&field.shape, field.width)
                 };
-                now.is_none_or(is_shortened) && newcomers.iter().any(|it| self.lies_in(it, field))
+                now.is_none_or(is_shortened)
+                    && newcomers.iter().any(|it| covers(self.old, field, it))
             };
             let is_unreachable =
                 field.is_private && !self.inline_words.contains(field.name.as_str());
@@ -111,9 +113,7 @@ impl<'a> Diff<'a> {
     /// Where the padding at the end of an old record begins, in bits.
     fn data_end(&self, record: &Record) -> Option<u64> {
         let last = record.fields.last()?;
-        let size = last
-            .width
-            .or(bits(&self.old.api, &last.shape, self.old.pointer_bits()))?;
+        let size = field_bits(self.old, last)?;
         last.bit.checked_add(size)?.checked_next_multiple_of(8)
     }
 
@@ -154,7 +154,7 @@ impl<'a> Diff<'a> {
         } else if !surely_holds_place(name)
             && fresh
                 .iter()
-                .any(|it| may_hold_place(&it.name) && self.covers(it, field))
+                .any(|it| may_hold_place(&it.name) && covers(self.new, it, field))
         {
             findings
                 .doubts
@@ -222,22 +222,6 @@ impl<'a> Diff<'a> {
         }
     }
 
-    /// Whether a new field lies over the start of an old one.
-    fn covers(&self, new: &Field, old: &Field) -> bool {
-        let bits = new
-            .width
-            .or(bits(&self.new.api, &new.shape, self.new.pointer_bits()));
-        (new.bit..new.bit.saturating_add(bits.unwrap_or(1))).contains(&old.bit)
-    }
-
-    /// Whether a new field starts inside an old one.
-    fn lies_in(&self, new: &Field, old: &Field) -> bool {
-        let bits = old
-            .width
-            .or(bits(&self.old.api, &old.shape, self.old.pointer_bits()));
-        (old.bit..old.bit.saturating_add(bits.unwrap_or(1))).contains(&new.bit)
-    }
-
     /// Whether each scalar of a field is still in its place, inside fields that are new.
     fn is_regrouped(&mut self, old: &'a Field, fresh: &[&'a Field]) -> bool {
         let pointer = self.old.pointer_bits();
@@ -262,6 +246,17 @@ impl<'a> Diff<'a> {
         old.size.is_some_and(|size| size <= 16)
             && integer_words(&self.old.api, old) != integer_words(&self.new.api, new)
     }
+}
+
+fn field_bits(release: &Release, field: &Field) -> Option<u64> {
+    let whole = bits(&release.api, &field.shape, release.pointer_bits());
+    field.width.or(whole)
+}
+
+/// Whether a release's field lies over the start of another.
+fn covers(release: &Release, field: &Field, other: &Field) -> bool {
+    let bits = field_bits(release, field).unwrap_or(1);
+    (field.bit..field.bit.saturating_add(bits)).contains(&other.bit)
 }
 
 fn place(field: &Field) -> String {

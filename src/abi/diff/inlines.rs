@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Diff;
 use super::constants::{is_same_value, values};
 use crate::abi::api::Inline;
-use crate::abi::report::{Action, Change, Subject, Verdict};
+use crate::abi::report::{Action, Change, Subject};
 use crate::abi::rules::{Rule, Support};
 use crate::abi::words;
 
@@ -58,13 +58,7 @@ impl<'a> Diff<'a> {
                     pairs.push((key, before, after));
                 }
                 None => {
-                    let change = Change::new(
-                        Verdict::Compatible,
-                        Subject::Inline,
-                        Action::Removed,
-                        name(key),
-                    );
-                    self.add_if_visible(self.new, &before.origin, change);
+                    self.add_presence(Subject::Inline, Action::Removed, name(key), &before.origin);
                 }
             }
         }
@@ -87,7 +81,7 @@ impl<'a> Diff<'a> {
             let differing = Vec::from_iter(pairs.filter(|it| !same_token(*it)));
             let called =
                 words(&before.body).filter(|word| self.old.api.declarations.contains_key(*word));
-            let change = Change::new(Verdict::Break, Subject::Inline, Action::Changed, name(key));
+            let change = Change::broken(Subject::Inline, name(key));
             let change = change
                 .at(&after.origin)
                 .certain(false)
@@ -108,13 +102,7 @@ impl<'a> Diff<'a> {
             self.add_unless_set_aside(change.between(x, y), &rules);
         }
         for (key, after) in fresh {
-            let change = Change::new(
-                Verdict::Compatible,
-                Subject::Inline,
-                Action::Added,
-                name(key),
-            );
-            self.add_if_visible(self.old, &after.origin, change);
+            self.add_presence(Subject::Inline, Action::Added, name(key), &after.origin);
         }
     }
 

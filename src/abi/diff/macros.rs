@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Diff;
 use super::constants::{is_same_value, values};
-use crate::abi::report::{Action, Change, Subject, Verdict};
+use crate::abi::report::{Change, Subject};
 use crate::abi::rules::{Rule, Support, code};
 
 impl Diff<'_> {
@@ -51,7 +51,7 @@ impl Diff<'_> {
             let called = before
                 .iter()
                 .filter(|it| self.old.api.declarations.contains_key(**it));
-            let change = Change::new(Verdict::Break, Subject::Macro, Action::Changed, name);
+            let change = Change::broken(Subject::Macro, name);
             let change = change
                 .at(&new.origin)
                 .between(&old.body, &new.body)

@@ -25,7 +25,7 @@ use self::rulings::Ruling;
 use super::api::Origin;
 use super::names;
 use super::release::{self, Coverage, Release};
-use super::report::{Change, Report, Sonames, Subject, Verdict};
+use super::report::{Action, Change, Report, Sonames, Subject, Verdict};
 use super::rules::labels::Labels;
 use super::rules::{Override, Rule, Support};
 use crate::debian::symbol::demangle;
@@ -130,6 +130,16 @@ impl Diff<'_> {
         if is_visible {
             self.add(change.at(origin));
         }
+    }
+
+    /// The same, for what came or went with no more to say.
+    fn add_presence(&mut self, subject: Subject, action: Action, name: &str, origin: &Origin) {
+        let other = if action == Action::Added {
+            self.old
+        } else {
+            self.new
+        };
+        self.add_if_visible(other, origin, Change::compatible(subject, action, name));
     }
 
     fn as_label(&self, name: &str, old: &str, new: &str) -> (Rule, Support) {

@@ -5,17 +5,12 @@ use std::collections::BTreeSet;
 use super::Diff;
 use super::rulings::Ruling;
 use crate::abi::release::{Coverage, Release, Standing};
-use crate::abi::report::{IN_OLD_RELEASE, NotChecked, Subject};
+use crate::abi::report::{IN_OLD_RELEASE, Subject};
 use crate::abi::rules::{Rule, Support};
 use crate::debian::symbol::demangle;
 use crate::sys::text::some_of;
 
 impl Diff<'_> {
-    fn not_checked(&mut self, what: impl Into<String>, why: impl Into<String>) {
-        let (what, why) = (what.into(), why.into());
-        self.report.not_checked.push(NotChecked { what, why });
-    }
-
     pub(super) fn list_not_checked(&mut self) {
         let is_bare = |it: &Release| {
             let is_unseen = |it: &Coverage| {
@@ -35,7 +30,7 @@ impl Diff<'_> {
             (false, false) => None,
         };
         if let Some(bare) = bare {
-            self.not_checked(
+            self.report.add_not_checked(
                 "types and constants",
                 format!("{bare}, so only the exports were judged"),
             );
@@ -79,11 +74,11 @@ impl Diff<'_> {
             } else if (old, new) == (Some(&Coverage::Parsed), Some(&Coverage::Private))
                 && bare.is_none()
             {
-                self.not_checked(name, "it has become private");
+                self.report.add_not_checked(name, "it has become private");
             }
         }
         if self.old.is_format_1 && self.old.pointer_bits() == 32 {
-            self.not_checked(
+            self.report.add_not_checked(
                 "the widths of time_t and off_t",
                 "the baseline does not hold them; `debflavor abi accept` records them",
             );
@@ -93,7 +88,7 @@ impl Diff<'_> {
             exports.filter(|export| export.standing == Standing::Unread && !export.superseded);
         let unread: BTreeSet<String> = unread.map(|export| demangle(&export.name)).collect();
         if !unread.is_empty() && bare.is_none() {
-            self.not_checked(
+            self.report.add_not_checked(
                 format!("the types of {}", some_of(unread)),
                 "no declaration of them could be read",
             );

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::abi::release::Release;
 use crate::abi::shape::Shape;
+use crate::sys::graph::reachable;
 
 #[derive(Default)]
 pub struct Reach<'a> {
@@ -76,17 +77,10 @@ impl<'a> Reach<'a> {
                 link(&mut reach.records, name, shape);
             }
         }
-        while let Some(name) = passed.pop() {
-            if reach.by_value.insert(name) {
-                let parts = release
-                    .api
-                    .records
-                    .get(name)
-                    .into_iter()
-                    .flat_map(|it| it.parts());
-                passed.extend(parts.filter_map(|shape| shape.element().type_name()));
-            }
-        }
+        reach.by_value = reachable(passed, |name| {
+            let parts = release.api.parts_of(name);
+            parts.filter_map(|shape| shape.element().type_name())
+        });
         let mut opened = BTreeSet::new();
         while let Some(shape) = given.pop() {
             shape.walk(&mut |inner| {
@@ -94,11 +88,7 @@ impl<'a> Reach<'a> {
                     reach.handed_out.extend(target.type_name());
                 }
                 let name = inner.type_name().filter(|it| opened.insert(*it));
-                given.extend(
-                    name.and_then(|it| release.api.records.get(it))
-                        .into_iter()
-                        .flat_map(|it| it.parts()),
-                );
+                given.extend(name.into_iter().flat_map(|it| release.api.parts_of(it)));
             });
         }
         reach
@@ -114,12 +104,9 @@ impl<'a> Reach<'a> {
 
     /// The exports that lead to a record or an enum.
     pub fn of(&self, name: &str) -> BTreeSet<String> {
-        let (mut pending, mut seen) = (vec![name], BTreeSet::new());
-        while let Some(name) = pending.pop() {
-            if seen.insert(name) {
-                pending.extend(self.records.get(name).into_iter().flatten());
-            }
-        }
+        let seen = reachable([name], |it| {
+            self.records.get(it).into_iter().flatten().copied()
+        });
         let symbols = seen.into_iter().filter_map(|name| self.symbols.get(name));
         symbols.flatten().map(|name| (*name).to_owned()).collect()
     }

@@ -6,7 +6,7 @@ use super::Diff;
 use super::rulings::{Candidates, Ruling};
 use super::shapes::Likeness;
 use crate::abi::api::{Api, Base, Field, Record, Virtual};
-use crate::abi::report::{Action, Change, NotChecked, Subject, Verdict};
+use crate::abi::report::{Action, Change, Subject, Verdict};
 use crate::abi::rules::placeholders::tells_extent;
 use crate::abi::rules::{Rule, Support};
 use crate::abi::shape::Shape;
@@ -56,16 +56,14 @@ impl<'a> Diff<'a> {
             .iter()
             .filter(|it| it.1.size.is_some() && !compared.contains(it.0.as_str()))
         {
-            let change = Change::new(Verdict::Compatible, Subject::Type, Action::Removed, name);
-            self.add_if_visible(self.new, &record.origin, change);
+            self.add_presence(Subject::Type, Action::Removed, name, &record.origin);
         }
         for (name, record) in new
             .iter()
             .filter(|it| it.1.size.is_some() && !old.contains_key(it.0))
         {
             if !successors.contains(name.as_str()) {
-                let change = Change::new(Verdict::Compatible, Subject::Type, Action::Added, name);
-                self.add_if_visible(self.old, &record.origin, change);
+                self.add_presence(Subject::Type, Action::Added, name, &record.origin);
             }
         }
     }
@@ -105,17 +103,14 @@ impl<'a> Diff<'a> {
         let (old, new) = (&self.old.api.records[name], &self.new.api.records[new_name]);
         let (Some(old_size), Some(new_size)) = (old.size, new.size) else {
             if new.size.is_some() {
-                let change = Change::new(Verdict::Compatible, Subject::Type, Action::Added, name);
-                self.add_if_visible(self.old, &new.origin, change);
+                self.add_presence(Subject::Type, Action::Added, name, &new.origin);
             } else if !old.fields.is_empty()
                 && self.new.headers.get(&old.origin.header)
                     == self.old.headers.get(&old.origin.header)
             {
-                self.report.not_checked.push(NotChecked {
-                    what: format!("the layout of `{name}`"),
-                    why: "it has become opaque, and old programs may still rely on its fields"
-                        .to_owned(),
-                });
+                let why = "it has become opaque, and old programs may still rely on its fields";
+                self.report
+                    .add_not_checked(format!("the layout of `{name}`"), why);
             }
             return;
         };

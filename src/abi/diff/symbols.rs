@@ -61,8 +61,7 @@ impl<'a> Diff<'a> {
                 0 => "32-bit times and file offsets".to_owned(),
                 _ => Vec::from_iter(it.wide.iter().map(|it| format!("-D{it}=64"))).join(" "),
             };
-            let change = Change::new(
-                Verdict::Compatible,
+            let change = Change::compatible(
                 Subject::Macro,
                 Action::Changed,
                 "_TIME_BITS, _FILE_OFFSET_BITS",
@@ -131,12 +130,7 @@ impl<'a> Diff<'a> {
         for key in self.new.libraries.keys() {
             if !self.pairs.iter().any(|(_, new)| new == key) {
                 let new = Some(release::soname(key).to_owned());
-                self.add(Change::new(
-                    Verdict::Compatible,
-                    Subject::Library,
-                    Action::Added,
-                    key,
-                ));
+                self.add(Change::compatible(Subject::Library, Action::Added, key));
                 self.report.libraries.push(Sonames { old: None, new });
             }
         }
@@ -222,12 +216,7 @@ impl<'a> Diff<'a> {
             );
         }
         for (node, symbols) in versioned {
-            let change = Change::new(
-                Verdict::Compatible,
-                Subject::SymbolVersion,
-                Action::Added,
-                node,
-            );
+            let change = Change::compatible(Subject::SymbolVersion, Action::Added, node);
             self.add(change.reaching(symbols));
         }
         let mut overloads: BTreeMap<Vec<String>, Vec<String>> = BTreeMap::new();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Diff;
 use super::constants::is_same_value;
 use crate::abi::api::Template;
-use crate::abi::report::{Action, Change, Subject, Verdict};
+use crate::abi::report::{Action, Change, Subject};
 use crate::abi::words;
 use crate::debian::symbol::without_arguments;
 
@@ -24,15 +24,12 @@ impl<'a> Diff<'a> {
             match new.get(name).or_else(successor) {
                 Some(after) => self.template(name, before, after),
                 None => {
-                    let change =
-                        Change::new(Verdict::Compatible, Subject::Type, Action::Removed, name);
-                    self.add_if_visible(self.new, &before.origin, change);
+                    self.add_presence(Subject::Type, Action::Removed, name, &before.origin);
                 }
             }
         }
         for (name, after) in fresh.into_iter().filter(|_| !self.old.is_format_1) {
-            let change = Change::new(Verdict::Compatible, Subject::Type, Action::Added, name);
-            self.add_if_visible(self.old, &after.origin, change);
+            self.add_presence(Subject::Type, Action::Added, name, &after.origin);
         }
     }
 
@@ -53,7 +50,7 @@ impl<'a> Diff<'a> {
                 .filter(|now| !is_same_value(before, now) && !self.is_same_text(before, now))
             {
                 let name = format!("{stem}::{constant}");
-                let change = Change::new(Verdict::Break, Subject::Constant, Action::Changed, &name);
+                let change = Change::broken(Subject::Constant, &name);
                 let rules = [self.as_label(&name, before, now)];
                 self.add_unless_set_aside(
                     change.at(&new.origin).between(before, now).certain(false),
@@ -95,7 +92,7 @@ impl<'a> Diff<'a> {
         }
         let is_reported = |it: &Change| it.is_break() && instances.contains(&&it.name);
         if !details.is_empty() && !self.report.changes.iter().any(is_reported) {
-            let mut change = Change::new(Verdict::Break, Subject::Type, Action::Changed, name);
+            let mut change = Change::broken(Subject::Type, name);
             change.details = details;
             self.add(change.at(&new.origin).reaching(symbols));
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Diff;
 use super::shapes::Likeness;
 use crate::abi::api::Typedef;
-use crate::abi::report::{Action, Change, Subject, Verdict};
+use crate::abi::report::{Change, Subject};
 use crate::abi::shape::Shape;
 use crate::abi::{unqualified, words};
 
@@ -53,7 +53,7 @@ impl<'a> Diff<'a> {
         };
         self.broken_typedefs
             .insert(unqualified(name), self.report.changes.len());
-        let change = Change::new(Verdict::Break, Subject::Type, Action::Changed, name);
+        let change = Change::broken(Subject::Type, name);
         let change = change.at(&new.origin).between(&old.text, &new.text);
         let symbols = old.shape.type_name().map(|it| self.reach.of(it));
         self.add(change.detail(detail).reaching(symbols.unwrap_or_default()));

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::earlier::Earlier;
 use super::importers::Importers;
 use super::shipped::{self, Built, Shipped};
-use crate::abi::report::{self, NotChecked, Report, Verdict};
+use crate::abi::report::{self, Report, Verdict};
 use crate::abi::rules::Override;
 use crate::debian::deb::Deb;
 use crate::plan::Plan;
@@ -90,7 +90,7 @@ impl Outcome {
                 "there is no baseline for {}; `debflavor abi accept` records one",
                 plan.architecture
             );
-            outcome.report.not_checked.push(NotChecked { what, why });
+            outcome.report.add_not_checked(what, why);
             if outcome.report.verdict == Verdict::Same {
                 outcome.report.verdict = Verdict::Compatible;
             }

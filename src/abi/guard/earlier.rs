@@ -9,7 +9,7 @@ use super::shipped::Shipped;
 use crate::abi::read::published;
 use crate::abi::read::release::Suite;
 use crate::abi::release::Release;
-use crate::abi::report::{NotChecked, Report};
+use crate::abi::report::Report;
 use crate::abi::rules::Override;
 use crate::debian::archive::{self, Archive};
 use crate::debian::changelog;
@@ -111,10 +111,8 @@ impl Earlier {
             None => Report::without_baseline(&new, overrides),
         };
         if let Self::Unknown(why) = self {
-            report.not_checked.push(NotChecked {
-                what: format!("the release in {}", plan.suite),
-                why: format!("the archive could not be asked for one to compare with: {why}"),
-            });
+            let why = format!("the archive could not be asked for one to compare with: {why}");
+            report.add_not_checked(format!("the release in {}", plan.suite), why);
         }
         listed_symbols::compare(shipped, &plan.architecture, self.release(), &mut report)?;
         Ok((new, report))

@@ -12,7 +12,7 @@ use crate::debian::archive::{self, Archive};
 use crate::debian::deb::{Deb, EntryKind};
 use crate::debian::elf::{self, Elf};
 use crate::debian::symbol;
-use crate::sys::error::{Error, Result};
+use crate::sys::error::Result;
 use crate::sys::files;
 
 /// Each package's name, with its ELF files.
@@ -33,11 +33,8 @@ impl Importers {
                 published::open(&archive, &[published::package(&archive, name)?])?
             } else if let Some(suite) = suite {
                 published::dependents(&Archive::open(suite, architecture)?, libraries)?
-            } else if path.is_dir() {
-                let debs = Some(Deb::open_all(path)?).filter(|it| !it.is_empty());
-                debs.ok_or_else(|| Error::input(format!("{} holds no .deb", path.display())))?
             } else {
-                vec![Deb::open(path)?]
+                Deb::open_given(path)?
             };
             for deb in debs {
                 let tree = files::temporary_dir()?;

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::headers::{self, Headers, Options, State};
+use super::headers::{self, Headers, Options};
 use super::{suppliers, sysroot};
+use crate::abi::release::Coverage;
 use crate::debian::archive::{Archive, Package, cause};
 use crate::debian::deb::Deb;
 use crate::debian::relation::{self, Relation};
@@ -107,7 +108,7 @@ impl Reader<'_> {
             })?,
         };
         for header in headers.files.values_mut() {
-            if let State::Unparsed(why) = &mut header.state
+            if let Coverage::Unparsed(why) = &mut header.coverage
                 && headers::missing_file(why).is_some()
             {
                 *why += &format!("; {advice}");

@@ -98,17 +98,12 @@ pub fn from_debs(shown: &Path, debs: &[&Deb], suite: Suite, options: &Options) -
     let packages = packages.collect();
     headers::link_copies(tree.path(), &contents)?;
     let release = from_tree(shown, tree.path(), debs, suite, options);
-    release
-        .map(|it| Release { packages, ..it })
-        .map_err(|mut error| {
-            for fault in &mut error.faults {
-                let inside = format!("{}: ", shown.display());
-                fault.message = fault
-                    .message
-                    .replace(&format!("{}/", tree.path().display()), &inside);
-            }
-            error
-        })
+    let (folder, inside) = (tree.path().display(), format!("{}: ", shown.display()));
+    let release = release.map_err(|it| it.replace(&format!("{folder}/"), &inside))?;
+    Ok(Release {
+        packages,
+        ..release
+    })
 }
 
 fn from_tree(

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::headers::{Headers, State, Target};
+use super::headers::Headers;
 use crate::abi::names;
 use crate::abi::release::{Coverage, Export, Library, Release, Standing};
-use crate::abi::rules::Rule;
 use crate::debian::elf::Elf;
 use crate::debian::symbol::{LINKER_MARKERS, Symbol, qualified_name};
 use crate::debian::target;
 use crate::sys::error::Result;
+use crate::sys::graph::reachable;
 
 pub fn assemble(
     architecture: String,
@@ -19,7 +19,10 @@ pub fn assemble(
 ) -> Result<Release> {
     let mut libraries = BTreeMap::new();
     let sonames: BTreeSet<String> = files.iter().map(|it| it.0.clone()).collect();
-    let has_public = headers.files.values().any(|it| it.state != State::Private);
+    let has_public = headers
+        .files
+        .values()
+        .any(|it| it.coverage != Coverage::Private);
     let is_named = |it: &Symbol| {
         [
             &headers.declared,
@@ -81,17 +84,7 @@ pub fn assemble(
         };
         libraries.insert(key, library);
     }
-    let coverage = headers.files.into_iter().map(|(name, header)| {
-        let coverage = match header.state {
-            State::Parsed => Coverage::Parsed,
-            State::Private => Coverage::Private,
-            State::Omitted(Rule::CxxWrapper) => Coverage::Wrapper(header.digest),
-            State::Omitted(rule) => Coverage::Omitted(rule),
-            State::SetAside(rule, why) => Coverage::SetAside(rule, why),
-            State::Unparsed(why) => Coverage::Unparsed(why),
-        };
-        (name, coverage)
-    });
+    let coverage = headers.files.into_iter().map(|it| (it.0, it.1.coverage));
     let mut api = headers.api;
     api.declarations
         .retain(|name, _| headers.declared.contains(name));
@@ -122,22 +115,10 @@ pub fn unrelated_headers<'a>(headers: &'a Headers) -> BTreeSet<&'a String> {
                 .map(|_| &declaration.origin.header),
         );
     }
-    let by_path = BTreeMap::from_iter(headers.files.iter().map(|(name, it)| (&it.path, name)));
+    let included = headers.inclusions(false);
     let closure = |start: &BTreeSet<&'a String>| {
-        let (mut pending, mut found) = (Vec::from_iter(start.iter().copied()), BTreeSet::new());
-        while let Some(name) = pending.pop() {
-            let includes = headers
-                .files
-                .get(name)
-                .filter(|_| found.insert(name))
-                .into_iter()
-                .flat_map(|it| &it.includes);
-            pending.extend(includes.filter_map(|it| match &it.target {
-                Target::InTree(path) => by_path.get(path).copied(),
-                _ => None,
-            }));
-        }
-        found
+        let headers = start.iter().copied().filter(|it| included.contains_key(it));
+        reachable(headers, |it| included[it].clone())
     };
     let others = &all - &related;
     let folders = |names: &BTreeSet<&'a String>| {

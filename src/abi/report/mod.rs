@@ -192,6 +192,15 @@ impl Change {
         }
     }
 
+    /// A break, by something that both releases have.
+    pub(crate) fn broken(subject: Subject, name: &str) -> Self {
+        Self::new(Verdict::Break, subject, Action::Changed, name)
+    }
+
+    pub(crate) fn compatible(subject: Subject, action: Action, name: &str) -> Self {
+        Self::new(Verdict::Compatible, subject, action, name)
+    }
+
     pub(crate) fn at(mut self, origin: &Origin) -> Self {
         self.header = Some(origin.header.clone()).filter(|header| !header.is_empty());
         self.line = Some(origin.line).filter(|line| *line > 0);
@@ -270,6 +279,11 @@ impl Report {
         }
     }
 
+    pub(crate) fn add_not_checked(&mut self, what: impl Into<String>, why: impl Into<String>) {
+        let (what, why) = (what.into(), why.into());
+        self.not_checked.push(NotChecked { what, why });
+    }
+
     /// Enters a header that could not be read, unless an override sets it aside.
     pub(crate) fn add_unread(&mut self, header: &str, why: String, overrides: &[Override]) {
         let mut given = Rule::OF_HEADERS
@@ -286,10 +300,7 @@ impl Report {
             return;
         }
         self.unread.insert(header.to_owned());
-        self.not_checked.push(NotChecked {
-            what: header.to_owned(),
-            why,
-        });
+        self.add_not_checked(header, why);
         self.verdict = self.verdict.max(Verdict::Incomplete);
     }
 
@@ -308,24 +319,19 @@ impl Report {
 
     /// Fails for a break under a kept soname.
     pub fn require_no_break(&self) -> Result<()> {
-        match self.broken_sonames() {
-            broken if broken.is_empty() => Ok(()),
-            broken
-                if !self
-                    .changes
-                    .iter()
-                    .any(|it| it.is_certain() && !it.sonames.is_empty()) =>
-            {
-                Err(Error::judged(format!(
-                    "the ABI of {} breaks, though not for certain",
-                    some_of(broken)
-                )))
-            }
-            broken => Err(Error::judged(format!(
-                "the ABI of {} breaks",
-                some_of(broken)
-            ))),
+        let broken = self.broken_sonames();
+        if broken.is_empty() {
+            return Ok(());
         }
+        let mut breaks = self.changes.iter().filter(|it| !it.sonames.is_empty());
+        let is_certain = breaks.any(Change::is_certain);
+        let doubt = if is_certain {
+            ""
+        } else {
+            ", though not for certain"
+        };
+        let broken = some_of(broken);
+        Err(Error::judged(format!("the ABI of {broken} breaks{doubt}")))
     }
 
     /// Why each header could not be read.
@@ -373,12 +379,9 @@ impl Report {
             }
         }
         self.changes = changes.into_values().collect();
-        let entries: BTreeSet<NotChecked> = self
-            .not_checked
-            .drain(..)
-            .chain(other.not_checked)
-            .collect();
-        self.not_checked = entries.into_iter().collect();
+        self.not_checked.extend(other.not_checked);
+        self.not_checked.sort();
+        self.not_checked.dedup();
         self.unread.extend(other.unread);
         self.set_aside.extend(other.set_aside);
         self.count_set_aside();

@@ -2,52 +2,36 @@
 
 use std::fmt;
 
+use serde::Serialize;
+
 use super::{Action, Change, Importer, Report, Subject, Verdict};
 use crate::abi::rules::Rule;
 use crate::abi::shorten;
-use crate::sys::text::shell_word;
-use crate::sys::text::some_of;
+use crate::sys::text::{shell_word, some_of};
 
+// Words are those of the JSON, where those are words.
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NotChecked => "not checked",
-            Self::Same => "same",
-            Self::Compatible => "compatible",
-            Self::Incomplete => "incomplete",
-            Self::Break => "break",
-        })
+        match self {
+            Self::NotChecked => f.write_str("not checked"),
+            _ => self.serialize(f),
+        }
     }
 }
 
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Library => "library",
-            Self::Symbol => "symbol",
-            Self::SymbolVersion => "symbol version",
-            Self::Function => "function",
-            Self::Variable => "variable",
-            Self::Type => "type",
-            Self::Enum => "enum",
-            Self::Enumerator => "enumerator",
-            Self::Constant => "constant",
-            Self::Inline => "inline function",
-            Self::Macro => "macro",
-            Self::Default => "default",
-            Self::Field => "field",
-            Self::Header => "header",
-        })
+        match self {
+            Self::SymbolVersion => f.write_str("symbol version"),
+            Self::Inline => f.write_str("inline function"),
+            _ => self.serialize(f),
+        }
     }
 }
 
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Changed => "changed",
-            Self::Removed => "removed",
-            Self::Added => "added",
-        })
+        self.serialize(f)
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::configs;
+use crate::abi::read::headers::{PREPROCESSOR_OPTIONS, joined};
 use crate::audit::consumer::{Answer, Consumer, Targets};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::machine;
@@ -142,22 +143,8 @@ fn compile_flags(consumer: &Consumer, file: &Path) -> Result<Answer<Vec<String>>
             .map(|it| it.compile_command),
         None => consumer.pkg_config(file)?,
     };
-    const OPTIONS: [&str; 6] = ["-I", "-isystem", "-iquote", "-idirafter", "-D", "-U"];
-    Ok(words.map(|words| {
-        let (mut flags, mut words) = (Vec::new(), words.into_iter());
-        while let Some(mut word) = words.next() {
-            if OPTIONS.contains(&word.as_str()) {
-                word.extend(words.next());
-            }
-            flags.extend(
-                OPTIONS
-                    .iter()
-                    .any(|it| word.starts_with(it))
-                    .then_some(word),
-            );
-        }
-        flags
-    }))
+    let decides = |flag: &String| PREPROCESSOR_OPTIONS.iter().any(|it| flag.starts_with(it));
+    Ok(words.map(|words| joined(words).filter(decides).collect()))
 }
 
 /// Each name by which a program with these flags can include a header of the flavor's, or a shared one.

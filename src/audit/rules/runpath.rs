@@ -21,13 +21,7 @@ const SYSTEM_FOLDERS: [&str; 9] = [
 pub fn check(set: &Set) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (package, binary) in set.binaries() {
-        let is_shipped = |folder: &Path| {
-            folder.iter().count() > 1
-                && set
-                    .packages
-                    .iter()
-                    .any(|it| it.entries.contains_key(folder))
-        };
+        let is_shipped = |folder: &Path| folder.iter().count() > 1 && set.holder(folder).is_some();
         for entry in &binary.elf.runpath {
             let trouble = match resolve(&binary.path, entry) {
                 // The dynamic linker ignores a path that is empty as a whole.

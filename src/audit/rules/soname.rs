@@ -97,7 +97,7 @@ fn against_file_name(set: &Set, package: &Package, library: &Binary) -> Option<F
     let (name, path) = (library.name(), library.path.display());
     let error = |message: String| Rule::SonameFileMismatch.error(package.name(), name, message);
     let link = folder_of(&library.path).join(soname);
-    if !set.packages.iter().any(|it| it.entries.contains_key(&link)) {
+    if set.holder(&link).is_none() {
         let message = format!(
             "/{path} has the soname `{soname}`, and no file or link has that name, so programs will not find it"
         );

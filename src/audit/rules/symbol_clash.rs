@@ -79,8 +79,7 @@ fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -
             "give each its own symbol version, link each with -Wl,-Bsymbolic-functions and hide its variables, or declare Conflicts"
         }
     };
-    let brings = |a, b: &Package| set.closure(a).ours.iter().any(|it| it.name() == b.name());
-    let are_parts = brings(first, second) || brings(second, first);
+    let are_parts = set.reaches(first, second) || set.reaches(second, first);
     let fewest = ours.len().min(theirs.len());
     let are_alike = 2 * ours.keys().filter(|it| theirs.contains_key(*it)).count() >= fewest;
     let are_siblings = first.deb.source() == second.deb.source() && !are_parts;

@@ -139,14 +139,7 @@ fn in_set<'a>(
     };
     let nearness = |(package, it): &(&Package, &Binary)| {
         let is_searched = searched.iter().any(|folder| folder == folder_of(&it.path));
-        (
-            is_searched,
-            closure
-                .ours
-                .iter()
-                .any(|near| near.name() == package.name()),
-            it.is_public,
-        )
+        (is_searched, closure.has(package), it.is_public)
     };
     let (_, library) = set.binaries().filter(answers).max_by_key(nearness)?;
     let is_reached = library.is_public || searched.iter().any(|it| it == folder_of(&library.path));

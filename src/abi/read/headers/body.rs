@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use clang::token::{Token, TokenKind};
 use clang::{Entity, EntityKind, EntityVisitResult, TypeKind};
 
+use super::expansion::closing;
 use super::types::spelling;
 use crate::abi::{is_word_char, names};
 
@@ -200,16 +201,6 @@ impl Edits {
         self.texts[index].starts_with(is_word_char)
     }
 
-    /// The index of the `)` that ends the `(` at this index.
-    fn closing(&self, open: usize) -> Option<usize> {
-        let mut depth = 0;
-        self.texts.get(open).filter(|it| *it == "(")?;
-        (open..self.texts.len()).find(|index| {
-            depth += i32::from(self.texts[*index] == "(") - i32::from(self.texts[*index] == ")");
-            depth == 0
-        })
-    }
-
     /// Assertions, `(void) unused;`, `this->`, and the `int` of `unsigned int`.
     fn drop_what_does_nothing(&mut self) {
         let texts = Vec::from_iter(self.texts.iter().map(String::as_str));
@@ -225,8 +216,7 @@ impl Edits {
                     self.silent.extend(index..index + 5)
                 }
                 [_, "(", ..] if starts_statement && is_assertion() => {
-                    let end = self
-                        .closing(index + 1)
+                    let end = closing(&self.texts, index + 1)
                         .filter(|it| texts.get(it + 1) == Some(&";"));
                     self.silent
                         .extend(end.into_iter().flat_map(|end| index..end + 2));
@@ -307,7 +297,10 @@ impl Edits {
             BinaryOperator | CompoundAssignOperator | ConditionalOperator | UnaryOperator => {
                 // What a macro expands to depends on the system's headers.
                 let is_written = |&(first, last): &(usize, usize)| {
-                    first < last && !(self.is_name(first) && self.closing(first + 1) == Some(last))
+                    first < last
+                        && !(self.is_name(first)
+                            && self.texts[first + 1] == "("
+                            && closing(&self.texts, first + 1) == Some(last))
                 };
                 self.operations.extend(self.span(entity).filter(is_written));
             }

@@ -18,7 +18,7 @@ pub fn printed(declaration: Entity) -> Vec<String> {
 }
 
 /// The index of the `)` that ends the first `(` from `start` on.
-fn closing(tokens: &[String], start: usize) -> Option<usize> {
+pub fn closing(tokens: &[String], start: usize) -> Option<usize> {
     let mut depth = 0;
     (start..tokens.len()).find(|index| {
         depth += i32::from(tokens[*index] == "(") - i32::from(tokens[*index] == ")");

@@ -119,15 +119,24 @@ fn cmake_folders(root: &Path, triplet: Option<&str>) -> Vec<String> {
     flags
 }
 
+/// The options that decide which headers are read, and whose values may be words of their own.
+pub const PREPROCESSOR_OPTIONS: [&str; 6] = ["-I", "-isystem", "-iquote", "-idirafter", "-D", "-U"];
+
+/// The flags, with each of those options and its value as one word.
+pub fn joined(words: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
+    let mut words = words.into_iter();
+    std::iter::from_fn(move || match words.next()? {
+        option if PREPROCESSOR_OPTIONS.contains(&option.as_str()) => {
+            Some(option + &words.next().unwrap_or_default())
+        }
+        flag => Some(flag),
+    })
+}
+
 /// Joins options to their values, and moves include folders into the trees that have them.
 pub fn rooted(root: &Path, sysroot: Option<&Path>, flags: &[String]) -> Vec<String> {
     let mut result = Vec::new();
-    let mut flags = flags.iter();
-    while let Some(flag) = flags.next() {
-        let mut flag = flag.clone();
-        if ["-I", "-isystem", "-D", "-U"].contains(&flag.as_str()) {
-            flag += flags.next().map_or("", String::as_str);
-        }
+    for flag in joined(flags.iter().cloned()) {
         let folder = flag.strip_prefix("-isystem").or(flag.strip_prefix("-I"));
         let trees = [("-I", Some(root)), ("-isystem", sysroot)].into_iter();
         let moved = trees.filter_map(|(option, tree)| {

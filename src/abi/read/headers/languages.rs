@@ -10,6 +10,7 @@ use super::text::Text;
 use super::unit::{Compiler, Language, Source};
 use super::{Headers, Request, folders, omissions, outcome, switches};
 use crate::abi::rules::Rule;
+use crate::sys::files;
 
 const MAX_HEADER_BYTES: u64 = 64 << 20;
 
@@ -117,16 +118,14 @@ pub fn parse_all(request: &Request) -> Result<Headers, String> {
 
 fn read_sources(request: &Request) -> Result<Vec<Source>, String> {
     let read = |(name, (path, is_public)): (&String, &(std::path::PathBuf, bool))| {
-        use std::io::Read;
-        let (path, mut bytes) = (request.root.join(path), Vec::new());
-        let file = std::fs::File::open(&path);
-        file.and_then(|file| file.take(MAX_HEADER_BYTES).read_to_end(&mut bytes))
-            .map_err(|cause| format!("{name}: {cause}"))?;
+        let path = request.root.join(path);
+        let text =
+            files::read_lossy(&path, MAX_HEADER_BYTES).map_err(|it| it.message().to_owned())?;
         Ok(Source {
             name: name.clone(),
             path,
             is_public: *is_public,
-            text: Text::scan(&String::from_utf8_lossy(&bytes)),
+            text: Text::scan(&text),
         })
     };
     request.headers.iter().map(read).collect()

@@ -36,13 +36,14 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 pub use self::copies::link_copies;
-pub use self::flags::host_has_c_library;
+pub use self::flags::{PREPROCESSOR_OPTIONS, host_has_c_library, joined};
 use crate::abi::api::Api;
+use crate::abi::release::Coverage;
 use crate::abi::rules::{Override, Rule, overriding};
 use crate::debian::target;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::{Run, failed, tool};
+use crate::sys::process::{Run, failed_with, tool};
 use crate::sys::sandbox::{self, Sandbox};
 use crate::sys::{children, ui};
 
@@ -109,23 +110,9 @@ pub struct Headers {
 pub struct Header {
     /// Relative to the root.
     pub path: PathBuf,
-    pub state: State,
-    /// Of its text without comments and layout.
-    pub digest: String,
+    pub coverage: Coverage,
     /// The `#include` lines that the compiler followed.
     pub includes: Vec<Include>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum State {
-    Parsed,
-    Private,
-    /// A rule has left it out.
-    Omitted(Rule),
-    /// It does not compile, with this error, and a rule covers that.
-    SetAside(Rule, String),
-    /// With the compiler's first error.
-    Unparsed(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -179,12 +166,29 @@ impl Options {
 impl Headers {
     /// The public headers that could not be read, each with the error.
     pub fn unread(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.files
-            .iter()
-            .filter_map(|(name, header)| match &header.state {
-                State::Unparsed(why) => Some((name, why)),
-                _ => None,
-            })
+        let files = self.files.iter();
+        files.filter_map(|(name, it)| Some((name, it.coverage.error()?)))
+    }
+
+    /// For each header by name, those of the tree that it includes or, if `inverted`, that include it.
+    pub fn inclusions(&self, inverted: bool) -> BTreeMap<&String, Vec<&String>> {
+        let names = BTreeMap::from_iter(self.files.iter().map(|(name, it)| (&it.path, name)));
+        let mut edges: BTreeMap<_, Vec<_>> = self.files.keys().map(|it| (it, Vec::new())).collect();
+        for (name, header) in &self.files {
+            for include in &header.includes {
+                if let Target::InTree(path) = &include.target
+                    && let Some(other) = names.get(path)
+                {
+                    let (from, to) = if inverted {
+                        (*other, name)
+                    } else {
+                        (name, *other)
+                    };
+                    edges.entry(from).or_default().push(to);
+                }
+            }
+        }
+        edges
     }
 }
 
@@ -258,11 +262,7 @@ fn ask_child(request: &Request, sandbox: Option<&Sandbox>) -> Result<Headers> {
         Ok(Ok(headers)) => Ok(headers),
         Ok(Err(cause)) => Err(Error::host(format!("cannot read headers: {cause}"))
             .hint("install libclang-dev, or name libclang's folder in LIBCLANG_PATH")),
-        Err(_) => {
-            let stderr = String::from_utf8_lossy(&output.stderr);
-            let lines: Vec<&str> = stderr.lines().take(10).collect();
-            Err(failed(&command, output.status, &lines).note("it was parsing headers"))
-        }
+        Err(_) => Err(failed_with(&command, &output).note("it was parsing headers")),
     }
 }
 

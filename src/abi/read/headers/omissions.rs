@@ -11,6 +11,7 @@ use super::scopes::Scopes;
 use super::unit::Source;
 use crate::abi::rules::Rule;
 use crate::debian::symbol::LINKER_MARKERS;
+use crate::sys::graph::reachable;
 
 /// Headers that only other systems have.
 const FOREIGN_FILES: [&str; 14] = [
@@ -71,17 +72,6 @@ impl Inclusions {
             .copied()
             .filter(move |it| *it != header)
     }
-
-    /// The headers, and all that they lead to.
-    fn closure(&self, headers: impl Iterator<Item = usize>) -> BTreeSet<usize> {
-        let (mut pending, mut found) = (Vec::from_iter(headers), BTreeSet::new());
-        while let Some(header) = pending.pop() {
-            if found.insert(header) {
-                pending.extend(self.of(header));
-            }
-        }
-        found
-    }
 }
 
 /// The public headers that are another library's or private. They are read only if the others include
@@ -123,7 +113,11 @@ pub fn before_compiling(
     let omitted: BTreeMap<_, _> = ruled
         .filter(|(it, rule)| request.may_omit(*rule, &sources[*it].name))
         .collect();
-    let needed = Inclusions::new(sources).closure(public.filter(|it| !omitted.contains_key(it)));
+    let (inclusions, kept) = (
+        Inclusions::new(sources),
+        public.filter(|it| !omitted.contains_key(it)),
+    );
+    let needed = reachable(kept, |it| inclusions.of(it));
     for header in omitted.keys().filter(|it| !needed.contains(it)) {
         sources[*header].is_public = false;
     }

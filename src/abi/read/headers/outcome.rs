@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use super::rounds::Rounds;
 use super::scopes::Scopes;
 use super::unit::{Language, Source, Unit};
-use super::{Header, Headers, State, text};
+use super::{Header, Headers, text};
+use crate::abi::release::Coverage;
+use crate::abi::rules::Rule;
 use crate::abi::{names, words};
 use crate::sys::files;
 
@@ -60,28 +62,29 @@ impl Rounds<'_> {
         let undeclared = scopes.undeclared(&self.findings);
         let (mut unseen, mut private) = (HashSet::new(), HashSet::new());
         for (index, source) in sources.iter().enumerate() {
-            let state = if source.is_public && self.parsed.contains(&index) {
-                State::Parsed
+            let coverage = if source.is_public && self.parsed.contains(&index) {
+                Coverage::Parsed
+            } else if self.omitted.get(&index) == Some(&Rule::CxxWrapper) {
+                let code: String = source.text.code.split_whitespace().collect();
+                Coverage::Wrapper(files::sha256(code)[..16].to_owned())
             } else if let Some(rule) = self.omitted.get(&index) {
-                State::Omitted(*rule)
+                Coverage::Omitted(*rule)
             } else if let Some(rule) = self.rule_for_failed(index, &undeclared) {
-                State::SetAside(rule, self.errors[&index].clone())
+                Coverage::SetAside(rule, self.errors[&index].clone())
             } else if !source.is_public {
-                State::Private
+                Coverage::Private
             } else {
                 unseen.extend(source.text.words.iter().map(String::as_str));
                 let limit =
                     || "the limit on work for headers that do not compile was reached".to_owned();
-                State::Unparsed(self.errors.get(&index).cloned().unwrap_or_else(limit))
+                Coverage::Unparsed(self.errors.get(&index).cloned().unwrap_or_else(limit))
             };
-            if !matches!(state, State::Parsed | State::Unparsed(_)) {
+            if !matches!(coverage, Coverage::Parsed | Coverage::Unparsed(_)) {
                 private.extend(source.text.words.iter().map(String::as_str));
             }
-            let code: String = source.text.code.split_whitespace().collect();
             let header = Header {
                 path: self.request.headers[&source.name].0.clone(),
-                state,
-                digest: files::sha256(code)[..16].to_owned(),
+                coverage,
                 includes: self.includes.remove(&index).unwrap_or_default(),
             };
             headers.files.insert(source.name.clone(), header);

@@ -55,13 +55,7 @@ pub fn flags(request: &Request) -> Vec<String> {
             // One that the host lacks too shows up as a header that cannot be read.
             None => of_host(&module).unwrap_or_default(),
         };
-        let mut words = shlex::split(&cflags).unwrap_or_default().into_iter();
-        while let Some(mut flag) = words.next() {
-            if SAFE[..4].contains(&flag.as_str()) {
-                flag += &words.next().unwrap_or_default();
-            }
-            flags.push(flag);
-        }
+        flags.extend(flags::joined(shlex::split(&cflags).unwrap_or_default()));
     }
     let mut defined = BTreeSet::new();
     flags.retain(|flag| SAFE.iter().any(|safe| flag.starts_with(safe)));

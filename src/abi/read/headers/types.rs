@@ -2,9 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clang::{
-    CallingConvention, Entity, EntityKind, EntityVisitResult, RefQualifier, Type, TypeKind,
-};
+use clang::{CallingConvention, Entity, EntityKind, RefQualifier, Type, TypeKind};
 
 use super::classes;
 use super::unit::Unit;
@@ -43,18 +41,7 @@ pub fn scope_of(entity: Entity) -> String {
 }
 
 fn is_specialisation(class: Entity) -> bool {
-    let mut has_member = false;
-    if class.get_template().is_some() {
-        class.visit_children(|child, _| {
-            has_member = child.is_declaration();
-            if has_member {
-                EntityVisitResult::Break
-            } else {
-                EntityVisitResult::Continue
-            }
-        });
-    }
-    has_member
+    class.get_template().is_some() && class.get_children().iter().any(Entity::is_declaration)
 }
 
 /// Newer versions of libclang make up names such as `(unnamed struct at ...)`.

@@ -1,16 +1,18 @@
 //! What an installed header includes is installed too.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::{owner, signs};
-use crate::abi::read::headers::{Header, Headers, Include, State, Target};
+use crate::abi::read::headers::{Header, Headers, Include, Target};
+use crate::abi::release::Coverage;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::file_name;
 use crate::audit::set::{Closure, Set, lacking};
 use crate::audit::view::View;
 use crate::debian::symbol::qualified_name;
 use crate::sys::error::Result;
+use crate::sys::graph::reachable;
 
 /// Headers that only other systems have.
 const FOREIGN: [&str; 8] = [
@@ -56,7 +58,7 @@ pub fn check(
     for (name, header) in headers
         .files
         .iter()
-        .filter(|(_, it)| it.state != State::Private)
+        .filter(|(_, it)| it.coverage != Coverage::Private)
     {
         for include in header.includes.iter().filter(|it| !is_installed(it)) {
             findings.push(judge(set, view, headers, exports, (name, header), include)?);
@@ -89,7 +91,8 @@ fn judge(
             lacking(&view.closure.absent),
         ));
     }
-    let reached = includers(headers, &header.path);
+    let includers = headers.inclusions(true);
+    let reached = reachable([name], |it| includers[it].clone());
     let is_public = reached.iter().any(|it| signs::of_header(it).is_none());
     let sign = if let Some(sign) = signs::of_header(name).filter(|_| !is_public) {
         Some(sign)
@@ -122,36 +125,6 @@ fn judge(
 
 fn is_toolchain(package: &str) -> bool {
     ["libc6-dev", "libc-dev", "pkg-config", "pkgconf"].contains(&package)
-}
-
-/// The names of a header and of all that lead to it.
-fn includers<'a>(headers: &'a Headers, path: &Path) -> BTreeSet<&'a String> {
-    let mut users: BTreeMap<&Path, Vec<&Header>> = BTreeMap::new();
-    for header in headers.files.values() {
-        for include in &header.includes {
-            if let Target::InTree(target) = &include.target {
-                users.entry(target).or_default().push(header);
-            }
-        }
-    }
-    let (mut pending, mut paths) = (vec![path], BTreeSet::new());
-    while let Some(path) = pending.pop() {
-        if paths.insert(path) {
-            pending.extend(
-                users
-                    .get(path)
-                    .into_iter()
-                    .flatten()
-                    .map(|it| it.path.as_path()),
-            );
-        }
-    }
-    headers
-        .files
-        .iter()
-        .filter(|(_, it)| paths.contains(it.path.as_path()))
-        .map(|it| it.0)
-        .collect()
 }
 
 /// Whether most of the library is out of reach without these headers.

@@ -46,13 +46,8 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
     ) {
         Ok(read) => read,
         Err(error) => {
-            let fault = &error.faults[0];
-            let why = [Some(&fault.message), fault.hint.as_ref()]
-                .into_iter()
-                .flatten()
-                .cloned()
-                .collect::<Vec<_>>()
-                .join("; ");
+            let hint = error.faults[0].hint.iter().map(|it| format!("; {it}"));
+            let why = error.message().to_owned() + &String::from_iter(hint);
             return signals::check().map(|()| not_checked("headers", &why).into());
         }
     };
