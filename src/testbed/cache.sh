@@ -30,8 +30,8 @@ kept() {
 
 # Lists go after a day, the rest a week after its last use, and all but the newest 4 GiB of files.
 prune() {
-    find "$store" -mindepth 1 -maxdepth 1 \( -mtime +6 -o -mtime +0 \( -name 'lists-*' -o -name 'new.*' \) \) \
-        -exec rm -rf {} +
+    flock "$store" find "$store" -mindepth 1 -maxdepth 1 \
+        \( -mtime +6 -o -mtime +0 \( -name 'lists-*' -o -name 'new.*' \) \) -exec rm -rf {} +
     find "$store" -maxdepth 1 -type f ! -name 'new.*' -printf '%T@ %s %f\n' | sort -rn |
         awk '(total += $2) > 4 * 2^30 { print $3 }' | (cd "$store" && xargs -r rm -f)
 }

@@ -14,7 +14,7 @@ shift 11
 [ -z "$depends" ] || trap 'exit 75' EXIT
 
 prune || true
-base=$(stat --dereference --format "$0 %s %y" "$tarball" | digest)
+base=$({ stat --dereference --format "$0 %s %y" "$tarball" && cat /proc/self/uid_map; } | digest)
 
 # overlay OPTION: writes go to memory. Without extended attributes there, a folder cannot be made anew.
 overlay() {
@@ -93,9 +93,9 @@ installable_drivers() {
     done
 }
 
-# Prints what apt-get would install, each as NAME=VERSION, but for our packages.
+# Prints what apt-get would install for a Depends field, each as NAME=VERSION, but for our packages.
 choose() {
-    simulation=$(apt_get --simulate "$@") || return
+    simulation=$(apt_get --simulate --config-file "$offer" satisfy "$1") || return
     echo "$simulation" | sed -nE 's/^Inst ([^ ]+) [^(]*\(([^ ]+) .*/\1=\2/p' | sort | comm -23 - "$ours/versions"
 }
 
@@ -124,7 +124,7 @@ if [ -n "$depends" ]; then
     if answer=$(kept "choice-$question"); then
         others=$(cat "$answer")
     else
-        others=$(choose --config-file "$offer" satisfy "$(installable_drivers | tr '\n' ,)$depends")
+        others=$(choose "$(installable_drivers | tr '\n' ,)$depends")
         keep "choice-$question" echo "$others"
     fi
 
@@ -146,7 +146,8 @@ if [ -n "$depends" ]; then
     rm -f "$root"/dev/before* "$root/dev/installed" "$root/dev/removed"
 
     # Our packages come from their files alone, and none may be here yet, in whichever version.
-    [ -z "$(installed | cut -d = -f 1 | grep -xF "$(cut -d = -f 1 "$ours/versions")")" ]
+    if installed | cut -d = -f 1 | grep -xF "$(cut -d = -f 1 "$ours/versions")"; then exit 1; fi
+    rm -f "$archives"/*.deb
     cp "$root$offer" "$root/etc/apt/apt.conf.d/91ours"
     apt_get -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=/dev/null -o Dir::Cache::pkgcache= \
         -o Dir::Cache::srcpkgcache= satisfy "$depends"
