@@ -99,17 +99,16 @@ choose() {
     echo "$simulation" | sed -nE 's/^Inst ([^ ]+) [^(]*\(([^ ]+) .*/\1=\2/p' | sort | comm -23 - "$ours/versions"
 }
 
-# Installs the other people's packages that are named, and no more. Before any test, so none adds a download.
+# Installs the other people's packages that are named. No test has run yet, so none adds a download.
 install_others() {
-    apt_get --download-only install "$@"
+    case "$*" in *man-db=*) echo 'man-db man-db/auto-update boolean false' | chroot "$root" debconf-set-selections ;; esac
+    apt_get install "$@"
     for deb in "$archives"/*.deb; do
         if [ -f "$deb" ] && [ ! -L "$deb" ] && copy=$(mktemp "$downloads/new.XXXXXX"); then
             { cat "$deb" >"$copy" && chmod 644 "$copy" && mv "$copy" "$downloads/${deb##*/}"; } || rm -f "$copy"
         fi
     done
     find "$downloads" -type f \( -mtime +30 -o -name 'new.*' -mtime +0 \) -delete || true
-    echo 'man-db man-db/auto-update boolean false' | chroot "$root" debconf-set-selections
-    apt_get install "$@"
 }
 
 installed() {

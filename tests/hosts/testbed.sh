@@ -65,3 +65,5 @@ exits 0 as_nobody other:100000:65536 doctor
 says 'lacks +subuids' 'fix: sudo usermod'
 exits 0 as_nobody nobody:200000:65536 test --debs debs --only a-cpu
 says '^1 passed'
+exits 0 as_nobody nobody:200000:65536 test --debs debs --only a-cpu
+grep -q '^Reusing' "$SCRATCH/user/target/debflavor/tests/a-cpu.log" || fail "an ordinary user's testbed was not kept"
