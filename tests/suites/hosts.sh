@@ -5,6 +5,6 @@
 . "$(dirname "$0")/../lib.sh"
 need_apt build-essential autopkgtest mmdebstrap uidmap procps python3
 
-for part in reports publish testbed bundle witness; do
+for part in reports publish testbed reuse bundle witness; do
     bash "tests/hosts/$part.sh"
 done
