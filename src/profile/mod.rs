@@ -2,6 +2,7 @@
 
 pub mod abi_rules;
 #[cfg(test)]
+#[path = "../../tests/profiles/cases.rs"]
 pub mod cases;
 mod document;
 pub mod edit;
