@@ -6,10 +6,9 @@ use rustix::fs::Access;
 use serde::Serialize;
 
 use crate::build::sbuild;
-use crate::debian::suite;
-use crate::debian::{apt, roots};
-use crate::gpu;
+use crate::debian::{apt, roots, suite};
 use crate::gpu::host::{self, Probe};
+use crate::gpu::{self};
 use crate::publish::{self, signing};
 use crate::sys::error::Result;
 use crate::sys::text::distinct;

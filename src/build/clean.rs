@@ -1,7 +1,6 @@
 //! Builds a source package, and builds that with sbuild in a clean chroot.
 
 use super::job::Job;
-use super::log::BuildLog;
 use super::packages::SUITE_STAMP;
 use super::{LastBuild, packing, sbuild, source_package, tests_off, vendor};
 use crate::debian::installed::Installed;
@@ -9,8 +8,8 @@ use crate::debian::{apt, roots};
 use crate::sys::error::Result;
 use crate::sys::{files, process};
 use crate::workspace::orig::Orig;
+use crate::workspace::patches;
 use crate::workspace::source::Source;
-use crate::workspace::{patches, read_changelog};
 
 /// Debian 12's own cargo is too old to read today's lock files.
 const CARGO: &str = "cargo-web | cargo (>= 1.85)";
@@ -22,7 +21,7 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<Option<LastBuild>>
         workspace,
         plans,
         plan,
-        selection,
+        ..
     } = &job;
     let vendors = vendor::is_asked_for(plan);
     let cargo = (vendors && process::find_program("cargo").is_none()).then_some(&CARGO);
@@ -53,21 +52,7 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<Option<LastBuild>>
 
     let fresh = workspace.work("debs.new")?;
     files::remove(&fresh)?;
-    let log = workspace.work("build.log")?;
-    let entry = read_changelog()?;
-    let target = sbuild::Destination {
-        suite: &plan.suite,
-        distribution: entry.as_ref().map_or(&plan.suite, |it| &it.distribution),
-    };
-    let reader = BuildLog::new(plans, plan, selection.is_nocheck());
-    let log = sbuild::build(
-        &root,
-        &dsc,
-        target,
-        &selection.profiles,
-        &fresh,
-        (reader, &log),
-    )?;
+    let log = sbuild::build(&job, &root, &dsc, &fresh)?;
     files::remove(&scratch)?;
     files::write(&fresh.join(SUITE_STAMP), format!("{}\n", plan.suite))?;
     record.reviews = log.reviews;

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::debian::MULTIARCH;
 use crate::debian::deb::{Deb, EntryKind};
-use crate::debian::target;
+use crate::debian::{MULTIARCH, target};
 use crate::plan::{Build, Plan};
 use crate::sys::error::Result;
 use crate::workspace::Workspace;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::log::BuildLog;
 use super::selection::Selection;
 use super::tests_off;
 use crate::plan::{Plan, Plans};
@@ -19,7 +20,11 @@ pub struct Job<'a> {
     pub selection: Selection<'a>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    pub fn log(&self) -> BuildLog<'a> {
+        BuildLog::new(self.plans, self.plan, self.selection.is_nocheck())
+    }
+
     /// Copies the source, and returns the new build's record so far.
     /// The last build is withdrawn, so that it is not taken for this one if this one fails.
     pub fn begin(&self, sources: &BTreeSet<PathBuf>, copy: &Path) -> Result<Record> {

@@ -12,12 +12,11 @@ use crate::sys::error::{Error, Result};
 use crate::sys::text::sha256;
 use crate::sys::{files, tree};
 use crate::testbed::{self, Status};
-use crate::workspace::BASELINE_FOLDER;
-use crate::workspace::Workspace;
 use crate::workspace::inputs::{self, Inputs};
 use crate::workspace::inventory::Change;
 use crate::workspace::record::{self, Pass, Record, Sections};
 use crate::workspace::source::Source;
+use crate::workspace::{BASELINE_FOLDER, Workspace};
 
 /// Whoever has one holds the tree's lock.
 pub struct LastBuild {

@@ -2,19 +2,18 @@
 
 use super::job::Job;
 use super::last::LastBuild;
-use super::log::BuildLog;
-use super::stage::{self, Stage};
-use super::{cache, outside, packing, tests_off, vendor};
+use super::stage::Stage;
+use super::{cache, outside, packing, tests_off, toolchain, vendor};
 use crate::buildsystem::cargo;
 use crate::debian::apt;
 use crate::debian::installed::Installed;
 use crate::sys::error::Result;
 use crate::sys::text::distinct;
 use crate::sys::{files, tree, ui};
+use crate::workspace::inventory::Inventory;
 use crate::workspace::record::Local;
 use crate::workspace::source::Source;
-use crate::workspace::{inputs, patches};
-use crate::workspace::{inventory::Inventory, upstream};
+use crate::workspace::{inputs, patches, upstream};
 
 impl Job<'_> {
     /// `tools` are the packages that the rest of the command needs, so that one message names all.
@@ -55,10 +54,10 @@ impl Job<'_> {
         stage.fill(&tree, crates.as_deref(), &local)?;
         files::remove(&tree)?;
         let (path, file) = (
-            stage::search_path(self.plan, &self.selection.builds),
+            toolchain::search_path(self.plan, &self.selection.builds),
             self.workspace.work("build.log")?,
         );
-        let mut log = BuildLog::new(self.plans, self.plan, self.selection.is_nocheck());
+        let mut log = self.log();
         let has_succeeded = stage.build(&local, &path, &mut log, &file)?;
         if let Some(assumed) = self
             .plans
@@ -84,7 +83,7 @@ impl Job<'_> {
 
     fn prepare_host(&mut self, tools: &[&str], install: bool) -> Result<Local> {
         let (plan, architecture) = (self.plan, &self.plan.architecture);
-        if plan.system().uses_rust() && stage::has_own_rust() {
+        if plan.system().uses_rust() && toolchain::has_own_rust() {
             let profile = cargo::rustup_profile(&plan.source.declared);
             ui::progress(format!(
                 "Using the Rust in PATH: the build profile {profile} waives Debian's rustc and cargo"
@@ -108,9 +107,14 @@ impl Job<'_> {
         Ok(Local {
             stage: self.workspace.stage()?,
             profiles: self.selection.profiles.clone(),
-            environment: stage::shaping_environment(),
-            toolchain: stage::toolchain(&installed, &build_depends, plan, &self.selection.builds)?,
-            findable: stage::findable(&installed),
+            environment: toolchain::shaping_environment(),
+            toolchain: toolchain::checksum(
+                &installed,
+                &build_depends,
+                plan,
+                &self.selection.builds,
+            )?,
+            findable: toolchain::findable(&installed),
             build_depends,
         })
     }

@@ -17,6 +17,7 @@ mod selection;
 mod source_package;
 mod stage;
 mod tests_off;
+mod toolchain;
 mod vendor;
 
 pub use self::last::LastBuild;

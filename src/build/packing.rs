@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::inventory;
 use super::log::BuildLog;
-use super::stage::{self, Stage};
+use super::stage::Stage;
+use super::{inventory, toolchain};
 use crate::audit::compiler_notes::RECORDS_FOLDER;
 use crate::debian::installed::Installed;
 use crate::plan::{Build, Plan, Plans};
@@ -31,7 +31,7 @@ pub fn obstacle(
         return Ok(Some("what it compiled is gone"));
     }
     let installed = Installed::read(&plan.architecture)?;
-    let now = stage::toolchain(
+    let now = toolchain::checksum(
         &installed,
         &local.build_depends,
         plan,
@@ -68,7 +68,7 @@ pub fn pack_again(
         stage.pack(
             workspace,
             local,
-            &stage::search_path(plan, &builds(plan, record)?),
+            &toolchain::search_path(plan, &builds(plan, record)?),
             BuildLog::new(plans, plan, false),
         )?;
     }

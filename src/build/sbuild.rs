@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::job::Job;
 use super::log::BuildLog;
 use crate::audit::compiler_notes::RECORDS_FOLDER;
 use crate::debian::roots;
 use crate::sys::error::Result;
 use crate::sys::process::{self, Run, tool};
 use crate::sys::{files, system, ui};
-use crate::workspace::BUILD_FOLDER;
+use crate::workspace::{BUILD_FOLDER, read_changelog};
 
 pub const PACKAGES: &[&str] = &["dpkg-dev", "sbuild", "mmdebstrap", "uidmap", "iproute2"];
 
@@ -28,27 +29,19 @@ const FLAGS: [&str; 12] = [
     "--verbose",
 ];
 
-pub struct Destination<'a> {
-    /// The chroot's release.
-    pub suite: &'a str,
-    /// Where the .changes sends an upload, which only the changelog may decide.
-    pub distribution: &'a str,
-}
-
-/// Builds every package of `dsc` in the chroot of the tarball `root`, and puts them in `out` with the
+/// Builds every package of `dsc` in a chroot of the job's suite, and puts them in `out` with the
 /// source, the .buildinfo, a .changes for everything and one for a source-only upload.
 /// The paths are absolute.
-pub fn build<'a>(
+pub(super) fn build<'a>(
+    job: &Job<'a>,
     root: &Path,
     dsc: &Path,
-    Destination {
-        suite,
-        distribution,
-    }: Destination,
-    profiles: &[String],
     out: &Path,
-    (rules, log): (BuildLog<'a>, &Path),
 ) -> Result<BuildLog<'a>> {
+    let (suite, profiles) = (&job.plan.suite, &job.selection.profiles);
+    let (entry, log) = (read_changelog()?, &job.workspace.work("build.log")?);
+    // Only the changelog may decide where the .changes sends an upload.
+    let distribution = entry.as_ref().map_or(suite, |it| &it.distribution);
     files::create_dir(out)?;
     let mut command = match system::is_root() {
         true => roots::isolated(),
@@ -63,10 +56,7 @@ pub fn build<'a>(
         format!("--jobs={}", system::cores()),
     ]);
     // The chroot goes, so what tells the fate of the options is printed.
-    for name in crate::buildsystem::ALL
-        .iter()
-        .filter_map(|it| it.1.facts().configuration)
-    {
+    if let Some(name) = job.plan.system().facts().configuration {
         command.arg(format!("--finished-build-commands=cd %SBUILD_PKGBUILD_DIR && grep -saH : {BUILD_FOLDER}/*/{name} || true"));
     }
     if !profiles.is_empty() {
@@ -78,7 +68,7 @@ pub fn build<'a>(
         log.display()
     ));
     let mut watch = Watch {
-        rules,
+        rules: job.log(),
         has_rules_failed: false,
         complaints: Vec::new(),
         compiled: BTreeMap::new(),
@@ -86,18 +76,13 @@ pub fn build<'a>(
     };
     let status = command.stream(log, &mut |line| {
         activity.line(line);
-        watch
-            .read(line)
-            .into_iter()
-            .for_each(|step| activity.step(step));
+        if let Some(step) = watch.read(line) {
+            activity.step(step);
+        }
     })?;
-    let configuration = |flavor: &str, name: &str| {
-        watch
-            .configurations
-            .get(&format!("{flavor}/{name}"))
-            .cloned()
-            .unwrap_or_default()
-    };
+    let printed = |flavor: &str, name: &str| watch.configurations.get(&format!("{flavor}/{name}"));
+    let configuration =
+        |flavor: &str, name: &str| printed(flavor, name).cloned().unwrap_or_default();
     let is_refused = !watch.rules.check_options(configuration);
     if status.success() && !is_refused {
         for (flavor, lines) in &watch.compiled {
@@ -139,10 +124,10 @@ impl Watch<'_> {
         if is_complaint && self.complaints.len() < 15 {
             self.complaints.push(line.to_owned());
         }
-        if let Some((path, text)) = line
+        let printed = line
             .strip_prefix(BUILD_FOLDER)
-            .and_then(|it| it.strip_prefix('/')?.split_once(':'))
-        {
+            .and_then(|it| it.strip_prefix('/'));
+        if let Some((path, text)) = printed.and_then(|it| it.split_once(':')) {
             *self.configurations.entry(path.to_owned()).or_default() += &format!("{text}\n");
         }
         if self.has_rules_failed {
@@ -150,10 +135,8 @@ impl Watch<'_> {
         }
         self.has_rules_failed = line.starts_with("dpkg-buildpackage: error: debian/rules");
         let step = self.rules.read(line);
-        if let Some(flavor) = self
-            .rules
-            .at("build")
-            .filter(|it| step.is_none() && crate::debian::is_package_name(&format!("x{it}")))
+        let flavor = self.rules.at("build").filter(|_| step.is_none());
+        if let Some(flavor) = flavor.filter(|it| crate::debian::is_package_name(&format!("x{it}")))
         {
             *self.compiled.entry(flavor.to_owned()).or_default() += &format!("{line}\n");
         }

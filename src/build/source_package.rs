@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::buildsystem::cargo::VENDOR_FOLDER;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 use crate::sys::text::sha256;
 use crate::sys::{tree, ui};
 use crate::workspace::Workspace;
@@ -65,12 +65,9 @@ pub fn build(
         )?;
     }
 
-    let mut command = tool("dpkg-source");
-    let output = command
-        .current_dir(folder)
-        .arg("--build")
-        .arg(tree.file_name().unwrap_or_default())
-        .capture()?;
+    let name = tree.file_name().unwrap_or_default();
+    let mut command = cmd!("dpkg-source --build {name}");
+    let output = command.current_dir(folder).capture()?;
     let dsc = files::list_with_extension(folder, "dsc")?.pop();
     dsc.filter(|_| output.status.success()).ok_or_else(|| {
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

@@ -1,24 +1,20 @@
 //! The folder where dpkg-buildpackage runs. Each build starts there from a new copy of the source.
 
-use std::collections::BTreeMap;
 use std::fs::File;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::cache;
 use super::log::BuildLog;
+use super::{cache, toolchain};
 use crate::buildsystem::cargo::VENDOR_FOLDER;
-use crate::debian::installed::Installed;
-use crate::plan::{Build, Plan};
+use crate::buildsystem::probe::text_of;
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::{Run, SYSTEM_PATH, find_program, rust_tool, rust_toolchain, tool};
+use crate::sys::process::{Run, cmd, rust_toolchain};
 use crate::sys::text::sha256;
-use crate::sys::{tree, ui};
-use crate::workspace::BUILD_FOLDER;
-use crate::workspace::MAX_DEBIAN_FILE_BYTES;
-use crate::workspace::Workspace;
+use crate::sys::{signals, tree, ui};
 use crate::workspace::record::Local;
+use crate::workspace::{BUILD_FOLDER, Workspace};
 
 const CARGO_FOLDER: &str = "debian/build/.cargo";
 /// With it, dh goes straight to installing and packing.
@@ -76,11 +72,8 @@ impl Stage {
     }
 
     pub fn is_compiled(workspace: &Workspace) -> Result<bool> {
-        Ok(workspace
-            .stage()?
-            .join("source")
-            .join(COMPILED_STAMP)
-            .exists())
+        let source = workspace.stage()?.join("source");
+        Ok(source.join(COMPILED_STAMP).exists())
     }
 
     /// Takes in an exported tree. Of the last build, only the work on other people's crates stays,
@@ -147,141 +140,47 @@ impl Stage {
         reader: &mut BuildLog,
         log: &Path,
     ) -> Result<bool> {
-        let (source, profiles) = (self.source(), &local.profiles);
-        self.products()?
-            .iter()
-            .try_for_each(|it| files::remove(it))?;
-        let mut command = tool("dpkg-buildpackage");
+        for product in self.products()? {
+            files::remove(&product)?;
+        }
+        let profiles = (!local.profiles.is_empty()).then(|| local.profiles.join(","));
+        let profiles = profiles.map(|it| format!("--build-profiles={it}"));
+        let mut command =
+            cmd!("dpkg-buildpackage --build=binary --no-pre-clean --no-sign {profiles...}");
+        let (names, prefixes) = (
+            ["HOME", "USER", "LOGNAME", "TMPDIR"],
+            ["RUSTUP_", "CCACHE_"],
+        );
         command
-            .current_dir(&source)
+            .current_dir(self.source())
             .env_clear()
-            .envs(variables(
-                &["HOME", "USER", "LOGNAME", "TMPDIR"],
-                &["RUSTUP_", "CCACHE_"],
-            ))
+            .envs(toolchain::variables(&names, &prefixes))
             .envs(&local.environment)
             .envs(cache::for_cmake(&self.folder, &local.toolchain)?)
             .envs(rust_toolchain())
-            .env("PATH", path);
-        // The audit reads the command lines, and we follow the steps that dh prints.
-        command
-            .env("CMAKE_EXPORT_COMPILE_COMMANDS", "ON")
-            .env_remove("DH_QUIET");
+            .envs([("PATH", path), ("LC_ALL", "C.UTF-8")]);
+        // The audit reads the command lines.
+        command.env("CMAKE_EXPORT_COMPILE_COMMANDS", "ON");
+        // We follow the steps that dh prints.
+        command.env_remove("DH_QUIET");
         // Upstream must not take the checkout around the stage for its own.
-        command
-            .env("LC_ALL", "C.UTF-8")
-            .env("GIT_CEILING_DIRECTORIES", &self.folder);
+        command.env("GIT_CEILING_DIRECTORIES", &self.folder);
         // The guard judges afterwards, by a library's baseline or else by its symbols file.
         command.env("DPKG_GENSYMBOLS_CHECK_LEVEL", "0");
-        command.args(["--build=binary", "--no-pre-clean", "--no-sign"]);
-        command.args(
-            (!profiles.is_empty()).then(|| format!("--build-profiles={}", profiles.join(","))),
-        );
         // If we are killed, the build still holds the lock, so the next run waits for it.
-        command.stdin(files::IoContext::doing(
-            self.lock.try_clone(),
-            "lock",
-            &self.folder,
-        )?);
+        command.stdin(self.lock.try_clone().doing("lock", &self.folder)?);
 
-        let activity = ui::Activity::start(format!(
-            "Running dpkg-buildpackage (log: {})",
-            log.display()
-        ));
-        let configuration = |flavor: &str, name: &str| {
-            files::read_lossy(
-                &self.build_root().join(flavor).join(name),
-                MAX_DEBIAN_FILE_BYTES,
-            )
-            .unwrap_or_default()
-        };
+        let title = format!("Running dpkg-buildpackage (log: {})", log.display());
+        let (activity, root) = (ui::Activity::start(title), self.build_root());
+        let configuration = |flavor: &str, name: &str| text_of(root.join(flavor).join(name));
         let status = command.stream(log, &mut |line| {
             activity.line(line);
             match reader.read(line) {
-                Some(_) if !reader.check_options(configuration) => {
-                    crate::sys::signals::kill_children()
-                }
+                Some(_) if !reader.check_options(configuration) => signals::kill_children(),
                 Some(step) => activity.step(step),
                 None => {}
             }
         })?;
         Ok(reader.check_options(configuration) && status.success())
     }
-}
-
-/// The part of our environment that may shape packages. A stray `CFLAGS` or `CC` would make them unlike a buildd's.
-pub fn shaping_environment() -> BTreeMap<String, String> {
-    variables(&["SOURCE_DATE_EPOCH"], &["DEB_", "DH_"])
-}
-
-fn variables(names: &[&str], prefixes: &[&str]) -> BTreeMap<String, String> {
-    let all = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    all.filter(|(name, _)| {
-        names.contains(&name.as_str()) || prefixes.iter().any(|it| name.starts_with(it))
-    })
-    .collect()
-}
-
-/// The PATH of a build. CMake searches it, and would take a private Python for the one that Build-Depends names.
-pub fn search_path(plan: &Plan, builds: &[&Build]) -> String {
-    if plan.system().uses_rust() {
-        return std::env::var("PATH").unwrap_or_default();
-    }
-    let named = builds.iter().flat_map(|it| it.options.tools());
-    let found = named.filter_map(|(_, tool)| find_program(tool));
-    let folders = found.filter_map(|it| Some(it.parent()?.display().to_string()));
-    crate::sys::text::distinct(folders.chain(SYSTEM_PATH.split(':').map(str::to_owned))).join(":")
-}
-
-/// Whether the rustc in PATH is none of Debian's.
-pub fn has_own_rust() -> bool {
-    let real = find_program("rustc").and_then(|it| it.canonicalize().ok());
-    real.is_some_and(|it| it != Path::new("/usr/bin/rustc"))
-}
-
-/// A checksum of the versions of the packages and tools that a build asks for.
-pub fn toolchain(
-    installed: &Installed,
-    build_depends: &[String],
-    plan: &Plan,
-    builds: &[&Build],
-) -> Result<String> {
-    let all = (installed.closure(build_depends), tools(plan, builds)?);
-    Ok(sha256(format!("{all:?}")))
-}
-
-/// The same of every -dev package, since upstream may use whatever it finds.
-pub fn findable(installed: &Installed) -> String {
-    let names = installed.names().filter(|it| it.ends_with("-dev"));
-    let versions = installed.closure(&Vec::from_iter(names.map(str::to_owned)));
-    sha256(format!("{versions:?}"))
-}
-
-/// The tools of these builds that dpkg knows nothing of.
-fn tools(plan: &Plan, builds: &[&Build]) -> Result<BTreeMap<String, String>> {
-    let mut tools = BTreeMap::new();
-    if plan.system().uses_rust() {
-        tools.insert(
-            "rustc in PATH".to_owned(),
-            rust_tool("rustc").arg("-V").read()?,
-        );
-    }
-    for build in builds {
-        // A compiler may take options from there.
-        tools.insert(
-            format!("env of {}", build.name),
-            format!("{:?}", build.options.env),
-        );
-        let named = build.options.tools().map(|(_, it)| it.as_str());
-        let identities = ["cc", "c++"].into_iter().chain(named).map(|name| {
-            let file = find_program(name).and_then(|it| it.metadata().ok());
-            (
-                name,
-                file.map(|it| (it.size(), it.mtime(), it.mtime_nsec())),
-            )
-        });
-        tools.extend(identities.map(|(name, file)| (name.to_owned(), format!("{file:?}"))));
-    }
-    Ok(tools)
 }

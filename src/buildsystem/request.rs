@@ -5,8 +5,7 @@ use serde::Serialize;
 
 use crate::debian::MULTIARCH;
 use crate::profile::schema::{self, LibraryKind};
-use crate::sys::text::recipe_words;
-use crate::sys::text::shell_word;
+use crate::sys::text::{recipe_words, shell_word};
 
 /// One flavor, or something standalone.
 pub struct Request<'a> {

@@ -8,8 +8,7 @@ use serde::Serialize;
 use crate::profile::edit::{Editor, parse_key, parse_value};
 use crate::sys::error::{Error, Result};
 use crate::sys::ui;
-use crate::workspace::Workspace;
-use crate::workspace::edit;
+use crate::workspace::{Workspace, edit};
 
 /// Edit a profile, keeping its comments and layout
 #[derive(Debug, clap::Args)]

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use super::DebsArg;
 use crate::debian::apt;
 use crate::sys::error::Result;
-use crate::sys::files;
-use crate::sys::ui;
+use crate::sys::{files, ui};
 use crate::testbed::run::{self, DEFAULT_TIMEOUT, Options};
 use crate::testbed::test_tree::TestTree;
 

@@ -2,12 +2,10 @@
 
 use indexmap::IndexMap;
 
-use super::add_on;
-use super::{architecture_field, shipped_builds, shipped_packages};
+use super::{add_on, architecture_field, shipped_builds, shipped_packages};
 use crate::debian::control::Stanza;
 use crate::debian::{ARCHITECTURES, relation};
-use crate::plan::Suites;
-use crate::plan::{Build, Package, Plan, Plans, RELATION_FIELDS, Role};
+use crate::plan::{Build, Package, Plan, Plans, RELATION_FIELDS, Role, Suites};
 use crate::sys::text::{control_text, distinct, wrap};
 
 const SUITE_COMMENT: &str = "# Suite: ";

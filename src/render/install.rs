@@ -3,8 +3,7 @@
 use super::{Tree, dev_files, shipped_builds, shipped_packages};
 use crate::buildsystem::Lack;
 use crate::debian::MULTIARCH;
-use crate::plan::is_installed_path;
-use crate::plan::{Build, Plans, Role};
+use crate::plan::{Build, Plans, Role, is_installed_path};
 use crate::profile::schema::Coinstall;
 use crate::sys::text::{distinct, wrap};
 

@@ -1,8 +1,7 @@
 //! Which paths an earlier `generate` wrote, as the files that it left tell.
 
 use super::{add_on, dev_files};
-use crate::buildsystem;
-use crate::gpu;
+use crate::{buildsystem, gpu};
 
 const FIXED: [&str; 7] = [
     "control",

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use deb822_fast::{Deb822, Paragraph};
 
-use crate::debian::relation;
-use crate::debian::target;
+use crate::debian::{relation, target};
 use crate::sys::error::{Error, Result};
 
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ use crate::debian::target::Target;
 use crate::render;
 use crate::render::marker::{Authorship, authorship};
 use crate::sys::error::{Error, Result};
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 use crate::sys::{files, ui};
 
 const MAX_CONTROL_BYTES: u64 = 4 << 20;
@@ -81,10 +81,8 @@ impl TestTree {
         let debian = tree.join("debian");
         files::create_dir(&debian)?;
         let parts = ["tests", "control", "changelog"].map(|name| self.debian.join(name));
-        let mut copy = tool("cp");
-        copy.args(["--recursive", "--dereference", "--"]);
         let parts = parts.iter().filter(|part| part.exists());
-        copy.args(parts).arg(&debian).run()?;
+        cmd!("cp --recursive --dereference -- {parts...} {debian}").run()?;
         files::write(&debian.join("files"), "")
     }
 

@@ -5,17 +5,15 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::Workspace;
-use super::{CHANGELOG, MAX_DEBIAN_FILE_BYTES};
+use super::{CHANGELOG, MAX_DEBIAN_FILE_BYTES, Workspace};
 use crate::debian::copyright;
 use crate::plan::Plans;
 use crate::render::marker::{Authorship, authorship};
 use crate::render::{self, File};
 use crate::sys::error::{Error, Faults, Place, Result};
-use crate::sys::files;
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 use crate::sys::text::fits;
-use crate::sys::ui;
+use crate::sys::{files, ui};
 
 pub const COPYRIGHT: &str = "debian/copyright";
 
@@ -214,9 +212,11 @@ fn first_files(root: &Path, plans: &Plans) -> Result<Vec<File>> {
 }
 
 pub fn date(format: &str) -> Result<String> {
-    let mut date = tool("date");
-    date.args(std::env::var("SOURCE_DATE_EPOCH").map(|it| format!("--date=@{it}")));
-    Ok(date.args(["--utc", format]).read()?.trim().to_owned())
+    let fixed = std::env::var("SOURCE_DATE_EPOCH").map(|it| format!("--date=@{it}"));
+    Ok(cmd!("date {fixed...} --utc {format}")
+        .read()?
+        .trim()
+        .to_owned())
 }
 
 pub fn is_license_file(path: &Path) -> bool {

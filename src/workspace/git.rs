@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::{Run, failed, tool};
+use crate::sys::process::{Run, cmd, failed};
 
 const SUBMODULE_MODE: &[u8] = b"160000";
 
@@ -62,9 +62,8 @@ impl Checkout {
 }
 
 fn list(folder: &Path, flags: &[&str]) -> Result<Vec<Vec<u8>>> {
-    let mut git = tool("git");
-    git.current_dir(Path::new(".").join(folder));
-    let output = git.args(["ls-files", "-z"]).args(flags).capture()?;
+    let mut git = cmd!("git ls-files -z {flags...}");
+    let output = git.current_dir(Path::new(".").join(folder)).capture()?;
     if !output.status.success() {
         let complaint = String::from_utf8_lossy(&output.stderr);
         return Err(

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::BASELINE_FOLDER;
-use super::{Workspace, generated, inventory, own_files};
+use super::{BASELINE_FOLDER, Workspace, generated, inventory, own_files};
 use crate::debian::ARCHITECTURES;
 use crate::plan::{Plan, Plans};
 use crate::sys::error::{Error, Result};

@@ -9,7 +9,7 @@ use crate::debian::{apt, changelog};
 use crate::plan;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::{Run, find_program, tool};
+use crate::sys::process::{Run, cmd, find_program, tool};
 use crate::sys::tree;
 
 const COMPRESSIONS: [&str; 4] = ["gz", "xz", "bz2", "lzma"];
@@ -61,8 +61,8 @@ impl Orig<'_> {
         let stored = self.in_pristine_tar();
         if !stored.is_empty() && find_program("pristine-tar").is_some() {
             for name in stored {
-                let mut checkout = tool("pristine-tar");
-                checkout.arg("checkout").arg(folder.join(name)).run()?;
+                let path = folder.join(name);
+                cmd!("pristine-tar checkout {path}").run()?;
             }
             return Ok(Some("pristine-tar".to_owned()));
         }
@@ -196,26 +196,10 @@ impl Orig<'_> {
 
 /// The same files give the same bytes, since an archive refuses a second tarball of one name.
 pub fn pack(parent: &Path, name: &str, tarball: &Path) -> Result<()> {
-    let mut tar = tool("tar");
-    tar.env_remove("TAR_OPTIONS")
-        .env_remove("GZIP")
-        .current_dir(parent);
-    tar.args([
-        "--create",
-        "--use-compress-program=gzip -n",
-        "--format=gnu",
-        "--sort=name",
-        "--mtime=@946684800",
-    ]);
-    tar.args([
-        "--owner=0",
-        "--group=0",
-        "--numeric-owner",
-        "--mode=u=rwX,go=rX,a-s",
-        "--force-local",
-        "--file",
-    ]);
-    tar.arg(tarball).args(["--", name]).run()
+    let mut tar = cmd!("tar --create '--use-compress-program=gzip -n' --format=gnu --sort=name --mtime=@946684800 --owner=0 --group=0
+         --numeric-owner --mode=u=rwX,go=rX,a-s --force-local --file {tarball} -- {name}");
+    tar.env_remove("TAR_OPTIONS").env_remove("GZIP");
+    tar.current_dir(parent).run()
 }
 
 /// Outside a checkout, it answers nothing.

@@ -7,7 +7,7 @@ use super::{CHANGELOG, generated};
 use crate::plan::Plans;
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::{Run, tool};
+use crate::sys::process::{Run, cmd};
 
 /// Gives a copy the debian/ of these plans, which may be for another suite, and applies its patches.
 pub fn prepare(copy: &Path, plans: &Plans) -> Result<()> {
@@ -23,7 +23,7 @@ pub fn prepare(copy: &Path, plans: &Plans) -> Result<()> {
     if !copy.join("debian/patches/series").exists() {
         return Ok(());
     }
-    let applied = tool("dpkg-source").arg("--before-build").arg(copy).run();
+    let applied = cmd!("dpkg-source --before-build {copy}").run();
     applied.map_err(|error| {
         error
             .blame_input()
@@ -35,15 +35,6 @@ pub fn prepare(copy: &Path, plans: &Plans) -> Result<()> {
 
 /// `direction` is `--forward` or `--reverse`.
 pub fn run_patch(root: &Path, patch: &str, direction: &str) -> Result<()> {
-    let mut command = tool("patch");
-    command.current_dir(root).args([
-        "-p1",
-        "--force",
-        "--remove-empty-files",
-        "--no-backup-if-mismatch",
-        "--reject-file=-",
-        direction,
-        "--input",
-    ]);
-    command.arg(format!("debian/patches/{patch}")).run()
+    let input = format!("debian/patches/{patch}");
+    cmd!("patch -p1 --force --remove-empty-files --no-backup-if-mismatch --reject-file=- {direction} --input {input}").current_dir(root).run()
 }

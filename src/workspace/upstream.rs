@@ -1,26 +1,19 @@
 //! What an upstream lacks: as a build shows it, or until then as its build files suggest.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
-use regex_lite::Regex;
+use regex_lite::escape;
 
-use crate::buildsystem::Library;
-use crate::buildsystem::{Lack, Lacks};
+use crate::buildsystem::probe::{pattern, text_of};
+use crate::buildsystem::{BuildSystem, Lack, Lacks, Library};
 use crate::debian::{MULTIARCH, target};
-use crate::plan::Plan;
-use crate::plan::Plans;
+use crate::plan::{Plan, Plans};
 use crate::render::add_on;
 use crate::sys::error::Result;
 use crate::sys::text::fits;
-use crate::sys::{files, tree};
-
-const MAX_FILE_BYTES: u64 = 4 << 20;
-
-fn read(path: &Path) -> String {
-    files::read_lossy(path, MAX_FILE_BYTES).unwrap_or_default()
-}
+use crate::sys::tree;
 
 /// Whether the maintainer writes a file that must agree with the others on the use of the add-on.
 pub fn is_settled_by_hand(plans: &Plans) -> bool {
@@ -36,151 +29,165 @@ pub fn is_bound_to_add_on(plans: &Plans) -> bool {
 
 /// Of the source in the current folder, with its patches.
 pub fn seems_to_lack(plan: &Plan) -> Lacks {
-    let system = plan.system();
     static GUESS: OnceLock<Lacks> = OnceLock::new();
+    let (system, build) = (plan.system(), plan.request(&plan.flavors[0]));
+    let guess = || system.seems_to_lack(&build, &build_files(system));
+    GUESS.get_or_init(guess).clone()
+}
+
+/// Their text, as the patches would leave it. Those may not be applied yet.
+fn build_files(system: &dyn BuildSystem) -> String {
+    let built_mark = system.conventions().built_mark;
     let is_patch = |path: &Path| path.starts_with("debian/patches");
     let skips = |path: &Path| {
-        let is_hidden = path
-            .file_name()
-            .is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
-        let is_built = system
-            .facts()
-            .configuration
-            .is_some_and(|it| path.join(it).exists());
-        is_hidden
-            || is_built
+        let is_packaging = path.parent() == Some("debian".as_ref()) && !is_patch(path);
+        is_packaging
+            || path == ".git"
+            || path == ".pc"
             || path == "target"
-            || path.parent() == Some("debian".as_ref()) && !is_patch(path)
+            || path.join(built_mark).exists()
     };
-    let guess = || {
-        let paths = tree::walk(Path::new("."), &skips).unwrap_or_default();
-        let text_of = |is_wanted: &dyn Fn(&Path) -> bool| {
-            paths
-                .iter()
-                .filter(|it| is_wanted(it))
-                .map(|it| read(it) + "\n")
-                .collect::<String>()
-        };
-        let (own, patches) = (text_of(&|it| system.is_build_file(it)), text_of(&is_patch));
-        // The patches may not be applied yet.
-        let changed = |sign: char| patches.lines().filter_map(move |it| it.strip_prefix(sign));
-        let removed = BTreeSet::from_iter(changed('-'));
-        let lines = own
-            .lines()
-            .map(|it| if removed.contains(it) { ")" } else { it })
-            .chain(changed('+'));
-        system.seems_to_lack(
-            &plan.request(&plan.flavors[0]),
-            &Vec::from_iter(lines).join("\n"),
-        )
-    };
-    GUESS.get_or_init(guess).clone()
+    let (mut own, mut patches) = (String::new(), String::new());
+    for path in tree::walk(Path::new("."), &skips).unwrap_or_default() {
+        if is_patch(&path) {
+            patches += &(text_of(path) + "\n");
+        } else if system.is_build_file(&path) {
+            own += &(text_of(path) + "\n");
+        }
+    }
+    let changed = |sign: char| patches.lines().filter_map(move |it| it.strip_prefix(sign));
+    let removed = BTreeSet::from_iter(changed('-'));
+    let kept = own
+        .lines()
+        .map(|it| if removed.contains(it) { ")" } else { it });
+    Vec::from_iter(kept.chain(changed('+'))).join("\n")
+}
+
+/// What a build has installed, but for what the profiles leave out.
+struct Installed<'a> {
+    root: &'a Path,
+    paths: Vec<String>,
+    libdir: String,
+}
+
+impl Installed<'_> {
+    fn such(&self, regex: &str) -> Vec<&str> {
+        let (regex, paths) = (pattern(regex), self.paths.iter().map(String::as_str));
+        paths.filter(|it| regex.is_match(it)).collect()
+    }
+
+    fn any_holds(&self, paths: &[&str], regex: &str) -> bool {
+        let regex = pattern(regex);
+        paths
+            .iter()
+            .any(|it| regex.is_match(&text_of(self.root.join(it))))
+    }
+
+    fn library_lacks(&self, library: &Library, folder: &str, assumed: &Lacks) -> Option<Lack> {
+        let [link, soname] = [&library.link, &library.soname].map(|it| format!("{folder}/{it}"));
+        let own = self.such(&format!(r"/{}(\.|$)", escape(&library.link)));
+        let is_named_right =
+            |it: &&str| *it == link || format!("{it}.").starts_with(&format!("{soname}."));
+        let is_right = own.contains(&&*soname)
+            && self.root.join(&link).is_symlink()
+            && own.iter().all(is_named_right);
+        // Once that is mended, it cannot be seen.
+        match assumed.contains(&Lack::Soversion) {
+            true if is_right => Some(Lack::Soversion),
+            false if own == [&link] => Some(Lack::Soversion),
+            _ => (!is_right).then_some(Lack::Layout),
+        }
+    }
+
+    fn module_lacks(&self, library: &Library, has_config: bool) -> Option<Lack> {
+        let modules = self.such(r"/pkgconfig/[^/]+\.pc$");
+        let own = format!("{}/pkgconfig/{}.pc", self.libdir, library.pkg_config);
+        let links = format!(r"(?m)^Libs:.*-l{}( |$)", escape(&library.name));
+        // A CMake config of ours would have to repeat them.
+        let has_flags = self.any_holds(&modules, r"(?m)^Cflags:.*(\s-[^I]|-I\$\{includedir\}/\S)");
+        if modules.is_empty() {
+            Some(Lack::PkgConfig)
+        } else if self.any_holds(&modules, "=native") || has_flags && !has_config {
+            Some(Lack::Layout)
+        } else if modules.contains(&&*own) {
+            None
+        } else if self.any_holds(&modules, &links) {
+            Some(Lack::PkgConfigName)
+        } else {
+            Some(Lack::Layout)
+        }
+    }
+
+    fn config_lacks(&self, name: &str, configs: &[&str]) -> Option<Lack> {
+        let place = format!("(lib|share)/(cmake/)?{}", escape(name));
+        let movable = self.such(&format!(r"^usr/{place}/[^/]+\.cmake$"));
+        let beside = self.such(&format!(r"^usr/(lib|share)/cmake/|^usr/{place}/.*\.cmake$"));
+        // Only the way up to the prefix is mended.
+        let names_its_place = self.any_holds(&movable, &format!(r"\}}/{place}\b|/\.\./\w"));
+        let can_move =
+            configs.iter().all(|it| movable.contains(it)) && beside == movable && !names_its_place;
+        let multiarch = format!("{}/cmake/", self.libdir);
+        if configs.is_empty() {
+            Some(Lack::CmakeConfig)
+        } else if self.any_holds(
+            &self.such(r"\.cmake$"),
+            r"(?i)import_check_files_for_.*/s?bin/",
+        ) {
+            // Programs go to a package of their own, which need not be installed.
+            Some(Lack::Layout)
+        } else if configs.iter().all(|it| it.starts_with(&multiarch)) {
+            None
+        } else if can_move {
+            Some(Lack::MultiarchCmakeConfig)
+        } else {
+            Some(Lack::Layout)
+        }
+    }
 }
 
 /// Of what the plan's one flavor has installed under `root`, where it was built as lacking `assumed`.
 pub fn lacks(plan: &Plan, root: &Path, assumed: &Lacks) -> Result<Lacks> {
-    let matches = |pattern: &str, text: &str| Regex::new(pattern).is_ok_and(|it| it.is_match(text));
+    const ODD_PLACES: &str =
+        r"^usr/(local|doc|man|info|etc|lib32|lib64|(lib|share)/pkgconfig)/|\.la$";
     let triplet = target::multiarch(&plan.architecture)?.unwrap_or_default();
-    let unwanted = plan
-        .source
-        .declared
-        .not_installed
-        .iter()
-        .map(|it| it.trim_end_matches('/').replace(MULTIARCH, &triplet));
-    let unwanted = Vec::from_iter(unwanted);
-    let is_unwanted = |path: &Path| unwanted.iter().any(|it| fits(it, &path.to_string_lossy()));
-    let paths = if root.exists() {
-        tree::walk(root, &is_unwanted)?
-    } else {
-        Default::default()
+    let is_unwanted = |path: &Path| {
+        let mut patterns = plan.source.declared.not_installed.iter();
+        let path = path.to_string_lossy();
+        patterns.any(|it| {
+            fits(
+                &it.trim_end_matches('/').replace(MULTIARCH, &triplet),
+                &path,
+            )
+        })
     };
-    let paths = Vec::from_iter(paths.iter().map(|it| it.to_string_lossy().into_owned()));
-    let such = |pattern: &str| Vec::from_iter(paths.iter().filter(|it| matches(pattern, it)));
-    let text_of = |paths: &[&String]| {
-        paths
-            .iter()
-            .map(|it| read(&root.join(it)))
-            .collect::<String>()
+    let paths = tree::walk(root, &is_unwanted).unwrap_or_default();
+    let installed = Installed {
+        root,
+        paths: paths.iter().map(|it| it.display().to_string()).collect(),
+        libdir: format!("usr/lib/{triplet}"),
     };
-    let (libraries, libdir) = (&plan.flavors[0].libraries, format!("usr/lib/{triplet}"));
-
-    let is_flat = !such(r"^usr/lib/[^/]+\.(a|so[\d.]*)$").is_empty();
-    let folder = if is_flat { "usr/lib" } else { &libdir };
-    let (mut is_unversioned, mut is_amiss) = (assumed.contains(&Lack::Soversion), false);
-    for library in libraries {
-        let [link, soname] = [&library.link, &library.soname].map(|it| format!("{folder}/{it}"));
-        let own = such(&format!(r"/{}(\.|$)", regex_lite::escape(&library.link)));
-        if own == [&link] && !assumed.contains(&Lack::Soversion) {
-            is_unversioned = true;
-        } else {
-            let is_named_right =
-                |it: &&String| **it == link || format!("{it}.").starts_with(&format!("{soname}."));
-            is_amiss |= !own.contains(&&soname)
-                || !root.join(&link).is_symlink()
-                || !own.iter().all(is_named_right);
-        }
-    }
-
-    let modules = such(r"/pkgconfig/[^/]+\.pc$");
-    let is_misnamed = |it: &&Library| {
-        !modules.is_empty()
-            && !modules.contains(&&format!("{libdir}/pkgconfig/{}.pc", it.pkg_config))
-    };
-    let misnamed = Vec::from_iter(libraries.iter().filter(is_misnamed));
-    let is_linked = |it: &&Library| {
-        matches(
-            &format!(r"(?m)^Libs:.*-l{}( |$)", regex_lite::escape(&it.name)),
-            &text_of(&modules),
-        )
-    };
-    is_amiss |= !misnamed.iter().all(is_linked);
-    let mut configs = such(r"(Config|-config)\.cmake$");
+    let is_flat = !installed.such(r"^usr/lib/[^/]+\.(a|so[\d.]*)$").is_empty();
+    let is_odd =
+        !installed.such(ODD_PLACES).is_empty() || installed.such("^usr/include/").is_empty();
+    let mut configs = installed.such(r"(Config|-config)\.cmake$");
     configs.retain(|it| !it.starts_with("usr/share/doc/"));
-    // A config of ours would have to repeat the flags.
-    let flags = if configs.is_empty() {
-        r"=native|(?m)^Cflags:.*(-[^I\s]|-I\S*(/|include\b))"
-    } else {
-        "=native"
-    };
-    is_amiss |= matches(flags, &text_of(&modules));
 
-    let name = regex_lite::escape(&libraries[0].name);
-    let movable = such(&format!(r"^usr/(lib|share)/(cmake/)?{name}/[^/]+\.cmake$"));
-    let is_placed = |it: &&String| it.starts_with(&format!("{libdir}/cmake/"));
-    let is_moved = !configs.iter().all(is_placed);
-    if is_moved {
-        let folder = PathBuf::from(configs[0])
-            .with_file_name("")
-            .display()
-            .to_string();
-        let is_alone = paths.iter().all(|it| {
-            !it.starts_with(&folder)
-                || movable.contains(&it)
-                || !folder.contains("/cmake/") && !it.ends_with(".cmake")
-        });
-        // Only the way up to the prefix is mended.
-        let names_its_place = matches(
-            &format!(r"\}}/(lib|share)/(cmake/)?{name}\b|/\.\./\w"),
-            &text_of(&movable),
-        );
-        is_amiss |= !configs.iter().all(|it| movable.contains(it)) || !is_alone || names_its_place;
-    }
-    // Programs go to a package of their own, which need not be installed.
-    is_amiss |= matches(
-        r"(?i)import_check_files_for_.*/s?bin/",
-        &text_of(&such(r"\.cmake$")),
+    let (libraries, folder) = (
+        &plan.flavors[0].libraries,
+        if is_flat {
+            "usr/lib"
+        } else {
+            &installed.libdir
+        },
     );
-    is_amiss |=
-        !such(r"^usr/(local|doc|man|info|etc|lib32|lib64|(lib|share)/pkgconfig)/|\.la$").is_empty();
-    is_amiss |= such("^usr/include/").is_empty()
-        || is_flat && paths.iter().any(|it| it.starts_with(&libdir));
-    Ok(Lack::those_of([
-        (Lack::Soversion, is_unversioned),
-        (Lack::MultiarchLibraries, is_flat),
-        (Lack::PkgConfig, modules.is_empty()),
-        (Lack::PkgConfigName, !misnamed.is_empty()),
-        (Lack::CmakeConfig, configs.is_empty()),
-        (Lack::MultiarchCmakeConfig, is_moved),
-        (Lack::Layout, is_amiss),
-    ]))
+    let mut found = Lacks::from_iter(installed.config_lacks(&libraries[0].name, &configs));
+    found.extend(is_flat.then_some(Lack::MultiarchLibraries));
+    found.extend(is_odd.then_some(Lack::Layout));
+    for library in libraries {
+        found.extend(installed.library_lacks(library, folder, assumed));
+        found.extend(installed.module_lacks(library, !configs.is_empty()));
+    }
+    Ok(Lack::those_of(
+        Lack::NAMES.map(|it| (it.0, found.contains(&it.0))),
+    ))
 }

@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use include_dir::include_dir;
-use regex_lite::Regex;
 
 use super::{BuildSystem, Facts, Files, Lack, Lacks, Options, Plain, Request, recipe};
 use crate::profile::schema::{self, Source};
@@ -90,8 +89,7 @@ impl BuildSystem for Cmake {
     }
 
     fn seems_to_lack(&self, build: &Request, text: &str) -> Lacks {
-        let has =
-            |pattern: &str| Regex::new(&format!("(?i){pattern}")).is_ok_and(|it| it.is_match(text));
+        let has = |regex: &str| super::probe::pattern(&format!("(?i){regex}")).is_match(text);
         let is_flat = has(r#"install\s*\(\s*TARGETS[^)]*DESTINATION\s+"?lib/?["\s)]"#);
         let has_own_folder = !is_flat
             && !has(r"CMAKE_INSTALL_(FULL_)?LIBDIR")

@@ -17,8 +17,7 @@ use regex_lite::Regex;
 
 use self::about::Surroundings;
 use self::trial::Trial;
-use super::ALL;
-use super::Options;
+use super::{ALL, Options};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 
