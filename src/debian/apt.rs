@@ -11,10 +11,8 @@ pub fn missing<'a>(packages: &[&'a str]) -> Result<Vec<&'a str>> {
     // It exits 1 when it has never heard of one of them.
     let output = cmd!("dpkg-query -W -f {format} -- {packages...}").capture()?;
     let listing = String::from_utf8_lossy(&output.stdout);
-    let installed: Vec<&str> = listing
-        .lines()
-        .filter_map(|line| line.strip_suffix(" installed"))
-        .collect();
+    let lines = listing.lines();
+    let installed = Vec::from_iter(lines.filter_map(|line| line.strip_suffix(" installed")));
     let lacking = packages.iter().filter(|name| !installed.contains(name));
     Ok(lacking.copied().collect())
 }
@@ -32,21 +30,15 @@ pub fn satisfy(unmet: &[impl AsRef<str>], install: bool) -> Result<()> {
     }
     let wanted = relations.join(", ");
     if !install {
-        return Err(
-            Error::host(format!("this host lacks {wanted}")).hint(format!(
-                "add --install-deps, or run: {}",
-                install_command(&relations)
-            )),
-        );
+        let command = install_command(&relations);
+        let error = Error::host(format!("this host lacks {wanted}"));
+        return Err(error.hint(format!("add --install-deps, or run: {command}")));
     }
     let log = system::cache_dir()?.join("apt.log");
     // One unreachable third-party source must not stop us; a real lack shows in the next step.
     let mut update = tool_as_root("apt-get");
-    if update
-        .arg("update")
-        .run_logged("Updating apt's lists", &log)
-        .is_err()
-    {
+    update.arg("update");
+    if update.run_logged("Updating apt's lists", &log).is_err() {
         ui::warn("`apt-get update` failed for some sources; going on with the lists at hand");
     }
     tool_as_root("env")

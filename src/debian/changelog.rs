@@ -38,15 +38,10 @@ fn lines(changelog: &str) -> std::str::Lines<'_> {
 pub fn entries(changelog: &str) -> Vec<Entry> {
     let mut entries: Vec<Entry> = Vec::new();
     for line in lines(changelog) {
-        match (line.strip_prefix(" -- "), entries.last_mut()) {
-            (
-                Some(trailer),
-                Some(Entry {
-                    signer: signer @ None,
-                    ..
-                }),
-            ) => {
-                *signer = trailer.rfind('>').map(|end| trailer[..=end].to_owned());
+        let unsigned = entries.last_mut().filter(|it| it.signer.is_none());
+        match line.strip_prefix(" -- ").zip(unsigned) {
+            Some((trailer, entry)) => {
+                entry.signer = trailer.rfind('>').map(|end| trailer[..=end].to_owned());
             }
             _ => entries.extend(heading(line)),
         }
@@ -81,10 +76,8 @@ mod tests {
         let text = "\u{feff}$Id: x $\r\ngtk+3.0 (0:2+ds-1) a+b  c; urgency=low (why)\r\n -- A  B <a@b> 1\r\n\
             Old: x\nbroken (1 sid;\nlibsigc++ (1_0) sid;\n";
         let said = |it: &Entry| {
-            format!(
-                "{} {} {} {:?}",
-                it.source, it.version, it.distribution, it.signer
-            )
+            let heading = format!("{} {} {}", it.source, it.version, it.distribution);
+            format!("{heading} {:?}", it.signer)
         };
         let found = entries(text);
         let expected = [

@@ -33,51 +33,33 @@ impl Need {
     pub fn distance(&self, path: &str, multiarch: &str) -> Option<usize> {
         let path = path.replace(&format!("/{multiarch}/"), "/");
         let depth = |top: &str, name: &str| {
-            Some(
-                path.strip_prefix(top)?
-                    .strip_suffix(&format!("/{name}"))?
-                    .matches('/')
-                    .count(),
-            )
+            let between = path.strip_prefix(top)?.strip_suffix(&format!("/{name}"))?;
+            Some(between.matches('/').count())
         };
         let at = |top: &str, name: &str| depth(top, name).filter(|it| *it == 0);
+        // Deeper ones, and those of other architectures, are somebody's private copies.
+        let is_public = |depth: &usize| *depth <= 1 && !path.contains("-linux-");
         match self {
-            // Deeper ones, and those of other architectures, are somebody's private copies.
-            Self::Header(name) => {
-                depth("usr/include", name).filter(|it| *it <= 1 && !path.contains("-linux-"))
-            }
+            Self::Header(name) => depth("usr/include", name).filter(is_public),
             Self::Library(name) => {
-                let names = [
-                    format!("lib{name}.so"),
-                    format!("lib{name}.a"),
-                    name.clone(),
-                ];
-                names
-                    .iter()
-                    .find_map(|it| depth("usr/lib", it))
-                    .filter(|it| *it <= 1 && !path.contains("-linux-"))
+                let names = [&format!("lib{name}.so"), &format!("lib{name}.a"), name];
+                let found = names.iter().find_map(|it| depth("usr/lib", it));
+                found.filter(is_public)
             }
             Self::Program(name) => at("usr/bin", name).or(at("bin", name)),
-            Self::Module(name) => ["usr/lib", "usr/share"]
-                .iter()
-                .find_map(|top| at(top, &format!("pkgconfig/{name}.pc"))),
+            Self::Module(name) => {
+                let file = format!("pkgconfig/{name}.pc");
+                at("usr/lib", &file).or_else(|| at("usr/share", &file))
+            }
             Self::Config(name) => {
-                let names = [
-                    format!("{name}Config.cmake"),
-                    format!("{}-config.cmake", name.to_lowercase()),
-                ];
-                let found = names
-                    .iter()
-                    .find_map(|it| depth("usr/lib", it).or(depth("usr/share", it)));
-                found
-                    .filter(|it| *it <= 4 && !path.contains("/doc/"))
-                    .map(|it| it.saturating_sub(2))
+                let find = |file: String| depth("usr/lib", &file).or(depth("usr/share", &file));
+                let found = find(format!("{name}Config.cmake"))
+                    .or_else(|| find(format!("{}-config.cmake", name.to_lowercase())))?;
+                (found <= 4 && !path.contains("/doc/")).then(|| found.saturating_sub(2))
             }
             Self::Python(name) => {
-                let names = [format!("{name}/__init__.py"), format!("{name}.py")];
-                names
-                    .iter()
-                    .find_map(|it| at("usr/lib/python3/dist-packages", it))
+                let find = |file: String| at("usr/lib/python3/dist-packages", &file);
+                find(format!("{name}/__init__.py")).or_else(|| find(format!("{name}.py")))
             }
         }
     }
@@ -106,19 +88,10 @@ impl Need {
 
     /// The likeliest of the packages that hold the file, each with its distance.
     pub fn best<'a>(&self, holders: &[(usize, &'a str)]) -> Option<(usize, &'a str)> {
-        let stem = self
-            .name()
-            .split(['/', '.'])
-            .next()
-            .unwrap_or_default()
-            .to_lowercase();
-        let rank = |(distance, package): &(usize, &str)| {
-            (
-                *distance,
-                !package.contains(&stem),
-                package.len(),
-                (*package).to_owned(),
-            )
+        let stem = self.name().split(['/', '.']).next();
+        let stem = stem.unwrap_or_default().to_lowercase();
+        let rank = |&(distance, package): &(usize, &'a str)| {
+            (distance, !package.contains(&stem), package.len(), package)
         };
         holders.iter().copied().min_by_key(rank)
     }

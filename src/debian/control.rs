@@ -11,25 +11,17 @@ pub struct Stanza(IndexMap<String, String>);
 
 impl Stanza {
     pub fn set(&mut self, field: &str, value: impl AsRef<str>) {
-        let known = self
-            .0
-            .keys()
-            .find(|it| it.eq_ignore_ascii_case(field))
-            .cloned();
-        self.0.insert(
-            known.unwrap_or_else(|| field.to_owned()),
-            value.as_ref().to_owned(),
-        );
+        let known = self.0.keys().find(|it| it.eq_ignore_ascii_case(field));
+        let field = known.map_or(field, String::as_str).to_owned();
+        self.0.insert(field, value.as_ref().to_owned());
     }
 
     pub fn set_list(&mut self, field: &str, relations: impl IntoIterator<Item = String>) {
-        match &distinct(relations)[..] {
-            [sole] => self.set(field, sole),
-            all => self.set(
-                field,
-                all.iter().map(|it| format!("\n{it},")).collect::<String>(),
-            ),
-        }
+        let value = match &distinct(relations)[..] {
+            [sole] => sole.clone(),
+            all => all.iter().map(|it| format!("\n{it},")).collect(),
+        };
+        self.set(field, value);
     }
 
     /// Each further line of a value is indented, so that none can begin a field.

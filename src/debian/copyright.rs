@@ -20,10 +20,8 @@ pub struct Work {
 
 impl Work {
     fn expression(&self) -> Expression {
-        let spdx = self
-            .license
-            .clone()
-            .or_else(|| license::tagged(&self.texts));
+        let declared = self.license.clone();
+        let spdx = declared.or_else(|| license::tagged(&self.texts));
         Expression::parse(spdx.as_deref().unwrap_or("other"))
     }
 
@@ -115,12 +113,13 @@ impl Written {
         self.field("Files").or(self.field("Format")).is_none()
     }
 
-    fn defines(&self, name: &str) -> bool {
-        self.is_standalone()
-            && self
-                .licenses()
-                .iter()
-                .any(|it| it.eq_ignore_ascii_case(name))
+    fn names(&self, license: &str) -> bool {
+        let names = self.licenses();
+        names.iter().any(|it| it.eq_ignore_ascii_case(license))
+    }
+
+    fn defines(&self, license: &str) -> bool {
+        self.is_standalone() && self.names(license)
     }
 
     fn covers(&self, files: &str) -> bool {
@@ -144,9 +143,8 @@ fn paragraphs(text: &str) -> Vec<Written> {
 /// Leaves a file that is not machine-readable as it is.
 fn edited(text: &str, edit: impl FnOnce(&mut Vec<Written>)) -> String {
     let mut all = paragraphs(text);
-    let head = all
-        .iter()
-        .find(|it| !it.0.trim().lines().all(|it| it.starts_with('#')));
+    let is_comment = |it: &Written| it.0.trim().lines().all(|it| it.starts_with('#'));
+    let head = all.iter().find(|it| !is_comment(it));
     if head.is_some_and(|it| it.field("Format").is_some()) {
         edit(&mut all);
     }
@@ -169,11 +167,8 @@ pub fn credit(text: &str, files: &str, holder: &str, license: &str, license_text
     edited(text, |all| {
         let license = Expression::parse(license);
         all.retain(|it| !it.covers(files));
-        insert(
-            all,
-            &["Format", "Files"],
-            files_stanza(files, holder, &license),
-        );
+        let stanza = files_stanza(files, holder, &license);
+        insert(all, &["Format", "Files"], stanza);
         for name in &license.names {
             if !all.iter().any(|it| it.defines(name)) {
                 let common = license::reference(name).filter(|_| license.names.len() > 1);
@@ -189,9 +184,7 @@ pub fn without(text: &str, files: &str) -> String {
     edited(text, |all| {
         let gone = Vec::from_iter(all.extract_if(.., |it| it.covers(files)));
         for name in gone.iter().flat_map(Written::licenses) {
-            let is_named = |it: &String| it.eq_ignore_ascii_case(&name);
-            let uses = |it: &Written| !it.is_standalone() && it.licenses().iter().any(is_named);
-            if !all.iter().any(uses) {
+            if !all.iter().any(|it| !it.is_standalone() && it.names(&name)) {
                 all.retain(|it| !it.defines(&name));
             }
         }

@@ -54,7 +54,10 @@ pub enum EntryKind {
 
 impl Deb {
     pub fn open(path: &Path) -> Result<Self> {
-        check_magic(path)?;
+        if files::read_start(path, 21)? != b"!<arch>\ndebian-binary" {
+            let path = path.display();
+            return Err(Error::input(format!("{path} is not a Debian package")));
+        }
         let mut control_files = BTreeMap::new();
         read_part(path, "--ctrl-tarfile", MAX_CONTROL_BYTES, |entry, data| {
             let mut bytes = Vec::new();
@@ -146,11 +149,8 @@ impl Deb {
                 }
                 (EntryKind::File, None) => {
                     let mut options = File::options();
-                    options
-                        .write(true)
-                        .create(true)
-                        .truncate(true)
-                        .mode(0o644 | entry.mode & 0o111);
+                    options.write(true).create(true).truncate(true);
+                    options.mode(0o644 | entry.mode & 0o111);
                     io::copy(data, &mut options.open(&target)?).map(drop)
                 }
                 (EntryKind::Special, _) => Ok(()),
@@ -159,11 +159,8 @@ impl Deb {
         create().or_else(|cause| match cause.kind() {
             io::ErrorKind::StorageFull => Err(cause).doing("write", &target),
             _ => {
-                let path = entry.path.display();
-                Err(damaged(
-                    &self.path,
-                    format!("cannot unpack {path}: {cause}"),
-                ))
+                let why = format!("cannot unpack {}: {cause}", entry.path.display());
+                Err(damaged(&self.path, why))
             }
         })
     }
@@ -185,19 +182,6 @@ pub fn resolve(link: &Path, target: &Path) -> PathBuf {
 
 type Member<'a> = tar::Entry<'a, ChildStdout>;
 
-fn check_magic(path: &Path) -> Result<()> {
-    let mut start = Vec::new();
-    let file = File::open(path).doing("read", path)?;
-    file.take(21).read_to_end(&mut start).doing("read", path)?;
-    match start == b"!<arch>\ndebian-binary" {
-        true => Ok(()),
-        false => Err(Error::input(format!(
-            "{} is not a Debian package",
-            path.display()
-        ))),
-    }
-}
-
 fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::input(format!("{} is damaged: {cause}", path.display()))
         .hint("it may be truncated: download or build it again")
@@ -211,10 +195,9 @@ fn read_part(
     visit: impl FnMut(Entry, &mut Member) -> Result<()>,
 ) -> Result<()> {
     let _running = signals::ChildGuard::new()?;
-    let started = cmd!("dpkg-deb {part} -- {path}")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn();
+    let mut command = cmd!("dpkg-deb {part} -- {path}");
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let started = command.spawn();
     let mut child =
         started.map_err(|cause| Error::host(format!("cannot run dpkg-deb: {cause}")))?;
     let mut archive = Archive::new(child.stdout.take().expect("stdout is piped"));
@@ -250,16 +233,13 @@ fn walk(
         total = total.saturating_add(member.size());
         if total > limit || count == MAX_ENTRIES {
             let mib = limit >> 20;
-            return Err(refused(format!(
-                "unpacks to more than the limit of {mib} MiB or {MAX_ENTRIES} files"
-            )));
+            let why = format!("unpacks to more than the limit of {mib} MiB or {MAX_ENTRIES} files");
+            return Err(refused(why));
         }
         let name = member.path().map_err(unreadable)?.into_owned();
         if name.components().any(|part| part == Component::ParentDir) {
-            let name = name.display();
-            return Err(refused(format!(
-                "holds {name}, which leads out of its tree"
-            )));
+            let why = format!("holds {}, which leads out of its tree", name.display());
+            return Err(refused(why));
         }
         let link = member.link_name().map_err(unreadable)?;
         let entry = Entry {

@@ -25,12 +25,8 @@ impl Deb {
 
     /// Whether it is this package, or provides it.
     pub fn offers(&self, name: &str) -> bool {
-        self.name == name
-            || self
-                .relations("Provides")
-                .concat()
-                .iter()
-                .any(|it| it.name == name)
+        let provides = self.control.get("Provides").unwrap_or_default();
+        self.name == name || relation::names(provides, name)
     }
 
     /// Whether a field such as `Conflicts` covers the other package.
@@ -44,24 +40,16 @@ impl Deb {
 
     /// Each link that its postinst has update-alternatives make, with its target.
     pub fn alternatives(&self) -> Vec<(PathBuf, PathBuf)> {
-        let script = self
-            .control_files
-            .get("postinst")
-            .map_or("", String::as_str)
-            .replace("\\\n", " ");
-        let calls = script
-            .lines()
-            .filter(|line| line.contains("update-alternatives"));
+        let script = self.control_files.get("postinst");
+        let script = script.map_or("", String::as_str).replace("\\\n", " ");
+        let lines = script.lines();
+        let calls = lines.filter(|line| line.contains("update-alternatives"));
         let words: Vec<String> = calls.filter_map(shlex::split).flatten().collect();
         let link = |words: &[String]| {
             let is_literal = !words[1].contains('$') && !words[3].contains('$');
             let makes_link = words[0] == "--install" || words[0] == "--slave";
-            (makes_link && is_literal).then(|| {
-                (
-                    words[1].clone().into(),
-                    words[3].trim_end_matches(';').into(),
-                )
-            })
+            let (link, target) = (&words[1], words[3].trim_end_matches(';'));
+            (makes_link && is_literal).then(|| (link.into(), target.into()))
         };
         words.windows(4).filter_map(link).collect()
     }
@@ -89,10 +77,8 @@ pub fn require_one_of_each(debs: &[Deb]) -> Result<()> {
     for deb in debs {
         if let Some(other) = seen.insert(&deb.name, &deb.path) {
             let (first, second) = (other.display(), deb.path.display());
-            return Err(
-                Error::input(format!("{first} and {second} are both `{}`", deb.name))
-                    .hint("keep the packages of one build in the folder"),
-            );
+            let error = Error::input(format!("{first} and {second} are both `{}`", deb.name));
+            return Err(error.hint("keep the packages of one build in the folder"));
         }
     }
     Ok(())

@@ -49,20 +49,16 @@ pub struct Import {
 /// Reads a file, or returns nothing if it does not begin as ELF does. A damaged one is an error.
 pub fn read(path: &Path) -> Result<Option<Elf>> {
     let file = File::open(path).doing("read", path)?;
-    let mut start = Vec::new();
-    (&file)
-        .take(5)
-        .read_to_end(&mut start)
-        .doing("read", path)?;
+    let (mut start, mut head) = (Vec::new(), (&file).take(5));
+    head.read_to_end(&mut start).doing("read", path)?;
     let data = ReadCache::new(file);
     let parsed = match start[..] {
         [0x7f, b'E', b'L', b'F', 1] => parse::<elf::FileHeader32<Endianness>>(&data),
         [0x7f, b'E', b'L', b'F', ..] => parse::<elf::FileHeader64<Endianness>>(&data),
         _ => return Ok(None),
     };
-    parsed
-        .map(Some)
-        .map_err(|cause| Error::input(format!("{} is a damaged ELF file: {cause}", path.display())))
+    let damaged = |cause| format!("{} is a damaged ELF file: {cause}", path.display());
+    parsed.map(Some).map_err(|it| Error::input(damaged(it)))
 }
 
 fn text(bytes: &[u8]) -> String {
@@ -92,10 +88,8 @@ fn parse<'data, Header: FileHeader<Endian = Endianness>>(
             _ => {}
         }
     }
-    let segments = header.program_headers(endian, data)?;
-    let runs = segments
-        .iter()
-        .any(|it| it.p_type(endian) == elf::PT_INTERP);
+    let mut segments = header.program_headers(endian, data)?.iter();
+    let runs = segments.any(|it| it.p_type(endian) == elf::PT_INTERP);
     file.is_shared_object =
         header.e_type(endian) == elf::ET_DYN && (file.soname.is_some() || !runs);
 
@@ -155,16 +149,13 @@ fn parse<'data, Header: FileHeader<Endian = Endianness>>(
                 _ => SymbolKind::Untyped,
             };
             let is_data = matches!(kind, SymbolKind::Variable | SymbolKind::ThreadLocal);
+            let size = symbol.st_size(endian).into();
             file.exports.push(Symbol {
                 name,
                 version,
                 is_default: !version_index.is_hidden(),
                 kind,
-                size: if is_data {
-                    symbol.st_size(endian).into()
-                } else {
-                    0
-                },
+                size: if is_data { size } else { 0 },
                 weak: weak || symbol.st_bind() == elf::STB_GNU_UNIQUE,
             });
         }
@@ -174,10 +165,7 @@ fn parse<'data, Header: FileHeader<Endian = Endianness>>(
     Ok(file)
 }
 
-fn architecture<Header: FileHeader<Endian = Endianness>>(
-    header: &Header,
-    endian: Endianness,
-) -> String {
+fn architecture(header: &impl FileHeader<Endian = Endianness>, endian: Endianness) -> String {
     let (wide, little) = (header.is_class_64(), header.is_little_endian());
     let name = match header.e_machine(endian) {
         elf::EM_X86_64 if wide => "amd64",

@@ -32,24 +32,20 @@ impl Installed {
     pub fn read(architecture: &str) -> Result<Self> {
         let columns = "${db:Status-Status}\t${Architecture}\t${Package}\t${Version}\t${Provides}\t${Depends},${Pre-Depends}\n";
         let listing = cmd!("dpkg-query -W -f {columns}").read()?;
-        let packages =
-            listing
-                .lines()
-                .filter_map(|line| match line.split('\t').collect::<Vec<_>>()[..] {
-                    ["installed", on, name, version, provides, depends]
-                        if on == "all" || on == architecture =>
-                    {
-                        Some(Package {
-                            name: name.to_owned(),
-                            architecture: on.to_owned(),
-                            version: version.to_owned(),
-                            provides: Field(provides.to_owned(), OnceLock::new()),
-                            depends: Field(depends.to_owned(), OnceLock::new()),
-                        })
-                    }
-                    _ => None,
-                });
-        Ok(Self(packages.collect()))
+        let package = |line: &str| {
+            let cells = Vec::from_iter(line.split('\t'));
+            let ["installed", on, name, version, provides, depends] = cells[..] else {
+                return None;
+            };
+            (on == "all" || on == architecture).then(|| Package {
+                name: name.to_owned(),
+                architecture: on.to_owned(),
+                version: version.to_owned(),
+                provides: Field(provides.to_owned(), OnceLock::new()),
+                depends: Field(depends.to_owned(), OnceLock::new()),
+            })
+        };
+        Ok(Self(listing.lines().filter_map(package).collect()))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -83,26 +79,16 @@ impl Installed {
         let named = self.0.iter().filter(|it| names.contains(&it.name));
         let named = named.map(|it| format!("{}:{}", it.name, it.architecture));
         let listing = cmd!("dpkg-query --listfiles -- {named...}").read()?;
-        Ok(listing
-            .lines()
-            .filter(|line| line.starts_with('/'))
-            .map(PathBuf::from)
-            .collect())
+        let paths = listing.lines().filter(|line| line.starts_with('/'));
+        Ok(paths.map(PathBuf::from).collect())
     }
 
     /// Those relations, such as `a (>= 1) | b`, that nothing installed meets.
     pub fn unmet<'a>(&self, relations: &'a [String]) -> Vec<&'a str> {
-        let is_met = |text: &str| {
-            relation::parse(text)
-                .concat()
-                .iter()
-                .any(|it| self.satisfying(it).next().is_some())
-        };
-        relations
-            .iter()
-            .map(String::as_str)
-            .filter(|it| !is_met(it))
-            .collect()
+        let is_met = |it: &Relation| self.satisfying(it).next().is_some();
+        let is_unmet = |text: &&str| !relation::parse(text).iter().flatten().any(is_met);
+        let texts = relations.iter().map(String::as_str);
+        texts.filter(is_unmet).collect()
     }
 
     /// These packages and what they need, with one choice for each dependency.
@@ -125,7 +111,7 @@ impl Installed {
         let mut versions = BTreeMap::new();
         let first = relation::parse(&relations.join(",")).concat();
         let mut pending: Vec<&Relation> = first.iter().collect();
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         while let Some(relation) = pending.pop() {
             if !seen.insert(&relation.name) {
                 continue;

@@ -51,6 +51,11 @@ pub fn parse(field: &str) -> Vec<Vec<Relation>> {
     clauses.filter(|it| !it.is_empty()).collect()
 }
 
+/// Whether any alternative of the field is this package.
+pub(super) fn names(field: &str, package: &str) -> bool {
+    parse(field).iter().flatten().any(|it| it.name == package)
+}
+
 /// Whether it is one well-formed relation with no `[architecture]` or `<profile>` part, as profiles write them.
 pub fn is_plain(text: &str) -> bool {
     let (parsed, errors) = Relations::parse_relaxed(text, true);
@@ -63,9 +68,8 @@ pub fn is_plain(text: &str) -> bool {
             && it.architectures().is_none()
             && it.profiles().next().is_none()
     };
-    let alternatives = parsed
-        .entries()
-        .flat_map(|it| Vec::from_iter(it.relations()));
+    let entries = parsed.entries();
+    let alternatives = entries.flat_map(|it| Vec::from_iter(it.relations()));
     errors.is_empty()
         && !text.contains(',')
         && alternatives.filter(is_bare).count() == text.split('|').count()
@@ -75,10 +79,8 @@ pub fn is_plain(text: &str) -> bool {
 pub fn bound(text: &str) -> Option<(String, String)> {
     let relation = format!("any ({})", text.trim());
     let mut alternatives = parse(&relation).concat();
-    alternatives
-        .pop()
-        .filter(|_| is_plain(&relation) && alternatives.is_empty())?
-        .bound
+    let last = alternatives.pop()?;
+    (is_plain(&relation) && alternatives.is_empty()).then_some(last.bound)?
 }
 
 /// The relations of a control field, each on one line.
@@ -141,20 +143,9 @@ mod tests {
         ] {
             assert!(is_plain(text), "{text}");
         }
-        for text in [
-            "",
-            "aa,",
-            "aa |",
-            "aa bb",
-            "Aa",
-            "aa (> 1)",
-            "aa (1)",
-            "aa (>=)",
-            "aa [amd64]",
-            "aa <x>",
-            "${x}",
-            "aa:arm64",
-        ] {
+        let malformed = ["", "aa,", "aa |", "aa bb", "Aa", "aa (1)", "aa (>=)"];
+        let not_plain = ["aa (> 1)", "aa [amd64]", "aa <x>", "${x}", "aa:arm64"];
+        for text in malformed.into_iter().chain(not_plain) {
             assert!(!is_plain(text), "{text}");
         }
     }
@@ -170,10 +161,8 @@ mod tests {
             ("hurd-i386", "x", "c:native"),
         ] {
             let profiles = Vec::from_iter(profiles.split_whitespace().map(str::to_owned));
-            assert_eq!(
-                reduce(field, architecture, &profiles).unwrap().join(", "),
-                expected
-            );
+            let reduced = reduce(field, architecture, &profiles).unwrap();
+            assert_eq!(reduced.join(", "), expected);
         }
     }
 }

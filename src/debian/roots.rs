@@ -10,10 +10,8 @@ use crate::sys::system;
 
 pub fn check_suite_name(suite: &str) -> Result<()> {
     if !super::archive::is_suite_name(suite) {
-        return Err(
-            Error::input(format!("`{suite}` is not the name of a suite"))
-                .hint("use a code name, such as `bookworm` or `trixie`"),
-        );
+        let error = Error::input(format!("`{suite}` is not the name of a suite"));
+        return Err(error.hint("use a code name, such as `bookworm` or `trixie`"));
     }
     Ok(())
 }
@@ -30,9 +28,8 @@ pub fn tarball(suite: &str) -> Result<PathBuf> {
     require_namespaces()?;
     if !path.exists() {
         let script = include_str!("bootstrap.sh");
-        let option = super::suite::named(suite)
-            .no_security
-            .then_some("no-security");
+        let no_security = super::suite::named(suite).no_security;
+        let option = no_security.then_some("no-security");
         let mut bootstrap = cmd!("sh -c {script} bootstrap {suite} {path} {option...}");
         let title = format!("Creating a Debian {suite} root, once");
         bootstrap.run_logged(&title, &path.with_extension("log"))?;
@@ -92,9 +89,6 @@ pub fn require_subordinate_ids() -> Result<()> {
     });
     let first = ends.fold(100_000, u64::max);
     let range = format!("{first}-{}", first + 65_535);
-    Err(
-        Error::host(format!("user {name} has no subordinate user and group ids")).hint(format!(
-            "sudo usermod --add-subuids {range} --add-subgids {range} {name}"
-        )),
-    )
+    let cure = format!("sudo usermod --add-subuids {range} --add-subgids {range} {name}");
+    Err(Error::host(format!("user {name} has no subordinate user and group ids")).hint(cure))
 }

@@ -70,9 +70,8 @@ impl Solver {
         let stdout = String::from_utf8_lossy(&output.stdout);
         if !output.status.success() {
             let stderr = String::from_utf8_lossy(&output.stderr);
-            let unmet = stdout
-                .lines()
-                .skip_while(|line| !line.contains("unmet dependencies"));
+            let is_preamble = |line: &&str| !line.contains("unmet dependencies");
+            let unmet = stdout.lines().skip_while(is_preamble);
             let lines: Vec<&str> = unmet.chain(stderr.lines()).take(15).collect();
             return Err(crate::sys::process::failed(&command, output.status, &lines)
                 .note(format!("the target must be able to install: {depends}"))
@@ -98,16 +97,13 @@ impl Solver {
         if packages.is_empty() {
             return Ok(());
         }
-        let named = packages
-            .iter()
-            .map(|(name, version)| match version.as_str() {
-                "" => name.clone(),
-                _ => format!("{name}={version}"),
-            });
+        let named = packages.iter().map(|(name, version)| match &version[..] {
+            "" => name.clone(),
+            _ => format!("{name}={version}"),
+        });
         let options = self.options();
-        let fetched = cmd!("apt-get {options...} download -- {named...}")
-            .current_dir(folder)
-            .run();
+        let mut download = cmd!("apt-get {options...} download -- {named...}");
+        let fetched = download.current_dir(folder).run();
         fetched.map_err(|error| error.hint("if files are gone, run `apt-get update`"))
     }
 }

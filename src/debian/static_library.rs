@@ -11,12 +11,8 @@ pub fn symbols(path: &Path) -> Vec<String> {
     let read = || {
         let data = ReadCache::new(File::open(path).ok()?);
         let index = ArchiveFile::parse(&data).ok()?.symbols().ok()??;
-        Some(
-            index
-                .flatten()
-                .map(|it| String::from_utf8_lossy(it.name()).into_owned())
-                .collect(),
-        )
+        let names = index.flatten().map(|it| String::from_utf8_lossy(it.name()));
+        Some(names.map(String::from).collect())
     };
     read().unwrap_or_default()
 }

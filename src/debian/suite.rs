@@ -36,10 +36,8 @@ pub fn of_this_machine() -> String {
 pub fn released() -> Vec<String> {
     let table = std::fs::read_to_string("/usr/share/distro-info/debian.csv").unwrap_or_default();
     // A row has a fifth column once it has a date of release.
-    let rows = table
-        .lines()
-        .skip(1)
-        .map(|it| Vec::from_iter(it.split(',')));
+    let lines = table.lines().skip(1);
+    let rows = lines.map(|it| Vec::from_iter(it.split(',')));
     let mut names = Vec::from_iter(rows.filter(|it| it.len() > 4).map(|it| it[2].to_owned()));
     names.split_off(names.len().saturating_sub(2))
 }

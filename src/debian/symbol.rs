@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use cpp_demangle::DemangleOptions;
 use serde::{Deserialize, Serialize};
 
 /// What the linker defines in any library.
@@ -41,28 +42,25 @@ impl fmt::Display for Symbol {
 
 /// A C++ symbol as its source spells it; any other name as it is.
 pub fn demangle(name: &str) -> String {
-    let parsed = name
-        .starts_with("_Z")
-        .then(|| cpp_demangle::Symbol::new(name));
-    let readable = parsed.and_then(|parsed| parsed.ok()?.demangle().ok());
-    readable.unwrap_or_else(|| name.to_owned())
+    demangled(name, &DemangleOptions::new()).unwrap_or_else(|| name.to_owned())
+}
+
+fn demangled(name: &str, options: &DemangleOptions) -> Option<String> {
+    name.starts_with("_Z").then_some(())?;
+    let parsed = cpp_demangle::Symbol::new(name).ok()?;
+    parsed.demangle_with_options(options).ok()
 }
 
 /// The scopes and the name of what a symbol belongs to, without template arguments:
 /// `ns`, `Box`, `get` for `ns::Box<int>::get()`, and `ns`, `Box` for that class's vtable.
 pub fn qualified_name(symbol: &str) -> Vec<String> {
-    let options = cpp_demangle::DemangleOptions::new()
-        .no_params()
-        .no_return_type();
+    let options = DemangleOptions::new().no_params().no_return_type();
     // A vtable, VTT, typeinfo or its name is the class's own mangling behind a prefix.
     let mangled = match is_class_data(symbol) {
         true => format!("_Z{}", &symbol[4..]),
         false => symbol.to_owned(),
     };
-    let parsed = symbol
-        .starts_with("_Z")
-        .then(|| cpp_demangle::Symbol::new(&mangled));
-    let text = parsed.and_then(|parsed| parsed.ok()?.demangle_with_options(&options).ok());
+    let text = demangled(&mangled, &options);
     let text = text.as_deref().unwrap_or(symbol);
     let (text, operator) = match text.find("operator") {
         Some(at) if !text[at + 8..].starts_with(crate::sys::text::is_word_char) => {

@@ -19,22 +19,17 @@ impl Target {
     /// Packages for this machine.
     pub fn native() -> Result<Self> {
         static OWN: OnceLock<Result<String>> = OnceLock::new();
-        let own = OWN
-            .get_or_init(|| cmd!("dpkg --print-architecture").read())
-            .clone()?;
-        Ok(Self {
-            build: own.trim().to_owned(),
-            host: own.trim().to_owned(),
-        })
+        let own = OWN.get_or_init(|| cmd!("dpkg --print-architecture").read());
+        let build = own.clone()?.trim().to_owned();
+        let host = build.clone();
+        Ok(Self { build, host })
     }
 
     /// Packages for the named architecture, if one is named.
     pub fn for_host(host: Option<&str>) -> Result<Self> {
-        let native = Self::native()?;
-        Ok(Self {
-            host: host.map_or(native.host, str::to_owned),
-            ..native
-        })
+        let mut target = Self::native()?;
+        target.host = host.map_or(target.host, str::to_owned);
+        Ok(target)
     }
 }
 

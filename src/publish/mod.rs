@@ -63,10 +63,8 @@ pub fn run(request: Request) -> Result<Report> {
     if request.out.canonicalize().ok() == std::env::current_dir().ok() {
         packages.lock = None;
     }
-    let (debs, suite) = (
-        &packages.debs,
-        request.suite.unwrap_or(packages.suite.clone()),
-    );
+    let debs = &packages.debs;
+    let suite = request.suite.unwrap_or(packages.suite.clone());
     roots::check_suite_name(&suite)?;
     let root = std::path::absolute(&request.out).doing("find", &request.out)?;
     let url = request.url.unwrap_or_else(|| file_url(&root));
@@ -84,17 +82,12 @@ pub fn run(request: Request) -> Result<Report> {
     let signer = Signer::new(key.as_deref(), request.passphrase_file)?;
     let mut repository = Repository::open(&root, &suite)?;
     let are_new = repository.add(debs)?;
-    let origin = repository
-        .origin
-        .clone()
-        .unwrap_or_else(|| debs[0].source().to_owned());
+    let origin = repository.origin.clone();
+    let origin = origin.unwrap_or_else(|| debs[0].source().to_owned());
     repository.commit(&signer, &origin)?;
 
     let select = |new: bool| {
-        let chosen = debs
-            .iter()
-            .zip(&are_new)
-            .filter(|(_, is_new)| **is_new == new);
+        let chosen = debs.iter().zip(&are_new).filter(|it| *it.1 == new);
         let label = |deb: &Deb| format!("{}_{}_{}", deb.name, deb.version, deb.architecture);
         chosen.map(|(deb, _)| label(deb)).collect::<Vec<_>>()
     };

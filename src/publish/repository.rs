@@ -14,7 +14,7 @@ use debversion::Version;
 use super::signing::Signer;
 use crate::debian::deb::Deb;
 use crate::debian::target::Target;
-use crate::sys::error::{Error, Faults, Result};
+use crate::sys::error::{Error, Faults, Kind, Result};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, cmd};
 
@@ -62,11 +62,9 @@ impl Repository {
             return Ok(repository);
         }
         let foreign = || {
-            Error::input(format!(
-                "{} was not written by debflavor, or is damaged",
-                release.display()
-            ))
-            .hint("restore it, or publish to another folder")
+            let release = release.display();
+            let message = format!("{release} was not written by debflavor, or is damaged");
+            Error::input(message).hint("restore it, or publish to another folder")
         };
         let fields = signed_fields(&files::read_text(&release, 1 << 20)?).ok_or_else(foreign)?;
         repository.origin = fields.get("Origin").map(str::to_owned);
@@ -94,28 +92,24 @@ impl Repository {
         let mut are_new = Vec::new();
         for (number, deb) in debs.iter().enumerate() {
             // The copy is what we hash and publish, whatever happens to the original meanwhile.
-            let (folder, path) = (
-                self.staging.path().join(number.to_string()),
-                self.pool_path(deb)?,
-            );
+            let folder = self.staging.path().join(number.to_string());
+            let path = self.pool_path(deb)?;
             files::create_dir(&folder.join(path.parent().unwrap_or(&path)))?;
             fs::copy(&deb.path, folder.join(&path)).doing("copy", &deb.path)?;
-            let text = cmd!("apt-ftparchive packages pool")
-                .current_dir(&folder)
-                .read()?;
+            let mut scan = cmd!("apt-ftparchive packages pool");
+            let text = scan.current_dir(&folder).read()?;
             let listed = parse_index(&text).and_then(|mut index| index.pop_first());
             let (key, listing) = listed.ok_or_else(|| {
                 Error::input(format!("apt-ftparchive cannot read {}", deb.path.display()))
             })?;
             match self.index.get(&key) {
                 Some(known) if known.sha256 == listing.sha256 => are_new.push(false),
-                Some(_) => faults.add(
-                    Error::judged(format!(
-                        "{} {} for {} is already published with different bytes",
-                        deb.name, deb.version, deb.architecture
-                    ))
-                    .hint("users who have it would never get this one: raise the version (`dch -i`) and build again"),
-                ),
+                Some(_) => {
+                    let package = format!("{} {} for {}", deb.name, deb.version, deb.architecture);
+                    let message = format!("{package} is already published with different bytes");
+                    let hint = "users who have it would never get this one: raise the version (`dch -i`) and build again";
+                    faults.add(Error::judged(message).hint(hint));
+                }
                 None => {
                     self.additions.insert(path.clone(), folder.join(&path));
                     self.index.insert(key, listing);
@@ -123,10 +117,8 @@ impl Repository {
                 }
             }
         }
-        faults.finish(are_new).map_err(|error| Error {
-            kind: crate::sys::error::Kind::Judged,
-            ..error
-        })
+        let kind = Kind::Judged;
+        faults.finish(are_new).map_err(|it| Error { kind, ..it })
     }
 
     fn pool_path(&self, deb: &Deb) -> Result<PathBuf> {
@@ -202,31 +194,22 @@ fn by_hash(path: &Path, hash: &str) -> PathBuf {
 
 /// The fields of an `InRelease` file.
 fn signed_fields(text: &str) -> Option<Paragraph> {
-    debian_control::pgp::strip_pgp_signature(text)
-        .ok()?
-        .0
-        .parse()
-        .ok()
+    let (payload, _) = debian_control::pgp::strip_pgp_signature(text).ok()?;
+    payload.parse().ok()
 }
 
 /// The hash and path of each index that a release file lists.
 fn listed_files(release: &Paragraph) -> Vec<(&str, PathBuf)> {
     let words = Vec::from_iter(release.get("SHA256").unwrap_or_default().split_whitespace());
-    words
-        .chunks_exact(3)
-        .map(|it| (it[0], it[2].into()))
-        .collect()
+    Vec::from_iter(words.chunks_exact(3).map(|it| (it[0], it[2].into())))
 }
 
 fn parse_index(text: &str) -> Option<Index> {
     let listing = |text: &str| {
         let paragraph: Paragraph = text.parse::<Deb822>().ok()?.into_iter().next()?;
         let field = |name| paragraph.get(name).map(|value| value.trim().to_owned());
-        let key = (
-            field("Architecture")?,
-            field("Package")?,
-            field("Version")?.parse().ok()?,
-        );
+        let version = field("Version")?.parse().ok()?;
+        let key = (field("Architecture")?, field("Package")?, version);
         let (text, sha256) = (format!("{text}\n\n"), field("SHA256")?);
         Some((key, Listing { text, sha256 }))
     };

@@ -7,7 +7,7 @@ use crate::sys::process::{Run, cmd};
 
 pub const NEW_KEY_COMMAND: &str = "gpg --batch --passphrase '' --quick-generate-key 'Archive key <you@example.org>' ed25519 sign never";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Key {
     pub fingerprint: String,
     pub owner: String,
@@ -17,22 +17,21 @@ const BATCH: [&str; 3] = ["--batch", "--no-tty", "--with-colons"];
 
 /// The keys of a `--with-colons` listing that can sign today.
 fn signing_keys(listing: &str) -> Vec<Key> {
-    let mut keys: Vec<(bool, Key)> = Vec::new();
+    let (mut keys, mut can_sign): (Vec<Key>, _) = (Vec::new(), false);
     for line in listing.lines() {
         let fields: Vec<&str> = line.split(':').collect();
         let field = |index: usize| fields.get(index).copied().unwrap_or_default();
-        match (field(0), keys.last_mut()) {
+        match (field(0), keys.last_mut().filter(|_| can_sign)) {
             ("sec" | "pub", _) => {
-                let (fingerprint, owner) = Default::default();
-                keys.push((field(11).contains('S'), Key { fingerprint, owner }));
+                can_sign = field(11).contains('S');
+                keys.extend(can_sign.then(Key::default));
             }
-            ("fpr", Some((_, key))) if key.fingerprint.is_empty() => key.fingerprint += field(9),
-            ("uid", Some((_, key))) if key.owner.is_empty() => key.owner += field(9),
+            ("fpr", Some(key)) if key.fingerprint.is_empty() => key.fingerprint += field(9),
+            ("uid", Some(key)) if key.owner.is_empty() => key.owner += field(9),
             _ => {}
         }
     }
-    let usable = keys.into_iter().filter(|(can_sign, _)| *can_sign);
-    usable.map(|(_, key)| key).collect()
+    keys
 }
 
 /// The user's secret keys, or those that `name` selects.
@@ -40,6 +39,22 @@ pub fn secret_keys(name: Option<&str>) -> Result<Vec<Key>> {
     // It exits 2 when nothing matches.
     let output = cmd!("gpg {BATCH...} --list-secret-keys -- {name...}").capture()?;
     Ok(signing_keys(&String::from_utf8_lossy(&output.stdout)))
+}
+
+fn sole_key(name: Option<&str>) -> Result<Key> {
+    Err(match (&secret_keys(name)?[..], name) {
+        ([key], _) => return Ok(key.clone()),
+        ([], None) => Error::host("GnuPG has no key to sign with")
+            .hint(format!("make one: {NEW_KEY_COMMAND}")),
+        ([], Some(name)) => Error::input(format!("GnuPG has no usable secret key for `{name}`"))
+            .hint("`gpg --list-secret-keys` shows your keys; choose one with --key"),
+        (keys, _) => {
+            let error = Error::input("there are several keys to sign with");
+            let note =
+                |error: Error, it: &Key| error.note(format!("{} {}", it.fingerprint, it.owner));
+            keys.iter().fold(error, note).hint("choose one with --key")
+        }
+    })
 }
 
 pub fn keys_in(keyring: &Path) -> Result<Vec<Key>> {
@@ -55,26 +70,7 @@ pub struct Signer {
 impl Signer {
     /// Takes the one secret key that `name` selects, or the user's only one.
     pub fn new(name: Option<&str>, passphrase_file: Option<PathBuf>) -> Result<Self> {
-        let key = match (&secret_keys(name)?[..], name) {
-            ([key], _) => key.clone(),
-            ([], None) => {
-                return Err(Error::host("GnuPG has no key to sign with")
-                    .hint(format!("make one: {NEW_KEY_COMMAND}")));
-            }
-            ([], Some(name)) => {
-                return Err(
-                    Error::input(format!("GnuPG has no usable secret key for `{name}`"))
-                        .hint("`gpg --list-secret-keys` shows your keys; choose one with --key"),
-                );
-            }
-            (keys, _) => {
-                let error = Error::input("there are several keys to sign with");
-                let note = |error: Error, key: &Key| {
-                    error.note(format!("{} {}", key.fingerprint, key.owner))
-                };
-                return Err(keys.iter().fold(error, note).hint("choose one with --key"));
-            }
-        };
+        let key = sole_key(name)?;
         Ok(Self {
             key,
             passphrase_file,

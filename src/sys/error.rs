@@ -43,7 +43,7 @@ impl fmt::Display for Place {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Fault {
     pub message: String,
     pub place: Option<Place>,
@@ -61,16 +61,8 @@ pub struct Error {
 
 impl Error {
     fn new(kind: Kind, message: impl Into<String>) -> Self {
-        let fault = Fault {
-            message: message.into(),
-            place: None,
-            notes: Vec::new(),
-            hint: None,
-        };
-        Self {
-            kind,
-            faults: vec![fault],
-        }
+        let faults = vec![Fault::default()];
+        Self { kind, faults }.edit_last(|fault| fault.message = message.into())
     }
 
     /// The first cause, without place, notes and hint.
@@ -139,10 +131,8 @@ impl fmt::Display for Error {
             true => color.on_default().bold(),
             false => anstyle::Style::new(),
         };
-        let (red, cyan) = (
-            style(anstyle::AnsiColor::Red),
-            style(anstyle::AnsiColor::Cyan),
-        );
+        let red = style(anstyle::AnsiColor::Red);
+        let cyan = style(anstyle::AnsiColor::Cyan);
         for (index, fault) in self.faults.iter().enumerate() {
             if index > 0 {
                 writeln!(f)?;
@@ -186,10 +176,8 @@ impl Faults {
             return Ok(value);
         }
         self.0.sort_by(|a, b| a.place.cmp(&b.place));
-        Err(Error {
-            kind: Kind::Input,
-            faults: self.0,
-        })
+        let (kind, faults) = (Kind::Input, self.0);
+        Err(Error { kind, faults })
     }
 }
 

@@ -35,20 +35,16 @@ impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
 
 /// A user's text file of at most `limit` bytes, without its byte-order mark and with LF line ends.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    let text = read_exact_text(path, limit)?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    read_exact_text(path, limit).map(|text| super::text::plain_text(&text))
 }
 
 /// A text file of at most `limit` bytes, just as it is saved.
 pub fn read_exact_text(path: &Path, limit: u64) -> Result<String> {
-    let mut bytes = Vec::new();
-    let file = File::open(path).doing("read", path)?;
-    let size = file.take(limit + 1).read_to_end(&mut bytes);
-    if size.doing("read", path)? as u64 > limit {
+    let bytes = read_start(path, limit + 1)?;
+    if bytes.len() as u64 > limit {
         let (path, kib) = (path.display(), limit / 1024);
-        return Err(Error::input(format!(
-            "{path} is larger than the limit of {kib} KiB"
-        )));
+        let message = format!("{path} is larger than the limit of {kib} KiB");
+        return Err(Error::input(message));
     }
     String::from_utf8(bytes).map_err(|cause| {
         Error::input(format!("{} is not UTF-8 text: {cause}", path.display()))
@@ -58,12 +54,15 @@ pub fn read_exact_text(path: &Path, limit: u64) -> Result<String> {
 
 /// The first `limit` bytes of a file in any encoding, for searching.
 pub fn read_lossy(path: &Path, limit: u64) -> Result<String> {
+    Ok(String::from_utf8_lossy(&read_start(path, limit)?).into_owned())
+}
+
+/// The first `limit` bytes of a file.
+pub fn read_start(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let file = File::open(path).doing("read", path)?;
-    file.take(limit)
-        .read_to_end(&mut bytes)
-        .doing("read", path)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    let mut start = File::open(path).doing("read", path)?.take(limit);
+    start.read_to_end(&mut bytes).doing("read", path)?;
+    Ok(bytes)
 }
 
 /// Unlike `exists`, it counts a link that leads nowhere, which must not pass for no file at all.

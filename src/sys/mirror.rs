@@ -61,15 +61,9 @@ impl Mirror {
     pub fn add_link(&self, path: &Path, target: &Path) -> Result<()> {
         self.add(path, |at| {
             let folder = at.parent().unwrap_or(at).canonicalize()?;
-            let depth = folder
-                .strip_prefix(&self.root)
-                .map_err(io::Error::other)?
-                .iter()
-                .count();
-            symlink(
-                Path::new(&format!("./{}", "../".repeat(depth))).join(target),
-                at,
-            )
+            let below_root = folder.strip_prefix(&self.root).map_err(io::Error::other)?;
+            let climb = format!("./{}", "../".repeat(below_root.iter().count()));
+            symlink(Path::new(&climb).join(target), at)
         })
     }
 

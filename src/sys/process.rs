@@ -37,13 +37,10 @@ pub(crate) use cmd;
 /// Keeps rustup to its default toolchain, since Debian's Rust would not heed upstream's rust-toolchain.toml either.
 pub fn rust_toolchain() -> Option<(String, String)> {
     const NAME: &str = "RUSTUP_TOOLCHAIN";
-    let chosen = std::env::var(NAME)
-        .ok()
-        .or_else(|| tool("rustup").arg("default").read().ok())?;
-    Some((
-        NAME.to_owned(),
-        chosen.split_whitespace().next()?.to_owned(),
-    ))
+    let set = std::env::var(NAME).ok();
+    let chosen = set.or_else(|| tool("rustup").arg("default").read().ok())?;
+    let toolchain = chosen.split_whitespace().next()?;
+    Some((NAME.to_owned(), toolchain.to_owned()))
 }
 
 /// cargo or rustc.
@@ -112,11 +109,8 @@ impl Run for Command {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        Err(failed_at_end(
-            self,
-            output.status,
-            &String::from_utf8_lossy(&output.stderr),
-        ))
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        Err(failed_at_end(self, output.status, &stderr))
     }
 
     fn stream(&mut self, log: &Path, on_line: &mut dyn FnMut(&str)) -> Result<ExitStatus> {
@@ -174,29 +168,20 @@ fn not_started(command: &Command, cause: &io::Error) -> Error {
 /// The error for a child that failed, with the lines that tell why.
 pub fn failed(command: &Command, status: ExitStatus, lines: &[impl AsRef<str>]) -> Error {
     let program = command.get_program().display();
-    let quoted: String = lines
-        .iter()
-        .map(|line| format!("\n  | {}", line.as_ref()))
-        .collect();
+    let quoted = String::from_iter(lines.iter().map(|it| format!("\n  | {}", it.as_ref())));
     Error::host(format!("`{program}` failed ({status}){quoted}"))
 }
 
 /// The same, with the last lines of what it printed.
 pub fn failed_at_end(command: &Command, status: ExitStatus, text: &str) -> Error {
     let lines = Vec::from_iter(text.lines());
-    failed(
-        command,
-        status,
-        &lines[lines.len().saturating_sub(QUOTED_LINES)..],
-    )
+    let start = lines.len().saturating_sub(QUOTED_LINES);
+    failed(command, status, &lines[start..])
 }
 
 /// The same, with the first lines of its stderr.
 pub fn failed_with(command: &Command, output: &Output) -> Error {
     let stderr = String::from_utf8_lossy(&output.stderr);
-    failed(
-        command,
-        output.status,
-        &Vec::from_iter(stderr.lines().take(10)),
-    )
+    let lines = Vec::from_iter(stderr.lines().take(10));
+    failed(command, output.status, &lines)
 }

@@ -33,7 +33,7 @@ const DEVICES: [&str; 4] = ["null", "zero", "random", "urandom"];
 pub struct Root {
     pub tree: Mirror,
     /// Each file or folder of the host's, with its place in the tree.
-    shared: Vec<(PathBuf, PathBuf)>,
+    shared: Vec<(OsString, OsString)>,
 }
 
 pub struct Sandbox {
@@ -52,10 +52,8 @@ impl Root {
         };
         root.tree.add_folder(Path::new(SCRATCH))?;
         for device in DEVICES {
-            root.share(
-                &Path::new("/dev").join(device),
-                &Path::new("dev").join(device),
-            )?;
+            let path = Path::new("dev").join(device);
+            root.share(&Path::new("/").join(&path), &path)?;
         }
         root.share(&own_program()?, Path::new(&OWN_PROGRAM[1..]))?;
         Ok(root)
@@ -67,20 +65,16 @@ impl Root {
             true => self.tree.add_folder(path)?,
             false => self.tree.add_empty_file(path)?,
         }
-        self.shared
-            .push((original.to_owned(), self.tree.root().join(path)));
+        let place = self.tree.root().join(path);
+        self.shared.push((original.into(), place.into()));
         Ok(())
     }
 
     /// The sandbox, or why this host cannot make it.
     pub fn seal(self) -> Result<Result<Sandbox, String>> {
         let folder = files::temporary_dir()?;
-        let shared = self
-            .shared
-            .iter()
-            .map(|(from, to)| (from.as_os_str(), to.as_os_str()));
         let list = folder.path().join("mounts");
-        std::fs::write(&list, ui::json(&Vec::from_iter(shared))?).doing("write", &list)?;
+        std::fs::write(&list, ui::json(&self.shared)?).doing("write", &list)?;
         let mut sandbox = Sandbox {
             root: self,
             folder,
@@ -91,10 +85,8 @@ impl Root {
         // Some hosts forbid user namespaces, and some containers allow root nothing else.
         for is_in_user_namespace in system::is_root().then_some(false).into_iter().chain([true]) {
             sandbox.is_in_user_namespace = is_in_user_namespace;
-            let output = sandbox
-                .command(OWN_PROGRAM)
-                .args([children::MARK, children::START])
-                .capture()?;
+            let mut start = sandbox.command(OWN_PROGRAM);
+            let output = start.args([children::MARK, children::START]).capture()?;
             if output.status.success() {
                 return Ok(Ok(sandbox));
             }
@@ -119,9 +111,8 @@ impl Sandbox {
     /// It starts in an empty scratch folder, and all that it starts ends with it.
     pub fn command(&self, program: &str) -> Command {
         let mut command = tool("setpriv");
-        command
-            .env_clear()
-            .envs([("PATH", SYSTEM_PATH), ("LC_ALL", "C"), ("HOME", "/tmp")]);
+        command.env_clear();
+        command.envs([("PATH", SYSTEM_PATH), ("LC_ALL", "C"), ("HOME", "/tmp")]);
         command.args(["--pdeathsig", "KILL", "unshare"]);
         command.args(self.is_in_user_namespace.then_some("--map-root-user"));
         command.args(NAMESPACES).args(["--kill-child", "--"]);

@@ -41,9 +41,7 @@ pub fn watch() -> Result<()> {
             }
             // The terminal has told the children already; a second signal would cut their clean-up short.
             if origin.process.is_some() {
-                descendants(std::process::id() as i32, &drop)
-                    .into_iter()
-                    .for_each(|it| send(it, Signal::TERM));
+                send_to_all(Signal::TERM, &drop);
             }
         }
     });
@@ -52,9 +50,13 @@ pub fn watch() -> Result<()> {
 
 /// Kills all that we have started. Each is stopped first, so that it starts no more.
 pub fn kill_children() {
-    descendants(std::process::id() as i32, &|it| send(it, Signal::STOP))
-        .into_iter()
-        .for_each(|it| send(it, Signal::KILL));
+    send_to_all(Signal::KILL, &|it| send(it, Signal::STOP));
+}
+
+fn send_to_all(signal: Signal, on_found: &dyn Fn(Pid)) {
+    for process in descendants(std::process::id() as i32, on_found) {
+        send(process, signal);
+    }
 }
 
 fn send(process: Pid, signal: Signal) {

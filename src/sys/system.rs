@@ -27,11 +27,7 @@ pub fn cores() -> usize {
 
 /// "Name <address>" from `DEBFULLNAME` and `DEBEMAIL`, read as dch reads them.
 pub fn user() -> Option<String> {
-    let read = |name| {
-        std::env::var(name)
-            .ok()
-            .map(|it| super::text::one_line(&it))
-    };
+    let read = |name| Some(super::text::one_line(&std::env::var(name).ok()?));
     let address = read("DEBEMAIL").filter(|it| it.contains('@'))?;
     let (own_name, address) = address.rsplit_once('<').unwrap_or(("", &address));
     let name = read("DEBFULLNAME").unwrap_or_else(|| own_name.trim().to_owned());

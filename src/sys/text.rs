@@ -37,6 +37,11 @@ pub fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == '$'
 }
 
+/// Without a byte-order mark, and with LF line ends.
+pub fn plain_text(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
@@ -71,9 +76,7 @@ pub fn rename_word(text: &str, old: &str, new: &str) -> String {
 
 /// The items in their first order, each once.
 pub fn distinct<T: std::hash::Hash + Eq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    indexmap::IndexSet::<T>::from_iter(items)
-        .into_iter()
-        .collect()
+    Vec::from_iter(indexmap::IndexSet::<T>::from_iter(items))
 }
 
 /// The first few of the names, and how many more there are.

@@ -51,10 +51,8 @@ pub fn target_outside(link: &Path) -> Option<PathBuf> {
 
 /// Has the relative links of a copy that leave the tree lead where the originals do.
 pub fn anchor_links(paths: &BTreeSet<PathBuf>, copy: &Path) -> Result<()> {
-    for path in paths
-        .iter()
-        .filter(|it| fs::read_link(it).is_ok_and(|to| to.is_relative()))
-    {
+    let is_relative = |it: &&PathBuf| fs::read_link(it).is_ok_and(|to| to.is_relative());
+    for path in paths.iter().filter(is_relative) {
         if let Some(target) = target_outside(path) {
             Content::Link(target).write(&copy.join(path))?;
         }
@@ -118,19 +116,16 @@ pub fn fingerprint<'a>(
 /// Copies these files of the current folder into a new one.
 pub fn copy(paths: &BTreeSet<PathBuf>, to: &Path) -> Result<()> {
     files::remove(to)?;
-    paths
-        .iter()
-        .try_for_each(|path| Content::read(path)?.write(&to.join(path)))
+    let copy_one = |path: &PathBuf| Content::read(path)?.write(&to.join(path));
+    paths.iter().try_for_each(copy_one)
 }
 
 /// Empties a folder, but for the paths in `kept`.
 pub fn remove_all_but(folder: &Path, kept: &[&str]) -> Result<()> {
     for path in files::list(folder).unwrap_or_default() {
         let name = path.file_name().unwrap_or_default();
-        let below = kept
-            .iter()
-            .filter_map(|it| Path::new(it).strip_prefix(name).ok()?.to_str());
-        match below.collect::<Vec<_>>() {
+        let inside = |it| Path::new(it).strip_prefix(name).ok()?.to_str();
+        match Vec::from_iter(kept.iter().copied().filter_map(inside)) {
             below if below.is_empty() || path.is_symlink() => files::remove(&path)?,
             below if below.contains(&"") => {}
             below => remove_all_but(&path, &below)?,
@@ -143,6 +138,8 @@ pub fn remove_all_but(folder: &Path, kept: &[&str]) -> Result<()> {
 /// Only files that differ are written, so the others keep their dates.
 pub fn synchronize(from: &Path, to: &Path, kept: &[&str]) -> Result<()> {
     let is_kept = |path: &Path| kept.iter().any(|it| path.starts_with(it));
+    let is_real_folder = |path: &Path| path.symlink_metadata().is_ok_and(|it| it.is_dir());
+    let leads_to_kept = |path: &Path| kept.iter().any(|it| Path::new(it).starts_with(path));
     let wanted = walk(from, &is_kept)?;
     files::create_dir(to)?;
     let mut entries = WalkDir::new(to).min_depth(1).into_iter();
@@ -151,13 +148,7 @@ pub fn synchronize(from: &Path, to: &Path, kept: &[&str]) -> Result<()> {
         let path = entry.path().strip_prefix(to).unwrap_or(entry.path());
         let is_folder = entry.file_type().is_dir();
         let is_wanted = match is_folder {
-            true => {
-                kept.iter().any(|it| Path::new(it).starts_with(path))
-                    || from
-                        .join(path)
-                        .symlink_metadata()
-                        .is_ok_and(|it| it.is_dir())
-            }
+            true => leads_to_kept(path) || is_real_folder(&from.join(path)),
             false => wanted.contains(path),
         };
         if is_folder && (is_kept(path) || !is_wanted) {

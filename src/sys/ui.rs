@@ -26,19 +26,17 @@ pub fn configure(options: Options) {
 
 /// A program that uses the library configures nothing, and gets no progress.
 pub fn options() -> Options {
-    let quiet = Options {
+    OPTIONS.get().copied().unwrap_or(Options {
         quiet: true,
         ..Options::default()
-    };
-    OPTIONS.get().copied().unwrap_or(quiet)
+    })
 }
 
 /// Prints a command's result: as JSON under `--json`, else as its text.
 pub fn report(result: &(impl Serialize + Display)) -> Result<()> {
-    if options().json {
-        print(&(json(result)? + "\n"))
-    } else {
-        print(&result.to_string())
+    match options().json {
+        true => print(&(json(result)? + "\n")),
+        false => print(&result.to_string()),
     }
 }
 

@@ -59,8 +59,8 @@ impl<'a> Package<'a> {
     }
 
     pub fn depends_on(&self, name: &str) -> bool {
-        self.depends.iter().any(|it| it.contains(name))
-            && self.depends().concat().iter().any(|it| it.name == name)
+        let names_it = |field: &&str| field.contains(name) && relation::names(field, name);
+        self.depends.iter().any(names_it)
     }
 
     /// Whether it is among the tools of another's source, which may hold headers too.
@@ -91,10 +91,8 @@ impl Index {
 
     /// The line that holds a byte, and where it starts.
     fn line_at(&self, offset: usize) -> (usize, &str) {
-        let start = self.0.as_bytes()[..offset]
-            .iter()
-            .rposition(|it| *it == b'\n')
-            .map_or(0, |it| it + 1);
+        let before = &self.0.as_bytes()[..offset];
+        let start = memchr::memrchr(b'\n', before).map_or(0, |it| it + 1);
         (start, self.0[start..].lines().next().unwrap_or_default())
     }
 
@@ -130,9 +128,7 @@ impl Index {
     /// Those whose name or relations hold this text, perhaps more than once.
     fn mentioning<'a>(&'a self, text: &str) -> Vec<Package<'a>> {
         let offsets = memchr::memmem::find_iter(self.0.as_bytes(), text);
-        offsets
-            .map(|it| Package::parse(self.line_at(it).1))
-            .collect()
+        Vec::from_iter(offsets.map(|it| Package::parse(self.line_at(it).1)))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -140,11 +136,8 @@ impl Index {
     }
 
     pub fn dependents(&self, name: &str) -> Vec<Package<'_>> {
-        let found = self
-            .mentioning(name)
-            .into_iter()
-            .filter(|it| it.depends_on(name));
-        crate::sys::text::distinct(found)
+        let found = self.mentioning(name).into_iter();
+        crate::sys::text::distinct(found.filter(|it| it.depends_on(name)))
     }
 
     /// Those of a library's source that depend on it, with the most similar name first.
@@ -155,11 +148,8 @@ impl Index {
             it.source == library.source && it.is_for_development() && it.depends_on(library.name)
         });
         found.sort_by_key(|it| {
-            (
-                it.name.contains("private"),
-                strsim::levenshtein(it.name, library.name),
-                it.name,
-            )
+            let distance = strsim::levenshtein(it.name, library.name);
+            (it.name.contains("private"), distance, it.name)
         });
         found
     }
@@ -167,12 +157,7 @@ impl Index {
     /// The package that meets a clause of `Depends`, whatever version that asks for.
     pub fn supplier(&self, clause: &[Relation]) -> Option<Package<'_>> {
         let provider = |name: &str| {
-            let provides = |it: &Package| {
-                relation::parse(it.provides)
-                    .concat()
-                    .iter()
-                    .any(|it| it.name == name)
-            };
+            let provides = |it: &Package| relation::names(it.provides, name);
             self.mentioning(name).into_iter().filter(provides).min()
         };
         let real = clause.iter().find_map(|it| self.get(&it.name));
@@ -182,9 +167,7 @@ impl Index {
     /// The same, but a search for providers is slow, so only the name of a -dev package has one.
     pub fn development_supplier(&self, clause: &[Relation]) -> Option<Package<'_>> {
         let is_wanted = |it: &Relation| it.name.ends_with("-dev") || self.get(&it.name).is_some();
-        clause
-            .iter()
-            .any(is_wanted)
-            .then(|| self.supplier(clause))?
+        let is_worth_a_search = clause.iter().any(is_wanted);
+        is_worth_a_search.then(|| self.supplier(clause))?
     }
 }

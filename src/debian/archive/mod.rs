@@ -64,22 +64,19 @@ impl Archive {
             if !lists::is_fresh(&index) {
                 files::write(&source, sources.of_suite(suite)?)?;
                 let title = format!("Fetching the lists of {suite} into the cache");
-                lists
-                    .apt("apt-get")
-                    .arg("update")
-                    .run_logged(&title, &lists.log())?;
+                let mut update = lists.apt("apt-get");
+                update.arg("update").run_logged(&title, &lists.log())?;
                 files::remove(&lists.folder.join(CONTENTS_FAILURE))?;
                 let available = lists.apt("apt-cache").arg("dumpavail").read()?;
                 files::write(&index, Index::condense(&available).0)?;
             }
         }
-        let archive = Self {
+        Ok(Self {
             suite: suite.to_owned(),
             architecture: architecture.to_owned(),
             index: Index(std::fs::read_to_string(&index).doing("read", &index)?),
             lists,
-        };
-        Ok(archive)
+        })
     }
 
     /// Where something that is made from this suite is kept. Each use keeps it for another month.
@@ -117,20 +114,16 @@ impl Archive {
         files::create_dir(&scratch)?;
         let mut get = self.lists.apt("apt-get");
         get.current_dir(&scratch).args(["download", "--"]);
-        get.args(
-            lacking
-                .iter()
-                .map(|(it, _)| format!("{}={}", it.name, it.version)),
-        );
+        for (package, _) in &lacking {
+            get.arg(format!("{}={}", package.name, package.version));
+        }
         let names = crate::sys::text::some_of(lacking.iter().map(|it| it.0.name));
         let title = format!("Fetching {names} of {} into the cache", self.suite);
         get.run_logged(&title, &self.lists.log())?;
         for file in files::list(&scratch)? {
             let name = file.file_name().unwrap_or_default().display().to_string();
-            let own = lacking
-                .iter()
-                .find(|it| name.split('_').next() == Some(it.0.name));
-            if let Some((_, path)) = own {
+            let own = name.split('_').next();
+            if let Some((_, path)) = lacking.iter().find(|it| own == Some(it.0.name)) {
                 std::fs::rename(&file, path).doing("write", path)?;
             }
         }
@@ -154,13 +147,9 @@ impl Archive {
             return Err(error);
         }
         let marks = Vec::from_iter(ends.iter().map(|it| format!("/{it}")));
-        let rows = self
-            .lists
-            .search(&marks)?
-            .into_iter()
-            .map(|(path, name)| (PathBuf::from(path), name));
-        Ok(rows
-            .filter(|(path, _)| ends.iter().any(|it| path.ends_with(it)))
-            .collect())
+        let rows = self.lists.search(&marks)?.into_iter();
+        let mut rows = Vec::from_iter(rows.map(|(path, name)| (PathBuf::from(path), name)));
+        rows.retain(|(path, _)| ends.iter().any(|it| path.ends_with(it)));
+        Ok(rows)
     }
 }

@@ -62,18 +62,15 @@ impl Sources {
             let own = named(&suite::of_this_machine()).into_iter();
             chosen = debian.iter().chain(own).take(1).collect();
         }
-        let stanzas = chosen.into_iter().map(|entry| {
-            let uri = mirror().unwrap_or(entry.uri.clone());
-            let options = stanza(&entry.place)?;
-            Ok(format!(
-                "Types: deb\nURIs: {uri}\nSuites: {suite}\n{options}\n"
-            ))
-        });
-        match (stanzas.collect::<Result<String>>()?, mirror()) {
-            (text, _) if !text.is_empty() => Ok(text),
-            (_, Some(uri)) => Ok(format!(
-                "Types: deb\nURIs: {uri}\nSuites: {suite}\nComponents: main\n"
-            )),
+        let head = |uri: &str| format!("Types: deb\nURIs: {uri}\nSuites: {suite}\n");
+        let mut text = String::new();
+        for entry in chosen {
+            text += &head(&mirror().unwrap_or(entry.uri.clone()));
+            text += &(stanza(&entry.place)? + "\n");
+        }
+        match mirror() {
+            _ if !text.is_empty() => Ok(text),
+            Some(uri) => Ok(head(&uri) + "Components: main\n"),
             _ => Err(Error::host("this host's apt has no Debian mirror")
                 .hint("run `apt-get update`, or name one in DEBFLAVOR_MIRROR")),
         }
@@ -81,9 +78,8 @@ impl Sources {
 }
 
 fn mirror() -> Option<String> {
-    std::env::var("DEBFLAVOR_MIRROR")
-        .ok()
-        .filter(|it| !it.is_empty())
+    let named = std::env::var("DEBFLAVOR_MIRROR").ok();
+    named.filter(|it| !it.is_empty())
 }
 
 /// The components and options of a source, as deb822 fields.
@@ -102,9 +98,8 @@ fn stanza(place: &str) -> Result<String> {
             || name.starts_with("arch")
     };
     let kept = fields.iter().filter(|it| !is_replaced(&it.0));
-    Ok(kept
-        .map(|(name, value)| format!("{name}:{value}\n"))
-        .collect())
+    let lines = kept.map(|(name, value)| format!("{name}:{value}\n"));
+    Ok(lines.collect())
 }
 
 /// Each value keeps its line breaks, since it may be a key.
@@ -112,16 +107,11 @@ fn stanza_fields(text: &str, index: usize) -> Result<Vec<(String, String)>, deb8
     // apt ends a stanza at a line of spaces, too.
     let text = String::from_iter(text.lines().flat_map(|it| [it.trim_end(), "\n"]));
     let stanza = text.parse::<Deb822>()?.into_iter().nth(index);
-    let folded = |value: &str| {
-        format!(" {value}")
-            .replace('\n', "\n ")
-            .replace(" \n", "\n")
+    let folded = |(name, value): (String, String)| {
+        let indented = format!(" {value}").replace('\n', "\n ");
+        (name, indented.replace(" \n", "\n"))
     };
-    Ok(stanza
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| (name, folded(&value)))
-        .collect())
+    Ok(stanza.into_iter().flatten().map(folded).collect())
 }
 
 /// Of `deb [OPTIONS] URI SUITE COMPONENTS`.
@@ -130,14 +120,12 @@ fn line_fields(line: &str) -> Vec<(String, String)> {
     let rest = line.strip_prefix("deb").unwrap_or(line).trim_start();
     let options = rest.strip_prefix('[').and_then(|it| it.split_once(']'));
     let (options, rest) = options.unwrap_or(("", rest));
-    let options = options
-        .split_whitespace()
-        .filter_map(|it| it.split_once('='));
+    let words = options.split_whitespace();
+    let options = words.filter_map(|it| it.split_once('='));
     let components = Vec::from_iter(rest.split_whitespace().skip(2)).join(",");
     let fields = options.chain([("Components", components.as_str())]);
-    fields
-        .map(|(name, value)| (name.to_owned(), format!(" {}", value.replace(',', " "))))
-        .collect()
+    let spaced = |value: &str| format!(" {}", value.replace(',', " "));
+    Vec::from_iter(fields.map(|(name, value)| (name.to_owned(), spaced(value))))
 }
 
 #[cfg(test)]
@@ -145,10 +133,7 @@ mod tests {
     use super::*;
 
     fn text(fields: Vec<(String, String)>) -> String {
-        fields
-            .iter()
-            .map(|it| format!("{}:{}|", it.0, it.1))
-            .collect()
+        String::from_iter(fields.iter().map(|it| format!("{}:{}|", it.0, it.1)))
     }
 
     #[test]

@@ -95,11 +95,8 @@ pub fn identify(
         let named = verdict.split('\t').nth(1).unwrap_or_default();
         let named = named.replace("*No copyright*", "");
         // Where it cannot tell how several licences combine, all of them bind.
-        let named = one_line(
-            &named
-                .replace("and/or", "AND")
-                .replace("[generated file]", ""),
-        );
+        let named = named.replace("and/or", "AND");
+        let named = one_line(&named.replace("[generated file]", ""));
         found.extend((!named.is_empty() && named != "UNKNOWN").then_some(named));
     }
     Ok(all_of(found).unwrap_or("other".to_owned()))
