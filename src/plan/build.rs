@@ -2,9 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::names::{Namer, package_name, plain_library};
+use super::names::{Namer, installs, package_name, plain_library};
 use super::{Build, Feature, examples, options, requirements};
-use crate::buildsystem;
 use crate::debian::package_spelling;
 use crate::gpu;
 use crate::profile::Profiles;
@@ -33,12 +32,10 @@ impl Planner<'_> {
             flavor: name,
             main_flavor: self.main_flavor,
         };
-        let own = &profiles.flavors[name].0;
+        let (own, file) = &profiles.flavors[name];
         let is_main = name == self.main_flavor;
         let has_plugins = project.source.coinstall == Coinstall::Plugins;
-        let opt_in = resolved
-            .inherited(|it| &it.opt_in)
-            .is_some_and(|(on, _)| on);
+        let opt_in = matches!(resolved.inherited(|it| &it.opt_in), Some((true, _)));
 
         let mut build = self.begin(name, &resolved, opt_in);
         build.provides = requirements::capabilities(profiles, &resolved);
@@ -60,33 +57,23 @@ impl Planner<'_> {
             }
         }
         if build.libraries.is_empty() || build.linked_libraries().next().is_none() {
-            let error = profiles.flavors[name]
-                .1
-                .root()
-                .error(format!("flavor `{name}` ships no library"));
-            faults.add(error.hint("it must provide what some [[library]] `needs`"));
+            let message = format!("flavor `{name}` ships no library");
+            let hint = "it must provide what some [[library]] `needs`";
+            faults.add(file.root().error(message).hint(hint));
         }
         if has_plugins && is_main {
             build.build_profile = None;
         }
         let apis = gpu::APIS.iter().filter(|it| build.provides.contains(it.0));
-        build
-            .depends
-            .extend(apis.filter_map(|it| it.1.loader.clone()));
-        let elsewhere = profiles
-            .all_settings()
-            .into_iter()
-            .flat_map(|(it, _)| it.links.clone());
+        let loaders = apis.filter_map(|it| it.1.loader.clone());
+        build.depends.extend(loaders);
+        let all = profiles.all_settings();
+        let elsewhere = all.iter().flat_map(|(it, _)| it.links.clone());
         build.forbidden_links = distinct(elsewhere.filter(|it| !build.links.contains(it)));
         build.dev_package = Some(namer.dev_package());
         build.keeps_upstream_paths = namer.keeps_upstream_paths();
-        build.summary = own
-            .summary
-            .clone()
-            .unwrap_or_else(|| format!("{name} flavor"));
-        let priority = resolved
-            .inherited(|it| &it.priority)
-            .map(|(number, _)| number);
+        build.summary = own.summary.clone().unwrap_or(format!("{name} flavor"));
+        let priority = resolved.inherited(|it| &it.priority).map(|it| it.0);
         build.priority = priority.unwrap_or(if is_main { 50 } else { 10 });
         examples::choose(profiles, &mut build, &resolved, faults);
         build
@@ -95,10 +82,7 @@ impl Planner<'_> {
     pub fn standalone(&self, faults: &mut Faults) -> Vec<Build> {
         let (project, root) = (&self.profiles.project, self.profiles.document.root());
         let mut builds = Vec::new();
-        if buildsystem::of(project.source.build_system)
-            .facts()
-            .installs
-        {
+        if installs(project) {
             return builds;
         }
         let mut begin = |name: &str, resolved: &Resolved, key: crate::profile::Key| {
@@ -122,9 +106,7 @@ impl Planner<'_> {
             let mut build = begin(&declared.name, &resolved, key);
             let (name, soversion) = (declared.name.clone(), declared.soversion.clone());
             build.dev_package = Some(format!("lib{}-dev", package_spelling(&name)));
-            build
-                .libraries
-                .push(plain_library(project, index, name, soversion));
+            build.libraries = vec![plain_library(project, index, name, soversion)];
             build.tests = examples::standalone_tests(project, &build, &resolved);
             builds.push(build);
         }
@@ -132,11 +114,9 @@ impl Planner<'_> {
         for (index, program) in project.program.iter().enumerate() {
             let key = root.join("program").join(index).join("build");
             let entry = by_package.entry(program_package(project, program));
-            let (resolved, programs, first) = entry.or_default();
-            resolved
-                .layers
-                .extend(Resolved::standalone(&program.build, key, self.target).layers);
-            *first = if programs.is_empty() { index } else { *first };
+            let (resolved, programs, _) = entry.or_insert((Resolved::default(), Vec::new(), index));
+            let own = Resolved::standalone(&program.build, key, self.target);
+            resolved.layers.extend(own.layers);
             programs.push(program.clone());
         }
         for (package, (resolved, programs, first)) in by_package {
@@ -150,20 +130,14 @@ impl Planner<'_> {
     /// What flavors and standalone builds have in common.
     fn begin(&self, name: &str, resolved: &Resolved, opt_in: bool) -> Build {
         let source = &self.profiles.project.source.name;
-        let off_architecture = resolved.layers.iter().find_map(|layer| {
-            let only = &layer.settings.architectures;
-            let excludes =
-                !only.is_empty() && !only.iter().any(|it| it == self.target.architecture);
-            excludes.then(|| format!("it is only for {}", only.join(", ")))
-        });
+        let mut settings = resolved.settings();
+        let exclusion = settings.find_map(|it| self.target.exclusion(it));
+        let off_architecture = exclusion.map(|why| format!("it {why}"));
         let reason = resolved.unavailable.clone().or(off_architecture);
         let mut choices: IndexMap<String, Vec<String>> = IndexMap::new();
         for choice in &resolved.choices {
             let axis = choice.axis.unwrap_or_default().to_owned();
-            choices
-                .entry(axis)
-                .or_default()
-                .push(choice.name.to_owned());
+            choices.entry(axis).or_default().push(choice.name.into());
         }
         let features = resolved.features.iter().map(|state| Feature {
             name: state.name.to_owned(),
@@ -173,26 +147,17 @@ impl Planner<'_> {
             symbols: state.feature.symbols.clone(),
             headers: state.feature.headers.clone(),
         });
-        let experiments = resolved
-            .features
-            .iter()
-            .filter(|it| it.on && it.feature.experimental);
-        let notes = experiments.map(|it| {
-            format!(
-                "`{}` is experimental: its ABI is not promised, yet once it has shipped, a change to it is a break that needs a new soname",
-                it.name
-            )
-        });
+        let experiments = resolved.enabled().filter(|it| it.feature.experimental);
+        let caveat = "its ABI is not promised, yet once it has shipped, a change to it is a break that needs a new soname";
+        let notes = experiments.map(|it| format!("`{}` is experimental: {caveat}", it.name));
+        let negation = if opt_in { "" } else { "no" };
         Build {
             name: name.to_owned(),
             available: reason.is_none(),
             exists: resolved.unavailable.is_none(),
             reason,
             opt_in,
-            build_profile: Some(format!(
-                "pkg.{source}.{}{name}",
-                if opt_in { "" } else { "no" }
-            )),
+            build_profile: Some(format!("pkg.{source}.{negation}{name}")),
             choices,
             features: features.collect(),
             notes: notes.collect(),

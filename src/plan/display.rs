@@ -7,19 +7,13 @@ use crate::sys::ui::table;
 
 impl Display for Plan {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let source = &self.source;
-        writeln!(
-            f,
-            "{} {} for {} on {}",
-            source.name, source.version, self.suite, self.architecture
-        )?;
-        for (index, build) in self.builds().enumerate() {
-            let kind = if index < self.flavors.len() {
-                "flavor"
-            } else {
-                "standalone"
-            };
-            write!(f, "\n{kind} {}{build}", build.name)?;
+        let (name, version) = (&self.source.name, &self.source.version);
+        let (suite, architecture) = (&self.suite, &self.architecture);
+        writeln!(f, "{name} {version} for {suite} on {architecture}")?;
+        for (kind, builds) in [("flavor", &self.flavors), ("standalone", &self.standalone)] {
+            for build in builds {
+                write!(f, "\n{kind} {}{build}", build.name)?;
+            }
         }
         let shared = self.packages.iter().filter(|it| it.flavor.is_none());
         let shared: Vec<&str> = shared.map(|it| it.name.as_str()).collect();
@@ -45,33 +39,18 @@ impl Display for Build {
         };
         let joined =
             |values: &[String]| Vec::from_iter((!values.is_empty()).then(|| values.join(", ")));
-        let choices = self
-            .choices
-            .iter()
-            .map(|(axis, values)| format!("{axis} = {}", values.join(" and ")));
+        let choices = self.choices.iter();
+        let choices = choices.map(|(axis, values)| format!("{axis} = {}", values.join(" and ")));
         add("choices", joined(&choices.collect::<Vec<_>>()));
-        let features = self
-            .features
-            .iter()
-            .filter(|it| it.on || it.reason.is_some());
-        let features = features.map(|it| {
-            let reason = it
-                .reason
-                .as_ref()
-                .map(|why| format!(": {why}"))
-                .unwrap_or_default();
-            format!(
-                "{} is {}{reason}",
-                it.name,
-                if it.on { "on" } else { "off" }
-            )
+        let features = self.features.iter().filter_map(|it| {
+            let state = format!("{} is {}", it.name, if it.on { "on" } else { "off" });
+            let explained = it.reason.as_ref().map(|why| format!("{state}: {why}"));
+            explained.or(it.on.then_some(state))
         });
         add("features", features.collect());
         add("options", self.options.lines());
-        add(
-            "soname",
-            self.libraries.iter().map(|it| it.soname.clone()).collect(),
-        );
+        let sonames = self.libraries.iter().map(|it| it.soname.clone());
+        add("soname", sonames.collect());
         add("packages", joined(&self.packages));
         let tests = self.tests.iter().map(|test| {
             let runs: Vec<&str> = test.runs.iter().map(|it| it.example.as_str()).collect();
@@ -98,19 +77,14 @@ impl Build {
                 (Some(note), false) => format!("unused: {note}"),
                 (None, _) => String::new(),
             };
-            [
-                format!("    {} = {}", it.key, it.value),
-                it.origin.clone(),
-                note,
-            ]
+            let setting = format!("    {} = {}", it.key, it.value);
+            [setting, it.origin.clone(), note]
         });
         write!(f, "  origins\n{}", table(&origins.collect::<Vec<_>>()))?;
         let examples = self.examples.iter().map(|it| {
             let verdict = if it.included { "in" } else { "out" };
-            [
-                format!("    {}", it.name),
-                format!("{verdict}: {}", it.reason),
-            ]
+            let name = format!("    {}", it.name);
+            [name, format!("{verdict}: {}", it.reason)]
         });
         if !self.examples.is_empty() {
             write!(f, "  examples\n{}", table(&examples.collect::<Vec<_>>()))?;

@@ -12,9 +12,8 @@ use crate::sys::error::{Faults, suggest};
 use crate::sys::text::distinct;
 
 pub fn is_cxx(file: &str) -> bool {
-    [".cpp", ".cc", ".cxx", ".C"]
-        .iter()
-        .any(|it| file.ends_with(it))
+    let extensions = [".cpp", ".cc", ".cxx", ".C"];
+    extensions.iter().any(|it| file.ends_with(it))
 }
 
 /// The device that it always runs on, unless it takes that as an argument.
@@ -23,28 +22,16 @@ fn fixed_device(example: &Example) -> Option<Device> {
     if args.any(|it| it.contains("{device}") || it.contains("{DEVICE}")) {
         return None;
     }
-    let spelt_out = example
-        .args
-        .iter()
-        .any(|it| it == "gpu")
-        .then_some(Device::Gpu);
+    let is_spelt_out = example.args.iter().any(|it| it == "gpu");
+    let spelt_out = is_spelt_out.then_some(Device::Gpu);
     Some(example.device.or(spelt_out).unwrap_or_default())
 }
 
 /// Whether it runs on `runtime`, which is `cpu` or a back end.
 fn runs_on(project: &Project, example: &Example, runtime: &str) -> bool {
-    let device = if runtime == "cpu" {
-        Device::Cpu
-    } else {
-        Device::Gpu
-    };
-    let mut named = example
-        .needs
-        .iter()
-        .filter(|it| is_runtime(project, it))
-        .peekable();
-    fixed_device(example).is_none_or(|fixed| fixed == device)
-        && (named.peek().is_none() || named.any(|it| it == runtime))
+    let named = || example.needs.iter().filter(|it| is_runtime(project, it));
+    fixed_device(example).is_none_or(|fixed| (fixed == Device::Cpu) == (runtime == "cpu"))
+        && (named().next().is_none() || named().any(|it| it == runtime))
 }
 
 /// The faults of examples that no flavor could mend.
@@ -52,25 +39,18 @@ pub(super) fn check(profiles: &Profiles, faults: &mut Faults) {
     let project = &profiles.project;
     let mut seen = IndexMap::new();
     for (index, example) in project.example.iter().enumerate() {
-        let (name, key) = (
-            example.name(),
-            profiles.document.key(["example"]).join(index),
-        );
+        let (name, source) = (example.name(), &example.source);
+        let key = profiles.document.key(["example"]).join(index);
         if let Some(first) = seen.insert(name, key.place()) {
             let error = key.error(format!("two examples are named `{name}`"));
-            faults.add(
-                error
-                    .note(format!("the other is at {first}"))
-                    .hint("give one a `name`"),
-            );
+            let error = error.note(format!("the other is at {first}"));
+            faults.add(error.hint("give one a `name`"));
         }
-        if !example.source.ends_with(".c") && !is_cxx(&example.source) {
-            let error = key
-                .join("source")
-                .error(format!("`{}` is not a C or C++ file", example.source));
-            faults.add(error.hint(
-                "examples are compiled against the installed library: name a .c or .cpp file",
-            ));
+        if !source.ends_with(".c") && !is_cxx(source) {
+            let message = format!("`{source}` is not a C or C++ file");
+            let hint =
+                "examples are compiled against the installed library: name a .c or .cpp file";
+            faults.add(key.join("source").error(message).hint(hint));
         }
         let backend = example.needs.iter().find(|it| is_backend(project, it));
         if let Some(backend) = backend
@@ -99,18 +79,14 @@ pub(super) fn choose(
     let picked = resolved.inherited(|it| &it.examples);
     let pick = |name: &str| {
         let (names, file) = picked.as_ref()?;
-        Some(
-            file.join("examples")
-                .join(names.iter().position(|it| it == name)?),
-        )
+        let position = names.iter().position(|it| it == name)?;
+        Some(file.join("examples").join(position))
     };
     for name in picked.iter().flat_map(|(names, _)| names) {
         let known = project.example.iter().map(Example::name);
         if let Some(key) = pick(name).filter(|_| !known.clone().any(|it| it == name)) {
-            faults.add(
-                key.error(format!("unknown example `{name}`"))
-                    .hint(suggest(name, known)),
-            );
+            let error = key.error(format!("unknown example `{name}`"));
+            faults.add(error.hint(suggest(name, known)));
         }
     }
 
@@ -124,9 +100,8 @@ pub(super) fn choose(
             _ => "cpu",
         };
         let lacking = example.needs.iter().find(|it| !build.provides.contains(it));
-        let lacking = lacking
-            .map(String::as_str)
-            .or(on.is_empty().then_some(no_device));
+        let lacking = lacking.map(String::as_str);
+        let lacking = lacking.or(on.is_empty().then_some(no_device));
         let reason = match (lacking, pick(name)) {
             (Some(lacking), Some(key)) => {
                 let (flavor, needs) = (&build.name, describe(lacking));
@@ -137,19 +112,14 @@ pub(super) fn choose(
                     error =
                         error.note("it takes no `{device}` in its `args`, so it looks for a CPU");
                 }
-                faults.add(teach(
-                    error,
-                    project,
-                    resolved,
-                    lacking,
-                    &format!("remove `{name}`"),
-                ));
+                let undo = format!("remove `{name}`");
+                faults.add(teach(error, project, resolved, lacking, &undo));
                 continue;
             }
-            (Some(lacking), None) => Err(format!(
-                "it needs {}, which this flavor lacks",
-                describe(lacking)
-            )),
+            (Some(lacking), None) => {
+                let needs = describe(lacking);
+                Err(format!("it needs {needs}, which this flavor lacks"))
+            }
             (None, None) if picked.is_some() => {
                 Err("the flavor's `examples` leaves it out".to_owned())
             }
@@ -157,11 +127,8 @@ pub(super) fn choose(
         };
         if reason.is_ok() {
             included.push(example);
-            let is_proved = example
-                .expect
-                .as_ref()
-                .is_some_and(|it| !it.trim().is_empty());
-            if !is_proved && on.iter().any(|it| *it != "cpu") {
+            let expected = example.expect.as_deref().unwrap_or_default();
+            if expected.trim().is_empty() && on.iter().any(|it| *it != "cpu") {
                 faults.add(
                     (profiles.document.key(["example"]).join(index))
                         .error(format!("example `{name}` runs on a GPU, and has no `expect`"))
@@ -176,24 +143,24 @@ pub(super) fn choose(
             reason: reason.unwrap_or_else(|why| why),
         });
     }
-    build.tests = Tests {
+    let tests = Tests {
         project,
         build,
         resolved,
         included,
-    }
-    .all(&runtimes);
+    };
+    build.tests = tests.all(&runtimes);
 }
 
 /// The tests of a library that is built apart from the flavors, and so has no examples.
 pub(super) fn standalone_tests(project: &Project, build: &Build, resolved: &Resolved) -> Vec<Test> {
-    Tests {
+    let tests = Tests {
         project,
         build,
         resolved,
         included: Vec::new(),
-    }
-    .all(&[])
+    };
+    tests.all(&[])
 }
 
 struct Tests<'a> {
@@ -207,12 +174,9 @@ impl Tests<'_> {
     fn all(&self, runtimes: &[String]) -> Vec<Test> {
         let mut tests = vec![self.test("link", TestKind::Link, None)];
         let mut emulated = Vec::new();
-        tests.extend(
-            runtimes
-                .iter()
-                .any(|it| it == "cpu")
-                .then(|| self.test("cpu", TestKind::Cpu, Some("cpu"))),
-        );
+        if runtimes.iter().any(|it| it == "cpu") {
+            tests.push(self.test("cpu", TestKind::Cpu, Some("cpu")));
+        }
         for name in runtimes.iter().filter(|it| *it != "cpu") {
             let backend = self.project.backend.get(name).cloned().unwrap_or_default();
             let mut gpu = self.test(&format!("{name}-gpu"), TestKind::Gpu, Some(name));
@@ -261,17 +225,12 @@ impl Tests<'_> {
             vendor: example.vendor.clone().filter(|_| kind == TestKind::Gpu),
         });
 
-        let mut depends = ["gcc", "libc6-dev", "pkgconf | pkg-config"]
-            .map(str::to_owned)
-            .to_vec();
+        let tools = ["gcc", "libc6-dev", "pkgconf | pkg-config"];
+        let mut depends = Vec::from(tools.map(str::to_owned));
         depends.extend(runtime.map(|_| "make".to_owned()));
-        depends.extend(
-            examples
-                .iter()
-                .any(|it| is_cxx(&it.source))
-                .then(|| "g++".to_owned()),
-        );
-        let settings = self.resolved.layers.iter().map(|layer| layer.settings);
+        let has_cxx = examples.iter().any(|it| is_cxx(&it.source));
+        depends.extend(has_cxx.then(|| "g++".to_owned()));
+        let settings = self.resolved.settings();
         let compilers = settings.filter(|it| it.cc.is_some() || it.cxx.is_some());
         depends.extend(compilers.flat_map(|it| it.build_depends.clone()));
         depends.extend(self.resolved.all(|it| &it.test_depends));

@@ -22,7 +22,7 @@ use crate::debian::{self, ARCHITECTURES, changelog};
 use crate::profile::resolve::Conditions;
 use crate::profile::schema::{Coinstall, LibraryKind};
 use crate::profile::{File, Profiles};
-use crate::sys::error::{Error, Faults, Result};
+use crate::sys::error::{Error, Faults, Result, suggest};
 use crate::sys::text::distinct;
 
 /// What a plan depends on, beside the profiles.
@@ -74,10 +74,8 @@ impl Plans {
     pub fn on(&self, architecture: &str) -> Result<Plan> {
         let mut classes = self.classes.iter();
         let Some((_, plan)) = classes.find(|(class, _)| class.contains(&architecture)) else {
-            return Err(
-                Error::input(format!("unknown architecture `{architecture}`"))
-                    .hint(crate::sys::error::suggest(architecture, ARCHITECTURES)),
-            );
+            let error = Error::input(format!("unknown architecture `{architecture}`"));
+            return Err(error.hint(suggest(architecture, ARCHITECTURES)));
         };
         Ok(Plan {
             architecture: architecture.to_owned(),
@@ -93,11 +91,8 @@ impl Plans {
     /// Whether the profiles ask for nothing that only the add-on does.
     pub fn may_be_plain(&self) -> bool {
         let names = |plan: &Plan| {
-            Vec::from_iter(
-                plan.builds()
-                    .flat_map(|it| &it.libraries)
-                    .map(|it| it.soname.clone()),
-            )
+            let libraries = plan.builds().flat_map(|it| &it.libraries);
+            Vec::from_iter(libraries.map(|it| it.soname.clone()))
         };
         let is_plain = |plan: &Plan| {
             let ([build], []) = (&plan.flavors[..], &plan.standalone[..]) else {
@@ -112,20 +107,17 @@ impl Plans {
                     && it.declared.headers.is_empty()
             };
             let mut unwanted = plan.source.declared.not_installed.iter();
+            let system = plan.system();
             plan.source.coinstall == Coinstall::Rename
                 && !build.opt_in
                 && build.libraries.iter().all(is_upstreams)
                 && build.features.iter().all(|it| it.headers.is_empty())
                 && build.options.memory_per_job_mib.is_none()
                 && !unwanted.any(|it| it.contains([' ', ',']))
-                && plan
-                    .system()
-                    .plain(&plan.request(build), &self.lacks)
-                    .is_some()
+                && system.plain(&plan.request(build), &self.lacks).is_some()
         };
-        self.classes
-            .iter()
-            .all(|(_, plan)| is_plain(plan) && names(plan) == names(self.common()))
+        let mut plans = self.classes.iter().map(|(_, plan)| plan);
+        plans.all(|plan| is_plain(plan) && names(plan) == names(self.common()))
             && !self.available_builds().is_empty()
     }
 
@@ -147,9 +139,7 @@ impl Plans {
                 None => groups.push((class.clone(), answer)),
             }
         }
-        groups
-            .iter_mut()
-            .for_each(|(class, _)| class.sort_unstable());
+        groups.iter_mut().for_each(|it| it.0.sort_unstable());
         groups.sort_by_key(|(class, _)| class.len());
         groups
     }
@@ -168,23 +158,15 @@ impl Plans {
 
     /// The positions in `Plan::builds` of those that some architecture has.
     pub fn available_builds(&self) -> Vec<usize> {
-        let is_available = |index: &usize| {
-            self.classes
-                .iter()
-                .any(|(_, it)| it.build(*index).available)
-        };
-        (0..self.common().builds().count())
-            .filter(is_available)
-            .collect()
+        let indexes = 0..self.common().builds().count();
+        indexes.filter(|it| self.typical(*it).available).collect()
     }
 }
 
 /// Each architecture that the profiles name stands alone; the others share one plan.
 fn architecture_classes(profiles: &Profiles) -> Vec<Vec<&'static str>> {
-    let all = profiles.all_settings();
-    let named = all
-        .iter()
-        .flat_map(|(it, _)| it.arch.keys().chain(&it.architectures));
+    let all = profiles.all_settings().into_iter();
+    let named = all.flat_map(|(it, _)| it.arch.keys().chain(&it.architectures));
     let named = distinct(named.map(String::as_str));
     let (alone, rest): (Vec<_>, Vec<_>) = ARCHITECTURES.iter().partition(|it| named.contains(it));
     let classes = alone.into_iter().map(|it| vec![it]).chain([rest]);
@@ -194,17 +176,11 @@ fn architecture_classes(profiles: &Profiles) -> Vec<Vec<&'static str>> {
 fn source(profiles: &Profiles, context: &Context, faults: &mut Faults) -> Source {
     let (declared, key) = (&profiles.project.source, profiles.document.key(["source"]));
     let entry = context.changelog.as_ref();
-    let first = declared
-        .version
-        .as_ref()
-        .map(|version| format!("{version}-1"));
+    let first = declared.version.as_ref().map(|it| format!("{it}-1"));
     let version = entry.map(|it| it.version.clone()).or(first);
-    if let Some(entry) = entry.filter(|it| it.source != declared.name && !declared.name.is_empty())
-    {
-        let message = format!(
-            "debian/changelog is of `{}`, not of `{}`",
-            entry.source, declared.name
-        );
+    let name = &declared.name;
+    if let Some(entry) = entry.filter(|it| it.source != *name && !name.is_empty()) {
+        let message = format!("debian/changelog is of `{}`, not of `{name}`", entry.source);
         faults.add(key.join("name").error(message).hint("make the two agree"));
     }
     Source {
@@ -226,15 +202,13 @@ fn plan(profiles: &Profiles, source: &Source, target: Conditions, faults: &mut F
         target,
         main_flavor,
     };
+    let names = profiles.flavor_names();
     let mut plan = Plan {
         format: 1,
         source: source.clone(),
         suite: target.suite.to_owned(),
         architecture: target.architecture.to_owned(),
-        flavors: profiles
-            .flavor_names()
-            .map(|name| planner.flavor(name, faults))
-            .collect(),
+        flavors: names.map(|name| planner.flavor(name, faults)).collect(),
         standalone: planner.standalone(faults),
         packages: Vec::new(),
         main_flavor: main_flavor.to_owned(),
@@ -262,16 +236,12 @@ pub mod tests {
     use crate::profile::cases::{self, Case};
 
     pub fn plans(case: &Case) -> Result<Plans> {
-        let suite = case.value("suite").unwrap_or("bookworm").to_owned();
-        Plans::new(
-            Path::new(""),
-            &case.files,
-            &Context {
-                suite,
-                changelog: None,
-                maintainer: None,
-            },
-        )
+        let context = Context {
+            suite: case.value("suite").unwrap_or("bookworm").to_owned(),
+            changelog: None,
+            maintainer: None,
+        };
+        Plans::new(Path::new(""), &case.files, &context)
     }
 
     #[test]

@@ -3,8 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::buildsystem::{self, Request};
-use crate::buildsystem::{Library, Options};
+use crate::buildsystem::{self, Library, Options, Request};
 use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind};
 use crate::sys::error::{Error, Result, suggest};
 
@@ -252,9 +251,8 @@ impl Plan {
 
 impl Build {
     pub fn public_libraries(&self) -> impl Iterator<Item = &Library> {
-        self.libraries
-            .iter()
-            .filter(|it| it.kind == LibraryKind::Public)
+        let own = self.libraries.iter();
+        own.filter(|it| it.kind == LibraryKind::Public)
     }
 
     /// The libraries that its examples link.
@@ -291,7 +289,6 @@ impl Package {
 
 /// Whether a line of `install` names what a build installs, and not a file of the source.
 pub fn is_installed_path(line: &str) -> bool {
-    ["usr/", "etc/", "var/"]
-        .iter()
-        .any(|it| line.starts_with(it))
+    let tops = ["usr/", "etc/", "var/"];
+    tops.iter().any(|it| line.starts_with(it))
 }

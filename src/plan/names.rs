@@ -1,7 +1,7 @@
 //! Every name that follows from a library's name and soversion, and from the coexistence model.
 
 use super::Plan;
-use crate::buildsystem::{Library, VersionNode};
+use crate::buildsystem::{self, Library, VersionNode};
 use crate::debian::{MULTIARCH, package_spelling};
 use crate::profile::Profiles;
 use crate::profile::resolve::Resolved;
@@ -22,14 +22,10 @@ pub fn names(name: &str, soversion: &str) -> Names {
     let soname = format!("lib{name}.so.{soversion}");
     let ends_in_digit = name.ends_with(|c: char| c.is_ascii_digit());
     let separator = if ends_in_digit { "-" } else { "" };
-    let node = name
-        .to_uppercase()
-        .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    let lead = if name.starts_with(|c: char| c.is_ascii_digit()) {
-        "LIB"
-    } else {
-        ""
-    };
+    let is_foreign = |c: char| !c.is_ascii_alphanumeric();
+    let node = name.to_uppercase().replace(is_foreign, "_");
+    let starts_with_digit = name.starts_with(|c: char| c.is_ascii_digit());
+    let lead = if starts_with_digit { "LIB" } else { "" };
     Names {
         file: format!("{soname}.0.0"),
         soname,
@@ -56,12 +52,16 @@ pub(super) fn main_flavor(profiles: &Profiles) -> &str {
         .unwrap_or_default()
 }
 
+/// Whether the build system installs what it builds.
+pub(super) fn installs(project: &Project) -> bool {
+    let system = buildsystem::of(project.source.build_system);
+    system.facts().installs
+}
+
 /// A generated package's name, after `rename`.
 pub(super) fn package_name(project: &Project, generated: &str) -> String {
-    let renamed = project
-        .package
-        .get(generated)
-        .and_then(|it| it.rename.clone());
+    let declared = project.package.get(generated);
+    let renamed = declared.and_then(|it| it.rename.clone());
     renamed.unwrap_or_else(|| generated.to_owned())
 }
 
@@ -78,13 +78,10 @@ impl Namer<'_> {
     }
 
     fn own(&self) -> &schema::Flavor {
-        let is_core = self.model() == Coinstall::Plugins;
-        &self.profiles.flavors[if is_core {
-            self.main_flavor
-        } else {
-            self.flavor
-        }]
-        .0
+        match self.model() {
+            Coinstall::Plugins => &self.profiles.flavors[self.main_flavor].0,
+            _ => &self.profiles.flavors[self.flavor].0,
+        }
     }
 
     fn upstream_name(&self) -> &str {
@@ -104,12 +101,8 @@ impl Namer<'_> {
 
     pub fn soversion(&self) -> String {
         let declared = first_public(&self.profiles.project).map(|(_, it)| &it.soversion);
-        self.own()
-            .soversion
-            .as_ref()
-            .or(declared)
-            .cloned()
-            .unwrap_or_default()
+        let own = self.own().soversion.as_ref();
+        own.or(declared).cloned().unwrap_or_default()
     }
 
     /// What the other libraries' names gain: the same as the first one's.
@@ -142,10 +135,8 @@ impl Namer<'_> {
     }
 
     pub fn plugin_folder(&self) -> String {
-        format!(
-            "usr/lib/{MULTIARCH}/{}",
-            self.first_package().trim_start_matches("lib")
-        )
+        let package = self.first_package();
+        format!("usr/lib/{MULTIARCH}/{}", package.trim_start_matches("lib"))
     }
 
     pub fn library(&self, index: usize, resolved: &Resolved) -> Library {
@@ -153,20 +144,16 @@ impl Namer<'_> {
         let declared = &project.library[index];
         let is_first = first_public(project).is_some_and(|(first, _)| first == index);
         let several = self.profiles.flavor_names().count() > 1;
+        let is_in_each = model == Coinstall::Plugins && several && declared.needs.is_empty();
         let name = match declared.kind {
             _ if is_first => self.library_name(),
-            LibraryKind::Plugin
-                if model == Coinstall::Plugins && several && declared.needs.is_empty() =>
-            {
-                format!("{}-{}", declared.name, self.flavor)
-            }
+            LibraryKind::Plugin if is_in_each => format!("{}-{}", declared.name, self.flavor),
             LibraryKind::Plugin => declared.name.clone(),
             _ => format!("{}{}", declared.name, self.suffix()),
         };
-        let soversion = if is_first {
-            self.soversion()
-        } else {
-            declared.soversion.clone()
+        let soversion = match is_first {
+            true => self.soversion(),
+            false => declared.soversion.clone(),
         };
         let mut library = plain_library(project, index, name, soversion);
         library.forces_soversion |= is_first && self.own().soversion.is_some();
@@ -223,16 +210,12 @@ pub(super) fn plain_library(
     let names = names(&name, &soversion);
     let is_limited = !declared.exports.is_empty();
     let is_versioned = declared.symbol_versions.unwrap_or(is_limited);
+    let node_name = is_versioned.then_some(names.version_node);
     let node = VersionNode {
-        name: if is_versioned {
-            names.version_node
-        } else {
-            String::new()
-        },
-        symbols: if is_limited {
-            declared.exports.clone()
-        } else {
-            vec!["*".to_owned()]
+        name: node_name.unwrap_or_default(),
+        symbols: match is_limited {
+            true => declared.exports.clone(),
+            false => vec!["*".to_owned()],
         },
     };
     Library {
@@ -247,10 +230,7 @@ pub(super) fn plain_library(
         soversion,
         file: names.file,
         link: names.link,
-        forces_soversion: declared.force_soversion
-            || !crate::buildsystem::of(project.source.build_system)
-                .facts()
-                .installs,
+        forces_soversion: declared.force_soversion || !installs(project),
         binds_itself: false,
         index,
         declared: declared.clone(),
@@ -261,8 +241,8 @@ fn add_feature_nodes(library: &mut Library, resolved: &Resolved) {
     let Some(base) = library.version_nodes.first().map(|node| node.name.clone()) else {
         return;
     };
-    let features = resolved.features.iter();
-    for state in features.filter(|it| it.on && !it.feature.symbols.is_empty()) {
+    let features = resolved.enabled();
+    for state in features.filter(|it| !it.feature.symbols.is_empty()) {
         let symbols = state.feature.symbols.clone();
         if base.is_empty() {
             library.version_nodes[0].symbols.extend(symbols);
@@ -277,34 +257,28 @@ pub(super) fn check_sonames(profiles: &Profiles, plan: &Plan, faults: &mut Fault
     let key = |flavor: &str| profiles.flavors[flavor].1.key(["library-name"]);
     for (position, flavor) in plan.flavors.iter().enumerate() {
         for earlier in &plan.flavors[..position] {
-            let pair = earlier
-                .public_libraries()
-                .next()
-                .zip(flavor.public_libraries().next());
-            let Some((theirs, ours)) = pair else { continue };
+            let mut pairs = earlier.public_libraries().zip(flavor.public_libraries());
+            let Some((theirs, ours)) = pairs.next() else {
+                continue;
+            };
+            let (other, soname) = (&theirs.soname, &ours.soname);
             let both = format!("flavors `{}` and `{}`", earlier.name, flavor.name);
             let (message, hint) = match plan.source.coinstall {
                 Coinstall::Rename if theirs.name == ours.name => (
-                    match theirs.soname == ours.soname {
-                        true => format!("{both} have one soname, {}", ours.soname),
+                    match other == soname {
+                        true => format!("{both} have one soname, {soname}"),
                         false => format!("{both} have one library name, `{}`", ours.name),
                     },
                     "give each its own `library-name`, or set `coinstall` to \"alternatives\" or \"conflicts\"",
                 ),
-                Coinstall::Alternatives | Coinstall::Conflicts if theirs.soname != ours.soname => (
-                    format!(
-                        "{both} stand in for each other, yet are {} and {}",
-                        theirs.soname, ours.soname
-                    ),
+                Coinstall::Alternatives | Coinstall::Conflicts if other != soname => (
+                    format!("{both} stand in for each other, yet are {other} and {soname}"),
                     "remove `library-name` and `soversion`, or set `coinstall = \"rename\"`",
                 ),
                 _ => continue,
             };
-            let note = format!(
-                "`{}` is named at {}",
-                earlier.name,
-                key(&earlier.name).place()
-            );
+            let place = key(&earlier.name).place();
+            let note = format!("`{}` is named at {place}", earlier.name);
             faults.add(key(&flavor.name).error(message).note(note).hint(hint));
         }
     }

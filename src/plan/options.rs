@@ -18,28 +18,16 @@ pub(super) fn resolve(
     faults: &mut Faults,
 ) -> Options {
     let mut cmake = cmake_options(&profiles.project, resolved, faults);
-    let layers = resolved.layers.iter();
-    let mut env: IndexMap<String, String> = layers.flat_map(|it| it.settings.env.clone()).collect();
+    let mut env = IndexMap::from_iter(resolved.settings().flat_map(|it| it.env.clone()));
 
     let gpu_targets = distinct(resolved.all(|it| &it.gpu_targets)).join(";");
-    let is_taken = cmake
-        .values()
-        .chain(env.values())
-        .any(|it| it.contains("{gpu-targets}"));
-    let setter = resolved
-        .layers
-        .iter()
-        .find(|it| !it.settings.gpu_targets.is_empty());
-    if let Some(layer) = setter.filter(|_| !is_taken) {
-        let error = layer
-            .key
-            .join("gpu-targets")
-            .error("`gpu-targets` would be ignored");
-        faults.add(
-            error.hint(
-                "hand them to upstream's option, as in `cmake.GPU_TARGETS = \"{gpu-targets}\"`",
-            ),
-        );
+    let takes_gpu_targets = |value: &String| value.contains("{gpu-targets}");
+    let is_taken = cmake.values().chain(env.values()).any(takes_gpu_targets);
+    let mut layers = resolved.layers.iter();
+    if !is_taken && let Some(layer) = layers.find(|it| !it.settings.gpu_targets.is_empty()) {
+        let key = layer.key.join("gpu-targets");
+        let hint = "hand them to upstream's option, as in `cmake.GPU_TARGETS = \"{gpu-targets}\"`";
+        faults.add(key.error("`gpu-targets` would be ignored").hint(hint));
     }
     for value in cmake.values_mut().chain(env.values_mut()) {
         *value = value.replace("{gpu-targets}", &gpu_targets);
@@ -47,13 +35,12 @@ pub(super) fn resolve(
             *value = value.replace(placeholder, text);
         }
     }
+    let memory_per_job = resolved.last(|it| &it.memory_per_job);
     Options {
         cmake,
         env,
         cargo_features: distinct(resolved.all(|it| &it.cargo_features)),
-        cargo_default_features: resolved
-            .last(|it| &it.cargo_default_features)
-            .unwrap_or(true),
+        cargo_default_features: resolved.last(|it| &it.cargo_default_features) != Some(false),
         cc: resolved.last(|it| &it.cc),
         cxx: resolved.last(|it| &it.cxx),
         ar: resolved.last(|it| &it.ar),
@@ -65,9 +52,7 @@ pub(super) fn resolve(
         rustflags: resolved.all(|it| &it.rustflags),
         example_flags: resolved.all(|it| &it.example_flags),
         lto: resolved.last(|it| &it.lto),
-        memory_per_job_mib: resolved
-            .last(|it| &it.memory_per_job)
-            .and_then(|it| mebibytes(&it)),
+        memory_per_job_mib: memory_per_job.and_then(|it| mebibytes(&it)),
         check: resolved.last(|it| &it.check).unwrap_or(true),
         check_options: distinct(resolved.all(|it| &it.check_options)),
         check_args: resolved.all(|it| &it.check_args),
@@ -116,114 +101,80 @@ fn cmake_options(
 fn check_is_free(project: &Project, layer: &Layer, name: &str, value: &str) -> Result<(), Error> {
     let bare = |name: &'_ str| {
         let mut prefixes = project.source.option_prefixes.iter();
-        prefixes
-            .find_map(|it| name.strip_prefix(it.as_str()))
-            .unwrap_or(name)
-            .to_owned()
+        let rest = prefixes.find_map(|it| name.strip_prefix(it.as_str()));
+        rest.unwrap_or(name).to_owned()
     };
     let value_in = |settings: &Settings| {
-        let mut options = settings.cmake.iter();
-        options
-            .find(|(other, _)| bare(other) == bare(name))
-            .map(|(_, it)| it.to_cmake())
+        let found = settings.cmake.iter().find(|it| bare(it.0) == bare(name));
+        found.map(|(_, value)| value.to_cmake())
     };
     let is_base = std::ptr::eq(layer.settings, &project.build);
     let key = layer.key.join("cmake").join(name);
     for (axis, values) in &project.axis {
         // What only some values set may have a default in [build].
-        let setters = values
-            .values()
-            .filter(|it| value_in(&it.settings).is_some())
-            .count();
+        let found = Vec::from_iter(values.values().map(|it| value_in(&it.settings)));
+        let setters = found.iter().flatten().count();
         if setters == 0 || (setters < values.len() && is_base) {
             continue;
         }
-        let same = |found: String| found.eq_ignore_ascii_case(value);
-        let meant = values
-            .iter()
-            .find(|(_, it)| value_in(&it.settings).is_some_and(same));
-        let error = key.error(format!("`{name}` belongs to the axis `{axis}`"));
-        return Err(match meant.map(|(value, part)| (value, &part.refused)) {
-            Some((value, None)) => error.hint(format!("write `{axis} = \"{value}\"` instead")),
-            refused => (refused.into_iter())
-                .filter_map(|(value, why)| {
-                    Some(format!("`{value}` is refused: {}", one_line(why.as_ref()?)))
-                })
-                .fold(error, Error::note)
-                .hint(format!("write {} instead", alternatives(axis, values))),
-        });
+        let same = |it: Option<&String>| it.is_some_and(|it| it.eq_ignore_ascii_case(value));
+        let mut error = key.error(format!("`{name}` belongs to the axis `{axis}`"));
+        if let Some(((meant, part), _)) = values.iter().zip(&found).find(|it| same(it.1.as_ref())) {
+            let Some(why) = &part.refused else {
+                return Err(error.hint(format!("write `{axis} = \"{meant}\"` instead")));
+            };
+            error = error.note(format!("`{meant}` is refused: {}", one_line(why)));
+        }
+        return Err(error.hint(format!("write {} instead", alternatives(axis, values))));
     }
     let mut features = project.feature.iter();
     match features.find(|(_, it)| value_in(&it.part.settings).is_some()) {
         Some((feature, it)) if !is_base || it.experimental => {
             let error = key.error(format!("`{name}` belongs to the feature `{feature}`"));
-            let notes = it
-                .part
-                .refused
-                .iter()
-                .chain(&it.part.note)
-                .map(|it| one_line(it));
-            let how = if it.experimental {
-                "\"the reason\""
-            } else {
-                "true"
+            let notes = it.part.refused.iter().chain(&it.part.note);
+            let error = notes.fold(error, |error, it| error.note(one_line(it)));
+            let how = match it.experimental {
+                true => "\"the reason\"",
+                false => "true",
             };
-            Err(notes
-                .fold(error, Error::note)
-                .hint(format!("remove it, or write `features.{feature} = {how}`")))
+            Err(error.hint(format!("remove it, or write `features.{feature} = {how}`")))
         }
         _ => Ok(()),
     }
 }
 
 pub(super) fn origins(resolved: &Resolved) -> Vec<Origin> {
-    const STRUCTURE: [&str; 15] = [
-        "arch",
-        "suite",
-        "upstream",
-        "format",
-        "default",
-        "since",
-        "before",
-        "unavailable",
-        "refused",
-        "note",
-        "experimental",
-        "symbols",
-        "headers",
-        "inherits",
-        "abstract",
+    let structure: [&[&str]; 4] = [
+        &["arch", "suite", "upstream"],
+        &["default", "since", "before", "unavailable", "refused"],
+        &["note", "experimental", "symbols", "headers"],
+        &["format", "inherits", "abstract"],
     ];
+    let is_structure = |name: &str| structure.iter().any(|it| it.contains(&name));
     const NOT_INHERITED: [&str; 3] = ["library-name", "soversion", "summary"];
     let applied = resolved.layers.iter().map(|layer| {
         let cause = layer.cause.as_ref();
         let note = cause.map(|it| format!("through `{}` at {}", it.spelling(), it.key.place()));
         (&layer.key, note, true)
     });
-    let left_out = resolved
-        .left_out
-        .iter()
-        .map(|(key, why)| (key, Some(why.clone()), false));
+    let left_out = resolved.left_out.iter();
+    let left_out = left_out.map(|(key, why)| (key, Some(why.clone()), false));
     let own_file = resolved.lineage.last().map(|(_, file)| file.place().file);
 
     let mut origins: Vec<Origin> = Vec::new();
     let mut latest: IndexMap<String, usize> = IndexMap::new();
     for (table, note, applies) in applied.chain(left_out) {
-        let entries = table
-            .value()
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten();
-        for (name, value) in entries.filter(|(name, _)| !STRUCTURE.contains(&name.as_str())) {
+        let entries = table.value().and_then(Value::as_object).into_iter();
+        for (name, value) in entries.flatten().filter(|(name, _)| !is_structure(name)) {
             let key = table.join(name);
             if NOT_INHERITED.contains(&name.as_str()) && Some(key.place().file) != own_file {
                 continue;
             }
             let leaves = match value {
-                Value::Object(map) => map
-                    .iter()
-                    .map(|(it, value)| (format!("{name}.{it}"), key.join(it), value))
-                    .collect(),
+                Value::Object(map) => {
+                    let leaf = |(it, value)| (format!("{name}.{it}"), key.join(it), value);
+                    map.iter().map(leaf).collect()
+                }
                 _ => vec![(name.clone(), key, value)],
             };
             for (name, key, value) in leaves {

@@ -9,7 +9,7 @@ use crate::buildsystem::Library;
 use crate::debian::{MULTIARCH, is_package_name, package_spelling, relation};
 use crate::gpu;
 use crate::profile::schema::{self, Coinstall, LibraryKind, PackageRole, Project};
-use crate::profile::{Key, Profiles, is_own_reason};
+use crate::profile::{Profiles, is_own_reason};
 use crate::sys::error::{Faults, suggest};
 use crate::sys::text::distinct;
 
@@ -32,10 +32,8 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
     if plan.flavors.iter().filter(has_own_dev).count() > 1 {
         // Upstream's paths may belong to the distribution's package unless a flavor here is that package.
         let is_upstream = |library: &Library| library.name == library.declared.name;
-        let owns_paths = plan
-            .flavors
-            .iter()
-            .any(|it| it.public_libraries().any(is_upstream));
+        let mut libraries = plan.flavors.iter().flat_map(Build::public_libraries);
+        let owns_paths = libraries.any(is_upstream);
         plan.shared_include = Some(match &project.source.shared_header_folder {
             Some(folder) => format!("usr/include/{folder}"),
             None if owns_paths => "usr/include".to_owned(),
@@ -54,9 +52,7 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
     packager.add_further(profiles, &mut packages, faults);
 
     let data = packages.iter().filter(|it| it.role == Role::Data);
-    let data: Vec<String> = data
-        .map(|it| format!("{} (>= ${{source:Version}})", it.name))
-        .collect();
+    let data = Vec::from_iter(data.map(|it| format!("{} (>= ${{source:Version}})", it.name)));
     for package in &mut packages {
         if package.role == Role::Library {
             package.relate("Depends", data.clone());
@@ -70,24 +66,19 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
 
     plan.examples_package = (!project.example.is_empty()).then(|| package_name(project, &examples));
     for build in plan.flavors.iter_mut().chain(&mut plan.standalone) {
-        let own = packages
-            .iter()
-            .filter(|it| it.flavor.as_ref() == Some(&build.name));
+        let is_own = |it: &&Package| it.flavor.as_ref() == Some(&build.name);
+        let own = packages.iter().filter(is_own);
         build.packages = own.clone().map(|it| it.name.clone()).collect();
-        build.dev_package = build
-            .dev_package
-            .as_ref()
-            .map(|it| package_name(project, it));
+        let dev_package = build.dev_package.as_ref();
+        build.dev_package = dev_package.map(|it| package_name(project, it));
         for library in build.libraries.iter_mut().chain(&mut build.unshipped) {
             library.package = package_name(project, &library.package);
         }
         let plugins = own.filter(|it| it.role == Role::Plugin).map(|it| &it.name);
         let ours: Vec<String> = build.dev_package.iter().chain(plugins).cloned().collect();
         for test in &mut build.tests {
-            let examples = plan
-                .examples_package
-                .iter()
-                .filter(|_| test.kind != TestKind::Link);
+            let runs_examples = test.kind != TestKind::Link;
+            let examples = plan.examples_package.iter().filter(|_| runs_examples);
             test.depends = distinct(ours.iter().chain(examples).chain(&test.depends).cloned());
         }
     }
@@ -102,83 +93,54 @@ struct Packager<'a> {
 
 impl Packager<'_> {
     fn exactly(&self, generated: &str) -> String {
-        format!(
-            "{} (= ${{binary:Version}})",
-            package_name(self.project, generated)
-        )
+        let name = package_name(self.project, generated);
+        format!("{name} (= ${{binary:Version}})")
     }
 
-    fn package(
-        &self,
-        key: &str,
-        role: Role,
-        build: Option<&Build>,
-        label: &str,
-        contents: &str,
-    ) -> Package {
+    fn package(&self, key: &str, role: Role, build: Option<&Build>) -> Package {
+        let (label, contents) = purpose(role);
+        let mut public = build.into_iter().flat_map(Build::public_libraries);
+        let held = public.find(|it| role == Role::Library && it.package == key);
+        let soname = held.map_or(String::new(), |it| format!(" {}", it.soname));
         let source = &self.project.source;
-        let own = build
-            .and_then(|it| it.libraries.first())
-            .and_then(|it| it.declared.summary.as_ref());
+        let own = build.and_then(|it| it.libraries.first()?.declared.summary.as_ref());
         let default = format!("{} library", source.name);
         let summary = own.or(source.summary.as_ref()).unwrap_or(&default);
         let is_flavor = |it: &&Build| self.plan.flavors.len() > 1 && !it.summary.is_empty();
-        let flavor = build
-            .filter(is_flavor)
-            .filter(|_| !matches!(role, Role::Tools | Role::Doc | Role::Data));
+        let is_further = matches!(role, Role::Tools | Role::Doc | Role::Data);
+        let flavor = build.filter(is_flavor).filter(|_| !is_further);
         let label = flavor.map_or(label.to_owned(), |it| format!("{}, {label}", it.summary));
         let choices = flavor.into_iter().flat_map(|it| &it.choices);
-        let choices: Vec<String> = choices
-            .map(|(axis, values)| format!("{axis} {}", values.join(" and ")))
-            .collect();
+        let choices = choices.map(|(axis, values)| format!("{axis} {}", values.join(" and ")));
+        let choices = Vec::from_iter(choices);
         let of_flavor = match flavor {
             Some(build) if choices.is_empty() => format!(" of the {} flavor", build.name),
             Some(build) => format!(" of the {} flavor ({})", build.name, choices.join(", ")),
             None => String::new(),
         };
         let about = source.description.as_deref().unwrap_or_default().trim();
+        let has_any_flavor = self.plan.flavors.iter().any(|it| it.available);
         Package {
             name: package_name(self.project, key),
             key: key.to_owned(),
             role,
             flavor: build.map(|it| it.name.clone()),
-            available: build.map_or(self.plan.flavors.iter().any(|it| it.available), |it| {
-                it.available
-            }),
+            available: build.map_or(has_any_flavor, |it| it.available),
             summary: format!("{summary} ({label})"),
-            description: format!("{about}\n\nThis package contains {contents}{of_flavor}."),
+            description: format!("{about}\n\nThis package contains {contents}{soname}{of_flavor}."),
             ..Package::default()
         }
     }
 
     fn of_build(&self, build: &Build) -> Vec<Package> {
-        let mut by_package: IndexMap<&str, Vec<&Library>> = IndexMap::new();
-        for library in &build.libraries {
-            by_package
-                .entry(&library.package)
-                .or_default()
-                .push(library);
-        }
-        let libraries = by_package
-            .iter()
-            .map(|(key, all)| self.library(build, key, all));
-        let mut packages: Vec<Package> = libraries.collect();
-        if let Some(key) = build
-            .dev_package
-            .as_ref()
-            .filter(|_| build.public_libraries().next().is_some())
-        {
-            packages.push(self.dev(build, key));
+        let keys = distinct(build.libraries.iter().map(|it| &it.package));
+        let mut packages = Vec::from_iter(keys.iter().map(|key| self.library(build, key)));
+        if let (Some(key), Some(first)) = (&build.dev_package, build.public_libraries().next()) {
+            packages.push(self.dev(build, key, first));
         }
         if let Some(program) = build.programs.first() {
             let key = program_package(self.project, program);
-            let mut tools = self.package(
-                &key,
-                Role::Tools,
-                Some(build),
-                "tools",
-                "the command-line tools",
-            );
+            let mut tools = self.package(&key, Role::Tools, Some(build));
             tools.install.push("usr/*".to_owned());
             tools.relate("Depends", build.depends.clone());
             packages.push(tools);
@@ -186,19 +148,12 @@ impl Packager<'_> {
         packages
     }
 
-    fn library(&self, build: &Build, key: &str, libraries: &[&Library]) -> Package {
-        let public = libraries.iter().find(|it| it.kind == LibraryKind::Public);
-        let mut package = match public {
-            Some(it) => self.package(
-                key,
-                Role::Library,
-                Some(build),
-                "library",
-                &format!("the shared library {}", it.soname),
-            ),
-            None => self.package(key, Role::Plugin, Some(build), "plugin", "the plugins"),
-        };
-        let files = libraries.iter().map(|it| match it.kind {
+    fn library(&self, build: &Build, key: &str) -> Package {
+        let libraries = build.libraries.iter().filter(|it| it.package == key);
+        let public = build.public_libraries().find(|it| it.package == key);
+        let role = public.map_or(Role::Plugin, |_| Role::Library);
+        let mut package = self.package(key, role, Some(build));
+        let files = libraries.map(|it| match it.kind {
             // A plugin's file need not begin with `lib`.
             LibraryKind::Plugin => format!("{}/*{}.so*", it.folder, it.name),
             _ => format!("{}/{}*", it.folder, it.soname),
@@ -206,62 +161,45 @@ impl Packager<'_> {
         package.install = files.collect();
         package.relate("Depends", build.depends.clone());
         let Some(library) = public else {
-            package.relate(
-                "Depends",
-                build
-                    .linked_libraries()
-                    .take(1)
-                    .map(|it| self.exactly(&it.package)),
-            );
+            let core = build.linked_libraries().next();
+            package.relate("Depends", core.map(|it| self.exactly(&it.package)));
             return package;
         };
         let first = &build.libraries[0].package;
-        let has_private = build
-            .libraries
-            .iter()
-            .any(|it| it.kind == LibraryKind::Private);
-        package.relate(
-            "Depends",
-            (has_private && first != key).then(|| self.exactly(first)),
-        );
+        let is_private = |it: &Library| it.kind == LibraryKind::Private;
+        if first != key && build.libraries.iter().any(is_private) {
+            package.relate("Depends", [self.exactly(first)]);
+        }
         let apis = build.provides.iter().filter_map(|it| gpu::APIS.get(it));
         package.relate("Suggests", apis.flat_map(|it| it.suggests.clone()));
         if library.dependency.split(' ').next() != Some(&package.name) {
-            package.lintian.insert(
-                "symbols-declares-dependency-on-other-package".to_owned(),
-                "Any flavor will do, so programs depend on the main one or on another.".to_owned(),
-            );
+            let tag = "symbols-declares-dependency-on-other-package";
+            let reason = "Any flavor will do, so programs depend on the main one or on another.";
+            package.lintian.insert(tag.to_owned(), reason.to_owned());
         }
         let shared_name = package_spelling(&library.soname);
         match self.model_of(build) {
             Coinstall::Rename => {}
             Coinstall::Plugins => {
                 let flavors = self.plan.flavors.iter().filter(|it| it.exists);
-                let plugins = flavors
-                    .flat_map(|it| &it.libraries)
-                    .filter(|it| it.kind == LibraryKind::Plugin);
-                package.relate(
-                    "Suggests",
-                    plugins.map(|it| package_name(self.project, &it.package)),
-                );
+                let libraries = flavors.flat_map(|it| &it.libraries);
+                let plugins = libraries.filter(|it| it.kind == LibraryKind::Plugin);
+                let names = plugins.map(|it| package_name(self.project, &it.package));
+                package.relate("Suggests", names);
             }
             Coinstall::Alternatives => {
                 package.relate("Provides", [shared_name]);
                 let reason =
                     "The library is reached through an alternative in the public library folder.";
-                package.lintian.insert(
-                    "package-has-unnecessary-activation-of-ldconfig-trigger".to_owned(),
-                    reason.to_owned(),
-                );
+                let tag = "package-has-unnecessary-activation-of-ldconfig-trigger";
+                package.lintian.insert(tag.to_owned(), reason.to_owned());
             }
             Coinstall::Conflicts => {
                 exclude_others(&mut package, &shared_name);
                 if build.name != "default" {
                     let reason = "Several flavors have this soname, so each adds its name.";
-                    package.lintian.insert(
-                        "package-name-doesnt-match-sonames".to_owned(),
-                        reason.to_owned(),
-                    );
+                    let tag = "package-name-doesnt-match-sonames";
+                    package.lintian.insert(tag.to_owned(), reason.to_owned());
                 }
             }
         }
@@ -273,64 +211,42 @@ impl Packager<'_> {
     }
 
     fn model_of(&self, build: &Build) -> Coinstall {
-        if self.is_flavor(build) {
-            self.plan.source.coinstall
-        } else {
-            Coinstall::Rename
+        match self.is_flavor(build) {
+            true => self.plan.source.coinstall,
+            false => Coinstall::Rename,
         }
     }
 
-    fn dev(&self, build: &Build, key: &str) -> Package {
-        let mut package = self.package(
-            key,
-            Role::Dev,
-            Some(build),
-            "development",
-            "the development files",
-        );
+    fn dev(&self, build: &Build, key: &str, first_public: &Library) -> Package {
+        let mut package = self.package(key, Role::Dev, Some(build));
         let folders = distinct(build.public_libraries().map(|it| &it.folder));
-        package.install.push("usr/include".to_owned());
-        package
-            .install
-            .extend(folders.iter().map(|folder| format!("{folder}/*.{{a,so}}")));
-        package
-            .install
-            .extend(["pkgconfig", "cmake"].map(|it| format!("usr/lib/{MULTIARCH}/{it}")));
-        package.relate(
-            "Depends",
-            build.public_libraries().map(|it| self.exactly(&it.package)),
-        );
+        let install = &mut package.install;
+        install.push("usr/include".to_owned());
+        install.extend(folders.iter().map(|folder| format!("{folder}/*.{{a,so}}")));
+        install.extend(["pkgconfig", "cmake"].map(|it| format!("usr/lib/{MULTIARCH}/{it}")));
+        let libraries = build.public_libraries().map(|it| self.exactly(&it.package));
+        package.relate("Depends", libraries);
         if self.plan.shared_include.is_some() && self.is_flavor(build) {
             package.relate("Depends", [self.exactly(&self.common)]);
         }
         package.relate("Depends", build.dev_depends.clone());
-        if let Some(library) = build.public_libraries().next() {
-            let shared_name = package_spelling(&library.link);
-            match self.model_of(build) {
-                Coinstall::Alternatives => package.relate("Provides", [shared_name]),
-                Coinstall::Conflicts => exclude_others(&mut package, &shared_name),
-                _ => {}
-            }
+        let shared_name = package_spelling(&first_public.link);
+        match self.model_of(build) {
+            Coinstall::Alternatives => package.relate("Provides", [shared_name]),
+            Coinstall::Conflicts => exclude_others(&mut package, &shared_name),
+            _ => {}
         }
         package
     }
 
     fn common_dev(&self) -> Package {
-        let contents = "the headers that all flavors share";
-        let mut package = self.package(
-            &self.common,
-            Role::CommonDev,
-            None,
-            "common headers",
-            contents,
-        );
+        let mut package = self.package(&self.common, Role::CommonDev, None);
         package.install.push("usr/include".to_owned());
         package
     }
 
     fn examples(&self, key: &str) -> Package {
-        let contents = "example programs as source, and a Makefile that builds them against any installed flavor";
-        let mut package = self.package(key, Role::Examples, None, "examples", contents);
+        let mut package = self.package(key, Role::Examples, None);
         package.available = true;
         let mut flavors: Vec<&Build> = self.plan.flavors.iter().filter(|it| it.exists).collect();
         flavors.sort_by_key(|it| it.name != self.plan.main_flavor);
@@ -339,17 +255,11 @@ impl Packager<'_> {
         package.relate("Depends", (!devs.is_empty()).then(|| devs.join(" | ")));
         let examples = &self.project.example;
         let is_cxx = examples.iter().any(|it| super::is_cxx(&it.source));
-        let tools = [
-            if is_cxx { "g++" } else { "gcc" },
-            "libc6-dev | libc-dev",
-            "make",
-            "pkgconf | pkg-config",
-        ];
+        let cc = if is_cxx { "g++" } else { "gcc" };
+        let tools = [cc, "libc6-dev | libc-dev", "make", "pkgconf | pkg-config"];
         package.relate("Recommends", tools.map(str::to_owned));
-        package.relate(
-            "Recommends",
-            examples.iter().flat_map(|it| it.depends.clone()),
-        );
+        let depends = examples.iter().flat_map(|it| it.depends.clone());
+        package.relate("Recommends", depends);
         package
     }
 
@@ -358,9 +268,8 @@ impl Packager<'_> {
         let mut programs: IndexMap<String, Vec<String>> = IndexMap::new();
         if self.plan.system().facts().installs {
             for program in &self.project.program {
-                let files = programs
-                    .entry(program_package(self.project, program))
-                    .or_default();
+                let key = program_package(self.project, program);
+                let files = programs.entry(key).or_default();
                 files.push(format!("usr/bin/{}", program.name));
             }
         }
@@ -373,30 +282,42 @@ impl Packager<'_> {
             if generated.contains(key) && !asks_for_own {
                 continue;
             }
-            if declared.install.is_empty()
-                && declared.description.is_none()
-                && !programs.contains_key(key)
-                && !generated.contains(key)
-            {
-                let error = place.error(format!(
-                    "`{key}` is no generated package, and has nothing to `install`"
-                ));
-                faults.add(error.hint(suggest(key, &generated)));
+            let is_blank = declared.install.is_empty() && declared.description.is_none();
+            if is_blank && !programs.contains_key(key) && !generated.contains(key) {
+                let message =
+                    format!("`{key}` is no generated package, and has nothing to `install`");
+                faults.add(place.error(message).hint(suggest(key, &generated)));
                 continue;
             }
-            let (role, label, contents) = match declared.role {
-                PackageRole::Tools => (Role::Tools, "tools", "the command-line tools"),
-                PackageRole::Doc => (Role::Doc, "documentation", "the documentation"),
-                PackageRole::Data => (Role::Data, "data", "the data that the library reads"),
+            let role = match declared.role {
+                PackageRole::Tools => Role::Tools,
+                PackageRole::Doc => Role::Doc,
+                PackageRole::Data => Role::Data,
             };
             // Data comes from whichever flavor is built, as every library depends on it.
             let main = (role != Role::Data).then_some(&self.plan.main_flavor);
             let flavor = declared.flavor.as_ref().or(main);
             let build = self.plan.flavors.iter().find(|it| Some(&it.name) == flavor);
-            let mut package = self.package(key, role, build, label, contents);
+            let mut package = self.package(key, role, build);
             package.install = programs.get(key).cloned().unwrap_or_default();
             packages.push(package);
         }
+    }
+}
+
+/// What a package's summary calls it, and what its description says that it contains.
+fn purpose(role: Role) -> (&'static str, &'static str) {
+    let examples =
+        "example programs as source, and a Makefile that builds them against any installed flavor";
+    match role {
+        Role::Library => ("library", "the shared library"),
+        Role::Plugin => ("plugin", "the plugins"),
+        Role::Dev => ("development", "the development files"),
+        Role::CommonDev => ("common headers", "the headers that all flavors share"),
+        Role::Examples => ("examples", examples),
+        Role::Tools => ("tools", "the command-line tools"),
+        Role::Doc => ("documentation", "the documentation"),
+        Role::Data => ("data", "the data that the library reads"),
     }
 }
 
@@ -418,15 +339,11 @@ fn customize(project: &Project, package: &mut Package) {
     package.install.extend(declared.install.clone());
     package.lintian.extend(reasoned(&declared.lintian));
     package.summary = declared.summary.clone().unwrap_or(package.summary.clone());
-    package.description = declared
-        .description
-        .clone()
-        .unwrap_or(package.description.clone());
+    let description = declared.description.clone();
+    package.description = description.unwrap_or(package.description.clone());
     for (field, value) in &declared.control {
-        match RELATION_FIELDS
-            .iter()
-            .find(|it| it.eq_ignore_ascii_case(field))
-        {
+        let mut known = RELATION_FIELDS.iter();
+        match known.find(|it| it.eq_ignore_ascii_case(field)) {
             Some(field) => package.relate(field, relation::split(value)),
             None => drop(package.control.insert(field.clone(), value.clone())),
         }
@@ -434,13 +351,10 @@ fn customize(project: &Project, package: &mut Package) {
 }
 
 fn check_names(profiles: &Profiles, packages: &[Package], faults: &mut Faults) {
-    let origin = |package: &Package| -> Key {
+    let origin = |package: &Package| {
         let table = profiles.document.key(["package", &package.key]);
-        let flavor = package
-            .flavor
-            .as_ref()
-            .and_then(|it| profiles.flavors.get(it));
-        match flavor {
+        let flavor = package.flavor.as_ref();
+        match flavor.and_then(|it| profiles.flavors.get(it)) {
             _ if table.was_written() => table.join("rename"),
             Some((_, file)) => file.key(["library-name"]),
             None => profiles.document.key(["library"]),
@@ -450,9 +364,9 @@ fn check_names(profiles: &Profiles, packages: &[Package], faults: &mut Faults) {
     for package in packages {
         let name = &package.name;
         if !is_package_name(name) {
-            let error =
-                origin(package).error(format!("`{name}` is not a valid Debian package name"));
-            faults.add(error.hint("it needs two or more lower-case letters, digits and `+-.`"));
+            let message = format!("`{name}` is not a valid Debian package name");
+            let hint = "it needs two or more lower-case letters, digits and `+-.`";
+            faults.add(origin(package).error(message).hint(hint));
         }
         if let Some(first) = seen.insert(name, package) {
             let error = origin(package).error(format!("two packages are named `{name}`"));

@@ -17,13 +17,10 @@ pub(super) fn is_runtime(project: &Project, capability: &str) -> bool {
 
 pub(super) fn capabilities(profiles: &Profiles, resolved: &Resolved) -> Vec<String> {
     let mut provides = resolved.all(|it| &it.provides);
-    let features = resolved.features.iter().filter(|it| it.on);
-    provides.extend(features.map(|it| it.name.to_owned()));
+    provides.extend(resolved.enabled().map(|it| it.name.to_owned()));
     // A project that never speaks of the CPU runs on it.
     let all = profiles.all_settings();
-    let speaks_of_cpu = all
-        .iter()
-        .any(|(it, _)| it.provides.iter().any(|it| it == "cpu"));
+    let speaks_of_cpu = all.iter().any(|(it, _)| it.has_capability("cpu"));
     if !speaks_of_cpu && !provides.iter().any(|it| is_backend(&profiles.project, it)) {
         provides.push("cpu".to_owned());
     }
@@ -47,9 +44,7 @@ pub(super) fn teach(
 ) -> Error {
     for (axis, values) in &project.axis {
         let mut allowed = values.iter().filter(|(_, it)| it.refused.is_none());
-        if let Some((value, _)) =
-            allowed.find(|(_, it)| it.settings.provides.iter().any(|it| it == lacking))
-        {
+        if let Some((value, _)) = allowed.find(|(_, it)| it.settings.has_capability(lacking)) {
             let chosen = resolved.choices.iter().filter(|it| it.axis == Some(axis));
             let error = chosen.fold(error, note_choice);
             return error.hint(format!("{undo}, or choose `{axis} = \"{value}\"`"));
@@ -62,11 +57,8 @@ pub(super) fn teach(
 }
 
 fn note_choice(error: Error, choice: &Cause) -> Error {
-    error.note(format!(
-        "`{}` is set at {}",
-        choice.spelling(),
-        choice.key.place()
-    ))
+    let (spelling, place) = (choice.spelling(), choice.key.place());
+    error.note(format!("`{spelling}` is set at {place}"))
 }
 
 pub(super) fn check(profiles: &Profiles, build: &Build, resolved: &Resolved, faults: &mut Faults) {
@@ -83,11 +75,7 @@ pub(super) fn check(profiles: &Profiles, build: &Build, resolved: &Resolved, fau
             let needs = describe(lacking);
             let (key, message, undo) = match &layer.cause {
                 Some(cause) => {
-                    let verb = if cause.axis.is_some() {
-                        "chooses"
-                    } else {
-                        "turns on"
-                    };
+                    let verb = cause.axis.map_or("turns on", |_| "chooses");
                     let what = cause.spelling();
                     let message = format!("flavor `{name}` {verb} `{what}`, which needs {needs}");
                     (cause.key.clone(), message, format!("remove `{what}`"))
@@ -98,34 +86,26 @@ pub(super) fn check(profiles: &Profiles, build: &Build, resolved: &Resolved, fau
                     "remove it from `needs`".to_owned(),
                 ),
             };
-            let feature = layer
-                .cause
-                .as_ref()
-                .and_then(|it| project.feature.get(it.name));
+            let cause = layer.cause.as_ref();
+            let feature = cause.and_then(|it| project.feature.get(it.name));
             let notes = feature.and_then(|it| it.part.note.as_deref()).map(one_line);
             let error = notes.into_iter().fold(key.error(message), Error::note);
             faults.add(teach(error, project, resolved, lacking, &undo));
         }
     }
     let first_choice = resolved.choices.first().map_or(&file, |choice| &choice.key);
-    if !build.provides.iter().any(|it| is_runtime(project, it)) {
+    let has_runtime = |provides: &[String]| provides.iter().any(|it| is_runtime(project, it));
+    if !has_runtime(&build.provides) {
         let error = first_choice.error(format!("flavor `{name}` has no runtime at all"));
         let mut hints = Vec::new();
         for (axis, values) in &project.axis {
             let mut runtimes = values.clone();
-            runtimes.retain(|_, it| {
-                it.settings
-                    .provides
-                    .iter()
-                    .any(|it| is_runtime(project, it))
-            });
+            runtimes.retain(|_, it| has_runtime(&it.settings.provides));
             hints.extend((!runtimes.is_empty()).then(|| alternatives(axis, &runtimes)));
         }
-        hints.extend(
-            hints
-                .is_empty()
-                .then(|| "`provides = [\"cpu\"]`".to_owned()),
-        );
+        if hints.is_empty() {
+            hints.push("`provides = [\"cpu\"]`".to_owned());
+        }
         let error = resolved.choices.iter().fold(error, note_choice);
         faults.add(error.hint(format!("choose {}", hints.join(", or "))));
     }
@@ -133,14 +113,10 @@ pub(super) fn check(profiles: &Profiles, build: &Build, resolved: &Resolved, fau
         if rule.refuse.iter().all(has) && !rule.unless.iter().any(has) {
             let what = rule.refuse.join("` with `");
             let place = profiles.document.key(["rule"]).join(index).place();
-            let error = first_choice.error(format!(
-                "flavor `{name}` has `{what}`, which the rule at {place} refuses"
-            ));
-            faults.add(
-                error
-                    .note(one_line(&rule.reason))
-                    .hint("change one of its choices or features"),
-            );
+            let message =
+                format!("flavor `{name}` has `{what}`, which the rule at {place} refuses");
+            let error = first_choice.error(message).note(one_line(&rule.reason));
+            faults.add(error.hint("change one of its choices or features"));
         }
     }
 }

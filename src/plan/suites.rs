@@ -21,20 +21,16 @@ impl Suites {
         let (project, settings) = (&profiles.project, profiles.all_settings());
         let values = project.axis.values().flat_map(|it| it.values());
         let parts = Vec::from_iter(values.chain(project.feature.values().map(|it| &it.part)));
+        let system = buildsystem::of(project.source.build_system);
         let shape = |suite: &str| {
             let own = Vec::from_iter(settings.iter().map(|it| it.0.suite.get(suite)));
             let lacking = Vec::from_iter(parts.iter().map(|it| it.unavailable.contains_key(suite)));
-            let toolchain =
-                buildsystem::of(project.source.build_system).toolchain(&project.source, &[], suite);
-            format!(
-                "{:?}",
-                (own, lacking, toolchain, suite::named(suite).has_add_on)
-            )
+            let toolchain = system.toolchain(&project.source, &[], suite);
+            let has_add_on = suite::named(suite).has_add_on;
+            format!("{:?}", (own, lacking, toolchain, has_add_on))
         };
-        let named = settings
-            .iter()
-            .flat_map(|it| it.0.suite.keys())
-            .chain(parts.iter().flat_map(|it| it.unavailable.keys()));
+        let named = settings.iter().flat_map(|it| it.0.suite.keys());
+        let named = named.chain(parts.iter().flat_map(|it| it.unavailable.keys()));
         let known = BTreeSet::from_iter(named.chain(suite::LISTED.keys()).cloned());
         let own = shape(suite);
         let (alike, others): (Vec<_>, Vec<_>) = known.into_iter().partition(|it| shape(it) == own);
@@ -54,19 +50,15 @@ impl Suites {
 
     /// The preferred suite if it is among them, or else another that is.
     pub fn choose(&self, preferred: String) -> String {
-        match self {
-            Self::Only(names) if !names.contains(&preferred) => {
-                names.first().cloned().unwrap_or(preferred)
-            }
+        let other = match self {
+            Self::Only(names) if !names.contains(&preferred) => names.first().cloned(),
             Self::AllBut(names) if names.contains(&preferred) => {
                 let others = ["sid", "unstable", "testing"].map(str::to_owned);
-                others
-                    .into_iter()
-                    .find(|it| !names.contains(it))
-                    .unwrap_or(preferred)
+                others.into_iter().find(|it| !names.contains(it))
             }
-            _ => preferred,
-        }
+            _ => None,
+        };
+        other.unwrap_or(preferred)
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::sys::error::{Error, Result, suggest};
+use crate::sys::text::{fits, one_line};
 
 macro_rules! rules {
     ($($rule:ident = $name:literal,)*) => {
@@ -53,41 +54,31 @@ pub struct Override {
 
 impl Override {
     pub fn new(rule: &str, subject: &str, sets_aside: bool, reason: &str) -> Result<Self> {
-        let names = Rule::ALL.iter().map(|it| it.name());
-        let known = Rule::ALL
-            .iter()
-            .find(|it| it.name().eq_ignore_ascii_case(rule.trim()));
-        let unknown = || {
-            Error::input(format!("the ABI guard has no rule `{rule}`")).hint(suggest(rule, names))
+        let is_named = |it: &&Rule| it.name().eq_ignore_ascii_case(rule.trim());
+        let Some(&rule) = Rule::ALL.iter().find(is_named) else {
+            let error = Error::input(format!("the ABI guard has no rule `{rule}`"));
+            return Err(error.hint(suggest(rule, Rule::ALL.iter().map(|it| it.name()))));
         };
-        let (rule, subject) = (*known.ok_or_else(unknown)?, subject.trim());
-        let name = rule.name();
+        let (name, subject) = (rule.name(), subject.trim());
         if subject.is_empty() {
-            return Err(
-                Error::input(format!("the override of `{name}` has no subject"))
-                    .hint("give a name as the report prints it, in which `*` may stand"),
-            );
+            let error = Error::input(format!("the override of `{name}` has no subject"));
+            return Err(error.hint("give a name as the report prints it, in which `*` may stand"));
         } else if reason.trim().is_empty() {
-            return Err(Error::input(format!(
-                "the override of `{name}` for `{subject}` has no reason"
-            ))
-            .hint("say how you know"));
+            let message = format!("the override of `{name}` for `{subject}` has no reason");
+            return Err(Error::input(message).hint("say how you know"));
         }
         Ok(Self {
             rule,
             subject: subject.to_owned(),
             sets_aside,
-            reason: crate::sys::text::one_line(reason),
+            reason: one_line(reason),
         })
     }
 
     pub fn covers(&self, rule: Rule, subject: &str) -> bool {
         // The report prints a C++ function with its parameters, and a macro with parameters as `NAME()`.
         let names = [subject, subject.split('(').next().unwrap_or(subject)];
-        self.rule == rule
-            && names
-                .iter()
-                .any(|it| crate::sys::text::fits(&self.subject, it))
+        self.rule == rule && names.iter().any(|it| fits(&self.subject, it))
     }
 }
 

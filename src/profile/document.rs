@@ -9,6 +9,7 @@ use toml_edit::{Item, TableLike};
 
 use super::File;
 use crate::sys::error::{Error, Place, Result};
+use crate::sys::text::plain_text;
 
 #[derive(Debug)]
 pub struct Document {
@@ -32,10 +33,7 @@ pub struct Key<'a> {
 
 impl Document {
     pub fn parse(file: &File) -> Result<Self> {
-        let text = file
-            .text
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n");
+        let text = plain_text(&file.text);
         let parsed = toml_edit::Document::parse(text.as_str()).map_err(|cause| {
             let offset = cause.span().map_or(0, |span| span.start);
             Error::input(format!("this is not valid TOML: {}", cause.message()))

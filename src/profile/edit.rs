@@ -8,7 +8,7 @@ use toml_edit::{
 use super::schema::Waiver;
 use super::{Document, File};
 use crate::sys::error::{Error, Result};
-use crate::sys::text::rename_word;
+use crate::sys::text::{plain_text, rename_word};
 
 pub struct Editor<'a> {
     file: &'a File,
@@ -35,23 +35,16 @@ pub fn parse_value(text: &str) -> Value {
 impl<'a> Editor<'a> {
     pub fn open(file: &'a File) -> Result<Self> {
         Document::parse(file)?;
-        let text = file
-            .text
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n");
-        let document = text
-            .parse()
-            .map_err(|cause| Error::input(format!("{cause}")))?;
+        let parsed = plain_text(&file.text).parse();
+        let document = parsed.map_err(|cause| Error::input(format!("{cause}")))?;
         Ok(Self { file, document })
     }
 
     pub fn set<S: AsRef<str>>(&mut self, path: &[S], value: impl Into<Value>) -> Result<()> {
         let mut value = value.into();
         // In a file of comments alone, they would otherwise end up below the first key.
-        let heading = self
-            .document
-            .is_empty()
-            .then(|| self.document.trailing().clone());
+        let is_empty = self.document.is_empty();
+        let heading = is_empty.then(|| self.document.trailing().clone());
         let (table, name) = self.parent(path)?;
         match table.get_mut(name) {
             Some(Item::Value(old)) => {
@@ -164,10 +157,8 @@ impl<'a> Editor<'a> {
         if self.file.text.starts_with('\u{feff}') {
             text.insert(0, '\u{feff}');
         }
-        File {
-            path: self.file.path.clone(),
-            text,
-        }
+        let path = self.file.path.clone();
+        File { path, text }
     }
 }
 
@@ -197,9 +188,8 @@ fn dotted<S: AsRef<str>>(path: &[S]) -> String {
 }
 
 fn not_a_value<S: AsRef<str>>(path: &[S]) -> Error {
-    Error::input(format!(
-        "`{}` is not a key that holds a value",
-        dotted(path)
-    ))
-    .hint("name a key inside the table; in a list of tables, count from 0: `library.0.soversion`")
+    let hint =
+        "name a key inside the table; in a list of tables, count from 0: `library.0.soversion`";
+    let key = dotted(path);
+    Error::input(format!("`{key}` is not a key that holds a value")).hint(hint)
 }

@@ -56,13 +56,11 @@ impl Profiles {
     pub fn load(folder: &Path, files: &[File], faults: &mut Faults) -> Option<Self> {
         let (projects, flavor_files): (Vec<_>, Vec<_>) =
             files.iter().partition(|file| file.name() == PROJECT);
-        let document = faults.keep(match projects.first() {
-            Some(file) => Document::parse(file),
-            None => Err(
-                Error::input(format!("{} has no project.toml", folder.display()))
-                    .hint("`debflavor init` writes the first profiles"),
-            ),
+        let project = projects.first().ok_or_else(|| {
+            Error::input(format!("{} has no project.toml", folder.display()))
+                .hint("`debflavor init` writes the first profiles")
         });
+        let document = faults.keep(project.and_then(|file| Document::parse(file)));
         let mut documents = Vec::new();
         for file in &flavor_files {
             let parsed = faults.keep(check_flavor_name(file).and(Document::parse(file)));
@@ -87,10 +85,8 @@ impl Profiles {
         references::check(&profiles, faults);
         if is_whole && profiles.flavor_names().next().is_none() {
             let path = folder.join("default.toml");
-            faults.add(
-                Error::input(format!("{} declares no flavor", folder.display()))
-                    .hint(format!("an empty {} is one", path.display())),
-            );
+            let error = Error::input(format!("{} declares no flavor", folder.display()));
+            faults.add(error.hint(format!("an empty {} is one", path.display())));
         }
         // A flavor that is missing would show as faults elsewhere, which are none.
         (is_whole && !profiles.project.library.is_empty()).then_some(profiles)
@@ -105,10 +101,9 @@ impl Profiles {
 
 fn check_flavor_name(file: &File) -> Result<()> {
     let name = file.name();
-    let taken = ["common", "rustup"].contains(&name.as_str());
-    let demand = match taken {
-        true => Err("a name other than `common` and `rustup`"),
-        false => kinds::check("name", &name),
+    let demand = match name.as_str() {
+        "common" | "rustup" => Err("a name other than `common` and `rustup`"),
+        _ => kinds::check("name", &name),
     };
     demand.map_err(|demand| {
         let place = crate::sys::error::Place::at_offset(&file.path, "", 0);

@@ -1,7 +1,5 @@
 //! The JSON Schemas of profiles, and the reference of their keys.
 
-use std::fmt::Write;
-
 use serde_json::{Map, Value, json};
 
 use super::schema::{Flavor, Project};
@@ -26,16 +24,11 @@ pub fn flavor_schema(project: Option<&Project>) -> Value {
     if let Some(project) = project {
         for (axis, values) in &project.axis {
             let values: Vec<&String> = values.keys().collect();
-            keys.insert(
-                axis.clone(),
-                one_or_many(json!({"type": "string", "enum": values})),
-            );
+            let choice = one_or_many(json!({"type": "string", "enum": values}));
+            keys.insert(axis.clone(), choice);
         }
-        let known = project
-            .feature
-            .keys()
-            .map(|name| (name.clone(), switch.clone()));
-        features["properties"] = known.collect();
+        let known = project.feature.keys();
+        features["properties"] = known.map(|name| (name.clone(), switch.clone())).collect();
         features["additionalProperties"] = false.into();
         other_keys = false.into();
     }
@@ -58,23 +51,18 @@ pub fn flavor_schema(project: Option<&Project>) -> Value {
 pub fn markdown() -> String {
     let (project, flavor) = (project_schema(), flavor_schema(None));
     let definitions = &project["$defs"];
-    let settings = &definitions["Settings"];
+    let (settings, part) = (&definitions["Settings"], &definitions["Part"]);
     let none = &Value::Null;
+    let of_axis = "`[axis.AXIS.VALUE]`, beside settings";
+    let of_feature = "`[feature.NAME]`, beside an axis value's keys";
+    let of_flavor = "A flavor's file, beside settings and `AXIS = \"VALUE\"`";
     let sections = [
         ("project.toml", &project, none),
         ("`[source]`", &definitions["Source"], none),
         ("`[[library]]`", &definitions["Library"], none),
         ("`[[program]]`", &definitions["Program"], none),
-        (
-            "`[axis.AXIS.VALUE]`, beside settings",
-            &definitions["Part"],
-            settings,
-        ),
-        (
-            "`[feature.NAME]`, beside an axis value's keys",
-            &definitions["Feature"],
-            &definitions["Part"],
-        ),
+        (of_axis, part, settings),
+        (of_feature, &definitions["Feature"], part),
         ("`[[rule]]`", &definitions["Rule"], none),
         ("`[backend.NAME]`", &definitions["Backend"], none),
         ("`[[example]]`", &definitions["Example"], none),
@@ -82,21 +70,14 @@ pub fn markdown() -> String {
         ("`[[waiver]]`", &definitions["Waiver"], none),
         ("`[abi]`", &definitions["Abi"], none),
         ("`[[abi.override]]`", &definitions["AbiOverride"], none),
-        (
-            "A flavor's file, beside settings and `AXIS = \"VALUE\"`",
-            &flavor,
-            settings,
-        ),
+        (of_flavor, &flavor, settings),
         ("Settings", settings, none),
     ];
     let mut text = "# Profile keys\n\nThis page is written by `debflavor schema reference`. \
         [Profiles](profiles.md) explains how the keys work together. Keys in bold are required.\n"
         .to_owned();
     for (title, table, shown_elsewhere) in sections {
-        let _ = write!(
-            text,
-            "\n## {title}\n\n| Key | Type | Meaning |\n|---|---|---|\n"
-        );
+        text += &format!("\n## {title}\n\n| Key | Type | Meaning |\n|---|---|---|\n");
         let keys = table["properties"].as_object().into_iter().flatten();
         for (name, key) in keys.filter(|(name, _)| shown_elsewhere["properties"][name].is_null()) {
             let shapes = shapes(key, definitions);
@@ -105,14 +86,11 @@ pub fn markdown() -> String {
                 ref values => values.join(", "),
             };
             let mut required = table["required"].as_array().into_iter().flatten();
-            let bold = if required.any(|it| it == name) {
-                "**"
-            } else {
-                ""
-            };
+            let is_required = required.any(|it| it == name);
+            let bold = if is_required { "**" } else { "" };
             let meaning = key["description"].as_str().unwrap_or_default();
             let meaning = meaning.replace("Name <address>", "Name \\<address>");
-            let _ = writeln!(text, "| {bold}`{name}`{bold} | {kind} | {meaning} |");
+            text += &format!("| {bold}`{name}`{bold} | {kind} | {meaning} |\n");
         }
     }
     text

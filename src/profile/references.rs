@@ -11,26 +11,20 @@ pub fn check(profiles: &Profiles, faults: &mut Faults) {
     check_capabilities(profiles, &all, faults);
     check_libraries(profiles, faults);
 
-    let Profiles {
-        project, document, ..
-    } = profiles;
+    let (project, root) = (&profiles.project, profiles.document.root());
     let built_in = schemars::schema_for!(Flavor).to_value();
     for axis in project.axis.keys() {
         if axis == "features" || !built_in["properties"][axis].is_null() {
-            let error = document
-                .key(["axis", axis])
-                .error(format!("`{axis}` cannot name an axis"));
+            let key = root.join("axis").join(axis);
+            let error = key.error(format!("`{axis}` cannot name an axis"));
             faults.add(error.hint("flavors have a key of that name: choose another"));
         }
     }
-    let of_packages = project.package.iter();
-    let flavors =
-        of_packages.map(|(name, it)| (&it.flavor, document.key(["package", name, "flavor"])));
-    let main = (
-        &project.source.main_flavor,
-        document.key(["source", "main-flavor"]),
-    );
-    for (flavor, key) in flavors.chain([main]) {
+    let key = |name| root.join("package").join(name).join("flavor");
+    let packages = project.package.iter();
+    let flavors = packages.map(|(name, it)| (&it.flavor, key(name)));
+    let main_key = root.join("source").join("main-flavor");
+    for (flavor, key) in flavors.chain([(&project.source.main_flavor, main_key)]) {
         if let Some(name) = flavor
             && !profiles.flavor_names().any(|known| known == name)
         {
@@ -40,19 +34,15 @@ pub fn check(profiles: &Profiles, faults: &mut Faults) {
     }
     for (index, given) in project.abi.r#override.iter().enumerate() {
         if let Some(fault) = given.read().err().and_then(|mut it| it.faults.pop()) {
-            let error = document
-                .key(["abi", "override"])
-                .join(index)
-                .error(fault.message);
+            let key = root.join("abi").join("override").join(index);
+            let error = key.error(fault.message);
             faults.add(error.hint(fault.hint.unwrap_or_default()));
         }
     }
     for (index, waiver) in project.waiver.iter().enumerate() {
         if waiver.reason.trim().is_empty() {
-            let error = document
-                .key(["waiver"])
-                .join(index)
-                .error("a waiver has no reason");
+            let key = root.join("waiver").join(index);
+            let error = key.error("a waiver has no reason");
             faults.add(error.hint("say why the finding is accepted"));
         }
     }
@@ -65,11 +55,7 @@ impl Profiles {
         let mut all = vec![(&project.build, root.join("build"))];
         for (axis, values) in &project.axis {
             let key = root.join("axis").join(axis);
-            all.extend(
-                values
-                    .iter()
-                    .map(|(name, it)| (&it.settings, key.join(name))),
-            );
+            all.extend(values.iter().map(|(id, it)| (&it.settings, key.join(id))));
         }
         for (name, feature) in &project.feature {
             all.push((&feature.part.settings, root.join("feature").join(name)));
@@ -79,24 +65,17 @@ impl Profiles {
             all.extend(library.standalone.as_ref().map(|it| (it, key)));
         }
         for (index, program) in project.program.iter().enumerate() {
-            all.push((
-                &program.build,
-                root.join("program").join(index).join("build"),
-            ));
+            let key = root.join("program").join(index).join("build");
+            all.push((&program.build, key));
         }
-        all.extend(
-            self.flavors
-                .values()
-                .map(|(it, file)| (&it.settings, file.root())),
-        );
+        for (flavor, file) in self.flavors.values() {
+            all.push((&flavor.settings, file.root()));
+        }
         let mut next = 0;
         while let Some((settings, key)) = all.get(next).cloned() {
             for (table, nested) in settings.conditional() {
-                all.extend(
-                    nested
-                        .iter()
-                        .map(|(name, it)| (it, key.join(table).join(name))),
-                );
+                let key = key.join(table);
+                all.extend(nested.iter().map(|(name, it)| (it, key.join(name))));
             }
             next += 1;
         }
@@ -107,17 +86,11 @@ impl Profiles {
 fn check_capabilities(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mut Faults) {
     let (project, root) = (&profiles.project, profiles.document.root());
     let provided = all.iter().flat_map(|(settings, _)| &settings.provides);
-    let mut known: IndexSet<&str> = provided
-        .chain(project.feature.keys())
-        .map(String::as_str)
-        .collect();
+    let provided = provided.chain(project.feature.keys());
+    let mut known: IndexSet<&str> = provided.map(String::as_str).collect();
     known.insert("cpu");
 
-    let mut uses: Vec<(&Vec<String>, Key)> = Vec::new();
-    uses.extend(
-        all.iter()
-            .map(|(settings, key)| (&settings.needs, key.join("needs"))),
-    );
+    let mut uses = Vec::from_iter(all.iter().map(|(it, key)| (&it.needs, key.join("needs"))));
     let key = |list: &str, index: usize, name: &str| root.join(list).join(index).join(name);
     for (index, example) in project.example.iter().enumerate() {
         uses.push((&example.needs, key("example", index, "needs")));
@@ -159,10 +132,8 @@ fn check_libraries(profiles: &Profiles, faults: &mut Faults) {
         faults.add(error.hint("add a [[library]] with `name` and `soversion`"));
     }
     if project.source.coinstall == Coinstall::Plugins && !of_kind(LibraryKind::Plugin) {
-        let error = root
-            .join("source")
-            .join("coinstall")
-            .error("no plugin is declared");
+        let key = root.join("source").join("coinstall");
+        let error = key.error("no plugin is declared");
         faults.add(error.hint("add a [[library]] with `kind = \"plugin\"`"));
     }
 }

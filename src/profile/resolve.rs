@@ -6,10 +6,13 @@ use serde_json::Value;
 use super::schema::{Feature, Flavor, Part, Settings};
 use super::{Key, MAX_INHERITANCE, Profiles};
 use crate::debian::{relation, version_satisfies};
-use crate::sys::error::{Error, Faults, suggest};
-use crate::sys::text::one_line;
+use crate::sys::error::{Error, Faults, Result, suggest};
+use crate::sys::text::{distinct, one_line};
 
 pub use super::kinds::{check as check_text, mebibytes};
+
+/// The values of an axis, by name.
+type Axis = IndexMap<String, Part>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Conditions<'a> {
@@ -94,25 +97,21 @@ impl<'a> Resolved<'a> {
             own.extend(resolved.expand(&flavor.settings, key, None, target));
         }
         let last_set = |path: &[&str]| {
-            let mut keys = own.iter().rev().map(|layer| {
-                path.iter()
-                    .fold(layer.key.clone(), |key, part| key.join(part))
-            });
-            keys.find(|key| key.value().is_some())
+            let mut layers = own.iter().rev();
+            layers.find_map(|layer| {
+                let key = path.iter().fold(layer.key.clone(), |key, it| key.join(it));
+                key.value().map(|_| key)
+            })
         };
 
         for (axis, values) in &project.axis {
             let declared = root.join("axis").join(axis);
+            let written = last_set(&[axis]).map(|key| (texts(&key), key));
             let default = values.iter().find(|(_, part)| part.default);
-            let (names, key) = match (last_set(&[axis]), default) {
-                (Some(key), _) if !texts(&key).is_empty() => (texts(&key), key),
-                (_, Some((value, _))) => {
-                    (vec![value.as_str()], declared.join(value).join("default"))
-                }
-                _ => {
-                    resolved.report_no_choice(name, axis, values, faults);
-                    continue;
-                }
+            let default = default.map(|(it, _)| (vec![&it[..]], declared.join(it).join("default")));
+            let Some((names, key)) = written.filter(|it| !it.0.is_empty()).or(default) else {
+                faults.keep(resolved.check_unchosen(name, axis, values));
+                continue;
             };
             for (value, part) in names.into_iter().filter_map(|it| values.get_key_value(it)) {
                 let cause = Cause {
@@ -127,8 +126,8 @@ impl<'a> Resolved<'a> {
                     resolved.unavailable = Some(format!("`{}` {why}", cause.spelling()));
                 }
                 resolved.choices.push(cause.clone());
-                let layers =
-                    resolved.expand(&part.settings, declared.join(value), Some(cause), target);
+                let key = declared.join(value);
+                let layers = resolved.expand(&part.settings, key, Some(cause), target);
                 resolved.layers.extend(layers);
             }
         }
@@ -159,25 +158,14 @@ impl<'a> Resolved<'a> {
         resolved
     }
 
-    fn report_no_choice(
-        &self,
-        flavor: &str,
-        axis: &str,
-        values: &IndexMap<String, Part>,
-        faults: &mut Faults,
-    ) {
+    fn check_unchosen(&self, flavor: &str, axis: &str, values: &Axis) -> Result<()> {
         // A choice that was dropped as invalid has been reported already.
-        if self
-            .lineage
-            .iter()
-            .any(|(_, file)| file.join(axis).was_written())
-        {
-            return;
-        }
-        if let Some((_, file)) = self.lineage.last() {
-            let error = file.error(format!("flavor `{flavor}` chooses no `{axis}`"));
-            faults.add(error.hint(format!("add {}", alternatives(axis, values))));
-        }
+        let was_dropped = self.lineage.iter().any(|it| it.1.join(axis).was_written());
+        let Some((_, file)) = self.lineage.last().filter(|_| !was_dropped) else {
+            return Ok(());
+        };
+        let error = file.error(format!("flavor `{flavor}` chooses no `{axis}`"));
+        Err(error.hint(format!("add {}", alternatives(axis, values))))
     }
 
     /// The settings, followed by those nested in them whose conditions hold.
@@ -198,40 +186,38 @@ impl<'a> Resolved<'a> {
                 let (holds, actual) = match table {
                     "arch" => (condition == target.architecture, target.architecture),
                     "suite" => (condition == target.suite, target.suite),
-                    _ => (
-                        relation::bound(condition)
-                            .is_some_and(|(op, bound)| target.has(&op, &bound)),
-                        target.version,
-                    ),
+                    _ => (target.meets(condition), target.version),
                 };
                 let key = key.join(table).join(condition);
                 if holds {
                     layers.extend(self.expand(settings, key, cause.clone(), target));
                 } else {
-                    self.left_out.push((
-                        key,
-                        format!("for {table} {condition}, and this is {actual}"),
-                    ));
+                    let why = format!("for {table} {condition}, and this is {actual}");
+                    self.left_out.push((key, why));
                 }
             }
         }
         layers
     }
 
+    /// Those of each layer. Later ones win.
+    pub fn settings(&self) -> impl DoubleEndedIterator<Item = &'a Settings> {
+        self.layers.iter().map(|layer| layer.settings)
+    }
+
+    /// The features that are on.
+    pub fn enabled(&self) -> impl Iterator<Item = &FeatureState<'a>> {
+        self.features.iter().filter(|it| it.on)
+    }
+
     /// The last value set.
     pub fn last<T: Clone>(&self, get: impl Fn(&Settings) -> &Option<T>) -> Option<T> {
-        self.layers
-            .iter()
-            .rev()
-            .find_map(|layer| get(layer.settings).clone())
+        self.settings().rev().find_map(|it| get(it).clone())
     }
 
     /// All layers' lists, joined.
     pub fn all(&self, get: impl Fn(&Settings) -> &Vec<String>) -> Vec<String> {
-        self.layers
-            .iter()
-            .flat_map(|layer| get(layer.settings).clone())
-            .collect()
+        self.settings().flat_map(|it| get(it).clone()).collect()
     }
 
     pub fn inherited<T: Clone>(&self, get: impl Fn(&Flavor) -> &Option<T>) -> Option<(T, Key<'a>)> {
@@ -246,15 +232,21 @@ impl Conditions<'_> {
         let version = self.version.split('+').next().unwrap_or_default();
         version_satisfies(version, operator, bound)
     }
+
+    fn meets(&self, condition: &str) -> bool {
+        relation::bound(condition).is_some_and(|(operator, bound)| self.has(&operator, &bound))
+    }
+
+    /// Why these settings are not for this architecture.
+    pub fn exclusion(&self, settings: &Settings) -> Option<String> {
+        let only = &settings.architectures;
+        let excludes = !only.is_empty() && !only.iter().any(|it| it == self.architecture);
+        excludes.then(|| format!("is only for {}", only.join(", ")))
+    }
 }
 
 impl FeatureState<'_> {
-    fn decide(
-        &mut self,
-        flavor: &str,
-        asked: Option<&Value>,
-        target: Conditions,
-    ) -> Result<(), Error> {
+    fn decide(&mut self, flavor: &str, asked: Option<&Value>, target: Conditions) -> Result<()> {
         let (name, part) = (self.name, &self.feature.part);
         match asked {
             Some(Value::Bool(on)) => self.on = *on,
@@ -278,19 +270,13 @@ impl FeatureState<'_> {
             return Err(error.hint(format!("remove `{name}`")));
         }
         if self.feature.experimental && self.reason.is_none() {
-            return Err(self
-                .key
-                .error(format!(
-                    "{turns_on}, which is experimental, without a reason"
-                ))
-                .note("its ABI is not promised, yet a change to it breaks the programs that use it")
-                .hint(format!("say who needs it: `features.{name} = \"...\"`")));
+            let message = format!("{turns_on}, which is experimental, without a reason");
+            let note =
+                "its ABI is not promised, yet a change to it breaks the programs that use it";
+            let hint = format!("say who needs it: `features.{name} = \"...\"`");
+            return Err(self.key.error(message).note(note).hint(hint));
         }
-        let only = &part.settings.architectures;
-        let elsewhere = !only.is_empty() && !only.iter().any(|it| it == target.architecture);
-        let absent = absence(part, target);
-        if let Some(why) = absent.or(elsewhere.then(|| format!("is only for {}", only.join(", "))))
-        {
+        if let Some(why) = absence(part, target).or(target.exclusion(&part.settings)) {
             self.on = false;
             self.reason = Some(format!("it {why}"));
         }
@@ -300,9 +286,7 @@ impl FeatureState<'_> {
 
 fn texts<'a>(key: &Key<'a>) -> Vec<&'a str> {
     match key.value() {
-        Some(Value::Array(items)) => {
-            crate::sys::text::distinct(items.iter().filter_map(Value::as_str))
-        }
+        Some(Value::Array(items)) => distinct(items.iter().filter_map(Value::as_str)),
         other => other.and_then(Value::as_str).into_iter().collect(),
     }
 }
@@ -315,15 +299,9 @@ fn outside_versions(part: &Part, target: Conditions) -> Option<String> {
         }
         _ => return None,
     };
-    let note = part
-        .note
-        .as_ref()
-        .map(|note| format!(": {}", one_line(note)));
-    Some(format!(
-        "{bound}, and this is {}{}",
-        target.version,
-        note.unwrap_or_default()
-    ))
+    let note = part.note.as_ref().map(|it| format!(": {}", one_line(it)));
+    let (version, note) = (target.version, note.unwrap_or_default());
+    Some(format!("{bound}, and this is {version}{note}"))
 }
 
 fn absence(part: &Part, target: Conditions) -> Option<String> {
@@ -334,23 +312,18 @@ fn absence(part: &Part, target: Conditions) -> Option<String> {
 }
 
 /// The choices of an axis that a flavor may make.
-pub fn alternatives(axis: &str, values: &IndexMap<String, Part>) -> String {
+pub fn alternatives(axis: &str, values: &Axis) -> String {
     let allowed = values.iter().filter(|(_, part)| part.refused.is_none());
     let quoted: Vec<String> = allowed.map(|(name, _)| format!("\"{name}\"")).collect();
     format!("`{axis} =` {}", quoted.join(" or "))
 }
 
-fn refusal(flavor: &str, cause: &Cause, reason: &str, values: &IndexMap<String, Part>) -> Error {
-    let message = format!(
-        "flavor `{flavor}` chooses `{}`, which is refused",
-        cause.spelling()
-    );
+fn refusal(flavor: &str, cause: &Cause, reason: &str, values: &Axis) -> Error {
+    let choice = cause.spelling();
+    let message = format!("flavor `{flavor}` chooses `{choice}`, which is refused");
     let others = alternatives(cause.axis.unwrap_or_default(), values);
-    cause
-        .key
-        .error(message)
-        .note(one_line(reason))
-        .hint(format!("choose {others}"))
+    let error = cause.key.error(message).note(one_line(reason));
+    error.hint(format!("choose {others}"))
 }
 
 fn lineage<'a>(
@@ -368,16 +341,11 @@ fn lineage<'a>(
         let key = document.key(["inherits"]);
         if let Some(start) = chain.get_index_of(parent.as_str()) {
             let cycle: Vec<&str> = chain.keys().skip(start).copied().collect();
-            let error = key.error(format!(
-                "inheritance cycle: {} -> {parent}",
-                cycle.join(" -> ")
-            ));
-            faults.add(error.hint("remove one `inherits`"));
+            let message = format!("inheritance cycle: {} -> {parent}", cycle.join(" -> "));
+            faults.add(key.error(message).hint("remove one `inherits`"));
         } else if chain.len() > MAX_INHERITANCE {
-            let error = key.error(format!(
-                "inheritance is deeper than the limit of {MAX_INHERITANCE}"
-            ));
-            faults.add(error.hint("merge some of these profiles"));
+            let message = format!("inheritance is deeper than the limit of {MAX_INHERITANCE}");
+            faults.add(key.error(message).hint("merge some of these profiles"));
         } else {
             next = profiles.flavors.get_key_value(parent);
             if next.is_none() {

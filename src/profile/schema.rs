@@ -519,6 +519,10 @@ impl Example {
 }
 
 impl Settings {
+    pub fn has_capability(&self, name: &str) -> bool {
+        self.provides.iter().any(|it| it == name)
+    }
+
     /// The tables of settings that hold under a condition, in the order in which they apply.
     pub fn conditional(&self) -> [(&'static str, &IndexMap<String, Self>); 3] {
         [
@@ -549,12 +553,10 @@ impl AbiOverride {
 impl Waiver {
     /// From `FINDING` or `FINDING:SUBJECT`, as a command line gives it.
     pub fn of(what: &str, reason: &str) -> Self {
-        let (finding, subject) = what
-            .split_once(':')
-            .map_or((what, None), |(name, it)| (name, Some(it)));
+        let parts = what.split_once(':');
         Self {
-            finding: finding.to_owned(),
-            subject: subject.map(str::to_owned),
+            finding: parts.map_or(what, |(name, _)| name).to_owned(),
+            subject: parts.map(|(_, subject)| subject.to_owned()),
             reason: reason.to_owned(),
         }
     }

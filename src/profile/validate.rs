@@ -143,10 +143,10 @@ impl Walker<'_> {
                 self.fault(message, "write a number from 0 to 1000000")
             }
             Value::Array(items) => {
-                let mut index = 0..;
+                let mut index = 0;
                 items.retain_mut(|item| {
-                    self.path
-                        .extend(index.next().map(|it: usize| it.to_string()));
+                    self.path.push(index.to_string());
+                    index += 1;
                     let keep = self.check(item, &shape["items"], kind);
                     self.path.pop();
                     keep
@@ -164,17 +164,15 @@ impl Walker<'_> {
             let message = format!("unknown value `{shown}` for `{key}`");
             return self.fault(message, suggest(text, choices));
         }
-        match kinds::check(kind, text) {
-            Ok(()) => true,
-            Err(_) if kind == "architecture" => self.fault(
-                format!("unknown architecture `{shown}`"),
-                suggest(text, crate::debian::ARCHITECTURES),
-            ),
-            Err(demand) => self.fault(
-                format!("`{shown}` is not valid for `{key}`"),
-                format!("it needs {demand}"),
-            ),
+        let Err(demand) = kinds::check(kind, text) else {
+            return true;
+        };
+        if kind == "architecture" {
+            let hint = suggest(text, crate::debian::ARCHITECTURES);
+            return self.fault(format!("unknown architecture `{shown}`"), hint);
         }
+        let hint = format!("it needs {demand}");
+        self.fault(format!("`{shown}` is not valid for `{key}`"), hint)
     }
 
     fn check_table(
@@ -195,17 +193,14 @@ impl Walker<'_> {
             let parent = self.key();
             self.path.push(name.clone());
             let keep = match shape["properties"].as_object() {
-                Some(known) => match known.get(name) {
-                    Some(schema) => self.check(value, schema, "line"),
-                    None => {
-                        let within = match parent.is_empty() {
-                            true => String::new(),
-                            false => format!(" in `{parent}`"),
-                        };
-                        let message = format!("unknown key `{}`{within}", name.escape_debug());
-                        self.fault(message, suggest(name, known.keys()))
+                Some(known) if known.contains_key(name) => self.check(value, &known[name], "line"),
+                Some(known) => {
+                    let mut message = format!("unknown key `{}`", name.escape_debug());
+                    if !parent.is_empty() {
+                        message += &format!(" in `{parent}`");
                     }
-                },
+                    self.fault(message, suggest(name, known.keys()))
+                }
                 None => {
                     self.check_text(name, field["x-keys"].as_str().unwrap_or("word"), &[])
                         && self.check(value, &shape["additionalProperties"], kind)
