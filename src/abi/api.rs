@@ -212,11 +212,23 @@ pub struct Inline {
     pub origin: Origin,
 }
 
+impl Enum {
+    /// An enumerator's name as programs write it.
+    pub fn qualify(&self, enumerator: &str) -> String {
+        format!("{}{enumerator}", self.scope)
+    }
+}
+
 impl Record {
     /// The types of its bases and fields, which lie inside it.
     pub fn parts(&self) -> impl Iterator<Item = &Shape> {
         let bases = self.bases.iter().map(|base| &base.shape);
         bases.chain(self.fields.iter().map(|field| &field.shape))
+    }
+
+    /// Those, and the types of its virtual methods.
+    pub fn shapes(&self) -> impl Iterator<Item = &Shape> {
+        self.parts().chain(self.virtuals.iter().map(|it| &it.shape))
     }
 }
 
@@ -225,13 +237,21 @@ impl Api {
         self.records.get(record).into_iter().flat_map(Record::parts)
     }
 
+    pub fn constants_in(&self, header: &str) -> impl Iterator<Item = (&String, &Constant)> {
+        let constants = self.constants.iter();
+        constants.filter(move |it| it.1.origin.header == header)
+    }
+
+    /// The record that a type is.
+    pub fn record(&self, shape: &Shape) -> Option<&Record> {
+        self.records.get(shape.type_name()?)
+    }
+
     /// The typedefs that name a record.
     pub fn aliases<'a>(&'a self, record: &'a str) -> impl Iterator<Item = &'a String> {
         let names = move |it: &Typedef| matches!(&it.shape, Shape::Record(name) if name == record);
-        self.typedefs
-            .iter()
-            .filter(move |it| names(it.1))
-            .map(|it| it.0)
+        let typedefs = self.typedefs.iter();
+        typedefs.filter(move |it| names(it.1)).map(|it| it.0)
     }
 
     /// Takes in a declaration of `other`, with the types that it leads to.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml_edit::{DocumentMut, Item, Table, Value};
 
 use super::api::{Template, TemplateField};
-use super::release::Release;
+use super::release::{Export, Release};
 use crate::sys::error::{Error, Place, Result};
 
 const FORMAT: i64 = 2;
@@ -32,10 +32,8 @@ pub fn to_text(release: &Release) -> Result<String> {
 fn lay_out(table: &mut Table, depth: usize) {
     table.retain(|_, item| {
         let is_empty_list = item.as_array().is_some_and(|it| it.is_empty());
-        !is_empty_list
-            && !item
-                .as_inline_table()
-                .is_some_and(|it| it.is_empty() && depth < 2)
+        let is_empty_table = item.as_inline_table().is_some_and(|it| it.is_empty());
+        !(is_empty_list || is_empty_table && depth < 2)
     });
     for (_, item) in table.iter_mut() {
         let Some(inline) = item.as_inline_table() else {
@@ -54,9 +52,8 @@ fn lay_out(table: &mut Table, depth: usize) {
 }
 
 fn spread(value: &mut Value) {
-    if let Some(list) = value
-        .as_array_mut()
-        .filter(|it| it.iter().any(Value::is_inline_table))
+    if let Some(list) = value.as_array_mut()
+        && list.iter().any(Value::is_inline_table)
     {
         list.iter_mut()
             .for_each(|it| it.decor_mut().set_prefix("\n  "));
@@ -67,17 +64,11 @@ fn spread(value: &mut Value) {
 
 pub fn from_text(path: &Path, text: &str) -> Result<Release> {
     let damaged = |message: &str, span: Option<std::ops::Range<usize>>| {
-        let message = super::shorten(message.trim());
-        Error::input(format!(
-            "{} is no valid baseline: {message}",
-            path.display()
-        ))
-        .at(&Place::at_offset(
-            path,
-            text,
-            span.map_or(0, |span| span.start),
-        ))
-        .hint("restore it from version control, or remove it and run `debflavor abi accept`")
+        let (file, message) = (path.display(), super::shorten(message.trim()));
+        let place = Place::at_offset(path, text, span.map_or(0, |span| span.start));
+        Error::input(format!("{file} is no valid baseline: {message}"))
+            .at(&place)
+            .hint("restore it from version control, or remove it and run `debflavor abi accept`")
     };
     let mut document: DocumentMut = text
         .parse()
@@ -104,9 +95,7 @@ pub fn from_text(path: &Path, text: &str) -> Result<Release> {
     }
     for library in release.libraries.values_mut() {
         // A merge in version control may have disturbed the order, which look-ups rely on.
-        library
-            .symbols
-            .sort_by(|a, b| (&a.name, &a.version).cmp(&(&b.name, &b.version)));
+        library.symbols.sort_by(|a, b| key(a).cmp(&key(b)));
     }
     match listed_twice(&release) {
         Some(name) => Err(damaged(&format!("it lists `{name}` twice"), None)),
@@ -118,9 +107,8 @@ pub fn from_text(path: &Path, text: &str) -> Result<Release> {
 fn migrate_from_1(release: &mut Release) {
     release.is_format_1 = true;
     let api = &mut release.api;
-    let (templates, functions) = std::mem::take(&mut api.inlines)
-        .into_iter()
-        .partition(|it| it.0.ends_with('>'));
+    let inlines = std::mem::take(&mut api.inlines).into_iter();
+    let (templates, functions) = inlines.partition(|it| it.0.ends_with('>'));
     api.inlines = functions;
     for (name, stored) in templates {
         let types = stored.body.split(" ; ").filter(|it| !it.is_empty());
@@ -137,21 +125,20 @@ fn migrate_from_1(release: &mut Release) {
     }
 }
 
+fn key(export: &Export) -> (&String, &Option<String>) {
+    (&export.name, &export.version)
+}
+
 /// A symbol or an enumerator of which a merge has kept both sides.
 fn listed_twice(release: &Release) -> Option<&String> {
-    let mut pairs = release
-        .libraries
-        .values()
-        .flat_map(|it| it.symbols.windows(2));
-    let symbol = pairs.find(|it| (&it[0].name, &it[0].version) == (&it[1].name, &it[1].version));
+    let libraries = release.libraries.values();
+    let mut pairs = libraries.flat_map(|it| it.symbols.windows(2));
+    let symbol = pairs.find(|it| key(&it[0]) == key(&it[1]));
     symbol.map(|it| &it[0].name).or_else(|| {
         release.api.enums.values().find_map(|holder| {
             let mut seen = HashSet::new();
-            holder
-                .values
-                .iter()
-                .map(|it| &it.name)
-                .find(|it| !seen.insert(*it))
+            let mut names = holder.values.iter().map(|it| &it.name);
+            names.find(|it| !seen.insert(*it))
         })
     })
 }

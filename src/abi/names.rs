@@ -37,10 +37,8 @@ pub fn is_experimental(name: &str) -> bool {
 
 /// A macro that opens declarations meant for the library itself.
 pub fn is_internal(name: &str) -> bool {
-    has_any(
-        &parts(name),
-        "internal internals private building implementation",
-    ) || name.ends_with("STATIC_LINKING_ONLY")
+    let words = "internal internals private building implementation";
+    has_any(&parts(name), words) || name.ends_with("STATIC_LINKING_ONLY")
 }
 
 #[cfg(test)]

@@ -15,10 +15,8 @@ struct Random(u64);
 
 impl Random {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self
-            .0
-            .wrapping_mul(6364136223846793005)
-            .wrapping_add(1442695040888963407);
+        let product = self.0.wrapping_mul(6364136223846793005);
+        self.0 = product.wrapping_add(1442695040888963407);
         (self.0 >> 33) as usize % bound
     }
 }
@@ -31,6 +29,8 @@ fn release(seed: u64, prefix: &str) -> Release {
         ..Origin::default()
     };
     let count = 1 + random.below(5);
+    let record_name = |index: usize| format!("{prefix}r{index}");
+    let pointer_to = |index| Shape::Pointer(Box::new(Shape::Record(record_name(index))));
     let shape = |random: &mut Random| match random.below(4) {
         0 => Shape::Integer {
             bits: 64,
@@ -41,10 +41,7 @@ fn release(seed: u64, prefix: &str) -> Release {
             bits: 32,
             name: format!("{prefix}e"),
         })),
-        _ => Shape::Pointer(Box::new(Shape::Record(format!(
-            "{prefix}r{}",
-            random.below(count)
-        )))),
+        _ => pointer_to(random.below(count)),
     };
     let mut release = Release {
         architecture: "amd64".into(),
@@ -70,15 +67,10 @@ fn release(seed: u64, prefix: &str) -> Release {
             fields,
             ..Record::default()
         };
-        release
-            .api
-            .records
-            .insert(format!("{prefix}r{index}"), record);
-
-        let own = Shape::Pointer(Box::new(Shape::Record(format!("{prefix}r{index}"))));
+        release.api.records.insert(record_name(index), record);
         let signature = Signature {
             parameters: vec![
-                (format!("{prefix}a"), own),
+                (format!("{prefix}a"), pointer_to(index)),
                 (format!("{prefix}b"), shape(&mut random)),
             ],
             variadic: false,
@@ -151,10 +143,8 @@ fn one_damage_is_one_cause_whatever_is_renamed() {
             assert_eq!(diff::compare(&new, &old, &[]).verdict, Verdict::Compatible);
         }
         new.libraries = [("libx.so.2".into(), new.libraries[SONAME].clone())].into();
-        assert!(
-            diff::compare(&old, &new, &[]).require_no_break().is_ok(),
-            "seed {seed}"
-        );
+        let report = diff::compare(&old, &new, &[]);
+        assert!(report.require_no_break().is_ok(), "seed {seed}");
     }
 }
 
@@ -162,12 +152,8 @@ fn one_damage_is_one_cause_whatever_is_renamed() {
 fn a_symbol_listed_twice_is_refused() {
     let text = baseline::to_text(&release(0, "")).unwrap();
     let text = text.replacen("symbols = [", "symbols = [{ name = \"g0\", size = 1 },", 1);
-    assert!(
-        read(&text)
-            .unwrap_err()
-            .to_string()
-            .contains("lists `g0` twice")
-    );
+    let error = read(&text).unwrap_err().to_string();
+    assert!(error.contains("lists `g0` twice"));
 }
 
 /// Whatever reads must also compare, in both directions, and survive being stored.
@@ -184,10 +170,8 @@ fn damaged_baselines_are_refused_or_compared() {
         "\"",
         "[]",
     ];
-    let path = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/fixtures/format-1/abi/baseline.toml"
-    );
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let path = root.join("tests/fixtures/format-1/abi/baseline.toml");
     let text = &std::fs::read_to_string(path).unwrap();
     let (good, mut random) = (read(text).unwrap(), Random(1));
     let pieces = Vec::from_iter(text.split_inclusive(|c| !super::is_word_char(c)));
@@ -197,10 +181,8 @@ fn damaged_baselines_are_refused_or_compared() {
         let mut damaged = Vec::from_iter(pieces.iter().map(|it| (*it).to_owned()));
         for _ in 0..1 + random.below(2) {
             let words = Vec::from_iter((0..pieces.len()).filter(|it| pieces[*it].len() > 1));
-            let (at, other) = (
-                words[random.below(words.len())],
-                words[random.below(words.len())],
-            );
+            let at = words[random.below(words.len())];
+            let other = words[random.below(words.len())];
             let word = match pieces[at].starts_with(char::is_numeric) || random.below(4) == 0 {
                 true => HOSTILE[random.below(HOSTILE.len())],
                 false => pieces[other].trim_end_matches(|c| !super::is_word_char(c)),
@@ -213,10 +195,8 @@ fn damaged_baselines_are_refused_or_compared() {
             readable += 1;
             diff::compare(&good, &release, &[]);
             diff::compare(&release, &good, &[]);
-            assert!(
-                diff::compare(&release, &release, &[]).changes.is_empty(),
-                "{damaged}"
-            );
+            let report = diff::compare(&release, &release, &[]);
+            assert!(report.changes.is_empty(), "{damaged}");
             read(&baseline::to_text(&release).unwrap()).unwrap();
         }
     }

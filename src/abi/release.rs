@@ -131,11 +131,8 @@ impl Coverage {
 impl Export {
     /// As a symbols file spells it.
     pub fn with_version(&self) -> String {
-        format!(
-            "{}@{}",
-            self.name,
-            self.version.as_deref().unwrap_or("Base")
-        )
+        let version = self.version.as_deref().unwrap_or("Base");
+        format!("{}@{version}", self.name)
     }
 
     pub fn counts(&self) -> bool {
@@ -173,12 +170,13 @@ impl Release {
         self.libraries.values().flat_map(|library| &library.symbols)
     }
 
+    pub fn sonames(&self) -> impl Iterator<Item = &str> {
+        self.libraries.keys().map(|key| soname(key))
+    }
+
     /// Whether it exports a symbol that new programs are not meant to use.
     pub fn is_only_kept(&self, name: &str) -> bool {
-        let mut exports = self
-            .libraries
-            .values()
-            .flat_map(|library| library.named(name));
+        let mut exports = self.libraries.values().flat_map(|it| it.named(name));
         exports.all(|export| !export.counts() || export.superseded)
     }
 
@@ -200,9 +198,8 @@ pub fn soname(key: &str) -> &str {
 
 /// What stays of a soname when its version moves: `libfoo` for `libfoo.so.1` and `libfoo-1.2.so`.
 pub fn stem(soname: &str) -> &str {
-    let name = soname
-        .split_once(".so.")
-        .map_or(soname.trim_end_matches(".so"), |it| it.0);
+    let versioned = soname.split_once(".so.");
+    let name = versioned.map_or(soname.trim_end_matches(".so"), |it| it.0);
     match name.rsplit_once('-') {
         Some((stem, version)) if version.chars().all(|c| c.is_ascii_digit() || c == '.') => stem,
         _ => name,

@@ -157,14 +157,10 @@ impl Line {
 
 impl Entry {
     fn new(symbol: &str, listing: Listing, exports: &Exports) -> Self {
-        let tag = match listing {
-            Listing {
-                is_leaked: true, ..
-            } => Some(UNDECLARED.to_owned()),
-            Listing {
-                is_portable: true, ..
-            } => None,
-            _ => Some(format!("arch={}", exports.architecture)),
+        let tag = match (listing.is_leaked, listing.is_portable) {
+            (true, _) => Some(UNDECLARED.to_owned()),
+            (false, true) => None,
+            (false, false) => Some(format!("arch={}", exports.architecture)),
         };
         Self {
             tags: Vec::from_iter(tag),
@@ -267,15 +263,13 @@ mod tests {
             is_portable: !name.starts_with("_Z"),
             has_changed: name.starts_with("changed"),
         };
+        let key = |name: &str| format!("{name}@Base");
         let exports = Exports {
             soname: "libx.so.1",
             architecture,
             minimum: "2.0",
-            symbols: (symbols.iter().map(|it| (format!("{it}@Base"), listing(it)))).collect(),
-            elsewhere: (elsewhere
-                .iter()
-                .map(|it| (format!("{it}@Base"), vec!["amd64"])))
-            .collect(),
+            symbols: symbols.iter().map(|it| (key(it), listing(it))).collect(),
+            elsewhere: BTreeMap::from_iter(elsewhere.iter().map(|it| (key(it), vec!["amd64"]))),
         };
         let mut file = SymbolsFile::parse(text);
         file.begin("libx.so.1", "libx1 | libx.so.1", Some("libx-dev"));

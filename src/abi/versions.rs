@@ -21,17 +21,14 @@ pub fn next_soversion(current: &str, upstream: &str) -> String {
 /// The lowest version that has what `version` adds to `previous`: the upstream version, unless
 /// an earlier revision of that one lacked it. The `~` admits backports.
 pub fn minimum_version(version: &str, previous: Option<&str>) -> String {
-    let upstream = |version: &'_ str| {
-        version
-            .rsplit_once('-')
-            .map_or(version, |it| it.0)
-            .to_owned()
-    };
+    fn upstream(version: &str) -> &str {
+        version.rsplit_once('-').map_or(version, |it| it.0)
+    }
     match previous {
         Some(previous) if previous != version && upstream(previous) == upstream(version) => {
             format!("{version}~")
         }
-        _ => upstream(version),
+        _ => upstream(version).to_owned(),
     }
 }
 

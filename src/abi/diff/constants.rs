@@ -18,14 +18,14 @@ pub(super) enum Fate {
 }
 
 /// The value of every constant and enumerator, so that one may become the other.
-pub(super) fn values(api: &Api) -> BTreeMap<String, String> {
-    let constants = api
-        .constants
-        .iter()
-        .map(|(name, it)| (name.clone(), it.value.clone()));
+pub(super) type Values = BTreeMap<String, String>;
+
+pub(super) fn values(api: &Api) -> Values {
+    let constants = api.constants.iter();
+    let constants = constants.map(|(name, it)| (name.clone(), it.value.clone()));
     let enumerators = api.enums.values().flat_map(|holder| {
         let values = holder.values.iter();
-        values.map(|it| (format!("{}{}", holder.scope, it.name), it.value.to_string()))
+        values.map(|it| (holder.qualify(&it.name), it.value.to_string()))
     });
     constants.chain(enumerators).collect()
 }
@@ -50,7 +50,7 @@ pub(super) fn is_same_value(old: &str, new: &str) -> bool {
 impl<'a> Diff<'a> {
     pub(super) fn constants(&mut self) {
         let (old, new) = (&self.old.api.constants, &self.new.api.constants);
-        let (old_values, new_values) = (values(&self.old.api), values(&self.new.api));
+        let (old_values, new_values) = (self.old_values, self.new_values);
         let enumerators = self.old.api.enums.values().flat_map(|it| &it.values);
         let enumerators: BTreeSet<&String> = enumerators.map(|it| &it.name).collect();
         let has_moved = |name: &str| match (old_values.get(name), new_values.get(name)) {
@@ -59,10 +59,9 @@ impl<'a> Diff<'a> {
         };
         let mut fresh: BTreeMap<&String, &Constant> = new.iter().collect();
         fresh.retain(|name, _| !old_values.contains_key(*name));
-        let flags = new_values.iter().filter(|it| {
-            old_values
-                .get(it.0)
-                .is_none_or(|old| old != it.1 && !markers::may_be_union(it.0))
+        let flags = new_values.iter().filter(|(name, now)| {
+            let old = old_values.get(*name);
+            old.is_none_or(|old| old != *now && !markers::may_be_union(name))
         });
         let flags = Vec::from_iter(flags.filter_map(|it| it.1.parse().ok()));
         // Those that moved only with what they are defined by.
@@ -76,10 +75,9 @@ impl<'a> Diff<'a> {
             }
             let text = after.map(|it| &it.text).filter(|it| **it == before.text);
             let used = text.into_iter().flat_map(|it| words(it));
-            let leaders = used
-                .clone()
-                .flat_map(|it| [it.to_owned(), format!("{it}()")]);
-            let leaders: Vec<String> = leaders.filter(|it| has_moved(it) && it != name).collect();
+            let spellings = |word: &str| [word.to_owned(), format!("{word}()")];
+            let mut leaders = Vec::from_iter(used.clone().flat_map(spellings));
+            leaders.retain(|it| has_moved(it) && it != name);
             if !leaders.is_empty() && !self.labels.is_sure(name) {
                 followers.push((name, leaders));
             } else if used.clone().any(|it| self.is_resized(it)) {
@@ -97,18 +95,16 @@ impl<'a> Diff<'a> {
                 |it: &(&str, Vec<String>)| it.1.iter().all(|it| self.moved_values.contains_key(it));
             let (name, leaders) =
                 followers.remove(followers.iter().position(is_ready).unwrap_or(0));
-            let fates = leaders
-                .iter()
-                .filter_map(|it| self.moved_values.get(it).copied());
+            let fates = leaders.iter().filter_map(|it| self.moved_values.get(it));
             match fates.max_by_key(|it| matches!(it, Fate::Broken(_))) {
-                Some(fate) => self.follow(fate, self.change_of(name, &new_values[name])),
+                Some(&fate) => self.follow(fate, self.change_of(name, &new_values[name])),
                 None => self.changed_constant(name, &new_values[name], &flags),
             }
         }
         for (name, after) in fresh.into_iter().filter(|it| !is_bookkeeping(it.0, it.1)) {
             let mut change = Change::compatible(Subject::Constant, Action::Added, name);
             change.new = Some(after.value.clone());
-            self.add_if_visible(self.old, &after.origin, change);
+            self.add_if_visible(&after.origin, change);
         }
     }
 
@@ -136,8 +132,7 @@ impl<'a> Diff<'a> {
     fn change_of(&self, name: &str, now: &str) -> Change {
         let old = &self.old.api.constants[name];
         let origin = &self.new.api.constants.get(name).unwrap_or(old).origin;
-        let change = Change::broken(Subject::Constant, name);
-        let change = change.at(origin).between(&old.value, now).certain(false);
+        let change = Change::doubtful(Subject::Constant, name, origin).between(&old.value, now);
         match name.ends_with("()") {
             true => change.detail("these are its results on the same sample arguments"),
             false => change,
@@ -147,28 +142,18 @@ impl<'a> Diff<'a> {
     /// `flags` are the values that are new, or have moved.
     fn changed_constant(&mut self, name: &'a str, now: &str, flags: &[i128]) {
         let (before, api) = (&self.old.api.constants[name].value, &self.new.api);
-        let named = api
-            .constants
-            .get(name)
-            .into_iter()
-            .flat_map(|it| words(&it.text));
+        let after = api.constants.get(name);
+        let named = after.into_iter().flat_map(|it| words(&it.text));
         let named = named.filter_map(|it| api.constants.get(it)?.value.parse().ok());
-        let configured = api
-            .constants
-            .get(name)
-            .map(|it| configuration::support(name, before, it, api));
+        let configured = after.map(|it| configuration::support(name, before, it, api));
+        let as_end = Support::of(may_mark_end(name), || self.is_moved_end(name));
+        let as_union = markers::as_union(name, before, now, flags.iter().copied().chain(named));
         let rules = [
             self.as_label(name, before, now),
             (Rule::ConfigureResult, configured.unwrap_or(Support::None)),
             (Rule::WiderRange, markers::as_bound(name, before, now)),
-            (
-                Rule::EndMarker,
-                Support::of(may_mark_end(name), || self.is_moved_end(name)),
-            ),
-            (
-                Rule::AllFlags,
-                markers::as_union(name, before, now, flags.iter().copied().chain(named)),
-            ),
+            (Rule::EndMarker, as_end),
+            (Rule::AllFlags, as_union),
         ];
         self.add_value(self.change_of(name, now), &rules);
     }
@@ -179,41 +164,30 @@ impl<'a> Diff<'a> {
             let aliased = api.typedefs.get(word).and_then(|it| it.shape.type_name());
             api.records.get(aliased.unwrap_or(word))?.size
         };
-        size(&self.old.api)
-            .zip(size(&self.new.api))
-            .is_some_and(|(old, new)| old != new)
+        matches!((size(&self.old.api), size(&self.new.api)), (Some(old), Some(new)) if old != new)
     }
 
     /// Whether a macro ends a list of macros with its prefix, and the list has grown.
     fn is_moved_end(&self, name: &'a str) -> bool {
-        let own = &self.old.api.constants[name];
+        let header = &self.old.api.constants[name].origin.header;
         let mut topic = names::parts(name);
         topic.retain(|part| !may_mark_end(part));
+        let singular = |part: &String| part.trim_end_matches('s').to_owned();
+        let shares_topic = |other: &str| {
+            let other = Vec::from_iter(names::parts(other).iter().map(singular));
+            topic.iter().all(|part| other.contains(&singular(part)))
+        };
         let relatives = |api: &'a Api| -> Family<'a> {
-            let constants = api
-                .constants
-                .iter()
-                .filter(|(_, it)| it.origin.header == own.origin.header);
-            let numbers =
-                constants.filter_map(|(name, it)| Some((name.as_str(), it.value.parse().ok()?)));
-            let shares_topic = |other: &str| {
-                let other = names::parts(other);
-                let singular = |part: &str| part.trim_end_matches('s').to_owned();
-                topic
-                    .iter()
-                    .all(|part| other.iter().any(|it| singular(it) == singular(part)))
-            };
-            numbers
-                .chain(api.enums.values().flat_map(family))
-                .filter(|it| shares_topic(it.0))
-                .collect()
+            let beside = api.constants_in(header);
+            let numbers = beside.filter_map(|it| Some((it.0.as_str(), it.1.value.parse().ok()?)));
+            let all = numbers.chain(api.enums.values().flat_map(family));
+            all.filter(|it| shares_topic(it.0)).collect()
         };
         let (before, after) = (relatives(&self.old.api), relatives(&self.new.api));
         let value = after.iter().find(|it| it.0 == name).map_or(0, |it| it.1);
         let is_newcomer = |it: &(&str, i64)| !before.iter().any(|old| old.0 == it.0);
-        let ends_newcomer = after
-            .iter()
-            .any(|it| is_newcomer(it) && it.1 <= value && it.1.abs_diff(value) <= 1);
+        let is_at_end = |it: &&(&str, i64)| it.1 <= value && it.1.abs_diff(value) <= 1;
+        let ends_newcomer = after.iter().filter(is_at_end).any(is_newcomer);
         ends_newcomer && marks_end(name, &before, "") && marks_end(name, &after, "")
     }
 }
@@ -230,8 +204,7 @@ fn successor<'a>(
     fresh: &BTreeMap<&'a String, &Constant>,
 ) -> Option<&'a String> {
     let last = names::parts(name).pop();
-    let mut same_value = fresh.iter().filter(|it| it.1.value == old.value);
-    same_value
-        .find(|it| names::parts(it.0).pop() == last)
-        .map(|it| *it.0)
+    let same_value = fresh.iter().filter(|it| it.1.value == old.value);
+    let mut candidates = same_value.map(|it| *it.0);
+    candidates.find(|it| names::parts(it).pop() == last)
 }

@@ -5,31 +5,22 @@ use std::collections::BTreeSet;
 use super::Diff;
 use super::shapes::Likeness;
 use crate::abi::api::Declaration;
+use crate::abi::release::Release;
 use crate::abi::report::{Action, Change, Subject, Verdict};
 use crate::abi::shape::{Shape, Signature};
 use crate::debian::symbol::demangle;
 
 impl<'a> Diff<'a> {
     pub(super) fn declarations(&mut self) {
-        let names = |release: &'a crate::abi::release::Release| -> BTreeSet<&'a str> {
-            release
-                .exports()
-                .map(|export| export.name.as_str())
-                .collect()
-        };
+        let names = |it: &'a Release| BTreeSet::from_iter(it.exports().map(|it| it.name.as_str()));
+        let (old, new) = (&self.old.api.declarations, &self.new.api.declarations);
         for name in names(self.old).intersection(&names(self.new)) {
-            match (
-                self.old.api.declarations.get(*name),
-                self.new.api.declarations.get(*name),
-            ) {
+            match (old.get(*name), new.get(*name)) {
                 (Some(old), Some(new)) => self.declaration(name, old, new),
                 (Some(old), None) if self.new.is_only_kept(name) => {
                     let change = Change::compatible(subject(old), Action::Changed, &demangle(name));
-                    self.add_if_visible(
-                        self.new,
-                        &old.origin,
-                        change.detail("it is still exported, and no longer declared"),
-                    );
+                    let detail = "it is still exported, and no longer declared";
+                    self.add_if_visible(&old.origin, change.detail(detail));
                 }
                 _ => {}
             }
@@ -47,56 +38,39 @@ impl<'a> Diff<'a> {
         }
         let mut findings = match (&old.shape, &new.shape) {
             (Shape::Function(old), Shape::Function(new)) => self.signature(old, new),
-            (old, new) => vec![(
-                self.likeness(old, new),
-                format!("its type went from {old} to {new}"),
-            )],
+            (old, new) => {
+                let detail = format!("its type went from {old} to {new}");
+                vec![(self.likeness(old, new), detail)]
+            }
         };
+        let mut differs = |likeness, detail: &str| findings.push((likeness, detail.to_owned()));
         if old.this.is_some() != new.this.is_some() {
-            findings.push((
-                Likeness::Different,
-                "only one of the two is static".to_owned(),
-            ));
+            differs(Likeness::Different, "only one of the two is static");
         }
         if new.is_const && !old.is_const {
-            findings.push((
-                Likeness::Doubtful,
-                "programs can no longer write it".to_owned(),
-            ));
+            differs(Likeness::Doubtful, "programs can no longer write it");
         }
-        findings.retain(|(likeness, _)| {
-            *likeness != Likeness::Same
-                && !self.blame_constant(
-                    *likeness,
-                    &name,
-                    &symbols,
-                    subject(old) == Subject::Variable,
-                )
+        let is_layout = subject(old) == Subject::Variable;
+        findings.retain(|&(it, _)| {
+            it != Likeness::Same && !self.blame_constant(it, &name, &symbols, is_layout)
         });
         let Some(worst) = findings.iter().map(|it| it.0).max() else {
             return;
         };
         let is_preserved = self.preserved.contains(symbol);
-        let verdict = if worst > Likeness::Alike && !is_preserved {
-            Verdict::Break
-        } else {
-            Verdict::Compatible
-        };
+        let verdict = Verdict::of(worst > Likeness::Alike && !is_preserved);
         let mut change = Change::new(verdict, subject(old), Action::Changed, &name)
             .certain(worst == Likeness::Different);
         change.details = findings.into_iter().map(|it| it.1).collect();
         if is_preserved {
             change = change.detail("its old symbol version is still exported");
         }
-        self.add(
-            change
-                .at(&new.origin)
-                .between(&old.text, &new.text)
-                .reaching(symbols),
-        );
+        let change = change.at(&new.origin).between(&old.text, &new.text);
+        self.add(change.reaching(symbols));
     }
 
     fn signature(&mut self, old: &'a Signature, new: &'a Signature) -> Vec<(Likeness, String)> {
+        use Shape::{Enum, Float, Integer, Pointer, Void};
         let mut findings = Vec::new();
         let mut differs = |likeness, detail: &str| findings.push((likeness, detail.to_owned()));
         let (before, after) = (old.parameters.len(), new.parameters.len());
@@ -104,15 +78,11 @@ impl<'a> Diff<'a> {
         // The library overlooks arguments at the end, though old programs mean something by them.
         let is_cut = after < before && old.parameters[..after] == new.parameters[..];
         if before != after && is_known {
-            let likeness = if is_cut {
-                Likeness::Doubtful
-            } else {
-                Likeness::Different
-            };
-            differs(
-                likeness,
-                &format!("its parameters went from {before} to {after}"),
-            );
+            let detail = format!("its parameters went from {before} to {after}");
+            match is_cut {
+                true => differs(Likeness::Doubtful, &detail),
+                false => differs(Likeness::Different, &detail),
+            }
         }
         if old.variadic != new.variadic && is_known {
             differs(Likeness::Different, "only one of the two takes `...`");
@@ -123,46 +93,31 @@ impl<'a> Diff<'a> {
         if before == after && is_reordered(old, new) {
             differs(Likeness::Doubtful, "its parameters changed places");
         }
-        let pairs = old
-            .parameters
-            .iter()
-            .zip(&new.parameters)
-            .filter(|_| before == after);
-        for (((_, old), (_, new)), number) in pairs.zip(1..) {
-            let likeness = self.likeness_in_call(old, new);
-            findings.push((
-                likeness,
-                format!("parameter {number} went from {old} to {new}"),
-            ));
+        let pairs = old.parameters.iter().zip(&new.parameters);
+        for (((_, old), (_, new)), number) in pairs.filter(|_| before == after).zip(1..) {
+            let detail = format!("parameter {number} went from {old} to {new}");
+            differs(self.likeness_in_call(old, new), &detail);
         }
-        let likeness = match (&old.result, &new.result) {
+        let (old, new) = (&old.result, &new.result);
+        let likeness = match (old, new) {
             // Old callers overlook a result in a register.
-            (
-                Shape::Void,
-                Shape::Integer { .. }
-                | Shape::Float { .. }
-                | Shape::Enum { .. }
-                | Shape::Pointer(_),
-            ) => Likeness::Alike,
+            (Void, Integer { .. } | Float { .. } | Enum { .. } | Pointer(_)) => Likeness::Alike,
             // They read the low part of the register, which is enough while the values fit.
-            (
-                Shape::Integer { bits, .. } | Shape::Enum { bits, .. },
-                Shape::Integer { bits: wider, .. },
-            ) if bits < wider && *wider <= 64 => Likeness::Doubtful,
-            (old, new) => self.likeness_in_call(old, new),
+            (Integer { bits, .. } | Enum { bits, .. }, Integer { bits: wider, .. })
+                if bits < wider && *wider <= 64 =>
+            {
+                Likeness::Doubtful
+            }
+            _ => self.likeness_in_call(old, new),
         };
-        findings.push((
-            likeness,
-            format!("its result went from {} to {}", old.result, new.result),
-        ));
+        differs(likeness, &format!("its result went from {old} to {new}"));
         findings
     }
 }
 
 /// The same names in another order: `(width, height)` became `(height, width)`.
 fn is_reordered(old: &Signature, new: &Signature) -> bool {
-    let names =
-        |it: &Signature| -> Vec<String> { it.parameters.iter().map(|it| it.0.clone()).collect() };
+    let names = |it: &Signature| Vec::from_iter(it.parameters.iter().map(|it| it.0.clone()));
     let (mut old, mut new) = (names(old), names(new));
     let moved = old != new && !old.contains(&String::new());
     old.sort();

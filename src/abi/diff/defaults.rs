@@ -1,7 +1,6 @@
 //! Default arguments and the initialisers of members, which programs have compiled in.
 
 use super::Diff;
-use super::constants::is_same_value;
 use crate::abi::report::{Change, Subject};
 use crate::abi::{unqualified, words};
 
@@ -11,19 +10,14 @@ impl Diff<'_> {
             let Some(new) = self.new.api.defaults.get(name) else {
                 continue;
             };
-            if is_same_value(&old.value, &new.value) || self.is_same_text(&old.value, &new.value) {
+            if !self.differs(&old.value, &new.value) {
                 continue;
             }
-            let change = Change::broken(Subject::Default, name);
-            let change = change
-                .at(&new.origin)
-                .between(&old.value, &new.value)
-                .certain(false);
+            let change = Change::doubtful(Subject::Default, name, &new.origin);
+            let change = change.between(&old.value, &new.value);
             let used = Vec::from_iter(words(&old.text).filter(|_| old.text == new.text));
-            let leader = self
-                .moved_values
-                .iter()
-                .find(|it| used.contains(&unqualified(it.0)));
+            let mut moved = self.moved_values.iter();
+            let leader = moved.find(|it| used.contains(&unqualified(it.0)));
             match leader.map(|it| *it.1) {
                 Some(fate) => self.follow(fate, change),
                 None => {

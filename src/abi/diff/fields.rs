@@ -29,36 +29,22 @@ impl<'a> Diff<'a> {
         if old.fields == new.fields {
             return;
         }
-        let by_name = |it: &'a Record| -> BTreeMap<&'a str, &'a Field> {
-            it.fields
-                .iter()
-                .map(|field| (field.name.as_str(), field))
-                .collect()
-        };
+        let by_name =
+            |it: &'a Record| BTreeMap::from_iter(it.fields.iter().map(|it| (&it.name, it)));
         let (before, after) = (by_name(old), by_name(new));
-        let mut fresh: Vec<&Field> = new
-            .fields
-            .iter()
-            .filter(|it| !before.contains_key(it.name.as_str()))
-            .collect();
+        let mut fresh = Vec::from_iter(&new.fields);
+        fresh.retain(|it| !before.contains_key(&it.name));
         let newcomers = fresh.clone();
         for field in &old.fields {
             let mut own = Findings::default();
-            let now = after.get(field.name.as_str()).copied();
+            let now = after.get(&field.name).copied();
             match now {
                 Some(now) => self.field(field, now, &mut own),
                 None => {
-                    let shares_place = |it: &Field| {
-                        it.bit == field.bit
-                            && it.width.is_none()
-                            && after.contains_key(it.name.as_str())
-                    };
-                    self.lost_field(
-                        field,
-                        old.fields.iter().any(shares_place),
-                        &mut fresh,
-                        &mut own,
-                    );
+                    let is_in_union = old.fields.iter().any(|it| {
+                        it.bit == field.bit && it.width.is_none() && after.contains_key(&it.name)
+                    });
+                    self.lost_field(field, is_in_union, &mut fresh, &mut own);
                 }
             }
             findings.harmless.append(&mut own.harmless);
@@ -78,32 +64,22 @@ impl<'a> Diff<'a> {
             let is_unreachable =
                 field.is_private && !self.inline_words.contains(field.name.as_str());
             let name = &field.name;
+            let is_spare = || surely_holds_place(name) || is_used();
+            let as_spare = Support::of(may_hold_place(name), is_spare);
             let rules = [
                 (Rule::PrivateMember, Support::when(is_unreachable)),
-                (
-                    Rule::Placeholder,
-                    Support::of(may_hold_place(name), || {
-                        surely_holds_place(name) || is_used()
-                    }),
-                ),
+                (Rule::Placeholder, as_spare),
             ];
-            self.weigh(
-                (Subject::Field, &format!("{owner}.{name}")),
-                own.breaks,
-                &rules,
-                findings,
-            );
+            let qualified = format!("{owner}.{name}");
+            self.weigh((Subject::Field, &qualified), own.breaks, &rules, findings);
         }
         for field in fresh.into_iter().filter(|it| !surely_holds_place(&it.name)) {
             let detail = format!("field `{}` is new at {}", field.name, place(field));
             let is_base = !old.virtuals.is_empty() && !old.is_final && !old.is_sealed;
-            if is_base
-                && old.size == new.size
-                && self.data_end(old).is_some_and(|it| field.bit >= it)
-            {
-                findings
-                    .breaks
-                    .push(detail + ", where a program's subclass keeps its own fields");
+            let is_in_tail = self.data_end(old).is_some_and(|it| field.bit >= it);
+            if is_base && old.size == new.size && is_in_tail {
+                let detail = detail + ", where a program's subclass keeps its own fields";
+                findings.breaks.push(detail);
             } else {
                 findings.harmless.push(detail);
             }
@@ -125,44 +101,35 @@ impl<'a> Diff<'a> {
         fresh: &mut Vec<&'a Field>,
         findings: &mut Findings,
     ) {
-        let name = &field.name;
+        let (name, is_spare) = (&field.name, surely_holds_place(&field.name));
         let renamed = fresh.iter().position(|now| {
             (now.bit, now.width) == (field.bit, field.width)
-                && surely_holds_place(&now.name) == surely_holds_place(name)
+                && surely_holds_place(&now.name) == is_spare
                 && self.stored_likeness(field, now) <= Likeness::Alike
         });
         if let Some(index) = renamed {
             let now = fresh.remove(index);
             self.synonyms.insert((name, &now.name));
-            self.field(field, now, findings);
-        } else if !surely_holds_place(name) && self.is_regrouped(field, fresh) {
-            let is_retired = fresh
-                .iter()
-                .any(|it| surely_holds_place(&it.name) && it.bit == field.bit);
-            let fate = if is_retired {
-                "reserved"
-            } else {
-                "part of another"
+            return self.field(field, now, findings);
+        }
+        let retires = |it: &&Field| surely_holds_place(&it.name) && it.bit == field.bit;
+        let reserves = |it: &&Field| may_hold_place(&it.name) && covers(self.new, it, field);
+        let is_reserved = !is_spare && fresh.iter().any(reserves);
+        let harmless = &mut findings.harmless;
+        if !is_spare && self.is_regrouped(field, fresh) {
+            let fate = match fresh.iter().any(retires) {
+                true => "reserved",
+                false => "part of another",
             };
-            findings
-                .harmless
-                .push(format!("field `{name}` is {fate} now"));
+            harmless.push(format!("field `{name}` is {fate} now"));
         } else if is_in_union {
-            findings
-                .harmless
-                .push(format!("union member `{name}` is gone"));
-        } else if !surely_holds_place(name)
-            && fresh
-                .iter()
-                .any(|it| may_hold_place(&it.name) && covers(self.new, it, field))
-        {
-            findings
-                .doubts
-                .push(format!("field `{name}` is reserved now"));
+            harmless.push(format!("union member `{name}` is gone"));
+        } else if is_reserved {
+            let detail = format!("field `{name}` is reserved now");
+            findings.doubts.push(detail);
         } else {
-            findings
-                .breaks
-                .push(format!("field `{name}` at {} is gone", place(field)));
+            let detail = format!("field `{name}` at {} is gone", place(field));
+            findings.breaks.push(detail);
         }
     }
 
@@ -177,30 +144,23 @@ impl<'a> Diff<'a> {
         if likeness != Likeness::Different || !is_same_size {
             return likeness;
         }
+        let is_named = |it: &Field| it.shape.type_name().is_some();
         let is_same_storage = match (is_array(old), is_array(new)) {
             (true, true) => is_bytes(old) != is_bytes(new),
-            (false, false)
-                if old.shape.type_name().is_some() && new.shape.type_name().is_some() =>
-            {
-                false
-            }
+            (false, false) if is_named(old) && is_named(new) => false,
             _ => self.is_regrouped(old, &[new]),
         };
-        if is_same_storage {
-            Likeness::Alike
-        } else {
-            likeness
+        match is_same_storage {
+            true => Likeness::Alike,
+            false => likeness,
         }
     }
 
     fn field(&mut self, old: &'a Field, new: &'a Field, findings: &mut Findings) {
         let name = &old.name;
         if old.bit != new.bit {
-            findings.breaks.push(format!(
-                "field `{name}` moved from {} to {}",
-                place(old),
-                place(new)
-            ));
+            let detail = format!("field `{name}` moved from {} to {}", place(old), place(new));
+            findings.breaks.push(detail);
         }
         let typed = |field: &Field| match field.width {
             Some(width) => format!("{}:{width}", field.shape),
@@ -225,8 +185,8 @@ impl<'a> Diff<'a> {
     /// Whether each scalar of a field is still in its place, inside fields that are new.
     fn is_regrouped(&mut self, old: &'a Field, fresh: &[&'a Field]) -> bool {
         let pointer = self.old.pointer_bits();
-        let before = leaves(&self.old.api, [old].into_iter(), pointer);
-        let after = leaves(&self.new.api, fresh.iter().copied(), pointer);
+        let before = leaves(&self.old.api, &[old], pointer);
+        let after = leaves(&self.new.api, fresh, pointer);
         !before.is_empty()
             && before.iter().all(|(bit, width, shape)| {
                 let mut in_place = after.iter().filter(|it| (it.0, it.1) == (*bit, *width));
@@ -237,11 +197,10 @@ impl<'a> Diff<'a> {
     /// Small records travel in registers, whose kind depends on which words hold only floats.
     pub(super) fn changes_registers(&self, old: &'a Record, new: &'a Record) -> bool {
         let integer_words = |api: &'a Api, record: &'a Record| -> BTreeSet<u64> {
-            let leaves = leaves(api, record.fields.iter(), self.old.pointer_bits());
-            let integers = leaves
-                .into_iter()
-                .filter(|it| !matches!(it.2, Shape::Float { .. }));
-            integers.map(|it| it.0 / 64).collect()
+            let fields = Vec::from_iter(&record.fields);
+            let mut integers = leaves(api, &fields, self.old.pointer_bits());
+            integers.retain(|it| !matches!(it.2, Shape::Float { .. }));
+            integers.iter().map(|it| it.0 / 64).collect()
         };
         old.size.is_some_and(|size| size <= 16)
             && integer_words(&self.old.api, old) != integer_words(&self.new.api, new)
@@ -278,36 +237,22 @@ pub(super) fn bits(api: &Api, shape: &Shape, pointer: u32) -> Option<u64> {
     }
 }
 
-fn leaves<'a>(
-    api: &'a Api,
-    fields: impl Iterator<Item = &'a Field>,
-    pointer: u32,
-) -> Vec<Leaf<'a>> {
-    let mut pending: Vec<Leaf> = fields.map(|it| (it.bit, it.width, &it.shape)).collect();
+fn leaves<'a>(api: &'a Api, fields: &[&'a Field], pointer: u32) -> Vec<Leaf<'a>> {
+    let mut pending = Vec::from_iter(fields.iter().map(|it| (it.bit, it.width, &it.shape)));
     let mut leaves = Vec::new();
     for _ in 0..MAX_LEAVES {
         let Some((bit, width, shape)) = pending.pop() else {
             break;
         };
-        let record = shape.type_name().and_then(|name| api.records.get(name));
-        match (shape, record) {
+        match (shape, api.record(shape)) {
             (Shape::Record(_), Some(record)) if !record.fields.is_empty() => {
-                pending.extend(
-                    record
-                        .fields
-                        .iter()
-                        .map(|it| (bit.saturating_add(it.bit), it.width, &it.shape)),
-                );
+                let fields = record.fields.iter();
+                pending.extend(fields.map(|it| (bit.saturating_add(it.bit), it.width, &it.shape)));
             }
             (Shape::Array(Some(length @ ..=64), element), _) => {
                 let step = bits(api, element, pointer).unwrap_or(0);
-                pending.extend((0..*length).map(|index| {
-                    (
-                        bit.saturating_add(step.saturating_mul(index)),
-                        None,
-                        &**element,
-                    )
-                }));
+                let offsets = (0..*length).map(|index| step.saturating_mul(index));
+                pending.extend(offsets.map(|it| (bit.saturating_add(it), None, &**element)));
             }
             _ => leaves.push((bit, width, shape)),
         }

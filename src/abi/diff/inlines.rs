@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::Diff;
-use super::constants::{is_same_value, values};
 use crate::abi::api::Inline;
 use crate::abi::report::{Action, Change, Subject};
 use crate::abi::rules::{Rule, Support};
@@ -17,15 +16,10 @@ fn name(key: &str) -> &str {
 impl<'a> Diff<'a> {
     pub(super) fn inlines(&mut self) {
         let (old, new) = (&self.old.api.inlines, &self.new.api.inlines);
-        let values = (values(&self.old.api), values(&self.new.api));
         let renamed_types = self.renamed_types.iter().map(|(old, new)| (*old, *new));
         self.synonyms.extend(renamed_types);
-        let mut fresh: BTreeMap<&str, &Inline> = BTreeMap::new();
-        fresh.extend(
-            new.iter()
-                .filter(|it| !old.contains_key(it.0))
-                .map(|(key, it)| (key.as_str(), it)),
-        );
+        let fresh = new.iter().filter(|it| !old.contains_key(it.0));
+        let mut fresh = BTreeMap::from_iter(fresh.map(|(key, it)| (key.as_str(), it)));
         let mut pairs = Vec::new();
         for (key, before) in old {
             // A renamed type changes the key, and a renamed helper keeps its body.
@@ -35,23 +29,14 @@ impl<'a> Diff<'a> {
                     from.take_while(|it| name(it) == name(key)).count()
                 };
                 let is_overloaded = namesakes(old) > 1 || namesakes(new) > 1;
-                let same_name = fresh.keys().find(|other| {
-                    name(other) == name(key)
-                        && (!is_overloaded || fresh[**other].body == before.body)
+                let same_name = fresh.iter().find(|(other, it)| {
+                    name(other) == name(key) && (!is_overloaded || it.body == before.body)
                 });
-                let same_body = || {
-                    fresh
-                        .iter()
-                        .find(|it| it.1.body == before.body)
-                        .map(|it| it.0)
-                };
-                same_name.or_else(same_body).copied()
+                let same_body = || fresh.iter().find(|it| it.1.body == before.body);
+                same_name.or_else(same_body).map(|(key, it)| (*key, *it))
             };
-            match new
-                .get(key)
-                .map(|after| (key.as_str(), after))
-                .or_else(|| successor().map(|it| (it, fresh[it])))
-            {
+            let kept = new.get(key).map(|after| (key.as_str(), after));
+            match kept.or_else(successor) {
                 Some((other, after)) => {
                     fresh.remove(other);
                     self.synonyms.insert((name(key), name(other)));
@@ -63,41 +48,24 @@ impl<'a> Diff<'a> {
             }
         }
         for (key, before, after) in pairs {
-            let same_token = |(a, b): (&str, &str)| {
-                let (x, y) = (
-                    values.0.get(a).map_or(a, String::as_str),
-                    values.1.get(b).map_or(b, String::as_str),
-                );
-                a == b || self.synonyms.contains(&(a, b)) || is_same_value(x, y)
-            };
-            let (x, y): (Vec<_>, Vec<_>) = (
-                before.body.split(' ').collect(),
-                after.body.split(' ').collect(),
-            );
+            let [x, y] = [before, after].map(|it| Vec::from_iter(it.body.split(' ')));
             if !before.expansion.is_empty() && before.expansion == after.expansion {
                 continue;
             }
             let pairs = x.iter().copied().zip(y.iter().copied());
-            let differing = Vec::from_iter(pairs.filter(|it| !same_token(*it)));
+            let differing = Vec::from_iter(pairs.filter(|it| !self.is_same_token(it.0, it.1)));
             let called =
                 words(&before.body).filter(|word| self.old.api.declarations.contains_key(*word));
-            let change = Change::broken(Subject::Inline, name(key));
-            let change = change
-                .at(&after.origin)
-                .certain(false)
-                .reaching(called.map(str::to_owned));
+            let change = Change::doubtful(Subject::Inline, name(key), &after.origin);
+            let change = change.reaching(called.map(str::to_owned));
             if x.len() == y.len() && differing.is_empty() {
                 self.expansion(change, before, after);
                 continue;
             }
             let is_plain = x.len() == y.len() && !before.body.contains('$');
-            let supports = differing
-                .iter()
-                .map(|(a, b)| self.labels.support(name(key), a, b));
-            let rules = [(
-                Rule::ReleaseLabel,
-                supports.min().filter(|_| is_plain).unwrap_or(Support::None),
-            )];
+            let support = |(a, b): &(&str, &str)| self.labels.support(name(key), a, b);
+            let least = differing.iter().map(support).min().filter(|_| is_plain);
+            let rules = [(Rule::ReleaseLabel, least.unwrap_or(Support::None))];
             let (x, y) = excerpts(&x, &y);
             self.add_unless_set_aside(change.between(x, y), &rules);
         }
@@ -111,22 +79,19 @@ impl<'a> Diff<'a> {
         if old.expansion.is_empty() {
             return;
         }
-        let edited = old
-            .uses
-            .split_whitespace()
-            .filter(|it| !new.uses.split(' ').any(|other| other == *it));
+        let uses = old.uses.split_whitespace();
+        let edited = uses.filter(|it| !new.uses.split(' ').any(|other| other == *it));
         let edited = Vec::from_iter(edited.filter_map(|it| it.split(':').next()));
         let is_cause = |it: &&mut Change| {
             it.is_break() && it.subject == Subject::Macro && edited.contains(&it.name.as_str())
         };
         if let Some(cause) = self.report.changes.iter_mut().find(is_cause) {
-            cause
-                .details
-                .push(format!("`{}` changed with it", change.name));
+            let detail = format!("`{}` changed with it", change.name);
+            cause.details.push(detail);
         } else if !edited.is_empty() {
+            let edited = edited.join("`, `");
             self.add(change.detail(format!(
-                "it expands to other code, since `{}` changed",
-                edited.join("`, `")
+                "it expands to other code, since `{edited}` changed"
             )));
         } else if !old.body.contains('{')
             && !words(&old.body).any(|it| self.moved_values.contains_key(it))
@@ -143,14 +108,10 @@ fn excerpts(old: &[&str], new: &[&str]) -> (String, String) {
     let start = shared.saturating_sub(12);
     let excerpt = |tokens: &[&str]| {
         let end = tokens.len().min(shared + 24);
-        let dots = |is_cut: bool| is_cut.then_some("...");
-        let shown = dots(start > 0)
-            .into_iter()
-            .chain(tokens[start..end].iter().copied());
-        shown
-            .chain(dots(end < tokens.len()))
-            .collect::<Vec<_>>()
-            .join(" ")
+        let mut shown = Vec::from_iter((start > 0).then_some("..."));
+        shown.extend(&tokens[start..end]);
+        shown.extend((end < tokens.len()).then_some("..."));
+        shown.join(" ")
     };
     (excerpt(old), excerpt(new))
 }

@@ -1,66 +1,52 @@
 //! Macros that are code, compared as tokens.
 
-use std::collections::BTreeMap;
-
 use super::Diff;
-use super::constants::{is_same_value, values};
+use super::constants::{Values, is_same_value};
 use crate::abi::report::{Change, Subject};
 use crate::abi::rules::{Rule, Support, code};
 
 impl Diff<'_> {
     pub(super) fn macros(&mut self) {
-        let values = (values(&self.old.api), values(&self.new.api));
         for (name, old) in &self.old.api.macros {
-            let Some(new) = self
-                .new
-                .api
-                .macros
-                .get(name)
-                .filter(|it| it.body != old.body)
-            else {
+            let new = self.new.api.macros.get(name);
+            let Some(new) = new.filter(|it| it.body != old.body) else {
                 continue;
             };
             let [before, after] = [old, new].map(|it| {
                 Vec::from_iter(it.body.split(' ').filter(|it| !matches!(*it, "(" | ")")))
             });
-            let is_same = |(a, b): (&&str, &&str)| {
-                a == b
-                    || self.synonyms.contains(&(*a, *b))
-                    || is_same_value(value(&values.0, a), value(&values.1, b))
+            let all_pairs = |test: &dyn Fn(&str, &str) -> bool| {
+                before.len() == after.len() && before.iter().zip(&after).all(|(a, b)| test(a, b))
             };
-            if before.len() == after.len() && before.iter().zip(&after).all(is_same) {
+            if all_pairs(&|a, b| self.is_same_token(a, b)) {
                 continue;
             }
             // Another of the library's named values is a new default, and the old one still holds.
-            let is_choice = |(a, b): (&&str, &&str)| {
-                is_same((a, b)) || [a, b].iter().all(|it| values.1.contains_key(**it))
-            };
+            let is_named = |token: &str| self.new_values.contains_key(token);
             let only_chooses =
-                before.len() == after.len() && before.iter().zip(&after).all(is_choice);
-            let [needed, present] =
-                [(&values.0, &before), (&values.1, &after)].map(|(values, tokens)| {
-                    Vec::from_iter(tokens.iter().map(|it| value(values, it).to_owned()))
-                });
+                all_pairs(&|a, b| self.is_same_token(a, b) || is_named(a) && is_named(b));
+            let needed = Vec::from_iter(before.iter().map(|it| value(self.old_values, it)));
+            let present = Vec::from_iter(after.iter().map(|it| value(self.new_values, it)));
+            let is_rewritten = only_chooses || code::keeps_its_values(&needed, &present);
             let rules = [
                 (Rule::ReleaseLabel, Support::when(self.labels.is_sure(name))),
-                (
-                    Rule::RewrittenMacro,
-                    Support::when(only_chooses || code::keeps_its_values(&needed, &present)),
-                ),
+                (Rule::RewrittenMacro, Support::when(is_rewritten)),
             ];
-            let called = before
-                .iter()
-                .filter(|it| self.old.api.declarations.contains_key(**it));
-            let change = Change::broken(Subject::Macro, name);
-            let change = change
-                .at(&new.origin)
-                .between(&old.body, &new.body)
-                .certain(false);
-            self.add_unless_set_aside(change.reaching(called.map(|it| (*it).to_owned())), &rules);
+            let tokens = before.into_iter().map(str::to_owned);
+            let called = tokens.filter(|it| self.old.api.declarations.contains_key(it));
+            let change = Change::doubtful(Subject::Macro, name, &new.origin).reaching(called);
+            self.add_unless_set_aside(change.between(&old.body, &new.body), &rules);
         }
+    }
+
+    /// Whether a token of new code means what one of the old code did.
+    pub(super) fn is_same_token(&self, old: &str, new: &str) -> bool {
+        old == new
+            || self.synonyms.contains(&(old, new))
+            || is_same_value(value(self.old_values, old), value(self.new_values, new))
     }
 }
 
-fn value<'a>(values: &'a BTreeMap<String, String>, token: &'a str) -> &'a str {
+fn value<'a>(values: &'a Values, token: &'a str) -> &'a str {
     values.get(token).map_or(token, String::as_str)
 }

@@ -19,12 +19,12 @@ mod vtables;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::constants::Fate;
+use self::constants::{Fate, Values};
 use self::reach::Reach;
 use self::rulings::Ruling;
 use super::api::Origin;
 use super::names;
-use super::release::{self, Coverage, Release};
+use super::release::{self, Coverage, Export, Release};
 use super::report::{Action, Change, Report, Sonames, Subject, Verdict};
 use super::rules::labels::Labels;
 use super::rules::{Override, Rule, Support};
@@ -34,6 +34,8 @@ use crate::debian::symbol::demangle;
 struct Diff<'a> {
     old: &'a Release,
     new: &'a Release,
+    old_values: &'a Values,
+    new_values: &'a Values,
     overrides: &'a [Override],
     labels: Labels,
     /// The keys of the libraries that both have.
@@ -58,6 +60,8 @@ pub fn compare(old: &Release, new: &Release, overrides: &[Override]) -> Report {
     let mut diff = Diff {
         old,
         new,
+        old_values: &constants::values(&old.api),
+        new_values: &constants::values(&new.api),
         overrides,
         labels: Labels::new(old, new),
         pairs: pair_libraries(old, new),
@@ -102,12 +106,9 @@ fn pair_libraries<'a>(old: &'a Release, new: &'a Release) -> Vec<(&'a str, &'a s
     let mut pairs = Vec::new();
     for identity in identities {
         old.retain(|key| {
-            let found = new
-                .iter()
-                .position(|other| identity(other) == identity(key));
-            found
-                .map(|index| pairs.push((*key, new.remove(index))))
-                .is_none()
+            let found = new.iter().position(|it| identity(it) == identity(key));
+            pairs.extend(found.map(|index| (*key, new.remove(index))));
+            found.is_none()
         });
     }
     if is_lone {
@@ -121,8 +122,10 @@ impl Diff<'_> {
         self.report.changes.push(change);
     }
 
-    /// Reports that something came or went, unless `other` could not see its header.
-    fn add_if_visible(&mut self, other: &Release, origin: &Origin, change: Change) {
+    /// Reports that something came or went, unless the release without it could not see its header.
+    fn add_if_visible(&mut self, origin: &Origin, change: Change) {
+        let is_added = change.action == Action::Added;
+        let other = if is_added { self.old } else { self.new };
         let is_visible = match other.headers.get(&origin.header) {
             Some(coverage) => matches!(coverage, Coverage::Parsed | Coverage::Unrelated),
             None => !other.headers.is_empty() && !origin.header.is_empty(),
@@ -134,12 +137,7 @@ impl Diff<'_> {
 
     /// The same, for what came or went with no more to say.
     fn add_presence(&mut self, subject: Subject, action: Action, name: &str, origin: &Origin) {
-        let other = if action == Action::Added {
-            self.old
-        } else {
-            self.new
-        };
-        self.add_if_visible(other, origin, Change::compatible(subject, action, name));
+        self.add_if_visible(origin, Change::compatible(subject, action, name));
     }
 
     fn as_label(&self, name: &str, old: &str, new: &str) -> (Rule, Support) {
@@ -151,14 +149,11 @@ impl Diff<'_> {
         let is_of_type = matches!(change.subject, Subject::Type | Subject::Enum);
         if is_of_type && change.symbols.is_empty() {
             change.certain = Some(false);
-            change
-                .details
-                .push("no exported function or variable leads to it".to_owned());
+            let why = "no exported function or variable leads to it";
+            change.details.push(why.to_owned());
         }
-        let coverage = change
-            .header
-            .as_ref()
-            .and_then(|it| self.old.headers.get(it).or(self.new.headers.get(it)));
+        let header = change.header.as_ref();
+        let coverage = header.and_then(|it| self.old.headers.get(it).or(self.new.headers.get(it)));
         let is_unrelated = matches!(
             coverage,
             Some(Coverage::Unrelated | Coverage::Omitted(Rule::OtherLibrary))
@@ -179,24 +174,20 @@ impl Diff<'_> {
     /// The sonames of the old libraries that a change affects.
     fn affected(&self, change: &Change) -> BTreeSet<&str> {
         let exporting = |test: &dyn Fn(&release::Library) -> bool| -> BTreeSet<&str> {
-            let libraries = self
-                .old
-                .libraries
-                .iter()
-                .filter(|(_, library)| test(library));
+            let libraries = self.old.libraries.iter().filter(|it| test(it.1));
             libraries.map(|(key, _)| key.as_str()).collect()
         };
         let reached = exporting(&|it| change.symbols.iter().any(|name| !it.named(name).is_empty()));
         if !reached.is_empty() {
             return reached;
         }
-        let is_beside = |export: &release::Export| {
+        let is_beside = |export: &Export| {
             let declaration = self.old.api.declarations.get(&export.name);
             declaration.is_some_and(|it| Some(&it.origin.header) == change.header.as_ref())
         };
         let beside = exporting(&|library| library.symbols.iter().any(is_beside));
         match beside.is_empty() {
-            true => exporting(&|library| library.symbols.iter().any(release::Export::counts)),
+            true => exporting(&|library| library.symbols.iter().any(Export::counts)),
             false => beside,
         }
     }
@@ -219,22 +210,16 @@ impl Diff<'_> {
                 && change.symbols.iter().all(is_preserved)
             {
                 (change.verdict, change.certain) = (Verdict::Compatible, None);
-                change
-                    .details
-                    .push("everything that it reaches keeps its old symbol version".to_owned());
+                let why = "everything that it reaches keeps its old symbol version";
+                change.details.push(why.to_owned());
             }
             if change.is_break() && change.sonames.is_empty() {
-                let kept = self
-                    .affected(change)
-                    .into_iter()
-                    .filter(|key| !self.has_moved(key));
+                let affected = self.affected(change).into_iter();
+                let kept = affected.filter(|key| !self.has_moved(key));
                 change.sonames = kept.map(|key| release::soname(key).to_owned()).collect();
             }
             // What only one feature's symbols reach belongs to that feature.
-            let mut owners = change
-                .symbols
-                .iter()
-                .map(|name| features.get(name.as_str()));
+            let mut owners = change.symbols.iter().map(|it| features.get(it.as_str()));
             if let Some(Some(first)) = owners.next().filter(|first| owners.all(|it| it == *first)) {
                 change.feature = Some((*first).clone());
             }
@@ -252,10 +237,8 @@ impl Diff<'_> {
         }
         let mut report = self.report;
         report.count_set_aside();
-        let differs = report
-            .set_aside
-            .iter()
-            .any(|it| !it.rule.is_outside_the_abi() || it.reason.is_some());
+        let mut set_aside = report.set_aside.iter();
+        let differs = set_aside.any(|it| !it.rule.is_outside_the_abi() || it.reason.is_some());
         let floor = (differs || !report.not_checked.is_empty()).then_some(Verdict::Compatible);
         let verdicts = changes.iter().map(|change| change.verdict);
         report.verdict = verdicts.chain(floor).fold(report.verdict, Verdict::max);

@@ -12,16 +12,12 @@ use crate::sys::text::some_of;
 
 impl Diff<'_> {
     pub(super) fn list_not_checked(&mut self) {
+        use Coverage::{Omitted, Parsed, Private, SetAside, Unparsed, Wrapper};
         let is_bare = |it: &Release| {
-            let is_unseen = |it: &Coverage| {
-                matches!(
-                    it,
-                    Coverage::Private | Coverage::Omitted(_) | Coverage::SetAside(..)
-                )
-            };
+            let is_unseen = |it: &Coverage| matches!(it, Private | Omitted(_) | SetAside(..));
             it.headers.values().all(is_unseen)
                 && (it.exports().any(|it| it.counts())
-                    || it.headers.values().any(|it| *it == Coverage::Private))
+                    || it.headers.values().any(|it| *it == Private))
         };
         let bare = match (is_bare(self.old), is_bare(self.new)) {
             (true, true) => Some("there are no headers"),
@@ -30,50 +26,37 @@ impl Diff<'_> {
             (false, false) => None,
         };
         if let Some(bare) = bare {
-            self.report.add_not_checked(
-                "types and constants",
-                format!("{bare}, so only the exports were judged"),
-            );
+            let why = format!("{bare}, so only the exports were judged");
+            self.report.add_not_checked("types and constants", why);
         }
-        let names: BTreeSet<&String> = self
-            .old
-            .headers
-            .keys()
-            .chain(self.new.headers.keys())
-            .collect();
-        for name in names {
+        for name in BTreeSet::from_iter(self.old.headers.keys().chain(self.new.headers.keys())) {
             let (old, new) = (self.old.headers.get(name), self.new.headers.get(name));
             let unread = match (old, new) {
-                (Some(Coverage::Unparsed(_)), Some(Coverage::Unparsed(why))) => Some(why.clone()),
-                (_, Some(Coverage::Unparsed(why))) => Some(format!("in the new release, {why}")),
+                (Some(Unparsed(_)), Some(Unparsed(why))) => Some(why.clone()),
                 // No rule covers a header that old programs could include.
-                (Some(Coverage::Parsed), Some(Coverage::SetAside(_, why))) => {
+                (Some(Parsed), Some(SetAside(_, why))) | (_, Some(Unparsed(why))) => {
                     Some(format!("in the new release, {why}"))
                 }
-                (_, Some(Coverage::Private)) => None,
-                (Some(Coverage::Unparsed(why)), _) => Some(format!("{IN_OLD_RELEASE}, {why}")),
+                (_, Some(Private)) => None,
+                (Some(Unparsed(why)), _) => Some(format!("{IN_OLD_RELEASE}, {why}")),
                 _ => None,
             };
+            let has_changed = old != new && bare.is_none();
             let left_out = [new, old].into_iter().flatten().find_map(|it| match it {
-                Coverage::Wrapper(_) if old != new && bare.is_none() => {
-                    Some((Rule::CxxWrapper, "it changed"))
-                }
-                Coverage::Omitted(rule) => Some((*rule, "it was not read")),
-                Coverage::SetAside(rule, why) => Some((*rule, why.as_str())),
+                Wrapper(_) if has_changed => Some((Rule::CxxWrapper, "it changed")),
+                Omitted(rule) => Some((*rule, "it was not read")),
+                SetAside(rule, why) => Some((*rule, why.as_str())),
                 _ => None,
             });
             if let Some(why) = unread {
                 self.report.add_unread(name, why, self.overrides);
             } else if let Some((rule, what)) = left_out {
                 // A baseline may hold a header as left out that an override has since brought in.
-                if let Ruling::Doubtful(why) =
-                    self.rule_on(Subject::Header, name, what, &[(rule, Support::Shown)])
-                {
+                let rules = [(rule, Support::Shown)];
+                if let Ruling::Doubtful(why) = self.rule_on(Subject::Header, name, what, &rules) {
                     self.report.add_unread(name, why, &[]);
                 }
-            } else if (old, new) == (Some(&Coverage::Parsed), Some(&Coverage::Private))
-                && bare.is_none()
-            {
+            } else if (old, new) == (Some(&Parsed), Some(&Private)) && bare.is_none() {
                 self.report.add_not_checked(name, "it has become private");
             }
         }
@@ -88,10 +71,9 @@ impl Diff<'_> {
             exports.filter(|export| export.standing == Standing::Unread && !export.superseded);
         let unread: BTreeSet<String> = unread.map(|export| demangle(&export.name)).collect();
         if !unread.is_empty() && bare.is_none() {
-            self.report.add_not_checked(
-                format!("the types of {}", some_of(unread)),
-                "no declaration of them could be read",
-            );
+            let why = "no declaration of them could be read";
+            let what = format!("the types of {}", some_of(unread));
+            self.report.add_not_checked(what, why);
         }
     }
 }

@@ -38,42 +38,38 @@ impl<'a> Reach<'a> {
                 });
             };
         for export in release.exports() {
-            if let Some(declaration) = release.api.declarations.get(&export.name) {
-                link(&mut reach.symbols, &export.name, &declaration.shape);
-                reach
-                    .variables
-                    .extend(declaration.shape.element().type_name());
-                match &declaration.shape {
-                    Shape::Function(signature) => {
-                        let parameters = signature.parameters.iter().map(|it| &it.1);
-                        // A parameter hands out through a second pointer, or to a callback.
-                        let written = parameters.filter_map(|it| match it {
-                            Shape::Pointer(inner) if inner.type_name().is_none() => Some(&**inner),
-                            _ => None,
-                        });
-                        given.extend(written.chain([&signature.result]));
+            let Some(declaration) = release.api.declarations.get(&export.name) else {
+                continue;
+            };
+            let shape = &declaration.shape;
+            link(&mut reach.symbols, &export.name, shape);
+            reach.variables.extend(shape.element().type_name());
+            let mut take =
+                |input: &'a Shape| input.walk(&mut |it| reach.taken.extend(it.type_name()));
+            if let Shape::Function(signature) = shape {
+                for (_, parameter) in &signature.parameters {
+                    take(parameter);
+                    // A parameter hands out through a second pointer, or to a callback.
+                    if let Shape::Pointer(inner) = parameter
+                        && inner.type_name().is_none()
+                    {
+                        given.push(&**inner);
                     }
-                    variable => given.push(variable),
                 }
-                let inputs = match &declaration.shape {
-                    Shape::Function(it) => Vec::from_iter(it.parameters.iter().map(|it| &it.1)),
-                    variable => vec![variable],
-                };
-                for input in inputs {
-                    input.walk(&mut |it| reach.taken.extend(it.type_name()));
-                }
-                if let Some(class) = &declaration.this {
-                    reach.taken.insert(class);
-                    reach.symbols.entry(class).or_default().insert(&export.name);
-                }
+                given.push(&signature.result);
+            } else {
+                take(shape);
+                given.push(shape);
+            }
+            if let Some(class) = &declaration.this {
+                reach.taken.insert(class);
+                reach.symbols.entry(class).or_default().insert(&export.name);
             }
         }
         for (name, record) in &release.api.records {
-            reach
-                .parts
-                .extend(record.parts().filter_map(|it| it.element().type_name()));
-            let virtuals = record.virtuals.iter().map(|it| &it.shape);
-            for shape in record.parts().chain(virtuals) {
+            let parts = record.parts().filter_map(|it| it.element().type_name());
+            reach.parts.extend(parts);
+            for shape in record.shapes() {
                 link(&mut reach.records, name, shape);
             }
         }
@@ -104,9 +100,8 @@ impl<'a> Reach<'a> {
 
     /// The exports that lead to a record or an enum.
     pub fn of(&self, name: &str) -> BTreeSet<String> {
-        let seen = reachable([name], |it| {
-            self.records.get(it).into_iter().flatten().copied()
-        });
+        let users = |name| self.records.get(name).into_iter().flatten().copied();
+        let seen = reachable([name], users);
         let symbols = seen.into_iter().filter_map(|name| self.symbols.get(name));
         symbols.flatten().map(|name| (*name).to_owned()).collect()
     }

@@ -28,18 +28,13 @@ impl<'a> Diff<'a> {
         let mut guessed = false;
         loop {
             // Comparing one pair can show that the type of a field was renamed, too.
-            let successor = |name: &'a String| match new.get_key_value(name) {
-                Some((same, _)) => Some(same.as_str()),
-                None => self
-                    .renamed_types
-                    .get(name.as_str())
-                    .copied()
-                    .filter(|it| new.contains_key(*it)),
+            let pair = |name: &'a String| {
+                let renamed = self.renamed_types.get(name.as_str()).copied();
+                let mut candidates = [name.as_str()].into_iter().chain(renamed);
+                Some((name.as_str(), candidates.find(|it| new.contains_key(*it))?))
             };
             let left = old.keys().filter(|name| !compared.contains(name.as_str()));
-            let pairs: Vec<_> = left
-                .filter_map(|name| Some((name.as_str(), successor(name)?)))
-                .collect();
+            let pairs = Vec::from_iter(left.filter_map(pair));
             if pairs.is_empty() && guessed {
                 break;
             } else if pairs.is_empty() {
@@ -52,17 +47,13 @@ impl<'a> Diff<'a> {
             }
         }
         let successors: BTreeSet<&str> = self.renamed_types.values().copied().collect();
-        for (name, record) in old
-            .iter()
-            .filter(|it| it.1.size.is_some() && !compared.contains(it.0.as_str()))
-        {
-            self.add_presence(Subject::Type, Action::Removed, name, &record.origin);
+        for (name, record) in old.iter().filter(|it| it.1.size.is_some()) {
+            if !compared.contains(name.as_str()) {
+                self.add_presence(Subject::Type, Action::Removed, name, &record.origin);
+            }
         }
-        for (name, record) in new
-            .iter()
-            .filter(|it| it.1.size.is_some() && !old.contains_key(it.0))
-        {
-            if !successors.contains(name.as_str()) {
+        for (name, record) in new.iter().filter(|it| it.1.size.is_some()) {
+            if !old.contains_key(name) && !successors.contains(name.as_str()) {
                 self.add_presence(Subject::Type, Action::Added, name, &record.origin);
             }
         }
@@ -72,10 +63,8 @@ impl<'a> Diff<'a> {
     fn guess_renames(&mut self) {
         let (old, new) = (&self.old.api.records, &self.new.api.records);
         let taken: BTreeSet<&str> = self.renamed_types.values().copied().collect();
-        let mut fresh: Vec<_> = new
-            .iter()
-            .filter(|it| !old.contains_key(it.0) && !taken.contains(it.0.as_str()))
-            .collect();
+        let mut fresh = Vec::from_iter(new);
+        fresh.retain(|it| !old.contains_key(it.0) && !taken.contains(it.0.as_str()));
         for (name, record) in old.iter().filter(|it| !new.contains_key(it.0)) {
             if self.renamed_types.contains_key(name.as_str()) {
                 continue;
@@ -117,9 +106,8 @@ impl<'a> Diff<'a> {
         let mut findings = Findings::default();
         let is_rebased = self.has_only_other_bases(old, new);
         if is_rebased {
-            findings
-                .harmless
-                .push("its bases changed, and all that it holds is in its place".to_owned());
+            let detail = "its bases changed, and all that it holds is in its place";
+            findings.harmless.push(detail.to_owned());
         } else if !self.only_follows_its_parts(name, old, new) {
             self.extent(name, old, new, &mut findings);
             // Of another package's type only the size is known.
@@ -130,9 +118,8 @@ impl<'a> Diff<'a> {
             }
         }
         if old.is_reversed != new.is_reversed && !self.old.is_format_1 {
-            findings
-                .breaks
-                .push("the byte order of its scalars changed".to_owned());
+            let detail = "the byte order of its scalars changed";
+            findings.breaks.push(detail.to_owned());
         }
         if !is_rebased {
             self.vtable(name, old, new, &mut findings);
@@ -140,17 +127,13 @@ impl<'a> Diff<'a> {
         if findings.breaks.is_empty() && self.reach.is_passed_by_value(name) {
             self.passing(old, new, &mut findings);
         }
-        let verdict = match (
-            findings.breaks.len() + findings.doubts.len(),
-            &findings.harmless[..],
-        ) {
-            (0, []) => return,
-            (0, _) => Verdict::Compatible,
-            _ => Verdict::Break,
-        };
+        let verdict = Verdict::of(!findings.breaks.is_empty() || !findings.doubts.is_empty());
+        if verdict == Verdict::Compatible && findings.harmless.is_empty() {
+            return;
+        }
         let outline = |it: &Record, size| format!("{size} bytes, aligned to {}", it.align);
-        let mut change = Change::new(verdict, Subject::Type, Action::Changed, name).at(&new.origin);
-        change = change
+        let mut change = Change::new(verdict, Subject::Type, Action::Changed, name)
+            .at(&new.origin)
             .between(outline(old, old_size), outline(new, new_size))
             .certain(!findings.breaks.is_empty());
         change.details = [findings.breaks, findings.doubts, findings.harmless].concat();
@@ -178,11 +161,9 @@ impl<'a> Diff<'a> {
         if let Some((before, after)) = old.size.zip(new.size).filter(|it| it.0 != it.1) {
             breaks.push(format!("its size went from {before} to {after} bytes"));
         }
-        if old.align != new.align {
-            breaks.push(format!(
-                "its alignment went from {} to {}",
-                old.align, new.align
-            ));
+        let (before, after) = (old.align, new.align);
+        if before != after {
+            breaks.push(format!("its alignment went from {before} to {after}"));
         }
         if breaks.is_empty() {
             return;
@@ -203,20 +184,16 @@ impl<'a> Diff<'a> {
             && !self.has_constructor(name);
         if is_perhaps_the_librarys && findings.breaks.len() > known {
             findings.doubts.extend(findings.breaks.drain(known..));
-            findings.doubts.push(
-                "the library hands it out, and perhaps only the library allocates it".to_owned(),
-            );
+            let why = "the library hands it out, and perhaps only the library allocates it";
+            findings.doubts.push(why.to_owned());
         }
     }
 
     /// Whether the old release offers programs a constructor of it.
     fn has_constructor(&self, class: &str) -> bool {
         let (api, prefix) = (&self.old.api, format!("{class}::{}(", unqualified(class)));
-        let mut texts = api
-            .declarations
-            .values()
-            .map(|it| &it.text)
-            .chain(api.inlines.keys());
+        let declared = api.declarations.values().map(|it| &it.text);
+        let mut texts = declared.chain(api.inlines.keys());
         texts.any(|it| it.starts_with(&prefix))
     }
 
@@ -239,10 +216,8 @@ impl<'a> Diff<'a> {
         }
         let parts = parts.into_iter().map(|(a, b)| (a, b, self.likeness(a, b)));
         let parts: Vec<_> = parts.collect();
-        if parts
-            .iter()
-            .any(|it| matches!(it.2, Likeness::Alike | Likeness::Different))
-        {
+        let is_its_own = |it| matches!(it, Likeness::Alike | Likeness::Different);
+        if parts.iter().any(|it| is_its_own(it.2)) {
             return false;
         }
         for (old, new, likeness) in parts {
@@ -259,28 +234,22 @@ impl<'a> Diff<'a> {
 
     /// For a struct that states its own size or version, and has only grown at its end.
     fn as_self_sized(&self, name: &str, old: &Record, new: &Record) -> Support {
-        let first = old
-            .fields
-            .first()
-            .filter(|it| matches!(it.shape, Shape::Integer { .. }));
+        let is_number = |it: &&Field| matches!(it.shape, Shape::Integer { .. });
+        let first = old.fields.first().filter(is_number);
         let has_grown = new.size > old.size && new.fields.len() > old.fields.len();
         let is_held = self.reach.is_part(name) || self.reach.is_passed_by_value(name);
-        first
-            .filter(|_| has_grown && !is_held)
-            .map_or(Support::None, |it| tells_extent(&it.name))
+        let first = first.filter(|_| has_grown && !is_held);
+        first.map_or(Support::None, |it| tells_extent(&it.name))
     }
 
     /// Whether members have only moved along a line of single inheritance.
     fn has_only_other_bases(&self, old: &'a Record, new: &'a Record) -> bool {
         let before = flattened(&self.old.api, old);
         // A base that is merely renamed holds what it held.
+        let stays = |it: &Base| self.new.api.record(&it.shape).is_some();
         let is_regrouped = old.fields.len() != new.fields.len()
             || old.virtuals.len() != new.virtuals.len()
-            || old.bases.iter().any(|it| {
-                it.shape
-                    .type_name()
-                    .is_some_and(|it| self.new.api.records.contains_key(it))
-            });
+            || old.bases.iter().any(stays);
         old.bases != new.bases
             && is_regrouped
             && (old.size, old.align) == (new.size, new.align)
@@ -290,21 +259,16 @@ impl<'a> Diff<'a> {
 
     fn bases(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
         let occupying = |api: &Api, record: &'a Record| -> Vec<&'a Base> {
-            record
-                .bases
-                .iter()
-                .filter(|base| base.is_virtual || !is_empty(api, &base.shape, 0))
-                .collect()
+            let occupies = |it: &&Base| it.is_virtual || !is_empty(api, &it.shape, 0);
+            record.bases.iter().filter(occupies).collect()
         };
         let (before, after) = (occupying(&self.old.api, old), occupying(&self.new.api, new));
         let matches = before.len() == after.len()
             && before.iter().zip(&after).all(|(old, new)| {
                 // Swapped bases may well have the same layout.
-                let stays = after.iter().any(|it| it.shape == old.shape);
-                let is_same = if stays {
-                    old.shape == new.shape
-                } else {
-                    self.likeness(&old.shape, &new.shape) <= Likeness::Alike
+                let is_same = match after.iter().any(|it| it.shape == old.shape) {
+                    true => old.shape == new.shape,
+                    false => self.likeness(&old.shape, &new.shape) <= Likeness::Alike,
                 };
                 old.is_virtual == new.is_virtual && is_same
             });
@@ -325,9 +289,7 @@ impl<'a> Diff<'a> {
 
     fn passing(&mut self, old: &'a Record, new: &'a Record, findings: &mut Findings) {
         let holds_non_trivial = |api: &Api, record: &Record| {
-            let mut parts = record
-                .parts()
-                .filter_map(|it| api.records.get(it.element().type_name()?));
+            let mut parts = record.parts().filter_map(|it| api.record(it.element()));
             parts.any(|part| part.non_trivial)
         };
         let is_inherited = holds_non_trivial(&self.old.api, old)
@@ -345,9 +307,8 @@ impl<'a> Diff<'a> {
             && !new.non_trivial
             && self.changes_registers(old, new)
         {
-            findings
-                .breaks
-                .push("calls pass it in other registers".to_owned());
+            let detail = "calls pass it in other registers";
+            findings.breaks.push(detail.to_owned());
         }
     }
 }
@@ -360,7 +321,7 @@ fn flattened<'a>(api: &'a Api, record: &'a Record) -> Option<(Vec<&'a Field>, Ve
         match &line[line.len() - 1].bases[..] {
             [] => break,
             [base] if !base.is_virtual && line.len() < MAX_BASES => {
-                line.push(api.records.get(base.shape.type_name()?)?);
+                line.push(api.record(&base.shape)?);
             }
             _ => return None,
         }
@@ -388,8 +349,7 @@ fn extent(api: &Api, shape: &Shape) -> Option<(Option<u64>, u64)> {
 }
 
 fn is_empty(api: &Api, shape: &Shape, depth: usize) -> bool {
-    let record = shape.type_name().and_then(|name| api.records.get(name));
-    record.is_some_and(|it| {
+    api.record(shape).is_some_and(|it| {
         it.size == Some(1)
             && it.fields.is_empty()
             && depth < 4

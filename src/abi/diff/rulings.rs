@@ -2,7 +2,7 @@
 
 use super::Diff;
 use crate::abi::report::{Change, SetAside, Subject};
-use crate::abi::rules::{Rule, Support, overriding};
+use crate::abi::rules::{Override, Rule, Support, overriding};
 
 /// The rules that could cover a difference, each with how well it does.
 pub(super) type Candidates<'a> = &'a [(Rule, Support)];
@@ -23,25 +23,19 @@ impl Diff<'_> {
         what: &str,
         candidates: Candidates,
     ) -> Ruling {
-        let mut doubt = None;
-        let mut chosen = None;
-        for (rule, support) in candidates {
+        let (mut doubt, mut chosen) = (None, None);
+        for &(rule, support) in candidates {
             let label = rule.name();
-            match (overriding(self.overrides, *rule, name), support) {
-                (Some(given), _) if given.sets_aside => {
-                    chosen = Some((*rule, Some(given.reason.clone())))
+            match (overriding(self.overrides, rule, name), support) {
+                (Some(it), _) if it.sets_aside => chosen = Some((rule, Some(it.reason.clone()))),
+                (Some(Override { reason, .. }), Support::Shown) => {
+                    doubt = Some(format!("`{label}` is overridden for `{name}`: {reason}"));
                 }
-                (Some(given), Support::Shown) => {
-                    doubt = Some(format!(
-                        "`{label}` is overridden for `{name}`: {}",
-                        given.reason
-                    ))
-                }
-                (None, Support::Shown) => chosen = chosen.or(Some((*rule, None))),
-                (None, Support::Suggested) => {
-                    doubt = doubt.or(Some(format!(
-                        "a name suggests `{label}` for `{name}`, but nothing shows that"
-                    )))
+                (None, Support::Shown) => chosen = chosen.or(Some((rule, None))),
+                (None, Support::Suggested) if doubt.is_none() => {
+                    let why =
+                        format!("a name suggests `{label}` for `{name}`, but nothing shows that");
+                    doubt = Some(why);
                 }
                 _ => {}
             }

@@ -43,30 +43,21 @@ impl<'a> Diff<'a> {
         match (old, new) {
             _ if old == new => Same,
             (Integer { bits, .. }, Integer { bits: other, .. }) => when(bits == other, Alike),
-            (
-                Enum { name, bits },
-                Enum {
-                    name: other,
-                    bits: other_bits,
-                },
-            ) => {
-                let is_same =
-                    name == other || self.renamed_types.get(name.as_str()) == Some(&other.as_str());
+            (Enum { name, bits }, Enum { bits: width, .. }) => {
+                let renamed = self.renamed_types.get(name.as_str()).copied();
+                let is_same = [Some(name.as_str()), renamed].contains(&new.type_name());
                 let is_described = self.old.api.enums.contains_key(name);
                 let stays = is_described && self.new.api.enums.contains_key(name);
                 match is_same && is_described {
                     true => Same,
-                    false => when(bits == other_bits && !stays, Same),
+                    false => when(bits == width && !stays, Same),
                 }
             }
             (Enum { bits, .. }, Integer { bits: other, .. })
             | (Integer { bits, .. }, Enum { bits: other, .. }) => when(bits == other, Alike),
             // A handle may be either, but a number and the address of one differ.
             (Pointer(target), Integer { bits, .. }) | (Integer { bits, .. }, Pointer(target)) => {
-                let is_opaque = |api: &Api| {
-                    let record = target.type_name().and_then(|it| api.records.get(it));
-                    record.is_some_and(|it| it.size.is_none())
-                };
+                let is_opaque = |api: &Api| api.record(target).is_some_and(|it| it.size.is_none());
                 let is_handle =
                     **target == Void || is_opaque(&self.old.api) || is_opaque(&self.new.api);
                 when(*bits == self.old.pointer_bits() && is_handle, Alike)
@@ -86,16 +77,14 @@ impl<'a> Diff<'a> {
             (Function(old), Function(new)) => self.signatures(old, new, assumed),
             (Record(old), Record(new)) => self.record_names(old, new, assumed),
             (Record(name), _) if assumed.insert((name, "")) => {
-                let likeness = self
-                    .wrapped(&self.old.api, name)
-                    .map(|it| self.shapes(it, new, assumed));
+                let inner = self.wrapped(&self.old.api, name);
+                let likeness = inner.map(|it| self.shapes(it, new, assumed));
                 assumed.remove(&(name.as_str(), ""));
                 likeness.map_or(Different, |it| it.max(Alike))
             }
             (_, Record(name)) if assumed.insert(("", name)) => {
-                let likeness = self
-                    .wrapped(&self.new.api, name)
-                    .map(|it| self.shapes(old, it, assumed));
+                let inner = self.wrapped(&self.new.api, name);
+                let likeness = inner.map(|it| self.shapes(old, it, assumed));
                 assumed.remove(&("", name.as_str()));
                 likeness.map_or(Different, |it| it.max(Alike))
             }
@@ -126,10 +115,8 @@ impl<'a> Diff<'a> {
             return Different;
         }
         let pairs = old.values().zip(new.values());
-        pairs
-            .map(|(old, new)| self.passed(old, new, assumed))
-            .max()
-            .unwrap_or(Same)
+        let each = pairs.map(|(old, new)| self.passed(old, new, assumed));
+        each.max().unwrap_or(Same)
     }
 
     /// As `likeness`, for a parameter or a result.
@@ -141,25 +128,19 @@ impl<'a> Diff<'a> {
         use Shape::*;
         match (old, new) {
             // Narrow integers are widened in registers, each by its own sign.
-            (
-                Integer {
-                    bits: bits @ ..32, ..
-                },
-                Integer { bits: other, .. },
-            ) if old != new => {
+            (Integer { bits, .. }, Integer { bits: other, .. }) if *bits < 32 && old != new => {
                 if bits == other {
                     Doubtful
                 } else {
                     Different
                 }
             }
-            (Array(None, old), Pointer(new))
-            | (Pointer(old), Array(None, new))
-            | (Array(Some(_), old), Pointer(new))
-            | (Pointer(old), Array(Some(_), new)) => match **old == Void || **new == Void {
-                true => Alike,
-                false => self.shapes(old, new, assumed),
-            },
+            (Array(_, old), Pointer(new)) | (Pointer(old), Array(_, new)) => {
+                match **old == Void || **new == Void {
+                    true => Alike,
+                    false => self.shapes(old, new, assumed),
+                }
+            }
             (Function(_), Pointer(new)) => self.shapes(old, new, assumed),
             (Pointer(old), Function(_)) => self.shapes(old, new, assumed),
             _ => self.shapes(old, new, assumed),
@@ -171,9 +152,8 @@ impl<'a> Diff<'a> {
         let is_gone = !self.new.api.records.contains_key(old);
         let is_opaque = |record: Option<&Record>| record.is_none_or(|it| it.size.is_none());
         let is_foreign = |api: &Api, name| {
-            api.records
-                .get(name)
-                .is_some_and(|it| it.origin.header.is_empty())
+            let record = api.records.get(name);
+            record.is_some_and(|it| it.origin.header.is_empty())
         };
         if is_foreign(&self.old.api, old) && is_foreign(&self.new.api, new) {
             self.foreign_names(old, new)
@@ -193,9 +173,8 @@ impl<'a> Diff<'a> {
     /// Of another package's type only the size is known.
     fn by_size(&self, old: &str, new: &str) -> Likeness {
         let outline = |api: &Api, name: &str| {
-            api.records
-                .get(name)
-                .and_then(|it| Some((it.size?, it.align, it.non_trivial)))
+            let record = api.records.get(name)?;
+            Some((record.size?, record.align, record.non_trivial))
         };
         let is_akin = |size| {
             size * 8 == u64::from(self.old.pointer_bits())
@@ -213,13 +192,10 @@ impl<'a> Diff<'a> {
     /// Other packages' types go by their names, in which only our own types may have been renamed.
     fn foreign_names(&self, old: &str, new: &str) -> Likeness {
         let has = |api: &Api, word: &str| {
-            let ours = api
-                .records
-                .iter()
-                .filter(|it| !it.1.origin.header.is_empty());
-            ours.map(|it| it.0)
-                .chain(api.enums.keys())
-                .any(|it| unqualified(it) == word)
+            let records = api.records.iter();
+            let ours = records.filter(|it| !it.1.origin.header.is_empty());
+            let mut names = ours.map(|it| it.0).chain(api.enums.keys());
+            names.any(|it| unqualified(it) == word)
         };
         let is_renamed = |word: &str| has(&self.old.api, word) && !has(&self.new.api, word);
         let size = |api: &Api, name: &str| api.records.get(name).and_then(|it| it.size);
@@ -245,26 +221,14 @@ impl<'a> Diff<'a> {
             return false;
         };
         let outline = |it: &Record| {
-            let places: Vec<_> = it
-                .fields
-                .iter()
-                .map(|field| (field.bit, field.width))
-                .collect();
-            (
-                it.size,
-                it.align,
-                it.non_trivial,
-                it.bases.len(),
-                it.virtuals.len(),
-                places,
-            )
+            let places = Vec::from_iter(it.fields.iter().map(|it| (it.bit, it.width)));
+            let counts = (it.bases.len(), it.virtuals.len());
+            (it.size, it.align, it.non_trivial, counts, places)
         };
-        let shapes = |it: &'a Record| it.parts().chain(it.virtuals.iter().map(|it| &it.shape));
+        let mut pairs = old.shapes().zip(new.shapes());
         old.size.is_some()
             && outline(old) == outline(new)
-            && shapes(old)
-                .zip(shapes(new))
-                .all(|(old, new)| self.shapes(old, new, assumed) <= Alike)
+            && pairs.all(|(old, new)| self.shapes(old, new, assumed) <= Alike)
     }
 
     /// Files an array's new length under the constant that moved in the same way, if one did.

@@ -25,21 +25,14 @@ impl<'a> Diff<'a> {
 
     /// The package of an old library, if the new release has one of that name.
     fn lasting_package(&self, key: &str) -> Option<&'a String> {
-        let mut holders = self
-            .old
-            .packages
-            .iter()
-            .filter(|it| it.1.contains(release::soname(key)));
-        holders
-            .find(|it| self.new.packages.contains_key(it.0))
-            .map(|it| it.0)
+        let (packages, soname) = (self.old.packages.iter(), release::soname(key));
+        let mut holders = packages.filter(|it| it.1.contains(soname)).map(|it| it.0);
+        holders.find(|it| self.new.packages.contains_key(*it))
     }
 
     fn is_still_shipped(&self, key: &str) -> bool {
-        self.new
-            .packages
-            .values()
-            .any(|it| it.contains(release::soname(key)))
+        let soname = release::soname(key);
+        self.new.packages.values().any(|it| it.contains(soname))
     }
 
     /// Whether an upgrade takes away a soname that programs may need.
@@ -61,32 +54,17 @@ impl<'a> Diff<'a> {
                 0 => "32-bit times and file offsets".to_owned(),
                 _ => Vec::from_iter(it.wide.iter().map(|it| format!("-D{it}=64"))).join(" "),
             };
-            let change = Change::compatible(
-                Subject::Macro,
-                Action::Changed,
-                "_TIME_BITS, _FILE_OFFSET_BITS",
-            );
+            let name = "_TIME_BITS, _FILE_OFFSET_BITS";
+            let change = Change::compatible(Subject::Macro, Action::Changed, name);
             let detail = "each release's headers were read with the widths that its libraries were built with";
-            self.add(
-                change
-                    .between(flags(self.old), flags(self.new))
-                    .detail(detail),
-            );
+            let change = change.between(flags(self.old), flags(self.new));
+            self.add(change.detail(detail));
         }
         for (old, new) in self.pairs.clone() {
             let (before, after) = (release::soname(old), release::soname(new));
             if before != after {
-                let verdict = if self.vanishes(old) {
-                    Verdict::Break
-                } else {
-                    Verdict::Compatible
-                };
-                let mut change = Change::new(
-                    verdict,
-                    Subject::Library,
-                    Action::Changed,
-                    release::stem(after),
-                );
+                let (verdict, name) = (Verdict::of(self.vanishes(old)), release::stem(after));
+                let mut change = Change::new(verdict, Subject::Library, Action::Changed, name);
                 if let Some(package) = self.lasting_package(old).filter(|_| change.is_break()) {
                     change.sonames.insert(before.to_owned());
                     change = change.detail(format!("{package} keeps its name, and no longer has {before}, so no old program starts"));
@@ -97,34 +75,20 @@ impl<'a> Diff<'a> {
             let first = self.report.changes.len();
             self.library(&self.old.libraries[old], &self.new.libraries[new]);
             // Another library's export of the same name has no bearing on these.
-            for change in self.report.changes[first..]
-                .iter_mut()
-                .filter(|it| it.is_break())
-            {
+            let changes = self.report.changes[first..].iter_mut();
+            for change in changes.filter(|it| it.is_break()) {
                 change.sonames.extend(is_kept.then(|| before.to_owned()));
             }
         }
         for (key, library) in &self.old.libraries {
             if !self.pairs.iter().any(|(old, _)| old == key) {
-                let soname = release::soname(key).to_owned();
-                let symbols: Vec<_> = library
-                    .symbols
-                    .iter()
-                    .filter(|it| it.counts())
-                    .map(|it| it.name.clone())
-                    .collect();
-                let verdict = if symbols.is_empty() {
-                    Verdict::Compatible
-                } else {
-                    Verdict::Break
-                };
-                self.add(
-                    Change::new(verdict, Subject::Library, Action::Removed, key).reaching(symbols),
-                );
-                self.report.libraries.push(Sonames {
-                    old: Some(soname),
-                    new: None,
-                });
+                let old = Some(release::soname(key).to_owned());
+                let counted = library.symbols.iter().filter(|it| it.counts());
+                let symbols = Vec::from_iter(counted.map(|it| it.name.clone()));
+                let verdict = Verdict::of(!symbols.is_empty());
+                let change = Change::new(verdict, Subject::Library, Action::Removed, key);
+                self.add(change.reaching(symbols));
+                self.report.libraries.push(Sonames { old, new: None });
             }
         }
         for key in self.new.libraries.keys() {
@@ -143,28 +107,15 @@ impl<'a> Diff<'a> {
         let mut lost_nodes: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
         let mut versioned: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
         for export in &old.symbols {
+            let name = &export.name;
             // The linker also searches the libraries that this one needs.
-            let needed = new
-                .needs
-                .iter()
-                .filter_map(|soname| self.new.libraries.get(soname));
-            let moved = || needed.clone().find_map(|library| library.resolve(export));
-            let keeps_node = export
-                .version
-                .as_ref()
-                .is_none_or(|it| new.versions.contains(it));
-            match new
-                .resolve(export)
-                .or_else(|| moved().filter(|_| keeps_node))
-            {
+            let mut needed = new.needs.iter().filter_map(|it| self.new.libraries.get(it));
+            let node = export.version.as_ref();
+            let keeps_node = node.is_none_or(|it| new.versions.contains(it));
+            let moved = needed.find_map(|library| library.resolve(export));
+            match new.resolve(export).or(moved.filter(|_| keeps_node)) {
                 None if !export.counts() => {
-                    let change = describe(
-                        self.old,
-                        Verdict::Break,
-                        Action::Removed,
-                        &demangle(&export.name),
-                        &[export],
-                    );
+                    let change = self.describe(Action::Removed, &demangle(name), &[export]);
                     let what = format!("its symbol {} is gone", export.with_version());
                     if let Ruling::Doubtful(why) =
                         self.rule_on(change.subject, &change.name, &what, &rules_for(export))
@@ -172,48 +123,24 @@ impl<'a> Diff<'a> {
                         self.add(change.certain(false).detail(why));
                     }
                 }
-                None => match &export.version {
-                    Some(node) if !keeps_node && !new.named(&export.name).is_empty() => {
-                        lost_nodes
-                            .entry(node)
-                            .or_default()
-                            .insert(export.name.clone());
+                None => match node {
+                    Some(node) if !keeps_node && !new.named(name).is_empty() => {
+                        lost_nodes.entry(node).or_default().insert(name.clone());
                     }
                     _ => lost.push(export),
                 },
                 Some(_) if !export.counts() => {}
                 Some(found) => {
                     self.kind_and_size(export, found);
-                    let gained = new
-                        .named(&export.name)
-                        .iter()
-                        .filter_map(|it| it.version.as_ref());
-                    let had = |node: &&String| {
-                        old.named(&export.name)
-                            .iter()
-                            .any(|it| it.version.as_ref() == Some(node))
-                    };
-                    for node in gained.filter(|node| !had(node)) {
-                        versioned
-                            .entry(node)
-                            .or_default()
-                            .insert(export.name.clone());
+                    for node in nodes(new, name).difference(&nodes(old, name)) {
+                        versioned.entry(node).or_default().insert(name.clone());
                     }
                 }
             }
         }
         for (node, symbols) in lost_nodes {
-            let change = Change::new(
-                Verdict::Break,
-                Subject::SymbolVersion,
-                Action::Removed,
-                node,
-            );
-            self.add(
-                change
-                    .detail("its symbols have another version now, or none")
-                    .reaching(symbols),
-            );
+            let change = Change::lost(Subject::SymbolVersion, node).reaching(symbols);
+            self.add(change.detail("its symbols have another version now, or none"));
         }
         for (node, symbols) in versioned {
             let change = Change::compatible(Subject::SymbolVersion, Action::Added, node);
@@ -221,23 +148,18 @@ impl<'a> Diff<'a> {
         }
         let mut overloads: BTreeMap<Vec<String>, Vec<String>> = BTreeMap::new();
         for (name, exports) in added.iter().filter(|it| !is_class_data(&it.1[0].name)) {
-            overloads
-                .entry(qualified_name(&exports[0].name))
-                .or_default()
-                .push(name.clone());
+            let function = qualified_name(&exports[0].name);
+            overloads.entry(function).or_default().push(name.clone());
         }
         for (name, exports) in by_source_name(lost.into_iter()) {
-            let mut change = describe(self.old, Verdict::Break, Action::Removed, &name, &exports);
+            let mut change = self.describe(Action::Removed, &name, &exports);
             let (export, remaining) = (exports[0], new.named(&exports[0].name));
             // In C++ a new signature is a new symbol.
-            let successor = overloads
-                .get_mut(&qualified_name(&export.name))
-                .filter(|_| !is_class_data(&export.name));
-            let successor = successor
-                .and_then(Vec::pop)
-                .and_then(|name| added.remove_entry(&name));
-            if let Some((name, exports)) = successor {
-                let successor = describe(self.new, Verdict::Break, Action::Added, &name, &exports);
+            if !is_class_data(&export.name)
+                && let Some(names) = overloads.get_mut(&qualified_name(&export.name))
+                && let Some((name, exports)) = names.pop().and_then(|it| added.remove_entry(&it))
+            {
+                let successor = self.describe(Action::Added, &name, &exports);
                 (change.header, change.line) = (successor.header, successor.line);
                 change.old.get_or_insert(change.name.clone());
                 (change.action, change.new) = (Action::Changed, successor.new.or(Some(name)));
@@ -256,20 +178,13 @@ impl<'a> Diff<'a> {
                 && !export.superseded
                 && !self.old.headers.is_empty()
             {
-                change = change
-                    .certain(false)
-                    .detail("no declaration of it could be read, so it may be private");
+                let why = "no declaration of it could be read, so it may be private";
+                change = change.certain(false).detail(why);
             }
             self.add_unless_set_aside(change, &rules_for(export));
         }
         for (name, exports) in added {
-            self.add(describe(
-                self.new,
-                Verdict::Compatible,
-                Action::Added,
-                &name,
-                &exports,
-            ));
+            self.add(self.describe(Action::Added, &name, &exports));
         }
     }
 
@@ -297,41 +212,55 @@ impl<'a> Diff<'a> {
             matches!(&it.shape, Shape::Array(None, it) if matches!(**it, Shape::Integer { bits: 8, .. }))
         });
         let is_label = is_resized && is_text && labels::may_be_label(&name);
-        let rules = [(
-            Rule::ReleaseLabel,
-            Support::of(is_label, || self.labels.is_sure(&name)),
-        )];
+        let support = Support::of(is_label, || self.labels.is_sure(&name));
         let is_cause = |it: &&mut Change| it.is_break() && it.symbols.contains(&old.name);
         match self.report.changes.iter_mut().find(is_cause) {
             Some(cause) => {
                 cause.certain = Some(true);
-                cause.details.insert(
-                    0,
-                    format!("the exported `{name}` went from {before} to {after}"),
-                );
+                let detail = format!("the exported `{name}` went from {before} to {after}");
+                cause.details.insert(0, detail);
             }
             None => {
-                let change = describe(self.new, Verdict::Break, Action::Changed, &name, &[new]);
+                let change = self.describe(Action::Changed, &name, &[new]);
                 let is_certain = old.standing != Standing::Unread || self.old.headers.is_empty();
-                self.add_unless_set_aside(
-                    change.between(before, after).certain(is_certain),
-                    &rules,
-                );
+                let change = change.between(before, after).certain(is_certain);
+                self.add_unless_set_aside(change, &[(Rule::ReleaseLabel, support)]);
             }
         }
     }
+
+    /// What became of the symbols of one function or variable. Only an addition is no break.
+    fn describe(&self, action: Action, name: &str, exports: &[&Export]) -> Change {
+        let subject = match exports[0].kind {
+            SymbolKind::Function | SymbolKind::Untyped => Subject::Function,
+            SymbolKind::Variable | SymbolKind::ThreadLocal => Subject::Variable,
+        };
+        let verdict = Verdict::of(action != Action::Added);
+        let mut symbols = exports.iter().map(|export| export.name.clone());
+        let mut change = Change::new(verdict, subject, action, name).reaching(symbols.clone());
+        let (release, text) = match action {
+            Action::Removed => (self.old, &mut change.old),
+            _ => (self.new, &mut change.new),
+        };
+        let Some(declaration) = symbols.find_map(|it| release.api.declarations.get(&it)) else {
+            return change;
+        };
+        *text = Some(declaration.text.clone());
+        change.at(&declaration.origin)
+    }
+}
+
+/// The version nodes that a library has a symbol in.
+fn nodes<'a>(library: &'a Library, symbol: &str) -> BTreeSet<&'a str> {
+    let exports = library.named(symbol).iter();
+    exports.filter_map(|it| it.version.as_deref()).collect()
 }
 
 fn rules_for(export: &Export) -> [(Rule, Support); 2] {
+    let when = |standing| Support::when(export.standing == standing);
     [
-        (
-            Rule::LeakedSymbol,
-            Support::when(export.standing == Standing::Leaked),
-        ),
-        (
-            Rule::PrivateMember,
-            Support::when(export.standing == Standing::Private),
-        ),
+        (Rule::LeakedSymbol, when(Standing::Leaked)),
+        (Rule::PrivateMember, when(Standing::Private)),
     ]
 }
 
@@ -341,40 +270,10 @@ fn by_source_name<'a>(
 ) -> BTreeMap<String, Vec<&'a Export>> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for export in exports {
-        groups
-            .entry(demangle(&export.name))
-            .or_default()
-            .push(export);
+        let name = demangle(&export.name);
+        groups.entry(name).or_default().push(export);
     }
     groups
-}
-
-fn describe(
-    release: &Release,
-    verdict: Verdict,
-    action: Action,
-    name: &str,
-    exports: &[&Export],
-) -> Change {
-    let subject = match exports[0].kind {
-        SymbolKind::Function | SymbolKind::Untyped => Subject::Function,
-        SymbolKind::Variable | SymbolKind::ThreadLocal => Subject::Variable,
-    };
-    let symbols = exports.iter().map(|export| export.name.clone());
-    let mut change = Change::new(verdict, subject, action, name).reaching(symbols);
-    if let Some(declaration) = exports
-        .iter()
-        .find_map(|it| release.api.declarations.get(&it.name))
-    {
-        change = change.at(&declaration.origin);
-        let side = if action == Action::Removed {
-            &mut change.old
-        } else {
-            &mut change.new
-        };
-        *side = Some(declaration.text.clone());
-    }
-    change
 }
 
 fn kind(export: &Export) -> String {

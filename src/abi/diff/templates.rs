@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Diff;
 use super::constants::is_same_value;
-use crate::abi::api::Template;
+use crate::abi::api::{Template, TemplateField};
 use crate::abi::report::{Action, Change, Subject};
-use crate::abi::words;
+use crate::abi::{is_word_char, unqualified, words};
 use crate::debian::symbol::without_arguments;
 
 impl<'a> Diff<'a> {
@@ -16,16 +16,13 @@ impl<'a> Diff<'a> {
         for (name, before) in old {
             // A renamed parameter changes the name.
             let successor = || {
-                let index = fresh
-                    .iter()
-                    .position(|it| without_parameters(it.0) == without_parameters(name))?;
+                let mut outlines = fresh.iter().map(|it| without_parameters(it.0));
+                let index = outlines.position(|it| it == without_parameters(name))?;
                 Some(fresh.remove(index).1)
             };
             match new.get(name).or_else(successor) {
                 Some(after) => self.template(name, before, after),
-                None => {
-                    self.add_presence(Subject::Type, Action::Removed, name, &before.origin);
-                }
+                None => self.add_presence(Subject::Type, Action::Removed, name, &before.origin),
             }
         }
         for (name, after) in fresh.into_iter().filter(|_| !self.old.is_format_1) {
@@ -35,53 +32,32 @@ impl<'a> Diff<'a> {
 
     fn template(&mut self, name: &'a str, old: &'a Template, new: &'a Template) {
         let stem = without_arguments(name);
-        let instances = self
-            .old
-            .api
-            .records
-            .keys()
-            .filter(|it| it.contains('<') && without_arguments(it) == stem);
-        let instances = Vec::from_iter(instances);
+        let mut instances = Vec::from_iter(self.old.api.records.keys());
+        instances.retain(|it| it.contains('<') && without_arguments(it) == stem);
         let symbols: BTreeSet<String> = instances.iter().flat_map(|it| self.reach.of(it)).collect();
         for (constant, before) in &old.constants {
-            if let Some(now) = new
-                .constants
-                .get(constant)
-                .filter(|now| !is_same_value(before, now) && !self.is_same_text(before, now))
+            if let Some(now) = new.constants.get(constant)
+                && self.differs(before, now)
             {
                 let name = format!("{stem}::{constant}");
-                let change = Change::broken(Subject::Constant, &name);
+                let change = Change::doubtful(Subject::Constant, &name, &new.origin);
                 let rules = [self.as_label(&name, before, now)];
-                self.add_unless_set_aside(
-                    change.at(&new.origin).between(before, now).certain(false),
-                    &rules,
-                );
+                self.add_unless_set_aside(change.between(before, now), &rules);
             }
         }
         let mut details = Vec::new();
-        if old.fields.len() != new.fields.len() {
-            details.push(format!(
-                "its fields went from {} to {}",
-                old.fields.len(),
-                new.fields.len()
-            ));
+        let (count, other) = (old.fields.len(), new.fields.len());
+        if count != other {
+            details.push(format!("its fields went from {count} to {other}"));
         }
         for (place, (before, after)) in (1..).zip(old.fields.iter().zip(&new.fields)) {
-            let moved = new
-                .fields
-                .iter()
-                .position(|it| it.name == before.name && it.name != after.name);
-            if let Some(index) = moved {
-                details.push(format!(
-                    "field `{}` moved from place {place} to {}",
-                    before.name,
-                    index + 1
-                ));
+            let has_moved = |it: &TemplateField| it.name == before.name && it.name != after.name;
+            if let Some(index) = new.fields.iter().position(has_moved) {
+                let (name, now) = (&before.name, index + 1);
+                details.push(format!("field `{name}` moved from place {place} to {now}"));
             } else if !self.is_same_text(&before.text, &after.text) {
-                details.push(format!(
-                    "field `{}` went from {} to {}",
-                    after.name, before.text, after.text
-                ));
+                let (name, was, now) = (&after.name, &before.text, &after.text);
+                details.push(format!("field `{name}` went from {was} to {now}"));
             } else {
                 self.synonyms.insert((&before.name, &after.name));
             }
@@ -98,17 +74,17 @@ impl<'a> Diff<'a> {
         }
     }
 
+    /// Whether two values, or the expressions that stand for them, are really different.
+    pub(super) fn differs(&self, old: &str, new: &str) -> bool {
+        !is_same_value(old, new) && !self.is_same_text(old, new)
+    }
+
     /// Whether two spellings differ only in types that were renamed.
-    pub(super) fn is_same_text(&self, old: &str, new: &str) -> bool {
-        let marks =
-            |text: &str| text.replace(|c: char| crate::abi::is_word_char(c) || c == ' ', "");
+    fn is_same_text(&self, old: &str, new: &str) -> bool {
+        let marks = |text: &str| text.replace(|c: char| is_word_char(c) || c == ' ', "");
         let is_renamed = |(a, b): (&str, &str)| {
-            let unqualified = crate::abi::unqualified;
-            a == b
-                || self
-                    .renamed_types
-                    .iter()
-                    .any(|it| (unqualified(it.0), unqualified(it.1)) == (a, b))
+            let mut renamed = self.renamed_types.iter();
+            a == b || renamed.any(|it| (unqualified(it.0), unqualified(it.1)) == (a, b))
         };
         marks(old) == marks(new)
             && words(old).count() == words(new).count()
@@ -119,5 +95,5 @@ impl<'a> Diff<'a> {
 /// `Box<_, _ *>` for `Box<T, U *>`.
 fn without_parameters(name: &str) -> (&str, String) {
     let (stem, list) = name.split_once('<').unwrap_or((name, ""));
-    (stem, list.replace(crate::abi::is_word_char, ""))
+    (stem, list.replace(is_word_char, ""))
 }

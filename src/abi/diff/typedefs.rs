@@ -25,9 +25,9 @@ impl<'a> Diff<'a> {
             let count = same_text.len();
             same_text.retain(|(name, old, _)| {
                 let cause = self.typedef_cause(&old.text);
-                cause
-                    .map(|it| self.broken_typedefs.insert(unqualified(name), it))
-                    .is_none()
+                let entry = cause.map(|it| (unqualified(name), it));
+                self.broken_typedefs.extend(entry);
+                cause.is_none()
             });
             if same_text.len() == count {
                 break;
@@ -66,9 +66,7 @@ impl<'a> Diff<'a> {
     /// Files symbols under the broken typedefs in a text. Returns whether it has any.
     pub(super) fn blame_typedef(&mut self, text: &str, symbols: &BTreeSet<String>) -> bool {
         for cause in words(text).filter_map(|it| self.broken_typedefs.get(it)) {
-            self.report.changes[*cause]
-                .symbols
-                .extend(symbols.iter().cloned());
+            self.report.changes[*cause].symbols.extend(symbols.clone());
         }
         self.typedef_cause(text).is_some()
     }

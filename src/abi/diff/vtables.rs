@@ -20,9 +20,9 @@ impl<'a> Diff<'a> {
         let has = |slots: &[Virtual], name: &str| slots.iter().any(|it| it.name == name);
         for (index, slot) in before.iter().enumerate() {
             let name = &slot.name;
-            let is_in_place = after
-                .get(index)
-                .filter(|now| now.name == *name || !has(after, name) && !has(before, &now.name));
+            let stands_for_it =
+                |now: &&Virtual| now.name == *name || !has(after, name) && !has(before, &now.name);
+            let is_in_place = after.get(index).filter(stands_for_it);
             let detail = match (is_in_place, after.iter().position(|it| it.name == *name)) {
                 (Some(now), _) if self.likeness(&slot.shape, &now.shape) <= Likeness::Alike => {
                     self.synonyms
@@ -45,10 +45,8 @@ impl<'a> Diff<'a> {
             // The vtable of a program's own subclass ends before the new slots.
             let is_never_derived =
                 old.is_final || old.is_sealed || self.reach.is_only_handed_out(class);
-            let rules = [(
-                Rule::NeverDerived,
-                Support::when(is_never_derived && !self.reach.is_part(class)),
-            )];
+            let support = Support::when(is_never_derived && !self.reach.is_part(class));
+            let rules = [(Rule::NeverDerived, support)];
             self.weigh((Subject::Type, class), vec![detail], &rules, findings);
         }
     }

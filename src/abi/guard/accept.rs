@@ -67,11 +67,8 @@ impl<'a> Acceptance<'a> {
 
     /// Why nothing may be recorded.
     pub fn obstacle(&self) -> Option<Error> {
-        let breaks = self
-            .outcome
-            .require_no_break()
-            .err()
-            .filter(|_| !self.has_reason);
+        let breaks = self.outcome.require_no_break().err();
+        let breaks = breaks.filter(|_| !self.has_reason);
         // What a header declared would leave the baseline, and a later change to it would pass.
         let unread = self.outcome.require_all_read().err();
         breaks.or(unread.filter(|_| !self.outcome.report().has_read_new_release()))
@@ -127,12 +124,8 @@ fn listed<'a>(release: &'a Release, soname: &str) -> BTreeMap<String, Option<&'a
     let libraries = release.libraries.iter();
     let mut symbols = BTreeMap::new();
     for (_, library) in libraries.filter(|it| release::soname(it.0) == soname) {
-        symbols.extend(
-            library
-                .versions
-                .iter()
-                .map(|it| (format!("{it}@{it}"), None)),
-        );
+        let nodes = library.versions.iter();
+        symbols.extend(nodes.map(|it| (format!("{it}@{it}"), None)));
         let exports = library.symbols.iter();
         let exports = exports.filter(|it| !LINKER_MARKERS.contains(&it.name.as_str()));
         symbols.extend(exports.map(|it| (it.with_version(), Some(it))));
@@ -147,10 +140,7 @@ impl<'a> Step<'a> {
         let (mut new, report) = old.compare(plan, &shipped, &Importers::default(), &overrides)?;
         let version = &shipped.debs[0].version;
         new.version.clone_from(version);
-        new.accepted = old
-            .release()
-            .map(|it| it.accepted.clone())
-            .unwrap_or_default();
+        new.accepted = old.release().map_or(Vec::new(), |it| it.accepted.clone());
         let breaks = report.changes.iter().filter(|it| !it.sonames.is_empty());
         let breaks: Vec<String> = breaks.map(report::Change::title).collect();
         if let Some(reason) = reason.filter(|_| !breaks.is_empty()) {
@@ -175,22 +165,14 @@ impl<'a> Step<'a> {
             Some(Shape::Function(signature)) => &signature.parameters[..],
             _ => &[],
         };
-        let enums = parameters
-            .iter()
-            .filter_map(|it| self.new.api.enums.get(it.1.type_name()?));
-        let takes = |name: &str| {
-            enums
-                .clone()
-                .flat_map(|it| &it.values)
-                .any(|it| it.name == name)
-        };
-        self.report
-            .changes
-            .iter()
-            .any(|it| match (it.subject, it.action) {
-                (Subject::Enumerator, Action::Added) => takes(&it.name),
-                _ => it.is_break() && it.symbols.contains(symbol),
-            })
+        let types = parameters.iter().filter_map(|it| it.1.type_name());
+        let enums = types.filter_map(|it| self.new.api.enums.get(it));
+        let taken = enums.flat_map(|it| &it.values);
+        let mut changes = self.report.changes.iter();
+        changes.any(|change| match (change.subject, change.action) {
+            (Subject::Enumerator, Action::Added) => taken.clone().any(|it| it.name == change.name),
+            _ => change.is_break() && change.symbols.contains(symbol),
+        })
     }
 
     fn symbols_file(
@@ -201,12 +183,7 @@ impl<'a> Step<'a> {
         path: &Path,
     ) -> Result<String> {
         let (build, soname) = (self.shipped.build, library.soname.as_str());
-        if !self
-            .new
-            .libraries
-            .keys()
-            .any(|it| release::soname(it) == soname)
-        {
+        if !self.new.sonames().any(|it| it == soname) {
             let found = text::some_of(self.new.libraries.keys());
             return Err(Error::input(format!(
                 "the profiles name {soname}, but the packages of `{}` hold {found}",
@@ -227,18 +204,14 @@ impl<'a> Step<'a> {
             is_portable: !export.name.starts_with("_Z") && export.feature.iter().all(is_everywhere),
             has_changed: self.has_changed(&export.name),
         };
+        let mut features = build.features.iter();
         let node = Listing {
-            is_portable: build
-                .features
-                .iter()
-                .all(|it| !it.on || is_everywhere(&it.name)),
+            is_portable: features.all(|it| !it.on || is_everywhere(&it.name)),
             ..Listing::default()
         };
         let old = self.old.baseline().map(|it| &it.release);
         let before = old.map(|it| listed(it, soname)).unwrap_or_default();
-        let previous = old
-            .filter(|_| !before.is_empty())
-            .map(|it| it.version.as_str());
+        let previous = old.filter(|_| !before.is_empty()).map(|it| &*it.version);
         let others = baselines::others(plan, build)?;
         let symbols = listed(&self.new, soname).into_iter();
         let mut exports = Exports {
@@ -250,10 +223,8 @@ impl<'a> Step<'a> {
         };
         for other in &others {
             // What this architecture has lost, the others are about to lose.
-            for symbol in listed(other, soname)
-                .into_keys()
-                .filter(|it| !before.contains_key(it))
-            {
+            let symbols = listed(other, soname).into_keys();
+            for symbol in symbols.filter(|it| !before.contains_key(it)) {
                 let architectures = exports.elsewhere.entry(symbol).or_default();
                 architectures.push(&other.architecture);
             }
@@ -264,11 +235,7 @@ impl<'a> Step<'a> {
             false => String::new(),
         });
         // dpkg-gensymbols has applied the patterns, and given the rest the package's own version.
-        let deb = self
-            .shipped
-            .debs
-            .iter()
-            .find(|it| it.name == library.package);
+        let deb = self.shipped.deb_of(library);
         let expanded = deb.and_then(|it| it.control_files.get("symbols"));
         let expanded =
             SymbolsFile::parse(expanded.filter(|_| file.has_patterns()).map_or("", |it| it));
@@ -297,9 +264,9 @@ impl fmt::Display for Output {
             writeln!(f, "{}: {}", change.verdict, change.title())?;
         }
         for (verb, paths) in [("wrote", &self.written), ("removed", &self.removed)] {
-            paths
-                .iter()
-                .try_for_each(|it| writeln!(f, "{verb} {}", it.display()))?;
+            for path in paths {
+                writeln!(f, "{verb} {}", path.display())?;
+            }
         }
         if self.written.is_empty() {
             writeln!(f, "the baselines and symbols files are up to date")?;

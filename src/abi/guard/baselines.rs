@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::abi::read::release::read_baseline;
-use crate::abi::release::{self, Release};
+use crate::abi::release::Release;
 use crate::plan::{Build, Plan};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -50,12 +50,8 @@ pub fn find(plan: &Plan, build: &Build) -> Result<Option<Baseline>> {
     for (flavor, architecture) in list()? {
         if architecture == plan.architecture && plan.named(&flavor).is_err() {
             let baseline = read(&flavor, &architecture)?;
-            let mut sonames = baseline
-                .release
-                .libraries
-                .keys()
-                .map(|it| release::soname(it));
-            if sonames.any(|soname| build.public_libraries().any(|it| it.soname == soname)) {
+            let is_own = |soname: &str| build.public_libraries().any(|it| it.soname == soname);
+            if baseline.release.sonames().any(is_own) {
                 return Ok(Some(baseline));
             }
         }

@@ -83,9 +83,9 @@ impl Request {
             })?);
         }
         if !self.flavors.is_empty() {
-            self.flavors
-                .iter()
-                .try_for_each(|it| plan.named(it).map(drop))?;
+            for name in &self.flavors {
+                plan.named(name)?;
+            }
             targets.retain(|it| self.flavors.contains(&it.0.name));
             targets.dedup_by_key(|it| &it.0.name);
         } else {
@@ -112,7 +112,7 @@ impl Request {
         build: &Build,
         library: &Library,
     ) -> Result<String> {
-        let Library { soname, .. } = library;
+        let soname = &library.soname;
         if let Some(to) = &self.to {
             return match *to == library.soversion {
                 true => Err(Error::input(format!("the soname is {soname} already"))),
@@ -121,8 +121,8 @@ impl Request {
         }
         let upstream = upstream_soname::moved(workspace, build, library)?;
         let next = next_soversion(&library.soversion, &plan.source.upstream_version);
-        let baseline = baselines::find(plan, build)?.map(|it| it.release.libraries);
-        let recorded = baseline.iter().flatten().map(|it| release::soname(it.0));
+        let baseline = baselines::find(plan, build)?;
+        let recorded = baseline.iter().flat_map(|it| it.release.sonames());
         let mut recorded = recorded.filter(|it| release::stem(it) == release::stem(soname));
         match (upstream, recorded.next().filter(|it| it != soname)) {
             (Some(upstream), _) => Ok(upstream),

@@ -80,10 +80,8 @@ impl Outcome {
             let (_, report) = earlier.compare(plan, shipped, importers, overrides)?;
             outcome.add(shipped, &earlier, report);
         }
-        let unchecked = outcome
-            .flavors
-            .iter()
-            .filter(|it| it.baseline.is_none() && it.archive.is_none());
+        let flavors = outcome.flavors.iter();
+        let unchecked = flavors.filter(|it| it.baseline.is_none() && it.archive.is_none());
         let what = text::some_of(unchecked.map(|it| &it.name));
         if !what.is_empty() {
             let why = format!(
@@ -104,7 +102,7 @@ impl Outcome {
         let features = features.filter(|it| it.on && it.experimental);
         self.flavors.push(Flavor {
             name: shipped.build.name.clone(),
-            baseline: earlier.path(),
+            baseline: earlier.baseline().map(|it| it.path.clone()),
             archive: match earlier {
                 Earlier::Published(name, _) => Some(name.clone()),
                 _ => None,
@@ -155,13 +153,8 @@ impl fmt::Display for Outcome {
         writeln!(f, "ABI on {}:", self.architecture)?;
         for flavor in &self.flavors {
             let against = flavor.archive.as_ref().map(|it| format!(", against {it}"));
-            writeln!(
-                f,
-                "  {}: {}{}",
-                flavor.name,
-                flavor.verdict,
-                against.unwrap_or_default()
-            )?;
+            let against = against.unwrap_or_default();
+            writeln!(f, "  {}: {}{against}", flavor.name, flavor.verdict)?;
             for feature in &flavor.experimental {
                 writeln!(
                     f,
@@ -172,10 +165,7 @@ impl fmt::Display for Outcome {
         write!(f, "\n{}", self.report)?;
         let mut libraries = self.report.libraries.iter();
         if libraries.any(|it| it.new.is_some() && it.old != it.new) {
-            writeln!(
-                f,
-                "A new soname is not guarded until `debflavor abi accept` records it."
-            )?;
+            f.write_str("A new soname is not guarded until `debflavor abi accept` records it.\n")?;
         } else if !self.report.changes.is_empty() && self.report.verdict < Verdict::Incomplete {
             writeln!(
                 f,

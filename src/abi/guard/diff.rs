@@ -1,11 +1,12 @@
 //! Compares any two releases.
 
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 
 use super::importers::Importers;
 use crate::abi::read::release::{self, Suite};
 use crate::abi::read::{headers, published};
-use crate::abi::release::{Release, soname, stem};
+use crate::abi::release::{Release, stem};
 use crate::abi::report::Report;
 use crate::abi::rules::Override;
 use crate::debian::archive::Archive;
@@ -45,23 +46,12 @@ impl Options {
     }
 }
 
-struct Pair<'a> {
-    old: &'a Path,
-    new: &'a Path,
-    architecture: Option<&'a String>,
-}
-
 /// Each release is a folder of .debs, an installed tree, a baseline file, or `PACKAGE/SUITE`.
 ///
 /// An error means that there is no verdict, as for input that is no release.
 pub fn compare(old: &Path, new: &Path, given: &Options) -> Result<Report> {
     children::require_served()?;
     let architecture = given.architecture.as_ref();
-    let pair = Pair {
-        old,
-        new,
-        architecture,
-    };
     let mut options = headers::Options {
         public: given.public_headers.clone(),
         private: given.private_headers.clone(),
@@ -69,31 +59,22 @@ pub fn compare(old: &Path, new: &Path, given: &Options) -> Result<Report> {
         overrides: given.overrides.clone(),
         ..headers::Options::default()
     };
-    let (old, mut new) = load_both(&pair, &mut options)?;
-    let stems = Vec::from_iter(new.libraries.keys().map(|it| stem(soname(it))));
-    let lost = Vec::from_iter(
-        old.libraries
-            .keys()
-            .map(|it| soname(it))
-            .filter(|it| !stems.contains(&stem(it))),
-    );
+    let (before, mut after) = load_both(old, new, architecture, &mut options)?;
+    let stems = Vec::from_iter(after.sonames().map(stem));
+    let lost = Vec::from_iter(before.sonames().filter(|it| !stems.contains(&stem(it))));
     // A library may have moved to a package that this one depends on.
-    if !lost.is_empty() && published::named(pair.new).is_some() {
-        new = load(pair.new, &options, Some(&new.architecture), &lost)?;
+    if !lost.is_empty() && published::named(new).is_some() {
+        after = load(new, &options, Some(&after.architecture), &lost)?;
     }
-    if old.architecture != new.architecture {
-        return Err(Error::input(format!(
-            "the architectures differ: {} is for {}, and {} is for {}",
-            pair.old.display(),
-            old.architecture,
-            pair.new.display(),
-            new.architecture
-        ))
-        .hint("compare one architecture at a time"));
+    if before.architecture != after.architecture {
+        let [old, new] = [(old, &before), (new, &after)]
+            .map(|(path, it)| format!("{} is for {}", path.display(), it.architecture));
+        let message = format!("the architectures differ: {old}, and {new}");
+        return Err(Error::input(message).hint("compare one architecture at a time"));
     }
-    let libraries = Vec::from_iter(old.packages.keys().map(String::as_str));
-    let importers = Importers::read(&given.rdeps, &libraries, &old.architecture)?;
-    Ok(importers.compare(old, &new, &options.overrides))
+    let libraries = Vec::from_iter(before.packages.keys().map(String::as_str));
+    let importers = Importers::read(&given.rdeps, &libraries, &before.architecture)?;
+    Ok(importers.compare(before, &after, &options.overrides))
 }
 
 fn load(
@@ -120,44 +101,41 @@ fn load(
     })?;
     let libraries = published::with_heirs(&archive, published::package(&archive, name)?, lost)?;
     let debs = published::fetch(&archive, &libraries)?;
-    release::from_debs(
-        path,
-        &Vec::from_iter(&debs),
-        Suite::Fetched(&archive),
-        options,
-    )
+    let debs = Vec::from_iter(&debs);
+    release::from_debs(path, &debs, Suite::Fetched(&archive), options)
 }
 
 /// Both at once, unless one must be known to read the other.
-fn load_both(pair: &Pair, options: &mut headers::Options) -> Result<(Release, Release)> {
+fn load_both(
+    old: &Path,
+    new: &Path,
+    architecture: Option<&String>,
+    options: &mut headers::Options,
+) -> Result<(Release, Release)> {
     let load = |path: &Path, options: &headers::Options, other: Option<&Release>| {
-        let architecture = pair.architecture.or(other.map(|it| &it.architecture));
+        let architecture = architecture.or(other.map(|it| &it.architecture));
         load(path, options, architecture, &[])
     };
     let leads = |first: &Path, second: &Path| {
         release::is_baseline(first)
             || published::named(first).is_none() && published::named(second).is_some()
     };
-    for (first, second, is_old) in [(pair.old, pair.new, true), (pair.new, pair.old, false)] {
+    for (first, second, is_old) in [(old, new, true), (new, old, false)] {
         if leads(first, second) {
             let first = load(first, options, None)?;
             // It holds what the compiler's default widths gave.
             options.default_widths = first.is_format_1;
             let second = load(second, options, Some(&first))?;
-            return Ok(if is_old {
-                (first, second)
-            } else {
-                (second, first)
+            return Ok(match is_old {
+                true => (first, second),
+                false => (second, first),
             });
         }
     }
     std::thread::scope(|scope| {
-        let old = scope.spawn(|| load(pair.old, options, None));
-        let new = load(pair.new, options, None);
-        Ok((
-            old.join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-            new?,
-        ))
+        let old = scope.spawn(|| load(old, options, None));
+        let new = load(new, options, None);
+        let old = old.join().unwrap_or_else(|panic| resume_unwind(panic));
+        Ok((old?, new?))
     })
 }

@@ -1,6 +1,7 @@
 //! What a build is compared with: its baseline, or else its own release in the archive.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::baselines::{self, Baseline};
 use super::importers::Importers;
@@ -50,16 +51,11 @@ impl Earlier {
             return Ok(Self::None);
         }
         let archive = Archive::open(&plan.suite, &plan.architecture)?;
-        let libraries = shipped
-            .build
-            .public_libraries()
-            .filter_map(|it| archive.index.get(&it.package));
-        let ours = libraries.filter(|it| {
-            entries
-                .iter()
-                .any(|entry| (&*entry.source, &*entry.version) == (it.source, it.source_version))
-        });
-        let ours = Vec::from_iter(std::collections::BTreeSet::from_iter(ours));
+        let libraries = shipped.build.public_libraries();
+        let packages = libraries.filter_map(|it| archive.index.get(&it.package));
+        let versions = Vec::from_iter(entries.iter().map(|it| (&*it.source, &*it.version)));
+        let ours = packages.filter(|it| versions.contains(&(it.source, it.source_version)));
+        let ours = Vec::from_iter(BTreeSet::from_iter(ours));
         let Some(first) = ours.first() else {
             return Ok(Self::None);
         };
@@ -87,10 +83,6 @@ impl Earlier {
             Self::Baseline(baseline) => Some(baseline),
             _ => None,
         }
-    }
-
-    pub fn path(&self) -> Option<PathBuf> {
-        self.baseline().map(|it| it.path.clone())
     }
 
     /// Reads the build, and says how it differs.

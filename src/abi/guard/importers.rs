@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::abi::diff;
 use crate::abi::read::published;
-use crate::abi::release::{self, Release, Standing};
+use crate::abi::release::{Release, Standing};
 use crate::abi::report::{Importer, Report};
 use crate::abi::rules::Override;
 use crate::debian::archive::{self, Archive};
@@ -25,9 +25,8 @@ impl Importers {
     pub fn read(arguments: &[PathBuf], libraries: &[&str], architecture: &str) -> Result<Self> {
         let mut packages = Vec::new();
         for path in arguments {
-            let suite = path
-                .to_str()
-                .filter(|it| archive::is_suite_name(it) && !it.ends_with(".deb") && !path.exists());
+            let is_suite = |it: &&str| archive::is_suite_name(it) && !it.ends_with(".deb");
+            let suite = path.to_str().filter(|it| is_suite(it) && !path.exists());
             let debs = if let Some((name, suite)) = published::named(path) {
                 let archive = Archive::open(suite, architecture)?;
                 published::open(&archive, &[published::package(&archive, name)?])?
@@ -39,11 +38,8 @@ impl Importers {
             for deb in debs {
                 let tree = files::temporary_dir()?;
                 let mut programs = Vec::new();
-                for entry in deb
-                    .unpack(tree.path())?
-                    .iter()
-                    .filter(|it| it.kind == EntryKind::File)
-                {
+                let entries = deb.unpack(tree.path())?;
+                for entry in entries.iter().filter(|it| it.kind == EntryKind::File) {
                     // Packages ship damaged ELF files as test data, and those import nothing.
                     let file = elf::read(&tree.path().join(&entry.path)).ok().flatten();
                     programs.extend(file.map(|file| Elf {
@@ -60,50 +56,32 @@ impl Importers {
 
     /// Compares the releases. A leaked symbol that a package imports counts as if it were declared.
     pub fn compare(&self, mut old: Release, new: &Release, overrides: &[Override]) -> Report {
-        let sonames: BTreeSet<String> = old
-            .libraries
-            .keys()
-            .map(|key| release::soname(key).to_owned())
-            .collect();
-        let uses: Vec<(&String, Option<BTreeSet<&String>>)> = self
-            .0
-            .iter()
-            .map(|(package, programs)| {
-                let linked: Vec<&Elf> = programs
-                    .iter()
-                    .filter(|it| it.needed.iter().any(|it| sonames.contains(it)))
-                    .collect();
-                let imports = linked.iter().flat_map(|it| &it.imports);
-                let ours =
-                    imports.filter(|it| it.library.as_ref().is_none_or(|it| sonames.contains(it)));
-                (
-                    package,
-                    (!linked.is_empty()).then(|| ours.map(|it| &it.name).collect()),
-                )
-            })
-            .collect();
+        let sonames = BTreeSet::from_iter(old.sonames());
+        let is_ours = |soname: &String| sonames.contains(soname.as_str());
+        let mut uses: Vec<(&String, bool, BTreeSet<&String>)> = Vec::new();
+        for (package, programs) in &self.0 {
+            let linked = Vec::from_iter(programs.iter().filter(|it| it.needed.iter().any(is_ours)));
+            let imports = linked.iter().flat_map(|it| &it.imports);
+            let ours = imports.filter(|it| it.library.as_ref().is_none_or(is_ours));
+            let names = ours.map(|it| &it.name).collect();
+            uses.push((package, !linked.is_empty(), names));
+        }
         for export in old.libraries.values_mut().flat_map(|it| &mut it.symbols) {
-            let is_imported = uses
-                .iter()
-                .flat_map(|it| &it.1)
-                .any(|names| names.contains(&export.name));
-            if !export.counts() && is_imported {
+            if !export.counts() && uses.iter().any(|it| it.2.contains(&export.name)) {
                 export.standing = Standing::Imported;
             }
         }
         let mut report = diff::compare(&old, new, overrides);
         let breaks = report.changes.iter().filter(|change| change.is_break());
         let broken: BTreeSet<&String> = breaks.flat_map(|change| &change.symbols).collect();
-        let importers = uses.into_iter().map(|(package, imports)| Importer {
-            package: package.clone(),
-            links: imports.is_some(),
-            imports: imports
-                .unwrap_or_default()
-                .intersection(&broken)
-                .map(|name| symbol::demangle(name))
-                .collect(),
-        });
-        report.importers = importers.collect();
+        for (package, links, imports) in uses {
+            let imports = imports.intersection(&broken).map(|it| symbol::demangle(it));
+            report.importers.push(Importer {
+                package: package.clone(),
+                links,
+                imports: imports.collect(),
+            });
+        }
         report
     }
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::shipped::Shipped;
-use crate::abi::release::{self, Release};
-use crate::abi::report::{Action, Change, Report, Subject, Verdict};
+use crate::abi::release::Release;
+use crate::abi::report::{Change, Report, Subject, Verdict};
 use crate::buildsystem::Library;
 use crate::debian::deb::EntryKind;
 use crate::debian::elf;
@@ -20,8 +20,7 @@ pub fn compare(
     report: &mut Report,
 ) -> Result<()> {
     for library in shipped.build.public_libraries() {
-        let mut guarded = baseline.iter().flat_map(|it| it.libraries.keys());
-        if guarded.any(|it| release::soname(it) == library.soname) {
+        if baseline.is_some_and(|it| it.sonames().any(|it| it == library.soname)) {
             continue;
         }
         let package = &library.package;
@@ -36,7 +35,7 @@ pub fn compare(
             continue;
         };
         for symbol in lost(shipped, library, architecture, &path)? {
-            let mut change = Change::new(Verdict::Break, Subject::Symbol, Action::Removed, &symbol)
+            let mut change = Change::lost(Subject::Symbol, &symbol)
                 .detail(format!("{} lists it", path.display()));
             change.sonames.insert(library.soname.clone());
             report.changes.insert(0, change);
@@ -53,7 +52,7 @@ fn lost(
     architecture: &str,
     listing: &Path,
 ) -> Result<Vec<String>> {
-    let Some(deb) = shipped.debs.iter().find(|it| it.name == library.package) else {
+    let Some(deb) = shipped.deb_of(library) else {
         return Ok(Vec::new());
     };
     files::read_lossy(listing, 0)?;
@@ -74,32 +73,25 @@ fn lost(
     let mut command = cmd!(
         "dpkg-gensymbols -c1 -a{architecture} -p{name} -v{version}~ -I{listing} -P{root} -e{file}"
     );
-    let output = command
-        .env_remove("DPKG_GENSYMBOLS_CHECK_LEVEL")
-        .capture()?;
+    command.env_remove("DPKG_GENSYMBOLS_CHECK_LEVEL");
+    let output = command.capture()?;
     if output.status.success() {
         return Ok(Vec::new());
     }
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     let symbols: Vec<String> = text.lines().filter_map(missing_symbol).collect();
-    match symbols.is_empty() {
-        true => Err(failed(
-            &command,
-            output.status,
-            &Vec::from_iter(text.lines().take(15)),
-        )
-        .blame_input()),
-        false => Ok(symbols),
+    if symbols.is_empty() {
+        let lines = Vec::from_iter(text.lines().take(15));
+        return Err(failed(&command, output.status, &lines).blame_input());
     }
+    Ok(symbols)
 }
 
 /// Reads a line such as `+#MISSING: 1.1-1~# (c++)"f(int)@Base" 1.0` of its diff.
 fn missing_symbol(line: &str) -> Option<String> {
     let entry = line.strip_prefix("+#MISSING: ")?.split_once("# ")?.1;
-    let (tags, rest) = entry
-        .strip_prefix('(')
-        .and_then(|it| it.split_once(')'))
-        .unwrap_or(("", entry));
+    let tagged = entry.strip_prefix('(').and_then(|it| it.split_once(')'));
+    let (tags, rest) = tagged.unwrap_or(("", entry));
     let symbol = match rest.strip_prefix(['"', '\'']) {
         Some(quoted) => quoted.rsplit_once(['"', '\''])?.0,
         None => rest.split(' ').next()?,

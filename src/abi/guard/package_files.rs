@@ -17,6 +17,9 @@ use crate::workspace::generated::{BACKUP_SUFFIX, Change};
 /// The kinds of file in which the old name can only mean the package or the library itself.
 const RENAMED_INSIDE: [&str; 5] = ["install", "links", "dirs", "shlibs", "lintian-overrides"];
 
+/// How the names of files end that a build or a backup has left.
+const LEFTOVERS: [&str; 4] = ["substvars", "debhelper", "debhelper.log", BACKUP_SUFFIX];
+
 #[derive(Default)]
 pub struct Carried {
     pub written: Vec<PathBuf>,
@@ -37,9 +40,7 @@ pub fn carry(plan: &Plan, moves: &[Move], generated: &[Change], minimum: &str) -
     let renames: BTreeMap<&str, &str> = moves.iter().flat_map(Move::renames).collect();
     let is_generated = |path: &Path| generated.iter().any(|it| Path::new(&it.path) == path);
     let mut carried = Carried::default();
-    let packages = moves
-        .iter()
-        .map(|it| (it.old.package.as_str(), it.new.package.as_str()));
+    let packages = moves.iter().map(|it| (&*it.old.package, &*it.new.package));
     for names in BTreeSet::from_iter(packages) {
         for path in files::list(Path::new("debian")).unwrap_or_default() {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -47,17 +48,14 @@ pub fn carry(plan: &Plan, moves: &[Move], generated: &[Change], minimum: &str) -
                 continue;
             };
             let (kind, target) = (&name[names.0.len() + 1..], Path::new("debian").join(new));
-            let is_leftover = ["substvars", "debhelper", "debhelper.log", BACKUP_SUFFIX]
-                .iter()
-                .any(|it| kind.ends_with(it));
-            if is_generated(&path) || is_leftover {
+            if is_generated(&path) || LEFTOVERS.iter().any(|it| kind.ends_with(it)) {
                 continue;
             }
             let text = rewritten(&path, kind, &renames, minimum)?;
             // An interrupted run may have written it.
-            let is_written = text
-                .as_ref()
-                .is_some_and(|it| std::fs::read(&target).is_ok_and(|old| old == it.as_bytes()));
+            let holds =
+                |text: &String| std::fs::read(&target).is_ok_and(|it| it == text.as_bytes());
+            let is_written = text.as_ref().is_some_and(holds);
             if (files::is_present(&target) && !is_written) || is_generated(&target) {
                 let (path, target) = (path.display(), target.display());
                 carried.steps.push(format!(
@@ -98,11 +96,8 @@ fn rewritten(
     }
     let text = files::read_text(path, MAX_DEBIAN_FILE_BYTES)?;
     if kind != "symbols" {
-        return Ok(Some(
-            renames
-                .iter()
-                .fold(text, |text, (old, new)| rename_word(&text, old, new)),
-        ));
+        let rename = |text: String, (old, new): (&&str, &&str)| rename_word(&text, old, new);
+        return Ok(Some(renames.iter().fold(text, rename)));
     }
     let mut file = SymbolsFile::parse(&text);
     file.carry_over(renames, minimum);
@@ -118,35 +113,20 @@ fn mentions(
     if !debian.exists() {
         return Ok(Vec::new());
     }
-    let apart = [
-        "changelog",
-        "inventory",
-        "abi",
-        "profiles",
-        "patches",
-        "before-adoption",
-        "build",
-        "tmp",
-        "files",
-        ".debhelper",
-    ];
+    let apart =
+        "changelog inventory abi profiles patches before-adoption build tmp files .debhelper";
     let is_apart = |path: &Path| {
         let is_staged = renames.contains_key(path.to_string_lossy().as_ref());
-        apart.iter().any(|it| path == Path::new(it))
+        apart.split(' ').any(|it| path == Path::new(it))
             || is_staged
             || is_generated(&debian.join(path))
     };
-    let paths = tree::walk(debian, &is_apart)?
-        .into_iter()
-        .map(|it| debian.join(it));
     let mentions = |path: &PathBuf| {
         let text = files::read_lossy(path, 1 << 20).unwrap_or_default();
-        renames
-            .iter()
-            .any(|(old, new)| old != new && rename_word(&text, old, new) != text)
+        let mut moved = renames.iter().filter(|(old, new)| old != new);
+        moved.any(|(old, new)| rename_word(&text, old, new) != text)
     };
-    Ok(paths
-        .filter(mentions)
-        .map(|it| it.display().to_string())
-        .collect())
+    let paths = tree::walk(debian, &is_apart)?;
+    let found = paths.iter().map(|it| debian.join(it)).filter(mentions);
+    Ok(found.map(|it| it.display().to_string()).collect())
 }

@@ -6,6 +6,7 @@ use crate::abi::read::headers;
 use crate::abi::read::release::{Suite, architecture_of, from_debs};
 use crate::abi::release::{self, Release};
 use crate::abi::rules::Override;
+use crate::buildsystem::Library;
 use crate::debian::deb::Deb;
 use crate::plan::{Build, Plan, Plans, Role};
 use crate::profile::schema::LibraryKind;
@@ -60,16 +61,11 @@ pub fn find<'a>(plan: &'a Plan, debs: &'a [Deb], names: &[String]) -> Result<Vec
     names.iter().try_for_each(|it| plan.named(it).map(drop))?;
     let deb = |name: &str| debs.iter().find(|it| it.name == name);
     let mut found = Vec::new();
-    for build in plan
-        .builds()
-        .filter(|it| it.public_libraries().next().is_some())
-    {
-        let is_wanted = match names {
-            [] => build
-                .public_libraries()
-                .any(|it| deb(&it.package).is_some()),
+    for build in plan.builds() {
+        let is_wanted = build.public_libraries().any(|it| match names {
+            [] => deb(&it.package).is_some(),
             _ => names.contains(&build.name),
-        };
+        });
         if !is_wanted {
             continue;
         }
@@ -93,6 +89,11 @@ pub fn find<'a>(plan: &'a Plan, debs: &'a [Deb], names: &[String]) -> Result<Vec
 }
 
 impl Shipped<'_> {
+    pub fn deb_of(&self, library: &Library) -> Option<&Deb> {
+        let mut debs = self.debs.iter().copied();
+        debs.find(|it| it.name == library.package)
+    }
+
     pub fn options(&self, overrides: &[Override]) -> headers::Options {
         headers::Options {
             private: self.plan.abi.private_headers.clone(),
@@ -127,11 +128,8 @@ impl Shipped<'_> {
         for feature in self.build.features.iter().filter(|it| it.on) {
             let (symbols, headers) = (&feature.symbols, &feature.headers);
             let (symbols, headers) = (headers::patterns(symbols)?, headers::patterns(headers)?);
-            let exports = release
-                .libraries
-                .values_mut()
-                .flat_map(|it| &mut it.symbols);
-            for export in exports {
+            let libraries = release.libraries.values_mut();
+            for export in libraries.flat_map(|it| &mut it.symbols) {
                 let declaration = release.api.declarations.get(&export.name);
                 let header = Path::new(declaration.map_or("", |it| &it.origin.header));
                 if symbols.iter().any(|it| it.matches(&export.name))

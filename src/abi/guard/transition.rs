@@ -79,10 +79,9 @@ impl Transition {
         let sonames = some_of(distinct(fixed.clone().map(|it| &it.old.soname)));
         if !sonames.is_empty() {
             let places = some_of(distinct(fixed.flat_map(|it| &it.places)));
-            let places = if places.is_empty() {
-                "its VERSION"
-            } else {
-                &places
+            let places = match places.as_str() {
+                "" => "its VERSION",
+                places => places,
             };
             steps.push(format!(
                 "Upstream's source fixes the soname {sonames} ({places}), so a patch is needed: \

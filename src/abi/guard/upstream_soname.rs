@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use crate::buildsystem::Lack;
-use crate::buildsystem::Library;
+use crate::buildsystem::{Lack, Library};
 use crate::plan::{Build, Plans};
 use crate::profile::schema::LibraryKind;
 use crate::sys::error::Result;
@@ -22,22 +21,15 @@ fn recorded(workspace: &Workspace, build: &Build, library: &Library) -> Result<O
     }
     // Without the add-on nothing is renamed, so the file that the development link leads to tells.
     let lacks = Inventory::read()?.lacks.unwrap_or_default();
-    let mut made = tree::walk(&folder, &|_| false)
-        .unwrap_or_default()
-        .into_iter();
-    let Some(link) = made.find(|it| it.ends_with(&library.link)) else {
+    let made = tree::walk(&folder, &|_| false).unwrap_or_default();
+    let Some(link) = made.iter().find(|it| it.ends_with(&library.link)) else {
         return Ok(None);
     };
     let soname = fs::read_link(folder.join(link)).unwrap_or_default();
-    let theirs = soname
-        .to_string_lossy()
-        .split_once(".so.")
-        .map(|it| it.1.to_owned());
-    Ok(Some(
-        theirs
-            .filter(|it| !lacks.contains(&Lack::Soversion) || *it != library.soversion)
-            .unwrap_or_default(),
-    ))
+    let soname = soname.to_string_lossy();
+    let theirs = soname.split_once(".so.").map(|it| it.1);
+    let theirs = theirs.filter(|it| !lacks.contains(&Lack::Soversion) || *it != library.soversion);
+    Ok(Some(theirs.unwrap_or_default().to_owned()))
 }
 
 /// Upstream's soversion, if it has gone past the profile's.
@@ -64,10 +56,8 @@ pub fn obstacle(
     for path in Source::list(plans)?.files {
         if plans.common().system().is_build_file(&path) && !path.starts_with("debian") {
             let text = fs::read_to_string(&path).unwrap_or_default();
-            let lines = text
-                .lines()
-                .zip(1..)
-                .filter(|it| it.0.contains("SOVERSION"));
+            let lines = text.lines().zip(1..);
+            let lines = lines.filter(|it| it.0.contains("SOVERSION"));
             places.extend(lines.map(|it| format!("{}:{}", path.display(), it.1)));
         }
     }

@@ -171,6 +171,16 @@ pub struct Importer {
     pub imports: BTreeSet<String>,
 }
 
+impl Verdict {
+    /// That of a single change.
+    pub(crate) fn of(is_break: bool) -> Self {
+        match is_break {
+            true => Self::Break,
+            false => Self::Compatible,
+        }
+    }
+}
+
 impl Change {
     pub(crate) fn new(verdict: Verdict, subject: Subject, action: Action, name: &str) -> Self {
         Self {
@@ -195,6 +205,16 @@ impl Change {
     /// A break, by something that both releases have.
     pub(crate) fn broken(subject: Subject, name: &str) -> Self {
         Self::new(Verdict::Break, subject, Action::Changed, name)
+    }
+
+    /// The same, where the harm is not certain.
+    pub(crate) fn doubtful(subject: Subject, name: &str, origin: &Origin) -> Self {
+        Self::broken(subject, name).at(origin).certain(false)
+    }
+
+    /// A break, by something that is gone.
+    pub(crate) fn lost(subject: Subject, name: &str) -> Self {
+        Self::new(Verdict::Break, subject, Action::Removed, name)
     }
 
     pub(crate) fn compatible(subject: Subject, action: Action, name: &str) -> Self {
@@ -234,12 +254,8 @@ impl Change {
 
     /// Its place in a report.
     pub(crate) fn rank(&self) -> (bool, bool, Action, Subject) {
-        (
-            !self.is_break(),
-            !self.is_certain(),
-            self.action,
-            self.subject,
-        )
+        let (is_harmless, is_in_doubt) = (!self.is_break(), !self.is_certain());
+        (is_harmless, is_in_doubt, self.action, self.subject)
     }
 
     /// What became of its subject, on one line.
@@ -286,10 +302,8 @@ impl Report {
 
     /// Enters a header that could not be read, unless an override sets it aside.
     pub(crate) fn add_unread(&mut self, header: &str, why: String, overrides: &[Override]) {
-        let mut given = Rule::OF_HEADERS
-            .iter()
-            .filter_map(|it| overriding(overrides, *it, header));
-        if let Some(given) = given.find(|it| it.sets_aside) {
+        let given = |rule: &Rule| overriding(overrides, *rule, header).filter(|it| it.sets_aside);
+        if let Some(given) = Rule::OF_HEADERS.iter().find_map(given) {
             self.set_aside.insert(SetAside {
                 rule: given.rule,
                 name: header.to_owned(),
@@ -324,11 +338,9 @@ impl Report {
             return Ok(());
         }
         let mut breaks = self.changes.iter().filter(|it| !it.sonames.is_empty());
-        let is_certain = breaks.any(Change::is_certain);
-        let doubt = if is_certain {
-            ""
-        } else {
-            ", though not for certain"
+        let doubt = match breaks.any(Change::is_certain) {
+            true => "",
+            false => ", though not for certain",
         };
         let broken = some_of(broken);
         Err(Error::judged(format!("the ABI of {broken} breaks{doubt}")))
@@ -336,9 +348,8 @@ impl Report {
 
     /// Why each header could not be read.
     fn unread_reasons(&self) -> impl Iterator<Item = &NotChecked> {
-        self.not_checked
-            .iter()
-            .filter(|it| self.unread.contains(&it.what))
+        let entries = self.not_checked.iter();
+        entries.filter(|it| self.unread.contains(&it.what))
     }
 
     /// Whether the new release's headers were all read, whatever became of the old one's.
@@ -352,10 +363,8 @@ impl Report {
         let Some(first) = self.unread_reasons().next() else {
             return Ok(());
         };
-        let message = format!(
-            "the ABI is not wholly checked: {} could not be read",
-            some_of(&self.unread)
-        );
+        let unread = some_of(&self.unread);
+        let message = format!("the ABI is not wholly checked: {unread} could not be read");
         Err(Error::host(message).note(&first.why))
     }
 
@@ -386,11 +395,8 @@ impl Report {
         self.set_aside.extend(other.set_aside);
         self.count_set_aside();
         for importer in other.importers {
-            match self
-                .importers
-                .iter_mut()
-                .find(|it| it.package == importer.package)
-            {
+            let mut known = self.importers.iter_mut();
+            match known.find(|it| it.package == importer.package) {
                 Some(known) => {
                     known.links |= importer.links;
                     known.imports.extend(importer.imports);

@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Action, Change, Importer, Report, Subject, Verdict};
+use super::{Action, Change, NotChecked, Report, Subject, Verdict};
 use crate::abi::rules::Rule;
 use crate::abi::shorten;
-use crate::sys::text::{shell_word, some_of};
+use crate::sys::text::{distinct, shell_word, some_of};
 
 // Words are those of the JSON, where those are words.
 impl fmt::Display for Verdict {
@@ -95,17 +95,10 @@ impl fmt::Display for Report {
                 self.how_to_accept(f)?;
             }
         }
-        section(
-            f,
-            "Set aside",
-            Rule::ALL.iter().map(|it| self.set_aside_by(*it)),
-        )?;
-        let entries = self.not_checked.iter();
-        section(
-            f,
-            "Not checked",
-            entries.map(|it| format!("  {}: {}\n", it.what, it.why)),
-        )?;
+        let set_aside = Rule::ALL.iter().map(|it| self.set_aside_by(*it));
+        section(f, "Set aside", set_aside)?;
+        let line = |it: &NotChecked| format!("  {}: {}\n", it.what, it.why);
+        section(f, "Not checked", self.not_checked.iter().map(line))?;
         if let Some(header) = self.unread.first() {
             writeln!(
                 f,
@@ -114,21 +107,17 @@ impl fmt::Display for Report {
                 shell_word(header)
             )?;
         }
-        let unreached = self
-            .changes
-            .iter()
-            .any(|it| it.is_break() && it.symbols.is_empty());
+        let mut changes = self.changes.iter();
+        let unreached = changes.any(|it| it.is_break() && it.symbols.is_empty());
         let importers = self.importers.iter().map(|importer| {
-            let state = match importer {
-                Importer { links: false, .. } => "does not link the library".to_owned(),
-                Importer { imports, .. } if !imports.is_empty() => {
-                    format!("imports {}", some_of(imports))
-                }
-                _ if unreached => {
-                    "imports nothing that broke, but may have the old values or code compiled in"
-                        .to_owned()
-                }
-                _ => "imports nothing that broke".to_owned(),
+            let state = if !importer.links {
+                "does not link the library"
+            } else if !importer.imports.is_empty() {
+                &format!("imports {}", some_of(&importer.imports))
+            } else if unreached {
+                "imports nothing that broke, but may have the old values or code compiled in"
+            } else {
+                "imports nothing that broke"
             };
             format!("  {}: {state}\n", importer.package)
         });
@@ -150,11 +139,8 @@ impl fmt::Display for Report {
 
 impl Report {
     fn how_to_accept(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut doubts = self
-            .changes
-            .iter()
-            .filter(|it| it.certain == Some(false) && !it.sonames.is_empty());
-        doubts.next().map_or(Ok(()), |first| {
+        let is_doubt = |it: &&Change| it.certain == Some(false) && !it.sonames.is_empty();
+        self.changes.iter().find(is_doubt).map_or(Ok(()), |first| {
             writeln!(
                 f,
                 "Headers cannot show whether those do harm. If you know that one does not, accept it:\n  \
@@ -169,24 +155,13 @@ impl Report {
     fn set_aside_by(&self, rule: Rule) -> String {
         let entries = self.set_aside.iter().filter(|it| it.rule == rule);
         let line = |reason: &Option<String>| {
-            let names = entries
-                .clone()
-                .filter(|it| it.reason == *reason)
-                .map(|it| shorten(&it.name));
-            let reason = reason
-                .as_ref()
-                .map(|it| format!(" ({it})"))
-                .unwrap_or_default();
-            format!(
-                "  {}: {}{reason}\n",
-                rule.name(),
-                some_of(crate::sys::text::distinct(names))
-            )
+            let covered = entries.clone().filter(|it| it.reason == *reason);
+            let names = some_of(distinct(covered.map(|it| shorten(&it.name))));
+            let reason = reason.as_ref().map(|it| format!(" ({it})"));
+            format!("  {}: {names}{}\n", rule.name(), reason.unwrap_or_default())
         };
-        crate::sys::text::distinct(entries.clone().map(|it| &it.reason))
-            .into_iter()
-            .map(line)
-            .collect()
+        let reasons = distinct(entries.clone().map(|it| &it.reason));
+        reasons.into_iter().map(line).collect()
     }
 }
 

@@ -2,16 +2,14 @@
 
 use super::Support;
 use crate::abi::api::{Api, Constant};
-use crate::abi::names::{has_any, parts};
+use crate::abi::names::{has_any, is_in, parts};
 
 const SWITCHES: &str = "have has with use enable enabled support supports supported build \
     available config";
 
 /// For a macro of the new release that had the value `old`.
 pub fn support(name: &str, old: &str, new: &Constant, api: &Api) -> Support {
-    let is_switch = [old, &new.value]
-        .iter()
-        .all(|it| ["-1", "0", "1"].contains(it));
+    let is_switch = is_in(old, "-1 0 1") && is_in(&new.value, "-1 0 1");
     let words = parts(name);
     let is_sure = words.iter().take(2).any(|it| it == "have");
     match is_switch {
@@ -37,18 +35,10 @@ fn is_of_host(text: &str) -> bool {
 
 /// Whether a header declares no function, and it or most of its macros are named for switches.
 fn is_from_configure(header: &str, api: &Api) -> bool {
-    let own = Vec::from_iter(
-        api.constants
-            .iter()
-            .filter(|it| it.1.origin.header == header),
-    );
-    let named = own
-        .iter()
-        .filter(|it| has_any(&parts(it.0), SWITCHES))
-        .count();
+    let own = Vec::from_iter(api.constants_in(header).map(|it| parts(it.0)));
+    let named = own.iter().filter(|it| has_any(it, SWITCHES)).count();
     let file = header.rsplit('/').next().unwrap_or(header).to_lowercase();
-    !api.declarations
-        .values()
-        .any(|it| it.origin.header == header)
+    let mut declarations = api.declarations.values();
+    !declarations.any(|it| it.origin.header == header)
         && (file.contains("config") || named * 2 > own.len() && named > 2)
 }

@@ -32,9 +32,8 @@ fn says_version(part: &str) -> bool {
 pub fn may_be_label(name: &str) -> bool {
     let parts = parts(name);
     let is_interface = has_any(&parts, INTERFACE) && has_any(&parts, "level age current number");
-    let is_stamp = parts
-        .last()
-        .is_some_and(|it| is_in(it, "date year timestamp"));
+    let last = parts.last();
+    let is_stamp = last.is_some_and(|it| is_in(it, "date year timestamp"));
     let labels = parts.iter().any(|it| says_version(it))
         || has_any(&parts, NUMBERS)
         || has_any(&parts, LESSER_NUMBERS);
@@ -52,25 +51,19 @@ pub struct Labels {
 impl Labels {
     pub fn new(old: &Release, new: &Release) -> Self {
         let names = old.libraries.keys().chain(old.headers.keys());
+        let own_names = names.map(|it| it.to_lowercase().replace(['_', '-', '/', '.'], ""));
         let mut labels = Self {
-            own_names: names
-                .map(|it| it.to_lowercase().replace(['_', '-', '/', '.'], ""))
-                .collect(),
+            own_names: own_names.collect(),
             versions: vec![[old, new].map(|it| numbers(upstream_version(&it.version)))],
         };
-        let texts = old
-            .api
-            .constants
-            .iter()
-            .filter(|it| it.1.value.starts_with('"') && labels.is_sure(it.0));
+        let constants = old.api.constants.iter();
+        let texts = constants.filter(|it| it.1.value.starts_with('"') && labels.is_sure(it.0));
         let stated = texts.filter_map(|(name, before)| {
             Some([before, new.api.constants.get(name)?].map(|it| numbers(&it.value)))
         });
         let stated = Vec::from_iter(stated.filter(|it| it[0].len() > 1));
         labels.versions.extend(stated);
-        labels
-            .versions
-            .retain(|it| it.iter().all(|it| !it.is_empty()));
+        labels.versions.retain(|it| !it.iter().any(Vec::is_empty));
         labels
     }
 
@@ -84,34 +77,22 @@ impl Labels {
         let is_of_build = has_any(&parts, "build release source") && has_any(&parts, OF_BUILD);
         let is_of_interface = has_any(&parts, INTERFACE) && has_any(&parts, "level age current");
         let is_label_word = |part: &String| {
-            let lists = [
-                NUMBERS,
-                LESSER_NUMBERS,
-                OF_BUILD,
-                INTERFACE,
-                NEWEST,
-                "package source age",
-            ];
-            says_version(part) || lists.iter().any(|it| is_in(part, it))
+            let lists = [NUMBERS, LESSER_NUMBERS, OF_BUILD, INTERFACE, NEWEST];
+            says_version(part)
+                || is_in(part, "package source age")
+                || lists.iter().any(|it| is_in(part, it))
         };
         let is_own = |part: &String| {
             part.len() > 1 && self.own_names.iter().any(|it| it.contains(part.as_str()))
         };
-        let first = parts
-            .iter()
-            .position(|it| is_label_word(it) && !is_own(it))
-            .unwrap_or(0);
-        let (owner, rest) = parts.split_at(first);
-        (parts
-            .iter()
-            .any(|it| says_version(it) || it == "vernum" || it == "ver" && rest.len() > 1)
-            || is_of_build
-            || is_of_interface)
+        let first = parts.iter().position(|it| is_label_word(it) && !is_own(it));
+        let (owner, rest) = parts.split_at(first.unwrap_or(0));
+        let is_version =
+            |it: &String| says_version(it) || it == "vernum" || it == "ver" && rest.len() > 1;
+        let is_of_owner = |it: &String| is_own(it) || it.parse::<u32>().is_ok();
+        (parts.iter().any(is_version) || is_of_build || is_of_interface)
             && !has_any(&parts, CODES)
-            && owner
-                .iter()
-                .skip(1)
-                .all(|it| is_own(it) || it.parse::<u32>().is_ok())
+            && owner.iter().skip(1).all(is_of_owner)
             && rest.iter().all(|it| is_label_word(it) || is_own(it))
     }
 
@@ -119,23 +100,19 @@ impl Labels {
     pub fn support(&self, name: &str, old: &str, new: &str) -> Support {
         let is_text = old.starts_with('"') && new.starts_with('"');
         let is_named = may_be_label(name) || is_text && has_any(&parts(name), DESCRIPTIONS);
+        let mut versions = self.versions.iter();
         let is_shown = match (old.parse(), new.parse()) {
             _ if self.is_sure(name) || is_text && has_any(&parts(name), SURE_DESCRIPTIONS) => true,
             (Ok(old), Ok(new)) => {
-                self.versions
-                    .iter()
-                    .any(|it| holds_numbers([old, new], it, is_named))
+                versions.any(|it| holds_numbers([old, new], it, is_named))
                     || (is_named || old > 10_000_000) && is_date(old) && is_date(new) && old < new
             }
             _ => {
                 let holds = |text: &str, version: &[i128]| {
                     version.len() > 1 && text.contains(&format!("{}.{}", version[0], version[1]))
                 };
-                let holds_version = self
-                    .versions
-                    .iter()
-                    .any(|it| holds(old, &it[0]) && holds(new, &it[1]));
-                holds_version || is_named && is_text && unstamped(old) == unstamped(new)
+                versions.any(|it| holds(old, &it[0]) && holds(new, &it[1]))
+                    || is_named && is_text && unstamped(old) == unstamped(new)
             }
         };
         Support::when(is_shown).max(Support::of(is_named, || false))
@@ -146,12 +123,9 @@ impl Labels {
 fn numbers(version: &str) -> Vec<i128> {
     let rest = version.trim_start_matches(|c: char| !c.is_ascii_digit());
     let dotted = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next();
-    dotted
-        .unwrap_or_default()
-        .split('.')
-        .map_while(|it| it.parse::<u32>().ok())
-        .map(i128::from)
-        .collect()
+    let parts = dotted.unwrap_or_default().split('.');
+    let numbers = parts.map_while(|it| it.parse::<u32>().ok());
+    numbers.map(i128::from).collect()
 }
 
 /// A text without its words that are versions, dates or hashes.
@@ -189,10 +163,8 @@ fn holds_numbers(values: [i128; 2], versions: &[Vec<i128>; 2], is_named: bool) -
     let fits = |chosen: [i128; 3]| {
         [values, as_written].iter().any(|values| {
             let rest = |side: usize| {
-                values[side]
-                    - (0..3)
-                        .map(|index| number(side, index) * chosen[index])
-                        .sum::<i128>()
+                let terms = (0..3).map(|index| number(side, index) * chosen[index]);
+                values[side] - terms.sum::<i128>()
             };
             // A last digit may say that it is no prerelease.
             rest(0) == rest(1) && (rest(0) == 0 || is_named && (0..chosen[2]).contains(&rest(0)))

@@ -2,17 +2,14 @@
 
 use super::Support;
 use crate::abi::api::Enum;
-use crate::abi::names::{has_any, parts};
+use crate::abi::names::{has_any, is_in, parts};
 
 /// Named numbers that belong together.
 pub type Family<'a> = Vec<(&'a str, i64)>;
 
 pub fn family(holder: &Enum) -> Family<'_> {
-    holder
-        .values
-        .iter()
-        .map(|it| (it.name.as_str(), it.value))
-        .collect()
+    let values = holder.values.iter();
+    values.map(|it| (it.name.as_str(), it.value)).collect()
 }
 
 /// How surely a name marks the end of a list of values.
@@ -58,11 +55,8 @@ pub fn marks_end(name: &str, family: &Family, topic: &str) -> bool {
     else {
         return false;
     };
-    let real = || {
-        family
-            .iter()
-            .filter(|it| it.0 != name && marker(it.0) != Some(Marker::Width))
-    };
+    let is_member = |it: &&(&str, i64)| it.0 != name && marker(it.0) != Some(Marker::Width);
+    let real = || family.iter().filter(is_member);
     let below = real().map(|it| it.1).filter(|other| *other <= value).max();
     // Values far above, such as `CUSTOM = 1000`, and other markers do not hide the end.
     let is_next = |other: i64| other > value && other.abs_diff(value) <= 2;
@@ -98,29 +92,23 @@ fn is_twin(name: &str, other: &str) -> bool {
 /// `OP_MAX` beside `OP_MIN`, or `SEEK_END` beside `SEEK_SET`, is a value like any other. With
 /// many values between them, the two are the family's bounds.
 fn has_opposite(name: &str, value: i64, family: &Family) -> bool {
-    const OPPOSITES: [(&str, &[&str]); 6] = [
-        ("max", &["min"]),
-        ("maximum", &["minimum"]),
-        ("end", &["begin", "start", "set"]),
-        ("last", &["first"]),
-        ("top", &["bottom"]),
-        ("count", &["sum"]),
+    const OPPOSITES: [(&str, &str); 6] = [
+        ("max", "min"),
+        ("maximum", "minimum"),
+        ("end", "begin start set"),
+        ("last", "first"),
+        ("top", "bottom"),
+        ("count", "sum"),
     ];
     let parts = parts(name);
     let is_lowest = |other: i64| family.iter().all(|it| it.1 >= other);
-    family.iter().any(|(other, other_value)| {
+    family.iter().any(|&(other, number)| {
         let other_parts = self::parts(other);
         let differing = Vec::from_iter(parts.iter().zip(&other_parts).filter(|(a, b)| a != b));
-        let opposes = |(a, b): (&String, &String)| {
-            OPPOSITES
-                .iter()
-                .any(|it| it.0 == a && it.1.contains(&b.as_str()))
-        };
-        let is_alias = family
-            .iter()
-            .any(|it| it.1 == *other_value && it.0 != *other);
-        let is_bound = is_lowest(*other_value) && value.abs_diff(*other_value) > 2;
-        matches!(differing[..], [only] if opposes(only))
+        let opposes = |a: &str, b: &str| OPPOSITES.iter().any(|it| it.0 == a && is_in(b, it.1));
+        let is_alias = family.iter().any(|it| it.1 == number && it.0 != other);
+        let is_bound = is_lowest(number) && value.abs_diff(number) > 2;
+        matches!(differing[..], [(a, b)] if opposes(a, b))
             && parts.len() == other_parts.len()
             && !is_alias
             && !is_bound
@@ -135,16 +123,11 @@ fn has_own_meaning(name: &str, family: &Family, topic: &str) -> bool {
     let others = family.iter().filter(|it| it.0 != name);
     let mut known: Vec<String> = others.flat_map(|it| self::parts(it.0)).collect();
     known.extend(self::parts(topic));
-    let is_general = |part: &str| {
-        GENERAL
-            .split(' ')
-            .any(|it| it == part.trim_end_matches('s'))
-    };
+    let is_general = |part: &str| is_in(part.trim_end_matches('s'), GENERAL);
     let is_known = |part: &str| {
         let part = part.trim_end_matches('s');
-        known
-            .iter()
-            .any(|it| it.len() > 1 && (it.starts_with(part) || part.starts_with(it)))
+        let mut words = known.iter().filter(|it| it.len() > 1);
+        words.any(|it| it.starts_with(part) || part.starts_with(it))
     };
     let word = parts.iter().position(|it| marker(it).is_some());
     match word.map(|at| (parts[at].as_str(), &parts[at + 1..])) {
@@ -166,12 +149,9 @@ pub fn as_union(name: &str, old: &str, new: &str, flags: impl Iterator<Item = i1
         return Support::None;
     };
     let gained = new & !old;
-    let explained = flags
-        .filter(|it| it & !gained == 0)
-        .fold(0, |all, it| all | it);
-    Support::of(may_be_union(name), || {
-        new & old == old && explained == gained
-    })
+    let within = flags.filter(|it| it & !gained == 0);
+    let is_explained = within.fold(0, |all, it| all | it) == gained;
+    Support::of(may_be_union(name), || new & old == old && is_explained)
 }
 
 /// For a bound of a scale, such as `LEVEL_MIN`, which may only move outwards.
@@ -180,15 +160,12 @@ pub fn as_bound(name: &str, old: &str, new: &str) -> Support {
         return Support::None;
     };
     let parts = parts(name);
-    let has_widened = match (
-        has_any(&parts, "min minimum"),
-        has_any(&parts, "max maximum"),
-    ) {
+    let says = |words| has_any(&parts, words);
+    let has_widened = match (says("min minimum"), says("max maximum")) {
         (true, false) => new < old,
         (false, true) => new > old,
         _ => false,
     };
-    Support::of(has_widened, || {
-        has_any(&parts, "level clevel quality priority speed effort version")
-    })
+    let is_scale = says("level clevel quality priority speed effort version");
+    Support::of(has_widened, || is_scale)
 }
