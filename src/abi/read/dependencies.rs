@@ -42,7 +42,6 @@ struct Reading {
 }
 
 /// What is known of the files that are still missing.
-#[derive(Default)]
 struct Lack {
     advice: String,
     /// Nothing, unless the archive holds these very packages.
@@ -78,32 +77,24 @@ impl Reader<'_> {
                 .and_then(|it| self.read_from(&it, &mut last)),
         };
         signals::check()?;
-        let Lack {
-            advice,
-            uninstalled,
-        } = fetched.unwrap_or_else(|error| {
+        let lack = fetched.unwrap_or_else(|error| {
             ui::detail(&error);
-            let packages = self.declared_dev().join(", ");
-            let packages = if packages.is_empty() {
-                "the package that has it"
-            } else {
-                &packages
-            };
-            let advice = format!(
-                "install {packages}, which could not be fetched: {}",
-                cause(&error)
-            );
+            let mut packages = self.declared_dev().join(", ");
+            if packages.is_empty() {
+                packages += "the package that has it";
+            }
+            let cause = cause(&error);
             Lack {
-                advice,
-                ..Lack::default()
+                advice: format!("install {packages}, which could not be fetched: {cause}"),
+                uninstalled: None,
             }
         });
         let mut headers = match last {
             Some(reading) if reading.headers.missing.is_empty() => reading.headers,
             cut_short => self.read_with(&Options {
                 sysroot: cut_short.and_then(|it| it.sysroot),
-                is_published: uninstalled.is_some(),
-                uninstalled: uninstalled.unwrap_or_default(),
+                is_published: lack.uninstalled.is_some(),
+                uninstalled: lack.uninstalled.unwrap_or_default(),
                 ..self.options.clone()
             })?,
         };
@@ -111,20 +102,15 @@ impl Reader<'_> {
             if let Coverage::Unparsed(why) = &mut header.coverage
                 && headers::missing_file(why).is_some()
             {
-                *why += &format!("; {advice}");
+                *why += &format!("; {}", lack.advice);
             }
         }
         Ok(headers)
     }
 
     fn read_with(&self, options: &Options) -> Result<Headers> {
-        headers::read(
-            self.root,
-            self.architecture,
-            self.exports.clone(),
-            options,
-            None,
-        )
+        let exports = self.exports.clone();
+        headers::read(self.root, self.architecture, exports, options, None)
     }
 
     /// Reads until a file is missing.
@@ -158,10 +144,8 @@ impl Reader<'_> {
                 let is_virtual = |it: &Package| clause.iter().all(|own| own.name != it.name);
                 let is_met =
                     |it: &Package| clause.iter().any(|own| own.matches(it.name, it.version));
-                archive
-                    .index
-                    .supplier(clause)
-                    .is_some_and(|it| is_met(&it) || is_virtual(&it))
+                let supplier = archive.index.supplier(clause);
+                supplier.is_some_and(|it| is_met(&it) || is_virtual(&it))
             })
         };
         let is_unpublished = self
@@ -188,10 +172,8 @@ impl Reader<'_> {
         if !headers::host_has_c_library(target::multiarch(self.architecture)?.as_deref()) {
             wanted.extend(relation::parse("libc6-dev | libc-dev, libstdc++-dev"));
         }
-        let declared = wanted
-            .iter()
-            .filter_map(|it| archive.index.development_supplier(it));
-        let mut pending = Vec::from_iter(declared.filter(Package::is_for_development));
+        let mut pending = development_suppliers(archive, &wanted);
+        pending.retain(Package::is_for_development);
         let mut packages = BTreeSet::new();
         for searches in 0.. {
             let known = packages.len();
@@ -210,15 +192,12 @@ impl Reader<'_> {
         }
         // Of what the archive does not hold, it cannot tell what its users have.
         let is_held = self.debs.iter().all(|it| archive.index.holds(it));
-        let headers = last
-            .as_ref()
-            .map(|it| &it.headers)
-            .filter(|it| !it.missing.is_empty() && is_held);
+        let headers = last.as_ref().map(|it| &it.headers);
+        let lacking = headers.filter(|it| !it.missing.is_empty() && is_held);
+        let uninstalled = lacking.map(|it| suppliers::uninstalled(archive, self.debs, it));
         Ok(Lack {
             advice: format!("no package of {} has it in a usual place", archive.suite),
-            uninstalled: headers
-                .map(|it| suppliers::uninstalled(archive, self.debs, it))
-                .transpose()?,
+            uninstalled: uninstalled.transpose()?,
         })
     }
 
@@ -239,13 +218,15 @@ impl Reader<'_> {
                 .any(|it| package.name.starts_with(it));
             let is_ours = self.debs.iter().any(|it| it.name == package.name);
             if !(is_standard && is_native || is_compilers || is_ours) && packages.insert(package) {
-                let clauses = package.depends();
-                let next = clauses
-                    .iter()
-                    .filter_map(|it| archive.index.development_supplier(it));
-                pending
-                    .extend(next.filter(|it| it.is_for_development() || it.is_tool_of(&package)));
+                let mut next = development_suppliers(archive, &package.depends());
+                next.retain(|it| it.is_for_development() || it.is_tool_of(&package));
+                pending.extend(next);
             }
         }
     }
+}
+
+fn development_suppliers<'a>(archive: &'a Archive, clauses: &[Vec<Relation>]) -> Vec<Package<'a>> {
+    let supplier = |it: &Vec<Relation>| archive.index.development_supplier(it);
+    clauses.iter().filter_map(supplier).collect()
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::abi::release;
 use crate::debian::archive::{self, Archive, Package};
-use crate::debian::deb::{self, Deb, EntryKind};
+use crate::debian::deb::{self, Deb, Entry, EntryKind};
 use crate::debian::is_package_name;
 use crate::sys::error::{Error, Result, suggest};
 
@@ -27,11 +27,8 @@ pub fn open(archive: &Archive, packages: &[Package]) -> Result<Vec<Deb>> {
 pub fn package<'a>(archive: &'a Archive, name: &str) -> Result<Package<'a>> {
     archive.index.get(name).ok_or_else(|| {
         let stem = name.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
-        let akin: BTreeSet<_> = archive
-            .index
-            .names()
-            .filter(|it| it.starts_with(stem))
-            .collect();
+        let names = archive.index.names();
+        let akin = BTreeSet::from_iter(names.filter(|it| it.starts_with(stem)));
         let (suite, architecture) = (&archive.suite, &archive.architecture);
         let error = Error::input(format!("{suite} has no package {name} for {architecture}"));
         match akin.is_empty() {
@@ -57,16 +54,12 @@ pub fn fetch(archive: &Archive, libraries: &[Package]) -> Result<Vec<Deb>> {
         parts.retain(Package::is_for_development);
         // One that comes with a library of its own is that library's, unless this one has no header.
         let is_only_headers = |part: &Package| {
-            siblings(archive, part)
-                .iter()
-                .all(Package::is_for_development)
+            let others = siblings(archive, part);
+            others.iter().all(Package::is_for_development)
         };
-        if !parts.iter().all(is_only_headers)
-            && deb
-                .entries()?
-                .iter()
-                .any(|it| it.path.starts_with("usr/include") && it.kind == EntryKind::File)
-        {
+        let is_header =
+            |it: &Entry| it.path.starts_with("usr/include") && it.kind == EntryKind::File;
+        if !parts.iter().all(is_only_headers) && deb.entries()?.iter().any(is_header) {
             parts.retain(is_only_headers);
         }
         pending.extend(parts);
@@ -91,10 +84,8 @@ pub fn with_heirs<'a>(
         let mut names = shlibs.lines().filter_map(|it| it.split(' ').next());
         names.any(|name| is_transitional || sonames.iter().any(|it| release::stem(it) == name))
     };
-    let heirs = candidates
-        .iter()
-        .zip(open(archive, &candidates)?)
-        .filter(|it| is_heir(&it.1));
+    let opened = candidates.iter().zip(open(archive, &candidates)?);
+    let heirs = opened.filter(|it| is_heir(&it.1));
     Ok([package].into_iter().chain(heirs.map(|it| *it.0)).collect())
 }
 
@@ -123,11 +114,9 @@ pub fn dependents(archive: &Archive, libraries: &[&str]) -> Result<Vec<Deb>> {
 }
 
 /// The packages of its own source that it depends on.
-fn siblings<'a>(archive: &'a Archive, package: &Package) -> Vec<Package<'a>> {
-    let clauses = package.depends();
-    let named = clauses
-        .iter()
-        .filter_map(|it| archive.index.get(&it[0].name));
+pub(super) fn siblings<'a>(archive: &'a Archive, package: &Package) -> Vec<Package<'a>> {
+    let clauses = package.depends().into_iter();
+    let named = clauses.filter_map(|it| archive.index.get(&it[0].name));
     named.filter(|it| it.source == package.source).collect()
 }
 

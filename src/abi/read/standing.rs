@@ -23,15 +23,11 @@ pub fn assemble(
         .files
         .values()
         .any(|it| it.coverage != Coverage::Private);
-    let is_named = |it: &Symbol| {
-        [
-            &headers.declared,
-            &headers.mentioned,
-            &headers.private,
-            &headers.private_members,
-        ]
-        .iter()
-        .any(|set| set.contains(&it.name))
+    let is_named = |Symbol { name, .. }: &Symbol| {
+        headers.declared.contains(name)
+            || headers.mentioned.contains(name)
+            || headers.private.contains(name)
+            || headers.private_members.contains(name)
     };
     let described = files.iter().filter(|it| it.1.exports.iter().any(is_named));
     let helpers: BTreeSet<String> = described.flat_map(|it| it.1.needed.clone()).collect();
@@ -57,14 +53,10 @@ pub fn assemble(
                 Standing::Leaked
             };
             let declaration = headers.api.declarations.get(&symbol.name);
-            let node = symbol
-                .version
-                .clone()
-                .filter(|node| names::is_experimental(node));
+            let feature = declaration.and_then(|it| it.origin.feature.clone());
+            let node = symbol.version.clone();
             Export {
-                feature: declaration
-                    .and_then(|it| it.origin.feature.clone())
-                    .or(node),
+                feature: feature.or(node.filter(|it| names::is_experimental(it))),
                 name: symbol.name,
                 version: symbol.version,
                 superseded: !symbol.is_default,
@@ -73,13 +65,10 @@ pub fn assemble(
                 standing,
             }
         };
+        let needed = file.needed.into_iter();
         let library = Library {
             versions: file.versions,
-            needs: file
-                .needed
-                .into_iter()
-                .filter(|it| sonames.contains(it))
-                .collect(),
+            needs: needed.filter(|it| sonames.contains(it)).collect(),
             symbols: file.exports.into_iter().map(export).collect(),
         };
         libraries.insert(key, library);
@@ -108,12 +97,9 @@ pub fn unrelated_headers<'a>(headers: &'a Headers) -> BTreeSet<&'a String> {
     let (mut all, mut related) = (BTreeSet::new(), BTreeSet::new());
     for (symbol, declaration) in &headers.api.declarations {
         all.insert(&declaration.origin.header);
-        related.extend(
-            headers
-                .declared
-                .get(symbol)
-                .map(|_| &declaration.origin.header),
-        );
+        if headers.declared.contains(symbol) {
+            related.insert(&declaration.origin.header);
+        }
     }
     let included = headers.inclusions(false);
     let closure = |start: &BTreeSet<&'a String>| {
@@ -126,11 +112,10 @@ pub fn unrelated_headers<'a>(headers: &'a Headers) -> BTreeSet<&'a String> {
     };
     let (ours, theirs) = (folders(&related), folders(&others));
     let is_beside = |name: &&String| {
-        let mut ancestors = Path::new(name)
-            .ancestors()
-            .filter(|it| *it != Path::new(""));
-        theirs.contains(&Path::new(name).parent())
-            && !ours.contains(&Path::new(name).parent())
+        let path = Path::new(name);
+        let mut ancestors = path.ancestors().filter(|it| *it != Path::new(""));
+        theirs.contains(&path.parent())
+            && !ours.contains(&path.parent())
             && !ancestors.any(|it| ours.contains(&Some(it)))
     };
     let mut unrelated = &(&closure(&others) - &closure(&related)) | &others;
@@ -140,11 +125,6 @@ pub fn unrelated_headers<'a>(headers: &'a Headers) -> BTreeSet<&'a String> {
 
 /// What the linker or the standard library's templates leave in any library.
 fn is_by_product(symbol: &Symbol) -> bool {
-    let is_standard = || {
-        matches!(
-            qualified_name(&symbol.name)[0].as_str(),
-            "std" | "__gnu_cxx"
-        )
-    };
+    let is_standard = || ["std", "__gnu_cxx"].contains(&qualified_name(&symbol.name)[0].as_str());
     LINKER_MARKERS.contains(&symbol.name.as_str()) || symbol.weak && is_standard()
 }

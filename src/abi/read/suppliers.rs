@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::headers::Headers;
-use super::sysroot;
+use super::{published, sysroot};
 use crate::debian::archive::{Archive, Package};
 use crate::debian::contents::Need;
 use crate::debian::deb::Deb;
@@ -24,24 +24,15 @@ pub fn find<'a>(
     let linked = linked.filter(|it| it.source != "glibc" && !it.source.starts_with("gcc-"));
     let akin = linked.flat_map(|it| archive.index.development_packages(&it).into_iter().next());
     let with_parts = akin.flat_map(|package| {
-        let clauses = package.depends();
-        let parts = clauses
-            .iter()
-            .filter_map(|it| archive.index.get(&it[0].name));
-        Vec::from_iter(
-            parts
-                .filter(|it| it.source == package.source && it.is_for_development())
-                .chain([package]),
-        )
+        let parts = published::siblings(archive, &package).into_iter();
+        parts.filter(Package::is_for_development).chain([package])
     });
     let akin =
         BTreeSet::from_iter(with_parts.filter(|it| !is_ours(it.name) && !known.contains(it)));
+    let is_missing = |path: &PathBuf| missing.iter().any(|it| path.ends_with(it));
     let mut found = Vec::new();
     for (package, paths) in akin.iter().zip(sysroot::paths(archive, &akin)?) {
-        if paths
-            .iter()
-            .any(|path| missing.iter().any(|it| path.ends_with(it)))
-        {
+        if paths.iter().any(is_missing) {
             found.push(*package);
         }
     }
@@ -49,37 +40,41 @@ pub fn find<'a>(
         return Ok(found);
     }
     let names = Vec::from_iter(missing.iter().cloned());
-    let mut holders = holders(archive, &names)?;
-    holders.retain(|it| !is_ours(&it.1));
+    let holders = other_holders(archive, debs, &names)?;
+    let package = |name| archive.index.get_in_any_version(name);
     let holders = Vec::from_iter(
         holders
             .iter()
-            .filter_map(|(path, name)| Some((path, archive.index.get_in_any_version(name)?))),
+            .filter_map(|it| Some((&it.0, package(&it.1)?))),
     );
     let multiarch = &crate::debian::target::multiarch(&archive.architecture)?.unwrap_or_default();
     let supplier = |name: &String| {
-        let own = holders
-            .iter()
-            .filter(|it| it.0.ends_with(name) && it.0.iter().any(|it| it == "include"));
-        let siblings = own
-            .clone()
-            .filter(|it| debs.iter().any(|deb| deb.source() == it.1.source));
-        let sibling = siblings.min_by_key(|it| (it.0.iter().count(), it.1.name.len()));
-        sibling
-            .map(|it| it.1)
-            .or_else(|| archive.index.get(usual(name, own, multiarch)?))
+        let is_header = |path: &Path| path.ends_with(name) && path.iter().any(|it| it == "include");
+        let own = holders.iter().filter(|it| is_header(it.0));
+        let is_sibling = |package: &Package| debs.iter().any(|it| it.source() == package.source);
+        let siblings = own.clone().filter(|it| is_sibling(&it.1));
+        match siblings.min_by_key(|it| (it.0.iter().count(), it.1.name.len())) {
+            Some(sibling) => Some(sibling.1),
+            None => archive.index.get(usual(name, own, multiarch)?),
+        }
     };
     Ok(names.iter().filter_map(supplier).collect())
 }
 
-fn holders(archive: &Archive, names: &[String]) -> Result<Vec<(PathBuf, String)>> {
+/// The paths with these names in packages that are not ours, each with its package.
+fn other_holders(
+    archive: &Archive,
+    debs: &[&Deb],
+    names: &[String],
+) -> Result<Vec<(PathBuf, String)>> {
     // A mirror may lack one suite's Contents, and a file seldom moves to another package.
-    archive
-        .holders(names)
-        .or_else(|error| match suite::of_this_machine() {
-            host if host == archive.suite => Err(error),
-            host => Archive::open(&host, &archive.architecture)?.holders(names),
-        })
+    let of_host = |error| match suite::of_this_machine() {
+        host if host == archive.suite => Err(error),
+        host => Archive::open(&host, &archive.architecture)?.holders(names),
+    };
+    let mut holders = archive.holders(names).or_else(of_host)?;
+    holders.retain(|holder| debs.iter().all(|it| it.name != holder.1));
+    Ok(holders)
 }
 
 /// The missing files that are of the headers' own project, and that no package ships.
@@ -88,19 +83,12 @@ pub fn uninstalled(
     debs: &[&Deb],
     headers: &Headers,
 ) -> Result<BTreeSet<String>> {
-    let mut holders = holders(archive, &Vec::from_iter(headers.missing.iter().cloned()))?;
-    holders.retain(|holder| debs.iter().all(|it| it.name != holder.1));
-    let is_shipped = |name: &String| {
-        holders
-            .iter()
-            .any(|it| it.0.ends_with(name) && it.0.starts_with("usr/include"))
-    };
-    Ok(headers
-        .own_missing
-        .iter()
-        .filter(|it| !is_shipped(it))
-        .cloned()
-        .collect())
+    let names = Vec::from_iter(headers.missing.iter().cloned());
+    let mut holders = other_holders(archive, debs, &names)?;
+    holders.retain(|it| it.0.starts_with("usr/include"));
+    let mut uninstalled = headers.own_missing.clone();
+    uninstalled.retain(|name| !holders.iter().any(|it| it.0.ends_with(name)));
+    Ok(uninstalled)
 }
 
 /// The package that has a header in the usual place.
@@ -109,20 +97,15 @@ fn usual<'a: 'b, 'b>(
     holders: impl Iterator<Item = &'b (&'b PathBuf, Package<'a>)>,
     multiarch: &str,
 ) -> Option<&'a str> {
-    let (need, stem) = (
-        Need::Header(name.to_owned()),
-        format!("lib{}", name.trim_end_matches(".h").to_lowercase()),
-    );
+    let need = Need::Header(name.to_owned());
+    let stem = format!("lib{}", name.trim_end_matches(".h").to_lowercase());
     let distance = |path: &Path| need.distance(path.to_str()?, multiarch);
     let placed = Vec::from_iter(holders.filter_map(|it| Some((distance(it.0)?, it.1))));
     // Many packages have a `config.h` in a folder of their own.
     let is_telling =
         name.contains('/') || placed.iter().all(|it| it.1.source == placed[0].1.source);
-    let placed = placed
-        .iter()
-        .filter(|it| it.0 == 0 || is_telling || it.1.name.contains(&stem));
-    Some(
-        need.best(&Vec::from_iter(placed.map(|it| (it.0, it.1.name))))?
-            .1,
-    )
+    let placed = placed.iter().map(|it| (it.0, it.1.name));
+    let placed =
+        Vec::from_iter(placed.filter(|it| it.0 == 0 || is_telling || it.1.contains(&stem)));
+    Some(need.best(&placed)?.1)
 }

@@ -28,28 +28,21 @@ pub fn of(archive: &Archive, packages: &BTreeSet<Package>) -> Result<PathBuf> {
 
 /// The headers of each package.
 pub fn paths(archive: &Archive, packages: &BTreeSet<Package>) -> Result<Vec<Vec<PathBuf>>> {
-    stores(archive, packages)?
-        .iter()
-        .map(|it| listed(it))
-        .collect()
+    let stores = stores(archive, packages)?;
+    stores.iter().map(|it| listed(it)).collect()
 }
 
 /// The paths in a tree, relative to it.
 pub fn listed(tree: &Path) -> Result<Vec<PathBuf>> {
     let listing = files::read_lossy(&tree.join(LISTING), u64::MAX)?;
-    Ok(listing
-        .lines()
-        .filter_map(|it| it.split('\t').next())
-        .map(PathBuf::from)
-        .collect())
+    let paths = listing.lines().filter_map(|it| it.split('\t').next());
+    Ok(paths.map(PathBuf::from).collect())
 }
 
 /// A tree for each package, which holds its files and only lists its links.
 fn stores(archive: &Archive, packages: &BTreeSet<Package>) -> Result<Vec<PathBuf>> {
-    let stores = packages
-        .iter()
-        .map(|it| archive.place("headers", &it.file_stem()));
-    let stores = stores.collect::<Result<Vec<_>>>()?;
+    let store = |it: &Package| archive.place("headers", &it.file_stem());
+    let stores = packages.iter().map(store).collect::<Result<Vec<_>>>()?;
     let lacking = packages.iter().zip(&stores).filter(|it| !it.1.exists());
     let (lacking, places): (Vec<Package>, Vec<_>) = lacking.unzip();
     for (deb, store) in published::open(archive, &lacking)?.iter().zip(places) {
@@ -81,19 +74,15 @@ fn is_for_compiler(entry: &Entry) -> bool {
 }
 
 fn unpack(deb: &Deb, folder: &Path) -> Result<String> {
-    let entries = deb.unpack_only(folder, |it| {
-        it.kind == EntryKind::File && is_for_compiler(it)
-    })?;
+    let is_wanted = |it: &Entry| it.kind == EntryKind::File && is_for_compiler(it);
+    let entries = deb.unpack_only(folder, is_wanted)?.into_iter();
     let alternatives = deb.alternatives().into_iter().map(|(path, target)| Entry {
         path,
         kind: EntryKind::Link(Path::new("/").join(target)),
         mode: 0,
         size: 0,
     });
-    let entries = entries
-        .into_iter()
-        .chain(alternatives)
-        .filter(is_for_compiler);
+    let entries = entries.chain(alternatives).filter(is_for_compiler);
     let lines = entries.filter_map(|it| match &it.kind {
         EntryKind::File => Some(format!("{}\n", it.path.display())),
         EntryKind::Link(to) => {

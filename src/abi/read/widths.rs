@@ -27,12 +27,12 @@ pub fn of(
     debs: &[&Deb],
     suite: Suite,
 ) -> BTreeSet<String> {
-    let is_glibcs = |it: &&&Import| {
+    let mut of_glibc = imports.to_vec();
+    of_glibc.retain(|it| {
         it.version
             .as_ref()
             .is_none_or(|it| it.starts_with("GLIBC_"))
-    };
-    let of_glibc = Vec::from_iter(imports.iter().filter(is_glibcs));
+    });
     let has_narrow = |calls| of_glibc.iter().any(|it| is_in(&it.name, calls));
     let has_wide_time = of_glibc.iter().any(|it| {
         let twin = it.name.strip_prefix("__").filter(|it| it.contains("64"));
@@ -45,12 +45,8 @@ pub fn of(
     let has_wide_offsets = of_glibc.iter().any(|it| {
         let twin = it.name.trim_start_matches('_').split_once("64");
         twin.is_some_and(|(call, _)| {
-            is_in(
-                call.trim_start_matches("fx")
-                    .trim_start_matches("lx")
-                    .trim_start_matches('x'),
-                FILE_CALLS,
-            )
+            let call = call.trim_start_matches("fx").trim_start_matches("lx");
+            is_in(call.trim_start_matches('x'), FILE_CALLS)
         })
     });
     // A library that calls none of them has its distribution's default.
@@ -60,10 +56,8 @@ pub fn of(
         && is_wide_by_default(debs, suite);
     let time = has_wide_time || is_default;
     let offsets = time || has_wide_offsets && !has_narrow(FILE_CALLS);
-    let wide = [(TIME, time), (OFFSETS, offsets)]
-        .into_iter()
-        .filter(|it| it.1);
-    wide.map(|it| it.0.to_owned()).collect()
+    let wide = [time.then_some(TIME), offsets.then_some(OFFSETS)];
+    wide.into_iter().flatten().map(str::to_owned).collect()
 }
 
 fn is_wide_by_default(debs: &[&Deb], suite: Suite) -> bool {
@@ -75,11 +69,9 @@ fn is_wide_by_default(debs: &[&Deb], suite: Suite) -> bool {
             .is_some_and(|it| is_recent(it.version)),
         Suite::Named(name) => !crate::debian::suite::named(name).narrow_time,
         Suite::Unknown => debs.iter().any(|deb| {
-            let needs = deb.depends().concat();
+            let mut needs = deb.depends().into_iter().flatten();
             deb.name.ends_with("t64")
-                || needs
-                    .iter()
-                    .any(|it| it.name == "libc6" && it.version().is_some_and(is_recent))
+                || needs.any(|it| it.name == "libc6" && it.version().is_some_and(is_recent))
         }),
     }
 }

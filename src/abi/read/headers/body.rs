@@ -14,12 +14,8 @@ use crate::abi::{is_word_char, names};
 
 /// The block that defines a function, if the header has it.
 pub fn of(function: Entity) -> Option<Entity> {
-    let is_block = |it: &Entity| {
-        matches!(
-            it.get_kind(),
-            EntityKind::CompoundStmt | EntityKind::TryStmt
-        )
-    };
+    use EntityKind::*;
+    let is_block = |it: &Entity| matches!(it.get_kind(), CompoundStmt | TryStmt);
     function.get_children().into_iter().rfind(is_block)
 }
 
@@ -62,11 +58,8 @@ pub fn normalise<'tu>(function: Entity<'tu>, block: Entity, skipped: &[(u32, u32
             first = edits.span(entity).map_or(first, |span| span.0.min(first));
         }
         if entity.get_kind() == EntityKind::CallExpr {
-            constructs.extend(
-                entity
-                    .get_reference()
-                    .filter(|it| it.get_kind() == EntityKind::Constructor),
-            );
+            let callee = entity.get_reference();
+            constructs.extend(callee.filter(|it| it.get_kind() == EntityKind::Constructor));
         }
         edits.note(entity, parent, parent == function);
         EntityVisitResult::Recurse
@@ -77,10 +70,7 @@ pub fn normalise<'tu>(function: Entity<'tu>, block: Entity, skipped: &[(u32, u32
         closes[*last] += 1;
     }
     let mut output: Vec<String> = Vec::new();
-    let mut numbers: HashMap<&str, usize> = HashMap::new();
-    for (name, number) in edits.parameters.iter().zip(0..) {
-        numbers.insert(name, number);
-    }
+    let mut numbers: HashMap<&String, usize> = edits.parameters.iter().zip(0..).collect();
     for (index, text) in edits.texts.iter().enumerate().skip(first) {
         if edits.silent.contains(&index) {
             continue;
@@ -108,23 +98,14 @@ pub fn normalise<'tu>(function: Entity<'tu>, block: Entity, skipped: &[(u32, u32
 
 /// The tokens that give a variable its value, if they name anything.
 pub fn initialiser(variable: Entity) -> String {
-    let tokens = variable
-        .get_range()
-        .map(|it| it.tokenize())
-        .unwrap_or_default();
-    let tokens = Vec::from_iter(
-        tokens
-            .iter()
-            .skip_while(|it| it.get_spelling() != "=")
-            .skip(1),
-    );
-    let names = tokens
-        .iter()
-        .any(|it| it.get_kind() == TokenKind::Identifier);
-    let tokens = tokens
-        .iter()
-        .filter(|it| names && it.get_kind() != TokenKind::Comment);
-    Vec::from_iter(tokens.map(|it| it.get_spelling())).join(" ")
+    let range = variable.get_range();
+    let mut tokens = range.map(|it| it.tokenize()).unwrap_or_default();
+    let equals = tokens.iter().position(|it| it.get_spelling() == "=");
+    tokens.drain(..equals.map_or(tokens.len(), |at| at + 1));
+    let is_name = |it: &Token| it.get_kind() == TokenKind::Identifier;
+    let names = tokens.iter().any(is_name);
+    tokens.retain(|it| names && it.get_kind() != TokenKind::Comment);
+    Vec::from_iter(tokens.iter().map(Token::get_spelling)).join(" ")
 }
 
 /// The tokens that are compiled, each with its offset.
@@ -139,9 +120,7 @@ fn code_tokens<'tu>(
         if token.get_kind() == TokenKind::Punctuation && token.get_spelling() == "#" {
             directive_line = place.line;
         }
-        let is_skipped = skipped
-            .iter()
-            .any(|(first, last)| (*first..=*last).contains(&place.line));
+        let is_skipped = skipped.iter().any(|it| (it.0..=it.1).contains(&place.line));
         let is_code = token.get_kind() != TokenKind::Comment && place.line != directive_line;
         (is_code && !is_skipped && place.offset < end).then_some((place.offset, token))
     });
@@ -162,9 +141,8 @@ pub fn canonical_token(text: &str) -> String {
         Err(_) if text.starts_with(|c: char| c.is_ascii_digit() || c == '.') => {
             let digits = text.trim_end_matches(['f', 'F']);
             let suffix = text[digits.len()..].to_lowercase();
-            digits
-                .parse()
-                .map_or(text.to_owned(), |it: f64| format!("{it:?}{suffix}"))
+            let value = digits.parse::<f64>();
+            value.map_or(text.to_owned(), |it| format!("{it:?}{suffix}"))
         }
         Err(_) => text.to_owned(),
     }
@@ -237,21 +215,19 @@ impl Edits {
 
     /// Every style of cast takes one spelling, and one that the compiler would make itself has none.
     fn cast(&mut self, cast: Entity, parent: Entity) -> Option<()> {
+        use EntityKind::*;
         let operand = cast.get_children().pop().filter(Entity::is_expression)?;
         let (outer, inner) = (self.span(cast)?, self.span(operand)?);
         let is_written = self.texts[outer.0] == "(" || self.texts[outer.0].ends_with("_cast");
         let to = cast.get_type()?.get_canonical_type();
-        let is_functional = cast.get_kind() == EntityKind::FunctionalCastExpr && to.is_integer();
+        let is_functional = cast.get_kind() == FunctionalCastExpr && to.is_integer();
         if outer.0 >= inner.0 || outer.1 < inner.1 || !is_written && !is_functional {
             return None;
         }
         self.dropped
             .extend((outer.0..inner.0).chain(inner.1 + 1..=outer.1));
         let is_narrow = to.is_integer() && to.get_sizeof().is_ok_and(|it| it < 4);
-        let is_implied = matches!(
-            parent.get_kind(),
-            EntityKind::VarDecl | EntityKind::ReturnStmt | EntityKind::CallExpr
-        );
+        let is_implied = matches!(parent.get_kind(), VarDecl | ReturnStmt | CallExpr);
         if to.get_kind() != TypeKind::Void && (is_narrow || !is_implied && !to.is_integer()) {
             let label = format!("({})", spelling(to).replace("const ", ""));
             self.casts.insert(outer.0, label);
@@ -262,25 +238,21 @@ impl Edits {
     fn note(&mut self, entity: Entity, parent: Entity, is_top: bool) {
         use EntityKind::*;
         match entity.get_kind() {
-            kind @ (ParmDecl
-            | VarDecl
-            | LabelStmt
-            | TemplateTypeParameter
-            | NonTypeTemplateParameter) => {
+            ParmDecl | VarDecl | LabelStmt | TemplateTypeParameter | NonTypeTemplateParameter => {
                 let name = entity.get_name().unwrap_or_default();
-                if is_top && kind == ParmDecl {
+                if is_top && entity.get_kind() == ParmDecl {
                     self.parameters.push(name.clone());
                 }
                 self.locals.insert(name);
             }
             TypeRef => {
                 if let Some(typedef) = entity.get_reference()
-                    && let (Some(name), Some(ty)) =
-                        (typedef.get_name(), typedef.get_typedef_underlying_type())
-                    && ty.get_canonical_type().get_kind() != TypeKind::Unexposed
+                    && let Some(name) = typedef.get_name()
+                    && let Some(ty) = typedef.get_typedef_underlying_type()
+                    && let ty = ty.get_canonical_type()
+                    && ty.get_kind() != TypeKind::Unexposed
                 {
-                    self.typedefs
-                        .insert(name, spelling(ty.get_canonical_type()));
+                    self.typedefs.insert(name, spelling(ty));
                 }
             }
             CStyleCastExpr | StaticCastExpr | ReinterpretCastExpr | ConstCastExpr

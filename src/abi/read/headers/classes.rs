@@ -1,22 +1,21 @@
 //! What the Itanium C++ ABI makes of a class: its vtable's slots and how calls pass it.
 
-use clang::{Accessibility, Availability, Entity, EntityKind, Type, TypeKind};
+use clang::EntityKind::*;
+use clang::{Accessibility, Availability, Entity, Type, TypeKind};
+
+use super::entities::{has_expression, is_private};
 
 pub fn is_record(entity: Entity) -> bool {
-    use EntityKind::*;
     matches!(entity.get_kind(), StructDecl | UnionDecl | ClassDecl)
 }
 
 pub fn is_tag(entity: Entity) -> bool {
-    is_record(entity) || entity.get_kind() == EntityKind::EnumDecl
+    is_record(entity) || entity.get_kind() == EnumDecl
 }
 
 pub fn is_template(entity: Entity) -> bool {
-    use EntityKind::*;
-    matches!(
-        entity.get_kind(),
-        ClassTemplate | ClassTemplatePartialSpecialization
-    )
+    let kind = entity.get_kind();
+    kind == ClassTemplate || kind == ClassTemplatePartialSpecialization
 }
 
 pub fn is_class(entity: Entity) -> bool {
@@ -25,6 +24,10 @@ pub fn is_class(entity: Entity) -> bool {
 
 pub fn is_deleted(function: Entity) -> bool {
     function.get_availability() == Availability::Unavailable
+}
+
+pub fn copies(function: Entity) -> bool {
+    function.is_copy_constructor() || function.is_move_constructor()
 }
 
 /// libclang shows no members of a template's instance, so the template's stand in.
@@ -38,9 +41,7 @@ fn members(class: Entity) -> Vec<Entity> {
 }
 
 pub fn is_final(class: Entity) -> bool {
-    members(class)
-        .iter()
-        .any(|it| it.get_kind() == EntityKind::FinalAttr)
+    members(class).iter().any(|it| it.get_kind() == FinalAttr)
 }
 
 /// Whether it has a virtual method that the library defines. Without one, each program that needs
@@ -55,68 +56,47 @@ pub fn has_key_function(class: Entity) -> bool {
 /// Whether it has constructors, and programs can call none.
 pub fn is_sealed(class: Entity) -> bool {
     let mut constructors = members(class);
-    constructors.retain(|it| it.get_kind() == EntityKind::Constructor);
-    let is_closed =
-        |it: &Entity| it.get_accessibility() == Some(Accessibility::Private) || is_deleted(*it);
+    constructors.retain(|it| it.get_kind() == Constructor);
+    let is_closed = |it: &Entity| is_private(*it) || is_deleted(*it);
     !constructors.is_empty() && constructors.iter().all(is_closed)
 }
 
 /// Whether a call needs a value that programs cannot name or make: of a private class, or of one
 /// that is never defined and is called private, or is named after the class of a protected function.
 pub fn takes_private_type(function: Entity) -> bool {
-    let is_private = |parameter: &Entity| {
+    let is_closed = |parameter: &Entity| {
         let ty = parameter.get_type()?.get_canonical_type();
-        let class = ty
-            .get_pointee_type()
-            .unwrap_or(ty)
-            .get_declaration()
-            .filter(|it| is_record(*it))?;
+        let class = ty.get_pointee_type().unwrap_or(ty).get_declaration();
+        let class = class.filter(|it| is_record(*it))?;
         let is_nested = class.get_semantic_parent().is_some_and(is_class);
-        let (name, is_protected) = (
-            class.get_name()?,
-            function.get_accessibility() == Some(Accessibility::Protected),
-        );
+        let name = class.get_name()?;
+        let is_protected = function.get_accessibility() == Some(Accessibility::Protected);
         let is_own_part = is_protected && name.starts_with(&function.get_name()?);
         let is_hidden = class.get_definition().is_none()
             && (is_own_part || crate::abi::names::is_internal(&name));
-        let has_default = parameter.get_children().iter().any(Entity::is_expression);
-        Some(
-            (is_hidden
-                || is_nested
-                    && class.get_canonical_entity().get_accessibility()
-                        == Some(Accessibility::Private))
-                && !has_default,
-        )
+        let is_closed = is_hidden || is_nested && is_private(class.get_canonical_entity());
+        Some(is_closed && !has_expression(*parameter))
     };
-    let copies = function.is_copy_constructor() || function.is_move_constructor();
-    !copies
-        && function
-            .get_arguments()
-            .unwrap_or_default()
-            .iter()
-            .any(|it| is_private(it) == Some(true))
+    let parameters = function.get_arguments().unwrap_or_default();
+    !copies(function) && parameters.iter().any(|it| is_closed(it) == Some(true))
 }
 
 /// Whether a field is private, and has no initialiser or special members that programs compile in.
 pub fn is_out_of_reach(field: Entity) -> bool {
-    let is_initialised = field.get_children().iter().any(|it| it.is_expression());
     let is_sized =
         field.is_bit_field() || field.get_type().is_some_and(|it| it.get_size().is_some());
-    field.get_accessibility() == Some(Accessibility::Private)
-        && (!is_initialised || is_sized)
+    is_private(field)
+        && (!has_expression(field) || is_sized)
         && !field.get_type().is_some_and(is_non_trivial)
 }
 
 /// The direct bases that depend on no template parameter, and whether each is virtual.
-pub fn bases(class: Entity) -> Vec<(Type, bool)> {
-    let specifiers = members(class)
-        .into_iter()
-        .filter(|it| it.get_kind() == EntityKind::BaseSpecifier);
-    let bases = specifiers
-        .filter_map(|it| Some((it.get_type()?.get_canonical_type(), it.is_virtual_base())));
-    bases
-        .filter(|(ty, _)| ty.get_kind() == TypeKind::Record)
-        .collect()
+pub fn bases<'tu>(class: Entity<'tu>) -> Vec<(Type<'tu>, bool)> {
+    let mut specifiers = members(class);
+    specifiers.retain(|it| it.get_kind() == BaseSpecifier);
+    let base = |it: Entity<'tu>| Some((it.get_type()?.get_canonical_type(), it.is_virtual_base()));
+    let bases = specifiers.into_iter().filter_map(base);
+    Vec::from_iter(bases.filter(|(ty, _)| ty.get_kind() == TypeKind::Record))
 }
 
 fn has_vtable(class: Entity) -> bool {
@@ -125,23 +105,16 @@ fn has_vtable(class: Entity) -> bool {
     members(class).iter().any(Entity::is_virtual_method) || bases(class).into_iter().any(is_dynamic)
 }
 
+fn primary_base<'tu>(class: &Entity<'tu>) -> Option<Entity<'tu>> {
+    let direct = bases(*class).into_iter().filter(|it| !it.1);
+    let mut direct = direct.filter_map(|(ty, _)| ty.get_declaration());
+    direct.find(|it| has_vtable(*it))
+}
+
 /// The virtual methods that take a new slot: all but those that override the primary base's.
 pub fn new_slots(class: Entity) -> Vec<Entity> {
-    let mut primaries = Vec::new();
-    let mut current = class;
-    loop {
-        let direct = bases(current)
-            .into_iter()
-            .filter(|(_, is_virtual)| !is_virtual);
-        match direct
-            .filter_map(|(ty, _)| ty.get_declaration())
-            .find(|it| has_vtable(*it))
-        {
-            Some(primary) => current = primary,
-            None => break,
-        }
-        primaries.push(current.get_canonical_entity());
-    }
+    let primaries = std::iter::successors(primary_base(&class), primary_base);
+    let primaries = Vec::from_iter(primaries.map(|it| it.get_canonical_entity()));
     let is_in_primary = |method: &Entity| {
         let owner = method.get_semantic_parent();
         owner.is_some_and(|owner| primaries.contains(&owner.get_canonical_entity()))
@@ -160,25 +133,17 @@ pub fn is_non_trivial(ty: Type) -> bool {
     if let Some(element) = ty.get_element_type() {
         return is_non_trivial(element);
     }
-    let Some(class) = ty
-        .get_declaration()
-        .filter(|_| ty.get_kind() == TypeKind::Record)
-    else {
+    let is_record = ty.get_kind() == TypeKind::Record;
+    let Some(class) = ty.get_declaration().filter(|_| is_record) else {
         return false;
     };
-    let members = members(class);
-    let copies = |it: &&Entity| it.is_copy_constructor() || it.is_move_constructor();
-    let is_special = |it: &&Entity| copies(it) || it.get_kind() == EntityKind::Destructor;
-    let runs_code = members
-        .iter()
-        .filter(is_special)
-        .any(|it| !it.is_defaulted() && !is_deleted(*it));
-    let mut copiers = members.iter().filter(copies).peekable();
+    let mut special = members(class);
+    special.retain(|it| copies(*it) || it.get_kind() == Destructor);
+    let runs_code = |it: &Entity| !it.is_defaulted() && !is_deleted(*it);
+    let mut copiers = special.iter().filter(|it| copies(**it)).peekable();
     let cannot_copy = copiers.peek().is_some() && copiers.all(|it| is_deleted(*it));
     let fields = ty.get_fields().unwrap_or_default();
-    let mut parts = fields
-        .iter()
-        .filter_map(Entity::get_type)
-        .chain(bases(class).into_iter().map(|it| it.0));
-    runs_code || cannot_copy || has_vtable(class) || parts.any(is_non_trivial)
+    let fields = fields.iter().filter_map(Entity::get_type);
+    let mut parts = fields.chain(bases(class).into_iter().map(|it| it.0));
+    special.iter().any(runs_code) || cannot_copy || has_vtable(class) || parts.any(is_non_trivial)
 }

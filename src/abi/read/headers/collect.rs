@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use clang::{Accessibility, Entity, EntityKind, Linkage, TemplateArgument};
 
+use super::entities::{children, is_private, name_of};
 use super::probes::{self, Probe};
 use super::prototype::{declarator, prototype};
 use super::types::{Types, own_name, parameter_list, scope_of, spelling};
 use super::unit::Unit;
 use super::{body, classes, defaults, macros, templates};
-use crate::abi::api::{Api, Constant, Declaration, Inline, Origin, Typedef};
+use crate::abi::api::{Api, Declaration, Inline, Origin, Typedef};
 use crate::abi::{unqualified, words};
 use crate::debian::symbol::{is_class_data, without_arguments};
 
@@ -43,9 +44,8 @@ impl Findings {
 
     /// Whether it is a private member that no program can call.
     pub fn hides(&self, symbol: &str) -> bool {
-        self.private
-            .get(symbol)
-            .is_some_and(|it| self.is_unused(it))
+        let words = self.private.get(symbol);
+        words.is_some_and(|it| self.is_unused(it))
     }
 
     pub fn hide(&mut self, symbol: &str) {
@@ -70,11 +70,8 @@ impl Findings {
     pub fn into_api(mut self) -> Api {
         let mut api = std::mem::take(&mut self.api);
         api.declarations.retain(|symbol, _| !self.hides(symbol));
-        api.inlines.retain(|key, _| {
-            self.private_inlines
-                .get(key)
-                .is_none_or(|it| !self.is_unused(it))
-        });
+        let is_unused = |key: &String| self.private_inlines.get(key).map(|it| self.is_unused(it));
+        api.inlines.retain(|key, _| is_unused(key) != Some(true));
         api.constants.retain(|key, _| {
             self.inline_words.contains(unqualified(key)) || !self.private_constants.contains(key)
         });
@@ -83,10 +80,7 @@ impl Findings {
 }
 
 pub fn first_derailed_probe(unit: &Unit, count: usize) -> Option<usize> {
-    let variables = unit
-        .top_level
-        .iter()
-        .filter(|it| it.get_kind() == EntityKind::VarDecl);
+    let variables = unit.top_level_of(EntityKind::VarDecl);
     let marks = variables.filter_map(|it| probes::identify(&it.get_name()?));
     let ended: HashSet<usize> = marks.filter(|it| it.1).map(|it| it.0).collect();
     (0..count).find(|index| !ended.contains(index))
@@ -119,17 +113,11 @@ pub fn collect<'a, 'tu>(
     collector.types.describe_into(api);
     macros::collect(unit, probes, done, exports, api);
     macros::note_uses(unit, &collector.inlines, api);
-    for source in unit
-        .covered()
-        .into_iter()
-        .map(|it| &unit.sources[it])
-        .filter(|it| it.is_public)
-    {
+    let covered = unit.covered().into_iter().map(|it| &unit.sources[it]);
+    for source in covered.filter(|it| it.is_public) {
         for rest in source.text.code.split("extern template").skip(1) {
-            let name = rest
-                .split(['<', '(', ';'])
-                .next()
-                .and_then(|it| words(it).last());
+            let head = rest.split(['<', '(', ';']).next();
+            let name = head.and_then(|it| words(it).last());
             findings.extern_templates.extend(name.map(str::to_owned));
         }
     }
@@ -153,33 +141,23 @@ impl<'tu> Collector<'_, '_, 'tu> {
 
     fn declare(&mut self, entity: Entity<'tu>, symbol: String, declaration: Declaration) {
         let mut around = std::iter::successors(Some(entity), Entity::get_semantic_parent);
-        let is_shut = |it: Entity| {
-            it.get_accessibility()
-                .is_some_and(|it| it != Accessibility::Public)
-        };
+        let is_shut =
+            |it: Entity| !matches!(it.get_accessibility(), None | Some(Accessibility::Public));
         if !self.exports.contains(&symbol) && around.any(is_shut) {
             self.findings.out_of_reach.insert(symbol.clone());
         }
-        self.findings
-            .api
-            .declarations
-            .entry(symbol)
-            .or_insert(declaration);
+        let declarations = &mut self.findings.api.declarations;
+        declarations.entry(symbol).or_insert(declaration);
     }
 
     /// Finds the macros that have a missing symbol's name, and do not use the symbol.
     fn note_replaced(&mut self) {
-        for definition in &self.unit.top_level {
-            if definition.get_kind() == EntityKind::MacroDefinition
-                && let Some(name) = definition.get_name()
+        for definition in self.unit.top_level_of(EntityKind::MacroDefinition) {
+            if let Some(name) = definition.get_name()
                 && self.findings.api.declarations.contains_key(&name)
                 && !self.exports.contains(&name)
-                && let Some(range) = definition.get_range()
-                && range
-                    .tokenize()
-                    .iter()
-                    .skip(1)
-                    .all(|it| it.get_spelling() != name)
+                && let Some(tokens) = definition.get_range().map(|it| it.tokenize())
+                && tokens.iter().skip(1).all(|it| it.get_spelling() != name)
             {
                 self.findings.out_of_reach.insert(name);
             }
@@ -190,22 +168,16 @@ impl<'tu> Collector<'_, '_, 'tu> {
         use EntityKind::*;
         let declarations = entities.iter().filter(|it| !it.is_preprocessing());
         // Typedefs go first, since they name the anonymous types that stand before them.
-        for typedef in declarations
-            .clone()
-            .filter(|it| matches!(it.get_kind(), TypedefDecl | TypeAliasDecl))
-        {
+        let is_typedef = |it: &&Entity| matches!(it.get_kind(), TypedefDecl | TypeAliasDecl);
+        for typedef in declarations.clone().filter(is_typedef) {
             self.typedef(*typedef, in_template);
         }
         for entity in declarations.copied() {
+            let kind = entity.get_kind();
             // Clang 15 shows `extern "C"` blocks as unexposed. Any header may have opened one.
-            if matches!(
-                entity.get_kind(),
-                Namespace | LinkageSpec | UnexposedDecl | FriendDecl
-            ) {
-                if entity.get_kind() != Namespace
-                    || !entity.is_in_system_header()
-                    || self.fresh(entity).is_some()
-                {
+            if matches!(kind, Namespace | LinkageSpec | UnexposedDecl | FriendDecl) {
+                let is_systems = kind == Namespace && entity.is_in_system_header();
+                if !is_systems || self.fresh(entity).is_some() {
                     self.scope(&entity.get_children(), in_template);
                 }
                 continue;
@@ -213,17 +185,12 @@ impl<'tu> Collector<'_, '_, 'tu> {
             let Some((header, origin)) = self.fresh(entity) else {
                 continue;
             };
-            match entity.get_kind() {
+            let is_type = classes::is_tag(entity) || classes::is_template(entity);
+            match kind {
                 FunctionDecl | Method | Constructor | Destructor | ConversionFunction
-                | FunctionTemplate => {
-                    self.function(entity, header, origin, in_template);
-                }
+                | FunctionTemplate => self.function(entity, header, origin, in_template),
                 VarDecl => self.variable(entity, origin, in_template),
-                _ if entity.is_definition()
-                    && (classes::is_tag(entity) || classes::is_template(entity)) =>
-                {
-                    self.tag(entity, origin, in_template);
-                }
+                _ if is_type && entity.is_definition() => self.tag(entity, origin, in_template),
                 _ => {}
             }
         }
@@ -237,13 +204,11 @@ impl<'tu> Collector<'_, '_, 'tu> {
         if let Some(tag) = ty.get_declaration().filter(|it| classes::is_tag(*it)) {
             self.types.name(tag, &alias);
         }
-        let is_hidden = in_template || typedef.get_accessibility() == Some(Accessibility::Private);
+        let is_hidden = in_template || is_private(typedef);
         let (_, origin) = self.fresh(typedef).filter(|_| !is_hidden)?;
         let align = |ty: Option<clang::Type>| Some(ty?.get_alignof().ok()? as u64);
-        let own = typedef
-            .has_attributes()
-            .then(|| align(typedef.get_type()))
-            .flatten();
+        let own = typedef.has_attributes().then(|| typedef.get_type());
+        let own = own.and_then(align);
         let described = Typedef {
             text: spelling(written),
             shape: self.types.shape_by_name(written, &alias),
@@ -255,7 +220,7 @@ impl<'tu> Collector<'_, '_, 'tu> {
     }
 
     fn tag(&mut self, tag: Entity<'tu>, origin: Origin, in_template: bool) {
-        let (members, name) = (tag.get_children(), own_name(tag));
+        let name = own_name(tag);
         let in_template = in_template || classes::is_template(tag);
         let qualified = scope_of(tag) + name.as_deref().unwrap_or_default();
         let is_named = name.is_some() || !self.types.name_is_missing(tag);
@@ -264,36 +229,23 @@ impl<'tu> Collector<'_, '_, 'tu> {
                 true => qualified.clone(),
                 false => self.types.name(tag, &qualified),
             };
-            for field in members
-                .iter()
-                .filter(|it| it.get_kind() == EntityKind::FieldDecl)
-            {
-                self.default(
-                    *field,
-                    format!("{owner}::{}", field.get_name().unwrap_or_default()),
-                    &origin,
-                );
+            for field in children(tag, EntityKind::FieldDecl) {
+                self.default(field, format!("{owner}::{}", name_of(field)), &origin);
             }
         }
         if in_template {
             if classes::is_class(tag) && name.is_some() {
                 let key = scope_of(tag) + &tag.get_display_name().unwrap_or_default();
-                self.findings
-                    .api
-                    .templates
-                    .entry(key)
-                    .or_insert_with(|| templates::describe(tag, origin));
+                let place = self.findings.api.templates.entry(key);
+                place.or_insert_with(|| templates::describe(tag, origin));
             }
         } else if tag.get_kind() == EntityKind::EnumDecl {
-            let first = members
-                .iter()
-                .find(|it| it.get_kind() == EntityKind::EnumConstantDecl);
-            let first = first.and_then(Entity::get_name).unwrap_or_default();
-            self.types
-                .meet(tag, true, &format!("{}(enum of {first})", scope_of(tag)));
+            let first = children(tag, EntityKind::EnumConstantDecl).next();
+            let first = first.map(name_of).unwrap_or_default();
+            let fallback = format!("{}(enum of {first})", scope_of(tag));
+            self.types.meet(tag, true, &fallback);
         } else if is_named {
-            let is_hidden = tag.get_accessibility() == Some(Accessibility::Private);
-            if !is_hidden {
+            if !is_private(tag) {
                 self.types.meet(tag, true, "");
             }
             if classes::has_key_function(tag) {
@@ -301,7 +253,7 @@ impl<'tu> Collector<'_, '_, 'tu> {
             }
         }
         if classes::is_class(tag) {
-            self.scope(&members, in_template);
+            self.scope(&tag.get_children(), in_template);
         }
     }
 
@@ -318,16 +270,15 @@ impl<'tu> Collector<'_, '_, 'tu> {
         origin: Origin,
         in_template: bool,
     ) {
-        let name = function.get_name().unwrap_or_default();
+        let name = name_of(function);
         let qualified = scope_of(function) + &name;
-        let owner = function
-            .get_semantic_parent()
-            .filter(|it| classes::is_class(*it));
+        let parent = function.get_semantic_parent();
+        let owner = parent.filter(|it| classes::is_class(*it));
         let is_template = in_template
             || function.get_kind() == EntityKind::FunctionTemplate
             || owner.is_some_and(classes::is_template);
         let key = signature_of(function);
-        let is_private = function.get_accessibility() == Some(Accessibility::Private);
+        let is_private = is_private(function);
         // A class's name is all over inline code, so only a call counts, or a template that may make one.
         let used_by = match function.get_kind() {
             EntityKind::Method if is_private && !function.is_virtual_method() => {
@@ -338,10 +289,7 @@ impl<'tu> Collector<'_, '_, 'tu> {
             }
             _ => None,
         };
-        let parameters = function
-            .get_children()
-            .into_iter()
-            .filter(|it| it.get_kind() == EntityKind::ParmDecl);
+        let parameters = children(function, EntityKind::ParmDecl);
         for (parameter, number) in parameters.zip(1..).filter(|_| !is_private) {
             self.default(parameter, format!("{key} argument {number}"), &origin);
         }
@@ -351,11 +299,9 @@ impl<'tu> Collector<'_, '_, 'tu> {
             let known = &mut self.findings.inline_words;
             known.extend(words(&body.tokens).map(str::to_owned));
             known.extend(body.constructs.into_iter().map(signature_of));
-            known.extend(
-                words(&body.tokens)
-                    .filter(|_| is_template)
-                    .map(in_templates),
-            );
+            if is_template {
+                known.extend(words(&body.tokens).map(in_templates));
+            }
             // A template's constructor has no one signature that calls name.
             let is_traceable = !name.starts_with("operator")
                 && (!is_template || function.get_kind() == EntityKind::Method);
@@ -378,27 +324,22 @@ impl<'tu> Collector<'_, '_, 'tu> {
         }
         if is_template {
             if !is_defined {
-                let operator = qualified
-                    .find("operator")
-                    .filter(|_| !name.ends_with(crate::abi::is_word_char));
+                let is_sign = !name.ends_with(crate::abi::is_word_char);
+                let operator = qualified.find("operator").filter(|_| is_sign);
                 let plain = operator.map_or(qualified.as_str(), |at| &qualified[..at + 8]);
                 self.findings.templates.insert(without_arguments(plain));
             }
             return;
         }
         let mut symbols: Vec<String> = function.get_mangled_name().into_iter().collect();
-        symbols.extend(
-            owner
-                .and_then(|_| function.get_mangled_names())
-                .unwrap_or_default(),
-        );
+        if owner.is_some() {
+            symbols.extend(function.get_mangled_names().unwrap_or_default());
+        }
         // A C header that lacks `extern "C"` was parsed as C++.
-        if owner.is_none()
-            && self.exports.contains(&qualified)
-            && !symbols.iter().any(|it| self.exports.contains(it))
-        {
+        let is_absent_cxx = |it: &String| it.starts_with("_Z") && !self.exports.contains(it);
+        if owner.is_none() && !is_defined && self.exports.contains(&qualified) {
             let is_overloaded = self.findings.api.declarations.contains_key(&qualified);
-            if !is_overloaded && symbols.iter().all(|it| it.starts_with("_Z")) && !is_defined {
+            if !is_overloaded && symbols.iter().all(is_absent_cxx) {
                 symbols = vec![qualified.clone()];
             }
         }
@@ -423,9 +364,8 @@ impl<'tu> Collector<'_, '_, 'tu> {
             origin,
         };
         if let Some(words) = used_by {
-            self.findings
-                .private
-                .extend(symbols.iter().map(|it| (it.clone(), words.clone())));
+            let uses = symbols.iter().map(|it| (it.clone(), words.clone()));
+            self.findings.private.extend(uses);
         }
         self.declare(function, symbol, declaration);
         self.findings.variants.extend(symbols);
@@ -436,37 +376,25 @@ impl<'tu> Collector<'_, '_, 'tu> {
             return;
         };
         let qualified = scope_of(variable) + &name;
-        if in_template
-            || variable
-                .get_semantic_parent()
-                .is_some_and(classes::is_template)
-        {
+        let parent = variable.get_semantic_parent();
+        if in_template || parent.is_some_and(classes::is_template) {
             return;
         }
-        let is_private = variable.get_accessibility() == Some(Accessibility::Private);
         let is_const = ty.get_canonical_type().is_const_qualified();
-        let value = is_const.then(|| probes::value(variable)).flatten();
-        if let Some(value) = &value {
-            let constant = Constant {
-                value: value.clone(),
-                text: body::initialiser(variable),
-                is_tested: false,
-                origin: origin.clone(),
-            };
-            self.findings
-                .api
-                .constants
-                .entry(qualified.clone())
-                .or_insert(constant);
-            if is_private {
+        if is_const && let Some(value) = probes::value(variable) {
+            if is_private(variable) {
                 self.findings.private_constants.insert(qualified.clone());
             }
+            let constant = defaults::constant(variable, value, origin);
+            let constants = &mut self.findings.api.constants;
+            constants.entry(qualified).or_insert(constant);
+            return;
         }
-        if value.is_some() || variable.get_linkage() != Some(Linkage::External) {
+        if variable.get_linkage() != Some(Linkage::External) {
             return;
         }
         let symbol = variable.get_mangled_name().unwrap_or(name.clone());
-        if is_private {
+        if is_private(variable) {
             self.findings.private.insert(symbol.clone(), vec![name]);
         }
         let declaration = Declaration {
@@ -482,21 +410,13 @@ impl<'tu> Collector<'_, '_, 'tu> {
 
 /// Its qualified name and the types of its parameters.
 fn signature_of(function: Entity) -> String {
-    let name = function.get_name().unwrap_or_default();
-    let arguments = function
-        .get_template_arguments()
-        .unwrap_or_default()
-        .into_iter();
-    let arguments = arguments.filter_map(|it| match it {
-        TemplateArgument::Type(ty) => Some(format!("<{}>", spelling(ty.get_canonical_type()))),
-        _ => None,
-    });
-    format!(
-        "{}{name}{}{}",
-        scope_of(function),
-        String::from_iter(arguments),
-        parameter_list(function)
-    )
+    let mut signature = scope_of(function) + &name_of(function);
+    for argument in function.get_template_arguments().unwrap_or_default() {
+        if let TemplateArgument::Type(ty) = argument {
+            signature += &format!("<{}>", spelling(ty.get_canonical_type()));
+        }
+    }
+    signature + &parameter_list(function)
 }
 
 /// A word as `inline_words` holds it when a template's code has it.

@@ -12,19 +12,16 @@ use crate::sys::files::{self, IoContext};
 /// `contents` has the name and the paths of each package in the tree.
 pub fn link_copies(root: &Path, contents: &[(&str, Vec<PathBuf>)]) -> Result<()> {
     let root = root.canonicalize().doing("find", root)?;
+    // Through no link, so that the way back to the root is known.
+    let is_plain = |path: PathBuf| {
+        path.canonicalize()
+            .is_ok_and(|it| it == path && it.is_file())
+    };
     let headers = |is_common: bool| {
-        let packages = contents
-            .iter()
-            .filter(move |it| it.0.ends_with("-common-dev") == is_common);
-        let paths = packages
-            .flat_map(|it| &it.1)
-            .filter(|it| it.starts_with("usr/include"));
-        // Through no link, so that the way back to the root is known.
-        paths.filter(|it| {
-            root.join(it)
-                .canonicalize()
-                .is_ok_and(|real| real == root.join(it) && real.is_file())
-        })
+        let is_wanted = move |name: &str| name.ends_with("-common-dev") == is_common;
+        let packages = contents.iter().filter(move |it| is_wanted(it.0));
+        let paths = packages.flat_map(|it| &it.1);
+        paths.filter(|it| it.starts_with("usr/include") && is_plain(root.join(it)))
     };
     let mut common: BTreeMap<_, Vec<&PathBuf>> = BTreeMap::new();
     headers(true).for_each(|it| common.entry(it.file_name()).or_default().push(it));
@@ -36,11 +33,8 @@ pub fn link_copies(root: &Path, contents: &[(&str, Vec<PathBuf>)]) -> Result<()>
         let namesakes = common.get(&copy.file_name()).into_iter().flatten();
         let same = namesakes.filter(|it| **it != copy && read(it) == read(copy));
         let shared_end = |it: &&&PathBuf| {
-            it.iter()
-                .rev()
-                .zip(copy.iter().rev())
-                .take_while(|(a, b)| a == b)
-                .count()
+            let parts = it.iter().rev().zip(copy.iter().rev());
+            parts.take_while(|(a, b)| a == b).count()
         };
         if let Some(original) = same.max_by_key(shared_end) {
             let target = Path::new(&"../".repeat(copy.iter().count() - 1)).join(original);

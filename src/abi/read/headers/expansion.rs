@@ -35,9 +35,8 @@ pub fn digest(function: Entity, parameters: &[String], locals: &HashSet<String>)
         let is_call = body[index - 1].starts_with(crate::abi::is_word_char)
             && body[index - 1] != "return"
             || [")", "]", ">"].contains(&body[index - 1].as_str());
-        let end = (body[index] == "(" && !is_call)
-            .then(|| closing(&body, index))
-            .flatten();
+        let is_open = body[index] == "(" && !is_call;
+        let end = if is_open { closing(&body, index) } else { None };
         let is_whole = |end: usize| {
             ["return", "(", "="].contains(&body[index - 1].as_str())
                 && body.get(end + 1).is_some_and(|it| it == ";" || it == ")")

@@ -33,18 +33,25 @@ pub fn library_folders(root: &Path, triplet: Option<&str>) -> Vec<PathBuf> {
     folders(root, triplet, &["lib", "lib64"])
 }
 
-pub fn host_has_c_library(triplet: Option<&str>) -> bool {
-    triplet.is_none_or(|triplet| {
-        let folders = [
-            format!("/usr/include/{triplet}"),
-            format!("/usr/{triplet}/include"),
-        ];
-        folders.iter().any(|it| Path::new(it).join("bits").is_dir())
-    })
+/// Where the host has the headers of a target.
+pub fn host_folders(triplet: &str) -> [PathBuf; 2] {
+    let usr = Path::new("/usr");
+    [
+        usr.join("include").join(triplet),
+        usr.join(triplet).join("include"),
+    ]
 }
 
-fn matching(pattern: String) -> impl DoubleEndedIterator<Item = PathBuf> {
-    Vec::from_iter(glob::glob(&pattern).into_iter().flatten().flatten()).into_iter()
+fn has_c_library(folders: &[PathBuf]) -> bool {
+    folders.iter().any(|it| it.join("bits").is_dir())
+}
+
+pub fn host_has_c_library(triplet: Option<&str>) -> bool {
+    triplet.is_none_or(|it| has_c_library(&host_folders(it)))
+}
+
+fn last_matching(pattern: String) -> Option<PathBuf> {
+    glob::glob(&pattern).ok()?.flatten().last()
 }
 
 /// Those of the target, of the tree and of its dependencies, and then the request's own.
@@ -54,66 +61,51 @@ pub fn all(request: &Request) -> Vec<String> {
     let option = |option: &str, folder: &Path| format!("{option}{}", folder.display());
     // Debian builds all programs so, and Qt's headers insist on it.
     let mut flags = vec!["-fPIC".to_owned()];
-    flags.extend(
-        include_folders(root, triplet)
-            .iter()
-            .map(|it| option("-I", it)),
-    );
+    let own = include_folders(root, triplet);
+    flags.extend(own.iter().map(|it| option("-I", it)));
     let declared = [pkg_config::flags(request), cmake_folders(root, triplet)].concat();
     flags.extend(rooted(root, sysroot, &declared));
-    let others = sysroot
-        .map(|it| include_folders(it, triplet))
-        .unwrap_or_default();
+    let others = sysroot.map_or(Vec::new(), |it| include_folders(it, triplet));
+    let is_hosted = host_has_c_library(triplet);
     if let Some(triplet) = triplet {
         flags.push(format!("--target={triplet}"));
-        for folder in others
-            .iter()
-            .map(|it| glob::Pattern::escape(&it.to_string_lossy()))
-        {
-            let standard = matching(format!("{folder}/c++/[0-9]*")).next_back();
+        for folder in &others {
+            let folder = glob::Pattern::escape(&folder.to_string_lossy());
+            let standard = last_matching(format!("{folder}/c++/[0-9]*"));
             flags.extend(standard.map(|it| option("-cxx-isystem", &it)));
         }
         // Without the target's C library, clang's own stdint.h and stddef.h still serve.
-        if !host_has_c_library(Some(triplet)) && !others.iter().any(|it| it.join("bits").is_dir()) {
+        if !is_hosted && !has_c_library(&others) {
             flags.push("-ffreestanding".to_owned());
         }
         // GCC has headers that clang lacks, such as omp.h and quadmath.h.
-        let gcc = matching(format!("/usr/lib/gcc/{triplet}/*/include")).next_back();
+        let gcc = last_matching(format!("/usr/lib/gcc/{triplet}/*/include"));
         flags.extend(gcc.map(|it| option("-idirafter", &it)));
     }
     // A C library must come after the headers of C++ and of the compiler, which extend it.
-    let place = if host_has_c_library(triplet) {
-        "-isystem"
-    } else {
-        "-idirafter"
-    };
+    let place = if is_hosted { "-isystem" } else { "-idirafter" };
     flags.extend(others.iter().map(|it| option(place, it)));
     flags.extend(rooted(root, sysroot, &request.options.flags));
-    crate::sys::text::distinct(flags.into_iter().enumerate().map(|(index, flag)| {
-        // Only a folder means the same when it is named again.
-        let is_folder = ["-I/", "-isystem/"].iter().any(|it| flag.starts_with(it));
-        (flag, if is_folder { 0 } else { index })
-    }))
-    .into_iter()
-    .map(|it| it.0)
-    .collect()
+    // Only a folder means the same when it is named again.
+    let is_folder = |flag: &str| flag.starts_with("-I/") || flag.starts_with("-isystem/");
+    let mut seen = std::collections::HashSet::new();
+    flags.retain(|flag| !is_folder(flag) || seen.insert(flag.clone()));
+    flags
 }
 
 /// The include folders that the tree's CMake configs give their targets.
 fn cmake_folders(root: &Path, triplet: Option<&str>) -> Vec<String> {
     let tops = folders(root, triplet, &["lib", "lib64", "share"]).into_iter();
-    let entries = tops
-        .flat_map(|it| WalkDir::new(it).max_depth(3).sort_by_file_name())
-        .flatten();
+    let entries = tops.flat_map(|it| WalkDir::new(it).max_depth(3).sort_by_file_name());
+    let is_config = |it: &walkdir::DirEntry| it.path().extension() == Some("cmake".as_ref());
     let mut flags = Vec::new();
-    for config in entries.filter(|it| it.path().extension() == Some("cmake".as_ref())) {
+    for config in entries.flatten().filter(is_config) {
         let text = files::read_lossy(config.path(), MAX_CONFIG_BYTES).unwrap_or_default();
         let lines = text.lines().filter(|it| it.contains("INCLUDE_DIR"));
         let items = lines.flat_map(|it| it.split(['"', ';', ' ', '(', ')', '>']));
         // Whatever variable stands for the prefix, the folder is under `include`.
-        let named = items
-            .filter_map(|it| Some(it.split_once("/include/")?.1))
-            .filter(|it| !it.contains('$'));
+        let named = items.filter_map(|it| Some(it.split_once("/include/")?.1));
+        let named = named.filter(|it| !it.contains('$'));
         flags.extend(named.map(|it| format!("-I/usr/include/{it}")));
     }
     flags
@@ -133,17 +125,21 @@ pub fn joined(words: impl IntoIterator<Item = String>) -> impl Iterator<Item = S
     })
 }
 
+/// The include folder that a flag adds.
+pub fn named_folder(flag: &str) -> Option<&str> {
+    flag.strip_prefix("-isystem").or(flag.strip_prefix("-I"))
+}
+
 /// Joins options to their values, and moves include folders into the trees that have them.
 pub fn rooted(root: &Path, sysroot: Option<&Path>, flags: &[String]) -> Vec<String> {
     let mut result = Vec::new();
     for flag in joined(flags.iter().cloned()) {
-        let folder = flag.strip_prefix("-isystem").or(flag.strip_prefix("-I"));
+        let folder = named_folder(&flag);
         let trees = [("-I", Some(root)), ("-isystem", sysroot)].into_iter();
         let moved = trees.filter_map(|(option, tree)| {
             let inside = tree?.join(folder?.trim_start_matches('/'));
-            inside
-                .is_dir()
-                .then(|| format!("{option}{}", inside.display()))
+            let flag = format!("{option}{}", inside.display());
+            inside.is_dir().then_some(flag)
         });
         match Vec::from_iter(moved) {
             moved if moved.is_empty() => result.push(flag),

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use clang::{Accessibility, EntityKind, EntityVisitResult};
+use clang::{EntityKind, EntityVisitResult};
 
 use super::collect::{self, Findings};
-use super::rounds::{C_PRELUDE, Rounds};
+use super::entities::{is_private, name_of};
+use super::rounds::Rounds;
 use super::scopes::Scopes;
 use super::types::scope_of;
 use super::unit::{Language, Unit};
@@ -22,11 +23,8 @@ impl Rounds<'_> {
         let mut missing = scopes.undeclared_names(&self.findings);
         let homes = self.homes.iter().filter(|it| sources[*it.0].is_public);
         let candidates = homes.filter_map(|(header, home)| {
-            Some((
-                *header,
-                home.clone(),
-                switches::around(&sources[*header], &missing)?,
-            ))
+            let switches = switches::around(&sources[*header], &missing)?;
+            Some((*header, home.clone(), switches))
         });
         for (header, (language, home), switches) in Vec::from_iter(candidates.take(MAX_GUARDED)) {
             let alone = [header];
@@ -44,14 +42,7 @@ impl Rounds<'_> {
                 if switches::around(&sources[header], &missing).is_none() || !self.may_retry() {
                     break;
                 }
-                let prelude: String = defined
-                    .iter()
-                    .map(|it| format!("#define {it} 1\n"))
-                    .collect();
-                let Ok(compiled) = self
-                    .compiler
-                    .run(language, &(prelude + C_PRELUDE), roots, &[])
-                else {
+                let Ok(compiled) = self.compiler.run_defining(language, &defined, roots) else {
                     continue;
                 };
                 let unit = Unit::new(self.compiler, &compiled);
@@ -76,9 +67,7 @@ impl Rounds<'_> {
                 let mut declaration = declaration.clone();
                 let origin = &mut declaration.origin;
                 let source = unit.sources.iter().find(|it| it.name == origin.header);
-                let mut guards = source
-                    .into_iter()
-                    .flat_map(|it| it.text.guards_at(origin.line));
+                let mut guards = source.iter().flat_map(|it| it.text.guards_at(origin.line));
                 let guard = guards.find(|guard| defined.iter().any(|it| it == guard));
                 origin.feature = origin.feature.clone().or(guard.map(str::to_owned));
                 api.adopt(symbol, declaration, &found);
@@ -90,53 +79,38 @@ impl Rounds<'_> {
     /// names are taken from it, since libclang can crash when it is asked more of such code.
     pub fn find_private_members(&mut self, scopes: &Scopes) {
         let sources = self.compiler.sources;
-        let unread = self
-            .errors
-            .keys()
-            .filter(|it| !self.parsed.contains(it))
-            .copied();
-        let unread = Vec::from_iter(unread.filter(|it| sources[*it].text.words.contains("class")));
-        let is_wanted =
-            !unread.is_empty() && self.request.exports.iter().any(|it| it.starts_with("_Z"));
-        let Some(Ok(compiled)) =
-            is_wanted.then(|| self.compiler.run(Language::Cxx, "", &unread, &[]))
-        else {
+        let mut unread = Vec::from_iter(self.errors.keys().copied());
+        unread.retain(|it| !self.parsed.contains(it) && sources[*it].has_word("class"));
+        if unread.is_empty() || !self.request.is_cxx() {
+            return;
+        }
+        let Ok(compiled) = self.compiler.run(Language::Cxx, "", &unread, &[]) else {
             return;
         };
         let mut private: BTreeMap<String, Vec<String>> = BTreeMap::new();
         compiled.get_entity().visit_children(|entity, _| {
-            let is_private = entity.get_accessibility() == Some(Accessibility::Private);
-            if entity.get_kind() == EntityKind::Method && is_private && !entity.is_virtual_method()
-            {
-                private
-                    .entry(entity.get_name().unwrap_or_default())
-                    .or_default()
-                    .push(scope_of(entity));
+            let kind = entity.get_kind();
+            if kind == EntityKind::Method && is_private(entity) && !entity.is_virtual_method() {
+                let owners = private.entry(name_of(entity)).or_default();
+                owners.push(scope_of(entity));
             }
-            match !entity.is_in_system_header()
-                && (entity.get_kind() == EntityKind::Namespace || classes::is_record(entity))
-            {
+            let is_scope = kind == EntityKind::Namespace || classes::is_record(entity);
+            match is_scope && !entity.is_in_system_header() {
                 true => EntityVisitResult::Recurse,
                 false => EntityVisitResult::Continue,
             }
         });
         // A name that stands anywhere else may be a public overload, or a call in inline code.
         let mut counts: HashMap<&str, usize> = HashMap::new();
-        for word in sources
-            .iter()
-            .flat_map(|it| words(&it.text.code))
-            .filter(|it| private.contains_key(*it))
-        {
+        let all_words = sources.iter().flat_map(|it| words(&it.text.code));
+        for word in all_words.filter(|it| private.contains_key(*it)) {
             *counts.entry(word).or_default() += 1;
         }
-        for (name, owners) in private
-            .iter()
-            .filter(|it| counts.get(it.0.as_str()) == Some(&it.1.len()))
-        {
+        private.retain(|name, owners| counts.get(name.as_str()) == Some(&owners.len()));
+        for (name, owners) in &private {
             for owner in owners {
-                scopes
-                    .called(&format!("{owner}{name}"), name)
-                    .for_each(|it| self.findings.hide(it));
+                let symbols = scopes.called(owner, name);
+                symbols.for_each(|it| self.findings.hide(it));
             }
         }
     }

@@ -28,26 +28,19 @@ pub fn collect(
                 if let Some((header, origin)) = unit.fresh(entity, done)
                     && let Some(name) = entity.get_name()
                 {
-                    let macros = &unit.sources[header].text.macros;
-                    let found = macros.binary_search_by_key(&origin.line, |it| it.line).ok();
-                    let found = found
-                        .map(|index| &macros[index])
-                        .filter(|it| it.name == name);
+                    let found = unit.sources[header].text.macro_at(origin.line);
+                    let found = found.filter(|it| it.name == name);
                     definitions.insert(name, (origin, found));
                 }
             }
             EntityKind::VarDecl => {
-                let probe = entity.get_name().and_then(|name| probes::identify(&name));
-                let line = entity
-                    .get_location()
-                    .map(|it| it.get_expansion_location().line);
-                if let (Some((index, false)), Some(line)) = (probe, line)
-                    && !failed.contains(&line)
+                if let Some(name) = entity.get_name()
+                    && let Some((index, false)) = probes::identify(&name)
+                    && let Some(place) = entity.get_location()
+                    && !failed.contains(&place.get_expansion_location().line)
                 {
-                    values
-                        .entry(index)
-                        .or_default()
-                        .extend(probes::value(entity));
+                    let known = values.entry(index).or_default();
+                    known.extend(probes::value(entity));
                 }
             }
             _ => {}
@@ -75,13 +68,11 @@ pub fn collect(
     }
     for (name, (origin, definition)) in definitions {
         let tokens = definition.map(tokens).unwrap_or_default();
-        let calls = tokens
-            .windows(2)
-            .any(|it| it[1] == "(" && exports.contains(&it[0]));
+        let is_call = |it: &[String]| it[1] == "(" && exports.contains(&it[0]);
         let reads_field = tokens.iter().any(|it| it == "->");
         let fills_struct =
             tokens.last().is_some_and(|it| it == "}") && !tokens.iter().any(|it| it == ";");
-        if calls || reads_field || fills_struct {
+        if tokens.windows(2).any(is_call) || reads_field || fills_struct {
             let body = tokens.join(" ");
             api.macros.entry(name).or_insert(Inline {
                 body,
@@ -95,19 +86,11 @@ pub fn collect(
 /// The names that the headers use in conditions, and in no code.
 fn only_tested<'a>(unit: &Unit<'a, '_>) -> HashSet<&'a str> {
     let (mut tested, mut used) = (HashSet::new(), HashSet::new());
-    for line in unit
-        .sources
-        .iter()
-        .filter(|it| it.is_public)
-        .flat_map(|it| it.text.code.lines())
-    {
+    let public = unit.sources.iter().filter(|it| it.is_public);
+    for line in public.flat_map(|it| it.text.code.lines()) {
         let mut words = words(line);
-        match line
-            .trim_start()
-            .starts_with('#')
-            .then(|| words.next())
-            .flatten()
-        {
+        let is_directive = line.trim_start().starts_with('#');
+        match is_directive.then(|| words.next()).flatten() {
             Some("if" | "elif") => tested.extend(words),
             Some("ifdef" | "ifndef" | "undef") => {}
             Some("define") => used.extend(words.skip(1)),
@@ -119,17 +102,12 @@ fn only_tested<'a>(unit: &Unit<'a, '_>) -> HashSet<&'a str> {
 
 /// Notes in each new inline function which of the tree's macros make its code, however indirectly.
 pub fn note_uses(unit: &Unit, keys: &[String], api: &mut Api) {
-    let entities = unit
-        .top_level
-        .iter()
-        .filter(|it| it.get_kind() == EntityKind::MacroDefinition);
+    let entities = unit.top_level_of(EntityKind::MacroDefinition);
     let definitions = entities.filter_map(|entity| {
         let (header, line) = unit.locate(entity.get_location()?)?;
-        let macros = &unit.sources[header].text.macros;
-        let found = &macros[macros.binary_search_by_key(&line, |it| it.line).ok()?];
-        let is_constant = [found.name.clone(), format!("{}()", found.name)]
-            .iter()
-            .any(|it| api.constants.contains_key(it));
+        let found = unit.sources[header].text.macro_at(line)?;
+        let is_constant = api.constants.contains_key(&found.name)
+            || api.constants.contains_key(&format!("{}()", found.name));
         (!is_constant).then_some((found.name.as_str(), found))
     });
     let definitions: HashMap<&str, &Macro> = definitions.collect();
@@ -153,10 +131,8 @@ pub fn note_uses(unit: &Unit, keys: &[String], api: &mut Api) {
 fn tokens(definition: &Macro) -> Vec<String> {
     let parameters = definition.parameters.as_deref().unwrap_or_default();
     let numbered = |token: String| {
-        parameters
-            .iter()
-            .position(|it| *it == token)
-            .map_or(token, |it| format!("${it}"))
+        let number = parameters.iter().position(|it| *it == token);
+        number.map_or(token, |it| format!("${it}"))
     };
     lex(&definition.body).into_iter().map(numbered).collect()
 }

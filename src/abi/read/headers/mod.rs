@@ -8,6 +8,7 @@ mod classes;
 mod collect;
 mod copies;
 mod defaults;
+mod entities;
 mod expansion;
 mod flags;
 mod folders;
@@ -36,7 +37,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 pub use self::copies::link_copies;
-pub use self::flags::{PREPROCESSOR_OPTIONS, host_has_c_library, joined};
+pub use self::flags::{PREPROCESSOR_OPTIONS, host_has_c_library, joined, named_folder};
 use crate::abi::api::Api;
 use crate::abi::release::Coverage;
 use crate::abi::rules::{Override, Rule, overriding};
@@ -146,6 +147,10 @@ pub struct Request {
 }
 
 impl Request {
+    fn is_cxx(&self) -> bool {
+        self.exports.iter().any(|it| it.starts_with("_Z"))
+    }
+
     fn may_omit(&self, rule: Rule, header: &str) -> bool {
         overriding(&self.options.overrides, rule, header).is_none_or(|it| it.sets_aside)
     }
@@ -179,10 +184,9 @@ impl Headers {
                 if let Target::InTree(path) = &include.target
                     && let Some(other) = names.get(path)
                 {
-                    let (from, to) = if inverted {
-                        (*other, name)
-                    } else {
-                        (name, *other)
+                    let (from, to) = match inverted {
+                        true => (*other, name),
+                        false => (name, *other),
                     };
                     edges.entry(from).or_default().push(to);
                 }
@@ -219,9 +223,8 @@ pub fn read(
     }
     if !public.is_empty() && !headers.values().any(|(path, _)| matches(&public, path)) {
         let globs = options.public.join("`, `");
-        return Err(Error::input(format!("no header matches `{globs}`")).hint(
-            crate::sys::error::suggest(&options.public[0], headers.keys().take(30)),
-        ));
+        let hint = crate::sys::error::suggest(&options.public[0], headers.keys().take(30));
+        return Err(Error::input(format!("no header matches `{globs}`")).hint(hint));
     }
     let request = Request {
         root: sandbox.map_or(root, |_| SANDBOXED_TREE.into()),
@@ -235,8 +238,7 @@ pub fn read(
     };
     // The compiler needs hundreds of megabytes for C++, so two such trees take turns.
     static TURN: Mutex<()> = Mutex::new(());
-    let is_cxx = request.exports.iter().any(|it| it.starts_with("_Z"));
-    let _turn = is_cxx.then(|| TURN.lock());
+    let _turn = request.is_cxx().then(|| TURN.lock());
     ask_child(&request, sandbox)
 }
 
@@ -268,15 +270,13 @@ fn ask_child(request: &Request, sandbox: Option<&Sandbox>) -> Result<Headers> {
 
 /// Debian's newest libclang that has its own headers. The loader's search would walk all of /usr.
 fn newest_libclang() -> Option<PathBuf> {
-    let folders = (10..100)
-        .rev()
-        .map(|version| format!("/usr/lib/llvm-{version}/lib"));
+    let mut folders = (10..100).rev().map(|it| format!("/usr/lib/llvm-{it}/lib"));
     let holds = |folder: &str, pattern: &str| {
         glob::glob(&format!("{folder}/{pattern}")).is_ok_and(|mut it| it.next().is_some())
     };
-    let mut folders =
-        folders.filter(|it| holds(it, "libclang.so*") && holds(it, "clang/*/include/stddef.h"));
-    folders.next().map(PathBuf::from)
+    let found =
+        folders.find(|it| holds(it, "libclang.so*") && holds(it, "clang/*/include/stddef.h"));
+    found.map(PathBuf::from)
 }
 
 /// The child's side of `read`.
@@ -326,20 +326,12 @@ fn find(root: &Path, triplet: Option<&str>) -> Result<BTreeMap<String, PathBuf>>
                     files::read_lossy(entry.path(), 1 << 20).is_ok_and(|it| text::is_source(&it))
                 }
             };
-            let is_included = path.iter().any(|part| part == "include");
-            if is_included
-                && entry.file_type().is_file()
-                && is_header()
-                && seen.insert(path.to_owned())
-            {
-                let name = name.display().to_string();
-                let is_taken = headers.contains_key(&name);
-                let name = if is_taken {
-                    path.display().to_string()
-                } else {
-                    name
-                };
-                headers.insert(name, path.to_owned());
+            let is_included =
+                path.iter().any(|part| part == "include") && entry.file_type().is_file();
+            if is_included && is_header() && seen.insert(path.to_owned()) {
+                let is_taken = headers.contains_key(&name.display().to_string());
+                let name = if is_taken { path } else { name };
+                headers.insert(name.display().to_string(), path.to_owned());
             }
         }
     }

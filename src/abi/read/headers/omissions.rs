@@ -38,39 +38,26 @@ impl Inclusions {
     pub fn new(sources: &[Source]) -> Self {
         let mut by_name: HashMap<Option<&OsStr>, Vec<usize>> = HashMap::new();
         for (index, source) in sources.iter().enumerate() {
-            by_name
-                .entry(source.path.file_name())
-                .or_default()
-                .push(index);
+            let name = source.path.file_name();
+            by_name.entry(name).or_default().push(index);
         }
         let targets = |holder: &Source, name: &String| {
             let name = Path::new(name.trim_start_matches(['.', '/']));
-            let namesakes = by_name
-                .get(&name.file_name())
-                .into_iter()
-                .flatten()
-                .copied();
-            let found = Vec::from_iter(namesakes.filter(|it| sources[*it].path.ends_with(name)));
-            let beside = found
-                .iter()
-                .find(|it| sources[**it].path == holder.path.with_file_name(name));
-            beside.map_or(found.clone(), |it| vec![*it])
+            let mut found = by_name.get(&name.file_name()).cloned().unwrap_or_default();
+            found.retain(|it| sources[*it].path.ends_with(name));
+            let is_beside = |it: &usize| sources[*it].path == holder.path.with_file_name(name);
+            let beside = found.iter().copied().find(is_beside);
+            beside.map_or(found, |it| vec![it])
         };
-        let lists = sources.iter().map(|it| {
-            it.text
-                .includes
-                .iter()
-                .flat_map(|name| targets(it, name))
-                .collect()
-        });
-        Self(lists.collect())
+        let list = |it: &Source| {
+            Vec::from_iter(it.text.includes.iter().flat_map(|name| targets(it, name)))
+        };
+        Self(sources.iter().map(list).collect())
     }
 
     pub fn of(&self, header: usize) -> impl Iterator<Item = usize> {
-        self.0[header]
-            .iter()
-            .copied()
-            .filter(move |it| *it != header)
+        let targets = self.0[header].iter().copied();
+        targets.filter(move |it| *it != header)
     }
 }
 
@@ -82,41 +69,31 @@ pub fn before_compiling(
     scopes: &Scopes,
 ) -> BTreeMap<usize, Rule> {
     let public = (0..sources.len()).filter(|it| sources[*it].is_public);
-    let folders = request
-        .options
-        .has_other_libraries
-        .then(|| own_folders(request, sources, scopes));
+    let options = &request.options;
+    let is_mixed = options.has_other_libraries;
+    let folders = is_mixed.then(|| own_folders(request, sources, scopes));
     // Macros may make the names of all exports, and then no folder is known to be another's.
-    let is_all_private = request
-        .exports
-        .iter()
-        .all(|it| request.options.incidental.contains(it) || LINKER_MARKERS.contains(&it.as_str()));
+    let is_private =
+        |it: &String| options.incidental.contains(it) || LINKER_MARKERS.contains(&it.as_str());
+    let is_all_private = request.exports.iter().all(is_private);
     let folders = folders.filter(|it| !it.is_empty() || is_all_private);
     let rule = |source: &Source| {
         let name = Path::new(&source.name);
-        if folders
-            .as_ref()
-            .is_some_and(|own| !source.path.ancestors().any(|it| own.contains(it)))
+        if let Some(own) = &folders
+            && !source.path.ancestors().any(|it| own.contains(it))
         {
             return Some(Rule::OtherLibrary);
         }
-        let is_private = name
-            .parent()?
-            .iter()
-            .any(|it| says_private(&it.to_string_lossy()));
+        let mut parents = name.parent()?.iter();
+        let is_private = parents.any(|it| says_private(&it.to_string_lossy()));
         (is_private || name.file_stem()?.to_string_lossy().ends_with("_p"))
             .then_some(Rule::PrivateHeader)
     };
-    let ruled = public
-        .clone()
-        .filter_map(|it| Some((it, rule(&sources[it])?)));
-    let omitted: BTreeMap<_, _> = ruled
-        .filter(|(it, rule)| request.may_omit(*rule, &sources[*it].name))
-        .collect();
-    let (inclusions, kept) = (
-        Inclusions::new(sources),
-        public.filter(|it| !omitted.contains_key(it)),
-    );
+    let ruled = |it: usize| Some((it, rule(&sources[it])?));
+    let mut omitted = BTreeMap::from_iter(public.clone().filter_map(ruled));
+    omitted.retain(|it, rule| request.may_omit(*rule, &sources[*it].name));
+    let inclusions = Inclusions::new(sources);
+    let kept = public.filter(|it| !omitted.contains_key(it));
     let needed = reachable(kept, |it| inclusions.of(it));
     for header in omitted.keys().filter(|it| !needed.contains(it)) {
         sources[*header].is_public = false;
@@ -132,25 +109,20 @@ fn own_folders<'a>(
 ) -> BTreeSet<&'a Path> {
     let mut named: BTreeMap<&Path, BTreeSet<&String>> = BTreeMap::new();
     for source in sources {
-        let exports = scopes
-            .named_in(source)
-            .filter(|it| !request.options.incidental.contains(*it));
-        named
-            .entry(source.path.parent().unwrap_or(&source.path))
-            .or_default()
-            .extend(exports);
+        let is_telling = |it: &&String| !request.options.incidental.contains(*it);
+        let exports = scopes.named_in(source).filter(is_telling);
+        let folder = source.path.parent().unwrap_or(&source.path);
+        named.entry(folder).or_default().extend(exports);
     }
     let mut folders = BTreeSet::new();
-    while let Some((folder, exports)) = named
-        .iter()
-        .max_by_key(|it| it.1.len())
-        .filter(|it| !it.1.is_empty())
+    while let Some((folder, exports)) = named.iter().max_by_key(|it| it.1.len())
+        && !exports.is_empty()
     {
         let exports = exports.clone();
         folders.insert(*folder);
-        named
-            .values_mut()
-            .for_each(|it| it.retain(|it| !exports.contains(it)));
+        for others in named.values_mut() {
+            others.retain(|it| !exports.contains(it));
+        }
     }
     folders
 }
@@ -160,9 +132,8 @@ fn says_private(name: &str) -> bool {
 }
 
 pub fn is_foreign_file(name: &str) -> bool {
-    FOREIGN_FILES
-        .iter()
-        .any(|it| name.to_lowercase().starts_with(&it.to_lowercase()))
+    let starts = |it: &&str| name.to_lowercase().starts_with(&it.to_lowercase());
+    FOREIGN_FILES.iter().any(starts)
 }
 
 impl Rounds<'_> {
@@ -174,15 +145,12 @@ impl Rounds<'_> {
         let is_included = |it: &usize| self.inclusions.of(*it).any(|it| it == header);
         // A header that compiled has an `#include` of it, so a condition has left that out.
         let is_left_out = || self.homes.keys().any(is_included);
-        let rule = if super::missing_file(error).is_some_and(is_foreign_file)
-            || is_left_out() && !declares_more()
-        {
+        let missing = super::missing_file(error);
+        let rule = if missing.is_some_and(is_foreign_file) || is_left_out() && !declares_more() {
             Rule::OtherPlatform
         } else if says_private(&stem) {
             Rule::PrivateHeader
-        } else if super::missing_file(error)
-            .is_some_and(|it| self.request.options.uninstalled.contains(it))
-        {
+        } else if missing.is_some_and(|it| self.request.options.uninstalled.contains(it)) {
             Rule::UnusableHeader
         } else {
             return None;

@@ -13,21 +13,13 @@ use crate::sys::files;
 
 /// A reading that holds no more than the files that it missed.
 pub fn lacking(missing: BTreeSet<String>, sources: &[Source]) -> Headers {
-    let is_quoted = |name: &&String| {
-        sources
-            .iter()
-            .any(|it| it.text.code.contains(&format!("\"{name}\"")))
-    };
-    let is_in_own_folder = |name: &&String| {
-        let top = name.split_once('/').map(|it| it.0);
-        top.is_some() && sources.iter().any(|it| it.name.split('/').next() == top)
+    let is_own = |name: &&String| {
+        let (quoted, top) = (format!("\"{name}\""), name.split_once('/').map(|it| it.0));
+        sources.iter().any(|it| it.text.code.contains(&quoted))
+            || top.is_some() && sources.iter().any(|it| it.name.split('/').next() == top)
     };
     Headers {
-        own_missing: missing
-            .iter()
-            .filter(|it| is_quoted(it) || is_in_own_folder(it))
-            .cloned()
-            .collect(),
+        own_missing: missing.iter().filter(is_own).cloned().collect(),
         missing,
         ..Headers::default()
     }
@@ -35,16 +27,10 @@ pub fn lacking(missing: BTreeSet<String>, sources: &[Source]) -> Headers {
 
 impl Rounds<'_> {
     pub fn finish(mut self, scopes: &Scopes) -> Result<Headers, String> {
+        let compiler = self.compiler;
         let finds_stddef = || {
-            let compiled = self
-                .compiler
-                .run(Language::C, "#include <stddef.h>\n", &[], &[]);
-            compiled.is_ok_and(|it| {
-                Unit::new(self.compiler, &it)
-                    .missing_files()
-                    .next()
-                    .is_none()
-            })
+            let compiled = compiler.run(Language::C, "#include <stddef.h>\n", &[], &[]);
+            compiled.is_ok_and(|it| Unit::new(compiler, &it).missing_files().next().is_none())
         };
         if self.missing.contains("stddef.h") && !finds_stddef() {
             return Err("libclang lacks its own headers, such as stddef.h".to_owned());
@@ -104,20 +90,14 @@ impl Rounds<'_> {
             }
         }
         headers.declared = scopes.declared(&self.findings);
-        let hidden = self
-            .request
-            .exports
-            .iter()
-            .filter(|it| self.findings.hides(it));
+        let exports = self.request.exports.iter();
+        let hidden = exports.filter(|it| self.findings.hides(it));
         headers.private_members = hidden.cloned().collect();
+        let is_known =
+            |it: &String| headers.declared.contains(it) || headers.private_members.contains(it);
         let others = |names: &HashSet<&str>| -> BTreeSet<String> {
             let spelled = scopes.spelled_with(|word| names.contains(word));
-            spelled
-                .filter(|it| {
-                    !headers.declared.contains(*it) && !headers.private_members.contains(*it)
-                })
-                .cloned()
-                .collect()
+            spelled.filter(|it| !is_known(it)).cloned().collect()
         };
         (headers.mentioned, headers.private) = (others(&unseen), others(&private));
         headers.api = self.findings.into_api();

@@ -19,37 +19,28 @@ pub fn modules(root: &Path, triplet: Option<&str>) -> BTreeMap<String, PathBuf> 
     let folders = flags::folders(root, triplet, &["lib", "lib64", "share"]).into_iter();
     let paths = folders
         .flat_map(|it| files::list_with_extension(&it.join("pkgconfig"), "pc").unwrap_or_default());
-    paths
-        .filter_map(|it| Some((it.file_stem()?.display().to_string(), it)))
-        .collect()
+    BTreeMap::from_iter(paths.filter_map(|it| Some((it.file_stem()?.display().to_string(), it))))
 }
 
 /// The `Cflags` of the tree's modules and of all that they require.
 pub fn flags(request: &Request) -> Vec<String> {
-    let own = modules(&request.root, request.triplet.as_deref());
-    let others = request
-        .options
-        .sysroot
-        .as_ref()
-        .map(|it| modules(it, request.triplet.as_deref()));
+    let (triplet, sysroot) = (request.triplet.as_deref(), &request.options.sysroot);
+    let own = modules(&request.root, triplet);
+    let others = sysroot.as_ref().map(|it| modules(it, triplet));
     let (mut pending, mut seen) = (VecDeque::from_iter(own.keys().cloned()), BTreeSet::new());
     let mut flags = Vec::new();
     while let Some(module) = pending.pop_front() {
         if !seen.insert(module.clone()) {
             continue;
         }
-        let cflags = match own
-            .get(&module)
-            .or(others.as_ref().and_then(|it| it.get(&module)))
-        {
+        let cflags = match own.get(&module).or_else(|| others.as_ref()?.get(&module)) {
             Some(path) => {
                 let mut fields = read(path);
                 let mut field = |name: &str| fields.remove(name).unwrap_or_default();
                 let required = [field("requires"), field("requires.private")].join(" ");
-                let required = required
-                    .split([' ', '\t', ','])
-                    .filter(|it| it.starts_with(char::is_alphabetic));
-                pending.extend(required.map(str::to_owned));
+                let words = required.split([' ', '\t', ',']);
+                let names = words.filter(|it| it.starts_with(char::is_alphabetic));
+                pending.extend(names.map(str::to_owned));
                 field("cflags")
             }
             // One that the host lacks too shows up as a header that cannot be read.

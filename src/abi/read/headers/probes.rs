@@ -32,13 +32,8 @@ pub fn plan<'a>(macros: impl Iterator<Item = &'a Macro> + Clone) -> Vec<Probe> {
     let statements = macros.clone().filter(|it| is_statement(&it.body));
     let statements: HashSet<&str> = statements.map(|it| it.name.as_str()).collect();
     let mut probes = BTreeMap::new();
-    for Macro {
-        name,
-        parameters,
-        body,
-        ..
-    } in macros
-    {
+    for definition in macros {
+        let (name, parameters, body) = (&definition.name, &definition.parameters, &definition.body);
         let mut names = words(body).chain([name.as_str()]);
         if body.is_empty() || name.is_empty() || names.any(|word| statements.contains(word)) {
             continue;
@@ -74,12 +69,8 @@ pub fn source(probes: &[Probe], is_cxx: bool) -> String {
     let auto = if is_cxx { "auto" } else { "__auto_type" };
     for (index, probe) in probes.iter().enumerate() {
         let _ = writeln!(text, "#ifdef {}", probe.name);
-        for expression in probe.uses.iter().enumerate() {
-            let (number, expression) = expression;
-            let _ = writeln!(
-                text,
-                "static const {auto} {PREFIX}{index}_{number} = {expression};"
-            );
+        for (number, expression) in probe.uses.iter().enumerate() {
+            text += &format!("static const {auto} {PREFIX}{index}_{number} = {expression};\n");
         }
         let _ = writeln!(text, "#endif\nextern int {PREFIX}{index}_end;");
     }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::collect::{self, Findings};
 use super::omissions::{self, Inclusions};
-use super::unit::{Compiler, Language, Source, Unit};
+use super::unit::{C_PRELUDE, Compiler, Language, Source, Unit};
 use super::{Include, Request, probes, switches};
 use crate::abi::rules::Rule;
 
@@ -17,11 +17,6 @@ use crate::abi::rules::Rule;
 const MAX_WORK: usize = 400_000;
 /// Past this much, a header that has failed is not tried again.
 const MAX_WORK_FOR_RETRIES: usize = 60_000;
-
-/// What careless headers expect a program to have included.
-pub const C_PRELUDE: &str = "#include <stddef.h>\n#include <stdint.h>\n#include <stdarg.h>\n\
-    #include <stdbool.h>\n#if __STDC_HOSTED__\n#include <stdio.h>\n#include <time.h>\n\
-    #include <sys/types.h>\n#endif\n";
 
 pub struct Rounds<'a> {
     pub compiler: &'a Compiler<'a>,
@@ -98,15 +93,12 @@ impl<'a> Rounds<'a> {
                         || language == Language::C
                 })
             };
-            let left = rounds.left_of(headers, |_| true).into_iter();
-            Vec::from_iter(left.filter(|it| {
-                !lacks_file(it)
-                    && (rounds.may_retry()
-                        || rounds
-                            .failed_as
-                            .get(it)
-                            .is_none_or(|was| *was == Language::C && language != *was))
-            }))
+            let is_new = |it: &usize| {
+                let failed_as = rounds.failed_as.get(it);
+                failed_as.is_none_or(|was| *was == Language::C && language != *was)
+            };
+            let left = headers.difference(&rounds.parsed).copied();
+            Vec::from_iter(left.filter(|it| !lacks_file(it) && (rounds.may_retry() || is_new(it))))
         };
         let is_private = |header: usize| self.omitted.get(&header) == Some(&Rule::PrivateHeader);
         // `<QString>` only includes `qstring.h`, and `<QtCore>` much more than this library needs.
@@ -119,18 +111,13 @@ impl<'a> Rounds<'a> {
             return;
         }
         let may_recover = |rounds: &Self| {
-            Vec::from_iter(
-                may_compile(rounds)
-                    .into_iter()
-                    .filter(|it| !hollow.contains(it)),
-            )
+            let headers = may_compile(rounds).into_iter();
+            Vec::from_iter(headers.filter(|it| !hollow.contains(it)))
         };
         if !may_recover(self).is_empty() && !hollow.is_empty() {
-            let umbrellas = hollow
-                .iter()
-                .copied()
-                .filter(|it| self.inclusions.of(*it).nth(1).is_some());
-            good.extend(self.attempt(language, ["", ""], &[], umbrellas.collect()));
+            let mut umbrellas = hollow.clone();
+            umbrellas.retain(|it| self.inclusions.of(*it).nth(1).is_some());
+            good.extend(self.attempt(language, ["", ""], &[], umbrellas));
         }
         loop {
             let recovered = self.attempt(language, [C_PRELUDE, ""], &good, may_recover(self));
@@ -193,10 +180,9 @@ impl<'a> Rounds<'a> {
         context: &[usize],
         mut roots: Vec<usize>,
     ) -> Vec<usize> {
-        let sources = self.compiler.sources;
-        let fresh =
-            (0..sources.len()).filter(|it| sources[*it].is_public && !self.parsed.contains(it));
-        let fresh: Vec<usize> = fresh.collect();
+        let (sources, exports) = (self.compiler.sources, &self.request.exports);
+        let mut fresh = Vec::from_iter(0..sources.len());
+        fresh.retain(|it| sources[*it].is_public && !self.parsed.contains(it));
         let mut probes = probes::plan(fresh.iter().flat_map(|it| &sources[*it].text.macros));
         let mut context = context.to_vec();
         while !roots.is_empty() && !self.is_cut_short() {
@@ -235,13 +221,7 @@ impl<'a> Rounds<'a> {
                 _ => {}
             }
             if blamed.is_empty() {
-                collect::collect(
-                    &unit,
-                    &probes,
-                    &self.parsed,
-                    &self.request.exports,
-                    &mut self.findings,
-                );
+                collect::collect(&unit, &probes, &self.parsed, exports, &mut self.findings);
                 let skipped = unit.skipped_lines().into_iter();
                 self.skipped
                     .extend(skipped.filter(|it| !self.parsed.contains(&it.0)));
@@ -262,30 +242,23 @@ impl<'a> Rounds<'a> {
             for (header, error) in blamed {
                 // The error that tells is the one in the header's own language.
                 let source = &sources[header];
-                let lacks_cxx_file = self
-                    .errors
-                    .get(&header)
-                    .and_then(|it| super::missing_file(it))
-                    .is_some_and(|it| !it.contains('.'));
+                let known = self.errors.get(&header);
+                let lacked = known.and_then(|it| super::missing_file(it));
+                let lacks_cxx_file = lacked.is_some_and(|it| !it.contains('.'));
                 if language == Language::Cxx && (lacks_cxx_file || source.text.looks_like_cxx()) {
                     self.errors.remove(&header);
                 }
                 self.errors.entry(header).or_insert(error);
-                self.failed_as
-                    .entry(header)
-                    .and_modify(|it| *it = language.max(*it))
-                    .or_insert(language);
+                let last = self.failed_as.entry(header).or_insert(language);
+                *last = language.max(*last);
             }
         }
         Vec::new()
     }
 
     fn swallows_nothing(&self, language: Language, prelude: &str, roots: &[usize]) -> bool {
-        let compiled = self.compiler.run(language, prelude, roots, &[]);
-        compiled.is_ok_and(|it| {
-            Unit::new(self.compiler, &it)
-                .failed_probe_lines()
-                .is_empty()
-        })
+        let compiler = self.compiler;
+        let compiled = compiler.run(language, prelude, roots, &[]);
+        compiled.is_ok_and(|it| Unit::new(compiler, &it).failed_probe_lines().is_empty())
     }
 }

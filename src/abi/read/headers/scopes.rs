@@ -36,60 +36,41 @@ impl<'a> Scopes<'a> {
 
     /// The exports whose names are made only of words that pass the test.
     pub fn spelled_with(&self, is_word: impl Fn(&str) -> bool) -> impl Iterator<Item = &'a String> {
-        let spelled = self.all.iter().filter(move |(_, scopes)| {
-            scopes
-                .iter()
-                .all(|scope| is_word(scope.trim_start_matches('~')))
-        });
+        let spelled = self.all.iter().filter(move |it| spells(&it.1, &is_word));
         spelled.map(|(name, _)| *name)
     }
 
     /// The exports of which a header has all the words.
     pub fn named_in(&self, source: &Source) -> impl Iterator<Item = &'a String> {
-        let candidates = source
-            .text
-            .words
-            .iter()
-            .filter_map(|it| self.by_name.get(it))
-            .flatten();
-        let spelled = candidates.map(|it| &self.all[*it]).filter(|it| {
-            it.1.iter()
-                .all(|scope| source.text.words.contains(scope.trim_start_matches('~')))
-        });
+        let words = source.text.words.iter();
+        let candidates = words.flat_map(|it| self.namesakes(it));
+        let spelled = candidates.filter(|it| spells(&it.1, |word| source.has_word(word)));
         spelled.map(|it| it.0)
     }
 
-    /// The overloads of a function, by its name with and without its scopes.
-    pub fn called(&self, qualified: &str, name: &str) -> impl Iterator<Item = &'a String> {
-        let namesakes = self
-            .by_name
-            .get(name)
-            .into_iter()
-            .flatten()
-            .map(|it| &self.all[*it]);
-        Vec::from_iter(
-            namesakes
-                .filter(|it| it.1.join("::") == qualified)
-                .map(|it| it.0),
-        )
-        .into_iter()
+    fn namesakes(&self, name: &str) -> impl Iterator<Item = &(&'a String, Vec<String>)> {
+        let indices = self.by_name.get(name).into_iter().flatten();
+        indices.map(|it| &self.all[*it])
+    }
+
+    /// The overloads of a function. `scope` ends in `::`.
+    pub fn called(&self, scope: &str, name: &str) -> impl Iterator<Item = &'a String> {
+        let (namesakes, qualified) = (self.namesakes(name), format!("{scope}{name}"));
+        let overloads = namesakes.filter(move |it| it.1.join("::") == qualified);
+        overloads.map(|it| it.0)
     }
 
     /// Those that no header has declared.
     pub fn undeclared(&self, findings: &Findings) -> Self {
-        let left = self
-            .all
-            .iter()
-            .filter(|(name, scopes)| !findings.declares(name, scopes) && !findings.hides(name));
+        let all = self.all.iter();
+        let left = all.filter(|it| !findings.declares(it.0, &it.1) && !findings.hides(it.0));
         Self::of(left.cloned().collect())
     }
 
     /// Whether the headers at these indices have all the words of some C++ export.
     pub fn suggest_cxx(&self, sources: &[Source], headers: &BTreeSet<usize>) -> bool {
-        let words: HashSet<&str> = (headers.iter().map(|it| &sources[*it]))
-            .flat_map(|it| &it.text.words)
-            .map(String::as_str)
-            .collect();
+        let words = headers.iter().flat_map(|it| &sources[*it].text.words);
+        let words: HashSet<&str> = words.map(String::as_str).collect();
         let mut spelled = self.spelled_with(|word| words.contains(word));
         spelled.any(|name| name.starts_with("_Z") && !is_class_data(name))
     }
@@ -103,10 +84,11 @@ impl<'a> Scopes<'a> {
     }
 
     pub fn declared(&self, findings: &Findings) -> BTreeSet<String> {
-        let declared = self
-            .all
-            .iter()
-            .filter(|(name, scopes)| findings.declares(name, scopes));
+        let declared = self.all.iter().filter(|it| findings.declares(it.0, &it.1));
         declared.map(|(name, _)| (*name).clone()).collect()
     }
+}
+
+fn spells(scopes: &[String], is_word: impl Fn(&str) -> bool) -> bool {
+    scopes.iter().all(|it| is_word(it.trim_start_matches('~')))
 }

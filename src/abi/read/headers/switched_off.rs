@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use clang::EntityVisitResult;
 
-use super::rounds::{C_PRELUDE, Rounds};
+use super::rounds::Rounds;
 use super::text;
 use super::unit::{Language, Unit};
 use crate::abi::{names, words};
@@ -27,26 +27,17 @@ impl Rounds<'_> {
                 && let Some(header) = sources.iter().position(|it| it.name == origin.header)
                 && let Some(home) = self.homes.get(&header)
             {
-                by_home
-                    .entry(home)
-                    .or_default()
-                    .push((symbol, (header, origin.line)));
+                let place = (symbol, (header, origin.line));
+                by_home.entry(home).or_default().push(place);
             }
         }
         let mut found = BTreeMap::new();
         for ((language, roots), mut places) in by_home {
             let headers = BTreeSet::from_iter(places.iter().map(|it| it.1.0));
-            let all = BTreeSet::from_iter(
-                headers
-                    .into_iter()
-                    .flat_map(|it| negations(&sources[it].text.code)),
-            );
-            let all = Vec::from_iter(all);
-            let alone = all
-                .chunks(1)
-                .take(MAX_TRIED_ALONE)
-                .filter(|_| all.len() > 1);
-            for defined in [&all[..]].into_iter().chain(alone) {
+            let codes = headers.into_iter().map(|it| sources[it].text.code.as_str());
+            let all = Vec::from_iter(BTreeSet::from_iter(codes.flat_map(negations)));
+            let alone = all.chunks(1).filter(|_| all.len() > 1);
+            for defined in [&all[..]].into_iter().chain(alone.take(MAX_TRIED_ALONE)) {
                 if defined.is_empty() || places.is_empty() {
                     break;
                 }
@@ -68,11 +59,7 @@ impl Rounds<'_> {
         roots: &[usize],
         places: &Places<'a>,
     ) -> Places<'a> {
-        let prelude = String::from_iter(defined.iter().map(|it| format!("#define {it} 1\n")));
-        let Ok(compiled) = self
-            .compiler
-            .run(language, &(prelude + C_PRELUDE), roots, &[])
-        else {
+        let Ok(compiled) = self.compiler.run_defining(language, defined, roots) else {
             return Vec::new();
         };
         let (unit, mut declared) = (Unit::new(self.compiler, &compiled), HashSet::new());
@@ -84,14 +71,12 @@ impl Rounds<'_> {
         // A second `#include` skips what the first has declared.
         let skipped = unit.skipped_lines();
         let is_skipped = |(header, line): (usize, u32)| {
-            skipped
-                .iter()
-                .any(|it| it.0 == header && (it.1..=it.2).contains(&line))
+            let mut own = skipped.iter().filter(|it| it.0 == header);
+            own.any(|it| (it.1..=it.2).contains(&line))
         };
-        let hidden = places
-            .iter()
-            .filter(|it| is_skipped(it.1) && !declared.contains(&it.1));
-        hidden.copied().collect()
+        let mut hidden = places.clone();
+        hidden.retain(|it| is_skipped(it.1) && !declared.contains(&it.1));
+        hidden
     }
 }
 

@@ -14,10 +14,8 @@ pub fn experimental(sources: &[Source], exports: &BTreeSet<String>) -> BTreeSet<
         for (name, lines) in &source.text.guards {
             if names::is_experimental(name) && !defined.contains(name.as_str()) {
                 let block = source.text.lines(*lines.start(), *lines.end());
-                if block
-                    .flat_map(|it| words(it.0))
-                    .any(|word| exports.contains(word))
-                {
+                let mut words = block.flat_map(|it| words(it.0));
+                if words.any(|word| exports.contains(word)) {
                     switches.insert(format!("-D{name}"));
                 }
             }
@@ -28,17 +26,15 @@ pub fn experimental(sources: &[Source], exports: &BTreeSet<String>) -> BTreeSet<
 
 /// If a header seems to declare any of the `missing` functions, the macros that guard them.
 pub fn around(source: &Source, missing: &HashSet<&str>) -> Option<BTreeSet<String>> {
-    if !missing.iter().any(|it| source.text.words.contains(*it)) {
+    if !missing.iter().any(|it| source.has_word(it)) {
         return None;
     }
     let mut switches = None;
     for (line, number) in source.text.lines(1, u32::MAX) {
         let is_code = !line.trim_start().starts_with('#');
         let guards = || source.text.guards_at(number);
-        if is_code
-            && words(line).any(|it| missing.contains(it))
-            && !guards().any(names::is_internal)
-        {
+        let is_named = is_code && words(line).any(|it| missing.contains(it));
+        if is_named && !guards().any(names::is_internal) {
             // The compiler's own macros tell of the platform, and `0` is none.
             let open = guards().filter(|it| {
                 it.starts_with(char::is_alphabetic)
@@ -46,9 +42,8 @@ pub fn around(source: &Source, missing: &HashSet<&str>) -> Option<BTreeSet<Strin
                     || *it == "_REENTRANT"
                     || it.ends_with("_SOURCE")
             });
-            switches
-                .get_or_insert_with(BTreeSet::new)
-                .extend(open.map(str::to_owned));
+            let known = switches.get_or_insert_with(BTreeSet::new);
+            known.extend(open.map(str::to_owned));
         }
     }
     switches
@@ -58,10 +53,8 @@ pub fn around(source: &Source, missing: &HashSet<&str>) -> Option<BTreeSet<Strin
 fn demands(sources: &[Source]) -> impl Iterator<Item = Vec<(&String, bool)>> {
     let macros = sources.iter().flat_map(|source| &source.text.macros);
     let defined: HashSet<&String> = macros.map(|it| &it.name).collect();
-    let choices = sources
-        .iter()
-        .filter(|it| it.is_public)
-        .flat_map(|it| &it.text.demanded);
+    let public = sources.iter().filter(|it| it.is_public);
+    let choices = public.flat_map(|it| &it.text.demanded);
     choices.map(move |choice| choice.iter().map(|it| (it, defined.contains(it))).collect())
 }
 
@@ -74,20 +67,13 @@ pub fn demanded(sources: &[Source]) -> BTreeSet<String> {
             && (names::is_experimental(name) || names::has_any(&parts, "api"))
     };
     let open = demands(sources).filter(|choice| choice.iter().all(|it| !it.1));
-    open.filter_map(|choice| {
-        Some(format!(
-            "-D{}",
-            choice.iter().find(|it| is_consent(it.0))?.0
-        ))
-    })
-    .collect()
+    let consents = open.filter_map(|choice| choice.into_iter().find(|it| is_consent(it.0)));
+    consents.map(|it| format!("-D{}", it.0)).collect()
 }
 
 /// Lines that define what umbrellas define while they include their parts.
 pub fn of_umbrellas(sources: &[Source]) -> String {
     let macros = demands(sources).filter_map(|choice| Some(choice.iter().find(|it| it.1)?.0));
-    let lines = BTreeSet::from_iter(macros)
-        .into_iter()
-        .map(|it| format!("#ifndef {it}\n#define {it} 1\n#endif\n"));
-    lines.collect()
+    let define = |name| format!("#ifndef {name}\n#define {name} 1\n#endif\n");
+    String::from_iter(BTreeSet::from_iter(macros).into_iter().map(define))
 }

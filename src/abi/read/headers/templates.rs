@@ -2,6 +2,7 @@
 
 use clang::{Entity, EntityKind};
 
+use super::entities::children;
 use super::types::{own_name, parameter_list, spelling};
 use super::{classes, defaults};
 use crate::abi::api::{Origin, Template, TemplateField};
@@ -19,47 +20,31 @@ fn add_members(class: Entity, is_anonymous: bool, template: &mut Template) {
     for member in class.get_children() {
         let name = own_name(member).unwrap_or_default();
         let text = || {
-            member
-                .get_type()
-                .map(|it| spelling(it.get_canonical_type()))
-                .unwrap_or_default()
+            let ty = member.get_type();
+            ty.map_or(String::new(), |it| spelling(it.get_canonical_type()))
         };
+        let (frame, count) = (&mut template.frame, template.fields.len());
         match member.get_kind() {
-            EntityKind::FieldDecl if is_anonymous => {
-                template.frame.push(format!("{} {name}", text()))
-            }
+            EntityKind::FieldDecl if is_anonymous => frame.push(format!("{} {name}", text())),
             EntityKind::FieldDecl => {
                 if member.is_bit_field() {
                     let width = super::expansion::printed(member).pop().unwrap_or_default();
-                    template.frame.push(format!(
-                        "field {} of {width} bits",
-                        template.fields.len() + 1
-                    ));
+                    frame.push(format!("field {} of {width} bits", count + 1));
                 }
                 template.fields.push(TemplateField { text: text(), name });
             }
-            EntityKind::BaseSpecifier => {
-                let kind = if member.is_virtual_base() {
-                    "virtual base"
-                } else {
-                    "base"
-                };
-                template.frame.push(format!("{kind} {}", text()));
+            EntityKind::BaseSpecifier if member.is_virtual_base() => {
+                frame.push(format!("virtual base {}", text()))
             }
-            EntityKind::Destructor if member.is_virtual_method() => {
-                template.frame.push("virtual ~".to_owned())
+            EntityKind::BaseSpecifier => frame.push(format!("base {}", text())),
+            EntityKind::Destructor if member.is_virtual_method() => frame.push("virtual ~".into()),
+            _ if member.is_virtual_method() => {
+                frame.push(format!("virtual {name}{}", parameter_list(member)))
             }
-            _ if member.is_virtual_method() => template
-                .frame
-                .push(format!("virtual {name}{}", parameter_list(member))),
             EntityKind::EnumDecl => {
                 // An enumerator counts on from the last one that has an expression.
                 let (mut base, mut offset) = ("0".to_owned(), 0);
-                for enumerator in member
-                    .get_children()
-                    .into_iter()
-                    .filter(|it| it.get_kind() == EntityKind::EnumConstantDecl)
-                {
+                for enumerator in children(member, EntityKind::EnumConstantDecl) {
                     if let Some(given) = defaults::initial(enumerator, &template.origin) {
                         (base, offset) = (given.value, 0);
                     }
@@ -67,9 +52,8 @@ fn add_members(class: Entity, is_anonymous: bool, template: &mut Template) {
                         |_| format!("{base} + {offset}"),
                         |it| (it + offset).to_string(),
                     );
-                    template
-                        .constants
-                        .extend(enumerator.get_name().map(|it| (it, value)));
+                    let constant = enumerator.get_name().map(|it| (it, value));
+                    template.constants.extend(constant);
                     offset += 1;
                 }
             }
@@ -78,11 +62,7 @@ fn add_members(class: Entity, is_anonymous: bool, template: &mut Template) {
                 template.constants.extend(value.map(|it| (name, it.value)));
             }
             _ if classes::is_record(member) && member.is_anonymous_record_decl() => {
-                template.frame.push(format!(
-                    "{:?} after field {}",
-                    member.get_kind(),
-                    template.fields.len()
-                ));
+                frame.push(format!("{:?} after field {count}", member.get_kind()));
                 add_members(member, true, template);
             }
             _ => {}

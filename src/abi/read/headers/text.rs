@@ -91,6 +91,11 @@ impl Text {
         Self { code, ..text }
     }
 
+    pub fn macro_at(&self, line: u32) -> Option<&Macro> {
+        let index = self.macros.binary_search_by_key(&line, |it| it.line);
+        Some(&self.macros[index.ok()?])
+    }
+
     pub fn guards_at(&self, line: u32) -> impl Iterator<Item = &str> {
         let around = self.guards.iter().filter(move |it| it.1.contains(&line));
         around.map(|(name, _)| name.as_str())
@@ -132,31 +137,30 @@ pub fn with_directives_marked<'a>(
     })
 }
 
+/// What follows each `#` that starts a line.
+pub fn directives(code: &str) -> impl Iterator<Item = &str> {
+    let lines = code.lines().map(str::trim_start);
+    lines.filter_map(|it| Some(it.strip_prefix('#')?.trim_start()))
+}
+
 /// The name in what follows `#include`.
 pub fn included_name(rest: &str) -> Option<&str> {
-    rest.trim_start()
-        .strip_prefix(['<', '"'])?
-        .split(['>', '"'])
-        .next()
+    let quoted = rest.trim_start().strip_prefix(['<', '"'])?;
+    quoted.split(['>', '"']).next()
 }
 
 /// Whether a file whose name tells nothing is C or C++, and no README or script.
 pub fn is_source(text: &str) -> bool {
     let code = without_comments(text.trim_start_matches('\u{feff}'));
-    let mut directives = code
-        .lines()
-        .filter_map(|it| Some(split_word(it.trim_start().strip_prefix('#')?.trim_start())));
     let first = code.trim_start();
     let is_directive = |(word, rest): (&str, &str)| match word {
         "include" => included_name(rest).is_some(),
         _ => ["ifndef", "ifdef", "define", "pragma"].contains(&word),
     };
-    let starts_as_code = first.starts_with('#') && !first.starts_with("#!");
-    !code.contains('\0')
-        && (starts_as_code && directives.any(is_directive)
-            || code.trim_end().ends_with([';', '}'])
-                && code.contains(';')
-                && !first.starts_with("#!"))
+    let starts_as_code =
+        first.starts_with('#') && directives(&code).map(split_word).any(is_directive);
+    let ends_as_code = code.trim_end().ends_with([';', '}']) && code.contains(';');
+    !code.contains('\0') && !first.starts_with("#!") && (starts_as_code || ends_as_code)
 }
 
 fn split_word(text: &str) -> (&str, &str) {
@@ -165,9 +169,8 @@ fn split_word(text: &str) -> (&str, &str) {
 
 /// The macros that a condition asks for, or else those that it negates.
 fn macros_in(condition: &str, are_negated: bool) -> Vec<String> {
-    let terms = condition
-        .split(['&', '|'])
-        .filter(|it| it.contains('!') == are_negated && !it.contains("!="));
+    let terms = condition.split(['&', '|']);
+    let terms = terms.filter(|it| it.contains('!') == are_negated && !it.contains("!="));
     let names = terms.flat_map(words).filter(|word| *word != "defined");
     names.map(str::to_owned).collect()
 }

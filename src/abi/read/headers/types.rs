@@ -29,11 +29,8 @@ pub fn scope_of(entity: Entity) -> String {
     match own_name(parent).filter(|_| is_scope) {
         // Each specialisation has members of its own. An instance shows none.
         Some(name) if is_specialisation(parent) => {
-            format!(
-                "{}{}::",
-                scope_of(parent),
-                parent.get_display_name().unwrap_or(name)
-            )
+            let name = parent.get_display_name().unwrap_or(name);
+            format!("{}{name}::", scope_of(parent))
         }
         Some(name) => format!("{}{name}::", scope_of(parent)),
         None => scope_of(parent),
@@ -62,16 +59,12 @@ pub fn spelling(ty: Type) -> String {
 
 /// What tells a function from its overloads, as in `(int, char *) const`.
 pub fn parameter_list(function: Entity) -> String {
-    let types = function
-        .get_type()
-        .and_then(|it| it.get_canonical_type().get_argument_types());
+    let ty = function.get_type();
+    let types = ty.and_then(|it| it.get_canonical_type().get_argument_types());
     let types = Vec::from_iter(types.unwrap_or_default().into_iter().map(spelling));
-    let qualifier = if function.is_const_method() {
-        " const"
-    } else {
-        ""
-    };
-    let reference = match function.get_type().and_then(|it| it.get_ref_qualifier()) {
+    let is_const = function.is_const_method();
+    let qualifier = if is_const { " const" } else { "" };
+    let reference = match ty.and_then(|it| it.get_ref_qualifier()) {
         Some(RefQualifier::LValue) => " &",
         Some(RefQualifier::RValue) => " &&",
         None => "",
@@ -109,12 +102,8 @@ fn peel(ty: Type) -> Type {
         _ => None,
     };
     let canonical = ty.get_canonical_type();
-    match inner {
-        Some(inner)
-            if inner != ty && inner.get_canonical_type().get_kind() == canonical.get_kind() =>
-        {
-            peel(inner)
-        }
+    match inner.filter(|it| *it != ty) {
+        Some(inner) if inner.get_canonical_type().get_kind() == canonical.get_kind() => peel(inner),
         _ if ty.get_kind() == canonical.get_kind() => ty,
         _ => canonical,
     }
@@ -136,11 +125,10 @@ impl<'a, 'tu> Types<'a, 'tu> {
         match (own_name(tag), tag.get_template().and(tag.get_type())) {
             (Some(_), Some(instance)) => spelling(instance.get_canonical_type()),
             (Some(name), None) => scope_of(tag) + &name,
-            (None, _) => self
-                .given_names
-                .entry(tag)
-                .or_insert_with(|| fallback.to_owned())
-                .clone(),
+            (None, _) => {
+                let given = self.given_names.entry(tag);
+                given.or_insert_with(|| fallback.to_owned()).clone()
+            }
         }
     }
 
@@ -185,27 +173,21 @@ impl<'a, 'tu> Types<'a, 'tu> {
             }
             TypeKind::ConstantArray | TypeKind::IncompleteArray | TypeKind::VariableArray => {
                 // `[0]` is the older spelling of `[]`.
-                let length = ty
-                    .get_size()
-                    .map(|length| length as u64)
-                    .filter(|it| *it > 0);
+                let length = ty.get_size().filter(|it| *it > 0).map(|it| it as u64);
                 Shape::Array(length, Box::new(inner(ty.get_element_type(), by_value)))
             }
             TypeKind::Vector | TypeKind::ExtVector => {
                 let element = inner(ty.get_element_type(), true);
-                Shape::Other(format!(
-                    "vector of {} {element}",
-                    ty.get_size().unwrap_or(0)
-                ))
+                let length = ty.get_size().unwrap_or(0);
+                Shape::Other(format!("vector of {length} {element}"))
             }
             TypeKind::FunctionPrototype | TypeKind::FunctionNoPrototype => {
                 let parameters = ty.get_argument_types().unwrap_or_default().into_iter();
+                let parameters = parameters.map(|it| (String::new(), inner(Some(it), true)));
                 let convention = ty.get_calling_convention();
                 let convention = convention.filter(|it| *it != CallingConvention::Cdecl);
                 Shape::Function(Box::new(Signature {
-                    parameters: parameters
-                        .map(|it| (String::new(), inner(Some(it), true)))
-                        .collect(),
+                    parameters: parameters.collect(),
                     variadic: ty.get_kind() == TypeKind::FunctionNoPrototype || ty.is_variadic(),
                     result: inner(ty.get_result_type(), true),
                     convention: convention.map(|it| format!("{it:?}")).unwrap_or_default(),
@@ -248,11 +230,7 @@ impl<'a, 'tu> Types<'a, 'tu> {
                 if let Some(described) = self.describe_enum(tag) {
                     api.enums.entry(name).or_insert(described);
                 }
-            } else if api
-                .records
-                .get(&name)
-                .is_none_or(|known| known.size.is_none())
-            {
+            } else if api.records.get(&name).is_none_or(|it| it.size.is_none()) {
                 let record = self.describe_record(tag, &name, by_value);
                 api.records.insert(name, record);
             }
@@ -262,15 +240,12 @@ impl<'a, 'tu> Types<'a, 'tu> {
     fn describe_enum(&mut self, tag: Entity<'tu>) -> Option<Enum> {
         let (origin, _) = self.unit.origin(tag).filter(|(_, is_public)| *is_public)?;
         let underlying = tag.get_enum_underlying_type()?.get_canonical_type();
+        let is_unsigned = underlying.is_unsigned_integer();
         let values = tag.get_children().into_iter().filter_map(|child| {
             let (signed, unsigned) = child.get_enum_constant_value()?;
             Some(Enumerator {
                 name: child.get_name()?,
-                value: if underlying.is_unsigned_integer() {
-                    unsigned as i64
-                } else {
-                    signed
-                },
+                value: if is_unsigned { unsigned as i64 } else { signed },
                 line: child.get_location()?.get_expansion_location().line,
             })
         });
@@ -294,12 +269,10 @@ impl<'a, 'tu> Types<'a, 'tu> {
             ..Record::default()
         };
         // The C library's own, such as `timespec`, grow with the widths of a 32-bit build.
-        let follows_widths =
-            self.unit.is_32_bit() && !is_ours && tag.get_language() == Some(clang::Language::C);
-        let Some(ty) = tag
-            .get_type()
-            .filter(|_| is_public || by_value || follows_widths)
-        else {
+        let is_c = tag.get_language() == Some(clang::Language::C);
+        let follows_widths = self.unit.request.is_32_bit && !is_ours && is_c;
+        let is_seen = is_public || by_value || follows_widths;
+        let Some(ty) = tag.get_type().filter(|_| is_seen) else {
             return record;
         };
         let (Ok(size), Ok(align)) = (ty.get_sizeof(), ty.get_alignof()) else {
@@ -322,10 +295,9 @@ impl<'a, 'tu> Types<'a, 'tu> {
                 EntityKind::Destructor => "~".to_owned(),
                 _ => method.get_name().unwrap_or_default() + &parameter_list(method),
             };
-            let shape = self.function(method, &name);
-            record
-                .virtuals
-                .extend(shape.map(|shape| Virtual { name, shape }));
+            if let Some(shape) = self.function(method, &name) {
+                record.virtuals.push(Virtual { name, shape });
+            }
         }
         record
     }

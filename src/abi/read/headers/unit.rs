@@ -8,8 +8,9 @@ use clang::diagnostic::Severity;
 use clang::source::{File, SourceLocation};
 use clang::{Entity, EntityKind, Index, TranslationUnit, Unsaved};
 
+use super::entities::children;
 use super::probes::{self, Probe};
-use super::text::Text;
+use super::text::{Macro, Text};
 use super::{Include, Request, Target};
 use crate::abi::api::Origin;
 use crate::abi::names;
@@ -17,6 +18,11 @@ use crate::abi::names;
 /// Stands for the folder of a program that has a `config.h`, which says nothing of the library.
 const PROGRAMS_FOLDER: &str = "/debflavor-program";
 const MAIN_FILE: &str = "/debflavor-headers";
+
+/// What careless headers expect a program to have included.
+pub const C_PRELUDE: &str = "#include <stddef.h>\n#include <stdint.h>\n#include <stdarg.h>\n\
+    #include <stdbool.h>\n#if __STDC_HOSTED__\n#include <stdio.h>\n#include <time.h>\n\
+    #include <sys/types.h>\n#endif\n";
 
 /// A header of the tree.
 pub struct Source {
@@ -28,43 +34,38 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn has_word(&self, word: &str) -> bool {
+        self.text.words.contains(word)
+    }
+
     pub fn has_cxx_name(&self) -> bool {
-        self.path
-            .extension()
-            .is_none_or(|it| it != "h" && it != "inl")
+        let extension = self.path.extension();
+        extension.is_none_or(|it| it != "h" && it != "inl")
     }
 
     pub fn may_be_c(&self) -> bool {
         // C may call a field `class`, and has no `::`.
         let is_only_cxx = self.text.looks_like_cxx()
-            && !self.text.words.contains("__cplusplus")
-            && ["::", "public:"]
-                .iter()
-                .any(|it| self.text.code.contains(it));
+            && !self.has_word("__cplusplus")
+            && (self.text.code.contains("::") || self.text.code.contains("public:"));
         !self.has_cxx_name() && !is_only_cxx
     }
 
     /// It has no extension, and only includes headers, which are read on their own.
     pub fn is_hollow(&self) -> bool {
-        let Text {
-            code,
-            macros,
-            includes,
-            ..
-        } = &self.text;
+        let Text { code, macros, .. } = &self.text;
         let is_directive =
             |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+        let is_guard =
+            |it: &Macro| it.body.is_empty() && code.contains(&format!("ifndef {}", it.name));
         let is_header = |name: &String| {
-            Path::new(name)
-                .extension()
-                .is_none_or(|it| super::EXTENSIONS.iter().any(|known| it == *known))
+            let extension = Path::new(name).extension();
+            extension.is_none_or(|it| super::EXTENSIONS.iter().any(|known| it == *known))
         };
         self.path.extension().is_none()
             && code.lines().all(is_directive)
-            && macros
-                .iter()
-                .all(|it| it.body.is_empty() && code.contains(&format!("ifndef {}", it.name)))
-            && includes.iter().all(is_header)
+            && macros.iter().all(is_guard)
+            && self.text.includes.iter().all(is_header)
     }
 }
 
@@ -86,6 +87,17 @@ pub struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     pub fn inclusion(&self, header: usize) -> String {
         format!("#include \"{}\"\n", self.sources[header].path.display())
+    }
+
+    /// Compiles the headers with these macros defined.
+    pub fn run_defining(
+        &self,
+        language: Language,
+        macros: &[impl std::fmt::Display],
+        roots: &[usize],
+    ) -> Result<TranslationUnit<'a>, String> {
+        let lines = String::from_iter(macros.iter().map(|it| format!("#define {it} 1\n")));
+        self.run(language, &(lines + C_PRELUDE), roots, &[])
     }
 
     /// Compiles `prelude`, then the headers at these indices, then the probes.
@@ -119,20 +131,18 @@ impl<'a> Compiler<'a> {
         if self.request.options.is_published {
             arguments.extend(["-idirafter", PROGRAMS_FOLDER]);
         }
-        let names = roots.iter().map(|it| &self.sources[*it].name);
-        crate::sys::ui::detail(format!(
-            "Compiling as {language:?}: {}",
-            crate::sys::text::some_of(names)
-        ));
+        let names = crate::sys::text::some_of(roots.iter().map(|it| &self.sources[*it].name));
+        crate::sys::ui::detail(format!("Compiling as {language:?}: {names}"));
         let mut parser = self.index.parser(MAIN_FILE);
         parser.arguments(&arguments).unsaved(&[
             Unsaved::new(MAIN_FILE, main),
             Unsaved::new(format!("{PROGRAMS_FOLDER}/config.h"), ""),
         ]);
-        let parser = parser.detailed_preprocessing_record(true).keep_going(true);
-        parser
-            .parse()
-            .map_err(|cause| format!("libclang gave up: {cause}"))
+        let parsed = parser
+            .detailed_preprocessing_record(true)
+            .keep_going(true)
+            .parse();
+        parsed.map_err(|cause| format!("libclang gave up: {cause}"))
     }
 }
 
@@ -142,7 +152,7 @@ pub struct Unit<'a, 'tu> {
     pub sources: &'a [Source],
     pub top_level: Vec<Entity<'tu>>,
     root: &'a Path,
-    request: &'a Request,
+    pub request: &'a Request,
     by_path: HashMap<&'a Path, usize>,
     by_file: RefCell<HashMap<File<'tu>, Option<usize>>>,
     /// Each `#include`, in order, with the file that holds it and the file that it found.
@@ -152,9 +162,8 @@ pub struct Unit<'a, 'tu> {
 impl<'a, 'tu> Unit<'a, 'tu> {
     pub fn new(compiler: &Compiler<'a>, compiled: &'tu TranslationUnit<'tu>) -> Self {
         let top_level = compiled.get_entity().get_children();
-        let directives = top_level
-            .iter()
-            .filter(|it| it.get_kind() == EntityKind::InclusionDirective);
+        let is_inclusion = |it: &&Entity| it.get_kind() == EntityKind::InclusionDirective;
+        let directives = top_level.iter().filter(is_inclusion);
         let inclusions = directives.filter_map(|directive| {
             let holder = directive.get_location()?.get_expansion_location().file?;
             Some((*directive, holder, directive.get_file()))
@@ -172,22 +181,25 @@ impl<'a, 'tu> Unit<'a, 'tu> {
         }
     }
 
+    pub fn top_level_of(&self, kind: EntityKind) -> impl Iterator<Item = &Entity<'tu>> {
+        self.top_level
+            .iter()
+            .filter(move |it| it.get_kind() == kind)
+    }
+
     /// The header that a file is, or that includes it if it is a fragment such as `errors.def`.
     pub fn source_of(&self, file: File<'tu>) -> Option<usize> {
         if let Some(known) = self.by_file.borrow().get(&file) {
             return *known;
         }
         self.by_file.borrow_mut().insert(file, None);
-        let path = file.get_path();
-        let path = if path.starts_with(self.root) {
-            path.canonicalize().unwrap_or(path)
-        } else {
-            path
-        };
+        let mut path = file.get_path();
+        if path.starts_with(self.root) {
+            path = path.canonicalize().unwrap_or(path);
+        }
         let found = self.by_path.get(path.as_path()).copied().or_else(|| {
-            let mut inclusions = path
-                .starts_with(self.root)
-                .then(|| self.inclusions.iter())?;
+            let is_ours = path.starts_with(self.root);
+            let mut inclusions = is_ours.then(|| self.inclusions.iter())?;
             self.source_of(inclusions.find(|it| it.2 == Some(file))?.1)
         });
         self.by_file.borrow_mut().insert(file, found);
@@ -204,10 +216,8 @@ impl<'a, 'tu> Unit<'a, 'tu> {
     pub fn origin(&self, entity: Entity<'tu>) -> Option<(Origin, bool)> {
         let (index, line) = self.locate(entity.get_location()?)?;
         let source = &self.sources[index];
-        let feature = source
-            .text
-            .guards_at(line)
-            .find(|it| names::is_experimental(it));
+        let mut guards = source.text.guards_at(line);
+        let feature = guards.find(|it| names::is_experimental(it));
         let origin = Origin {
             header: source.name.clone(),
             line,
@@ -228,31 +238,19 @@ impl<'a, 'tu> Unit<'a, 'tu> {
         self.inclusions.len()
     }
 
-    pub fn is_32_bit(&self) -> bool {
-        self.request.is_32_bit
-    }
-
     /// Whether an attribute or a pragma gives a record the byte order that the machine does not use.
     pub fn is_stored_reversed(&self, record: Entity<'tu>) -> bool {
-        let annotations = record
-            .get_children()
-            .into_iter()
-            .filter(|it| it.get_kind() == EntityKind::AnnotateAttr);
-        let stated = annotations
-            .filter_map(|it| it.get_name())
-            .find(|it| it.ends_with("-endian"));
+        let mut notes = children(record, EntityKind::AnnotateAttr).filter_map(|it| it.get_name());
+        let stated = notes.find(|it| it.ends_with("-endian"));
         let order = stated.as_deref().or_else(|| {
             let (header, line) = self.locate(record.get_location()?)?;
             let pragmas = &self.sources[header].text.storage_orders;
             Some(pragmas.iter().rfind(|it| it.0 < line)?.1.as_str())
         });
-        let is_big = self.request.is_big_endian;
-        order
-            == Some(if is_big {
-                "little-endian"
-            } else {
-                "big-endian"
-            })
+        match self.request.is_big_endian {
+            true => order == Some("little-endian"),
+            false => order == Some("big-endian"),
+        }
     }
 
     /// The tree's headers that the compiler read.
@@ -284,10 +282,8 @@ impl<'a, 'tu> Unit<'a, 'tu> {
     /// The lines of the main file that hold errors: those of probes that are no constants.
     pub fn failed_probe_lines(&self) -> HashSet<u32> {
         let errors = self.errors().into_iter();
-        errors
-            .filter(|it| it.0.is_some_and(is_main))
-            .map(|it| it.1)
-            .collect()
+        let in_main = errors.filter(|it| it.0.is_some_and(is_main));
+        in_main.map(|it| it.1).collect()
     }
 
     fn errors(&self) -> Vec<(Option<File<'tu>>, u32, String)> {
@@ -331,13 +327,12 @@ impl<'a, 'tu> Unit<'a, 'tu> {
                 None => file.get_path().display().to_string(),
             };
             let text = text.replace(&format!("{}/", self.root.display()), "");
+            let error = format!("{place}:{line}: {text}");
             let mut pending = vec![file];
             while let Some(file) = pending.pop() {
                 if seen.insert(file) {
                     if let Some(root) = self.source_of(file).filter(|it| roots.contains(it)) {
-                        blamed
-                            .entry(root)
-                            .or_insert(format!("{place}:{line}: {text}"));
+                        blamed.entry(root).or_insert(error.clone());
                     }
                     pending.extend(includers.get(&file).into_iter().flatten());
                 }
@@ -370,5 +365,5 @@ fn is_about_advice(error: &str) -> bool {
         return false;
     };
     let name = crate::abi::unqualified(name).trim_matches('_');
-    rest.starts_with(" attribute ") && !BEARING.split_ascii_whitespace().any(|it| it == name)
+    rest.starts_with(" attribute ") && !names::is_in(name, BEARING)
 }
