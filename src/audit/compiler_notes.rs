@@ -16,10 +16,8 @@ pub fn read(path: &Path) -> Result<Vec<String>> {
     let output =
         cmd!("readelf --decompress --debug-dump=no-follow-links {dumps...} {path}").capture()?;
     let text = String::from_utf8_lossy(&output.stdout);
-    let notes = text
-        .lines()
-        .filter(|line| line.contains("  GNU ") || line.contains("clang") && line.contains(" -"));
-    Ok(notes.map(str::to_owned).collect())
+    let is_note = |it: &&str| it.contains("  GNU ") || it.contains("clang") && it.contains(" -");
+    Ok(text.lines().filter(is_note).map(str::to_owned).collect())
 }
 
 /// Stands among built packages, with a file of compilers' command lines for each build.
@@ -28,8 +26,6 @@ pub const RECORDS_FOLDER: &str = ".compiled";
 /// Each build's name and file, in a folder of packages.
 pub fn records_in(folder: &Path) -> Vec<(String, PathBuf)> {
     let paths = files::list(&folder.join(RECORDS_FOLDER)).unwrap_or_default();
-    paths
-        .into_iter()
-        .filter_map(|it| Some((it.file_name()?.to_str()?.to_owned(), it)))
-        .collect()
+    let named = |it: PathBuf| Some((it.file_name()?.to_str()?.to_owned(), it));
+    paths.into_iter().filter_map(named).collect()
 }

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::sys::error::Result;
 use crate::sys::process::Run;
-use crate::sys::sandbox::Sandbox;
-use crate::sys::sandbox::TOOL_LIBRARIES;
+use crate::sys::sandbox::{Sandbox, TOOL_LIBRARIES};
 
 const WRITE_PROGRAM: &str = "echo 'int main(void) { return 0; }' | tee main.c >main.cpp";
 /// Libraries are kept though nothing calls them, and what they lack is judged elsewhere.
@@ -100,13 +99,11 @@ impl Consumer<'_> {
         ];
         Ok(self.ask(&script, &arguments)?.map(|text| {
             let said = |label: &str| {
-                text.lines()
-                    .find_map(|it| it.strip_prefix(label))
-                    .unwrap_or_default()
+                let line = text.lines().find_map(|it| it.strip_prefix(label));
+                line.unwrap_or_default()
             };
-            let folders = said("includes: ")
-                .split(';')
-                .filter(|it| it.starts_with('/'));
+            let folders = said("includes: ").split(';');
+            let folders = folders.filter(|it| it.starts_with('/'));
             let command: String = serde_json::from_str(said("command: ")).unwrap_or_default();
             let needed = needed(&text);
             Imported {
@@ -130,13 +127,8 @@ impl Consumer<'_> {
             for language in c c++; do "$compiler" -x $language -H -M -MG "$@" user 2>&1 >/dev/null || true; done >log
             grep -q '^\. ' log || { cat log >&2; false; }
             sed -n 's/^\.\.* //p' log | sort -u | xargs -d '\n' realpath"#;
-        let arguments = [
-            &[compiler.to_owned(), headers.len().to_string()],
-            headers,
-            flags,
-        ]
-        .concat();
-        let answer = self.ask(script, &arguments)?;
+        let leading = [compiler.to_owned(), headers.len().to_string()];
+        let answer = self.ask(script, &[&leading, headers, flags].concat())?;
         Ok(answer.map(|text| text.lines().map(PathBuf::from).collect()))
     }
 }

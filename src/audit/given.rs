@@ -61,10 +61,9 @@ pub fn open(paths: &[PathBuf]) -> Result<Vec<Deb>> {
             if let Some(other) = other.filter(|it| fs::read(&it.path).ok() != fs::read(&path).ok())
             {
                 let (first, second) = (other.path.display(), path.display());
-                return Err(Error::input(format!(
-                    "{name} is given twice, as {first} and {second}"
-                ))
-                .hint("check one release at a time; `debflavor abi diff` compares two"));
+                let message = format!("{name} is given twice, as {first} and {second}");
+                let hint = "check one release at a time; `debflavor abi diff` compares two";
+                return Err(Error::input(message).hint(hint));
             }
         }
     }
@@ -74,10 +73,8 @@ pub fn open(paths: &[PathBuf]) -> Result<Vec<Deb>> {
 /// The plan of the profiles here, if these are its packages.
 fn plan_of(debs: &[Deb]) -> Result<Option<Plan>> {
     let mut architectures = debs.iter().map(|it| &it.architecture);
-    let Some(architecture) = architectures
-        .find(|it| *it != "all")
-        .filter(|_| Workspace::exists())
-    else {
+    let specific = architectures.find(|it| *it != "all");
+    let Some(architecture) = specific.filter(|_| Workspace::exists()) else {
         return Ok(None);
     };
     let are_of = |source: &str| debs.iter().any(|it| it.source() == source);

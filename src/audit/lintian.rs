@@ -38,10 +38,8 @@ pub fn run(paths: &[PathBuf]) -> Result<Vec<Hint>> {
     if !output.status.success() {
         return Err(failed_with(&command, &output));
     }
-    Ok(String::from_utf8_lossy(&output.stdout)
-        .lines()
-        .filter_map(parse)
-        .collect())
+    let text = String::from_utf8_lossy(&output.stdout);
+    Ok(text.lines().filter_map(parse).collect())
 }
 
 fn parse(line: &str) -> Option<Hint> {

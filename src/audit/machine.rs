@@ -10,32 +10,18 @@ use walkdir::WalkDir;
 use super::package::{file_name, folder_of, is_library_folder, merged};
 use super::set::Set;
 use super::view::View;
+use crate::abi::names::is_in;
 use crate::abi::read::headers::SANDBOXED_TREE;
 use crate::debian::deb;
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
 use crate::sys::mirror::Mirror;
-use crate::sys::sandbox::TOOL_LIBRARIES;
-use crate::sys::sandbox::{Root, Sandbox};
+use crate::sys::sandbox::{Root, Sandbox, TOOL_LIBRARIES};
 
 /// What builds programs, and what every Debian system has for their scripts.
-const TOOLS: [&str; 15] = [
-    "libc6-dev",
-    "gcc",
-    "g++",
-    "cmake",
-    "make",
-    "pkgconf",
-    "pkg-config",
-    "libc-bin",
-    "bash",
-    "dash",
-    "coreutils",
-    "findutils",
-    "grep",
-    "sed",
-    "mawk",
-];
+const TOOLS: &str = "libc6-dev gcc g++ cmake make pkgconf pkg-config \
+    libc-bin bash dash coreutils findutils grep sed mawk";
+const CLANG: &str = "clang clang- libclang--dev libclang-common--dev";
 const UNNEEDED: [&str; 4] = [
     "usr/share/doc",
     "usr/share/info",
@@ -47,14 +33,11 @@ const UNNEEDED: [&str; 4] = [
 pub fn tool_paths(set: &Set) -> Result<BTreeSet<PathBuf>> {
     let is_tool = |name: &&str| {
         let plain = name.replace(|c: char| c.is_ascii_digit(), "");
-        TOOLS.contains(name)
-            || ["clang", "clang-", "libclang--dev", "libclang-common--dev"]
-                .contains(&plain.as_str())
+        is_in(name, TOOLS) || is_in(&plain, CLANG)
     };
     let host = &set.host;
     let names: Vec<String> = host.names().filter(is_tool).map(str::to_owned).collect();
-    let paths = host.paths(&host.forced_closure(&names))?;
-    Ok(paths.iter().map(|it| merged(it)).collect())
+    set.host_paths(&host.forced_closure(&names))
 }
 
 /// The sandbox, or why this host cannot make it.
@@ -97,11 +80,10 @@ impl Host<'_> {
     /// Shows what is wanted at a path and below it. One mount serves a folder that holds nothing else.
     fn show(&mut self, path: &Path) -> Result<()> {
         let original = Path::new("/").join(path);
-        let Some(kind) = self
-            .is_wanted(path)
-            .then(|| original.symlink_metadata().ok())
-            .flatten()
-        else {
+        if !self.is_wanted(path) {
+            return Ok(());
+        }
+        let Ok(kind) = original.symlink_metadata() else {
             return Ok(());
         };
         let is_whole = || {
@@ -113,10 +95,8 @@ impl Host<'_> {
             Ok(_) => {}
             Err(_) if kind.is_symlink() => {
                 let target = fs::read_link(&original).doing("read", &original)?;
-                return self
-                    .root
-                    .tree
-                    .add_link(path, &merged(&deb::resolve(path, &target)));
+                let target = merged(&deb::resolve(path, &target));
+                return self.root.tree.add_link(path, &target);
             }
             Err(_) if kind.is_file() || is_whole() => return self.root.share(&original, path),
             Err(_) => self.root.tree.add_folder(path)?,
@@ -130,11 +110,9 @@ impl Host<'_> {
         let is_loaded = self.tools.contains(path)
             && is_library_folder(folder_of(path))
             && file_name(path).contains(".so.");
+        let place = Path::new(&TOOL_LIBRARIES[1..]).join(file_name(path));
         match Mirror::on_host(path).filter(|_| is_loaded) {
-            Some(original) => self.root.share(
-                &original,
-                &Path::new(&TOOL_LIBRARIES[1..]).join(file_name(path)),
-            ),
+            Some(original) => self.root.share(&original, &place),
             None => Ok(()),
         }
     }
@@ -145,11 +123,8 @@ impl Host<'_> {
             let text = fs::read_to_string(file).unwrap_or_default();
             let mut lines = text.lines().skip(1);
             // The first link, then the name and the link of each that follows it.
-            let links: Vec<&str> = lines
-                .by_ref()
-                .take_while(|it| !it.is_empty())
-                .step_by(2)
-                .collect();
+            let head = lines.by_ref().take_while(|it| !it.is_empty());
+            let links: Vec<&str> = head.step_by(2).collect();
             // For each choice: its file, its priority, and its file for each further link.
             let rest: Vec<&str> = lines.collect();
             let choices = rest.chunks_exact(links.len() + 1).filter(|it| it.len() > 1);

@@ -35,17 +35,8 @@ pub const SECOND_COMPILER: &str = "clang";
 
 /// The packages that the audit cannot do without.
 pub fn tools(lintian: bool) -> Vec<&'static str> {
-    let own = [
-        "binutils",
-        "cmake",
-        "g++",
-        "libclang-dev",
-        "make",
-        "pkgconf",
-    ];
-    own.into_iter()
-        .chain(lintian.then_some("lintian"))
-        .collect()
+    let own = "binutils cmake g++ libclang-dev make pkgconf".split(' ');
+    own.chain(lintian.then_some("lintian")).collect()
 }
 
 /// What is known of the packages, beyond their own contents.
@@ -85,12 +76,9 @@ pub fn run(debs: &[Deb], context: &Context) -> Result<Report> {
         (own_findings(debs, context), lintian.join())
     });
     let lintian = lintian.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-    let names = debs.iter().map(|deb| deb.name.clone());
-    Ok(Report::new(
-        crate::sys::text::distinct(names),
-        [own?, lintian?].concat(),
-        context.plan.is_some(),
-    ))
+    let names = crate::sys::text::distinct(debs.iter().map(|deb| deb.name.clone()));
+    let findings = [own?, lintian?].concat();
+    Ok(Report::new(names, findings, context.plan.is_some()))
 }
 
 fn own_findings(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
@@ -98,17 +86,15 @@ fn own_findings(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
     let unpack =
         |(index, deb): (usize, &Deb)| Package::unpack(deb, scratch.path().join(index.to_string()));
     let packages: Vec<Package> = debs.iter().enumerate().map(unpack).collect::<Result<_>>()?;
-    let mut architectures: BTreeSet<&str> =
-        debs.iter().map(|deb| deb.architecture.as_str()).collect();
+    let mut architectures = BTreeSet::from_iter(debs.iter().map(|it| it.architecture.as_str()));
     if architectures.len() > 1 {
         architectures.remove("all");
     }
     let mut findings = Vec::new();
     for architecture in architectures {
-        let members = packages
-            .iter()
-            .filter(|it| [architecture, "all"].contains(&it.deb.architecture.as_str()));
-        let set = Set::new(architecture, members.collect(), context.plan)?;
+        let fits = |it: &&Package| [architecture, "all"].contains(&it.deb.architecture.as_str());
+        let members = packages.iter().filter(fits).collect();
+        let set = Set::new(architecture, members, context.plan)?;
         findings.extend(rules::soname::check(&set));
         findings.extend(rules::package_name::check(&set));
         findings.extend(rules::symlinks::check(&set)?);
@@ -135,9 +121,8 @@ fn development_findings(set: &Set) -> Result<Vec<Finding>> {
     for package in &packages {
         let view = View::new(set, package, &toolchain)?;
         // Headers that other packages complete are judged together with those.
-        let is_part = packages
-            .iter()
-            .any(|other| set.reaches(other, package) && !set.reaches(package, other));
+        let completes = |other| set.reaches(other, package) && !set.reaches(package, other);
+        let is_part = packages.iter().copied().any(completes);
         let sandbox = machine::make(&view, &tools)?;
         if !is_part {
             findings.extend(rules::headers::check(set, &view, sandbox.as_ref())?);

@@ -32,18 +32,15 @@ pub struct Binary {
 /// A path as a system with merged /usr knows it, relative to the root.
 pub fn merged(path: &Path) -> PathBuf {
     let path = deb::resolve(Path::new(""), path);
-    let is_aliased = MERGED_FOLDERS.iter().any(|it| path.starts_with(it));
-    if is_aliased {
-        Path::new("usr").join(path)
-    } else {
-        path
+    match MERGED_FOLDERS.iter().any(|it| path.starts_with(it)) {
+        true => Path::new("usr").join(path),
+        false => path,
     }
 }
 
 pub fn file_name(path: &Path) -> &str {
-    path.file_name()
-        .and_then(|it| it.to_str())
-        .unwrap_or_default()
+    let name = path.file_name().unwrap_or_default();
+    name.to_str().unwrap_or_default()
 }
 
 pub fn folder_of(path: &Path) -> &Path {
@@ -54,60 +51,52 @@ pub fn folder_of(path: &Path) -> &Path {
 pub fn is_library_folder(folder: &Path) -> bool {
     let is_multiarch =
         file_name(folder).contains("-linux-") && folder_of(folder) == Path::new("usr/lib");
-    is_multiarch
-        || ["usr/lib", "usr/lib32", "usr/lib64", "usr/local/lib"]
-            .iter()
-            .any(|it| folder == Path::new(it))
+    let usual = ["usr/lib", "usr/lib32", "usr/lib64", "usr/local/lib"];
+    is_multiarch || usual.iter().any(|it| folder == Path::new(it))
+}
+
+/// Whether it is named as a shared library, in a folder that the linkers search.
+pub fn is_library_path(path: &Path) -> bool {
+    is_library_folder(folder_of(path)) && file_name(path).contains(".so")
 }
 
 impl Package {
     pub fn unpack(deb: &Deb, root: PathBuf) -> Result<Self> {
-        let entries = deb
-            .unpack(&root)?
-            .into_iter()
-            .map(|it| (merged(&it.path), it));
+        let entries = deb.unpack(&root)?.into_iter();
         let alternatives = deb.alternatives().into_iter();
         let mut package = Self {
             deb: deb.clone(),
             root,
-            entries: entries.collect(),
-            alternatives: alternatives
-                .map(|(link, target)| (merged(&link), target))
-                .collect(),
+            entries: entries.map(|it| (merged(&it.path), it)).collect(),
+            alternatives: alternatives.map(|(link, to)| (merged(&link), to)).collect(),
             binaries: Vec::new(),
         };
         for (link, target) in &package.alternatives {
-            let kind = EntryKind::Link(target.clone());
             let entry = Entry {
                 path: link.clone(),
-                kind,
+                kind: EntryKind::Link(target.clone()),
                 mode: 0o777,
                 size: 0,
             };
             package.entries.entry(link.clone()).or_insert(entry);
         }
-        let links = package
-            .links()
-            .filter(|(link, _)| is_library_folder(folder_of(link)));
-        let offered: Vec<_> = links
-            .filter_map(|(link, _)| Some((file_name(link), package.follow(link)?)))
-            .collect();
+        let links = package.links().map(|(link, _)| link);
+        let links = links.filter(|link| is_library_folder(folder_of(link)));
+        let offered =
+            Vec::from_iter(links.filter_map(|it| Some((file_name(it), package.follow(it)?))));
         let mut binaries = Vec::new();
         for path in package.files() {
             let elf = match elf::read(&package.on_disk(path)) {
                 Ok(Some(elf)) => elf,
-                Err(error)
-                    if file_name(path).contains(".so") && is_library_folder(folder_of(path)) =>
-                {
+                Err(error) if is_library_path(path) => {
                     let root = package.root.display().to_string();
                     return Err(error.replace(&root, &format!("{}: ", deb.path.display())));
                 }
                 // Test data and firmware may look like ELF.
                 _ => continue,
             };
-            let is_offered = offered
-                .iter()
-                .any(|(name, file)| file == path && elf.soname.as_deref() == Some(name));
+            let soname = elf.soname.as_deref();
+            let is_offered = soname.is_some_and(|it| offered.contains(&(it, path.to_owned())));
             let is_public =
                 elf.is_shared_object && (is_library_folder(folder_of(path)) || is_offered);
             binaries.push(Binary {
@@ -124,19 +113,24 @@ impl Package {
         &self.deb.name
     }
 
+    /// The paths that dpkg installs, and so none of the alternatives.
+    pub fn own_paths(&self) -> impl Iterator<Item = &Path> {
+        let paths = self.entries.keys().map(PathBuf::as_path);
+        paths.filter(|it| !self.alternatives.contains_key(*it))
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         let files = self
             .entries
             .iter()
-            .filter(|(_, it)| it.kind == EntryKind::File);
+            .filter(|it| it.1.kind == EntryKind::File);
         files.map(|(path, _)| path.as_path())
     }
 
     /// Each symbolic link, with the merged path that it names.
     pub fn links(&self) -> impl Iterator<Item = (&Path, PathBuf)> {
-        self.entries
-            .keys()
-            .filter_map(|path| Some((path.as_path(), self.target(path)?)))
+        let paths = self.entries.keys();
+        paths.filter_map(|path| Some((path.as_path(), self.target(path)?)))
     }
 
     pub fn target(&self, link: &Path) -> Option<PathBuf> {
@@ -149,9 +143,8 @@ impl Package {
 
     /// The file that a path leads to inside this package.
     pub fn follow(&self, path: &Path) -> Option<PathBuf> {
-        let last = std::iter::successors(Some(path.to_owned()), |it| self.target(it))
-            .take(40)
-            .last()?;
+        let steps = std::iter::successors(Some(path.to_owned()), |it| self.target(it));
+        let last = steps.take(40).last()?;
         (self.entries.get(&last)?.kind == EntryKind::File).then_some(last)
     }
 
@@ -166,9 +159,8 @@ impl Package {
 
     /// Programs and libraries that the dynamic linker loads, and not their detached debug symbols.
     pub fn loadable(&self) -> impl Iterator<Item = &Binary> {
-        self.binaries
-            .iter()
-            .filter(|it| !it.path.starts_with("usr/lib/debug"))
+        let binaries = self.binaries.iter();
+        binaries.filter(|it| !it.path.starts_with("usr/lib/debug"))
     }
 
     pub fn public_libraries(&self) -> impl Iterator<Item = &Binary> {
@@ -187,9 +179,8 @@ impl Package {
     pub fn overrides(&self, tags: &[&str]) -> Option<String> {
         let text = self.text(&Path::new("usr/share/lintian/overrides").join(self.name()));
         let lines = text.lines().filter(|line| !line.starts_with('#'));
-        let tag = lines
-            .flat_map(str::split_whitespace)
-            .find(|word| tags.contains(word))?;
+        let mut words = lines.flat_map(str::split_whitespace);
+        let tag = words.find(|word| tags.contains(word))?;
         Some(format!("the package overrides lintian's {tag}"))
     }
 }

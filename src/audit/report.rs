@@ -8,8 +8,7 @@ use super::finding::{Finding, Rule, Severity};
 use crate::profile::is_own_reason;
 use crate::profile::schema::Waiver;
 use crate::sys::error::{Error, Result, suggest};
-use crate::sys::text::some_of;
-use crate::sys::text::{fits, shell_word};
+use crate::sys::text::{fits, shell_word, some_of};
 
 /// How many findings of one kind in one package the text spells out. Errors have no limit.
 const SPELLED_OUT: usize = 5;
@@ -29,18 +28,15 @@ pub struct Report {
 
 /// Refuses a waiver that could never apply, or that gives no reason.
 pub fn check_waivers(waivers: &[Waiver]) -> Result<()> {
-    for Waiver {
-        finding, reason, ..
-    } in waivers
-    {
+    for waiver in waivers {
+        let finding = &waiver.finding;
         if !Rule::NAMES.contains(&finding.as_str()) {
             let message = format!("a waiver names `{finding}`, which is no finding");
             return Err(Error::input(message).hint(suggest(finding, Rule::NAMES)));
         }
-        if reason.trim().is_empty() {
-            return Err(Error::input(format!(
-                "the waiver of `{finding}` gives no reason"
-            )));
+        if waiver.reason.trim().is_empty() {
+            let message = format!("the waiver of `{finding}` gives no reason");
+            return Err(Error::input(message));
         }
     }
     Ok(())
@@ -52,11 +48,8 @@ pub fn names_hint(tag: &str, hint: &str) -> bool {
 }
 
 fn covers(waiver: &Waiver, finding: &Finding) -> bool {
-    let matches = if finding.rule == Rule::Lintian {
-        names_hint
-    } else {
-        fits
-    };
+    let is_hint = finding.rule == Rule::Lintian;
+    let matches = if is_hint { names_hint } else { fits };
     let mut subject = waiver.subject.iter();
     waiver.finding == finding.rule.name() && subject.all(|it| matches(it, &finding.subject))
 }
@@ -76,18 +69,15 @@ impl Report {
         mut findings: Vec<Finding>,
         has_profiles: bool,
     ) -> Self {
-        for error in findings
-            .iter_mut()
-            .filter(|it| it.severity == Severity::Error)
-        {
+        let is_error = |it: &&mut Finding| it.severity == Severity::Error;
+        for error in findings.iter_mut().filter(is_error) {
             error.waive = Some(how_to_waive(error, has_profiles));
         }
         findings.sort();
         let mut seen = std::collections::BTreeSet::new();
         findings.retain(|it| seen.insert((it.rule, it.package.clone(), it.subject.clone())));
-        let (not_checked, findings) = findings
-            .into_iter()
-            .partition(|it| it.severity == Severity::NotChecked);
+        let is_not_checked = |it: &Finding| it.severity == Severity::NotChecked;
+        let (not_checked, findings) = findings.into_iter().partition(is_not_checked);
         let mut report = Self {
             format: 1,
             packages,
@@ -112,22 +102,15 @@ impl Report {
             }
         }
         self.findings.sort();
-        self.errors = self.errors().count();
+        self.errors = self.with(Severity::Error).count();
     }
 
-    fn errors(&self) -> impl Iterator<Item = &Finding> {
-        self.findings
-            .iter()
-            .filter(|it| it.severity == Severity::Error)
+    fn with(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
+        let findings = self.findings.iter();
+        findings.filter(move |it| it.severity == severity)
     }
 
     fn summary(&self) -> String {
-        let count = |severity| {
-            self.findings
-                .iter()
-                .filter(|it| it.severity == severity)
-                .count()
-        };
         let counted = |count: usize, noun: &str| {
             format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
         };
@@ -135,22 +118,20 @@ impl Report {
             "{}: {}, {}, {} waived, {} not checked",
             counted(self.packages.len(), "package"),
             counted(self.errors, "error"),
-            counted(count(Severity::Warning), "warning"),
-            count(Severity::Waived),
+            counted(self.with(Severity::Warning).count(), "warning"),
+            self.with(Severity::Waived).count(),
             self.not_checked.len()
         )
     }
 
     /// Fails if there is an error that is not waived.
     pub fn judge(&self) -> Result<()> {
-        let names = crate::sys::text::distinct(self.errors().map(|it| it.rule.name()));
+        let names = crate::sys::text::distinct(self.with(Severity::Error).map(|it| it.rule.name()));
         if names.is_empty() {
             return Ok(());
         }
-        Err(
-            Error::judged(format!("the audit failed: {}", names.join(", ")))
-                .hint("mend each fault, or waive it as the report shows, with your reason as TEXT"),
-        )
+        let hint = "mend each fault, or waive it as the report shows, with your reason as TEXT";
+        Err(Error::judged(format!("the audit failed: {}", names.join(", "))).hint(hint))
     }
 }
 
@@ -160,11 +141,8 @@ impl fmt::Display for Report {
         let alike = |a: &Finding, b: &Finding| {
             (a.severity, a.rule, &a.package) == (b.severity, b.rule, &b.package)
         };
-        for group in self
-            .findings
-            .chunk_by(alike)
-            .chain(self.not_checked.chunk_by(alike))
-        {
+        let groups = self.findings.chunk_by(alike);
+        for group in groups.chain(self.not_checked.chunk_by(alike)) {
             write_group(&mut text, group)?;
         }
         // A package's file names must not drive the terminal.
@@ -174,12 +152,8 @@ impl fmt::Display for Report {
 }
 
 fn write_group(text: &mut impl fmt::Write, group: &[Finding]) -> fmt::Result {
-    let Finding {
-        severity,
-        rule,
-        package,
-        ..
-    } = &group[0];
+    let (severity, name, package) = (group[0].severity, group[0].rule.name(), &group[0].package);
+    let is_waived = severity == Severity::Waived;
     let (label, shown) = match severity {
         Severity::Error => ("error", group.len()),
         Severity::Warning => ("warning", SPELLED_OUT),
@@ -188,28 +162,15 @@ fn write_group(text: &mut impl fmt::Write, group: &[Finding]) -> fmt::Result {
     };
     let (first, rest) = group.split_at(group.len().min(shown));
     for (index, finding) in first.iter().enumerate() {
-        let (name, subject, message) = (rule.name(), &finding.subject, &finding.message);
-        writeln!(
-            text,
-            "{label}: {name}: {package}: {subject}\n  {}",
-            message.replace('\n', "\n  ")
-        )?;
+        let (subject, message) = (&finding.subject, finding.message.replace('\n', "\n  "));
+        writeln!(text, "{label}: {name}: {package}: {subject}\n  {message}")?;
         if let Some(reason) = &finding.reason {
-            let lead = if *severity == Severity::Waived {
-                "reason"
-            } else {
-                "not an error"
-            };
+            let lead = if is_waived { "reason" } else { "not an error" };
             writeln!(text, "  {lead}: {reason}")?;
         }
-        let comes_again = first
-            .get(index + 1)
-            .is_some_and(|next| next.fix == finding.fix && finding.waive.is_none());
-        if let Some(fix) = finding
-            .fix
-            .as_ref()
-            .filter(|_| *severity != Severity::Waived && !comes_again)
-        {
+        let next = first.get(index + 1);
+        let comes_again = next.is_some_and(|it| it.fix == finding.fix && finding.waive.is_none());
+        if let Some(fix) = finding.fix.as_ref().filter(|_| !is_waived && !comes_again) {
             writeln!(text, "  fix: {fix}")?;
         }
         if let Some(waive) = &finding.waive {
@@ -217,11 +178,8 @@ fn write_group(text: &mut impl fmt::Write, group: &[Finding]) -> fmt::Result {
         }
     }
     if !rest.is_empty() {
-        writeln!(
-            text,
-            "  likewise (--json has each): {}",
-            some_of(rest.iter().map(|it| &it.subject))
-        )?;
+        let subjects = some_of(rest.iter().map(|it| &it.subject));
+        writeln!(text, "  likewise (--json has each): {subjects}")?;
     }
     writeln!(text)
 }

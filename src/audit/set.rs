@@ -49,9 +49,8 @@ impl<'a> Set<'a> {
             true => linker::cached_libraries()?,
             false => Default::default(),
         };
-        let architecture = architecture.to_owned();
         Ok(Self {
-            architecture,
+            architecture: architecture.to_owned(),
             packages,
             plan,
             is_native,
@@ -66,9 +65,8 @@ impl<'a> Set<'a> {
 
     /// Every ELF file that can be loaded, with its package.
     pub fn binaries(&self) -> impl Iterator<Item = (&'a Package, &'a Binary)> {
-        self.packages
-            .iter()
-            .flat_map(|package| package.loadable().map(move |it| (*package, it)))
+        let packages = self.packages.iter();
+        packages.flat_map(|package| package.loadable().map(move |it| (*package, it)))
     }
 
     pub fn closure(&self, package: &'a Package) -> Closure<'a> {
@@ -95,13 +93,8 @@ impl<'a> Set<'a> {
         let mut pending = std::collections::VecDeque::from(clauses);
         while let Some(choices) = pending.pop_front() {
             let among = |packages: &[&'a Package]| {
-                let offer = |it: &Relation| {
-                    packages
-                        .iter()
-                        .copied()
-                        .find(|package| package.deb.offers(&it.name))
-                };
-                choices.iter().find_map(offer)
+                let offer = |name| packages.iter().copied().find(|it| it.deb.offers(name));
+                choices.iter().find_map(|it| offer(&it.name))
             };
             if among(&closure.ours).is_some() {
                 continue;
@@ -109,10 +102,8 @@ impl<'a> Set<'a> {
             if let Some(package) = among(&self.packages) {
                 closure.ours.push(package);
                 pending.extend(package.deb.depends());
-            } else if let Some((name, depends)) = choices
-                .iter()
-                .filter(|_| self.is_native)
-                .find_map(|it| self.host.satisfier(it))
+            } else if self.is_native
+                && let Some((name, depends)) = choices.iter().find_map(|it| self.host.satisfier(it))
             {
                 if closure.installed.insert(name.to_owned()) {
                     pending.extend(depends.iter().cloned());
@@ -130,40 +121,28 @@ impl<'a> Set<'a> {
 
     /// The merged paths that these packages of the host hold.
     pub fn host_paths(&self, names: &BTreeSet<String>) -> Result<BTreeSet<PathBuf>> {
-        Ok(self
-            .host
-            .paths(names)?
-            .iter()
-            .map(|it| merged(it))
-            .collect())
+        let paths = self.host.paths(names)?;
+        Ok(paths.iter().map(|it| merged(it)).collect())
     }
 
     pub fn toolchain_paths(&self) -> Result<BTreeSet<PathBuf>> {
         let mut closure = Closure::default();
         self.extend(&mut closure, relation::parse(TOOLCHAIN));
-        let ours = closure
-            .ours
-            .iter()
-            .flat_map(|it| it.entries.keys().cloned());
-        Ok(self
-            .host_paths(&closure.installed)?
-            .into_iter()
-            .chain(ours)
-            .collect())
+        let mut paths = self.host_paths(&closure.installed)?;
+        let ours = closure.ours.iter().flat_map(|it| it.entries.keys());
+        paths.extend(ours.cloned());
+        Ok(paths)
     }
 
     /// Whether dpkg lets both be installed, given what each depends on.
     pub fn can_coexist(&self, a: &'a Package, b: &'a Package) -> bool {
         let (first, second) = (self.closure(a).ours, self.closure(b).ours);
         let excludes = |a: &Package, b: &Package| {
-            a.name() != b.name()
-                && ["Conflicts", "Breaks"]
-                    .iter()
-                    .any(|it| a.deb.names_in(it, &b.deb))
+            let is_named_in = |field| a.deb.names_in(field, &b.deb);
+            a.name() != b.name() && (is_named_in("Conflicts") || is_named_in("Breaks"))
         };
-        !first
-            .iter()
-            .any(|a| second.iter().any(|b| excludes(a, b) || excludes(b, a)))
+        let clashes = |a: &Package| second.iter().any(|b| excludes(a, b) || excludes(b, a));
+        !first.into_iter().any(clashes)
     }
 }
 
@@ -173,26 +152,19 @@ impl<'a> Closure<'a> {
     }
 
     pub fn holder(&self, path: &Path) -> Option<&'a Package> {
-        self.ours
-            .iter()
-            .copied()
-            .find(|it| it.entries.contains_key(path))
+        let mut ours = self.ours.iter().copied();
+        ours.find(|it| it.entries.contains_key(path))
     }
 
     /// The absent ones that may hold headers, .pc files or programs: all but runtime libraries.
     pub fn absent_for_building(&self) -> Vec<&str> {
         let is_runtime = |name: &str| {
             let is_numbered = name.contains(|c: char| c.is_ascii_digit());
-            let says_otherwise = ["-dev", "-headers", "-common", "-bin", "-tools"]
-                .iter()
-                .any(|it| name.contains(it));
-            name.contains("lib") && is_numbered && !says_otherwise
+            let other_kinds = ["-dev", "-headers", "-common", "-bin", "-tools"];
+            name.contains("lib") && is_numbered && !other_kinds.iter().any(|it| name.contains(it))
         };
-        self.absent
-            .iter()
-            .map(String::as_str)
-            .filter(|it| !is_runtime(it))
-            .collect()
+        let absent = self.absent.iter().map(String::as_str);
+        absent.filter(|it| !is_runtime(it)).collect()
     }
 }
 

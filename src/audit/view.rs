@@ -7,6 +7,7 @@ use super::package::{Package, file_name, folder_of, merged};
 use super::set::{Closure, Set};
 use crate::abi::read::headers;
 use crate::debian::deb::EntryKind;
+use crate::debian::elf;
 use crate::sys::error::Result;
 use crate::sys::mirror::Mirror;
 
@@ -28,14 +29,10 @@ pub fn is_pkg_config(path: &Path) -> bool {
 /// The name that `find_package` knows a config file by.
 pub fn cmake_package(path: &Path) -> Option<&str> {
     let name = file_name(path);
-    let stem = name
-        .strip_suffix("Config.cmake")
-        .or(name.strip_suffix("-config.cmake"))?;
-    let is_beside = |folder: &Path| {
-        file_name(folder)
-            .to_lowercase()
-            .starts_with(&stem.to_lowercase())
-    };
+    let stem = name.strip_suffix("Config.cmake");
+    let stem = stem.or(name.strip_suffix("-config.cmake"))?;
+    let lower = stem.to_lowercase();
+    let is_beside = |folder: &Path| file_name(folder).to_lowercase().starts_with(&lower);
     let is_found = path.ancestors().skip(1).take(3).any(is_beside);
     (is_found && !path.starts_with("usr/share/doc")).then_some(stem)
 }
@@ -86,9 +83,8 @@ impl<'a> View<'a> {
         };
         view.install(&view.tree)?;
         let ours = view.closure.ours.iter();
-        let contents: Vec<_> = ours
-            .map(|it| (it.name(), it.files().map(Path::to_owned).collect()))
-            .collect();
+        let files = |it: &Package| it.files().map(Path::to_owned).collect();
+        let contents = Vec::from_iter(ours.map(|it| (it.name(), files(it))));
         headers::link_copies(view.tree.root(), &contents)?;
         Ok(view)
     }
@@ -127,15 +123,8 @@ impl<'a> View<'a> {
     /// The sonames that the package's own development links lead to.
     pub fn own_sonames(&self) -> BTreeSet<String> {
         let links = self.package.development_links();
-        let linked = links.filter_map(|link| {
-            crate::debian::elf::read(&self.tree.root().join(link))
-                .ok()??
-                .soname
-        });
-        let own = self
-            .package
-            .public_libraries()
-            .map(|it| it.soname().to_owned());
-        linked.chain(own).collect()
+        let linked = links.filter_map(|it| elf::read(&self.tree.root().join(it)).ok()??.soname);
+        let own = self.package.public_libraries();
+        linked.chain(own.map(|it| it.soname().to_owned())).collect()
     }
 }

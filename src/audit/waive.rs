@@ -25,12 +25,8 @@ pub struct Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = if self.changed { "changed" } else { "unchanged" };
-        writeln!(
-            f,
-            "{verb} {}: {}",
-            self.file.display(),
-            self.tables.join(", ")
-        )
+        let (file, tables) = (self.file.display(), self.tables.join(", "));
+        writeln!(f, "{verb} {file}: {tables}")
     }
 }
 
@@ -58,18 +54,13 @@ pub fn record(what: &str, reason: &str) -> Result<Report> {
 
     let mut needs_waiver = true;
     let is_lintians = waiver.finding == Rule::Lintian.name();
-    let tag = waiver
-        .subject
-        .as_deref()
-        .filter(|it| is_lintians && is_tag_with_context(it));
-    if let Some(tag) = tag {
+    let subject = waiver.subject.as_deref();
+    if let Some(tag) = subject.filter(|it| is_lintians && is_tag_with_context(it)) {
         let plans = workspace.plans(&workspace.recorded_suite())?;
         let is_covered =
             |it: &&Found| it.name == waiver.finding && super::names_hint(tag, &it.subject);
-        let packages = findings
-            .iter()
-            .filter(is_covered)
-            .map(|it| plans.common().package(&it.package));
+        let covered = findings.iter().filter(is_covered);
+        let packages = covered.map(|it| plans.common().package(&it.package));
         let keys = text::distinct(packages.map(|it| it.map(|package| package.key.as_str())));
         // The source package and those of debug symbols have no overrides of ours.
         needs_waiver = keys.contains(&None);
@@ -100,10 +91,8 @@ pub fn record(what: &str, reason: &str) -> Result<Report> {
 fn waiver(what: &str, reason: &str, findings: &[Found]) -> Result<Waiver> {
     let reason = text::one_line(reason);
     if is_own_reason(&reason) {
-        return Err(
-            Error::input("a reason that begins with `Review:` waives nothing")
-                .hint("say why the finding may stay"),
-        );
+        let error = Error::input("a reason that begins with `Review:` waives nothing");
+        return Err(error.hint("say why the finding may stay"));
     }
     let mut waiver = Waiver::of(what, &reason);
     let name = &waiver.finding;
@@ -112,14 +101,9 @@ fn waiver(what: &str, reason: &str, findings: &[Found]) -> Result<Waiver> {
     let is_tag = is_tag_with_context(name)
         && (findings.iter().any(is_reported) || is_known_to_lintian(name));
     if is_tag && !Rule::NAMES.contains(&name.as_str()) {
-        let context = waiver
-            .subject
-            .map(|it| format!(" {it}"))
-            .unwrap_or_default();
-        waiver = Waiver::of(
-            &format!("{}:{name}{context}", Rule::Lintian.name()),
-            &reason,
-        );
+        let context = waiver.subject.map_or(String::new(), |it| format!(" {it}"));
+        let what = format!("{}:{name}{context}", Rule::Lintian.name());
+        waiver = Waiver::of(&what, &reason);
     }
     super::check_waivers(std::slice::from_ref(&waiver))?;
     Ok(waiver)
@@ -128,10 +112,8 @@ fn waiver(what: &str, reason: &str, findings: &[Found]) -> Result<Waiver> {
 /// An override names one tag in full.
 fn is_tag_with_context(subject: &str) -> bool {
     let tag = subject.split(' ').next().unwrap_or_default();
-    !tag.is_empty()
-        && tag
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c))
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "+-._".contains(c);
+    !tag.is_empty() && tag.chars().all(is_plain)
 }
 
 fn is_known_to_lintian(tag: &str) -> bool {

@@ -4,18 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::audit::finding::{Finding, Rule};
-use crate::audit::package::Package;
+use crate::audit::package::{Package, file_name};
 use crate::audit::set::Set;
 use crate::debian::deb::EntryKind;
 
 pub fn check(set: &Set) -> Vec<Finding> {
     let mut holders: BTreeMap<&Path, Vec<&Package>> = BTreeMap::new();
     for package in &set.packages {
-        for path in package
-            .entries
-            .keys()
-            .filter(|it| !package.alternatives.contains_key(*it))
-        {
+        for path in package.own_paths() {
             holders.entry(path).or_default().push(package);
         }
     }
@@ -27,12 +23,9 @@ pub fn check(set: &Set) -> Vec<Finding> {
             }
         }
     }
-    let pairs = shared
-        .into_iter()
-        .filter_map(|((a, b), paths)| Some((set.named(a)?, set.named(b)?, paths)));
-    pairs
-        .flat_map(|(a, b, paths)| judge(set, a, b, &paths))
-        .collect()
+    let judged =
+        |((a, b), paths): (_, Vec<_>)| Some(judge(set, set.named(a)?, set.named(b)?, &paths));
+    shared.into_iter().filter_map(judged).flatten().collect()
 }
 
 fn collide(path: &Path, a: &Package, b: &Package) -> bool {
@@ -46,9 +39,7 @@ fn collide(path: &Path, a: &Package, b: &Package) -> bool {
 
 fn diverts(package: &Package, path: &Path) -> bool {
     let script = package.deb.control_files.get("preinst");
-    script.is_some_and(|it| {
-        it.contains("dpkg-divert") && it.contains(crate::audit::package::file_name(path))
-    })
+    script.is_some_and(|it| it.contains("dpkg-divert") && it.contains(file_name(path)))
 }
 
 fn judge<'a>(set: &Set<'a>, a: &'a Package, b: &'a Package, paths: &[&Path]) -> Vec<Finding> {
@@ -59,14 +50,11 @@ fn judge<'a>(set: &Set<'a>, a: &'a Package, b: &'a Package, paths: &[&Path]) -> 
     let sign = (!set.can_coexist(a, b)).then_some(
         "other relations keep them apart, though dpkg may still unpack one over the other",
     );
+    let (a, b) = (a.name(), b.name());
+    let message = format!("both {a} and {b} hold it, and neither declares a conflict");
     let finding = |path: &&Path| {
-        let message = format!(
-            "both {} and {} hold it, and neither declares a conflict",
-            a.name(),
-            b.name()
-        );
         Rule::FileConflict
-            .error(a.name(), format!("/{}", path.display()), message)
+            .error(a, format!("/{}", path.display()), &message)
             .fix("move it to a package that both depend on, give each its own path, or declare Conflicts")
             .warning_if(sign)
     };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::configs;
-use crate::abi::read::headers::{PREPROCESSOR_OPTIONS, joined};
+use crate::abi::read::headers::{PREPROCESSOR_OPTIONS, joined, named_folder};
 use crate::audit::consumer::{Answer, Consumer, Targets};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::machine;
@@ -18,9 +18,8 @@ const FIX: &str = "have it name the flavor's own include folder, before any othe
 
 pub fn check(set: &Set, view: &View, tools: &BTreeSet<PathBuf>) -> Result<Vec<Finding>> {
     let foreign = foreign_headers(set, view);
-    let mut configs = configs::files(view);
-    configs.retain(|_| !foreign.is_empty());
-    if configs.is_empty() {
+    let configs = configs::files(view);
+    if configs.is_empty() || foreign.is_empty() {
         return Ok(Vec::new());
     }
     let package = view.package.name();
@@ -33,47 +32,33 @@ pub fn check(set: &Set, view: &View, tools: &BTreeSet<PathBuf>) -> Result<Vec<Fi
     };
     let consumer = configs::consumer(view, &sandbox);
     let mut findings = Vec::new();
-    let clangs: Vec<String> = ["clang".to_owned()]
-        .into_iter()
-        .chain((10..100).rev().map(|it| format!("clang-{it}")))
-        .collect();
-    let clang = clangs
-        .iter()
-        .find(|it| consumer.missing_tool(&[it]).is_none());
-    findings.extend(clang.is_none().then(|| {
-        not_checked(
-            "clang",
-            "this host lacks clang, so only GCC was tried; add --install-deps",
-        )
-    }));
-    let compilers = ["gcc"].into_iter().chain(clang.map(String::as_str));
+    let numbered = (10..100).rev().map(|it| format!("clang-{it}"));
+    let mut clangs = ["clang".to_owned()].into_iter().chain(numbered);
+    let clang = clangs.find(|it| consumer.missing_tool(&[it]).is_none());
+    if clang.is_none() {
+        let why = "this host lacks clang, so only GCC was tried; add --install-deps";
+        findings.push(not_checked("clang", why));
+    }
+    let compilers = ["gcc"].into_iter().chain(clang.as_deref());
 
     for file in configs {
-        let flags = match configs::obstacle(set, &consumer, file) {
-            Some(why) => Err(why),
-            None => {
-                compile_flags(&consumer, file)?.map_err(|_| "no program builds with it".to_owned())
-            }
-        };
-        let flags = match flags {
-            Ok(flags) => flags,
-            Err(why) => {
-                findings.push(not_checked(file_name(file), &why));
-                continue;
-            }
+        if let Some(why) = configs::obstacle(set, &consumer, file) {
+            findings.push(not_checked(file_name(file), &why));
+            continue;
+        }
+        let Ok(flags) = compile_flags(&consumer, file)? else {
+            findings.push(not_checked(file_name(file), "no program builds with it"));
+            continue;
         };
         let names = include_names(view, &flags);
         for compiler in compilers.clone().filter(|_| !names.is_empty()) {
             let Ok(opened) = consumer.opened(compiler, &flags, &names)? else {
-                findings.push(not_checked(
-                    file_name(file),
-                    &format!("{compiler} refuses its flags"),
-                ));
+                let why = format!("{compiler} refuses its flags");
+                findings.push(not_checked(file_name(file), &why));
                 continue;
             };
-            let wrong = opened
-                .iter()
-                .find_map(|it| foreign.get_key_value(merged(it).as_path()));
+            let mut paths = opened.iter().map(|it| merged(it));
+            let wrong = paths.find_map(|it| foreign.get_key_value(it.as_path()));
             findings.extend(wrong.map(|(header, holder)| {
                 let message = format!(
                     "with {} installed too, {compiler} compiles a program that uses /{} against that package's /{}",
@@ -96,14 +81,9 @@ fn is_header(path: &Path) -> bool {
 fn foreign_headers<'a>(set: &Set<'a>, view: &View<'a>) -> BTreeMap<&'a Path, &'a Package> {
     let is_flavors = |package: &Package| {
         set.plan.is_some_and(|plan| {
-            let planned = plan
-                .package(package.name())
-                .filter(|it| it.role == Role::Dev);
-            planned.is_some_and(|it| {
-                plan.flavors
-                    .iter()
-                    .any(|flavor| it.flavor.as_ref() == Some(&flavor.name))
-            })
+            let is_flavor = |name: &String| plan.flavors.iter().any(|it| it.name == *name);
+            let planned = plan.package(package.name());
+            planned.is_some_and(|it| it.role == Role::Dev && it.flavor.iter().any(is_flavor))
         })
     };
     let mut own: BTreeMap<&str, Vec<&Path>> = BTreeMap::new();
@@ -119,14 +99,11 @@ fn foreign_headers<'a>(set: &Set<'a>, view: &View<'a>) -> BTreeMap<&'a Path, &'a
     });
     let mut foreign = BTreeMap::new();
     for other in others {
-        for path in other
-            .files()
-            .filter(|it| is_header(it) && view.closure.holder(it).is_none())
-        {
+        let headers = other.files().filter(|it| is_header(it));
+        for path in headers.filter(|it| view.closure.holder(it).is_none()) {
+            let is_unlike = |twin: &&Path| view.package.text(twin) != other.text(path);
             let differs = match own.get(file_name(path)) {
-                Some(twins) => twins
-                    .iter()
-                    .all(|it| view.package.text(it) != other.text(path)),
+                Some(twins) => twins.iter().all(is_unlike),
                 None => is_flavors(view.package) && is_flavors(other),
             };
             foreign.extend(differs.then_some((path, other)));
@@ -149,24 +126,16 @@ fn compile_flags(consumer: &Consumer, file: &Path) -> Result<Answer<Vec<String>>
 
 /// Each name by which a program with these flags can include a header of the flavor's, or a shared one.
 fn include_names(view: &View, flags: &[String]) -> Vec<String> {
-    let named = flags
-        .iter()
-        .filter_map(|it| it.strip_prefix("-isystem").or(it.strip_prefix("-I")));
+    let named = flags.iter().filter_map(|it| named_folder(it));
     let mut folders: Vec<PathBuf> = named.map(|it| merged(Path::new(it))).collect();
     folders.push("usr/include".into());
-    let holders = view
-        .closure
-        .ours
-        .iter()
-        .filter(|it| it.deb.source() == view.package.deb.source());
-    let headers = holders
-        .flat_map(|it| it.entries.keys())
-        .filter(|it| is_header(it));
-    let headers = headers.filter(|it| view.tree.root().join(it).is_file());
+    let (ours, source) = (view.closure.ours.iter(), view.package.deb.source());
+    let holders = ours.filter(|it| it.deb.source() == source);
+    let paths = holders.flat_map(|it| it.entries.keys());
+    let headers = paths.filter(|it| is_header(it) && view.tree.root().join(it).is_file());
     let names = headers.filter_map(|path| {
-        let names = folders
-            .iter()
-            .filter_map(|it| path.strip_prefix(it).ok()?.to_str());
+        let name_in = |folder: &PathBuf| path.strip_prefix(folder).ok()?.to_str();
+        let names = folders.iter().filter_map(name_in);
         names.min_by_key(|it| it.len()).map(str::to_owned)
     });
     crate::sys::text::distinct(names)

@@ -13,10 +13,8 @@ pub fn check(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     }
     if process::find_program("lintian").is_none() {
-        return not_checked(format!(
-            "this host lacks it: {}",
-            apt::install_command(&["lintian"])
-        ));
+        let command = apt::install_command(&["lintian"]);
+        return not_checked(format!("this host lacks it: {command}"));
     }
     let files = match &context.upload {
         Some(changes) => vec![changes.clone()],
@@ -28,19 +26,14 @@ pub fn check(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
             return signals::check().and_then(|()| not_checked(error.message().to_owned()));
         }
     };
-    let finding = |hint: lintian::Hint| Finding {
-        severity: if hint.is_error {
-            Severity::Error
-        } else {
-            Severity::Warning
-        },
-        ..Rule::Lintian
-            .error(
-                &hint.package,
-                format!("{} {}", hint.tag, hint.context).trim_end(),
-                "lintian reports it",
-            )
-            .fix(format!("see `lintian-explain-tags {}`", hint.tag))
+    let finding = |hint: lintian::Hint| {
+        let subject = format!("{} {}", hint.tag, hint.context);
+        let mut finding =
+            Rule::Lintian.error(&hint.package, subject.trim_end(), "lintian reports it");
+        if !hint.is_error {
+            finding.severity = Severity::Warning;
+        }
+        finding.fix(format!("see `lintian-explain-tags {}`", hint.tag))
     };
     Ok(hints.into_iter().map(finding).collect())
 }

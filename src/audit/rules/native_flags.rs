@@ -2,14 +2,19 @@
 
 use std::path::PathBuf;
 
+use crate::abi::names::is_in;
 use crate::audit::compiler_notes;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{Package, file_name};
 use crate::audit::set::Set;
+use crate::audit::view::is_pkg_config;
 use crate::sys::error::Result;
 use crate::sys::files;
 
+const RULE: Rule = Rule::NativeCpuFlags;
 const MAX_RECORD_BYTES: u64 = 1 << 30;
+/// The options that choose a processor.
+const CHOICES: &str = "-march= -mcpu= -mtune= -mfpu= -tp= target-cpu= -Ctarget-cpu=";
 const FIX: &str =
     "turn off upstream's option for it; choose faster code at run time, or in a flavor of its own";
 
@@ -18,26 +23,18 @@ pub fn check(set: &Set, records: &[(String, PathBuf)]) -> Result<Vec<Finding>> {
     for (build, path) in records {
         let planned = set
             .plan
-            .and_then(|plan| plan.named(build).ok()?.packages.first());
+            .and_then(|it| it.named(build).ok()?.packages.first());
         let text = files::read_lossy(path, MAX_RECORD_BYTES)?;
-        if let Some((line, flag)) = text
-            .lines()
-            .find_map(|line| Some((line, native_flag(line).filter(|_| compiles(line))?)))
-        {
-            let source = line
-                .split([' ', '"'])
-                .rfind(|it| is_source(it))
-                .map(|it| format!(" for {}", file_name(it.as_ref())));
+        let mut flagged = text.lines().filter_map(|it| Some((it, native_flag(it)?)));
+        if let Some((line, flag)) = flagged.find(|(line, _)| compiles(line)) {
+            let source = line.split([' ', '"']).rfind(|it| is_source(it));
+            let source = source.map(|it| format!(" for {}", file_name(it.as_ref())));
             let message = format!(
                 "the compiler received it{} ({}), so other processors may meet illegal instructions",
                 source.unwrap_or_default(),
                 path.display()
             );
-            findings.push(
-                Rule::NativeCpuFlags
-                    .error(planned.unwrap_or(build), flag, message)
-                    .fix(FIX),
-            );
+            findings.push(RULE.error(planned.unwrap_or(build), flag, message).fix(FIX));
         }
     }
     let mut has_evidence = !records.is_empty();
@@ -47,11 +44,7 @@ pub fn check(set: &Set, records: &[(String, PathBuf)]) -> Result<Vec<Finding>> {
     if let Some((package, _)) = set.binaries().next().filter(|_| !has_evidence) {
         let why =
             "stripped files do not record the compiler's flags; give the -dbgsym packages too";
-        findings.push(Rule::NativeCpuFlags.not_checked(
-            package.deb.source(),
-            "compiler flags",
-            why,
-        ));
+        findings.push(RULE.not_checked(package.deb.source(), "compiler flags", why));
     }
     Ok(findings)
 }
@@ -60,11 +53,8 @@ pub fn check(set: &Set, records: &[(String, PathBuf)]) -> Result<Vec<Finding>> {
 fn in_package(package: &Package, findings: &mut Vec<Finding>) -> Result<bool> {
     let owner = package.name().trim_end_matches("-dbgsym");
     let mut has_evidence = false;
-    for binary in package
-        .binaries
-        .iter()
-        .filter(|it| it.elf.has_compiler_notes)
-    {
+    let binaries = package.binaries.iter();
+    for binary in binaries.filter(|it| it.elf.has_compiler_notes) {
         let notes = compiler_notes::read(&package.on_disk(&binary.path))?;
         has_evidence |= !notes.is_empty();
         if let Some(flag) = notes.iter().find_map(|it| native_flag(it)) {
@@ -72,28 +62,17 @@ fn in_package(package: &Package, findings: &mut Vec<Finding>) -> Result<bool> {
                 "/{} records that it was compiled so, and other processors may meet illegal instructions",
                 binary.path.display()
             );
-            findings.push(Rule::NativeCpuFlags.error(owner, flag, message).fix(FIX));
+            findings.push(RULE.error(owner, flag, message).fix(FIX));
         }
     }
-    for path in package
-        .files()
-        .filter(|it| crate::audit::view::is_pkg_config(it))
-    {
-        if let Some(flag) = package
-            .text(path)
-            .lines()
-            .filter(|it| it.starts_with("Cflags:"))
-            .find_map(native_flag)
-        {
-            let message = format!(
-                "/{} hands it to every program that uses the library",
-                path.display()
-            );
-            findings.push(
-                Rule::NativeCpuFlags
-                    .error(owner, flag, message)
-                    .fix("keep the library's own flags out of Cflags"),
-            );
+    for path in package.files().filter(|it| is_pkg_config(it)) {
+        let text = package.text(path);
+        let mut cflags = text.lines().filter(|it| it.starts_with("Cflags:"));
+        if let Some(flag) = cflags.find_map(native_flag) {
+            let path = path.display();
+            let message = format!("/{path} hands it to every program that uses the library");
+            let error = RULE.error(owner, flag, message);
+            findings.push(error.fix("keep the library's own flags out of Cflags"));
         }
     }
     Ok(has_evidence)
@@ -101,10 +80,7 @@ fn in_package(package: &Package, findings: &mut Vec<Finding>) -> Result<bool> {
 
 fn is_source(word: &str) -> bool {
     let extension = word.rsplit_once('.').map_or("", |it| it.1);
-    [
-        "c", "cc", "cpp", "cxx", "C", "cu", "f", "f90", "F", "F90", "S", "rs",
-    ]
-    .contains(&extension)
+    is_in(extension, "c cc cpp cxx C cu f f90 F F90 S rs")
 }
 
 /// A log also holds messages that only mention a flag.
@@ -117,26 +93,16 @@ fn compiles(line: &str) -> bool {
 
 fn native_flag(line: &str) -> Option<&str> {
     let is_native = |word: &&str| {
-        let is_choice = [
-            "-march=",
-            "-mcpu=",
-            "-mtune=",
-            "-mfpu=",
-            "-tp=",
-            "target-cpu=",
-            "-Ctarget-cpu=",
-        ]
-        .iter()
-        .any(|it| word.starts_with(it));
-        is_choice && word.contains("=native") || ["-xHost", "-xHOST", "-xhost"].contains(word)
+        let is_choice =
+            word.contains("=native") && CHOICES.split(' ').any(|it| word.starts_with(it));
+        is_choice || ["-xHost", "-xHOST", "-xhost"].contains(word)
     };
     // GCC records what `native` stood for, with the sizes of that machine's caches.
-    let expanded = line
-        .contains("l1-cache-line-size=")
-        .then_some("-march=native");
-    line.split([' ', '\t', '"', '\'', ',', '\\', '`'])
+    let is_expanded = line.contains("l1-cache-line-size=");
+    let mut words = line.split([' ', '\t', '"', '\'', ',', '\\', '`']);
+    words
         .find(is_native)
-        .or(expanded)
+        .or(is_expanded.then_some("-march=native"))
 }
 
 #[cfg(test)]

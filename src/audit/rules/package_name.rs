@@ -10,23 +10,16 @@ pub fn check(set: &Set) -> Vec<Finding> {
 }
 
 fn judge(package: &Package) -> Option<Finding> {
-    // A copy in place of the development link is a fault of its own.
-    let sonames = package
-        .public_libraries()
-        .filter(|it| !it.name().ends_with(".so") || !package.name().ends_with("-dev"))
-        .filter_map(|it| it.elf.soname.as_deref());
-    let sonames = sonames.filter(|it| !soname::is_garbled(it));
-    let versioned: Vec<_> = sonames
-        .filter_map(|it| Some((it, soname::split(it)?)))
-        .collect();
     let name = package.name();
-    let (soname, (stem, version)) = *versioned
-        .iter()
-        .max_by_key(|(_, (stem, _))| is_related(name, stem))?;
-    if versioned
-        .iter()
-        .any(|(_, (stem, version))| agrees(name, stem, version))
-    {
+    // A copy in place of the development link is a fault of its own.
+    let libraries = package.public_libraries();
+    let libraries = libraries.filter(|it| !it.name().ends_with(".so") || !name.ends_with("-dev"));
+    let sonames = libraries.filter_map(|it| it.elf.soname.as_deref());
+    let sonames = sonames.filter(|it| !soname::is_garbled(it));
+    let versioned = Vec::from_iter(sonames.filter_map(|it| Some((it, soname::split(it)?))));
+    let mut all = versioned.iter().copied();
+    let (soname, (stem, version)) = all.clone().max_by_key(|(_, it)| is_related(name, it.0))?;
+    if all.any(|(_, (stem, version))| agrees(name, stem, version)) {
         return None;
     }
     let expected = expected_name(stem, version);
@@ -46,33 +39,21 @@ fn judge(package: &Package) -> Option<Finding> {
     let message =
         format!("it holds {soname}, so a change of soname would not change the package's name");
     let finding = Rule::SonamePackageMismatch.error(name, soname, message);
-    Some(
-        finding
-            .fix(format!(
-                "name the package {expected}, or correct the soname"
-            ))
-            .warning_if(sign),
-    )
+    let fix = format!("name the package {expected}, or correct the soname");
+    Some(finding.fix(fix).warning_if(sign))
 }
 
 /// As Debian Policy 8.1 spells it.
 fn expected_name(stem: &str, version: &str) -> String {
-    let gap = if stem.ends_with(|c: char| c.is_ascii_digit()) {
-        "-"
-    } else {
-        ""
-    };
-    format!("{stem}{gap}{version}")
-        .to_lowercase()
-        .replace('_', "-")
+    let is_numbered = stem.ends_with(|c: char| c.is_ascii_digit());
+    let gap = if is_numbered { "-" } else { "" };
+    let name = format!("{stem}{gap}{version}");
+    name.to_lowercase().replace('_', "-")
 }
 
 fn letters(text: &str) -> String {
-    text.to_lowercase()
-        .replace("lib", "")
-        .chars()
-        .filter(char::is_ascii_alphabetic)
-        .collect()
+    let text = text.to_lowercase().replace("lib", "");
+    text.chars().filter(char::is_ascii_alphabetic).collect()
 }
 
 fn is_related(package: &str, stem: &str) -> bool {
@@ -83,10 +64,8 @@ fn is_related(package: &str, stem: &str) -> bool {
 /// Debian adds words freely, as in `zlib1g`, `libjpeg62-turbo` and `libpng16-16t64`.
 fn agrees(package: &str, stem: &str, version: &str) -> bool {
     let numbers = |text: &str| -> Vec<String> {
-        let parts = text
-            .split(|c: char| !c.is_ascii_digit())
-            .filter(|it| !it.is_empty());
-        parts.map(str::to_owned).collect()
+        let parts = text.split(|c: char| !c.is_ascii_digit());
+        Vec::from_iter(parts.filter(|it| !it.is_empty()).map(str::to_owned))
     };
     let (found, wanted) = (numbers(package.trim_end_matches("t64")), numbers(version));
     let own = numbers(stem);
@@ -100,12 +79,8 @@ fn agrees(package: &str, stem: &str, version: &str) -> bool {
         && extra.first() == wanted.first()
         && wanted.len() > 1
         && extra[1] != wanted[1];
-    let shares_start = letters(package)
-        .chars()
-        .zip(letters(stem).chars())
-        .take_while(|(a, b)| a == b)
-        .count()
-        >= 3;
+    let start = |text: &str| letters(text).get(..3).map(str::to_owned);
+    let shares_start = start(package).is_some() && start(package) == start(stem);
     has_version && !differs_later && (is_related(package, stem) || shares_start)
 }
 

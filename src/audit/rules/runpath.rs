@@ -30,10 +30,8 @@ pub fn check(set: &Set) -> Vec<Finding> {
                 Some(folder) if is_shipped(&folder) || is_on_systems(&folder) => continue,
                 Some(_) => "which is a folder of the machine that built it",
             };
-            let message = format!(
-                "/{} looks for libraries in `{entry}`, {trouble}",
-                binary.path.display()
-            );
+            let path = binary.path.display();
+            let message = format!("/{path} looks for libraries in `{entry}`, {trouble}");
             let finding = Rule::BuildRunpath.error(package.name(), binary.name(), message);
             findings.push(finding.fix("install it with the build system and do not copy it from the build folder, or link it without -rpath"));
         }
@@ -52,10 +50,7 @@ pub fn resolve(binary: &Path, entry: &str) -> Option<PathBuf> {
 }
 
 fn is_on_systems(folder: &Path) -> bool {
-    let is_build = |part: &std::ffi::OsStr| {
-        ["build", "_build", "tmp", ".libs", "src"]
-            .iter()
-            .any(|it| part == *it)
-    };
+    let build_folders = ["build", "_build", "tmp", ".libs", "src"];
+    let is_build = |part: &std::ffi::OsStr| build_folders.iter().any(|it| part == *it);
     SYSTEM_FOLDERS.iter().any(|it| folder.starts_with(it)) && !folder.iter().any(is_build)
 }

@@ -27,15 +27,13 @@ pub fn split(soname: &str) -> Option<(&str, &str)> {
     let is_version = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
     if let Some((name, version)) = soname.split_once(".so.") {
         // A few libraries put a word before the number, as in `libfoo.so.debian1`.
-        return version
-            .contains(|c: char| c.is_ascii_digit())
-            .then_some((name, version));
+        let is_numbered = version.contains(|c: char| c.is_ascii_digit());
+        return is_numbered.then_some((name, version));
     }
     let stem = soname.strip_suffix(".so")?;
-    let mut dashes = stem
-        .match_indices('-')
-        .map(|(at, _)| (&stem[..at], &stem[at + 1..]));
-    dashes.find(|(_, version)| is_version(version))
+    let dashes = stem.match_indices('-');
+    let mut splits = dashes.map(|(at, _)| (&stem[..at], &stem[at + 1..]));
+    splits.find(|(_, version)| is_version(version))
 }
 
 /// What an unexpanded or empty variable leaves in a name.
@@ -44,11 +42,10 @@ pub fn is_garbled(soname: &str) -> bool {
     let version = soname.split_once(".so.").map_or("0", |it| it.1);
     let is_variable =
         |part: &str| part.len() > 3 && part.chars().all(|c| c.is_ascii_uppercase() || c == '_');
-    !soname.chars().all(is_plain)
-        || soname.ends_with("-.so")
-        || version
-            .split('.')
-            .any(|it| it.is_empty() || is_variable(it))
+    let is_unfilled = version
+        .split('.')
+        .any(|it| it.is_empty() || is_variable(it));
+    !soname.chars().all(is_plain) || soname.ends_with("-.so") || is_unfilled
 }
 
 fn malformed(package: &Package, library: &Binary) -> Option<Finding> {
@@ -60,11 +57,8 @@ fn malformed(package: &Package, library: &Binary) -> Option<Finding> {
             "/{path} has the soname `{soname}`, which holds a path or an unexpanded or empty variable"
         ));
         let sign = (!library.is_public).then_some("the dynamic linker does not search its folder");
-        return Some(
-            finding
-                .fix("define the variable that upstream's build makes the soname from")
-                .warning_if(sign),
-        );
+        let fix = "define the variable that upstream's build makes the soname from";
+        return Some(finding.fix(fix).warning_if(sign));
     }
     if !library.is_public || soname.and_then(split).is_some() {
         return None;
@@ -75,25 +69,17 @@ fn malformed(package: &Package, library: &Binary) -> Option<Finding> {
     };
     let fix = "link it with -Wl,-soname,libNAME.so.N (in CMake, set SOVERSION), or move it to a private folder";
     let is_only_loaded = library.elf.exports.is_empty() || !library.name().starts_with("lib");
-    let has_versioned_sibling = package
-        .public_libraries()
-        .any(|it| split(it.soname()).is_some());
-    let is_helper = has_versioned_sibling && library.name().ends_with(".so");
+    let mut siblings = package.public_libraries();
+    let is_helper =
+        siblings.any(|it| split(it.soname()).is_some()) && library.name().ends_with(".so");
     let sign = (is_only_loaded || is_helper)
         .then(|| "it seems to be a module that is loaded by name".to_owned());
-    Some(
-        error(message)
-            .fix(fix)
-            .warning_if(package.overrides(&MEANT_WITHOUT_VERSION).or(sign)),
-    )
+    let sign = package.overrides(&MEANT_WITHOUT_VERSION).or(sign);
+    Some(error(message).fix(fix).warning_if(sign))
 }
 
 fn against_file_name(set: &Set, package: &Package, library: &Binary) -> Option<Finding> {
-    let soname = library
-        .elf
-        .soname
-        .as_deref()
-        .filter(|_| library.is_public)?;
+    let soname = library.elf.soname.as_ref().filter(|_| library.is_public)?;
     let (name, path) = (library.name(), library.path.display());
     let error = |message: String| Rule::SonameFileMismatch.error(package.name(), name, message);
     let link = folder_of(&library.path).join(soname);
@@ -112,44 +98,31 @@ fn against_file_name(set: &Set, package: &Package, library: &Binary) -> Option<F
         (soname.split_once(".so.")?, name.split_once(".so.")?);
     let major = |version: &str| version.split('.').next().map(str::to_owned);
     (stem != file_stem || major(version) != major(file_version)).then(|| {
-        error(format!(
-            "/{path} has the soname `{soname}`, which its name does not begin with"
-        ))
-        .fix(format!("name the file {soname}.MINOR"))
-        .warning_if(Some("a link named after the soname leads to it"))
+        let message =
+            format!("/{path} has the soname `{soname}`, which its name does not begin with");
+        error(message)
+            .fix(format!("name the file {soname}.MINOR"))
+            .warning_if(Some("a link named after the soname leads to it"))
     })
 }
 
 fn against_profile(set: &Set) -> Vec<Finding> {
     let builds = set.plan.iter().flat_map(|plan| plan.builds());
-    let planned = builds
-        .flat_map(|build| &build.libraries)
-        .filter(|it| it.kind != LibraryKind::Plugin);
+    let libraries = builds.flat_map(|build| &build.libraries);
+    let planned = libraries.filter(|it| it.kind != LibraryKind::Plugin);
     let finding = |library: &crate::buildsystem::Library| {
-        let package = set.named(&library.package)?;
-        let shipped: Vec<&str> = package
-            .loadable()
-            .filter_map(|it| it.elf.soname.as_deref())
-            .collect();
-        if shipped.contains(&library.soname.as_str()) {
-            return None;
-        }
-        let found = if shipped.is_empty() {
-            "no library".to_owned()
-        } else {
-            some_of(shipped)
+        let (package, soname) = (set.named(&library.package)?, library.soname.as_str());
+        let shipped = Vec::from_iter(package.loadable().filter_map(|it| it.elf.soname.as_deref()));
+        let found = match shipped[..] {
+            [] => "no library".to_owned(),
+            _ if shipped.contains(&soname) => return None,
+            _ => some_of(shipped),
         };
-        let message = format!(
-            "the profile declares {}, and the package holds {found}",
-            library.soname
-        );
+        let message = format!("the profile declares {soname}, and the package holds {found}");
+        let error = Rule::SonameProfileMismatch.error(package.name(), soname, message);
         let fix =
             "set `soversion` to upstream's, or `force-soversion = true` to keep the profile's";
-        Some(
-            Rule::SonameProfileMismatch
-                .error(package.name(), &library.soname, message)
-                .fix(fix),
-        )
+        Some(error.fix(fix))
     };
     planned.filter_map(finding).collect()
 }

@@ -19,12 +19,9 @@ pub fn check(set: &Set) -> Vec<Finding> {
     let libraries: Vec<Library> = set.binaries().filter(|(_, it)| it.is_public).collect();
     let mut findings = Vec::new();
     for (index, a) in libraries.iter().enumerate() {
-        for b in libraries[index + 1..]
-            .iter()
-            .filter(|b| are_rivals(set, *a, **b))
-        {
-            findings.extend(judge(set, *a, *b));
-        }
+        let later = libraries[index + 1..].iter();
+        let rivals = later.filter(|b| are_rivals(set, *a, **b));
+        findings.extend(rivals.filter_map(|b| judge(set, *a, *b)));
     }
     findings
 }
@@ -41,25 +38,20 @@ fn are_rivals<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'
 
 /// Weak symbols are C++'s inline code, which is meant to be shared.
 fn strong(library: &Binary) -> BTreeMap<&str, &Symbol> {
-    let exports = library
-        .elf
-        .exports
-        .iter()
+    let exports = library.elf.exports.iter();
+    let strong = exports
         .filter(|it| !it.weak && it.is_default && !LINKER_MARKERS.contains(&it.name.as_str()));
-    exports.map(|it| (it.name.as_str(), it)).collect()
+    strong.map(|it| (it.name.as_str(), it)).collect()
 }
 
 fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -> Option<Finding> {
     let (ours, theirs) = (strong(a), strong(b));
     let (mut shared, mut crossing) = (Vec::new(), Vec::new());
-    for (name, x, y) in ours
-        .iter()
-        .filter_map(|(name, x)| Some((*name, x, theirs.get(name)?)))
-    {
-        let can_bind = |user: &Symbol, other: &Symbol| {
-            user.version.is_none() || other.version.is_none() || user.version == other.version
-        };
-        if can_bind(x, y) {
+    let can_bind = |user: &Symbol, other: &Symbol| {
+        user.version.is_none() || other.version.is_none() || user.version == other.version
+    };
+    for (&name, symbol) in &ours {
+        if theirs.get(name).is_some_and(|it| can_bind(symbol, it)) {
             shared.push(demangle(name));
             if a.elf.interposable.contains(name) || b.elf.interposable.contains(name) {
                 crossing.push(demangle(name));
@@ -87,32 +79,28 @@ fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -
     let strangers = (!is_family || is_part(set, a, b) || is_part(set, b, a))
         .then_some("they do not seem to be flavors of one library");
     if !crossing.is_empty() {
+        let (names, holder) = (some_of(crossing), second.name());
         let message = format!(
-            "in a process with both, one would use the other's {} ({} is in {})",
-            some_of(crossing),
-            other,
-            second.name()
+            "in a process with both, one would use the other's {names} ({other} is in {holder})"
         );
         return Some(finding(message).fix(fix).warning_if(strangers));
     }
     // A plan's flavors export the same names by design.
     (!shared.is_empty() && set.plan.is_none()).then(|| {
-        finding(format!(
-            "both export {}, so a process with both gets those of the first",
-            some_of(shared)
-        ))
-        .fix("give each its own symbol version")
-        .warning_if(Some("neither would call the other's"))
+        let names = some_of(shared);
+        let message =
+            format!("both export {names}, so a process with both gets those of the first");
+        finding(message)
+            .fix("give each its own symbol version")
+            .warning_if(Some("neither would call the other's"))
     })
 }
 
 /// Some upstreams ship a library both whole and in parts.
 fn is_part(set: &Set, part: &Binary, whole: &Binary) -> bool {
     let (own, all) = (strong(part), strong(whole));
-    let others = set
-        .binaries()
-        .filter(|(_, it)| it.is_public)
-        .map(|(_, it)| strong(it));
+    let public = set.binaries().filter(|(_, it)| it.is_public);
+    let others = public.map(|(_, it)| strong(it));
     let mut apart = others.filter(|other| !other.keys().any(|it| own.contains_key(it)));
     apart.any(|other| !other.is_empty() && other.keys().all(|it| all.contains_key(it)))
 }

@@ -17,10 +17,8 @@ pub fn check(set: &Set) -> Result<Vec<Finding>> {
     let (mut findings, mut host) = (Vec::new(), HashMap::new());
     for package in &set.packages {
         let closure = set.closure(package);
-        for binary in package
-            .loadable()
-            .filter(|it| !it.elf.needed.is_empty() || it.elf.is_shared_object)
-        {
+        let is_dynamic = |it: &&Binary| !it.elf.needed.is_empty() || it.elf.is_shared_object;
+        for binary in package.loadable().filter(is_dynamic) {
             // Code for a device or an emulator has libraries of its own.
             if binary.is_public || set.architecture.starts_with(&binary.elf.architecture) {
                 let scope = Scope::gather(set, &closure, binary, &mut host)?;
@@ -79,11 +77,8 @@ impl<'a> Scope<'a> {
     }
 
     fn supplies(&self, import: &Import) -> bool {
-        let mut libraries = self
-            .ours
-            .values()
-            .copied()
-            .chain(self.hosts.values().map(Rc::as_ref));
+        let hosts = self.hosts.values().map(Rc::as_ref);
+        let mut libraries = self.ours.values().copied().chain(hosts);
         libraries.any(|library| exports(library, import))
     }
 
@@ -98,12 +93,9 @@ impl<'a> Scope<'a> {
             None => {
                 let has_plain_exports =
                     |it: &Rc<Elf>| it.exports.iter().any(|symbol| symbol.version.is_none());
-                let is_runtime = |name: &&String| {
-                    ["libc.so", "libm.so", "ld-", "libgcc_s.", "libstdc++."]
-                        .iter()
-                        .any(|it| name.starts_with(it))
-                };
-                self.unfound.iter().any(|it| !is_runtime(&it))
+                let runtimes = ["libc.so", "libm.so", "ld-", "libgcc_s.", "libstdc++."];
+                let is_runtime = |name: &String| runtimes.iter().any(|it| name.starts_with(it));
+                !self.unfound.iter().all(is_runtime)
                     || is_host_unsure && self.hosts.values().any(has_plain_exports)
             }
         }
@@ -112,9 +104,8 @@ impl<'a> Scope<'a> {
 
 fn exports(library: &Elf, import: &Import) -> bool {
     let first = library.exports.partition_point(|it| it.name < import.name);
-    let mut named = library.exports[first..]
-        .iter()
-        .take_while(|it| it.name == import.name);
+    let rest = library.exports[first..].iter();
+    let mut named = rest.take_while(|it| it.name == import.name);
     named.any(|it| import.version.is_none() || it.version.is_none() || it.version == import.version)
 }
 
@@ -125,24 +116,17 @@ fn in_set<'a>(
     user: &Binary,
     soname: &str,
 ) -> Option<&'a Binary> {
-    let searched: Vec<PathBuf> = user
-        .elf
-        .runpath
-        .iter()
-        .filter_map(|it| runpath::resolve(&user.path, it))
-        .collect();
+    let runpath = user.elf.runpath.iter();
+    let searched = Vec::from_iter(runpath.filter_map(|it| runpath::resolve(&user.path, it)));
+    let is_searched = |it: &Binary| searched.iter().any(|folder| folder == folder_of(&it.path));
     let answers = |(package, it): &(&Package, &Binary)| {
-        it.soname() == soname
-            || package
-                .follow(&folder_of(&it.path).join(soname))
-                .is_some_and(|file| file == it.path)
+        let link = || folder_of(&it.path).join(soname);
+        it.soname() == soname || package.follow(&link()).is_some_and(|file| file == it.path)
     };
-    let nearness = |(package, it): &(&Package, &Binary)| {
-        let is_searched = searched.iter().any(|folder| folder == folder_of(&it.path));
-        (is_searched, closure.has(package), it.is_public)
-    };
+    let nearness =
+        |(package, it): &(&Package, &Binary)| (is_searched(it), closure.has(package), it.is_public);
     let (_, library) = set.binaries().filter(answers).max_by_key(nearness)?;
-    let is_reached = library.is_public || searched.iter().any(|it| it == folder_of(&library.path));
+    let is_reached = library.is_public || is_searched(library);
     (is_reached || !set.host_libraries.contains_key(soname)).then_some(library)
 }
 
@@ -156,11 +140,9 @@ fn judge(
     let (name, path) = (package.name(), binary.path.display());
     let is_plugin = binary.elf.is_shared_object && !binary.is_public;
     let mut findings = Vec::new();
-    for soname in scope
-        .unfound
-        .iter()
-        .filter(|it| closure.absent.is_empty() && set.is_native && binary.elf.needed.contains(it))
-    {
+    let is_sure = closure.absent.is_empty() && set.is_native;
+    let unfound = scope.unfound.iter();
+    for soname in unfound.filter(|it| is_sure && binary.elf.needed.contains(it)) {
         let message = format!(
             "/{path} needs {soname}, which neither the packages nor their dependencies install"
         );
@@ -171,42 +153,26 @@ fn judge(
         findings
             .push(finding.warning_if(is_optional.then_some("the file may be an optional part")));
     }
-    let unmet = binary
-        .elf
-        .imports
-        .iter()
-        .filter(|it| !it.weak && !scope.supplies(it));
+    let imports = binary.elf.imports.iter();
+    let unmet = imports.filter(|it| !it.weak && !scope.supplies(it));
     let (unsure, unmet): (Vec<_>, Vec<_>) = unmet.partition(|it| scope.may_supply(it, closure));
     if !unsure.is_empty() {
-        let absent = if closure.absent.is_empty() {
-            lacking(&scope.unfound)
-        } else {
-            lacking(&closure.absent)
+        let absent = match closure.absent.is_empty() {
+            true => lacking(&scope.unfound),
+            false => lacking(&closure.absent),
         };
-        findings.push(Rule::UndefinedSymbol.not_checked(
-            name,
-            binary.name(),
-            format!("{} of its imports: {absent}", unsure.len()),
-        ));
+        let why = format!("{} of its imports: {absent}", unsure.len());
+        findings.push(Rule::UndefinedSymbol.not_checked(name, binary.name(), why));
     }
-    let supplier = |import: &Import| {
-        set.binaries()
-            .map(|(_, it)| it)
-            .find(|it| exports(&it.elf, import))
-    };
+    let binaries = || set.binaries().map(|(_, it)| it);
+    let supplier = |import: &Import| binaries().find(|it| exports(&it.elf, import));
     if is_plugin {
-        let open: Vec<_> = unmet
-            .iter()
-            .filter(|it| supplier(it).is_none())
-            .map(|it| demangle(&it.name))
-            .collect();
-        let why = format!(
-            "it is a plugin, and the program that loads it may supply {}",
-            some_of(&open)
-        );
-        findings.extend(
-            (!open.is_empty()).then(|| Rule::UndefinedSymbol.not_checked(name, binary.name(), why)),
-        );
+        let open = Vec::from_iter(unmet.iter().filter(|it| supplier(it).is_none()));
+        if !open.is_empty() {
+            let names = some_of(open.iter().map(|it| demangle(&it.name)));
+            let why = format!("it is a plugin, and the program that loads it may supply {names}");
+            findings.push(Rule::UndefinedSymbol.not_checked(name, binary.name(), why));
+        }
         return findings;
     }
     for import in unmet {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{doubts, gist, misses_own_library};
+use super::{doubts, gist, misses_own_library, unknown_folder};
 use crate::audit::consumer::{Consumer, Targets};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, folder_of};
@@ -11,6 +11,7 @@ use crate::audit::set::lacking;
 use crate::audit::view::{View, cmake_package};
 use crate::sys::error::Result;
 
+const RULE: Rule = Rule::BrokenCmakeConfig;
 const FIX: &str = "correct the template that it is made from, or ship or depend on what it names";
 
 pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Finding>> {
@@ -18,8 +19,7 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
     let (mut findings, mut needed, mut offering) = (Vec::new(), BTreeSet::new(), None);
     for file in files {
         let (name, folder) = (cmake_package(file).unwrap_or_default(), folder_of(file));
-        let not_checked =
-            |why: String| Rule::BrokenCmakeConfig.not_checked(package, file_name(file), why);
+        let not_checked = |why: String| RULE.not_checked(package, file_name(file), why);
         let mut sign = None;
         let cause = match consumer.cmake(name, folder, Targets::All)? {
             Ok(imported) => {
@@ -28,57 +28,40 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
                 let Some(folder) = imported.include_folders.iter().find(|it| !view.has(it)) else {
                     continue;
                 };
-                format!(
-                    "it names the folder `{}`, which neither the package nor its dependencies install",
-                    folder.display()
-                )
+                unknown_folder(&folder.to_string_lossy())
             }
             Err(complaint)
                 if complaint.to_lowercase().contains("component")
                     && !complaint.contains("does not exist") =>
             {
-                findings.push(not_checked(format!(
-                    "it must be told which components to find{}",
-                    gist(&complaint)
-                )));
+                let why = "it must be told which components to find".to_owned() + &gist(&complaint);
+                findings.push(not_checked(why));
                 continue;
             }
             Err(complaint) => {
                 // Those who want an optional target are expected to find what it needs first.
                 if complaint.contains("but the target was not found")
-                    && consumer
-                        .cmake(name, folder, Targets::Main)?
-                        .is_ok_and(|it| it.offers_libraries)
+                    && let Ok(main) = consumer.cmake(name, folder, Targets::Main)?
+                    && main.offers_libraries
                 {
                     sign = Some("its main target works");
                 }
-                format!(
-                    "a program that calls find_package({name}) does not build{}",
-                    gist(&complaint)
-                )
+                let gist = gist(&complaint);
+                format!("a program that calls find_package({name}) does not build{gist}")
             }
         };
+        let message = format!("/{}: {cause}", file.display());
+        let error = RULE.error(package, file_name(file), message);
         findings.push(match doubts.is_empty() {
-            true => Rule::BrokenCmakeConfig
-                .error(
-                    package,
-                    file_name(file),
-                    format!("/{}: {cause}", file.display()),
-                )
-                .fix(FIX)
-                .warning_if(sign),
+            true => error.fix(FIX).warning_if(sign),
             false => not_checked(lacking(&doubts)),
         });
     }
-    if let (Some(file), Some(cause)) = (
-        offering.filter(|_| findings.is_empty()),
-        misses_own_library(view, &needed),
-    ) {
-        findings.push(
-            Rule::BrokenCmakeConfig
-                .error(package, file_name(file), cause)
-                .fix("point its targets at the package's library"),
-        );
+    if let Some(file) = offering.filter(|_| findings.is_empty())
+        && let Some(cause) = misses_own_library(view, &needed)
+    {
+        let error = RULE.error(package, file_name(file), cause);
+        findings.push(error.fix("point its targets at the package's library"));
     }
     Ok(findings)
 }

@@ -4,7 +4,7 @@ mod cmake;
 mod pkg_config;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::audit::consumer::Consumer;
 use crate::audit::finding::{Finding, Rule};
@@ -16,10 +16,8 @@ use crate::sys::sandbox::Sandbox;
 
 /// The package's own .pc files and CMake configs.
 pub fn files<'a>(view: &View<'a>) -> Vec<&'a Path> {
-    let paths = view.package.entries.keys().map(PathBuf::as_path);
-    let own = paths.filter(|it| !view.package.alternatives.contains_key(*it));
-    own.filter(|it| is_pkg_config(it) || cmake_package(it).is_some())
-        .collect()
+    let own = view.package.own_paths();
+    Vec::from_iter(own.filter(|it| is_pkg_config(it) || cmake_package(it).is_some()))
 }
 
 pub fn consumer<'a>(view: &View, sandbox: &'a Sandbox) -> Consumer<'a> {
@@ -34,20 +32,14 @@ pub fn consumer<'a>(view: &View, sandbox: &'a Sandbox) -> Consumer<'a> {
 /// Why no program can be built with this .pc file or CMake config here.
 pub fn obstacle(set: &Set, consumer: &Consumer, file: &Path) -> Option<String> {
     if !set.is_native {
-        return Some(format!(
-            "this host cannot link programs for {}",
-            set.architecture
-        ));
+        let architecture = &set.architecture;
+        return Some(format!("this host cannot link programs for {architecture}"));
     }
-    let tools = if is_pkg_config(file) {
-        &["pkg-config", "cc"][..]
-    } else {
-        &["cmake", "make", "c++"]
+    let lacking = match is_pkg_config(file) {
+        true => consumer.missing_tool(&["pkg-config", "cc"]),
+        false => consumer.missing_tool(&["cmake", "make", "c++"]),
     };
-    let lacking = consumer.missing_tool(tools)?;
-    Some(format!(
-        "this host lacks Debian's `{lacking}`; add --install-deps"
-    ))
+    lacking.map(|it| format!("this host lacks Debian's `{it}`; add --install-deps"))
 }
 
 pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Result<Vec<Finding>> {
@@ -58,16 +50,15 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
         (Rule::BrokenPkgConfig, modules, pkg_config::check),
         (Rule::BrokenCmakeConfig, configs, cmake::check),
     ];
-    let mut findings = Vec::new();
+    let (package, mut findings) = (view.package.name(), Vec::new());
     for (rule, files, check) in kinds.into_iter().filter(|it| !it.1.is_empty()) {
         let consumer = sandbox.map(|it| consumer(view, it)).map_err(String::clone);
         match consumer.and_then(|it| obstacle(set, &it, files[0]).map_or(Ok(it), Err)) {
             Ok(consumer) => findings.extend(check(view, &consumer, &files)?),
-            Err(why) => findings.extend(
-                files
-                    .iter()
-                    .map(|it| rule.not_checked(view.package.name(), file_name(it), &why)),
-            ),
+            Err(why) => {
+                let names = files.iter().map(|it| file_name(it));
+                findings.extend(names.map(|it| rule.not_checked(package, it, &why)));
+            }
         }
     }
     Ok(findings)
@@ -75,12 +66,9 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
 
 /// The absent dependencies that could be why nothing links.
 fn doubts<'a>(view: &'a View) -> Vec<&'a str> {
-    let links = view
-        .closure
-        .ours
-        .iter()
-        .flat_map(|it| it.development_links());
-    match links.into_iter().all(|link| view.tree.has(link)) {
+    let ours = view.closure.ours.iter();
+    let mut links = ours.flat_map(|it| it.development_links());
+    match links.all(|link| view.tree.has(link)) {
         true => view.closure.absent_for_building(),
         false => view.closure.absent.iter().map(String::as_str).collect(),
     }
@@ -95,15 +83,19 @@ fn misses_own_library(view: &View, needed: &BTreeSet<String>) -> Option<String> 
     ))
 }
 
+fn unknown_folder(folder: &str) -> String {
+    format!(
+        "it names the folder `{folder}`, which neither the package nor its dependencies install"
+    )
+}
+
 /// The lines of a tool's complaint that tell why.
 fn gist(complaint: &str) -> String {
     let is_noise = |line: &str| {
         let starts = ["collect2:", "Call Stack", "CMakeLists.txt"];
         starts.iter().any(|it| line.starts_with(it)) || line.contains("] Error ")
     };
-    let lines = complaint
-        .lines()
-        .map(str::trim)
-        .filter(|it| !it.is_empty() && !is_noise(it));
+    let lines = complaint.lines().map(str::trim);
+    let lines = lines.filter(|it| !it.is_empty() && !is_noise(it));
     lines.take(5).map(|it| format!("\n| {it}")).collect()
 }

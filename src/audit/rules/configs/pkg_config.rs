@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{doubts, gist, misses_own_library};
+use super::{doubts, gist, misses_own_library, unknown_folder};
+use crate::abi::read::headers::named_folder;
 use crate::audit::consumer::{Answer, Consumer};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, is_library_folder, merged};
@@ -11,35 +12,23 @@ use crate::audit::set::lacking;
 use crate::audit::view::View;
 use crate::sys::error::Result;
 
+const RULE: Rule = Rule::BrokenPkgConfig;
 const FIX: &str = "correct the template that it is made from, or add the dependency that it needs";
 
 pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Finding>> {
     let (package, doubts) = (view.package.name(), doubts(view));
     let (mut findings, mut needed, mut all_link) = (Vec::new(), BTreeSet::new(), true);
     for file in files {
-        let error = |cause: String| {
-            Rule::BrokenPkgConfig
-                .error(
-                    package,
-                    file_name(file),
-                    format!("/{}: {cause}", file.display()),
-                )
-                .fix(FIX)
-        };
         let flags = consumer.pkg_config(file)?;
         let linked = match &flags {
             Ok(flags) => link(consumer, flags)?,
             Err(complaint) => Err(format!("pkg-config refuses it{}", gist(complaint))),
         };
         all_link &= linked.is_ok();
-        let faults = flags
-            .iter()
-            .flatten()
-            .filter_map(|flag| wrong_folder(view, flag));
+        let words = flags.iter().flatten();
+        let faults = words.filter_map(|flag| wrong_folder(view, flag));
         let wrong = faults.min_by_key(|(_, sign)| sign.is_some());
-        let is_beyond_doubt = wrong
-            .as_ref()
-            .is_some_and(|(cause, _)| !cause.contains("`/usr/"));
+        let is_beyond_doubt = wrong.as_ref().is_some_and(|it| !it.0.contains("`/usr/"));
         let fault = match linked {
             Ok(sonames) => {
                 needed.extend(sonames);
@@ -48,34 +37,27 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
             Err(_) if is_beyond_doubt => wrong,
             Err(cause) => Some((cause, None)),
         };
-        findings.extend(
-            fault.map(|(cause, sign)| match doubts.is_empty() || is_beyond_doubt {
-                true => error(cause).warning_if(sign),
-                false => {
-                    Rule::BrokenPkgConfig.not_checked(package, file_name(file), lacking(&doubts))
-                }
-            }),
-        );
+        if let Some((cause, sign)) = fault {
+            let (name, message) = (file_name(file), format!("/{}: {cause}", file.display()));
+            findings.push(match doubts.is_empty() || is_beyond_doubt {
+                true => RULE.error(package, name, message).fix(FIX).warning_if(sign),
+                false => RULE.not_checked(package, name, lacking(&doubts)),
+            });
+        }
     }
-    if let (Some(file), Some(cause)) = (
-        files.first().filter(|_| all_link),
-        misses_own_library(view, &needed),
-    ) {
-        findings.push(
-            Rule::BrokenPkgConfig
-                .error(package, file_name(file), cause)
-                .fix("name the package's library in Libs"),
-        );
+    if let Some(file) = files.first().filter(|_| all_link)
+        && let Some(cause) = misses_own_library(view, &needed)
+    {
+        let error = RULE.error(package, file_name(file), cause);
+        findings.push(error.fix("name the package's library in Libs"));
     }
     Ok(findings)
 }
 
 /// A folder that no package brings, and why that may do no harm.
 fn wrong_folder(view: &View, flag: &str) -> Option<(String, Option<&'static str>)> {
-    let folder = ["-I", "-L", "-isystem"]
-        .iter()
-        .find_map(|it| flag.strip_prefix(it))
-        .filter(|it| !it.is_empty())?;
+    let folder = named_folder(flag).or(flag.strip_prefix("-L"));
+    let folder = folder.filter(|it| !it.is_empty())?;
     if folder.starts_with('/') && view.has(Path::new(folder)) && !folder.starts_with("/tmp") {
         return None;
     }
@@ -84,22 +66,15 @@ fn wrong_folder(view: &View, flag: &str) -> Option<(String, Option<&'static str>
         flag.starts_with("-L") && is_library_folder(&inner) && !inner.starts_with("usr/local");
     let sign =
         (is_default && folder.starts_with('/')).then_some("the linker finds the library anyway");
-    Some((
-        format!(
-            "it names the folder `{folder}`, which neither the package nor its dependencies install"
-        ),
-        sign,
-    ))
+    Some((unknown_folder(folder), sign))
 }
 
 fn link(consumer: &Consumer, flags: &[String]) -> Result<Answer<BTreeSet<String>>> {
-    if let Some(flag) = flags
-        .iter()
-        .find(|it| it.matches('@').count() > 1 || it.contains("$<") || it.contains("-NOTFOUND"))
-    {
-        return Ok(Err(format!(
-            "it holds `{flag}`, which the build did not fill in"
-        )));
+    let is_unfilled =
+        |it: &&String| it.matches('@').count() > 1 || it.contains("$<") || it.contains("-NOTFOUND");
+    if let Some(flag) = flags.iter().find(is_unfilled) {
+        let cause = format!("it holds `{flag}`, which the build did not fill in");
+        return Ok(Err(cause));
     }
     // Other flags may be for another compiler.
     let is_for_linker = |flag: &&String| {

@@ -6,7 +6,7 @@ use super::{owner, signs};
 use crate::abi::api::Declaration;
 use crate::abi::read::headers::Headers;
 use crate::audit::finding::{Finding, Rule};
-use crate::audit::package::{file_name, folder_of, is_library_folder};
+use crate::audit::package::{Binary, file_name, folder_of, is_library_path};
 use crate::audit::set::{Set, lacking};
 use crate::audit::view::View;
 use crate::debian::symbol::{demangle, qualified_name};
@@ -14,6 +14,7 @@ use crate::debian::{elf, static_library};
 use crate::sys::error::Result;
 use crate::sys::mirror::Mirror;
 
+const RULE: Rule = Rule::DeclaredNotExported;
 const FIX: &str =
     "export it (see its visibility and the version script), or remove the declaration";
 
@@ -29,11 +30,9 @@ pub fn check(
     headers: &Headers,
     exports: &BTreeSet<String>,
 ) -> Result<Vec<Finding>> {
-    let declarations = &headers.api.declarations;
-    let mut missing: BTreeMap<&String, &Declaration> = declarations
-        .iter()
-        .filter(|(name, _)| !exports.contains(*name))
-        .collect();
+    let declarations = headers.api.declarations.iter();
+    let (exported, mut missing): (BTreeMap<_, _>, _) =
+        declarations.partition(|(name, _)| exports.contains(*name));
     if !missing.is_empty() {
         drop_those_found_elsewhere(set, view, &mut missing);
     }
@@ -41,29 +40,17 @@ pub fn check(
         return Ok(Vec::new());
     }
     if let Some(why) = obstacle(view, exports) {
-        return Ok(vec![Rule::DeclaredNotExported.not_checked(
-            view.package.name(),
-            "declarations",
-            why,
-        )]);
+        let finding = RULE.not_checked(view.package.name(), "declarations", why);
+        return Ok(vec![finding]);
     }
     let mut by_header: BTreeMap<&str, Vec<_>> = BTreeMap::new();
     for (symbol, declaration) in missing {
-        by_header
-            .entry(&declaration.origin.header)
-            .or_default()
-            .push((symbol, declaration));
+        let peers = by_header.entry(&declaration.origin.header).or_default();
+        peers.push((symbol, declaration));
     }
-    let exported = || {
-        declarations
-            .iter()
-            .filter(|(name, _)| exports.contains(*name))
-    };
-    let live_headers: BTreeSet<&str> = exported()
-        .map(|(_, it)| it.origin.header.as_str())
-        .collect();
-    let live_scopes: BTreeSet<Vec<String>> = exported().map(|(name, _)| scope(name)).collect();
-    let is_small = exported().count() < SMALL_INTERFACE;
+    let live_headers = BTreeSet::from_iter(exported.values().map(|it| it.origin.header.as_str()));
+    let live_scopes = BTreeSet::from_iter(exported.keys().map(|name| scope(name)));
+    let is_small = exported.len() < SMALL_INTERFACE;
     let mut findings = Vec::new();
     for (name, mut missing) in by_header {
         let Some(header) = headers.files.get(name) else {
@@ -78,36 +65,28 @@ pub fn check(
         // With a plan, the maintainer knows which parts are on, and waives the rest.
         let is_part = set.plan.is_none()
             && missing.len() >= SMALLEST_PART
-            && exported().count() >= LARGE_INTERFACE;
+            && exported.len() >= LARGE_INTERFACE;
         let dead = dead.or(is_part.then(|| format!("{} in this header are absent together, as when a build leaves out an optional part", missing.len())));
         for (symbol, declaration) in missing {
-            let elsewhere = set.binaries().find(|(_, it)| {
-                it.elf
-                    .exports
+            let has_it = |Binary { elf, .. }: &Binary| {
+                elf.exports
                     .binary_search_by(|it| it.name.cmp(symbol))
                     .is_ok()
-            });
+            };
+            let elsewhere = set.binaries().find(|(_, it)| has_it(it));
             let sign = elsewhere.map(|(holder, _)| format!("{} exports it", holder.name()));
             let sign = sign.or_else(|| signs::of_header(name)).or(dead.clone());
             let sign = sign.or_else(|| {
-                signs::of_declaration(
-                    symbol,
-                    declaration,
-                    &lines,
-                    is_small || live_scopes.contains(&scope(symbol)),
-                    headers.switched_off.get(symbol),
-                )
+                let has_peers = is_small || live_scopes.contains(&scope(symbol));
+                let switch = headers.switched_off.get(symbol);
+                signs::of_declaration(symbol, declaration, &lines, has_peers, switch)
             });
             let message = format!(
                 "{} declares `{}`, and no library exports it, so a program that uses it will not link",
                 declaration.origin, declaration.text
             );
-            findings.push(
-                Rule::DeclaredNotExported
-                    .error(package.name(), demangle(symbol), message)
-                    .fix(FIX)
-                    .warning_if(sign),
-            );
+            let error = RULE.error(package.name(), demangle(symbol), message);
+            findings.push(error.fix(FIX).warning_if(sign));
         }
     }
     Ok(findings)
@@ -138,9 +117,8 @@ fn obstacle(view: &View, exports: &BTreeSet<String>) -> Option<String> {
     } else if !closure.absent.is_empty() && closure.ours.iter().any(leads_nowhere) {
         Some(lacking(&closure.absent))
     } else {
-        exports
-            .is_empty()
-            .then(|| "these headers come with no shared library".to_owned())
+        let why = "these headers come with no shared library";
+        exports.is_empty().then(|| why.to_owned())
     }
 }
 
@@ -159,26 +137,17 @@ fn drop_those_found_elsewhere(
                 .trim_end_matches("-static");
             view.tree.has(&folder_of(path).join(format!("{stem}.so")))
         };
-        for path in package
-            .files()
-            .filter(|it| file_name(it).ends_with(".a") && !has_shared_twin(it))
-        {
+        let archives = package.files().filter(|it| file_name(it).ends_with(".a"));
+        for path in archives.filter(|it| !has_shared_twin(it)) {
             for symbol in static_library::symbols(&package.on_disk(path)) {
                 missing.remove(&symbol);
             }
         }
     }
-    let of_dependencies = view
-        .host_paths
-        .iter()
-        .filter(|it| is_library_folder(folder_of(it)) && file_name(it).contains(".so"));
-    let of_c = ["libc.so.6", "libm.so.6", "libstdc++.so.6"]
-        .iter()
-        .filter_map(|it| set.host_libraries.get(*it));
-    let files: BTreeSet<_> = of_dependencies
-        .chain(of_c)
-        .filter_map(|it| Mirror::on_host(it))
-        .collect();
+    let mut paths = Vec::from_iter(view.host_paths.iter().filter(|it| is_library_path(it)));
+    let of_c = ["libc.so.6", "libm.so.6", "libstdc++.so.6"];
+    paths.extend(of_c.iter().filter_map(|it| set.host_libraries.get(*it)));
+    let files = BTreeSet::from_iter(paths.iter().filter_map(|it| Mirror::on_host(it)));
     for library in files.iter().filter_map(|it| elf::read(it).ok()?) {
         for symbol in &library.exports {
             missing.remove(&symbol.name);

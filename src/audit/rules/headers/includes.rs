@@ -15,16 +15,8 @@ use crate::sys::error::Result;
 use crate::sys::graph::reachable;
 
 /// Headers that only other systems have.
-const FOREIGN: [&str; 8] = [
-    "windows.h",
-    "winsock2.h",
-    "io.h",
-    "intrin.h",
-    "d3d",
-    "dxgi",
-    "TargetConditionals.h",
-    "CoreFoundation/",
-];
+const FOREIGN: &str =
+    "windows.h winsock2.h io.h intrin.h d3d dxgi TargetConditionals.h CoreFoundation/";
 
 pub fn check(
     set: &Set,
@@ -33,33 +25,25 @@ pub fn check(
     exports: &BTreeSet<String>,
 ) -> Result<Vec<Finding>> {
     let mut by_name: HashMap<&str, Vec<&PathBuf>> = HashMap::new();
-    for path in view.paths().chain(
-        set.packages
-            .iter()
-            .filter(|it| set.can_coexist(view.package, it))
-            .flat_map(|it| it.entries.keys()),
-    ) {
+    let mut companions = set.packages.clone();
+    companions.retain(|it| set.can_coexist(view.package, it));
+    let theirs = companions.iter().flat_map(|it| it.entries.keys());
+    for path in view.paths().chain(theirs) {
         by_name.entry(file_name(path)).or_default().push(path);
     }
+    let is_clangs =
+        |path: &Path| path.starts_with("/usr/lib") && path.iter().any(|it| it == "clang");
     let is_installed = |include: &Include| match &include.target {
         Target::InTree(_) => true,
-        Target::OnHost(path)
-            if view.has(path)
-                || path.starts_with("/usr/lib") && path.iter().any(|it| it == "clang") =>
-        {
-            true
-        }
+        Target::OnHost(path) if view.has(path) || is_clangs(path) => true,
         // The right -I flag would find it.
         _ => by_name
             .get(file_name(Path::new(&include.name)))
             .is_some_and(|paths| paths.iter().any(|it| it.ends_with(&include.name))),
     };
     let mut findings = Vec::new();
-    for (name, header) in headers
-        .files
-        .iter()
-        .filter(|(_, it)| it.coverage != Coverage::Private)
-    {
+    let files = headers.files.iter();
+    for (name, header) in files.filter(|(_, it)| it.coverage != Coverage::Private) {
         for include in header.includes.iter().filter(|it| !is_installed(it)) {
             findings.push(judge(set, view, headers, exports, (name, header), include)?);
         }
@@ -77,35 +61,29 @@ fn judge(
 ) -> Result<Finding> {
     let (package, wanted) = (owner(view, header), &include.name);
     let text = package.text(&header.path);
-    let directive = text
-        .lines()
-        .nth((include.line as usize).saturating_sub(1))
-        .unwrap_or_default();
+    let index = (include.line as usize).saturating_sub(1);
+    let directive = text.lines().nth(index).unwrap_or_default();
     let top = |name: &str| name.split_once('/').map(|it| it.0.to_owned());
     let is_own = directive.contains('"') || top(wanted).is_some_and(|it| Some(it) == top(name));
     let absent = view.closure.absent_for_building();
     if !set.is_native && !is_own || absent.iter().any(|it| !is_own || !is_toolchain(it)) {
-        return Ok(Rule::MissingInclude.not_checked(
-            package.name(),
-            wanted,
-            lacking(&view.closure.absent),
-        ));
+        let why = lacking(&view.closure.absent);
+        return Ok(Rule::MissingInclude.not_checked(package.name(), wanted, why));
     }
     let includers = headers.inclusions(true);
     let reached = reachable([name], |it| includers[it].clone());
     let is_public = reached.iter().any(|it| signs::of_header(it).is_none());
+    let is_optional = || !is_main(view, headers, &reached, exports);
     let sign = if let Some(sign) = signs::of_header(name).filter(|_| !is_public) {
         Some(sign)
-    } else if FOREIGN.iter().any(|it| wanted.starts_with(it))
-        && !is_main(view, headers, &reached, exports)
-    {
+    } else if FOREIGN.split(' ').any(|it| wanted.starts_with(it)) && is_optional() {
         Some("the header is for another platform".to_owned())
     } else if is_suggested(set, view, include)? {
         Some("the package recommends or suggests what holds it".to_owned())
+    } else if !is_own && is_optional() {
+        Some("the header is an optional part, for those who use that other library".to_owned())
     } else {
-        (!is_own && !is_main(view, headers, &reached, exports)).then(|| {
-            "the header is an optional part, for those who use that other library".to_owned()
-        })
+        None
     };
     let message = format!(
         "{name}:{} includes it, and neither the packages nor their dependencies install it",
@@ -117,10 +95,8 @@ fn judge(
             "make the -dev package depend on the package that holds it (`dev-depends` in a profile)"
         }
     };
-    Ok(Rule::MissingInclude
-        .error(package.name(), wanted, message)
-        .fix(fix)
-        .warning_if(sign))
+    let error = Rule::MissingInclude.error(package.name(), wanted, message);
+    Ok(error.fix(fix).warning_if(sign))
 }
 
 fn is_toolchain(package: &str) -> bool {
@@ -134,10 +110,7 @@ fn is_main(
     broken: &BTreeSet<&String>,
     exports: &BTreeSet<String>,
 ) -> bool {
-    let names: BTreeSet<String> = exports
-        .iter()
-        .filter_map(|it| qualified_name(it).pop())
-        .collect();
+    let names = BTreeSet::from_iter(exports.iter().filter_map(|it| qualified_name(it).pop()));
     let (mut lost, mut kept) = (BTreeSet::new(), BTreeSet::new());
     for (name, header) in &headers.files {
         let text = owner(view, header).text(&header.path);
@@ -154,13 +127,8 @@ fn is_main(
 
 fn is_suggested(set: &Set, view: &View, include: &Include) -> Result<bool> {
     let mut optional = Closure::default();
-    set.extend(
-        &mut optional,
-        ["Recommends", "Suggests"]
-            .iter()
-            .flat_map(|it| view.package.deb.relations(it))
-            .collect(),
-    );
+    let clauses = ["Recommends", "Suggests"].map(|it| view.package.deb.relations(it));
+    set.extend(&mut optional, clauses.concat());
     let paths = set.host_paths(&optional.installed)?;
     Ok(paths.iter().any(|it| it.ends_with(&include.name)))
 }

@@ -37,13 +37,8 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
         ..Options::default()
     };
     options.keep("*", &crate::abi::rules::Rule::OF_HEADERS);
-    let read = match headers::read(
-        view.tree.root(),
-        &set.architecture,
-        exports.clone(),
-        &options,
-        Some(sandbox),
-    ) {
+    let (root, names) = (view.tree.root(), exports.clone());
+    let read = match headers::read(root, &set.architecture, names, &options, Some(sandbox)) {
         Ok(read) => read,
         Err(error) => {
             let hint = error.faults[0].hint.iter().map(|it| format!("; {it}"));
@@ -58,34 +53,25 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
             "what does not compile with the declared dependencies is not read, as {first}: {}",
             why.replace(headers::SANDBOXED_TREE, "")
         );
-        findings.push(Rule::DeclaredNotExported.not_checked(
-            package,
-            some_of(read.unread().map(|it| it.0)),
-            why,
-        ));
+        let unread = some_of(read.unread().map(|it| it.0));
+        findings.push(Rule::DeclaredNotExported.not_checked(package, unread, why));
     }
     Ok(findings)
 }
 
 /// What the libraries of the tree export, and those on the host that its links lead to.
 fn exports(view: &View) -> BTreeSet<String> {
-    let ours = view
-        .closure
-        .ours
-        .iter()
-        .flat_map(|it| it.loadable())
-        .flat_map(|it| it.elf.exports.iter().cloned());
-    let targets = view.closure.ours.iter().flat_map(|package| {
-        package
-            .development_links()
-            .filter_map(|it| package.target(it))
-    });
-    let on_host = targets
-        .filter(|it| view.host_paths.contains(it))
-        .filter_map(|it| elf::read(&Mirror::on_host(&it)?).ok()?);
-    ours.chain(on_host.flat_map(|it| it.exports))
-        .map(|it| it.name)
-        .collect()
+    let mut names = BTreeSet::new();
+    for package in &view.closure.ours {
+        let own = package.loadable().flat_map(|it| &it.elf.exports);
+        names.extend(own.map(|it| it.name.clone()));
+        let links = package.development_links();
+        let targets = links.filter_map(|it| package.target(it));
+        let on_host = targets.filter(|it| view.host_paths.contains(it));
+        let libraries = on_host.filter_map(|it| elf::read(&Mirror::on_host(&it)?).ok()?);
+        names.extend(libraries.flat_map(|it| it.exports).map(|it| it.name));
+    }
+    names
 }
 
 fn owner<'a>(view: &View<'a>, header: &Header) -> &'a Package {

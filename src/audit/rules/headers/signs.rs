@@ -41,10 +41,8 @@ const CONDITIONS: [&str; 24] = [
 fn word_among(name: &str, list: &str) -> Option<String> {
     let parts = parts(name);
     // `parts` splits `win32` in two.
-    let pairs = parts
-        .windows(2)
-        .map(<[String]>::concat)
-        .filter(|it| it.contains(|c: char| c.is_ascii_digit()));
+    let pairs = parts.windows(2).map(<[String]>::concat);
+    let pairs = pairs.filter(|it| it.contains(|c: char| c.is_ascii_digit()));
     let mut words = pairs.chain(parts.iter().cloned());
     words.find(|word| is_in(word, list))
 }
@@ -52,12 +50,13 @@ fn word_among(name: &str, list: &str) -> Option<String> {
 /// `name` is as programs include it.
 pub fn of_header(name: &str) -> Option<String> {
     let words = name.replace(['/', '.', '-'], "_");
-    let platform = word_among(&words, PLATFORMS)
-        .map(|it| format!("`{it}` in the header's name says that it is for another platform"));
-    platform.or_else(|| {
-        word_among(&words, INSIDE)
-            .map(|it| format!("`{it}` in the header's name says that it is not public"))
-    })
+    let (word, what) = match word_among(&words, PLATFORMS) {
+        Some(word) => (word, "for another platform"),
+        None => (word_among(&words, INSIDE)?, "not public"),
+    };
+    Some(format!(
+        "`{word}` in the header's name says that it is {what}"
+    ))
 }
 
 /// Before `= delete`, copying and allocation were forbidden by declaring them and no more.
@@ -67,10 +66,8 @@ fn forbids(scopes: &[String], declaration: &Declaration) -> bool {
     };
     let parameters = declaration.text.split_once('(').map_or("", |it| it.1);
     let copies = name == class && crate::abi::words(parameters).any(|it| it == class);
-    copies
-        || ["operator=", "operator new", "operator delete"]
-            .iter()
-            .any(|it| declaration.text.contains(it))
+    let operators = ["operator=", "operator new", "operator delete"];
+    copies || operators.iter().any(|it| declaration.text.contains(it))
 }
 
 /// `lines` are its header's. `has_exported_peers` is of its class or namespace.
@@ -83,19 +80,11 @@ pub fn of_declaration(
     switch: Option<&String>,
 ) -> Option<String> {
     let scopes = qualified_name(symbol);
-    let (name, line) = (scopes.last()?, declaration.origin.line as usize);
-    let everything = scopes.join("_");
-    if let Some(word) = word_among(&everything, PLATFORMS) {
-        return Some(format!(
-            "`{word}` in its name says that it is for another platform"
-        ));
-    }
-    let reason = if name.starts_with('_')
-        || name.contains("__")
-        || scopes[..scopes.len() - 1]
-            .iter()
-            .any(|it| word_among(it, INSIDE).is_some())
-    {
+    let (name, around) = scopes.split_last()?;
+    let is_inside = |scope: &String| word_among(scope, INSIDE).is_some();
+    let reason = if let Some(word) = word_among(&scopes.join("_"), PLATFORMS) {
+        format!("`{word}` in its name says that it is for another platform")
+    } else if name.starts_with('_') || name.contains("__") || around.iter().any(is_inside) {
         "its name says that it is not public".to_owned()
     } else if !declaration.text.contains('(') || declaration.text.contains(&format!("(*{name})")) {
         "it is a variable, which programs may be meant to define".to_owned()
@@ -107,11 +96,9 @@ pub fn of_declaration(
     } else if let Some(switch) = switch {
         format!("the library may have been built with {switch}")
     } else {
-        let comment = comment_of(lines, line);
-        format!(
-            "its documentation says \"{}\"",
-            CONDITIONS.iter().find(|it| comment.contains(*it))?
-        )
+        let comment = comment_of(lines, declaration.origin.line as usize);
+        let condition = CONDITIONS.iter().find(|it| comment.contains(*it))?;
+        format!("its documentation says \"{condition}\"")
     };
     Some(reason)
 }
@@ -120,41 +107,28 @@ pub fn of_declaration(
 fn comment_of(lines: &[&str], line: usize) -> String {
     const MAX_GROUP_LINES: usize = 30;
     let above = &lines[..line.saturating_sub(1).min(lines.len())];
+    let is_remark = |text: &str| text.trim_start().starts_with("//");
     let ends_comment = |text: &str| {
-        text.trim_end().ends_with("*/") && !text.contains([';', ','])
-            || text.trim_start().starts_with("//")
+        text.trim_end().ends_with("*/") && !text.contains([';', ',']) || is_remark(text)
     };
-    let group = above
-        .iter()
-        .rev()
-        .take(MAX_GROUP_LINES)
-        .take_while(|it| !ends_comment(it) && !it.trim().is_empty())
-        .count();
+    let near = &above[above.len().saturating_sub(MAX_GROUP_LINES)..];
+    let group = trailing(near, |it| !ends_comment(it) && !it.trim().is_empty());
     let above = &above[..above.len() - group];
-    let above = &above[..above.len()
-        - above
-            .iter()
-            .rev()
-            .take_while(|it| group == 0 && it.trim().is_empty())
-            .count()];
-    let length = match above.last() {
-        Some(last) if last.trim_start().starts_with("//") => above
-            .iter()
-            .rev()
-            .take_while(|it| it.trim_start().starts_with("//"))
-            .count(),
-        Some(last) if ends_comment(last) => above
-            .iter()
-            .rev()
-            .position(|it| it.contains("/*"))
-            .map_or(0, |it| it + 1),
-        _ => 0,
+    let gap = trailing(above, |it| group == 0 && it.trim().is_empty());
+    let above = &above[..above.len() - gap];
+    let start = match above.last() {
+        Some(last) if is_remark(last) => Some(above.len() - trailing(above, is_remark)),
+        Some(last) if ends_comment(last) => above.iter().rposition(|it| it.contains("/*")),
+        _ => None,
     };
-    let text = above[above.len() - length..]
-        .iter()
-        .chain(lines.get(line.saturating_sub(1)));
-    let words = text
-        .flat_map(|it| it.split([' ', '\t', '*', '/']))
-        .filter(|it| !it.is_empty());
-    words.collect::<Vec<_>>().join(" ").to_lowercase()
+    let comment = above[start.unwrap_or(above.len())..].iter();
+    let text = comment.chain(lines.get(line.saturating_sub(1)));
+    let words = text.flat_map(|it| it.split([' ', '\t', '*', '/']));
+    let words = Vec::from_iter(words.filter(|it| !it.is_empty()));
+    words.join(" ").to_lowercase()
+}
+
+/// How many lines at the end pass the test.
+fn trailing(lines: &[&str], test: impl Fn(&str) -> bool) -> usize {
+    lines.iter().rev().take_while(|it| test(it)).count()
 }
