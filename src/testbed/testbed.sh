@@ -143,6 +143,12 @@ if [ -n "$depends" ]; then
         keep "$name" changes "$root/dev/before"
     fi
     rm -f "$root"/dev/before* "$root/dev/installed" "$root/dev/removed"
+    # Compiling takes most of a PoCL test's time. PoCL files each kernel by its whole text and options.
+    if echo "$others" | grep -q ^libpocl; then
+        mkdir -p "$store/kernels-$name" && touch "$store/kernels-$name"
+        export POCL_CACHE_DIR=/var/cache/testbed/kernels
+        share "$store/kernels-$name" $POCL_CACHE_DIR
+    fi
 
     # Our packages come from their files alone, and none may be here yet, in whichever version.
     if installed | cut -d = -f 1 | grep -xF "$(cut -d = -f 1 "$ours/versions")"; then exit 1; fi
