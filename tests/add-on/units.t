@@ -7,7 +7,7 @@ use Test::More;
 use Debflavor::Arrange 'debian_path';
 use Debflavor::DevFiles 'cmake_configs';
 use Debflavor::Flavors qw(build_named configuration matches write_file);
-use Debflavor::Libraries 'new_file_name';
+use Debflavor::Libraries qw(library_of new_file_name);
 
 local $ENV{DEB_HOST_MULTIARCH} = 'triplet';
 local $ENV{DEBFLAVOR_SOURCE} = tempdir(CLEANUP => 1);
@@ -62,6 +62,8 @@ for (map { [split] } split /\n/, <<~'END') {
 is(new_file_name({ kind => 'plugin', name => 'foo-x', built => 'foo' }, 'foo.so'), 'foo-x.so', 'a plugin keeps its form');
 
 $build->{libraries}[0]{built} = 'foo';
+ok(library_of($build, 'a/libfoo.so.1'), 'a library is known by its file');
+ok(!library_of($build, $_), "$_ is not the library") for qw(foo.so libfoo2.so libfoo.sox libfoo.a);
 is(cmake_configs($build, 'usr/share/Foo/FooConfig.cmake')->{'usr/share/Foo'}{folder},
     'usr/lib/triplet/cmake/foo-fast/upstream', "a flavor's CMake config is out of the way of upstream's name");
 

@@ -62,10 +62,19 @@ fn libraries(build: &Request) -> String {
             (!declared.link_libraries.is_empty())
                 .then(|| format!(" LINK {}", declared.link_libraries.join(" "))),
         );
-        calls += if library.kind == LibraryKind::Public {
-            " INSTALL)\n"
-        } else {
-            ")\n"
+        calls += match library.kind {
+            LibraryKind::Public => {
+                " INSTALL)
+"
+            }
+            LibraryKind::Plugin => {
+                " PLUGIN)
+"
+            }
+            LibraryKind::Private => {
+                ")
+"
+            }
         };
         let folder = declared.header_folder.as_deref().unwrap_or(".");
         calls.extend(

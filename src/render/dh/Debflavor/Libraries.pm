@@ -29,9 +29,16 @@ sub identify {
     return;
 }
 
+# Only a plugin's file need not begin with "lib". A foo.so beside libfoo.so is something else, such as a Python module.
+sub is_file_of {
+    my ($library, $name, $path) = @_;
+    my $prefix = $library->{kind} eq 'plugin' ? '(lib)?' : 'lib';
+    return defined $name && basename($path) =~ /^$prefix\Q$name\E\.so(\.|$)/;
+}
+
 sub library_of {
     my ($build, $path) = @_;
-    return (grep { defined $_->{built} && basename($path) =~ /^(lib)?\Q$_->{built}\E\.so(\.|$)/ } @{ $build->{libraries} })[0];
+    return (grep { is_file_of($_, $_->{built}, $path) } @{ $build->{libraries} })[0];
 }
 
 sub soname {
@@ -69,7 +76,8 @@ sub link_flags {
 sub enter {
     my ($build, $output, $soname) = @_;
     my ($stem, $version) = basename($output) =~ /^(?:lib)?(.+?)\.so(?:\.([\w.]+))?$/ or return;
-    my ($library) = grep { !defined $_->{built} && ($stem eq $_->{upstream} || $stem eq $_->{name}) } @{ $build->{libraries} } or return;
+    my ($library) = grep { !defined $_->{built} && (is_file_of($_, $_->{upstream}, $output) || is_file_of($_, $_->{name}, $output)) }
+        @{ $build->{libraries} } or return;
     my $soversion = ($soname // '') =~ /\.so\.(.+)/ ? $1 : '';
     $version = '' if ($version // '') eq $soversion || !defined $version;
     open my $list, '>>', list_path($build) or die "cannot write libraries.txt: $!\n";
@@ -113,6 +121,7 @@ sub relink {
     refuse(profile => ["$file was linked without its soname $soname", 'let the compiler find its linker through COMPILER_PATH: take out any `--ld-path` or `-B`'])
         if `LC_ALL=C readelf --dynamic $folder/$file` !~ /soname: \[\Q$soname\E\]/;
     my %links = ($file eq $soname ? () : ($soname => $file), $library->{kind} eq 'public' ? ("lib$library->{name}.so" => $soname) : ());
+    unlink map { "$folder/$_" } keys %links;
     symlink $links{$_}, "$folder/$_" or die "cannot link $folder/$_: $!\n" for sort keys %links;
     return;
 }
