@@ -14,21 +14,24 @@ pub enum Lack {
     /// Its .pc file has another name than the profiles give.
     PkgConfigName,
     CmakeConfig,
-    /// Its CMake config goes to a folder of the library's name in usr/share or usr/lib.
+    /// Its CMake config goes to cmake/NAME in usr/share or usr/lib.
     MultiarchCmakeConfig,
+    /// Its CMake config goes to NAME in usr/share or usr/lib.
+    CmakeFolder,
     /// Anything else. Only the add-on mends that.
     Layout,
 }
 
 impl Lack {
     /// As debian/inventory spells them.
-    pub const NAMES: [(Self, &str); 7] = [
+    pub const NAMES: [(Self, &str); 8] = [
         (Self::Soversion, "soversion"),
         (Self::MultiarchLibraries, "multiarch-libraries"),
         (Self::PkgConfig, "pkg-config"),
         (Self::PkgConfigName, "pkg-config-name"),
         (Self::CmakeConfig, "cmake-config"),
         (Self::MultiarchCmakeConfig, "multiarch-cmake-config"),
+        (Self::CmakeFolder, "cmake-folder"),
         (Self::Layout, "layout"),
     ];
 

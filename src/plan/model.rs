@@ -287,6 +287,9 @@ impl Package {
     }
 }
 
+/// dh_install refuses a pattern that matches nothing, and lintian one with braces.
+pub const STATIC_LIBRARIES: &str = "lib*[.s][ao]";
+
 /// Whether a line of `install` names what a build installs, and not a file of the source.
 pub fn is_installed_path(line: &str) -> bool {
     let tops = ["usr/", "etc/", "var/"];

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::STATIC_LIBRARIES;
 use super::build::program_package;
 use super::names::package_name;
 use super::{Build, Package, Plan, Role, TestKind, stem};
@@ -222,7 +223,11 @@ impl Packager<'_> {
         let folders = distinct(build.public_libraries().map(|it| &it.folder));
         let install = &mut package.install;
         install.push("usr/include".to_owned());
-        install.extend(folders.iter().map(|folder| format!("{folder}/*.{{a,so}}")));
+        for folder in folders {
+            install.push(format!("{folder}/*.so"));
+            let may_be_static = self.plan.system().facts().installs;
+            install.extend(may_be_static.then(|| format!("{folder}/{STATIC_LIBRARIES}")));
+        }
         install.extend(["pkgconfig", "cmake"].map(|it| format!("usr/lib/{MULTIARCH}/{it}")));
         let libraries = build.public_libraries().map(|it| self.exactly(&it.package));
         package.relate("Depends", libraries);

@@ -91,6 +91,15 @@ fn written(build: &Build, lacks: &Lacks) -> Vec<(String, String, String)> {
     files
 }
 
+/// A pattern for the folder above that of upstream's CMake config.
+fn misplaced_config(lacks: &Lacks) -> Option<&'static str> {
+    lacks.iter().find_map(|lack| match lack {
+        Lack::MultiarchCmakeConfig => Some("usr/*/cmake"),
+        Lack::CmakeFolder => Some("usr/*"),
+        _ => None,
+    })
+}
+
 /// Adds the files, and brings the lines of the -dev package's install file into line.
 pub(super) fn add(build: &Build, lacks: &Lacks, install: &mut Vec<String>, tree: &mut Tree) {
     let (libdir, name) = (format!("usr/lib/{MULTIARCH}"), &build.libraries[0].name);
@@ -98,13 +107,12 @@ pub(super) fn add(build: &Build, lacks: &Lacks, install: &mut Vec<String>, tree:
         (Lack::PkgConfig, "pkgconfig"),
         (Lack::CmakeConfig, "cmake"),
         (Lack::MultiarchCmakeConfig, "cmake"),
+        (Lack::CmakeFolder, "cmake"),
     ] {
         install.retain(|it| !lacks.contains(&lack) || *it != format!("{libdir}/{folder}"));
     }
-    if lacks.contains(&Lack::MultiarchCmakeConfig) {
-        install.push(format!(
-            "usr/{{lib,share}}/{{,cmake/}}{name}/*.cmake {libdir}/cmake/{name}"
-        ));
+    if let Some(folder) = misplaced_config(lacks) {
+        install.push(format!("{folder}/{name}/*.cmake {libdir}/cmake/{name}"));
     }
     for (folder, name, text) in written(build, lacks) {
         install.push(format!("{FOLDER}/{name} {libdir}/{folder}"));
@@ -141,7 +149,7 @@ pub(super) fn commands(build: &Build, lacks: &Lacks) -> Vec<String> {
         let (name, own) = (&library.name, &library.pkg_config);
         commands.push(format!("cd {libdir}/pkgconfig && [ -e {own}.pc ] || cp $$(grep -l '^Libs:.*-l{name}\\( \\|$$\\)' *.pc | head -n1) {own}.pc"));
     }
-    if lacks.contains(&Lack::MultiarchCmakeConfig) {
+    if misplaced_config(lacks).is_some() {
         let climbing =
             r#"\$$\{(_IMPORT_PREFIX\}" PATH|CMAKE_CURRENT_LIST_DIR\}(/\.\.)+/?" ABSOLUTE)"#;
         commands.push(format!("sed -Ei 's,{climbing},$${{CMAKE_CURRENT_LIST_DIR}}/../../../..\" ABSOLUTE,' {libdir}/cmake/*/*.cmake"));

@@ -3,7 +3,7 @@
 use super::{Tree, dev_files, shipped_builds, shipped_packages};
 use crate::buildsystem::Lack;
 use crate::debian::MULTIARCH;
-use crate::plan::{Build, Plans, Role, is_installed_path};
+use crate::plan::{Build, Plans, Role, STATIC_LIBRARIES, is_installed_path};
 use crate::profile::schema::Coinstall;
 use crate::sys::text::{distinct, wrap};
 
@@ -27,6 +27,9 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
             None => ("../../../", ""),
         };
         for line in &package.install {
+            if line.ends_with(STATIC_LIBRARIES) {
+                lines.push("# Also lib*.a, where there is one.".to_owned());
+            }
             lines.push(match (is_installed_path(line), line.contains(' ')) {
                 (true, _) if line.starts_with("usr/") => line.clone(),
                 (true, _) => format!("{to_build}{line}"),

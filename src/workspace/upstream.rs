@@ -137,8 +137,10 @@ impl Installed<'_> {
             Some(Lack::Layout)
         } else if configs.iter().all(|it| it.starts_with(&multiarch)) {
             None
-        } else if can_move {
+        } else if can_move && movable.iter().all(|it| it.contains("/cmake/")) {
             Some(Lack::MultiarchCmakeConfig)
+        } else if can_move && !movable.iter().any(|it| it.contains("/cmake/")) {
+            Some(Lack::CmakeFolder)
         } else {
             Some(Lack::Layout)
         }

@@ -70,24 +70,32 @@ fn a_plain_library_gets_what_it_lacks_in_150_lines() {
 
 #[test]
 fn misplaced_development_files_are_mended_without_the_add_on() {
-    let project = tiny::packaged();
-    project
-        .write(
-            "tiny/libtiny.pc",
-            "Name: tiny\nDescription: t\nVersion: 1\nLibs: -ltiny\n",
-        )
-        .append(
-            "tiny/CMakeLists.txt",
-            "install(FILES libtiny.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-         install(EXPORT tiny FILE tiny-config.cmake DESTINATION share/tiny)\n",
+    for place in ["share/tiny", "lib/cmake/tiny"] {
+        let project = tiny::packaged();
+        project
+            .write(
+                "tiny/libtiny.pc",
+                "Name: tiny\nDescription: t\nVersion: 1\nLibs: -ltiny\n",
+            )
+            .append(
+                "tiny/CMakeLists.txt",
+                &format!(
+                    "install(FILES libtiny.pc DESTINATION ${{CMAKE_INSTALL_LIBDIR}}/pkgconfig)
+                     install(EXPORT tiny FILE tiny-config.cmake DESTINATION {place})\n"
+                ),
+            );
+        let report = project.tiny("build --no-lintian --json").exits(0);
+        assert!(
+            !report.stderr.contains(AGAIN) && !project.path("tiny/debian/dh-debflavor").exists()
         );
-    let report = project.tiny("build --no-lintian --json").exits(0);
-    assert!(!report.stderr.contains(AGAIN) && !project.path("tiny/debian/dh-debflavor").exists());
-    assert_eq!(report.json()["audit"]["not_checked"], serde_json::json!([]));
-    assert_eq!(
-        dev_files(&project),
-        "cmake/tiny/tiny-config-none.cmake cmake/tiny/tiny-config.cmake libtiny.so -> libtiny.so.1 pkgconfig/libtiny.pc pkgconfig/tiny.pc\n"
-    );
+        assert_eq!(report.json()["audit"]["not_checked"], serde_json::json!([]));
+        assert_eq!(
+            dev_files(&project),
+            "cmake/tiny/tiny-config-none.cmake cmake/tiny/tiny-config.cmake libtiny.so -> libtiny.so.1 pkgconfig/libtiny.pc pkgconfig/tiny.pc\n"
+        );
+        // debhelper does not promise to expand braces.
+        project.sh("! grep '{[^}]*,' tiny/debian/*.install");
+    }
 }
 
 #[test]

@@ -100,6 +100,7 @@ impl BuildSystem for Cmake {
         let has_flat_config = has(
             r#"install\s*\(\s*EXPORT[^)]*DESTINATION\s+"?(lib/|share/|\$\{CMAKE_INSTALL_DATA)"#,
         );
+        let has_cmake_folder = has(r"install\s*\(\s*EXPORT[^)]*DESTINATION\s+[^\s)]*/cmake/");
         Lack::those_of([
             (
                 Lack::Soversion,
@@ -115,7 +116,11 @@ impl BuildSystem for Cmake {
                 Lack::CmakeConfig,
                 !has(r#"config\.cmake["\s)]|install\s*\(\s*EXPORT[^)]*config"#),
             ),
-            (Lack::MultiarchCmakeConfig, has_flat_config),
+            (
+                Lack::MultiarchCmakeConfig,
+                has_flat_config && has_cmake_folder,
+            ),
+            (Lack::CmakeFolder, has_flat_config && !has_cmake_folder),
             (
                 Lack::Layout,
                 !has(r"install\s*\(\s*TARGETS") || has_own_folder || has_odd_folder,
