@@ -52,7 +52,9 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<Option<LastBuild>>
 
     let fresh = workspace.work("debs.new")?;
     files::remove(&fresh)?;
-    let log = sbuild::build(&job, &root, &dsc, &fresh)?;
+    let Some(log) = sbuild::build(&job, &root, &dsc, &fresh)? else {
+        return Ok(None);
+    };
     files::remove(&scratch)?;
     files::write(&fresh.join(SUITE_STAMP), format!("{}\n", plan.suite))?;
     record.reviews = log.reviews;

@@ -9,9 +9,11 @@ use super::tests_off;
 use crate::plan::{Plan, Plans};
 use crate::sys::error::{Error, Result};
 use crate::sys::tree;
-use crate::workspace::Workspace;
 use crate::workspace::inputs::{self, Inputs};
+use crate::workspace::inventory::Inventory;
+use crate::workspace::listing::Listing;
 use crate::workspace::record::Record;
+use crate::workspace::{Workspace, upstream};
 
 pub struct Job<'a> {
     pub workspace: &'a Workspace,
@@ -23,6 +25,17 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn log(&self) -> BuildLog<'a> {
         BuildLog::new(self.plans, self.plan, self.selection.is_nocheck())
+    }
+
+    /// Notes what upstream lacks, and tells whether debian/ was made for something else.
+    pub fn shows_other_lacks(&self, log: &BuildLog, listing: &Listing) -> Result<bool> {
+        let can_tell = log.at("package").is_some() && !upstream::is_settled_by_hand(self.plans);
+        let Some(assumed) = self.plans.plain().filter(|_| can_tell) else {
+            return Ok(false);
+        };
+        let shown = upstream::lacks(self.plan, listing, assumed)?;
+        Inventory::edit(|it| it.lacks = Some(shown.clone()))?;
+        Ok(shown != *assumed)
     }
 
     /// Copies the source, and returns the new build's record so far.

@@ -10,10 +10,10 @@ use crate::debian::installed::Installed;
 use crate::sys::error::Result;
 use crate::sys::text::distinct;
 use crate::sys::{files, tree, ui};
-use crate::workspace::inventory::Inventory;
+use crate::workspace::listing::Listing;
 use crate::workspace::record::Local;
 use crate::workspace::source::Source;
-use crate::workspace::{inputs, patches, upstream};
+use crate::workspace::{inputs, patches};
 
 impl Job<'_> {
     /// `tools` are the packages that the rest of the command needs, so that one message names all.
@@ -59,16 +59,8 @@ impl Job<'_> {
         );
         let mut log = self.log();
         let has_succeeded = stage.build(&local, &path, &mut log, &file)?;
-        if let Some(assumed) = self
-            .plans
-            .plain()
-            .filter(|_| log.at("package").is_some() && !upstream::is_settled_by_hand(self.plans))
-        {
-            let shown = upstream::lacks(self.plan, &stage.source().join("debian/tmp"), assumed)?;
-            Inventory::edit(|it| it.lacks = Some(shown.clone()))?;
-            if shown != *assumed {
-                return Ok(None);
-            }
+        if self.shows_other_lacks(&log, &Listing::of(&stage.source().join("debian/tmp"))?)? {
+            return Ok(None);
         }
         if !has_succeeded {
             return Err(log.failure(&file));

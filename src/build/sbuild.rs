@@ -10,6 +10,7 @@ use crate::debian::roots;
 use crate::sys::error::Result;
 use crate::sys::process::{self, Run, tool};
 use crate::sys::{files, system, ui};
+use crate::workspace::listing::{self, Listing};
 use crate::workspace::{BUILD_FOLDER, read_changelog};
 
 pub const PACKAGES: &[&str] = &["dpkg-dev", "sbuild", "mmdebstrap", "uidmap", "iproute2"];
@@ -31,13 +32,13 @@ const FLAGS: [&str; 12] = [
 
 /// Builds every package of `dsc` in a chroot of the job's suite, and puts them in `out` with the
 /// source, the .buildinfo, a .changes for everything and one for a source-only upload.
-/// The paths are absolute.
+/// The paths are absolute. It gives nothing if the build has shown that debian/ must be otherwise.
 pub(super) fn build<'a>(
     job: &Job<'a>,
     root: &Path,
     dsc: &Path,
     out: &Path,
-) -> Result<BuildLog<'a>> {
+) -> Result<Option<BuildLog<'a>>> {
     let (suite, profiles) = (&job.plan.suite, &job.selection.profiles);
     let (entry, log) = (read_changelog()?, &job.workspace.work("build.log")?);
     // Only the changelog may decide where the .changes sends an upload.
@@ -59,6 +60,12 @@ pub(super) fn build<'a>(
     if let Some(name) = job.plan.system().facts().configuration {
         command.arg(format!("--finished-build-commands=cd %SBUILD_PKGBUILD_DIR && grep -saH : {BUILD_FOLDER}/*/{name} || true"));
     }
+    if job.plans.plain().is_some() {
+        command.arg(format!(
+            "--finished-build-commands=cd %SBUILD_PKGBUILD_DIR/debian/tmp && {} || true",
+            listing::COMMAND
+        ));
+    }
     if !profiles.is_empty() {
         command.arg(format!("--profiles={}", profiles.join(",")));
     }
@@ -73,6 +80,7 @@ pub(super) fn build<'a>(
         complaints: Vec::new(),
         compiled: BTreeMap::new(),
         configurations: BTreeMap::new(),
+        installed: Listing::default(),
     };
     let status = command.stream(log, &mut |line| {
         activity.line(line);
@@ -84,11 +92,14 @@ pub(super) fn build<'a>(
     let configuration =
         |flavor: &str, name: &str| printed(flavor, name).cloned().unwrap_or_default();
     let is_refused = !watch.rules.check_options(configuration);
+    if job.shows_other_lacks(&watch.rules, &watch.installed)? {
+        return Ok(None);
+    }
     if status.success() && !is_refused {
         for (flavor, lines) in &watch.compiled {
             files::write(&out.join(RECORDS_FOLDER).join(flavor), lines)?;
         }
-        return Ok(watch.rules);
+        return Ok(Some(watch.rules));
     }
     if watch.has_rules_failed || is_refused {
         return Err(watch.rules.failure(log));
@@ -104,6 +115,7 @@ struct Watch<'a> {
     complaints: Vec<String>,
     /// The text of files in the build folders, by their paths there.
     configurations: BTreeMap<String, String>,
+    installed: Listing,
     /// What each flavor's compilation printed.
     compiled: BTreeMap<String, String>,
 }
@@ -130,6 +142,7 @@ impl Watch<'_> {
         if let Some((path, text)) = printed.and_then(|it| it.split_once(':')) {
             *self.configurations.entry(path.to_owned()).or_default() += &format!("{text}\n");
         }
+        self.installed.read(line);
         if self.has_rules_failed {
             return None;
         }

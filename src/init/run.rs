@@ -19,6 +19,7 @@ use crate::sys::error::{Error, Faults, Kind, Result};
 use crate::sys::{files, signals, system, ui};
 use crate::workspace::generated::{self, COPYRIGHT};
 use crate::workspace::inventory::{self, Inventory};
+use crate::workspace::listing::Listing;
 use crate::workspace::orig::Orig;
 use crate::workspace::source::Source;
 use crate::workspace::{self, Workspace, upstream};
@@ -255,7 +256,7 @@ impl Init {
         {
             plans.lacks = upstream::lacks(
                 &plans.on(&self.workspace.target.host)?,
-                root,
+                &Listing::of(root)?,
                 &Default::default(),
             )?;
             first.lacks = Some(plans.lacks.clone());

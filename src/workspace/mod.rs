@@ -5,6 +5,7 @@ pub mod generated;
 mod git;
 pub mod inputs;
 pub mod inventory;
+pub mod listing;
 pub mod orig;
 pub mod own_files;
 pub mod patches;

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use regex_lite::escape;
 
+use super::listing::Listing;
 use crate::buildsystem::probe::{pattern, text_of};
 use crate::buildsystem::{BuildSystem, Lack, Lacks, Library};
 use crate::debian::{MULTIARCH, target};
@@ -65,22 +66,20 @@ fn build_files(system: &dyn BuildSystem) -> String {
 
 /// What a build has installed, but for what the profiles leave out.
 struct Installed<'a> {
-    root: &'a Path,
-    paths: Vec<String>,
+    listing: &'a Listing,
+    paths: Vec<&'a str>,
     libdir: String,
 }
 
 impl Installed<'_> {
     fn such(&self, regex: &str) -> Vec<&str> {
-        let (regex, paths) = (pattern(regex), self.paths.iter().map(String::as_str));
+        let (regex, paths) = (pattern(regex), self.paths.iter().copied());
         paths.filter(|it| regex.is_match(it)).collect()
     }
 
     fn any_holds(&self, paths: &[&str], regex: &str) -> bool {
         let regex = pattern(regex);
-        paths
-            .iter()
-            .any(|it| regex.is_match(&text_of(self.root.join(it))))
+        paths.iter().any(|it| regex.is_match(self.listing.text(it)))
     }
 
     fn library_lacks(&self, library: &Library, folder: &str, assumed: &Lacks) -> Option<Lack> {
@@ -89,7 +88,7 @@ impl Installed<'_> {
         let is_named_right =
             |it: &&str| *it == link || format!("{it}.").starts_with(&format!("{soname}."));
         let is_right = own.contains(&&*soname)
-            && self.root.join(&link).is_symlink()
+            && self.listing.is_link(&link)
             && own.iter().all(is_named_right);
         // Once that is mended, it cannot be seen.
         match assumed.contains(&Lack::Soversion) {
@@ -147,8 +146,8 @@ impl Installed<'_> {
     }
 }
 
-/// Of what the plan's one flavor has installed under `root`, where it was built as lacking `assumed`.
-pub fn lacks(plan: &Plan, root: &Path, assumed: &Lacks) -> Result<Lacks> {
+/// Of what the plan's one flavor has installed, where it was built as lacking `assumed`.
+pub fn lacks(plan: &Plan, listing: &Listing, assumed: &Lacks) -> Result<Lacks> {
     const ODD_PLACES: &str =
         r"^usr/(local|doc|man|info|etc|lib32|lib64|(lib|share)/pkgconfig)/|\.la$";
     let triplet = target::multiarch(&plan.architecture)?.unwrap_or_default();
@@ -162,10 +161,10 @@ pub fn lacks(plan: &Plan, root: &Path, assumed: &Lacks) -> Result<Lacks> {
             )
         })
     };
-    let paths = tree::walk(root, &is_unwanted).unwrap_or_default();
+    let is_wanted = |path: &&str| !Path::new(path).ancestors().any(is_unwanted);
     let installed = Installed {
-        root,
-        paths: paths.iter().map(|it| it.display().to_string()).collect(),
+        listing,
+        paths: listing.paths().filter(is_wanted).collect(),
         libdir: format!("usr/lib/{triplet}"),
     };
     let is_flat = !installed.such(r"^usr/lib/[^/]+\.(a|so[\d.]*)$").is_empty();

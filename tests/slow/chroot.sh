@@ -43,3 +43,41 @@ step "a build dependency that the suite lacks is named"
 exits 0 debflavor -C greet set loud 'build-depends=["libgreet-absent-dev"]'
 exits 3 debflavor -C greet build --suite "$SUITE"
 says libgreet-absent-dev
+
+step "the chroot shows what the build files hide, and debian/ is made to suit"
+mkdir -p one/debian/profiles && cd one
+echo 'int one(void);' >one.h
+echo 'int one(void) { return 1; }' >one.c
+cat >CMakeLists.txt <<'END'
+cmake_minimum_required(VERSION 3.19)
+project(one C)
+set(CMAKE_INSTALL_LIBDIR lib64)
+add_library(one SHARED one.c)
+set_target_properties(one PROPERTIES SOVERSION 1)
+install(TARGETS one)
+install(FILES one.h TYPE INCLUDE)
+END
+sed 's/^greet/one/' ../greet/debian/changelog >debian/changelog
+touch debian/profiles/default.toml
+cat >debian/profiles/project.toml <<'END'
+format = 1
+[source]
+name = 'one'
+build-system = 'cmake'
+summary = 'the first number'
+description = 'One knows a number. It stands in for a real upstream in tests.'
+license = 'Apache-2.0'
+[[library]]
+name = 'one'
+soversion = '1'
+END
+exits 0 debflavor build --suite "$SUITE" --no-lintian
+says 'Building again'
+grep -qx 'upstream lacks layout' debian/inventory || fail "the inventory has not learned of lib64"
+
+step "a right guess stands"
+sed -i 's/^set(CMAKE_INSTALL_LIBDIR.*/include(GNUInstallDirs)/' CMakeLists.txt
+sed -i '/^upstream lacks/d' debian/inventory
+rm -rf target
+exits 0 debflavor build --suite "$SUITE" --no-lintian
+grep -qx 'upstream lacks pkg-config cmake-config' debian/inventory || fail "$(cat debian/inventory)"
