@@ -145,9 +145,10 @@ if [ -n "$depends" ]; then
     rm -f "$root"/dev/before* "$root/dev/installed" "$root/dev/removed"
     # Compiling takes most of a PoCL test's time. PoCL files each kernel by its whole text and options.
     if echo "$others" | grep -q ^libpocl; then
-        mkdir -p "$store/kernels-$name" && touch "$store/kernels-$name"
+        kernels=$store/kernels-$({ echo "$base" && echo "$others" | grep -E '^lib(pocl|llvm|clang)'; } | digest)
+        mkdir -p "$kernels" && touch "$kernels"
         export POCL_CACHE_DIR=/var/cache/testbed/kernels
-        share "$store/kernels-$name" $POCL_CACHE_DIR
+        share "$kernels" $POCL_CACHE_DIR
     fi
 
     # Our packages come from their files alone, and none may be here yet, in whichever version.
