@@ -102,6 +102,9 @@ fn tools(report: &mut Report) -> Result<()> {
     ] {
         report.add("tools", command, installed(packages)?);
     }
+    for (name, api) in gpu::APIS.iter().filter(|it| !it.1.toolchain.is_empty()) {
+        report.add("tools", format!("{name} toolchain"), toolchain(api)?);
+    }
     // Asking would make GnuPG create its folder.
     let home = std::env::home_dir().map(|home| home.join(".gnupg"));
     let home = std::env::var_os("GNUPGHOME").map(Into::into).or(home);
@@ -114,6 +117,23 @@ fn tools(report: &mut Report) -> Result<()> {
     };
     report.add("tools", "signing key", finding);
     Ok(())
+}
+
+fn toolchain(api: &gpu::Api) -> Result<Finding> {
+    let mut commands = Vec::new();
+    for (name, toolchain) in &api.toolchain {
+        let packages = toolchain.packages.iter().chain(&toolchain.runtime);
+        match installed(&Vec::from_iter(packages.map(String::as_str)))? {
+            Ok(_) => return Ok(Ok(name.clone())),
+            Err((_, command)) => commands.extend(command),
+        }
+    }
+    let names = Vec::from_iter(api.toolchain.keys().map(String::as_str)).join(" or ");
+    let fix = format!(
+        "name its repository in the profile's `apt-repository`, or with that in apt: {}",
+        commands.join(", or ")
+    );
+    Ok(Err((format!("{names}, which Debian does not ship"), Some(fix))))
 }
 
 fn testbeds(report: &mut Report) -> Result<()> {
@@ -162,17 +182,16 @@ fn gpus(report: &mut Report) -> Result<()> {
     let vendors = host::pci_vendors();
     let probe = Probe::compile();
     for backend in gpu::built_in() {
-        let api = &gpu::APIS[backend];
-        let mut packages = Vec::from_iter(api.loader.iter().filter_map(|it| it.split(' ').next()));
-        packages.extend(
-            vendors
-                .iter()
-                .filter_map(|it| Some(api.drivers.get(it)?.as_str())),
-        );
+        let drivers = gpu::drivers_of(backend);
+        let mut packages = Vec::new();
+        for api in drivers.iter().map(|it| &gpu::APIS[*it]) {
+            packages.extend(api.loader.iter().filter_map(|it| it.split(' ').next()));
+            packages.extend(vendors.iter().filter_map(|it| Some(api.drivers.get(it)?.as_str())));
+        }
         let packages = installed(&packages)?;
         let fix = packages.clone().err().and_then(|(_, fix)| fix);
         let finding = match &probe {
-            Ok(probe) => probe.ask(backend)?.map_err(|why| (why, fix)),
+            Ok(probe) => probe.ask(&gpu::probe_argument(backend, &drivers))?.map_err(|why| (why, fix)),
             Err(_) => Err((
                 "unknown: the probe needs a C compiler".to_owned(),
                 Some(apt::install_command(&["gcc", "libc6-dev"])),

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::gpu::Toolchain;
 use crate::sys::error::Result;
-use crate::sys::process::Run;
+use crate::sys::process::{Run, SYSTEM_PATH};
 use crate::sys::sandbox::{Sandbox, TOOL_LIBRARIES};
 
 const WRITE_PROGRAM: &str = "echo 'int main(void) { return 0; }' | tee main.c >main.cpp";
@@ -18,6 +19,8 @@ pub type Answer<T> = std::result::Result<T, String>;
 pub struct Consumer<'a> {
     pub sandbox: &'a Sandbox,
     pub pkg_config_folders: Vec<PathBuf>,
+    /// The one that the packages depend on, whose flags their CMake config may hand out.
+    pub toolchain: Option<&'static Toolchain>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +59,10 @@ impl Consumer<'_> {
             ("PKG_CONFIG_ALLOW_SYSTEM_CFLAGS", "1"),
             ("PKG_CONFIG_ALLOW_SYSTEM_LIBS", "1"),
         ]);
+        if let Some(Toolchain { cc, cxx, tool_folder, .. }) = self.toolchain {
+            let path = format!("{tool_folder}:{SYSTEM_PATH}");
+            command.envs([("CC", cc), ("CXX", cxx), ("PATH", &path)]);
+        }
         let output = command.capture()?;
         Ok(match output.status.code() {
             Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use crate::gpu::Toolchain;
 use crate::debian::MULTIARCH;
 use crate::profile::schema::{self, LibraryKind};
 use crate::sys::text::{recipe_words, shell_word};
@@ -34,6 +35,10 @@ pub struct Options {
     pub leave_out: Vec<String>,
     pub rustflags: Vec<String>,
     pub example_flags: Vec<String>,
+    #[serde(skip)]
+    pub example_cxxflags: Vec<String>,
+    #[serde(skip)]
+    pub toolchain: Option<&'static Toolchain>,
     pub lto: Option<bool>,
     pub memory_per_job_mib: Option<u32>,
     pub check: bool,

@@ -16,13 +16,41 @@ pub struct Api {
     pub testbed_drivers: Vec<String>,
     pub host_libraries: Vec<String>,
     pub devices: Vec<String>,
-    pub pocl: Option<Pocl>,
+    pub pocl: Option<CpuDriver>,
+    pub through: IndexMap<String, Route>,
+    pub selector: Option<String>,
+    pub cxxflags: Vec<String>,
+    pub ldflags: Vec<String>,
+    pub example_cxxflags: Vec<String>,
+    pub header_flags: Vec<String>,
+    pub toolchain: IndexMap<String, Toolchain>,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+pub struct CpuDriver {
+    pub package: String,
+    #[serde(default)]
+    pub env: IndexMap<String, String>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Pocl {
-    pub package: String,
-    pub env: IndexMap<String, String>,
+pub struct Route {
+    pub probe: String,
+    pub selector: String,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Toolchain {
+    pub cc: String,
+    pub cxx: String,
+    pub ar: Option<String>,
+    pub tool_folder: String,
+    pub library_folder: Option<String>,
+    pub include_folder: String,
+    pub packages: Vec<String>,
+    pub runtime: Vec<String>,
+    pub cpu_driver: Option<CpuDriver>,
 }
 
 pub static APIS: LazyLock<IndexMap<String, Api>> = LazyLock::new(|| {
@@ -32,8 +60,38 @@ pub static APIS: LazyLock<IndexMap<String, Api>> = LazyLock::new(|| {
 
 /// The back ends that a project need not declare.
 pub fn built_in() -> Vec<&'static str> {
-    let probed = APIS.iter().filter(|(_, api)| api.loader.is_some());
+    let is_probed = |api: &Api| api.loader.is_some() || !api.through.is_empty();
+    let probed = APIS.iter().filter(|(_, api)| is_probed(api));
     probed.map(|(name, _)| name.as_str()).collect()
+}
+
+/// The APIs whose drivers get a back end's work: its own, or those that it runs through.
+/// For a back end that is named after none, any.
+pub fn drivers_of(backend: &str) -> Vec<&'static str> {
+    let is_wanted = |(name, api): &(&String, &Api)| match APIS.get(backend) {
+        Some(own) if !own.through.is_empty() => own.through.contains_key(*name),
+        Some(_) => *name == backend,
+        None => api.through.is_empty(),
+    };
+    let wanted = APIS.iter().filter(is_wanted);
+    wanted.map(|(name, _)| name.as_str()).collect()
+}
+
+/// What gpu-probe is told, to find a built-in back end's GPUs under these of its drivers.
+pub fn probe_argument(backend: &str, drivers: &[&str]) -> String {
+    let routes = APIS[backend].through.iter();
+    let routes = routes.filter(|(name, _)| drivers.contains(&name.as_str()));
+    match Vec::from_iter(routes.map(|(_, it)| it.probe.as_str())) {
+        probes if probes.is_empty() => backend.to_owned(),
+        probes => probes.join(","),
+    }
+}
+
+/// The toolchain that is among a package's dependencies, with its API.
+pub fn toolchain_among(has: impl Fn(&str) -> bool) -> Option<(&'static Api, &'static Toolchain)> {
+    let of_api = |api: &'static Api| api.toolchain.values().map(move |it| (api, it));
+    let mut all = APIS.values().flat_map(of_api);
+    all.find(|(_, toolchain)| toolchain.packages.iter().any(|it| has(it)))
 }
 
 /// One column of the table.

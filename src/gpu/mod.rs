@@ -5,7 +5,7 @@ pub mod host;
 
 use include_dir::{Dir, include_dir};
 
-pub use self::apis::{APIS, built_in};
+pub use self::apis::{APIS, Api, Toolchain, built_in, drivers_of, probe_argument, toolchain_among};
 
 /// Words in the names of devices and drivers that compute on the CPU.
 pub const SOFTWARE: [&str; 13] = [
@@ -24,6 +24,9 @@ pub const SOFTWARE: [&str; 13] = [
     "test driver",
 ];
 
+/// The API whose toolchain a profile chooses.
+pub const SYCL: &str = "sycl";
+
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/gpu/c");
 
 pub fn is_software(device: &str) -> bool {
@@ -31,11 +34,6 @@ pub fn is_software(device: &str) -> bool {
     SOFTWARE.iter().any(|it| device.contains(it))
 }
 
-/// The APIs under which a back end's work counts: its own if it is named after one, or else any.
-pub fn watched_apis(backend: &str) -> Vec<&'static str> {
-    let is_wanted = |name: &&str| *name == backend || !APIS.contains_key(backend);
-    APIS.keys().map(String::as_str).filter(is_wanted).collect()
-}
 
 fn source(name: &str) -> (String, String) {
     let text = SOURCES.get_file(name).and_then(|it| it.contents_utf8());
@@ -53,7 +51,7 @@ pub fn probe_sources() -> [(String, String); 2] {
 
 /// The files of the probe, and of a witness for the APIs that `is_wanted`.
 pub fn test_sources(is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
-    let parts = APIS.keys().filter(|it| is_wanted(it));
+    let parts = drivers_of("").into_iter().filter(|it| is_wanted(it));
     let parts = parts.map(|api| source(&format!("gpu-witness-{api}.c")));
     let shared = probe_sources().into_iter().chain([source("gpu-witness.c")]);
     shared.chain(parts).collect()

@@ -3,9 +3,8 @@
 use indexmap::IndexMap;
 
 use super::names::{Namer, installs, package_name, plain_library};
-use super::{Build, Feature, examples, options, requirements};
+use super::{Build, Feature, backends, examples, options, requirements};
 use crate::debian::package_spelling;
-use crate::gpu;
 use crate::profile::Profiles;
 use crate::profile::resolve::{Conditions, Resolved};
 use crate::profile::schema::{Coinstall, LibraryKind, Program, Project};
@@ -64,9 +63,7 @@ impl Planner<'_> {
         if has_plugins && is_main {
             build.build_profile = None;
         }
-        let apis = gpu::APIS.iter().filter(|it| build.provides.contains(it.0));
-        let loaders = apis.filter_map(|it| it.1.loader.clone());
-        build.depends.extend(loaders);
+        backends::apply(project, &mut build, &resolved);
         let all = profiles.all_settings();
         let elsewhere = all.iter().flat_map(|(it, _)| it.links.clone());
         build.forbidden_links = distinct(elsewhere.filter(|it| !build.links.contains(it)));

@@ -3,13 +3,15 @@
 use indexmap::IndexMap;
 
 use super::requirements::{describe, is_backend, is_runtime, teach};
-use super::{Build, ExampleChoice, ExampleRun, Probe, Test, TestKind};
+use super::{Build, ExampleChoice, ExampleRun, Probe, Test, TestKind, backends};
 use crate::gpu;
 use crate::profile::Profiles;
 use crate::profile::resolve::Resolved;
-use crate::profile::schema::{Device, Example, Project};
+use crate::profile::schema::{Backend, Device, Example, Project};
 use crate::sys::error::{Faults, suggest};
 use crate::sys::text::distinct;
+
+const CPU_DRIVERS_API: &str = "opencl";
 
 pub fn is_cxx(file: &str) -> bool {
     let extensions = [".cpp", ".cc", ".cxx", ".C"];
@@ -179,30 +181,59 @@ impl Tests<'_> {
         }
         for name in runtimes.iter().filter(|it| *it != "cpu") {
             let backend = self.project.backend.get(name).cloned().unwrap_or_default();
-            let mut gpu = self.test(&format!("{name}-gpu"), TestKind::Gpu, Some(name));
-            gpu.depends.extend(backend.test_depends.clone());
-            gpu.env.extend(backend.env);
-            gpu.vendor.clone_from(&backend.vendor);
-            gpu.probe = Some(match backend.probe_command.is_empty() {
-                true => Probe::BuiltIn(backend.probe.unwrap_or(name.clone())),
-                false => Probe::Command(backend.probe_command),
-            });
-            tests.push(gpu);
-            if let Some(driver) = gpu::APIS.get(name).and_then(|it| it.pocl.as_ref())
-                && backend.pocl.unwrap_or(backend.vendor.is_none())
-            {
-                let mut pocl = self.test("pocl", TestKind::Pocl, Some(name));
-                pocl.depends.extend(backend.test_depends);
-                pocl.depends.push(driver.package.clone());
-                pocl.env.extend(driver.env.clone());
-                pocl.env.extend(backend.pocl_env);
-                emulated.push(pocl);
-            }
+            tests.push(self.on_gpu(name, &backend));
+            emulated.extend(self.on_cpu_driver(name, &backend));
         }
-        // PoCL comes last, so that a shared testbed lacks it until then.
+        // CPU drivers come last, so that a shared testbed lacks them until then.
         tests.extend(emulated);
         tests.retain(|test| test.kind == TestKind::Link || !test.runs.is_empty());
         tests
+    }
+
+    fn on_gpu(&self, name: &str, backend: &Backend) -> Test {
+        let mut test = self.test(&format!("{name}-gpu"), TestKind::Gpu, Some(name));
+        test.watched = backends::drivers(self.project, name);
+        test.env.extend(self.selector(name, &test.watched));
+        test.env.extend(backend.env.clone());
+        test.depends.extend(backend.test_depends.clone());
+        test.vendor.clone_from(&backend.vendor);
+        let probed = backend.probe.as_deref().unwrap_or(name);
+        test.probe = Some(match backend.probe_command.is_empty() {
+            true => Probe::BuiltIn(gpu::probe_argument(probed, &test.watched)),
+            false => Probe::Command(backend.probe_command.clone()),
+        });
+        test
+    }
+
+    fn on_cpu_driver(&self, name: &str, backend: &Backend) -> Option<Test> {
+        let is_for_any = backend.vendor.is_none() && backend.apis.is_empty();
+        let (mut test, driver) = if name == gpu::SYCL {
+            let driver = self.build.options.toolchain?.cpu_driver.as_ref()?;
+            let is_built_in = !backends::is_replaced(self.project, name);
+            backend.cpu_driver.unwrap_or(is_for_any && is_built_in).then_some(())?;
+            let mut test = self.test(&format!("{name}-cpu"), TestKind::CpuDriver, Some(name));
+            test.watched = vec![CPU_DRIVERS_API];
+            test.env.extend(self.selector(name, &test.watched));
+            test.depends.extend(gpu::APIS[CPU_DRIVERS_API].loader.clone());
+            (test, driver)
+        } else {
+            let driver = gpu::APIS.get(name)?.pocl.as_ref()?;
+            backend.pocl.unwrap_or(is_for_any).then_some(())?;
+            (self.test("pocl", TestKind::Pocl, Some(name)), driver)
+        };
+        test.depends.extend(backend.test_depends.clone());
+        test.depends.push(driver.package.clone());
+        test.env.extend(driver.env.clone());
+        test.env.extend(backend.pocl_env.clone());
+        Some(test)
+    }
+
+    /// The variable that keeps a back end to these drivers. A GPU is often listed under several.
+    fn selector(&self, name: &str, drivers: &[&str]) -> Option<(String, String)> {
+        let api = gpu::APIS.get(name).filter(|_| !backends::is_replaced(self.project, name))?;
+        let routes = api.through.iter().filter(|it| drivers.contains(&it.0.as_str()));
+        let words = Vec::from_iter(routes.map(|it| it.1.selector.as_str()));
+        Some((api.selector.clone()?, words.join(";")))
     }
 
     /// A test without the flavor's own packages, which `packages` adds.
@@ -210,7 +241,7 @@ impl Tests<'_> {
         let suits = |example: &&&Example| {
             let is_emulable = fixed_device(example).is_none() && example.vendor.is_none();
             runtime.is_some_and(|it| runs_on(self.project, example, it))
-                && (kind != TestKind::Pocl || is_emulable)
+                && (!matches!(kind, TestKind::Pocl | TestKind::CpuDriver) || is_emulable)
         };
         let examples: Vec<&Example> = self.included.iter().filter(suits).copied().collect();
         let device = if kind == TestKind::Gpu { "gpu" } else { "cpu" };
@@ -243,6 +274,7 @@ impl Tests<'_> {
             runs: runs.collect(),
             env: self.build.options.env.clone(),
             probe: None,
+            watched: Vec::new(),
             vendor: None,
         }
     }

@@ -1,5 +1,6 @@
 //! The whole resolved build, serialisable. Nothing here touches the machine.
 
+mod backends;
 mod build;
 mod display;
 mod examples;

@@ -98,6 +98,8 @@ pub struct Build {
     pub depends: Vec<String>,
     #[serde(skip)]
     pub dev_depends: Vec<String>,
+    #[serde(skip)]
+    pub suggests: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -161,6 +163,8 @@ pub enum TestKind {
     Gpu,
     /// OpenCL on the CPU.
     Pocl,
+    /// SYCL on the CPU.
+    CpuDriver,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -174,6 +178,9 @@ pub struct Test {
     pub env: IndexMap<String, String>,
     #[serde(skip)]
     pub probe: Option<Probe>,
+    /// The APIs under which a kernel must be seen to run.
+    #[serde(skip)]
+    pub watched: Vec<&'static str>,
     /// The only vendor whose GPUs count.
     #[serde(skip)]
     pub vendor: Option<String>,

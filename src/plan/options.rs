@@ -51,6 +51,8 @@ pub(super) fn resolve(
         leave_out: resolved.all(|it| &it.leave_out),
         rustflags: resolved.all(|it| &it.rustflags),
         example_flags: resolved.all(|it| &it.example_flags),
+        example_cxxflags: Vec::new(),
+        toolchain: None,
         lto: resolved.last(|it| &it.lto),
         memory_per_job_mib: memory_per_job.and_then(|it| mebibytes(&it)),
         check: resolved.last(|it| &it.check).unwrap_or(true),

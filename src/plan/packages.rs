@@ -8,7 +8,6 @@ use super::names::package_name;
 use super::{Build, Package, Plan, Role, TestKind, stem};
 use crate::buildsystem::Library;
 use crate::debian::{MULTIARCH, is_package_name, package_spelling, relation};
-use crate::gpu;
 use crate::profile::schema::{self, Coinstall, LibraryKind, PackageRole, Project};
 use crate::profile::{Profiles, is_own_reason};
 use crate::sys::error::{Faults, suggest};
@@ -161,6 +160,7 @@ impl Packager<'_> {
         });
         package.install = files.collect();
         package.relate("Depends", build.depends.clone());
+        allow_runpath(&mut package, build);
         let Some(library) = public else {
             let core = build.linked_libraries().next();
             package.relate("Depends", core.map(|it| self.exactly(&it.package)));
@@ -171,8 +171,7 @@ impl Packager<'_> {
         if first != key && build.libraries.iter().any(is_private) {
             package.relate("Depends", [self.exactly(first)]);
         }
-        let apis = build.provides.iter().filter_map(|it| gpu::APIS.get(it));
-        package.relate("Suggests", apis.flat_map(|it| it.suggests.clone()));
+        package.relate("Suggests", build.suggests.clone());
         if library.dependency.split(' ').next() != Some(&package.name) {
             let tag = "symbols-declares-dependency-on-other-package";
             let reason = "Any flavor will do, so programs depend on the main one or on another.";
@@ -305,6 +304,9 @@ impl Packager<'_> {
             let build = self.plan.flavors.iter().find(|it| Some(&it.name) == flavor);
             let mut package = self.package(key, role, build);
             package.install = programs.get(key).cloned().unwrap_or_default();
+            if let Some(build) = build.filter(|_| role == Role::Tools) {
+                allow_runpath(&mut package, build);
+            }
             packages.push(package);
         }
     }
@@ -323,6 +325,14 @@ fn purpose(role: Role) -> (&'static str, &'static str) {
         Role::Tools => ("tools", "the command-line tools"),
         Role::Doc => ("documentation", "the documentation"),
         Role::Data => ("data", "the data that the library reads"),
+    }
+}
+
+fn allow_runpath(package: &mut Package, build: &Build) {
+    if let Some(folder) = build.options.toolchain.and_then(|it| it.library_folder.as_ref()) {
+        let reason = "The compiler's run-time libraries are there, and the dynamic linker is not told so.";
+        let tag = format!("custom-library-search-path RUNPATH {folder} *");
+        package.lintian.insert(tag, reason.to_owned());
     }
 }
 

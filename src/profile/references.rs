@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use crate::gpu::SYCL;
 use super::schema::{Coinstall, Flavor, LibraryKind, Settings};
 use super::{Key, Profiles};
 use crate::sys::error::{Faults, suggest};
@@ -113,10 +114,20 @@ fn check_capabilities(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mu
     for (name, backend) in &project.backend {
         let key = root.join("backend").join(name);
         let is_built_in = crate::gpu::built_in().contains(&name.as_str());
-        if !is_built_in && backend.probe.is_none() && backend.probe_command.is_empty() {
+        if !is_built_in && !backend.has_own_probe() {
             let error = key.error(format!("the back end `{name}` has no way to find a GPU"));
             faults.add(error.hint("add `probe` or `probe-command`"));
         }
+        let of_sycl = ["apis", "cpu-driver"].map(|it| key.join(it));
+        let is_sycl = name == SYCL && !backend.has_own_probe();
+        for key in of_sycl.iter().filter(|it| it.value().is_some() && !is_sycl) {
+            let error = key.error("this would be ignored: it is for the built-in `sycl`");
+            faults.add(error.hint("move it to a `[backend.sycl]` that names no probe"));
+        }
+    }
+    for (_, key) in all.iter().filter(|it| it.0.sycl_toolchain.is_some() && !known.contains(SYCL)) {
+        let error = key.join("sycl-toolchain").error("`sycl-toolchain` would be ignored");
+        faults.add(error.hint("add `provides = [\"sycl\"]`"));
     }
 }
 

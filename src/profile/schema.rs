@@ -62,7 +62,7 @@ tables! {
         pub feature: IndexMap<String, Feature>,
         /// Combinations that are refused.
         pub rule: Vec<Rule>,
-        /// `[backend.NAME]`: a capability that means a GPU. `opencl` and `level-zero` are built in.
+        /// `[backend.NAME]`: a capability that means a GPU. `opencl`, `level-zero` and `sycl` are built in.
         #[schemars(extend("x-keys" = "name"))]
         pub backend: IndexMap<String, Backend>,
         /// The hand-picked examples, which are shipped as source and run as autopkgtests.
@@ -265,11 +265,14 @@ tables! {
     }
 
     pub struct Backend {
-        /// The built-in probe that finds its GPUs: "opencl" or "level-zero".
+        /// The built-in probe that finds its GPUs. With this or `probe-command`, a back end named `sycl` is wholly your own.
         #[schemars(extend("enum" = crate::gpu::built_in()))]
         pub probe: Option<String>,
         /// Or a command that prints a GPU's name and exits 0, or says why there is none and fails. It decides only whether the tests skip.
         pub probe_command: Vec<String>,
+        /// SYCL: the only APIs under which a GPU counts.
+        #[schemars(extend("items" = {"type": "string", "enum": crate::gpu::drivers_of(crate::gpu::SYCL)}))]
+        pub apis: Vec<String>,
         /// The only GPU vendor that works: intel, nvidia, amd or a PCI id in hex.
         #[schemars(extend("x-text" = "word"))]
         pub vendor: Option<String>,
@@ -284,6 +287,8 @@ tables! {
         /// OpenCL: the environment of the PoCL test.
         #[schemars(extend("x-keys" = "variable"))]
         pub pocl_env: IndexMap<String, String>,
+        /// SYCL: also test on the toolchain's CPU driver. It is on unless `vendor` or `apis` is set.
+        pub cpu_driver: Option<bool>,
     }
 
     #[schemars(extend("required" = ["source"]))]
@@ -392,6 +397,9 @@ tables! {
         /// The environment of the build and the examples, with the placeholders of `cmake`.
         #[schemars(extend("x-keys" = "variable"))]
         pub env: IndexMap<String, String>,
+        /// The compiler of flavors that provide `sycl`. The default is "icpx", unless `cxx` is set.
+        #[schemars(extend("enum" = Vec::from_iter(crate::gpu::APIS[crate::gpu::SYCL].toolchain.keys())))]
+        pub sycl_toolchain: Option<String>,
         /// The C compiler, for the examples too.
         #[schemars(extend("x-text" = "program"))]
         pub cc: Option<String>,
@@ -419,7 +427,7 @@ tables! {
         /// Flags for rustc.
         #[schemars(extend("x-text" = "flag"))]
         pub rustflags: Vec<String>,
-        /// Flags to compile and link the examples, such as `-fsycl`.
+        /// Flags to compile and link the examples, such as `-fopenmp`.
         #[schemars(extend("x-text" = "flag"))]
         pub example_flags: Vec<String>,
         /// Turns link-time optimisation on or off.
@@ -443,7 +451,7 @@ tables! {
         /// Build dependencies.
         #[schemars(extend("x-text" = "relation"))]
         pub build_depends: Vec<String>,
-        /// Run-time dependencies that dpkg-shlibdeps cannot see. The OpenCL and Level Zero loaders follow from `provides`.
+        /// Run-time dependencies that dpkg-shlibdeps cannot see. Loaders and the SYCL runtime follow from `provides`.
         #[schemars(extend("x-text" = "relation"))]
         pub depends: Vec<String>,
         /// Dependencies of the -dev package.
@@ -515,6 +523,12 @@ impl Example {
         let file = self.source.rsplit('/').next().unwrap_or_default();
         let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
         self.name.as_deref().unwrap_or(stem)
+    }
+}
+
+impl Backend {
+    pub fn has_own_probe(&self) -> bool {
+        self.probe.is_some() || !self.probe_command.is_empty()
     }
 }
 

@@ -16,6 +16,8 @@ pub const COPY: &str = "debian/dh-debflavor";
 const INSTALLED: &str = "/usr/share/dh-debflavor";
 pub const CONFIGURATION: &str = "flavors.conf";
 
+pub const VENDOR_SHLIBS: &str = "vendor-shlibs";
+
 pub static SHARED: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/render/dh");
 
 fn files_of(folder: &'static Dir) -> Vec<(&'static str, &'static str)> {
@@ -54,6 +56,12 @@ pub fn folder(plans: &Plans) -> &'static str {
     if is_packaged(plans) { INSTALLED } else { COPY }
 }
 
+/// Whether a build may link libraries that were not packaged by Debian's rules.
+pub(super) fn links_vendors(plans: &Plans) -> bool {
+    let does = |it: &Build| it.available && it.options.toolchain.is_some();
+    !plans.architectures_where(|plan| plan.builds().any(does)).is_empty()
+}
+
 /// Returns whether the source uses any part.
 pub(super) fn add(plans: &Plans, tree: &mut Tree) -> bool {
     let (plan, lacks) = (plans.common(), plans.plain());
@@ -72,6 +80,8 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) -> bool {
         used.extend(files_of(&SHARED).into_iter().map(|it| it.0));
         used.retain(|it| *it != "flavor-ld" || plan.system().facts().installs);
     }
+    used.retain(|it| *it != VENDOR_SHLIBS);
+    used.extend(links_vendors(plans).then_some(VENDOR_SHLIBS));
     for (name, text) in parts()
         .into_iter()
         .filter(|it| used.contains(&it.0) && !is_packaged(plans))

@@ -12,7 +12,7 @@ use crate::sys::text::{distinct, shell_word};
 
 pub(super) fn add(plans: &Plans, tree: &mut Tree) {
     let mut stanzas = Vec::new();
-    let mut watched = Vec::new();
+    let mut watched: Vec<&str> = Vec::new();
     for (index, build) in shipped_builds(plans) {
         let names = plans.group(|it| {
             Some(
@@ -37,7 +37,7 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
                 } else {
                     format!("{name}-{}", architectures[0])
                 };
-                watched.extend(watched_apis(&test));
+                watched.extend(&test.watched);
                 stanzas.push(stanza(&name, &architectures, build, &test).text());
                 tree.add(&format!("tests/{name}"), script);
             }
@@ -81,10 +81,6 @@ pub(super) fn common_script(has_examples: bool, has_gpu: bool) -> String {
     script.replace("@SOFTWARE@", &gpu::SOFTWARE.join("|"))
 }
 
-fn watched_apis(test: &Test) -> Vec<&'static str> {
-    let backend = test.backend.as_ref().filter(|_| test.kind == TestKind::Gpu);
-    backend.map(|it| gpu::watched_apis(it)).unwrap_or_default()
-}
 
 fn stanza(name: &str, architectures: &[&str], build: &Build, test: &Test) -> Stanza {
     let mut stanza = Stanza::default();
@@ -104,6 +100,7 @@ fn stanza(name: &str, architectures: &[&str], build: &Build, test: &Test) -> Sta
     match (test.kind, &test.backend) {
         (TestKind::Gpu, Some(backend)) => stanza.set("Classes", format!("gpu, gpu-{backend}")),
         (TestKind::Pocl, _) => stanza.set("Classes", "pocl"),
+        (TestKind::CpuDriver, _) => stanza.set("Classes", "cpu-driver"),
         _ => {}
     }
     stanza
@@ -137,6 +134,10 @@ fn script(plan: &Plan, build: &Build, test: &Test) -> String {
             .iter()
             .map(|(name, value)| format!("export {name}={}\n", words([value]))),
     );
+    if let Some(toolchain) = build.options.toolchain {
+        let folder = &toolchain.tool_folder;
+        let _ = writeln!(sh, "export PATH=\"${{DEBFLAVOR_ROOT:-}}{folder}:$PATH\"");
+    }
     if plan.source.coinstall == Coinstall::Alternatives {
         let folders = build
             .public_libraries()
@@ -159,11 +160,12 @@ fn script(plan: &Plan, build: &Build, test: &Test) -> String {
         }
         None => "",
     };
-    if test.kind == TestKind::Gpu {
-        let vendor = test.vendor.as_deref().unwrap_or_default();
-        let arguments = [vendor].into_iter().chain(watched_apis(test));
-        let _ = writeln!(sh, "watch {}", words(arguments));
-    }
+    let vendor = test.vendor.as_deref().unwrap_or_default();
+    let _ = match test.kind {
+        TestKind::Gpu => writeln!(sh, "watch {}", words([vendor].iter().chain(&test.watched))),
+        TestKind::CpuDriver => writeln!(sh, "watch_cpu {}", words(&test.watched)),
+        _ => Ok(()),
+    };
     for library in build
         .linked_libraries()
         .filter(|_| test.kind == TestKind::Link)

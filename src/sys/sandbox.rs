@@ -103,9 +103,13 @@ fn own_program() -> Result<PathBuf> {
 }
 
 impl Sandbox {
-    /// Whether an absolute path leads to anything inside. Those in a shared folder are not seen.
+    /// Whether an absolute path leads to anything inside. Those in a shared folder are not seen, but links to them are.
     pub fn has(&self, path: &str) -> bool {
-        self.root.tree.has(Path::new(path.trim_start_matches('/')))
+        let inner = Path::new(path.trim_start_matches('/'));
+        let leads_on = || self.command("test").args(["-e", path]).capture();
+        self.root.tree.has(inner)
+            || self.root.tree.root().join(inner).is_symlink()
+                && leads_on().is_ok_and(|it| it.status.success())
     }
 
     /// It starts in an empty scratch folder, and all that it starts ends with it.

@@ -74,12 +74,12 @@ pub fn write(debs: &[Deb], status: Option<&Path>, out: &Path) -> Result<Report> 
     crate::debian::deb_fields::require_one_of_each(debs)?;
     debs.iter().try_for_each(Deb::check_identity)?;
     let tree = TestTree::load(Path::new("debian"), debs)?;
-    // PoCL stands in for a GPU, and would bring all of LLVM.
-    let tests = tree.runnable.iter().filter(|it| it.kind != Kind::Pocl);
+    // A CPU driver stands in for a GPU, and would bring all of LLVM.
+    let tests = tree.runnable.iter().filter(|it| it.kind != Kind::CpuDriver);
     let groups = control::group(tests.cloned());
     if groups.is_empty() {
         return Err(Error::input(
-            "every test runs on PoCL, and none needs a GPU host",
+            "every test runs on a CPU driver, and none needs a GPU host",
         ));
     }
 
@@ -130,7 +130,7 @@ fn gpu_tests(groups: &[Group]) -> String {
         .flat_map(|it| &it.0)
         .filter_map(|test| match &test.kind {
             Kind::Gpu(backends) => Some(format!("{} {}\n", test.name, backends.join(" "))),
-            Kind::Pocl | Kind::Plain => None,
+            Kind::CpuDriver | Kind::Plain => None,
         });
     lines.collect()
 }

@@ -37,8 +37,8 @@ impl Group {
 pub enum Kind {
     /// It needs a GPU under one of these back ends, and must name it to pass.
     Gpu(Vec<String>),
-    /// OpenCL on the CPU.
-    Pocl,
+    /// A GPU API on a driver for the CPU.
+    CpuDriver,
     Plain,
 }
 
@@ -48,14 +48,14 @@ impl Kind {
         let backends: Vec<String> = backends.map(str::to_owned).collect();
         match name.strip_suffix("-gpu") {
             _ if classes.contains(&"gpu") || !backends.is_empty() => Self::Gpu(backends),
-            _ if classes.contains(&"pocl") => Self::Pocl,
+            _ if classes.contains(&"pocl") || classes.contains(&"cpu-driver") => Self::CpuDriver,
             _ if !classes.is_empty() => Self::Plain,
             // A hand-written GPU test that forgets its class must not pass on exit 0 alone.
             Some(stem) if is_skippable => {
                 let endings = stem.match_indices('-').map(|(at, _)| &stem[at + 1..]);
                 Self::Gpu(endings.map(str::to_owned).collect())
             }
-            _ if name.ends_with("-pocl") => Self::Pocl,
+            _ if name.ends_with("-pocl") => Self::CpuDriver,
             _ => Self::Plain,
         }
     }
@@ -195,7 +195,7 @@ mod tests {
         let kinds: Vec<Kind> = found.into_iter().map(|it| it.kind).collect();
         assert_eq!(
             kinds,
-            [Kind::Gpu(vec!["cuda".into()]), Kind::Pocl, Kind::Plain]
+            [Kind::Gpu(vec!["cuda".into()]), Kind::CpuDriver, Kind::Plain]
         );
     }
 }

@@ -112,6 +112,7 @@ fn from_tree(
     let mut options = options.clone();
     let definitions = wide.iter().map(|it| format!("-D{it}=64"));
     options.flags.splice(..0, definitions);
+    options.flags.extend(headers::toolchain_flags(debs));
     // A choice of public headers stands.
     options.has_other_libraries = options.public.is_empty() && lacks_a_library(root, &libraries);
     if !options.public.is_empty() {

@@ -16,7 +16,7 @@ struct device {
     void *handle, *platform;
     char name[TEXT], driver[2 * TEXT];
     uint32_t vendor;
-    int is_gpu, is_emulated;
+    int is_gpu, is_emulated, takes_spirv;
 };
 
 struct devices {
@@ -71,7 +71,7 @@ static inline void cl_text(cl_info_function *info, void *handle, uint32_t key, c
 /* Returns why nothing can be listed, or null. */
 static inline const char *list_opencl(void *loader, struct devices *list) {
     enum { PLATFORM_NAME = 0x902, DEVICE_TYPE = 0x1000, VENDOR_ID = 0x1001 };
-    enum { DEVICE_NAME = 0x102b, DRIVER_VERSION = 0x102d, TYPE_CPU = 2, TYPE_GPU = 4 };
+    enum { DEVICE_NAME = 0x102b, DRIVER_VERSION = 0x102d, IL_VERSION = 0x105b, TYPE_CPU = 2, TYPE_GPU = 4 };
 
     list->count = 0;
     if (!loader)
@@ -101,6 +101,9 @@ static inline const char *list_opencl(void *loader, struct devices *list) {
             cl_text(device_info, handles[d], DEVICE_NAME, device->name);
             cl_text(device_info, handles[d], DRIVER_VERSION, version);
             snprintf(device->driver, sizeof device->driver, "%s %s", platform, version);
+            char languages[16 * TEXT] = "";
+            device_info(handles[d], IL_VERSION, sizeof languages - 1, languages, NULL);
+            device->takes_spirv = strstr(languages, "SPIR-V") != NULL;
             device->is_gpu = (type & TYPE_GPU) != 0;
             device->is_emulated = (type & TYPE_CPU) != 0;
         }

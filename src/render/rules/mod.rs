@@ -3,10 +3,10 @@
 mod flavors;
 mod plain;
 
-use super::shipped_builds;
+use super::{add_on, shipped_builds};
 use crate::buildsystem::{Options, recipe};
 use crate::debian::MULTIARCH;
-use crate::plan::Plans;
+use crate::plan::{Build, Plans};
 use crate::profile::schema::{Coinstall, LibraryKind};
 use crate::sys::text::distinct;
 
@@ -19,10 +19,7 @@ pub(super) fn render(plans: &Plans) -> String {
         None => flavors::render(plans),
     };
     rules += &shared_libraries(plans);
-    let mut options = shipped_builds(plans).into_iter().map(|it| &it.1.options);
-    if options.any(|it| it.cc.is_some() || it.cxx.is_some()) && !plan.system().uses_rust() {
-        rules += "\n# dwz cannot read the debug information of compilers built on LLVM.\noverride_dh_dwz:\n";
-    }
+    rules += &debug_information(plans);
     if let Some(fragment) = plan.source.declared.rules.as_deref().map(str::trim_end) {
         rules += &format!("\n# From `rules` in project.toml.\n{fragment}\n");
     }
@@ -37,7 +34,8 @@ fn in_make(text: &str) -> String {
 fn environment(options: &Options) -> Vec<String> {
     let own = options.env.iter().map(|it| (it.0.as_str(), it.1));
     let assign = |(name, value)| format!("{name}={}", recipe([value]));
-    options.tools().chain(own).map(assign).collect()
+    let path = options.toolchain.map(|it| format!("PATH=\"{}:$$PATH\"", it.tool_folder));
+    options.tools().chain(own).map(assign).chain(path).collect()
 }
 
 /// Each variable that it adds to, with its flags. They hold nothing that quotes would have to protect.
@@ -50,6 +48,20 @@ fn flags(options: &Options) -> Vec<(&'static str, String)> {
         variables.extend((!flags.is_empty()).then(|| (name, in_make(&flags.join(" ")))));
     }
     variables
+}
+
+fn debug_information(plans: &Plans) -> String {
+    let builds = Vec::from_iter(shipped_builds(plans).into_iter().map(|it| it.1));
+    let (own, usual): (Vec<&Build>, Vec<_>) =
+        builds.iter().partition(|it| it.options.cc.is_some() || it.options.cxx.is_some());
+    if own.is_empty() || plans.common().system().uses_rust() {
+        return String::new();
+    }
+    let packages = own.iter().flat_map(|it| &it.packages);
+    let excluded = String::from_iter(packages.map(|it| format!(" -N{it}")));
+    let others = (!usual.is_empty()).then(|| format!("\tdh_dwz{excluded}\n"));
+    "\n# dwz cannot read the debug information of compilers built on LLVM.\noverride_dh_dwz:\n".to_owned()
+        + &others.unwrap_or_default()
 }
 
 /// The overrides that give each package its dependency on libraries.
@@ -84,9 +96,14 @@ fn shared_libraries(plans: &Plans) -> String {
         }
     }
     let mut rules = format!("\noverride_dh_makeshlibs:\n{own}\tdh_makeshlibs{rest} {VERSION}\n");
-    if !folders.is_empty() {
-        let folders = recipe(distinct(folders));
-        rules += &format!("\noverride_dh_shlibdeps:\n\tdh_shlibdeps {folders}\n");
+    let mut commands = vec![["dh_shlibdeps".to_owned()].into_iter().chain(distinct(folders)).collect::<Vec<_>>()];
+    if add_on::links_vendors(plans) {
+        commands[0].extend(["--", "-Ldebian/build/shlibs.local"].map(str::to_owned));
+        commands.insert(0, vec![format!("{}/{}", add_on::folder(plans), add_on::VENDOR_SHLIBS)]);
+    }
+    if commands.concat().len() > 1 {
+        rules += "\noverride_dh_shlibdeps:\n";
+        rules.extend(commands.iter().map(|it| format!("\t{}\n", recipe(it))));
     }
     rules
 }

@@ -22,9 +22,9 @@ example() {
         fail "$name ended with status $status"
     elif [ -n "$expected" ] && ! grep -qF -e "$expected" output; then
         fail "$name exited 0, but did not print \"$expected\""
-    elif [ -n "$witness" ] && ! sort -u seen | grep '^GPU: '; then
+    elif [ -n "$witness" ] && ! sort -u seen | grep "$proof"; then
         others=$(sed -n 's/^OTHER: //p' seen | sort -u | paste -sd ' ')
-        fail "$name ran no kernel on a GPU under $(echo "$apis" | sed 's/ / or /g')${others:+, only on $others}"
+        fail "$name ran no kernel on $device under $(echo "$apis" | sed 's/ / or /g')${others:+, only on $others}"
     else
         passed=$((passed + 1))
     fi

@@ -22,10 +22,16 @@ require_gpu() {
 watch() {
     backend_vendor=$1
     shift
-    apis=$*
+    apis=$* device='a GPU' proof='^GPU: '
     { echo '#include "gpu-witness.c"' && printf '#include "gpu-witness-%s.c"\n' "$@"; } >witness.c
     cc -O2 -shared -fPIC -Wl,-Bsymbolic -I"$TESTS" -o witness.so witness.c -ldl
     witness=$PWD/witness.so
+}
+
+# watch_cpu API...: the same, on a driver for the CPU.
+watch_cpu() {
+    watch '' "$@"
+    device='the CPU' proof='\[not a GPU\]$'
 }
 
 build_probe() {

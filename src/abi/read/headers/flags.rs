@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::debian::deb::Deb;
+use crate::gpu;
 use super::{Request, pkg_config};
 use crate::sys::files;
 
@@ -86,11 +88,36 @@ pub fn all(request: &Request) -> Vec<String> {
     let place = if is_hosted { "-isystem" } else { "-idirafter" };
     flags.extend(others.iter().map(|it| option(place, it)));
     flags.extend(rooted(root, sysroot, &request.options.flags));
+    stand_in_for_toolchains(&mut flags, sysroot);
     // Only a folder means the same when it is named again.
     let is_folder = |flag: &str| flag.starts_with("-I/") || flag.starts_with("-isystem/");
     let mut seen = std::collections::HashSet::new();
     flags.retain(|flag| !is_folder(flag) || seen.insert(flag.clone()));
     flags
+}
+
+/// libclang cannot take a flag such as `-fsycl`, and gets the macros and headers that it would bring.
+fn stand_in_for_toolchains(flags: &mut Vec<String>, sysroot: Option<&Path>) {
+    for api in gpu::APIS.values() {
+        let count = flags.len();
+        flags.retain(|it| !api.example_cxxflags.contains(it));
+        if flags.len() == count {
+            continue;
+        }
+        flags.extend(api.header_flags.clone());
+        for root in sysroot.into_iter().chain([Path::new("/")]) {
+            let root = glob::Pattern::escape(&root.to_string_lossy());
+            let patterns = api.toolchain.values().map(|it| &it.include_folder);
+            let found = patterns.filter_map(|it| last_matching(format!("{}/{it}", root.trim_end_matches('/'))));
+            flags.extend(found.map(|it| format!("-idirafter{}", it.display())));
+        }
+    }
+}
+
+/// The flags that packages' headers need, since they depend on a toolchain.
+pub fn toolchain_flags(debs: &[&Deb]) -> Vec<String> {
+    let is_named = |name: &str| debs.iter().any(|deb| deb.depends().concat().iter().any(|it| it.name == name));
+    gpu::toolchain_among(is_named).map_or(Vec::new(), |it| it.0.example_cxxflags.clone())
 }
 
 /// The include folders that the tree's CMake configs give their targets.

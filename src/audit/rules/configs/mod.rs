@@ -6,6 +6,7 @@ mod pkg_config;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::gpu;
 use crate::audit::consumer::Consumer;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, folder_of};
@@ -26,6 +27,7 @@ pub fn consumer<'a>(view: &View, sandbox: &'a Sandbox) -> Consumer<'a> {
     Consumer {
         sandbox,
         pkg_config_folders: crate::sys::text::distinct(folders),
+        toolchain: gpu::toolchain_among(|it| view.closure.installed.contains(it)).map(|it| it.1),
     }
 }
 

@@ -30,9 +30,10 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
     };
     let exports = exports(view);
     let abi = set.plan.map(|plan| plan.abi.clone()).unwrap_or_default();
+    let debs = Vec::from_iter(view.closure.ours.iter().map(|it| &it.deb));
     let mut options = Options {
         private: abi.private_headers,
-        flags: abi.flags,
+        flags: [abi.flags, headers::toolchain_flags(&debs)].concat(),
         explains_missing: true,
         ..Options::default()
     };
