@@ -133,7 +133,10 @@ fn toolchain(api: &gpu::Api) -> Result<Finding> {
         "name its repository in the profile's `apt-repository`, or with that in apt: {}",
         commands.join(", or ")
     );
-    Ok(Err((format!("{names}, which Debian does not ship"), Some(fix))))
+    Ok(Err((
+        format!("{names}, which Debian does not ship"),
+        Some(fix),
+    )))
 }
 
 fn testbeds(report: &mut Report) -> Result<()> {
@@ -147,9 +150,15 @@ fn testbeds(report: &mut Report) -> Result<()> {
         let namespaces = passes(roots::require_namespaces(), "allowed");
         report.add("testbeds", "namespaces", namespaces);
     }
+    report.add("testbeds", "suites", installed(&[suite::PACKAGE])?);
+    let calendar = suite::Calendar::of_host();
+    let released = ["oldstable", "stable"]
+        .map(|it| calendar.find(it))
+        .into_iter()
+        .flatten();
     for suite in distinct(
-        suite::released()
-            .into_iter()
+        released
+            .map(|it| it.series)
             .chain([suite::of_this_machine()]),
     ) {
         let path = roots::tarball_path(&suite)?;
@@ -186,12 +195,18 @@ fn gpus(report: &mut Report) -> Result<()> {
         let mut packages = Vec::new();
         for api in drivers.iter().map(|it| &gpu::APIS[*it]) {
             packages.extend(api.loader.iter().filter_map(|it| it.split(' ').next()));
-            packages.extend(vendors.iter().filter_map(|it| Some(api.drivers.get(it)?.as_str())));
+            packages.extend(
+                vendors
+                    .iter()
+                    .filter_map(|it| Some(api.drivers.get(it)?.as_str())),
+            );
         }
         let packages = installed(&packages)?;
         let fix = packages.clone().err().and_then(|(_, fix)| fix);
         let finding = match &probe {
-            Ok(probe) => probe.ask(&gpu::probe_argument(backend, &drivers))?.map_err(|why| (why, fix)),
+            Ok(probe) => probe
+                .ask(&gpu::probe_argument(backend, &drivers))?
+                .map_err(|why| (why, fix)),
             Err(_) => Err((
                 "unknown: the probe needs a C compiler".to_owned(),
                 Some(apt::install_command(&["gcc", "libc6-dev"])),

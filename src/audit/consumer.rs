@@ -59,7 +59,13 @@ impl Consumer<'_> {
             ("PKG_CONFIG_ALLOW_SYSTEM_CFLAGS", "1"),
             ("PKG_CONFIG_ALLOW_SYSTEM_LIBS", "1"),
         ]);
-        if let Some(Toolchain { cc, cxx, tool_folder, .. }) = self.toolchain {
+        if let Some(Toolchain {
+            cc,
+            cxx,
+            tool_folder,
+            ..
+        }) = self.toolchain
+        {
             let path = format!("{tool_folder}:{SYSTEM_PATH}");
             command.envs([("CC", cc), ("CXX", cxx), ("PATH", &path)]);
         }

@@ -36,6 +36,7 @@ rules! {
     RuntimeMissing = "runtime-missing",
     ExperimentalSymbol = "experimental-symbol",
     NativeCpuFlags = "native-cpu-flags",
+    WrongSection = "wrong-section",
     Lintian = "lintian",
 }
 

@@ -1,10 +1,12 @@
 //! Running lintian.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::process::{Run, cmd, failed_with};
+
+const PROFILES: &str = "/usr/share/lintian/profiles";
 
 /// An error or a warning of lintian's.
 #[derive(Debug, PartialEq, Eq)]
@@ -15,11 +17,13 @@ pub struct Hint {
     pub context: String,
 }
 
-/// Checks .deb and .changes files, with none of the user's settings.
-pub fn run(paths: &[PathBuf]) -> Result<Vec<Hint>> {
+/// Checks .deb and .changes files, with none of the user's settings, and by the vendor's rules if it has those.
+pub fn run(paths: &[PathBuf], vendor: Option<&str>) -> Result<Vec<Hint>> {
     let mut command = cmd!(
         "lintian --no-cfg --no-user-dirs --allow-root --color=never --fail-on=none --tag-display-limit=0"
     );
+    let profile = vendor.filter(|it| Path::new(PROFILES).join(it).join("main.profile").exists());
+    command.args(profile.map(|it| format!("--profile={it}")));
     // lintian loses its way in a path that is not ASCII.
     let scratch = files::plain_temporary_dir()?;
     for (index, path) in paths.iter().enumerate() {

@@ -103,6 +103,7 @@ fn own_findings(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
         findings.extend(rules::file_conflict::check(&set));
         findings.extend(rules::symbol_clash::check(&set));
         findings.extend(rules::runtimes::check(&set));
+        findings.extend(rules::section::check(&set));
         findings.extend(rules::experimental::check(&set));
         findings.extend(rules::native_flags::check(&set, &context.compiler_records)?);
         findings.extend(development_findings(&set)?);

@@ -3,6 +3,7 @@
 use super::job::Job;
 use super::packages::SUITE_STAMP;
 use super::{LastBuild, packing, sbuild, source_package, tests_off, vendor};
+use crate::debian::archive::kit::Kit;
 use crate::debian::installed::Installed;
 use crate::debian::{apt, roots};
 use crate::sys::error::Result;
@@ -35,6 +36,10 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<Option<LastBuild>>
         &crate::sys::text::distinct(Installed::read(&plan.architecture)?.unmet(&needed)),
         install,
     )?;
+    let kit = Kit::new(
+        &plan.supply(job.selection.builds.iter().copied()),
+        &plan.architecture,
+    )?;
     let root = roots::tarball(&plan.suite)?;
 
     let scratch = workspace.work("source-package")?;
@@ -52,7 +57,7 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<Option<LastBuild>>
 
     let fresh = workspace.work("debs.new")?;
     files::remove(&fresh)?;
-    let Some(log) = sbuild::build(&job, &root, &dsc, &fresh)? else {
+    let Some(log) = sbuild::build(&job, &root, kit.as_ref(), &dsc, &fresh)? else {
         return Ok(None);
     };
     files::remove(&scratch)?;

@@ -5,8 +5,8 @@ use super::last::LastBuild;
 use super::stage::Stage;
 use super::{cache, outside, packing, tests_off, toolchain, vendor};
 use crate::buildsystem::cargo;
-use crate::debian::apt;
 use crate::debian::installed::Installed;
+use crate::debian::{apt, archive};
 use crate::sys::error::Result;
 use crate::sys::text::distinct;
 use crate::sys::{files, tree, ui};
@@ -93,7 +93,14 @@ impl Job<'_> {
         let mut installed = Installed::read(architecture)?;
         let unmet = installed.unmet(&all);
         if !unmet.is_empty() {
-            apt::satisfy(&distinct(unmet), install)?;
+            let supply = plan.supply(self.selection.builds.iter().copied());
+            let lists = || match supply.is_suite_alone() {
+                true => Ok(None),
+                false => Ok(Some(
+                    archive::host_lists(&supply, architecture)?.arguments(),
+                )),
+            };
+            apt::satisfy_from(&distinct(unmet), install, lists)?;
             installed = Installed::read(architecture)?;
         }
         Ok(Local {

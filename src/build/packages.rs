@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use super::LastBuild;
 use crate::debian::deb::Deb;
 use crate::debian::suite;
+use crate::debian::supply::Supply;
+use crate::plan::Plan;
 use crate::sys::error::{Error, Result};
-use crate::sys::files;
+use crate::sys::{files, ui};
 use crate::workspace::{Workspace, own_files, record};
 
 /// Stands among the packages of a clean build, and names their suite.
@@ -50,6 +52,20 @@ impl Packages {
         })
     }
 
+    /// Where the packages' dependencies come from in a suite, as far as profiles tell.
+    pub fn supply(&self, suite: &str) -> Supply {
+        let plan = || Workspace::open().and_then(|it| it.plans(suite)?.on(&it.target.host));
+        match Workspace::exists().then(plan) {
+            Some(Ok(plan)) => return supply(&plan, &self.debs),
+            Some(Err(error)) => ui::warn(format!(
+                "going on without the profiles: {}",
+                error.message()
+            )),
+            None => {}
+        }
+        Supply::of(suite)
+    }
+
     /// Named packages may be just those of the last build, and then what is found of them holds for it.
     pub fn recognise_last_build(&mut self) -> Result<()> {
         let folder = self.debs.first().and_then(|it| it.path.parent());
@@ -62,6 +78,14 @@ impl Packages {
         }
         Ok(())
     }
+}
+
+/// That of the builds which these packages are of.
+pub(super) fn supply(plan: &Plan, debs: &[Deb]) -> Supply {
+    plan.supply(
+        plan.builds()
+            .filter(|build| debs.iter().any(|it| build.packages.contains(&it.name))),
+    )
 }
 
 /// The last build, packed again if it must be, and the lock on its tree.

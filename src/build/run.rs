@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{clean, job, last::LastBuild, report::Report, selection::Selection};
-use crate::debian::suite;
+use crate::debian::{apt, archive, suite};
 use crate::sys::error::Result;
 use crate::sys::{files, ui};
 use crate::testbed::{self, test_tree::TestTree};
@@ -25,6 +25,12 @@ pub struct Request {
 /// The report of packages that were built, and whether they have passed.
 pub fn run(request: &Request) -> Result<(Report, Result<()>)> {
     let (workspace, _lock) = Workspace::open_locked()?;
+    if let Some(name) = &request.suite {
+        if request.install_deps {
+            apt::require(&[suite::PACKAGE], true)?;
+        }
+        archive::check_suite(name)?;
+    }
     own_files::add(&workspace, &[])?;
     let lacked = Inventory::read()?.lacks;
     let mut outcome = attempt(request, &workspace)?;
@@ -79,9 +85,10 @@ fn finish(
 ) -> Result<()> {
     last.judge(request.lintian, &mut report.sections)?;
     if request.test {
-        let (debs, suite) = (last.debs()?, last.record.suite.clone());
+        let debs = last.debs()?;
+        let supply = super::packages::supply(&last.plan, &debs);
         let tree = TestTree::load(Path::new("debian"), &debs)?;
-        let tests = testbed::run::tests(&tree, &debs, &suite, &Default::default(), &mut |it| {
+        let tests = testbed::run::tests(&tree, &debs, &supply, &Default::default(), &mut |it| {
             last.enter_tests(it)
         })?;
         report.sections.add("tests", &tests)?;

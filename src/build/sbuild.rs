@@ -6,6 +6,7 @@ use std::path::Path;
 use super::job::Job;
 use super::log::BuildLog;
 use crate::audit::compiler_notes::RECORDS_FOLDER;
+use crate::debian::archive::kit::{self, Kit};
 use crate::debian::roots;
 use crate::sys::error::Result;
 use crate::sys::process::{self, Run, tool};
@@ -36,6 +37,7 @@ const FLAGS: [&str; 12] = [
 pub(super) fn build<'a>(
     job: &Job<'a>,
     root: &Path,
+    kit: Option<&Kit>,
     dsc: &Path,
     out: &Path,
 ) -> Result<Option<BuildLog<'a>>> {
@@ -51,7 +53,16 @@ pub(super) fn build<'a>(
     command.env("PATH", process::SYSTEM_PATH);
     command
         .args(["sh", "-c", include_str!("sbuild.sh"), "sbuild"])
-        .args([root, dsc, out]);
+        .args([root, dsc, out])
+        .args([
+            kit.map_or(Path::new(""), |it| it.folder.path()),
+            Path::new(kit::IN_ROOT),
+        ]);
+    command.args(kit.map(|_| format!("--chroot-setup-commands=sh {}/enable", kit::IN_ROOT)));
+    // As on Debian's build daemons, a package comes from a pocket only where the release's will not do.
+    if !crate::debian::suite::named(suite).pockets.is_empty() {
+        command.arg("--build-dep-resolver=aptitude");
+    }
     command.args(FLAGS).args([
         format!("--dist={distribution}"),
         format!("--jobs={}", system::cores()),

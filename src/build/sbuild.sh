@@ -1,12 +1,13 @@
 #!/bin/sh
-# sbuild.sh TARBALL DSC OUT ARGUMENT...
+# sbuild.sh TARBALL DSC OUT KIT PLACE ARGUMENT...
 # Builds DSC with sbuild in a chroot unpacked from TARBALL, and copies the results to OUT.
+# Unless KIT is empty, the chroot has that folder at PLACE.
 # Only sbuild's unshare mode cuts off the network, and only an ordinary user can use it. So root,
 # who must call this in a mount namespace of its own, lends the work to `nobody`.
 set -eu
 
-tarball=$1 dsc=$2 out=$3
-shift 3
+tarball=$1 dsc=$2 out=$3 kit=$4 place=$5
+shift 5
 
 # The chroot's files belong to subordinate ids, which a user can remove only as their root.
 discard() {
@@ -39,8 +40,13 @@ for name in "${dsc##*/}" $(sed -n '/^Files:/,/^[^ ]/s/^ [0-9a-f]* [0-9]* //p' "$
 done
 cat >config <<END
 \$unshare_tmpdir_template = '$work/chroots/XXXXXXXXXX';
-1;
 END
+if [ -n "$kit" ]; then
+    # A copy, since the chroot's ids may be unable to reach a repository on this host.
+    cp --recursive --dereference --no-preserve=mode --reflink=auto "$kit" kit
+    echo "\$unshare_bind_mounts = [{ directory => '$work/kit', mountpoint => '$place' }];" >>config
+fi
+echo '1;' >>config
 
 set -- env -i PATH="$PATH" HOME="$work/chroots" LC_ALL=C.UTF-8 SBUILD_CONFIG="$work/config" \
     ${DEB_BUILD_OPTIONS:+"DEB_BUILD_OPTIONS=$DEB_BUILD_OPTIONS"} \

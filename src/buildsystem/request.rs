@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::gpu::Toolchain;
 use crate::debian::MULTIARCH;
+use crate::gpu::Toolchain;
 use crate::profile::schema::{self, LibraryKind};
 use crate::sys::text::{recipe_words, shell_word};
 

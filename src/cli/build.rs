@@ -28,7 +28,7 @@ pub struct Args {
     /// Then run the autopkgtests
     #[arg(long)]
     test: bool,
-    /// Make a source package, and build it with sbuild in a clean chroot of this Debian release
+    /// Make a source package, and build it with sbuild in a clean chroot of this suite of Debian's or Ubuntu's
     #[arg(long)]
     suite: Option<String>,
     /// Leave lintian out of the audit

@@ -38,6 +38,7 @@ pub fn run(args: Args) -> Result<()> {
     let packages = args.debs.open(&own)?;
     ui::report(&bundle::write(
         &packages.debs,
+        &packages.supply(&packages.suite),
         args.status.as_deref(),
         &args.out,
     )?)

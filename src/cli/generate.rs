@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::debian::archive;
 use crate::sys::error::{Error, Result};
 use crate::sys::ui;
 use crate::workspace::Workspace;
@@ -59,6 +60,9 @@ impl fmt::Display for Report {
 
 pub fn run(args: Args) -> Result<()> {
     let (workspace, _lock) = Workspace::open_locked()?;
+    args.suite
+        .iter()
+        .try_for_each(|it| archive::check_suite(it))?;
     let suite = args.suite.unwrap_or_else(|| workspace.recorded_suite());
     let changes = generated::changes(Path::new("."), &workspace.plans(&suite)?)?;
     if !args.check {

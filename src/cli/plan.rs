@@ -1,5 +1,6 @@
 //! `plan`: shows what a build would make.
 
+use crate::debian::archive;
 use crate::debian::target::Target;
 use crate::sys::error::Result;
 use crate::sys::ui;
@@ -24,6 +25,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let workspace = Workspace::open()?;
+    args.suite
+        .iter()
+        .try_for_each(|it| archive::check_suite(it))?;
     let suite = args.suite.unwrap_or_else(|| workspace.recorded_suite());
     let architecture = Target::for_host(args.arch.as_deref())?.host;
     let mut plan = workspace.plans(&suite)?.on(&architecture)?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::DebsArg;
-use crate::debian::apt;
+use crate::debian::{apt, archive};
 use crate::sys::error::Result;
 use crate::sys::{files, ui};
 use crate::testbed::run::{self, DEFAULT_TIMEOUT, Options};
@@ -26,7 +26,7 @@ pub struct Args {
     /// Fail unless a GPU test passed; with BACKEND, unless all of its GPU tests ran and passed
     #[arg(long, value_name = "BACKEND", require_equals = true)]
     require_gpu: Option<Option<String>>,
-    /// The testbed's Debian release [default: the one that the packages were built for]
+    /// The testbed's suite [default: the one that the packages were built for]
     #[arg(long, conflicts_with = "server")]
     suite: Option<String>,
     /// Also write the results to this file as JUnit XML
@@ -71,8 +71,11 @@ pub fn run(args: Args) -> Result<()> {
     };
     apt::require(options.tools(), args.install_deps)?;
 
-    let suite = args.suite.unwrap_or(packages.suite);
-    let report = run::tests(&tree, &packages.debs, &suite, &options, &mut |outcomes| {
+    args.suite
+        .iter()
+        .try_for_each(|it| archive::check_suite(it))?;
+    let supply = packages.supply(args.suite.as_ref().unwrap_or(&packages.suite));
+    let report = run::tests(&tree, &packages.debs, &supply, &options, &mut |outcomes| {
         packages
             .last
             .iter_mut()

@@ -24,6 +24,15 @@ pub fn require(packages: &[&str], install: bool) -> Result<()> {
 
 /// Like `require`, for unmet relations such as `a (>= 1) | b`.
 pub fn satisfy(unmet: &[impl AsRef<str>], install: bool) -> Result<()> {
+    satisfy_from(unmet, install, || Ok(None))
+}
+
+/// The same from other lists than the host's, if `lists` gives apt's arguments for some.
+pub fn satisfy_from(
+    unmet: &[impl AsRef<str>],
+    install: bool,
+    lists: impl FnOnce() -> Result<Option<Vec<String>>>,
+) -> Result<()> {
     let relations: Vec<&str> = unmet.iter().map(AsRef::as_ref).collect();
     if relations.is_empty() {
         return Ok(());
@@ -35,17 +44,31 @@ pub fn satisfy(unmet: &[impl AsRef<str>], install: bool) -> Result<()> {
         return Err(error.hint(format!("add --install-deps, or run: {command}")));
     }
     let log = system::cache_dir()?.join("apt.log");
-    // One unreachable third-party source must not stop us; a real lack shows in the next step.
-    let mut update = tool_as_root("apt-get");
-    update.arg("update");
-    if update.run_logged("Updating apt's lists", &log).is_err() {
-        ui::warn("`apt-get update` failed for some sources; going on with the lists at hand");
+    let mut arguments = lists()?;
+    match &mut arguments {
+        // apt's caches are of the host's own lists.
+        Some(own) => {
+            own.extend(["-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache="].map(str::to_owned))
+        }
+        None => go_on_after(
+            tool_as_root("apt-get")
+                .arg("update")
+                .run_logged("Updating apt's lists", &log),
+        ),
     }
     tool_as_root("env")
         .args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "satisfy"])
+        .args(arguments.unwrap_or_default())
         .args(["--yes", "--no-remove", "--no-install-recommends"])
         .args(["-o", "DPkg::Lock::Timeout=600", "--", &wanted])
         .run_logged(&format!("Installing {wanted}"), &log)
+}
+
+/// One unreachable third-party source must not stop us; a real lack shows in the next step.
+pub fn go_on_after(update: Result<()>) {
+    if update.is_err() {
+        ui::warn("`apt-get update` failed for some sources; going on with the lists at hand");
+    }
 }
 
 /// The command that a user would type to get these packages or relations.

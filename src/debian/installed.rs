@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::relation::{self, Relation};
+use super::supply::is_free;
 use crate::sys::error::Result;
 use crate::sys::process::{Run, cmd};
 
@@ -12,6 +13,7 @@ struct Package {
     name: String,
     architecture: String,
     version: String,
+    section: String,
     provides: Field,
     depends: Field,
 }
@@ -30,17 +32,18 @@ pub struct Installed(Vec<Package>);
 
 impl Installed {
     pub fn read(architecture: &str) -> Result<Self> {
-        let columns = "${db:Status-Status}\t${Architecture}\t${Package}\t${Version}\t${Provides}\t${Depends},${Pre-Depends}\n";
+        let columns = "${db:Status-Status}\t${Architecture}\t${Package}\t${Version}\t${Section}\t${Provides}\t${Depends},${Pre-Depends}\n";
         let listing = cmd!("dpkg-query -W -f {columns}").read()?;
         let package = |line: &str| {
             let cells = Vec::from_iter(line.split('\t'));
-            let ["installed", on, name, version, provides, depends] = cells[..] else {
+            let ["installed", on, name, version, section, provides, depends] = cells[..] else {
                 return None;
             };
             (on == "all" || on == architecture).then(|| Package {
                 name: name.to_owned(),
                 architecture: on.to_owned(),
                 version: version.to_owned(),
+                section: section.to_owned(),
                 provides: Field(provides.to_owned(), OnceLock::new()),
                 depends: Field(depends.to_owned(), OnceLock::new()),
             })
@@ -50,6 +53,18 @@ impl Installed {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|it| it.name.as_str())
+    }
+
+    /// The area of the packages that meet a relation here, if none of them is in main.
+    pub fn area_outside_main<'a>(&'a self, relation: &'a Relation) -> Option<&'a str> {
+        let area = |it: &'a Package| {
+            it.section
+                .split_once('/')
+                .map(|it| it.0)
+                .filter(|it| !is_free(it))
+        };
+        let areas: Option<Vec<&str>> = self.satisfying(relation).map(area).collect();
+        areas?.pop()
     }
 
     fn satisfying<'a>(&'a self, relation: &'a Relation) -> impl Iterator<Item = &'a Package> {

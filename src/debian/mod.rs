@@ -16,6 +16,7 @@ pub mod roots;
 pub mod solver;
 pub mod static_library;
 pub mod suite;
+pub mod supply;
 pub mod symbol;
 pub mod target;
 

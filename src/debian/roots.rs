@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use super::archive::sources::{self, Sources};
+use super::suite::{self, Suite};
 use crate::debian::target::Target;
 use crate::sys::error::{Error, Result};
 use crate::sys::process::{Run, cmd, tool};
 use crate::sys::system;
 
 pub fn check_suite_name(suite: &str) -> Result<()> {
-    if !super::archive::is_suite_name(suite) {
+    if !suite::is_name(suite) {
         let error = Error::input(format!("`{suite}` is not the name of a suite"));
         return Err(error.hint("use a code name, such as `bookworm` or `trixie`"));
     }
@@ -18,23 +20,71 @@ pub fn check_suite_name(suite: &str) -> Result<()> {
 
 pub fn tarball_path(suite: &str) -> Result<PathBuf> {
     check_suite_name(suite)?;
-    let name = format!("roots/{suite}-{}.tar", Target::native()?.build);
+    let name = format!(
+        "roots/{}-{}.tar",
+        suite::named(suite).series,
+        Target::native()?.build
+    );
     Ok(system::cache_dir()?.join(name))
 }
 
-/// The suite's root, which is made on first use.
-pub fn tarball(suite: &str) -> Result<PathBuf> {
-    let path = tarball_path(suite)?;
+/// The root of the suite's release, which is made on first use.
+pub fn tarball(name: &str) -> Result<PathBuf> {
+    let path = tarball_path(name)?;
     require_namespaces()?;
     if !path.exists() {
-        let script = include_str!("bootstrap.sh");
-        let no_security = super::suite::named(suite).no_security;
-        let option = no_security.then_some("no-security");
-        let mut bootstrap = cmd!("sh -c {script} bootstrap {suite} {path} {option...}");
-        let title = format!("Creating a Debian {suite} root, once");
+        let (script, suite) = (include_str!("bootstrap.sh"), suite::named(name));
+        let (series, components) = (&suite.series, suite.vendor.components.join(","));
+        let lines = source_lines(&suite)?;
+        let keyring = sources::keyring(&suite.vendor)?.unwrap_or_default();
+        let mut bootstrap =
+            cmd!("sh -c {script} bootstrap {series} {path} {components} {keyring} {lines...}");
+        let title = format!("Creating a root of {series}, once");
         bootstrap.run_logged(&title, &path.with_extension("log"))?;
     }
     Ok(path)
+}
+
+/// With none, mmdebstrap takes the vendor's own mirror.
+fn source_lines(suite: &Suite) -> Result<Vec<String>> {
+    let (vendor, series) = (&suite.vendor, &suite.series);
+    let Some(mirror) = Sources::of_host()?.mirror(suite)? else {
+        return vendor
+            .origin
+            .as_ref()
+            .map(|_| Vec::new())
+            .ok_or_else(|| sources::no_mirror(vendor));
+    };
+    let mut places = vec![format!("{mirror} {series}")];
+    places.extend(
+        vendor
+            .updates
+            .iter()
+            .map(|it| format!("{mirror} {series}-{it}")),
+    );
+    if vendor.name == suite::DEBIAN && suite.is_released {
+        places.extend(sources::security_mirror()?.map(|it| format!("{it} {series}-security")));
+    }
+    let components = vendor.components.join(" ");
+    Ok(places
+        .iter()
+        .map(|it| format!("deb {it} {components}"))
+        .collect())
+}
+
+/// The mirror that the suite's root was made from, if there is one.
+pub fn mirror_in(suite: &Suite) -> Option<String> {
+    let path = tarball_path(&suite.name).ok().filter(|it| it.exists())?;
+    let lines = tool("tar")
+        .arg("-xOf")
+        .arg(path)
+        .args(["--occurrence", "./etc/apt/sources.list"])
+        .read()
+        .ok()?;
+    lines
+        .split_whitespace()
+        .find(|it| it.contains("://"))
+        .map(str::to_owned)
 }
 
 /// Runs its arguments as root in new mount and process namespaces, which end when we do.

@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::archive::{self, Archive};
 use super::deb::Deb;
+use super::suite;
+use super::supply::Supply;
+use super::target::Target;
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, cmd};
@@ -11,10 +15,12 @@ use crate::sys::process::{Run, cmd};
 /// Package names and versions.
 pub type Selection = BTreeMap<String, String>;
 
-/// apt with this host's sources, our packages beside them, and another machine's state.
+/// apt with a suite's lists, our packages beside them, and another machine's state.
 pub struct Solver {
     folder: tempfile::TempDir,
     status: PathBuf,
+    /// The arguments that choose them. With none, they are the host's.
+    lists: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -34,7 +40,14 @@ pub fn pins<'a>(debs: impl IntoIterator<Item = &'a Deb>) -> String {
 
 impl Solver {
     /// With no `status`, the machine has nothing installed.
-    pub fn new(status: Option<&Path>, ours: &[Deb]) -> Result<Self> {
+    pub fn new(status: Option<&Path>, ours: &[Deb], supply: &Supply) -> Result<Self> {
+        let architecture = Target::native()?.host;
+        let is_hosts = suite::named(&supply.suite).names.last() == Some(&suite::of_this_machine());
+        let lists = match is_hosts {
+            true if supply.is_suite_alone() => Vec::new(),
+            true => archive::host_lists(supply, &architecture)?.arguments(),
+            false => Archive::of_supply(supply, &architecture)?.lists.arguments(),
+        };
         let folder = files::temporary_dir()?;
         let stanzas = ours.iter().map(|it| it.control_files["control"].trim_end());
         let index =
@@ -43,12 +56,16 @@ impl Solver {
         files::write(&folder.path().join("preferences"), pins(ours))?;
         let status = std::path::absolute(status.unwrap_or(Path::new("/dev/null")));
         let status = status.doing("find", Path::new("."))?;
-        Ok(Self { folder, status })
+        Ok(Self {
+            folder,
+            status,
+            lists,
+        })
     }
 
-    fn options(&self) -> [String; 8] {
+    fn options(&self) -> Vec<String> {
         let here = self.folder.path().display();
-        [
+        let own = [
             format!("Dir::State::status={}", self.status.display()),
             format!("Dir::State::extended_states={here}/extended_states"),
             format!("Dir::Etc::preferences={here}/preferences"),
@@ -57,8 +74,8 @@ impl Solver {
             format!("Dir::Log={here}"),
             "APT::Install-Recommends=false".to_owned(),
             "APT::Sandbox::User=root".to_owned(),
-        ]
-        .map(|it| format!("-o{it}"))
+        ];
+        [&own.map(|it| format!("-o{it}"))[..], &self.lists].concat()
     }
 
     /// What it takes to satisfy a `Depends` field.
@@ -75,7 +92,7 @@ impl Solver {
             let lines: Vec<&str> = unmet.chain(stderr.lines()).take(15).collect();
             return Err(crate::sys::process::failed(&command, output.status, &lines)
                 .note(format!("the target must be able to install: {depends}"))
-                .hint("run `apt-get update`, and make the bundle on the release that the packages are for"));
+                .hint("run `apt-get update`; for what the suite's main lacks, name `apt-components` or an `apt-repository`"));
         }
         let mut solution = Solution::default();
         for line in stdout.lines().filter_map(|line| line.strip_prefix("Inst ")) {

@@ -50,6 +50,7 @@ pub struct Toolchain {
     pub include_folder: String,
     pub packages: Vec<String>,
     pub runtime: Vec<String>,
+    pub non_free: bool,
     pub cpu_driver: Option<CpuDriver>,
 }
 

@@ -34,7 +34,6 @@ pub fn is_software(device: &str) -> bool {
     SOFTWARE.iter().any(|it| device.contains(it))
 }
 
-
 fn source(name: &str) -> (String, String) {
     let text = SOURCES.get_file(name).and_then(|it| it.contents_utf8());
     let text = text.expect("each API has its part of the witness");

@@ -9,7 +9,10 @@ use crate::sys::text::distinct;
 /// Whether the project's own table takes the place of an API that runs through others.
 pub(super) fn is_replaced(project: &Project, name: &str) -> bool {
     APIS.get(name).is_some_and(|it| !it.through.is_empty())
-        && project.backend.get(name).is_some_and(Backend::has_own_probe)
+        && project
+            .backend
+            .get(name)
+            .is_some_and(Backend::has_own_probe)
 }
 
 /// The APIs under which a back end's work counts.
@@ -25,7 +28,9 @@ pub(super) fn apply(project: &Project, build: &mut Build, resolved: &Resolved) {
     let provided = APIS.keys().filter(|it| build.provides.contains(it));
     let provided = provided.filter(|it| !is_replaced(project, it));
     let drivers = distinct(provided.flat_map(|it| drivers(project, it)));
-    build.depends.extend(drivers.iter().filter_map(|it| APIS[*it].loader.clone()));
+    build
+        .depends
+        .extend(drivers.iter().filter_map(|it| APIS[*it].loader.clone()));
     build.suggests = distinct(drivers.iter().flat_map(|it| APIS[*it].suggests.clone()));
     if build.provides.iter().any(|it| it == SYCL) {
         add_toolchain(project, build, resolved);
@@ -41,12 +46,20 @@ fn add_toolchain(project: &Project, build: &mut Build, resolved: &Resolved) {
         None => &api.toolchain[0],
     };
     options.toolchain = Some(toolchain);
+    build.is_outside_main |= toolchain.non_free;
     options.cc.get_or_insert(toolchain.cc.clone());
     options.cxx.get_or_insert(toolchain.cxx.clone());
     options.ar = options.ar.take().or(toolchain.ar.clone());
-    let runpath = Vec::from_iter(toolchain.library_folder.iter().map(|it| format!("-Wl,-rpath,{it}")));
+    let runpath = Vec::from_iter(
+        toolchain
+            .library_folder
+            .iter()
+            .map(|it| format!("-Wl,-rpath,{it}")),
+    );
     options.cxxflags.splice(..0, api.cxxflags.clone());
-    options.ldflags.splice(..0, [&api.ldflags[..], &runpath].concat());
+    options
+        .ldflags
+        .splice(..0, [&api.ldflags[..], &runpath].concat());
     options.example_flags.splice(..0, runpath);
     options.example_cxxflags.clone_from(&api.example_cxxflags);
     let all = [&toolchain.packages[..], &toolchain.runtime].concat();

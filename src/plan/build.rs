@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::names::{Namer, installs, package_name, plain_library};
-use super::{Build, Feature, backends, examples, options, requirements};
+use super::{Build, Feature, backends, examples, options, requirements, supply};
 use crate::debian::package_spelling;
 use crate::profile::Profiles;
 use crate::profile::resolve::{Conditions, Resolved};
@@ -36,7 +36,7 @@ impl Planner<'_> {
         let has_plugins = project.source.coinstall == Coinstall::Plugins;
         let opt_in = matches!(resolved.inherited(|it| &it.opt_in), Some((true, _)));
 
-        let mut build = self.begin(name, &resolved, opt_in);
+        let mut build = self.begin(name, &resolved, opt_in, faults);
         build.provides = requirements::capabilities(profiles, &resolved);
         requirements::check(profiles, &build, &resolved, faults);
         let placeholders = [
@@ -85,7 +85,7 @@ impl Planner<'_> {
         let mut begin = |name: &str, resolved: &Resolved, key: crate::profile::Key| {
             let source_prefix = format!("{}-", project.source.name);
             let name = package_spelling(name.strip_prefix(&source_prefix).unwrap_or(name));
-            let mut build = self.begin(&name, resolved, false);
+            let mut build = self.begin(&name, resolved, false, faults);
             build.options = options::resolve(self.profiles, resolved, &[], faults);
             build.keeps_upstream_paths = true;
             if self.profiles.flavors.contains_key(&name) {
@@ -125,7 +125,7 @@ impl Planner<'_> {
     }
 
     /// What flavors and standalone builds have in common.
-    fn begin(&self, name: &str, resolved: &Resolved, opt_in: bool) -> Build {
+    fn begin(&self, name: &str, resolved: &Resolved, opt_in: bool, faults: &mut Faults) -> Build {
         let source = &self.profiles.project.source.name;
         let mut settings = resolved.settings();
         let exclusion = settings.find_map(|it| self.target.exclusion(it));
@@ -148,7 +148,7 @@ impl Planner<'_> {
         let caveat = "its ABI is not promised, yet once it has shipped, a change to it is a break that needs a new soname";
         let notes = experiments.map(|it| format!("`{}` is experimental: {caveat}", it.name));
         let negation = if opt_in { "" } else { "no" };
-        Build {
+        let mut build = Build {
             name: name.to_owned(),
             available: reason.is_none(),
             exists: resolved.unavailable.is_none(),
@@ -165,6 +165,8 @@ impl Planner<'_> {
             dev_depends: distinct(resolved.all(|it| &it.dev_depends)),
             links: distinct(resolved.all(|it| &it.links)),
             ..Build::default()
-        }
+        };
+        supply::apply(&mut build, resolved, self.target.suite, faults);
+        build
     }
 }

@@ -49,6 +49,17 @@ impl Display for Build {
         });
         add("features", features.collect());
         add("options", self.options.lines());
+        let repositories = self
+            .apt_repositories
+            .iter()
+            .map(|it| format!("{}: {} {}", it.name, it.uri, it.suite));
+        add(
+            "sources",
+            joined(&self.apt_components)
+                .into_iter()
+                .chain(repositories)
+                .collect(),
+        );
         let sonames = self.libraries.iter().map(|it| it.soname.clone());
         add("soname", sonames.collect());
         add("packages", joined(&self.packages));

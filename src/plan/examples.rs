@@ -210,11 +210,15 @@ impl Tests<'_> {
         let (mut test, driver) = if name == gpu::SYCL {
             let driver = self.build.options.toolchain?.cpu_driver.as_ref()?;
             let is_built_in = !backends::is_replaced(self.project, name);
-            backend.cpu_driver.unwrap_or(is_for_any && is_built_in).then_some(())?;
+            backend
+                .cpu_driver
+                .unwrap_or(is_for_any && is_built_in)
+                .then_some(())?;
             let mut test = self.test(&format!("{name}-cpu"), TestKind::CpuDriver, Some(name));
             test.watched = vec![CPU_DRIVERS_API];
             test.env.extend(self.selector(name, &test.watched));
-            test.depends.extend(gpu::APIS[CPU_DRIVERS_API].loader.clone());
+            test.depends
+                .extend(gpu::APIS[CPU_DRIVERS_API].loader.clone());
             (test, driver)
         } else {
             let driver = gpu::APIS.get(name)?.pocl.as_ref()?;
@@ -230,8 +234,13 @@ impl Tests<'_> {
 
     /// The variable that keeps a back end to these drivers. A GPU is often listed under several.
     fn selector(&self, name: &str, drivers: &[&str]) -> Option<(String, String)> {
-        let api = gpu::APIS.get(name).filter(|_| !backends::is_replaced(self.project, name))?;
-        let routes = api.through.iter().filter(|it| drivers.contains(&it.0.as_str()));
+        let api = gpu::APIS
+            .get(name)
+            .filter(|_| !backends::is_replaced(self.project, name))?;
+        let routes = api
+            .through
+            .iter()
+            .filter(|it| drivers.contains(&it.0.as_str()));
         let words = Vec::from_iter(routes.map(|it| it.1.selector.as_str()));
         Some((api.selector.clone()?, words.join(";")))
     }

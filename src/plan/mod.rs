@@ -10,6 +10,7 @@ mod options;
 mod packages;
 mod requirements;
 mod suites;
+mod supply;
 
 use std::path::Path;
 
@@ -19,6 +20,7 @@ pub use packages::RELATION_FIELDS;
 pub use suites::Suites;
 
 use crate::buildsystem::{self, Lack, Lacks};
+use crate::debian::suite::Calendar;
 use crate::debian::{self, ARCHITECTURES, changelog};
 use crate::profile::resolve::Conditions;
 use crate::profile::schema::{Coinstall, LibraryKind};
@@ -30,6 +32,7 @@ use crate::sys::text::distinct;
 #[derive(Clone, Debug)]
 pub struct Context {
     pub suite: String,
+    pub calendar: Calendar,
     pub changelog: Option<changelog::Entry>,
     /// The maintainer, unless the profiles name one.
     pub maintainer: Option<String>,
@@ -53,12 +56,13 @@ impl Plans {
         let (mut plans, mut suites) = (Vec::new(), None);
         if let Some(profiles) = Profiles::load(folder, files, &mut faults) {
             buildsystem::keys::check(&profiles, &mut faults);
-            suites = Suites::like(&context.suite, &profiles);
+            suites = Suites::like(&context.suite, &context.calendar, &profiles);
+            let suite = context.calendar.describe(&context.suite);
             let source = source(&profiles, context, &mut faults);
             for architectures in architecture_classes(&profiles) {
                 let target = Conditions {
                     architecture: architectures[0],
-                    suite: &context.suite,
+                    suite: &suite,
                     version: &source.upstream_version,
                 };
                 plans.push((architectures, plan(&profiles, &source, target, &mut faults)));
@@ -190,6 +194,7 @@ fn source(profiles: &Profiles, context: &Context, faults: &mut Faults) -> Source
         version: version.unwrap_or_else(|| "0-1".to_owned()),
         build_system: declared.build_system,
         coinstall: declared.coinstall,
+        distribution: entry.map(|it| it.distribution.clone()),
         maintainer: declared.maintainer.clone().or(context.maintainer.clone()),
         declared: declared.clone(),
     }
@@ -207,7 +212,8 @@ fn plan(profiles: &Profiles, source: &Source, target: Conditions, faults: &mut F
     let mut plan = Plan {
         format: 1,
         source: source.clone(),
-        suite: target.suite.to_owned(),
+        suite: target.suite.name.clone(),
+        series: target.suite.series.clone(),
         architecture: target.architecture.to_owned(),
         flavors: names.map(|name| planner.flavor(name, faults)).collect(),
         standalone: planner.standalone(faults),
@@ -239,6 +245,7 @@ pub mod tests {
     pub fn plans(case: &Case) -> Result<Plans> {
         let context = Context {
             suite: case.value("suite").unwrap_or("bookworm").to_owned(),
+            calendar: crate::debian::suite::tests::calendar(),
             changelog: None,
             maintainer: None,
         };

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::buildsystem::{self, Library, Options, Request};
+use crate::debian::supply::Repository;
 use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind};
 use crate::sys::error::{Error, Result, suggest};
 
@@ -17,6 +18,9 @@ pub struct Plan {
     /// Libraries and programs that are built once, apart from the flavors.
     pub standalone: Vec<Build>,
     pub packages: Vec<Package>,
+    /// The code name of the suite's release.
+    #[serde(skip)]
+    pub series: String,
     #[serde(skip)]
     pub main_flavor: String,
     /// Where the headers that all flavors share go, if there are several flavors.
@@ -39,6 +43,9 @@ pub struct Source {
     pub upstream_version: String,
     pub build_system: BuildSystem,
     pub coinstall: Coinstall,
+    /// That of the changelog's newest entry.
+    #[serde(skip)]
+    pub distribution: Option<String>,
     #[serde(skip)]
     pub maintainer: Option<String>,
     #[serde(skip)]
@@ -60,6 +67,13 @@ pub struct Build {
     pub provides: Vec<String>,
     pub options: Options,
     pub build_depends: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub apt_components: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub apt_repositories: Vec<Repository>,
+    /// It needs something that Debian's main may not hold.
+    #[serde(skip)]
+    pub is_outside_main: bool,
     pub libraries: Vec<Library>,
     pub packages: Vec<String>,
     pub tests: Vec<Test>,

@@ -329,8 +329,13 @@ fn purpose(role: Role) -> (&'static str, &'static str) {
 }
 
 fn allow_runpath(package: &mut Package, build: &Build) {
-    if let Some(folder) = build.options.toolchain.and_then(|it| it.library_folder.as_ref()) {
-        let reason = "The compiler's run-time libraries are there, and the dynamic linker is not told so.";
+    if let Some(folder) = build
+        .options
+        .toolchain
+        .and_then(|it| it.library_folder.as_ref())
+    {
+        let reason =
+            "The compiler's run-time libraries are there, and the dynamic linker is not told so.";
         let tag = format!("custom-library-search-path RUNPATH {folder} *");
         package.lintian.insert(tag, reason.to_owned());
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::buildsystem;
-use crate::debian::suite;
+use crate::debian::suite::{self, Calendar, Suite};
 use crate::profile::Profiles;
 
 const ALL_BUT: &str = "any but ";
@@ -17,21 +17,35 @@ pub enum Suites {
 
 impl Suites {
     /// Those for which the profiles and the toolchain are as for this one, unless that is all.
-    pub(super) fn like(suite: &str, profiles: &Profiles) -> Option<Self> {
+    pub(super) fn like(suite: &str, calendar: &Calendar, profiles: &Profiles) -> Option<Self> {
         let (project, settings) = (&profiles.project, profiles.all_settings());
         let values = project.axis.values().flat_map(|it| it.values());
         let parts = Vec::from_iter(values.chain(project.feature.values().map(|it| &it.part)));
         let system = buildsystem::of(project.source.build_system);
-        let shape = |suite: &str| {
-            let own = Vec::from_iter(settings.iter().map(|it| it.0.suite.get(suite)));
-            let lacking = Vec::from_iter(parts.iter().map(|it| it.unavailable.contains_key(suite)));
-            let toolchain = system.toolchain(&project.source, &[], suite);
-            let has_add_on = suite::named(suite).has_add_on;
-            format!("{:?}", (own, lacking, toolchain, has_add_on))
+        let shape = |name: &str| {
+            let Suite { names, series, .. } = calendar.describe(name);
+            let own = settings
+                .iter()
+                .map(|it| Vec::from_iter(names.iter().filter_map(|name| it.0.suite.get(name))));
+            let lacking = parts
+                .iter()
+                .map(|it| names.iter().any(|name| it.unavailable.contains_key(name)));
+            let toolchain = system.toolchain(&project.source, &[], &series);
+            let has_add_on = suite::traits(&series).has_add_on;
+            format!(
+                "{:?}",
+                (
+                    Vec::from_iter(own),
+                    Vec::from_iter(lacking),
+                    toolchain,
+                    has_add_on
+                )
+            )
         };
         let named = settings.iter().flat_map(|it| it.0.suite.keys());
         let named = named.chain(parts.iter().flat_map(|it| it.unavailable.keys()));
-        let known = BTreeSet::from_iter(named.chain(suite::LISTED.keys()).cloned());
+        let named = named.flat_map(|it| [it.clone(), calendar.describe(it).series]);
+        let known = BTreeSet::from_iter(named.chain(suite::TABLE.suite.keys().cloned()));
         let own = shape(suite);
         let (alike, others): (Vec<_>, Vec<_>) = known.into_iter().partition(|it| shape(it) == own);
         match own == shape("") {
@@ -53,7 +67,7 @@ impl Suites {
         let other = match self {
             Self::Only(names) if !names.contains(&preferred) => names.first().cloned(),
             Self::AllBut(names) if names.contains(&preferred) => {
-                let others = ["sid", "unstable", "testing"].map(str::to_owned);
+                let others = ["sid", "testing", "stable"].map(str::to_owned);
                 others.into_iter().find(|it| !names.contains(it))
             }
             _ => None,

@@ -67,6 +67,10 @@ pub fn check(kind: &str, text: &str) -> Result<(), &'static str> {
             relation::is_plain(text) && is_line(text),
             "one relation such as \"libfoo-dev (>= 1.2)\"; `arch.<name>` limits it to an architecture",
         ),
+        "uri" => (
+            is_uri(text),
+            "an address such as \"https://example.org/apt\", with no password, or a path that begins with `/` or `.`. For a PPA, the address is on its page",
+        ),
         "architecture" => (
             debian::ARCHITECTURES.contains(&text),
             "a Debian architecture such as `amd64` or `arm64`",
@@ -87,6 +91,16 @@ pub fn check(kind: &str, text: &str) -> Result<(), &'static str> {
 
 fn is_line(text: &str) -> bool {
     !text.chars().any(char::is_control)
+}
+
+/// A password would go into the source package.
+fn is_uri(text: &str) -> bool {
+    let rest = ["https://", "http://", "file:/"]
+        .iter()
+        .find_map(|it| text.strip_prefix(it));
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._~:/%+".contains(c);
+    is_line(text) && text.starts_with(['/', '.'])
+        || rest.is_some_and(|it| !it.is_empty() && it.chars().all(is_allowed))
 }
 
 fn is_mailbox(text: &str) -> bool {

@@ -72,6 +72,11 @@ pub fn markdown() -> String {
         ("`[[abi.override]]`", &definitions["AbiOverride"], none),
         (of_flavor, &flavor, settings),
         ("Settings", settings, none),
+        (
+            "`apt-repository.NAME`, in settings",
+            &definitions["AptRepository"],
+            none,
+        ),
     ];
     let mut text = "# Profile keys\n\nThis page is written by `debflavor schema reference`. \
         [Profiles](profiles.md) explains how the keys work together. Keys in bold are required.\n"

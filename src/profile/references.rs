@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 
-use crate::gpu::SYCL;
 use super::schema::{Coinstall, Flavor, LibraryKind, Settings};
 use super::{Key, Profiles};
+use crate::gpu::SYCL;
 use crate::sys::error::{Faults, suggest};
 
 pub fn check(profiles: &Profiles, faults: &mut Faults) {
@@ -125,8 +125,13 @@ fn check_capabilities(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mu
             faults.add(error.hint("move it to a `[backend.sycl]` that names no probe"));
         }
     }
-    for (_, key) in all.iter().filter(|it| it.0.sycl_toolchain.is_some() && !known.contains(SYCL)) {
-        let error = key.join("sycl-toolchain").error("`sycl-toolchain` would be ignored");
+    for (_, key) in all
+        .iter()
+        .filter(|it| it.0.sycl_toolchain.is_some() && !known.contains(SYCL))
+    {
+        let error = key
+            .join("sycl-toolchain")
+            .error("`sycl-toolchain` would be ignored");
         faults.add(error.hint("add `provides = [\"sycl\"]`"));
     }
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::schema::{Feature, Flavor, Part, Settings};
 use super::{Key, MAX_INHERITANCE, Profiles};
+use crate::debian::suite::Suite;
 use crate::debian::{relation, version_satisfies};
 use crate::sys::error::{Error, Faults, Result, suggest};
 use crate::sys::text::{distinct, one_line};
@@ -17,7 +18,7 @@ type Axis = IndexMap<String, Part>;
 #[derive(Clone, Copy, Debug)]
 pub struct Conditions<'a> {
     pub architecture: &'a str,
-    pub suite: &'a str,
+    pub suite: &'a Suite,
     /// The upstream version.
     pub version: &'a str,
 }
@@ -182,10 +183,13 @@ impl<'a> Resolved<'a> {
             cause: cause.clone(),
         }];
         for (table, nested) in settings.conditional() {
+            let mut nested = Vec::from_iter(nested);
+            // Those of a release go before those of its backports.
+            nested.sort_by_key(|(name, _)| target.suite.names.iter().position(|it| it == *name));
             for (condition, settings) in nested {
                 let (holds, actual) = match table {
                     "arch" => (condition == target.architecture, target.architecture),
-                    "suite" => (condition == target.suite, target.suite),
+                    "suite" => (target.suite.names.contains(condition), &*target.suite.name),
                     _ => (target.meets(condition), target.version),
                 };
                 let key = key.join(table).join(condition);
@@ -305,9 +309,13 @@ fn outside_versions(part: &Part, target: Conditions) -> Option<String> {
 }
 
 fn absence(part: &Part, target: Conditions) -> Option<String> {
-    let on_suite = part.unavailable.get(target.suite);
+    let on_suite = target
+        .suite
+        .names
+        .iter()
+        .find_map(|it| part.unavailable.get(it));
     let on_suite =
-        on_suite.map(|why| format!("is unavailable on {}: {}", target.suite, one_line(why)));
+        on_suite.map(|why| format!("is unavailable on {}: {}", target.suite.name, one_line(why)));
     outside_versions(part, target).or(on_suite)
 }
 

@@ -385,6 +385,24 @@ tables! {
         pub reason: String,
     }
 
+    #[schemars(extend("required" = ["uri", "key"]))]
+    pub struct AptRepository {
+        /// Its address, with `https://`, `http://` or `file:`, or the path of a folder, beginning with `/` or `.`.
+        #[schemars(extend("x-text" = "uri"))]
+        pub uri: String,
+        /// The file in the source that holds its public key. apt trusts that key for this repository alone.
+        #[schemars(extend("x-text" = "path"))]
+        pub key: String,
+        /// Its suite, or a folder such as `./` in a flat one. The default is the code name of the build's release, as in a PPA.
+        #[schemars(extend("x-text" = "path"))]
+        pub suite: Option<String>,
+        /// Its components. The default is `main`.
+        #[schemars(extend("x-text" = "path"))]
+        pub components: Vec<String>,
+        /// What it holds is on its way into main, so sections stay as they are.
+        pub for_main: bool,
+    }
+
     /// How to build. Later settings replace earlier values and add to earlier lists.
     pub struct Settings {
         /// CMake options. A value may hold `{library-name}`, `{soversion}`, `{multiarch}`, `{plugin-dir}` and `{gpu-targets}`. One that the build ignores is an error.
@@ -451,6 +469,12 @@ tables! {
         /// Build dependencies.
         #[schemars(extend("x-text" = "relation"))]
         pub build_depends: Vec<String>,
+        /// Further components that its dependencies come from, such as `non-free`. Its packages then go to contrib.
+        #[schemars(extend("x-text" = "name"))]
+        pub apt_components: Vec<String>,
+        /// `apt-repository.NAME`: a further repository that its dependencies come from. Its packages then go to contrib.
+        #[schemars(extend("x-keys" = "name"))]
+        pub apt_repository: IndexMap<String, AptRepository>,
         /// Run-time dependencies that dpkg-shlibdeps cannot see. Loaders and the SYCL runtime follow from `provides`.
         #[schemars(extend("x-text" = "relation"))]
         pub depends: Vec<String>,

@@ -4,7 +4,7 @@ mod repository;
 pub mod signing;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
 
@@ -12,6 +12,7 @@ use self::repository::{COMPONENT, KEY_FILE, Repository};
 use self::signing::Signer;
 use crate::build::Packages;
 use crate::debian::deb::Deb;
+use crate::debian::supply::file_url;
 use crate::debian::{apt, roots};
 use crate::sys::error::{Error, Result};
 use crate::sys::files::IoContext;
@@ -113,13 +114,4 @@ fn sources_entry(url: &str, suite: &str, public_key: &str) -> String {
     let folded = |line: &str| format!(" {}\n", if line.is_empty() { "." } else { line });
     let key: String = public_key.lines().map(folded).collect();
     format!("Types: deb\nURIs: {url}\nSuites: {suite}\nComponents: {COMPONENT}\nSigned-By:\n{key}")
-}
-
-fn file_url(path: &Path) -> String {
-    let encode = |byte: &u8| match byte.is_ascii_alphanumeric() || b"/-._~+".contains(byte) {
-        true => char::from(*byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    let bytes = path.as_os_str().as_encoded_bytes();
-    format!("file:{}", bytes.iter().map(encode).collect::<String>())
 }

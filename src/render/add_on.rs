@@ -47,7 +47,7 @@ pub fn is_packaged(plans: &Plans) -> bool {
             .iter()
             .any(|it| it.name == PACKAGE)
     };
-    suite::named(&plan.suite).has_add_on
+    suite::traits(&plan.series).has_add_on
         || fields
             .any(|(field, value)| field.eq_ignore_ascii_case("Build-Depends") && names_it(value))
 }
@@ -58,8 +58,12 @@ pub fn folder(plans: &Plans) -> &'static str {
 
 /// Whether a build may link libraries that were not packaged by Debian's rules.
 pub(super) fn links_vendors(plans: &Plans) -> bool {
-    let does = |it: &Build| it.available && it.options.toolchain.is_some();
-    !plans.architectures_where(|plan| plan.builds().any(does)).is_empty()
+    let does = |it: &Build| {
+        it.available && (it.options.toolchain.is_some() || !it.apt_repositories.is_empty())
+    };
+    !plans
+        .architectures_where(|plan| plan.builds().any(does))
+        .is_empty()
 }
 
 /// Returns whether the source uses any part.

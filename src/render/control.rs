@@ -51,7 +51,7 @@ fn source(plans: &Plans, maintainer: &str, uses_add_on: bool) -> Stanza {
         .map(|it| &it.declared);
     let toolchain = plan
         .system()
-        .toolchain(declared, &Vec::from_iter(libraries), &plan.suite);
+        .toolchain(declared, &Vec::from_iter(libraries), &plan.series);
     let mut lists = IndexMap::from([
         ("Build-Depends", always.collect()),
         (
@@ -81,7 +81,48 @@ fn source(plans: &Plans, maintainer: &str, uses_add_on: bool) -> Stanza {
     others
         .into_iter()
         .for_each(|(field, value)| stanza.set(field, value));
+    stanza.set("Section", source_section(plans));
     stanza
+}
+
+fn declared_section(fields: &IndexMap<String, String>) -> Option<&str> {
+    let found = fields
+        .iter()
+        .find(|it| it.0.eq_ignore_ascii_case("Section"));
+    found.map(|it| it.1.trim())
+}
+
+fn is_outside_main(plans: &Plans, is_meant: impl Fn(&Build) -> bool) -> bool {
+    let holds = |plan: &Plan| {
+        plan.builds()
+            .any(|it| it.available && it.is_outside_main && is_meant(it))
+    };
+    !plans.architectures_where(holds).is_empty()
+}
+
+/// A source stays in main as long as a build with no profile needs nothing else.
+fn source_section(plans: &Plans) -> String {
+    let section = declared_section(&plans.common().source.declared.control).unwrap_or("libs");
+    let has_usual = shipped_builds(plans).iter().any(|it| !it.1.opt_in);
+    match !section.contains('/') && is_outside_main(plans, |it| !it.opt_in || !has_usual) {
+        true => format!("contrib/{section}"),
+        false => section.to_owned(),
+    }
+}
+
+/// With its area. It is empty where the source's serves.
+fn package_section(plans: &Plans, package: &Package, usual: &str) -> String {
+    let source = source_section(plans);
+    let (area, inherited) = source.split_once('/').unwrap_or(("", &source));
+    let own = declared_section(&package.control).unwrap_or(usual);
+    let is_outside = is_outside_main(plans, |it| Some(&it.name) == package.flavor.as_ref());
+    match (area, own) {
+        (_, own) if own.contains('/') => own.to_owned(),
+        ("", "") if is_outside => format!("contrib/{inherited}"),
+        ("", own) if is_outside => format!("contrib/{own}"),
+        ("", own) | (_, own @ "") => own.to_owned(),
+        (area, own) => format!("{area}/{own}"),
+    }
 }
 
 /// The term of a restriction formula under which a build is made. A sole one is always made.
@@ -200,7 +241,7 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
     let is_independent = package.is_independent();
     let mut stanza = Stanza::default();
     stanza.set("Package", &package.name);
-    stanza.set("Section", section);
+    stanza.set("Section", package_section(plans, package, section));
     stanza.set(
         "Architecture",
         if is_independent {
@@ -231,7 +272,7 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
                 .then(|| package.relations.get(field).cloned().unwrap_or_default())
         });
         let ours = relations.iter().map(|(relation, on)| match is_independent {
-            true => relation.clone(),
+            true => among_built(plans, relation),
             false => qualify(relation, &architecture_list(on, architectures.len())),
         });
         let has_code = matches!(package.role, Role::Library | Role::Plugin | Role::Tools);
@@ -250,11 +291,31 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
                 .chain(substituted.iter().map(|it| (*it).to_owned())),
         );
     }
-    for (field, value) in &package.control {
+    for (field, value) in package
+        .control
+        .iter()
+        .filter(|it| !it.0.eq_ignore_ascii_case("Section"))
+    {
         stanza.set(field, value);
     }
     stanza.set("Description", control_text(&description(package)));
     stanza
+}
+
+/// A choice of our packages offers only those that are built, or apt would take the archive's of the same name.
+fn among_built(plans: &Plans, relation: &str) -> String {
+    let plan = plans.common();
+    let restricted = |name: &str| {
+        let build = plan.named(plan.package(name)?.flavor.as_ref()?).ok()?;
+        Some(format!(
+            "{name}{}",
+            formula([Vec::from_iter(profile_term(plans, build))])
+        ))
+    };
+    let choices: Option<Vec<String>> = relation.split(" | ").map(restricted).collect();
+    choices
+        .filter(|it| it.len() > 1)
+        .map_or(relation.to_owned(), |it| it.join(" | "))
 }
 
 /// Paragraphs are filled, but for those with indented lines, such as lists.

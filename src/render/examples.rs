@@ -100,8 +100,16 @@ fn settings(plan: &Plan, build: &Build) -> String {
             .map(|(name, tool)| format!("{name} = {tool}\nexport {name}\n")),
     );
     if let Some(toolchain) = build.options.toolchain {
-        let _ = writeln!(make, "export PATH := $(DEBFLAVOR_ROOT){}:$(PATH)", toolchain.tool_folder);
-        let _ = writeln!(make, "override CXXFLAGS += {}", build.options.example_cxxflags.join(" "));
+        let _ = writeln!(
+            make,
+            "export PATH := $(DEBFLAVOR_ROOT){}:$(PATH)",
+            toolchain.tool_folder
+        );
+        let _ = writeln!(
+            make,
+            "override CXXFLAGS += {}",
+            build.options.example_cxxflags.join(" ")
+        );
     }
     let mut flags = build.options.example_flags.clone();
     if plan.source.coinstall == Coinstall::Alternatives {

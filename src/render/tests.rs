@@ -81,7 +81,6 @@ pub(super) fn common_script(has_examples: bool, has_gpu: bool) -> String {
     script.replace("@SOFTWARE@", &gpu::SOFTWARE.join("|"))
 }
 
-
 fn stanza(name: &str, architectures: &[&str], build: &Build, test: &Test) -> Stanza {
     let mut stanza = Stanza::default();
     stanza.set("Tests", name);

@@ -11,6 +11,7 @@ use super::control::{self, Group, Kind};
 use super::test_tree::TestTree;
 use crate::debian::deb::Deb;
 use crate::debian::solver::{Selection, Solver};
+use crate::debian::supply::Supply;
 use crate::debian::target::Target;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
@@ -70,7 +71,7 @@ struct Contents {
 }
 
 /// `status` is a copy of the host's dpkg status file.
-pub fn write(debs: &[Deb], status: Option<&Path>, out: &Path) -> Result<Report> {
+pub fn write(debs: &[Deb], supply: &Supply, status: Option<&Path>, out: &Path) -> Result<Report> {
     crate::debian::deb_fields::require_one_of_each(debs)?;
     debs.iter().try_for_each(Deb::check_identity)?;
     let tree = TestTree::load(Path::new("debian"), debs)?;
@@ -84,7 +85,7 @@ pub fn write(debs: &[Deb], status: Option<&Path>, out: &Path) -> Result<Report> 
     }
 
     let activity = ui::Activity::start("Finding and fetching what the host lacks");
-    let solver = Solver::new(status, debs)?;
+    let solver = Solver::new(status, debs, supply)?;
     let contents = choose(&solver, &groups, debs, status.is_none())?;
     let scratch = files::temporary_dir()?;
     let main = debs

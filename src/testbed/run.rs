@@ -7,7 +7,10 @@ use super::autopkgtest::{Session, Testbed};
 use super::control::{self, Group, Test};
 use super::test_tree::TestTree;
 use super::throwaway::Throwaway;
+use crate::debian::archive::kit::{self, Kit};
 use crate::debian::deb::Deb;
+use crate::debian::supply::Supply;
+use crate::debian::target::Target;
 use crate::sys::error::{Error, Result, suggest};
 use crate::sys::files::{self, IoContext};
 use crate::sys::ui;
@@ -52,25 +55,30 @@ impl Options {
 pub fn tests(
     tree: &TestTree,
     debs: &[Deb],
-    suite: &str,
+    supply: &Supply,
     options: &Options,
     on_progress: &mut dyn FnMut(&[super::Outcome]) -> Result<()>,
 ) -> Result<Report> {
     crate::debian::deb_fields::require_one_of_each(debs)?;
     let tests = &tree.runnable;
+    let (suite, kit) = (
+        supply.suite.as_str(),
+        Kit::new(supply, &Target::native()?.host)?,
+    );
+    let mut flags = vec![format!("--timeout-test={}", options.timeout)];
     let (testbed, title, groups) = match options.server.first() {
         None => (
-            Testbed::Throwaway(Throwaway::new(suite)?),
+            Testbed::Throwaway(Throwaway::new(suite, kit.as_ref())?),
             suite,
             control::group_by_depends(tests),
         ),
         // A server resets its testbed between tests by itself, if it can.
         Some(name) => {
+            flags.extend(kit.iter().flat_map(server_flags));
             let server = Testbed::Server(options.server.clone());
             (server, name.as_str(), vec![Group(tests.clone())])
         }
     };
-    let mut flags = vec![format!("--timeout-test={}", options.timeout)];
     flags.extend(options.env.iter().map(|it| format!("--env={it}")));
 
     let logs = std::path::absolute(LOGS).doing("find", Path::new(LOGS))?;
@@ -89,6 +97,21 @@ pub fn tests(
     files::write(&logs.join("report.json"), ui::json(&report)? + "\n")?;
     files::write(&logs.join("junit.xml"), report.junit())?;
     Ok(report)
+}
+
+/// autopkgtest's flags that carry a kit to a server's testbed. A copy follows no link, so each gets its own.
+fn server_flags(kit: &Kit) -> Vec<String> {
+    let (folder, inside) = (kit.folder.path(), kit::IN_ROOT);
+    let mut parts = files::list(folder).unwrap_or_default();
+    parts.retain(|it| it.is_file());
+    parts.extend(files::list(&folder.join("local")).unwrap_or_default());
+    let copies = parts.iter().filter_map(|it| {
+        let name = it.strip_prefix(folder).ok()?.display();
+        Some(format!("--copy={}:{inside}/{name}", it.display()))
+    });
+    let enable =
+        format!("--setup-commands=sh {inside}/enable prefer && {{ apt-get -qq update || true; }}");
+    copies.chain([enable]).collect()
 }
 
 /// Takes out the tests that match no pattern, and returns them.

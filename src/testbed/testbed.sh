@@ -1,16 +1,18 @@
 #!/bin/sh
-# testbed.sh TARBALL ROOT DOWNLOADS STORE DEVICES LIBRARIES DRIVERS OURS SHAPE NEEDED DEPENDS COMMAND...
+# testbed.sh TARBALL ROOT DOWNLOADS STORE DEVICES LIBRARIES DRIVERS OURS SHAPE NEEDED DEPENDS KIT PLACE ASKED CONTENTS COMMAND...
 # Makes a throwaway copy of TARBALL at ROOT, and runs COMMAND outside it. It must follow cache.sh, as
 # root in new mount and process namespaces, whose end takes every mount and process with it.
 # DOWNLOADS keeps the .debs that apt fetched. DEVICES, LIBRARIES and DRIVERS are lists of words: the
 # host's GPU device files, driver libraries that must be the host's own, and packages to install.
 # Unless DEPENDS is empty, it installs that first, or exits 75. OURS is the folder of the packages under
 # test, SHAPE a digest of all that apt's choice among them rests on, and NEEDED those that DEPENDS names.
+# Unless KIT is empty, the root gets that folder at PLACE, and its sources. ASKED is a digest of them, and CONTENTS of
+# what its repositories hold.
 set -eu
 
 tarball=$1 root=$2 downloads=$3 store=$4 devices=$5 libraries=$6 drivers=$7 ours=$8 shape=$9
-needed=${10} depends=${11}
-shift 11
+needed=${10} depends=${11} kit=${12} place=${13} asked=${14} contents=${15}
+shift 15
 [ -z "$depends" ] || trap 'exit 75' EXIT
 
 prune || true
@@ -75,13 +77,23 @@ apt_get() {
     timeout --foreground 3000 chroot "$root" apt-get --quiet --yes --no-remove "$@"
 }
 
+if [ -n "$kit" ]; then
+    mkdir -p "$root$place"
+    find "$kit" -maxdepth 1 -type f -exec cp -t "$root$place" {} +
+    for link in "$kit"/local/*; do
+        [ ! -e "$link" ] || share_to_read "$link" "$place/local/${link##*/}"
+    done
+    chroot "$root" sh "$place/enable" prefer
+fi
+
 # The archive drops old files, so old lists name packages that are gone.
-if lists=$(kept "lists-$base"); then
+sources=$(echo "$base $asked $contents" | digest)
+if lists=$(kept "lists-$sources"); then
     rm -r "${root:?}/var/lib/apt/lists"
     unpack "$root" "$lists"
-elif [ -z "$(find "$tarball" -mtime +0)" ] || apt_get --error-on=any update; then
+elif [ -z "$kit$(find "$tarball" -mtime +0)" ] || apt_get --error-on=any update; then
     chroot "$root" apt-cache gencaches
-    keep "lists-$base" tar --create --numeric-owner --directory "$root" --exclude=archives \
+    keep "lists-$sources" tar --create --numeric-owner --directory "$root" --exclude=archives \
         ./var/lib/apt/lists ./var/cache/apt
 fi
 
@@ -104,7 +116,7 @@ install_others() {
     case "$*" in *man-db=*) echo 'man-db man-db/auto-update boolean false' | chroot "$root" debconf-set-selections ;; esac
     apt_get install "$@"
     for deb in "$archives"/*.deb; do
-        if [ -f "$deb" ] && [ ! -L "$deb" ] && copy=$(mktemp "$downloads/new.XXXXXX"); then
+        if [ -z "$contents" ] && [ -f "$deb" ] && [ ! -L "$deb" ] && copy=$(mktemp "$downloads/new.XXXXXX"); then
             { cat "$deb" >"$copy" && chmod 644 "$copy" && mv "$copy" "$downloads/${deb##*/}"; } || rm -f "$copy"
         fi
     done
@@ -119,7 +131,7 @@ if [ -n "$depends" ]; then
     share_to_read "$ours" /var/cache/testbed/ours
     offer=/var/cache/testbed/ours/apt.conf
     # apt's choice is kept apart from the packages, so that tests which come to the same choice share them.
-    question=$({ echo "$base $shape $drivers; $depends" && cat "$root"/var/lib/apt/lists/*Release; } | digest)
+    question=$({ echo "$sources $shape $drivers; $depends" && cat "$root"/var/lib/apt/lists/*Release; } | digest)
     if answer=$(kept "choice-$question"); then
         others=$(cat "$answer")
     else
@@ -127,7 +139,8 @@ if [ -n "$depends" ]; then
         keep "choice-$question" echo "$others"
     fi
 
-    name=layer-$(echo "$base $others" | digest)
+    # A further repository may hold other bytes under a name and a version that it had before.
+    name=layer-$(echo "$base $contents $others" | digest)
     if layer=$(kept "$name"); then
         echo "Reusing a prepared testbed"
         touch -c "$layer"

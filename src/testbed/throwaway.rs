@@ -1,13 +1,15 @@
 //! A root of ours, new for each group of tests, in which other people's packages come from a cache.
 
+use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::control::Test;
+use crate::debian::archive::kit::{self, Kit};
 use crate::debian::deb::Deb;
-use crate::debian::{roots, solver};
+use crate::debian::{roots, solver, suite};
 use crate::gpu::host::{self, Passthrough};
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
@@ -27,6 +29,8 @@ pub struct Throwaway {
     downloads: PathBuf,
     store: PathBuf,
     gpu: Passthrough,
+    /// The script's arguments KIT, PLACE, ASKED and CONTENTS.
+    further: [OsString; 4],
 }
 
 /// The packages under test, in a folder with the settings that offer them to apt.
@@ -63,10 +67,13 @@ impl Ours {
 }
 
 impl Throwaway {
-    pub fn new(suite: &str) -> Result<Self> {
+    pub fn new(suite: &str, kit: Option<&Kit>) -> Result<Self> {
         let tarball = roots::tarball(suite)?;
         let cache = system::cache_dir()?;
-        let (downloads, store) = (cache.join("downloads").join(suite), cache.join("testbeds"));
+        let (downloads, store) = (
+            cache.join("downloads").join(suite::named(suite).series),
+            cache.join("testbeds"),
+        );
         files::create_dir(&downloads)?;
         files::create_dir(&store)?;
         // An unpacked root holds programs that are setuid.
@@ -76,6 +83,14 @@ impl Throwaway {
             downloads,
             store,
             gpu: host::passthrough()?,
+            further: kit.map_or_else(Default::default, |it| {
+                [
+                    it.folder.path().into(),
+                    kit::IN_ROOT.into(),
+                    (&it.digest).into(),
+                    (&it.contents).into(),
+                ]
+            }),
         })
     }
 
@@ -91,7 +106,7 @@ impl Throwaway {
             Vec::from_iter(paths.iter().map(|it| it.to_string_lossy())).join(" ")
         };
         let needed = test.iter().flat_map(|it| it.own_packages.iter().cloned());
-        let is_proxy = |name: &std::ffi::OsString| {
+        let is_proxy = |name: &OsString| {
             ["http_proxy", "https_proxy", "no_proxy"]
                 .iter()
                 .any(|it| name == it)
@@ -119,6 +134,7 @@ impl Throwaway {
             .arg(&ours.folder)
             .args([&ours.shape, &Vec::from_iter(needed).join(" ")])
             .arg(test.map_or("", |it| &it.depends))
+            .args(&self.further)
             .arg(inner.get_program())
             .args(inner.get_args());
         command

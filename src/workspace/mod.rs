@@ -135,6 +135,7 @@ impl Workspace {
         })?;
         let context = Context {
             suite: suite.to_owned(),
+            calendar: suite::Calendar::of_host(),
             changelog: self.changelog.clone(),
             maintainer: standing_maintainer().or_else(system::user),
         };

@@ -50,7 +50,7 @@ impl Earlier {
         if entries.iter().all(|it| it.distribution == "UNRELEASED") {
             return Ok(Self::None);
         }
-        let archive = Archive::open(&plan.suite, &plan.architecture)?;
+        let archive = Archive::of_supply(&plan.supply([shipped.build]), &plan.architecture)?;
         let libraries = shipped.build.public_libraries();
         let packages = libraries.filter_map(|it| archive.index.get(&it.package));
         let versions = Vec::from_iter(entries.iter().map(|it| (&*it.source, &*it.version)));

@@ -8,7 +8,7 @@ use crate::abi::read::published;
 use crate::abi::release::{Release, Standing};
 use crate::abi::report::{Importer, Report};
 use crate::abi::rules::Override;
-use crate::debian::archive::{self, Archive};
+use crate::debian::archive::Archive;
 use crate::debian::deb::{Deb, EntryKind};
 use crate::debian::elf::{self, Elf};
 use crate::debian::symbol;
@@ -25,7 +25,7 @@ impl Importers {
     pub fn read(arguments: &[PathBuf], libraries: &[&str], architecture: &str) -> Result<Self> {
         let mut packages = Vec::new();
         for path in arguments {
-            let is_suite = |it: &&str| archive::is_suite_name(it) && !it.ends_with(".deb");
+            let is_suite = |it: &&str| crate::debian::suite::is_name(it) && !it.ends_with(".deb");
             let suite = path.to_str().filter(|it| is_suite(it) && !path.exists());
             let debs = if let Some((name, suite)) = published::named(path) {
                 let archive = Archive::open(suite, architecture)?;

@@ -109,7 +109,11 @@ impl Shipped<'_> {
             default_widths,
             ..self.options(overrides)
         };
-        self.read_packages(&self.debs, Suite::Named(&self.plan.suite), &options)
+        self.read_packages(
+            &self.debs,
+            Suite::Named(&self.plan.supply([self.build])),
+            &options,
+        )
     }
 
     /// Reads some packages of this flavor, and ties what they offer to its features.

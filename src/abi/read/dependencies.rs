@@ -10,6 +10,7 @@ use crate::debian::archive::{Archive, Package, cause};
 use crate::debian::deb::Deb;
 use crate::debian::relation::{self, Relation};
 use crate::debian::suite;
+use crate::debian::supply::Supply;
 use crate::debian::target;
 use crate::sys::error::Result;
 use crate::sys::{signals, ui};
@@ -23,7 +24,7 @@ pub enum Suite<'a> {
     /// It was fetched from there.
     Fetched(&'a Archive),
     /// It was built for this one.
-    Named(&'a str),
+    Named(&'a Supply),
     Unknown,
 }
 
@@ -53,8 +54,9 @@ impl Reader<'_> {
     pub fn read(&self, suite: Suite) -> Result<Headers> {
         let is_foreign = match suite {
             Suite::Fetched(_) => true,
-            Suite::Named(name) => {
-                name != suite::of_this_machine() && !self.declared_dev().is_empty()
+            Suite::Named(supply) => {
+                suite::named(&supply.suite).names.last() != Some(&suite::of_this_machine())
+                    && !self.declared_dev().is_empty()
             }
             Suite::Unknown => false,
         };
@@ -69,9 +71,8 @@ impl Reader<'_> {
         }
         let fetched = match suite {
             Suite::Fetched(archive) => self.read_from(archive, &mut last),
-            Suite::Named(name) => {
-                Archive::open(name, self.architecture).and_then(|it| self.read_from(&it, &mut last))
-            }
+            Suite::Named(supply) => Archive::of_supply(supply, self.architecture)
+                .and_then(|it| self.read_from(&it, &mut last)),
             Suite::Unknown => self
                 .find_suite()
                 .and_then(|it| self.read_from(&it, &mut last)),
@@ -173,7 +174,7 @@ impl Reader<'_> {
             wanted.extend(relation::parse("libc6-dev | libc-dev, libstdc++-dev"));
         }
         let mut pending = development_suppliers(archive, &wanted);
-        pending.retain(Package::is_for_development);
+        pending.retain(|it| archive.is_for_development(it));
         let mut packages = BTreeSet::new();
         for searches in 0.. {
             let known = packages.len();
@@ -219,7 +220,7 @@ impl Reader<'_> {
             let is_ours = self.debs.iter().any(|it| it.name == package.name);
             if !(is_standard && is_native || is_compilers || is_ours) && packages.insert(package) {
                 let mut next = development_suppliers(archive, &package.depends());
-                next.retain(|it| it.is_for_development() || it.is_tool_of(&package));
+                next.retain(|it| archive.is_for_development(it) || it.is_tool_of(&package));
                 pending.extend(next);
             }
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::abi::release;
-use crate::debian::archive::{self, Archive, Package};
+use crate::debian::archive::{Archive, Package};
 use crate::debian::deb::{self, Deb, Entry, EntryKind};
 use crate::debian::is_package_name;
 use crate::sys::error::{Error, Result, suggest};
@@ -15,7 +15,8 @@ const MAX_DEPENDENTS: usize = 300;
 pub fn named(argument: &Path) -> Option<(&str, &str)> {
     let (package, suite) = argument.to_str()?.split_once('/')?;
     let is_file_name = [".deb", ".toml", ".so"].iter().any(|it| suite.contains(it));
-    let is_named = is_package_name(package) && archive::is_suite_name(suite) && !is_file_name;
+    let is_named =
+        is_package_name(package) && crate::debian::suite::is_name(suite) && !is_file_name;
     (is_named && argument.symlink_metadata().is_err()).then_some((package, suite))
 }
 

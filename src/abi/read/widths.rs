@@ -6,6 +6,7 @@ use super::dependencies::Suite;
 use crate::abi::names::is_in;
 use crate::debian::deb::Deb;
 use crate::debian::elf::Import;
+use crate::debian::suite;
 use crate::debian::version_satisfies;
 
 const TIME: &str = "_TIME_BITS";
@@ -67,7 +68,7 @@ fn is_wide_by_default(debs: &[&Deb], suite: Suite) -> bool {
             .index
             .get("libc6")
             .is_some_and(|it| is_recent(it.version)),
-        Suite::Named(name) => !crate::debian::suite::named(name).narrow_time,
+        Suite::Named(supply) => !suite::traits(&suite::named(&supply.suite).series).narrow_time,
         Suite::Unknown => debs.iter().any(|deb| {
             let mut needs = deb.depends().into_iter().flatten();
             deb.name.ends_with("t64")

@@ -4,6 +4,8 @@ use crate::audit::finding::{Finding, Rule, Severity};
 use crate::audit::{Context, lintian};
 use crate::debian::apt;
 use crate::debian::deb::Deb;
+use crate::debian::suite::Calendar;
+use crate::plan::Plan;
 use crate::sys::error::Result;
 use crate::sys::{process, signals};
 
@@ -20,12 +22,23 @@ pub fn check(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
         Some(changes) => vec![changes.clone()],
         None => debs.iter().map(|deb| deb.path.clone()).collect(),
     };
-    let hints = match lintian::run(&files) {
+    let calendar = Calendar::of_host();
+    // The changelog decides where an upload goes.
+    let bound_for = |plan: &Plan| {
+        plan.source
+            .distribution
+            .as_ref()
+            .and_then(|it| calendar.find(it))
+    };
+    let suite = context.plan.and_then(bound_for);
+    let mut hints = match lintian::run(&files, suite.as_ref().map(|it| it.vendor.name.as_str())) {
         Ok(hints) => hints,
         Err(error) => {
             return signals::check().and_then(|()| not_checked(error.message().to_owned()));
         }
     };
+    // lintian's own list of suites is as old as it is, and has no derivative's.
+    hints.retain(|it| it.tag != "bad-distribution-in-changes-file" || suite.is_none());
     let finding = |hint: lintian::Hint| {
         let subject = format!("{} {}", hint.tag, hint.context);
         let mut finding =

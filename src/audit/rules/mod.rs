@@ -10,6 +10,7 @@ pub mod native_flags;
 pub mod package_name;
 pub mod runpath;
 pub mod runtimes;
+pub mod section;
 pub mod soname;
 pub mod symbol_clash;
 pub mod symlinks;

@@ -49,7 +49,7 @@ impl BuildSystem for Cargo {
         suite: &str,
     ) -> Vec<String> {
         let suffix = match source.crates {
-            Crates::Vendored => suite::named(suite).rust_suffix,
+            Crates::Vendored => suite::traits(suite).rust_suffix,
             Crates::Debian => String::new(),
         };
         let bound = source.rust_version.as_ref().map(|it| format!(" (>= {it})"));

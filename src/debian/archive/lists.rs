@@ -10,6 +10,7 @@ use crate::sys::files;
 use crate::sys::process::{Run, cmd, tool};
 use crate::sys::text::sha256;
 
+const SOURCES: &str = "suite.sources";
 const FRESH_FOR: Duration = Duration::from_secs(24 * 3600);
 
 /// The host's hooks would act on the host. Contents are what apt-file reads.
@@ -49,6 +50,47 @@ pub fn is_fresh(path: &Path) -> bool {
 impl Lists {
     pub fn new(folder: PathBuf, options: Vec<String>) -> Self {
         Self { folder, options }
+    }
+
+    /// Lists that know no sources but those given to `update`, and no installed package.
+    pub fn apart(folder: PathBuf, architecture: &str) -> Self {
+        let options = [
+            format!("Dir::Etc::SourceList={}", folder.join(SOURCES).display()),
+            format!("APT::Architecture={architecture}"),
+            format!("APT::Architectures={architecture}"),
+            "Dir::Cache::pkgcache=pkgcache.bin".to_owned(),
+            "Dir::Etc::SourceParts=/dev/null".to_owned(),
+            "Dir::Etc::Preferences=/dev/null".to_owned(),
+            "Dir::Etc::PreferencesParts=/dev/null".to_owned(),
+            "Dir::State::status=/dev/null".to_owned(),
+            "APT::Update::Error-Mode=any".to_owned(),
+        ];
+        Self::new(folder, options.into())
+    }
+
+    /// Packages come from this suite where it has newer ones.
+    pub fn prefer(&mut self, suite: &str) {
+        self.options.push(format!("APT::Default-Release={suite}"));
+    }
+
+    /// Fetches the lists of these sources, given as deb822. The caller holds the lock.
+    pub fn update(&self, sources: &str, title: &str) -> Result<()> {
+        files::write(&self.folder.join(SOURCES), sources)?;
+        self.apt("apt-get")
+            .arg("update")
+            .run_logged(title, &self.log())
+    }
+
+    /// The arguments that give another apt just these lists.
+    pub fn arguments(&self) -> Vec<String> {
+        let lists = format!("Dir::State::Lists={}/lists", self.folder.display());
+        let is_of_lists = |it: &&String| {
+            ["Dir::Etc::Source", "APT::Default"]
+                .iter()
+                .any(|start| it.starts_with(start))
+        };
+        let options = self.options.iter().filter(is_of_lists).chain([&lists]);
+        options.map(|it| format!("-o{it}")).collect()
     }
 
     /// Keeps other runs from updating the lists.

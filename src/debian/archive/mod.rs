@@ -1,18 +1,24 @@
 //! A suite of the archive, seen through the cache. Nothing is installed.
 
 mod index;
+pub mod kit;
 pub mod lists;
-mod sources;
+pub mod sources;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 pub use self::index::{Index, Package};
+use self::kit::Verified;
 use self::lists::Lists;
 use self::sources::Sources;
-use crate::sys::error::{Error, Result};
+use super::suite::{self, Calendar};
+use super::supply::Supply;
+use crate::sys::error::{Error, Result, suggest};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::Run;
+use crate::sys::text::sha256;
 use crate::sys::{signals, system};
 
 const CONTENTS_FAILURE: &str = "contents-failure";
@@ -22,12 +28,54 @@ pub struct Archive {
     pub suite: String,
     pub architecture: String,
     pub index: Index,
-    lists: Lists,
+    pub lists: Lists,
+    /// The packages of further repositories.
+    further: BTreeSet<String>,
 }
 
-pub fn is_suite_name(name: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
-    name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(is_allowed)
+/// Refuses a suite that neither distro-info nor this host knows.
+pub fn check_suite(name: &str) -> Result<()> {
+    let calendar = Calendar::of_host();
+    let is_hosts = || {
+        name == suite::of_this_machine() || Sources::of_host().is_ok_and(|it| it.has_suite(name))
+    };
+    if calendar.find(name).is_some() || suite::is_name(name) && is_hosts() {
+        return Ok(());
+    }
+    let (shown, package) = (name.escape_debug(), suite::PACKAGE);
+    Err(match calendar.is_empty() && suite::is_name(name) {
+        true => Error::host(format!(
+            "this host lacks {package}, and so knows no suite `{shown}`"
+        ))
+        .hint(format!("run: {}", super::apt::install_command(&[package]))),
+        false => Error::input(format!("there is no suite `{shown}`"))
+            .note(format!(
+                "suites come from {package}, which must be upgraded to know a new release"
+            ))
+            .hint(suggest(name, calendar.names())),
+    })
+}
+
+/// The lists of all the host's sources, with what a supply adds to them. The host's apt is left as it is.
+pub fn host_lists(supply: &Supply, architecture: &str) -> Result<Lists> {
+    let (sources, vendor) = (Sources::of_host()?, suite::named(&supply.suite).vendor);
+    let mut text = sources.all(&vendor, &supply.components)?;
+    for verified in Verified::all(supply, architecture)? {
+        if !sources.has(&verified.repository.uri, &verified.repository.suite) {
+            text += &verified.on_host()?;
+        }
+    }
+    let name = format!("host.{architecture}.{:.12}", sha256(&text));
+    let lists = Lists::apart(
+        system::cache_dir()?.join("archive").join(name),
+        architecture,
+    );
+    let _lock = lists.lock()?;
+    super::apt::go_on_after(lists.update(
+        &text,
+        "Fetching the lists of the host's and the further sources",
+    ));
+    Ok(lists)
 }
 
 /// The line of apt's that tells most, or else the message.
@@ -38,45 +86,95 @@ pub fn cause(error: &Error) -> String {
 }
 
 impl Archive {
-    /// Fetches the suite's list of packages, unless it is fresh.
-    pub fn open(suite: &str, architecture: &str) -> Result<Self> {
-        if !is_suite_name(suite) {
-            return Err(Error::input(format!("`{suite}` is no name of a suite")));
+    /// One suite by itself. Its list of packages is fetched, unless it is fresh.
+    pub fn open(name: &str, architecture: &str) -> Result<Self> {
+        Self::of(&Supply::of(name), &[name.to_owned()], architecture)
+    }
+
+    /// All that a build draws on.
+    pub fn of_supply(supply: &Supply, architecture: &str) -> Result<Self> {
+        let suite = suite::named(&supply.suite);
+        let updates = suite
+            .vendor
+            .updates
+            .iter()
+            .map(|it| format!("{}-{it}", suite.series));
+        let names = [suite.series.clone()]
+            .into_iter()
+            .chain(updates)
+            .chain(suite.pockets.clone());
+        let mut archive = Self::of(supply, &Vec::from_iter(names), architecture)?;
+        suite.pockets.last().inspect(|it| archive.lists.prefer(it));
+        Ok(archive)
+    }
+
+    fn of(supply: &Supply, names: &[String], architecture: &str) -> Result<Self> {
+        if !suite::is_name(&supply.suite) {
+            return Err(Error::input(format!(
+                "`{}` is no name of a suite",
+                supply.suite
+            )));
         }
-        let sources = Sources::of_host()?;
-        let name = format!("{suite}.{architecture}.{}", sources.fingerprint()?);
-        let folder = system::cache_dir()?.join("archive").join(name);
-        let (source, index) = (folder.join("suite.sources"), folder.join("index"));
-        let options = [
-            format!("Dir::Etc::SourceList={}", source.display()),
-            format!("APT::Architecture={architecture}"),
-            format!("APT::Architectures={architecture}"),
-            "Dir::Cache::pkgcache=pkgcache.bin".to_owned(),
-            "Dir::Etc::SourceParts=/dev/null".to_owned(),
-            "Dir::Etc::Preferences=/dev/null".to_owned(),
-            "Dir::Etc::PreferencesParts=/dev/null".to_owned(),
-            "Dir::State::status=/dev/null".to_owned(),
-            "APT::Update::Error-Mode=any".to_owned(),
-        ];
-        let lists = Lists::new(folder, options.into());
-        if !lists::is_fresh(&index) {
+        let (sources, suite) = (Sources::of_host()?, suite::named(&supply.suite));
+        let (mut stanzas, mut contents, mut further) =
+            (String::new(), String::new(), BTreeSet::new());
+        for verified in Verified::all(supply, architecture)? {
+            stanzas += &verified.on_host()?;
+            contents += &verified.contents()?;
+            further.extend(verified.package_names()?);
+        }
+        let identity = (
+            sources.fingerprint(&suite.vendor)?,
+            names,
+            &supply.components,
+            &stanzas,
+        );
+        let name = format!(
+            "{}.{architecture}.{:.12}",
+            names[0],
+            sha256(format!("{identity:?}"))
+        );
+        let lists = Lists::apart(
+            system::cache_dir()?.join("archive").join(name),
+            architecture,
+        );
+        let (index, seen) = (lists.folder.join("index"), lists.folder.join("further"));
+        let is_current = || {
+            lists::is_fresh(&index) && std::fs::read_to_string(&seen).is_ok_and(|it| it == contents)
+        };
+        if !is_current() {
             let _lock = lists.lock()?;
-            if !lists::is_fresh(&index) {
-                files::write(&source, sources.of_suite(suite)?)?;
-                let title = format!("Fetching the lists of {suite} into the cache");
-                let mut update = lists.apt("apt-get");
-                update.arg("update").run_logged(&title, &lists.log())?;
+            if !is_current() {
+                let own = names
+                    .iter()
+                    .map(|it| sources.of_suite(&suite, it, &supply.components));
+                let title = format!("Fetching the lists of {} into the cache", supply.suite);
+                lists.update(&(own.collect::<Result<String>>()? + &stanzas), &title)?;
                 files::remove(&lists.folder.join(CONTENTS_FAILURE))?;
-                let available = lists.apt("apt-cache").arg("dumpavail").read()?;
-                files::write(&index, Index::condense(&available).0)?;
+                let mut listing = lists.apt("apt-cache");
+                listing.args(
+                    suite
+                        .pockets
+                        .last()
+                        .filter(|it| names.contains(it))
+                        .map(|it| format!("-t={it}")),
+                );
+                files::write(&index, Index::condense(&listing.arg("dumpavail").read()?).0)?;
+                files::write(&seen, &contents)?;
             }
         }
         Ok(Self {
-            suite: suite.to_owned(),
+            suite: supply.suite.clone(),
             architecture: architecture.to_owned(),
             index: Index(std::fs::read_to_string(&index).doing("read", &index)?),
             lists,
+            further,
         })
+    }
+
+    /// Whether programs are built with it. A vendor's names and sections do not tell, so all of those count.
+    pub fn is_for_development(&self, package: &Package) -> bool {
+        package.is_for_development() || self.further.contains(package.name)
     }
 
     /// Where something that is made from this suite is kept. Each use keeps it for another month.

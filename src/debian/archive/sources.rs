@@ -2,20 +2,23 @@
 //! signatures and dates as it does for the host.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use deb822_fast::Deb822;
 
-use crate::debian::suite;
+use crate::debian::roots;
+use crate::debian::suite::{self, Calendar, DEBIAN, Suite, Vendor};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::sys::process::{Run, cmd};
-use crate::sys::text::sha256;
+use crate::sys::text::{distinct, sha256};
 
+const MIRROR: &str = "MIRROR";
+const KEYRING: &str = "KEYRING";
 const MAX_BYTES: u64 = 1 << 20;
 
 /// One suite of one of the host's sources.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
     /// `FILE:NUMBER`, of a line or a stanza.
     place: String,
@@ -45,41 +48,176 @@ impl Sources {
     }
 
     /// Changes with all that decides what apt fetches and trusts.
-    pub fn fingerprint(&self) -> Result<String> {
+    pub fn fingerprint(&self, vendor: &Vendor) -> Result<String> {
         let stanzas = Vec::from_iter(self.0.iter().map(|it| stanza(&it.place).ok()));
         let settings = cmd!("apt-config dump").read()?;
-        Ok(sha256(format!("{:?}", (stanzas, settings, mirror())))[..12].to_owned())
+        let chosen = [MIRROR, KEYRING].map(|it| setting(vendor, it));
+        Ok(sha256(format!("{:?}", (stanzas, settings, chosen)))[..12].to_owned())
     }
 
-    /// As a deb822 file: the host's sources of that suite, or else its Debian mirror.
-    pub fn of_suite(&self, suite: &str) -> Result<String> {
-        let named = |suite: &str| Vec::from_iter(self.0.iter().filter(|it| it.suite == suite));
-        let mut chosen = named(suite);
-        let debian;
-        if chosen.is_empty() || mirror().is_some() {
-            debian = entries(&["Origin: Debian", "Label: Debian"])?;
-            // Before the host's first `apt-get update`, no source has an origin.
-            let own = named(&suite::of_this_machine()).into_iter();
-            chosen = debian.iter().chain(own).take(1).collect();
-        }
-        let head = |uri: &str| format!("Types: deb\nURIs: {uri}\nSuites: {suite}\n");
+    pub fn has_suite(&self, suite: &str) -> bool {
+        self.0.iter().any(|it| it.suite == suite)
+    }
+
+    pub fn has(&self, uri: &str, suite: &str) -> bool {
+        let is_at = |it: &Entry| it.uri.trim_end_matches('/') == uri.trim_end_matches('/');
+        self.0.iter().any(|it| it.suite == suite && is_at(it))
+    }
+
+    /// As a deb822 file: all of them, with these further components on the vendor's.
+    pub fn all(&self, vendor: &Vendor, further: &[String]) -> Result<String> {
+        let own = of_origin(vendor, &[])?;
+        let stanza = |it: &Entry| {
+            it.stanza(
+                &it.uri,
+                &it.suite,
+                if own.contains(it) { further } else { &[] },
+            )
+        };
+        self.0.iter().map(stanza).collect()
+    }
+
+    /// The source of the host's that leads to a suite's vendor.
+    fn of_vendor(&self, suite: &Suite) -> Result<Option<Entry>> {
+        let vendor = &suite.vendor;
+        let label = format!("Label: {}", vendor.origin.as_deref().unwrap_or_default());
+        let mut own = Vec::from_iter(of_origin(vendor, &[&label])?);
+        own.sort_by_key(|it| it.suite != suite.series);
+        // Before the host's first `apt-get update`, no source has an origin.
+        let calendar = Calendar::of_host();
+        let is_vendors = |it: &&Entry| match vendor.origin {
+            Some(_) => {
+                calendar.describe(&it.suite).vendor.name == vendor.name
+                    && it.suite == suite::of_this_machine()
+            }
+            None => it.suite == suite.series,
+        };
+        Ok(own
+            .into_iter()
+            .chain(self.0.iter().filter(is_vendors).cloned())
+            .next())
+    }
+
+    /// The mirror that the user or the host's apt names for a suite.
+    pub fn mirror(&self, suite: &Suite) -> Result<Option<String>> {
+        Ok(setting(&suite.vendor, MIRROR).or(self.of_vendor(suite)?.map(|it| it.uri)))
+    }
+
+    /// As a deb822 file: the host's sources of `name`, or else its vendor's mirror, with these further components.
+    pub fn of_suite(&self, suite: &Suite, name: &str, further: &[String]) -> Result<String> {
+        let (vendor, chosen) = (&suite.vendor, setting(&suite.vendor, MIRROR));
+        let entry = self
+            .of_vendor(suite)?
+            .filter(|_| setting(vendor, KEYRING).is_none());
+        let named = self
+            .0
+            .iter()
+            .filter(|it| it.suite == name && chosen.is_none());
         let mut text = String::new();
-        for entry in chosen {
-            text += &head(&mirror().unwrap_or(entry.uri.clone()));
-            text += &(stanza(&entry.place)? + "\n");
+        for own in named {
+            let is_vendors = entry.as_ref().is_some_and(|it| it.uri == own.uri);
+            text += &own.stanza(&own.uri, name, if is_vendors { further } else { &[] })?;
         }
-        match mirror() {
-            _ if !text.is_empty() => Ok(text),
-            Some(uri) => Ok(head(&uri) + "Components: main\n"),
-            _ => Err(Error::host("this host's apt has no Debian mirror")
-                .hint("run `apt-get update`, or name one in DEBFLAVOR_MIRROR")),
+        if !text.is_empty() {
+            return Ok(text);
         }
+        let uri = self.mirror(suite)?.or_else(|| roots::mirror_in(suite));
+        let uri = uri.ok_or_else(|| no_mirror(vendor))?;
+        if let Some(entry) = entry {
+            return entry.stanza(&uri, name, further);
+        }
+        let components = [&vendor.components, further].concat().join(" ");
+        let key = keyring(vendor)?.map(|it| format!("Signed-By: {}\n", it.display()));
+        Ok(format!(
+            "{}Components: {components}\n{}\n",
+            head(&uri, name),
+            key.unwrap_or_default()
+        ))
     }
 }
 
-fn mirror() -> Option<String> {
-    let named = std::env::var("DEBFLAVOR_MIRROR").ok();
+impl Entry {
+    /// Its options and components, for another address and suite.
+    fn stanza(&self, uri: &str, suite: &str, further: &[String]) -> Result<String> {
+        let extended = |line: &str| match line.split_once(':') {
+            Some((name, own)) if name.eq_ignore_ascii_case("Components") => {
+                let all = distinct(
+                    own.split_whitespace()
+                        .chain(further.iter().map(String::as_str)),
+                );
+                format!("{name}: {}\n", all.join(" "))
+            }
+            _ => format!("{line}\n"),
+        };
+        Ok(
+            head(uri, suite)
+                + &String::from_iter(stanza(&self.place)?.lines().map(extended))
+                + "\n",
+        )
+    }
+}
+
+fn head(uri: &str, suite: &str) -> String {
+    format!("Types: deb\nURIs: {uri}\nSuites: {suite}\n")
+}
+
+fn of_origin(vendor: &Vendor, conditions: &[&str]) -> Result<BTreeSet<Entry>> {
+    match &vendor.origin {
+        Some(origin) => entries(&[&[format!("Origin: {origin}").as_str()], conditions].concat()),
+        None => Ok(BTreeSet::new()),
+    }
+}
+
+/// The host's mirror of Debian's security updates.
+pub fn security_mirror() -> Result<Option<String>> {
+    let found = entries(&["Origin: Debian", "Label: Debian-Security"])?;
+    Ok(found.into_iter().next().map(|it| it.uri))
+}
+
+fn variable(vendor: &Vendor, what: &str) -> String {
+    match vendor.name.as_str() {
+        DEBIAN | "" => format!("DEBFLAVOR_{what}"),
+        name => format!("DEBFLAVOR_{}_{what}", name.to_uppercase().replace('-', "_")),
+    }
+}
+
+fn setting(vendor: &Vendor, what: &str) -> Option<String> {
+    let named = std::env::var(variable(vendor, what)).ok();
     named.filter(|it| !it.is_empty())
+}
+
+pub fn no_mirror(vendor: &Vendor) -> Error {
+    let name = vendor.origin.as_ref().unwrap_or(&vendor.name);
+    let name = if name.is_empty() {
+        "such suite, and no"
+    } else {
+        name
+    };
+    let hint = format!(
+        "run `apt-get update`, or name one in {}",
+        variable(vendor, MIRROR)
+    );
+    Error::host(format!("this host's apt has no {name} mirror")).hint(hint)
+}
+
+/// The keys of a vendor's archive. With none, those that the host's apt trusts serve.
+pub fn keyring(vendor: &Vendor) -> Result<Option<PathBuf>> {
+    let (name, chosen) = (&vendor.name, setting(vendor, KEYRING));
+    if chosen.is_none() && [DEBIAN, ""].contains(&name.as_str()) {
+        return Ok(None);
+    }
+    let path = chosen.unwrap_or(format!("/usr/share/keyrings/{name}-archive-keyring.gpg"));
+    let found = Path::new(&path).canonicalize().map_err(|_| {
+        let hint = format!(
+            "install {name}-keyring, or name the file in {}",
+            variable(vendor, KEYRING)
+        );
+        Error::host(format!(
+            "this host lacks {path}, the keyring of {name}'s archive"
+        ))
+        .hint(hint)
+    });
+    found.map(Some)
 }
 
 /// The components and options of a source, as deb822 fields.

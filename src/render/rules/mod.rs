@@ -34,7 +34,9 @@ fn in_make(text: &str) -> String {
 fn environment(options: &Options) -> Vec<String> {
     let own = options.env.iter().map(|it| (it.0.as_str(), it.1));
     let assign = |(name, value)| format!("{name}={}", recipe([value]));
-    let path = options.toolchain.map(|it| format!("PATH=\"{}:$$PATH\"", it.tool_folder));
+    let path = options
+        .toolchain
+        .map(|it| format!("PATH=\"{}:$$PATH\"", it.tool_folder));
     options.tools().chain(own).map(assign).chain(path).collect()
 }
 
@@ -52,15 +54,17 @@ fn flags(options: &Options) -> Vec<(&'static str, String)> {
 
 fn debug_information(plans: &Plans) -> String {
     let builds = Vec::from_iter(shipped_builds(plans).into_iter().map(|it| it.1));
-    let (own, usual): (Vec<&Build>, Vec<_>) =
-        builds.iter().partition(|it| it.options.cc.is_some() || it.options.cxx.is_some());
+    let (own, usual): (Vec<&Build>, Vec<_>) = builds
+        .iter()
+        .partition(|it| it.options.cc.is_some() || it.options.cxx.is_some());
     if own.is_empty() || plans.common().system().uses_rust() {
         return String::new();
     }
     let packages = own.iter().flat_map(|it| &it.packages);
     let excluded = String::from_iter(packages.map(|it| format!(" -N{it}")));
     let others = (!usual.is_empty()).then(|| format!("\tdh_dwz{excluded}\n"));
-    "\n# dwz cannot read the debug information of compilers built on LLVM.\noverride_dh_dwz:\n".to_owned()
+    "\n# dwz cannot read the debug information of compilers built on LLVM.\noverride_dh_dwz:\n"
+        .to_owned()
         + &others.unwrap_or_default()
 }
 
@@ -96,10 +100,22 @@ fn shared_libraries(plans: &Plans) -> String {
         }
     }
     let mut rules = format!("\noverride_dh_makeshlibs:\n{own}\tdh_makeshlibs{rest} {VERSION}\n");
-    let mut commands = vec![["dh_shlibdeps".to_owned()].into_iter().chain(distinct(folders)).collect::<Vec<_>>()];
+    let mut commands = vec![
+        ["dh_shlibdeps".to_owned()]
+            .into_iter()
+            .chain(distinct(folders))
+            .collect::<Vec<_>>(),
+    ];
     if add_on::links_vendors(plans) {
         commands[0].extend(["--", "-Ldebian/build/shlibs.local"].map(str::to_owned));
-        commands.insert(0, vec![format!("{}/{}", add_on::folder(plans), add_on::VENDOR_SHLIBS)]);
+        commands.insert(
+            0,
+            vec![format!(
+                "{}/{}",
+                add_on::folder(plans),
+                add_on::VENDOR_SHLIBS
+            )],
+        );
     }
     if commands.concat().len() > 1 {
         rules += "\noverride_dh_shlibdeps:\n";

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::{Request, pkg_config};
 use crate::debian::deb::Deb;
 use crate::gpu;
-use super::{Request, pkg_config};
 use crate::sys::files;
 
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
@@ -108,7 +108,8 @@ fn stand_in_for_toolchains(flags: &mut Vec<String>, sysroot: Option<&Path>) {
         for root in sysroot.into_iter().chain([Path::new("/")]) {
             let root = glob::Pattern::escape(&root.to_string_lossy());
             let patterns = api.toolchain.values().map(|it| &it.include_folder);
-            let found = patterns.filter_map(|it| last_matching(format!("{}/{it}", root.trim_end_matches('/'))));
+            let found = patterns
+                .filter_map(|it| last_matching(format!("{}/{it}", root.trim_end_matches('/'))));
             flags.extend(found.map(|it| format!("-idirafter{}", it.display())));
         }
     }
@@ -116,7 +117,10 @@ fn stand_in_for_toolchains(flags: &mut Vec<String>, sysroot: Option<&Path>) {
 
 /// The flags that packages' headers need, since they depend on a toolchain.
 pub fn toolchain_flags(debs: &[&Deb]) -> Vec<String> {
-    let is_named = |name: &str| debs.iter().any(|deb| deb.depends().concat().iter().any(|it| it.name == name));
+    let is_named = |name: &str| {
+        debs.iter()
+            .any(|deb| deb.depends().concat().iter().any(|it| it.name == name))
+    };
     gpu::toolchain_among(is_named).map_or(Vec::new(), |it| it.0.example_cxxflags.clone())
 }
 

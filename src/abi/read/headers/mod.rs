@@ -37,7 +37,9 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 pub use self::copies::link_copies;
-pub use self::flags::{PREPROCESSOR_OPTIONS, host_has_c_library, joined, named_folder, toolchain_flags};
+pub use self::flags::{
+    PREPROCESSOR_OPTIONS, host_has_c_library, joined, named_folder, toolchain_flags,
+};
 use crate::abi::api::Api;
 use crate::abi::release::Coverage;
 use crate::abi::rules::{Override, Rule, overriding};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use crate::gpu;
 use super::{Request, flags};
+use crate::gpu;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::process::{Run, cmd};
@@ -50,7 +50,11 @@ pub fn flags(request: &Request) -> Vec<String> {
         flags.extend(flags::joined(shlex::split(&cflags).unwrap_or_default()));
     }
     let mut defined = BTreeSet::new();
-    let is_of_api = |flag: &String| gpu::APIS.values().any(|it| it.example_cxxflags.contains(flag));
+    let is_of_api = |flag: &String| {
+        gpu::APIS
+            .values()
+            .any(|it| it.example_cxxflags.contains(flag))
+    };
     flags.retain(|flag| SAFE.iter().any(|safe| flag.starts_with(safe)) || is_of_api(flag));
     flags.retain(|flag| match flag.strip_prefix("-D") {
         Some(definition) => defined.insert(definition.split('=').next().map(str::to_owned)),

@@ -6,12 +6,12 @@ mod pkg_config;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::gpu;
 use crate::audit::consumer::Consumer;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, folder_of};
 use crate::audit::set::Set;
 use crate::audit::view::{View, cmake_package, is_pkg_config};
+use crate::gpu;
 use crate::sys::error::Result;
 use crate::sys::sandbox::Sandbox;
 

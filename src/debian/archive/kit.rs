@@ -1,0 +1,214 @@
+//! The folder that gives a root's apt what a supply adds to its release: pockets, components, repositories and keys.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use super::cause;
+use super::lists::Lists;
+use crate::debian::suite;
+use crate::debian::supply::{Repository, Supply, file_url};
+use crate::sys::error::{Error, Result};
+use crate::sys::files::{self, IoContext};
+use crate::sys::process::Run;
+use crate::sys::text::{plain_text, sha256};
+use crate::sys::{signals, system};
+
+/// Where a root has the kit, whose `enable` it then runs.
+pub const IN_ROOT: &str = "/var/lib/debflavor-sources";
+const MAX_KEY_BYTES: u64 = 4 << 20;
+const ARMOR: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
+const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
+
+/// A repository whose lists this host has fetched, and found signed by its key.
+pub struct Verified<'a> {
+    pub repository: &'a Repository,
+    /// The name of its key's file, in `lists.folder`.
+    key: String,
+    lists: Lists,
+}
+
+pub struct Kit {
+    /// Repositories on this host are links in `local/`.
+    pub folder: tempfile::TempDir,
+    /// It changes with what is asked for.
+    pub digest: String,
+    /// It changes with what the repositories hold. It is empty if there are none.
+    pub contents: String,
+}
+
+impl<'a> Verified<'a> {
+    pub fn all(supply: &'a Supply, architecture: &str) -> Result<Vec<Self>> {
+        let verify =
+            |it: &'a Repository| Self::new(it, architecture).map_err(|error| error.at(&it.place));
+        supply.repositories.iter().map(verify).collect()
+    }
+
+    fn new(repository: &'a Repository, architecture: &str) -> Result<Self> {
+        let Repository {
+            name,
+            uri,
+            suite,
+            components,
+            ..
+        } = repository;
+        let (key, bytes) = read_key(&repository.key)?;
+        let local = repository
+            .folder()
+            .map(|it| it.canonicalize().doing("find", &it));
+        let identity = format!(
+            "{:?}",
+            (
+                uri,
+                local.transpose()?,
+                suite,
+                components,
+                &key,
+                architecture
+            )
+        );
+        let folder = system::cache_dir()?
+            .join("repositories")
+            .join(&sha256(identity)[..16]);
+        let lists = Lists::apart(folder, architecture);
+        let verified = Self {
+            repository,
+            key,
+            lists,
+        };
+        let _lock = verified.lists.lock()?;
+        files::write(&verified.lists.folder.join(&verified.key), bytes)?;
+        let Err(error) = verified.lists.update(
+            &verified.on_host()?,
+            &format!("Fetching the lists of the repository {name}"),
+        ) else {
+            return Ok(verified);
+        };
+        signals::check()?;
+        let said = files::read_lossy(&verified.lists.log(), u64::MAX)?;
+        let marks = ["NO_PUBKEY", "Missing key", "is not signed", "signature"];
+        let error = match said
+            .lines()
+            .rfind(|line| marks.iter().any(|it| line.contains(it)))
+        {
+            Some(line) => Error::input(format!(
+                "the repository `{name}` is not signed by {}",
+                repository.key.display()
+            ))
+            .note(line)
+            .hint("get its current public key from its makers, and check the fingerprint"),
+            None => Error::host(format!("the repository `{name}` cannot be read"))
+                .note(cause(&error))
+                .hint("check its `uri`, `suite` and `components`"),
+        };
+        Err(error)
+    }
+
+    fn stanza(&self, uri: &str, keys: &Path) -> String {
+        let Repository {
+            suite, components, ..
+        } = self.repository;
+        let components =
+            (!components.is_empty()).then(|| format!("Components: {}\n", components.join(" ")));
+        let key = keys.join(&self.key);
+        format!(
+            "Types: deb\nURIs: {uri}\nSuites: {suite}\n{}Signed-By: {}\n\n",
+            components.unwrap_or_default(),
+            key.display()
+        )
+    }
+
+    fn local(&self) -> Result<Option<PathBuf>> {
+        let folder = self.repository.folder();
+        folder
+            .map(|it| it.canonicalize().doing("find", &it))
+            .transpose()
+    }
+
+    /// As apt on this host takes it.
+    pub fn on_host(&self) -> Result<String> {
+        let uri = self
+            .local()?
+            .map_or(self.repository.uri.clone(), |it| file_url(&it));
+        Ok(self.stanza(&uri, &self.lists.folder))
+    }
+
+    /// A digest of its Release file.
+    pub fn contents(&self) -> Result<String> {
+        let mut lists = files::list(&self.lists.folder.join("lists"))?;
+        lists.retain(|it| it.to_string_lossy().ends_with("Release"));
+        let read = |path: &PathBuf| std::fs::read(path).doing("read", path);
+        Ok(sha256(
+            lists.iter().map(read).collect::<Result<Vec<_>>>()?.concat(),
+        ))
+    }
+
+    pub fn package_names(&self) -> Result<Vec<String>> {
+        let names = self.lists.apt("apt-cache").arg("pkgnames").read()?;
+        Ok(names.lines().map(str::to_owned).collect())
+    }
+}
+
+/// The name under which apt takes a key, and its bytes.
+fn read_key(path: &Path) -> Result<(String, Vec<u8>)> {
+    let hint =
+        "save the repository's public key in the source, as `gpg --armor --export` writes it";
+    let bytes = files::read_start(path, MAX_KEY_BYTES).map_err(|it| it.blame_input().hint(hint))?;
+    let text = plain_text(&String::from_utf8_lossy(&bytes));
+    // A binary key begins with the tag of its first packet.
+    let (extension, bytes) = match (text.find(ARMOR), bytes.first()) {
+        (Some(start), _) => (
+            "asc",
+            format!("{}\n", text[start..].trim_end()).into_bytes(),
+        ),
+        (None, Some(0x98..=0x9a | 0xc6)) => ("gpg", bytes),
+        _ => return Err(Error::input(format!("{} is no public key", path.display())).hint(hint)),
+    };
+    Ok((format!("{}.{extension}", &sha256(&bytes)[..16]), bytes))
+}
+
+impl Kit {
+    /// Nothing if a root of the release has all.
+    pub fn new(supply: &Supply, architecture: &str) -> Result<Option<Self>> {
+        let suite = suite::named(&supply.suite);
+        if supply.is_suite_alone() && suite.pockets.is_empty() {
+            return Ok(None);
+        }
+        // Not `TMPDIR`: autopkgtest splits paths at spaces and colons.
+        let folder = files::temporary_dir_in(Path::new("/tmp"))?;
+        let path = |name: &str| folder.path().join(name);
+        let mut description = format!(
+            "origin='{}' series='{}' components='{}' pockets='{}'\n",
+            suite.vendor.origin.unwrap_or_default(),
+            suite.series,
+            supply.components.join(" "),
+            suite.pockets.join(" ")
+        );
+        files::write(&path("settings"), &description)?;
+        files::write(&path("enable"), include_str!("enable.sh"))?;
+        files::create_dir(&path("local"))?;
+        let mut contents = String::new();
+        for (index, verified) in Verified::all(supply, architecture)?.iter().enumerate() {
+            let mut uri = verified.repository.uri.clone();
+            if let Some(original) = verified.local()? {
+                symlink(&original, path(&format!("local/{index}"))).doing("link", &original)?;
+                uri = format!("file:{IN_ROOT}/local/{index}");
+            } else if uri.starts_with("https:") {
+                files::copy(Path::new(CERTIFICATES), &path("certificates"))?;
+            }
+            files::copy(
+                &verified.lists.folder.join(&verified.key),
+                &path(&verified.key),
+            )?;
+            let stanza = verified.stanza(&uri, Path::new(IN_ROOT));
+            files::write(&path(&format!("{index}.sources")), &stanza)?;
+            description += &stanza;
+            contents += &verified.contents()?;
+        }
+        let digest = sha256(description + include_str!("enable.sh"));
+        Ok(Some(Self {
+            folder,
+            digest,
+            contents,
+        }))
+    }
+}

@@ -1,0 +1,57 @@
+#!/bin/bash
+# A SYCL library of our own, with each toolchain: built in a clean chroot, and its kernel run from the installed packages.
+
+# shellcheck source=tests/hosts/lib.sh
+. "$(dirname "$0")/../hosts/lib.sh"
+
+repository=$("$ROOT/tests/sycl/vendor-repository")
+cp -R "$ROOT/tests/fixtures/scale" .
+cd scale
+cp "$repository/key.asc" debian/dpcpp.asc
+debflavor --quiet set default "apt-repository.dpcpp={uri = '$repository', suite = 'all', key = 'debian/dpcpp.asc'}"
+debs=target/debflavor/debs
+
+step "icpx"
+exits 0 debflavor build --suite trixie --install-deps --test
+says '^Audited .* 0 errors' 'default-link +pass' 'default-sycl-cpu +pass' \
+    'default-sycl-gpu +(pass|skip.*no Level Zero driver; no OpenCL driver)'
+grep -a '^OTHER: .*\[not a GPU\]' target/debflavor/tests/default-sycl-cpu-stdout || fail "no kernel was seen on the CPU"
+
+step "Debian's flags stay out of the kernel, and strip leaves it whole"
+dpkg-deb --extract $debs/libscale1_*.deb ../unpacked
+objcopy -O binary -j __CLANG_OFFLOAD_BUNDLE__sycl-spir64 ../unpacked/usr/lib/*/libscale.so.1.0 ../kernel
+grep -qa OpenCL.std ../kernel || fail "the library holds no SPIR-V"
+! grep -aoE '__memcpy_chk|DebugInfo|reproducible-path' ../kernel || fail "the kernel holds that"
+exits 0 dpkg-deb --contents $debs/libscale1-dbgsym_*.deb
+says '\.build-id/'
+
+step "the guard reads headers that need -fsycl, on a host without the compiler"
+exits 0 debflavor abi accept
+grep -q 'scale::Line' debian/abi/* || fail "the baseline lacks the header's type"
+
+step "with the compiler, the audit leaves nothing unchecked, and both find planted faults"
+cp -R . ../faulty
+sed -i 's/float slope;/double slope;/; s/^sycl::event apply.*/&\nvoid absent(sycl::queue \&);/' ../faulty/include/scale.hpp
+echo 'target_link_options(scale INTERFACE -labsent)' >>../faulty/CMakeLists.txt
+with_compiler() {
+    "$1" build --install-deps --no-lintian
+    "$1" -C ../faulty build --no-lintian
+}
+exits 1 "$ROOT/tests/in-root" --bind . --bind "$SCRATCH" --bind "$repository" trixie \
+    bash -ec "$(declare -f with_compiler); with_compiler $SCRATCH/debflavor"
+says '0 errors, 0 warnings, 0 waived, 0 not checked' 'scale::Line' 'declared-not-exported.*absent' 'broken-cmake-config'
+as_root chown -R "$(id -u)" . ../faulty
+
+step "an example that runs no kernel does not pass"
+cp -R . ../idle
+sed -i '/^int main/,$c int main() { sycl::queue queue(sycl::cpu_selector_v); std::cout << "Scaled on the cpu"; }' ../idle/examples/ramp.cpp
+exits 1 debflavor -C ../idle build --suite trixie --no-lintian --test
+says 'ramp ran no kernel on the CPU'
+
+step "Ubuntu's names for the toolchain, and PoCL"
+debflavor --quiet set default sycl-toolchain=clang++-dpcpp
+exits 0 debflavor build --suite trixie --test
+says 'default-sycl-cpu +pass'
+grep -q -- '-DCMAKE_AR=/usr/lib/llvm-dpcpp-21/bin/llvm-ar' target/debflavor/build.log || fail "the build had another archiver"
+exits 0 dpkg-deb --field $debs/libscale1_*.deb Depends
+says libsycl8
