@@ -136,6 +136,10 @@ fn script(plan: &Plan, build: &Build, test: &Test) -> String {
     if let Some(toolchain) = build.options.toolchain {
         let folder = &toolchain.tool_folder;
         let _ = writeln!(sh, "export PATH=\"${{DEBFLAVOR_ROOT:-}}{folder}:$PATH\"");
+        // A bundle unpacks the packages where no RUNPATH leads.
+        sh.extend(toolchain.library_folder.iter().map(|it| {
+            format!("[ -z \"${{DEBFLAVOR_ROOT:-}}\" ] || export LD_LIBRARY_PATH=\"$DEBFLAVOR_ROOT{it}:$LD_LIBRARY_PATH\"\n")
+        }));
     }
     if plan.source.coinstall == Coinstall::Alternatives {
         let folders = build

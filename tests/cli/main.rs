@@ -18,6 +18,7 @@ mod projects;
 mod rebuilds;
 mod sandbox;
 mod set;
+mod suites;
 mod support;
 mod terminal;
 mod tiny;

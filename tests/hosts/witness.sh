@@ -22,6 +22,13 @@ MOCK_GPU=llvmpipe witnessed 1 'only on llvmpipe \[software\]' opencl opencl last
 witnessed 1 'only on Mock 9000 \[other vendor\]' opencl opencl last intel
 witnessed 1 'under level-zero$' level-zero opencl last
 
+step "SYCL's probe takes no GPU that cannot run its kernels"
+exits 0 cc -o "$SCRATCH/probe" "$TESTS_FOLDER/gpu-probe.c" -ldl
+exits 77 "$SCRATCH/probe" level-zero,opencl-spirv
+says '^no Level Zero .*; no OpenCL GPU that runs SYCL.*Mock 9000 \[takes no SPIR-V\]'
+MOCK_LANGUAGES=SPIR-V_1.2 exits 0 "$SCRATCH/probe" level-zero,opencl-spirv
+MOCK_LANGUAGES=SPIR-V_1.2 exits 77 "$SCRATCH/probe" level-zero
+
 step "CUDA and HIP, and Vulkan on lavapipe"
 for api in cuda hip; do
     witnessed 0 '^GPU: Mock 9000' $api numbered $api

@@ -29,6 +29,27 @@ step "the guard reads headers that need -fsycl, on a host without the compiler"
 exits 0 debflavor abi accept
 grep -q 'scale::Line' debian/abi/* || fail "the baseline lacks the header's type"
 
+step "a bundle, on a machine that has none of DPC++, with a Level Zero driver that computes nothing"
+cp -R . ../trusting
+sed -i '/return 1;/s//{}/' ../trusting/examples/ramp.cpp
+exits 0 debflavor -C ../trusting build --suite trixie --no-lintian
+exits 0 debflavor bundle --out "$SCRATCH/checking.tar.gz"
+exits 0 debflavor -C ../trusting bundle --out "$SCRATCH/trusting.tar.gz"
+cp "$ROOT/tests/fixtures/gpu/level_zero_driver.c" ..
+on_stand_in() {
+    mkdir /tmp/driver && cd /tmp/driver
+    apt-get -qq update && apt-get -qq download libze-dev && dpkg-deb --extract libze-dev*.deb .
+    cat usr/include/level_zero/ze{,s,t}_ddi.h | tr -d '\n' | grep -oE 'ze[st]?Get[A-Za-z]*ProcAddrTable\([^*]*\*' |
+        sed -E 's/\(.* ([a-z_]+)\*/, \1)/; s/^/TABLE(/' >tables.h
+    cc -shared -fPIC -I. -Iusr/include -o libmock.so "$1"/*/level_zero_driver.c
+    for name in trusting checking; do
+        rm -rf scale-bundle && tar xf "$1/$name.tar.gz"
+        ZE_ENABLE_ALT_DRIVERS=$PWD/libmock.so scale-bundle/run --require-gpu=sycl
+    done
+}
+exits 1 "$ROOT/tests/in-root" --bind "$SCRATCH" trixie bash -ec "$(declare -f on_stand_in); on_stand_in $SCRATCH"
+says 'default-sycl-gpu +passed +on Mock 9000 \(Level Zero' 'default-sycl-gpu +FAILED +ramp ended with status 1'
+
 step "with the compiler, the audit leaves nothing unchecked, and both find planted faults"
 cp -R . ../faulty
 sed -i 's/float slope;/double slope;/; s/^sycl::event apply.*/&\nvoid absent(sycl::queue \&);/' ../faulty/include/scale.hpp

@@ -19,7 +19,8 @@ says 'libdnnl\.so\.3\.6' 'libdnnl-(seq)\.so' 'libdnnl-tbb\.so' 'libdnnl-opencl\.
 ! grep -q 'level-zero' debian/control || fail "3.7 has no Level Zero runtime"
 holds debian/rules '^ENVIRONMENT.sycl = CC=icx'
 holds debian/control '^Build-Profiles: <pkg.onednn.sycl>'
-holds debian/examples/Makefile '^CXX = icpx' '^FLAVOR_FLAGS = -fsycl'
+holds debian/examples/Makefile '^CXX = icpx' 'CXXFLAGS \+= -fsycl'
+holds debian/tests/sycl-sycl-gpu 'gpu-probe level-zero intel$' '^watch intel level-zero$' "SELECTOR='level_zero:\*'"
 for architecture in amd64 arm64; do
     debflavor plan --arch $architecture --json |
         jq -r '.flavors[] | select(.options.cmake.DNNL_EXPERIMENTAL_UKERNEL == "ON") | .name' >"$SCRATCH/$architecture"

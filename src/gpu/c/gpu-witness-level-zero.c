@@ -36,18 +36,37 @@ HOOK(int, zeCommandListReset, void *list) {
     return THEIRS(zeCommandListReset)(list);
 }
 
-#define ZE_LAUNCH(function)                                                                             \
+static int ze_launched(void *list, int status) {
+    struct object *holder = object(&ze_lists, list);
+    holder->has_kernel |= status == 0;
+    if (holder->runs_at_once)
+        ze_submitted(holder);
+    return status;
+}
+
+#define ZE_LAUNCH(function)                                                                                  \
     HOOK(int, function, void *list, void *kernel, void *groups, void *event, uint32_t waits, void *events) { \
-        int status = THEIRS(function)(list, kernel, groups, event, waits, events);                      \
-        struct object *holder = object(&ze_lists, list);                                                \
-        holder->has_kernel |= status == 0;                                                              \
-        if (holder->runs_at_once)                                                                       \
-            ze_submitted(holder);                                                                       \
-        return status;                                                                                  \
+        return ze_launched(list, THEIRS(function)(list, kernel, groups, event, waits, events));              \
     }
 ZE_LAUNCH(zeCommandListAppendLaunchKernel)
 ZE_LAUNCH(zeCommandListAppendLaunchKernelIndirect)
 ZE_LAUNCH(zeCommandListAppendLaunchCooperativeKernel)
+
+struct ze_sizes {
+    uint32_t x, y, z;
+};
+
+HOOK(int, zeCommandListAppendLaunchKernelWithArguments, void *list, void *kernel, struct ze_sizes groups,
+     struct ze_sizes group, void *arguments, void *next, void *event, uint32_t waits, void *events) {
+    return ze_launched(list, THEIRS(zeCommandListAppendLaunchKernelWithArguments)(
+                                 list, kernel, groups, group, arguments, next, event, waits, events));
+}
+
+HOOK(int, zeCommandListAppendLaunchKernelWithParameters, void *list, void *kernel, void *groups, void *next,
+     void *event, uint32_t waits, void *events) {
+    return ze_launched(list, THEIRS(zeCommandListAppendLaunchKernelWithParameters)(list, kernel, groups, next, event,
+                                                                                   waits, events));
+}
 
 HOOK(int, zeCommandQueueExecuteCommandLists, void *queue, uint32_t count, void **lists, void *fence) {
     int status = THEIRS(zeCommandQueueExecuteCommandLists)(queue, count, lists, fence);

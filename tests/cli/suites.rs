@@ -1,0 +1,52 @@
+//! Suites, and the keys of further repositories. tests/slow/sources.sh builds with them.
+
+use crate::projects::{greet, sample};
+
+#[test]
+fn a_suite_must_exist() {
+    let project = sample();
+    for command in ["generate", "plan", "build"] {
+        let outcome = project.run(&[command, "--suite", "nosuch"]);
+        outcome.exits(2).says("there is no suite `nosuch`");
+    }
+    let outcome = project.run(&["generate", "--suite", "Trixy"]);
+    outcome.exits(2).says("did you mean `trixie`?");
+    assert!(!project.path("debian").exists());
+    for suite in ["testing", "unstable", "trixie-backports", "noble"] {
+        let plan = project.run(&["plan", "--json", "--suite", suite]);
+        assert_eq!(plan.exits(0).json()["suite"], suite);
+    }
+}
+
+#[test]
+fn nothing_is_installed_from_a_repository_that_its_key_does_not_sign() {
+    let project = greet();
+    project.sh(
+        "mkdir -m 700 gnupg; mkdir flat; export GNUPGHOME=$PWD/gnupg
+        for name in signer other; do
+            gpg -q --batch --passphrase '' --quick-generate-key $name@example.org ed25519 sign never
+            gpg --armor --export $name@example.org >debian/$name.asc
+        done
+        touch flat/Packages; apt-ftparchive release flat >Release
+        gpg -u signer@example.org --clearsign -o flat/InRelease Release; gpgconf --kill all; rm -r gnupg",
+    );
+    let build = |key: &str| {
+        let repository =
+            format!("apt-repository.flat={{uri = './flat', suite = './', key = '{key}'}}");
+        project.set("loud", &["build-depends=libgreet-absent-dev", &repository]);
+        let mut command = project.debflavor();
+        command
+            .current_dir(project.path(""))
+            .args(["build", "--install-deps"]);
+        crate::support::outcome(command.env("XDG_CACHE_HOME", project.path("target/cache")))
+    };
+    let refusal = "the repository `flat` is not signed by debian/other.asc";
+    build("debian/other.asc")
+        .exits(2)
+        .says(refusal)
+        .says("loud.toml:");
+    build("greet.c").exits(2).says("greet.c is no public key");
+    build("debian/gone.asc").exits(2).says("debian/gone.asc");
+    project.sh("mv flat/InRelease flat/unsigned; mv Release flat");
+    build("debian/signer.asc").exits(2).says("is not signed by");
+}
