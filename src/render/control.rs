@@ -272,7 +272,7 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
                 .then(|| package.relations.get(field).cloned().unwrap_or_default())
         });
         let ours = relations.iter().map(|(relation, on)| match is_independent {
-            true => among_built(plans, relation),
+            true => relation.clone(),
             false => qualify(relation, &architecture_list(on, architectures.len())),
         });
         let has_code = matches!(package.role, Role::Library | Role::Plugin | Role::Tools);
@@ -300,22 +300,6 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
     }
     stanza.set("Description", control_text(&description(package)));
     stanza
-}
-
-/// A choice of our packages offers only those that are built, or apt would take the archive's of the same name.
-fn among_built(plans: &Plans, relation: &str) -> String {
-    let plan = plans.common();
-    let restricted = |name: &str| {
-        let build = plan.named(plan.package(name)?.flavor.as_ref()?).ok()?;
-        Some(format!(
-            "{name}{}",
-            formula([Vec::from_iter(profile_term(plans, build))])
-        ))
-    };
-    let choices: Option<Vec<String>> = relation.split(" | ").map(restricted).collect();
-    choices
-        .filter(|it| it.len() > 1)
-        .map_or(relation.to_owned(), |it| it.join(" | "))
 }
 
 /// Paragraphs are filled, but for those with indented lines, such as lists.

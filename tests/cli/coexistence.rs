@@ -1,6 +1,7 @@
 //! The four ways for flavors to coexist, each installed with apt, used and removed.
 
 use crate::projects::{PROJECT, greet};
+use crate::support::FROZEN;
 use crate::support::Scratch;
 
 /// `run FLAVOR` builds the example with its Makefile; `found NAME` builds it with CMake's config.
@@ -53,6 +54,10 @@ fn a_renamed_flavor_beside_the_default_gets_its_own_headers() {
         cc examples/hello.c $(pkg-config --cflags --libs greet-loud | sed 's/-I/-isystem /')
         ./a.out | says loud loud";
     check(&project, "rename", script);
+    // Only a numbered clang is left, whose link leads into a folder that the sandbox mounts whole.
+    project.freeze_packages().sh(&format!(
+        "sed -i '/^Package: clang$/,/^$/d' {FROZEN}/status"
+    ));
     let audit = project.build(&["--json"]).exits(0).json()["audit"].take();
     assert_eq!(audit["not_checked"], serde_json::json!([]));
 }
