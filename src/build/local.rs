@@ -100,7 +100,12 @@ impl Job<'_> {
                     archive::host_lists(&supply, architecture)?.arguments(),
                 )),
             };
-            apt::satisfy_from(&distinct(unmet), install, lists)?;
+            apt::satisfy_from(&distinct(unmet), install, lists).map_err(|error| {
+                match error.message().contains("not installable") {
+                    true => error.note(crate::debian::supply::ADVICE),
+                    false => error,
+                }
+            })?;
             installed = Installed::read(architecture)?;
         }
         Ok(Local {

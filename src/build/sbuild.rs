@@ -7,7 +7,7 @@ use super::job::Job;
 use super::log::BuildLog;
 use crate::audit::compiler_notes::RECORDS_FOLDER;
 use crate::debian::archive::kit::{self, Kit};
-use crate::debian::roots;
+use crate::debian::{roots, suite, supply};
 use crate::sys::error::Result;
 use crate::sys::process::{self, Run, tool};
 use crate::sys::{files, system, ui};
@@ -60,7 +60,7 @@ pub(super) fn build<'a>(
         ]);
     command.args(kit.map(|_| format!("--chroot-setup-commands=sh {}/enable", kit::IN_ROOT)));
     // As on Debian's build daemons, a package comes from a pocket only where the release's will not do.
-    if !crate::debian::suite::named(suite).pockets.is_empty() {
+    if !suite::named(suite).pockets.is_empty() {
         command.arg("--build-dep-resolver=aptitude");
     }
     command.args(FLAGS).args([
@@ -115,7 +115,14 @@ pub(super) fn build<'a>(
     if watch.has_rules_failed || is_refused {
         return Err(watch.rules.failure(log));
     }
-    let error = process::failed(&tool("sbuild"), status, &watch.complaints);
+    let mut error = process::failed(&tool("sbuild"), status, &watch.complaints);
+    if watch
+        .complaints
+        .iter()
+        .any(|it| it == "Fail-Stage: install-deps")
+    {
+        error = error.note(supply::ADVICE);
+    }
     Err(error.hint(format!("the whole log is {}", log.display())))
 }
 

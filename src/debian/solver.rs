@@ -92,7 +92,7 @@ impl Solver {
             let lines: Vec<&str> = unmet.chain(stderr.lines()).take(15).collect();
             return Err(crate::sys::process::failed(&command, output.status, &lines)
                 .note(format!("the target must be able to install: {depends}"))
-                .hint("run `apt-get update`; for what the suite's main lacks, name `apt-components` or an `apt-repository`"));
+                .hint(format!("run `apt-get update`; {}", super::supply::ADVICE)));
         }
         let mut solution = Solution::default();
         for line in stdout.lines().filter_map(|line| line.strip_prefix("Inst ")) {

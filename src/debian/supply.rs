@@ -7,6 +7,10 @@ use serde::Serialize;
 
 use crate::sys::error::Place;
 
+/// For an error that says that a dependency cannot be installed.
+pub const ADVICE: &str =
+    "for what the suite's main lacks, name `apt-components` or an `apt-repository` in the profile";
+
 #[derive(Clone, Debug, Default)]
 pub struct Supply {
     pub suite: String,

@@ -109,8 +109,9 @@ fn server_flags(kit: &Kit) -> Vec<String> {
         let name = it.strip_prefix(folder).ok()?.display();
         Some(format!("--copy={}:{inside}/{name}", it.display()))
     });
-    let enable =
-        format!("--setup-commands=sh {inside}/enable prefer && {{ apt-get -qq update || true; }}");
+    let enable = format!(
+        "--setup-commands=chmod -R a+rX {inside} && sh {inside}/enable prefer && {{ apt-get -qq update || true; }}"
+    );
     copies.chain([enable]).collect()
 }
 

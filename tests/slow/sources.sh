@@ -42,7 +42,7 @@ sign_repository vendor all
 mkdir -p stranger/pool/all/main && sign_repository stranger all
 serve vendor
 exits 3 debflavor -C greet build --suite "$SUITE" --no-lintian
-says libtone-dev
+says libtone-dev 'name `apt-components` or an `apt-repository`'
 
 step "a wrong key is refused, by each command"
 cp stranger/key.asc greet/debian/vendor.asc
@@ -117,8 +117,16 @@ says '^libgreet-quiet1 contrib/libs$'
 exits 0 debflavor -C plain bundle --json
 says '"libtone1": "2.0-1"'
 
-step "a local build that installs from a further repository, and leaves the host's sources alone"
+step "Debian's own backports and non-free"
 unset XDG_CACHE_HOME
+subject greet backport
+rm backport/debian/profiles/loud.toml
+newer=$(source_apt apt-cache "$SUITE-backports" showsrc --only-source cmake | sed -n 's/^Version: //p' | tail -n 1)
+debflavor -C backport --quiet set quiet apt-components=non-free "build-depends=['cmake (>= $newer)']" depends=unrar
+exits 0 debflavor -C backport build --suite "$SUITE-backports" --no-lintian --test
+says 'quiet-cpu +pass'
+
+step "a local build leaves the host's sources alone, and an autopkgtest server's testbed gets the repository"
 cp vendor/key.asc greet/debian/vendor.asc
 debflavor -C greet --quiet set quiet apt-repository.vendor.uri=../vendor
 offer other 2.0-1 'Section: non-free/libs'
@@ -128,8 +136,10 @@ locally() {
     find /etc/apt -type f -exec cksum {} + >/tmp/before
     ../debflavor -C greet build --install-deps --no-lintian
     find /etc/apt -type f -exec cksum {} + | diff /tmp/before -
+    dpkg --purge libtone-dev libtone1
+    ../debflavor -C greet test --debs target/debflavor/debs --install-deps -- null
     dpkg --install other/*.deb
     ../debflavor -C undeclared build --no-lintian
 }
 exits 1 "$ROOT/tests/in-root" --bind . --bind "$SCRATCH" "$SUITE" bash -ec "$(declare -f locally); locally"
-says '0 errors, 0 warnings, 0 waived, 0 not checked' 'wrong-section' 'apt-components = \["non-free"\]'
+says '0 errors, 0 warnings, 0 waived, 0 not checked' 'quiet-cpu +pass' 'wrong-section' 'apt-components = \["non-free"\]'

@@ -25,10 +25,6 @@ grep -qa OpenCL.std ../kernel || fail "the library holds no SPIR-V"
 exits 0 dpkg-deb --contents $debs/libscale1-dbgsym_*.deb
 says '\.build-id/'
 
-step "the guard reads headers that need -fsycl, on a host without the compiler"
-exits 0 debflavor abi accept
-grep -q 'scale::Line' debian/abi/* || fail "the baseline lacks the header's type"
-
 step "a bundle, on a machine that has none of DPC++, with a Level Zero driver that computes nothing"
 cp -R . ../trusting
 sed -i '/return 1;/s//{}/' ../trusting/examples/ramp.cpp
@@ -49,6 +45,10 @@ on_stand_in() {
 }
 exits 1 "$ROOT/tests/in-root" --bind "$SCRATCH" trixie bash -ec "$(declare -f on_stand_in); on_stand_in $SCRATCH"
 says 'default-sycl-gpu +passed +on Mock 9000 \(Level Zero' 'default-sycl-gpu +FAILED +ramp ended with status 1'
+
+step "the guard reads headers that need -fsycl, on a host without the compiler"
+exits 0 debflavor abi accept
+grep -q 'scale::Line' debian/abi/* || fail "the baseline lacks the header's type"
 
 step "with the compiler, the audit leaves nothing unchecked, and both find planted faults"
 cp -R . ../faulty

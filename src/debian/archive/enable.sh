@@ -9,7 +9,6 @@ kit=$(dirname "$0") origin='' series='' components='' pockets=''
 . "$kit/settings"
 sources=/etc/apt/sources.list.d/debflavor.sources
 rm -f $sources /etc/apt/preferences.d/debflavor /etc/apt/apt.conf.d/80debflavor
-chmod -R a+rX "$kit" 2>/dev/null || true
 
 # listed FORMAT [CONDITION...]: a line for each of this machine's sources.
 listed() {

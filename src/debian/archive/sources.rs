@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use deb822_fast::Deb822;
 
 use crate::debian::roots;
-use crate::debian::suite::{self, Calendar, DEBIAN, Suite, Vendor};
+use crate::debian::suite::{self, DEBIAN, Suite, Vendor};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::sys::process::{Run, cmd};
@@ -80,22 +80,19 @@ impl Sources {
     /// The source of the host's that leads to a suite's vendor.
     fn of_vendor(&self, suite: &Suite) -> Result<Option<Entry>> {
         let vendor = &suite.vendor;
-        let label = format!("Label: {}", vendor.origin.as_deref().unwrap_or_default());
-        let mut own = Vec::from_iter(of_origin(vendor, &[&label])?);
-        own.sort_by_key(|it| it.suite != suite.series);
-        // Before the host's first `apt-get update`, no source has an origin.
-        let calendar = Calendar::of_host();
-        let is_vendors = |it: &&Entry| match vendor.origin {
-            Some(_) => {
-                calendar.describe(&it.suite).vendor.name == vendor.name
-                    && it.suite == suite::of_this_machine()
-            }
-            None => it.suite == suite.series,
+        let named = |name: &str| self.0.iter().find(|it| it.suite == name).cloned();
+        let Some(origin) = &vendor.origin else {
+            return match named(&suite.series) {
+                None if vendor.name.is_empty() => self.of_vendor(&suite::named("sid")),
+                found => Ok(found),
+            };
         };
-        Ok(own
-            .into_iter()
-            .chain(self.0.iter().filter(is_vendors).cloned())
-            .next())
+        let own = of_origin(vendor, &[&format!("Label: {origin}")])?.into_iter();
+        // Before the host's first `apt-get update`, no source has an origin.
+        let host = suite::named(&suite::of_this_machine());
+        let hosts =
+            named(&host.name).filter(|_| [&vendor.name, ""].contains(&host.vendor.name.as_str()));
+        Ok(own.min_by_key(|it| it.suite != suite.series).or(hosts))
     }
 
     /// The mirror that the user or the host's apt names for a suite.
@@ -188,11 +185,7 @@ fn setting(vendor: &Vendor, what: &str) -> Option<String> {
 
 pub fn no_mirror(vendor: &Vendor) -> Error {
     let name = vendor.origin.as_ref().unwrap_or(&vendor.name);
-    let name = if name.is_empty() {
-        "such suite, and no"
-    } else {
-        name
-    };
+    let name = if name.is_empty() { "Debian" } else { name };
     let hint = format!(
         "run `apt-get update`, or name one in {}",
         variable(vendor, MIRROR)
