@@ -148,7 +148,12 @@ impl Watch<'_> {
             "dpkg-source: error",
             "Fail-Stage: ",
         ];
-        let parts = [" but it is not ", " is to be installed", "No space left"];
+        let parts = [
+            " but it is not ",
+            " which is a virtual package",
+            " is to be installed",
+            "No space left",
+        ];
         let is_complaint = starts.iter().any(|it| line.starts_with(it))
             || parts.iter().any(|it| line.contains(it));
         if is_complaint && self.complaints.len() < 15 {

@@ -59,7 +59,10 @@ pub fn folder(plans: &Plans) -> &'static str {
 /// Whether a build may link libraries that were not packaged by Debian's rules.
 pub(super) fn links_vendors(plans: &Plans) -> bool {
     let does = |it: &Build| {
-        it.available && (it.options.toolchain.is_some() || !it.apt_repositories.is_empty())
+        it.available
+            && (it.options.toolchain.is_some()
+                || it.is_outside_main
+                || !it.apt_repositories.is_empty())
     };
     !plans
         .architectures_where(|plan| plan.builds().any(does))
