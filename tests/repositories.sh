@@ -5,7 +5,7 @@
 # The first call for a folder makes its key, whose public half is FOLDER/key.asc. Fields go into the Release file.
 sign_repository() (
     need_apt apt-utils gpg gpg-agent
-    cd "$1"
+    cd "$1" || exit
     suite=$2 architecture=$(dpkg --print-architecture) components=() fields=()
     shift 2
     GNUPGHOME=$(mktemp -d)

@@ -23,6 +23,7 @@ offer() {
 # sections FOLDER: each package with its section.
 sections() {
     local deb
+    # shellcheck disable=SC2016 # dpkg expands them
     for deb in "$1"/*.deb; do dpkg-deb --show --showformat '${Package} ${Section}\n' "$deb"; done
 }
 
@@ -42,13 +43,13 @@ sign_repository vendor all
 mkdir -p stranger/pool/all/main && sign_repository stranger all
 serve vendor
 exits 3 debflavor -C greet build --suite "$SUITE" --no-lintian
-says libtone-dev 'name `apt-components` or an `apt-repository`'
+says libtone-dev 'name .apt-components. or an .apt-repository.'
 
 step "a wrong key is refused, by each command"
 cp stranger/key.asc greet/debian/vendor.asc
 debflavor -C greet --quiet set quiet "apt-repository.vendor={uri = '$URL', suite = 'all', key = 'debian/vendor.asc'}"
 exits 2 debflavor -C greet build --suite "$SUITE"
-says 'the repository `vendor` is not signed by debian/vendor.asc' 'quiet.toml:[0-9]'
+says 'the repository .vendor. is not signed by debian/vendor.asc' 'quiet.toml:[0-9]'
 exits 2 debflavor -C greet build --install-deps
 says 'is not signed by'
 

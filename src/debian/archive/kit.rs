@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::cause;
 use super::lists::Lists;
+use crate::debian::control::Stanza;
 use crate::debian::suite;
 use crate::debian::supply::{Repository, Supply, file_url};
 use crate::sys::error::{Error, Result};
@@ -22,6 +23,8 @@ const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// A repository whose lists this host has fetched, and found signed by its key.
 pub struct Verified<'a> {
     pub repository: &'a Repository,
+    /// Its folder, if it is on this host.
+    local: Option<PathBuf>,
     /// The name of its key's file, in `lists.folder`.
     key: String,
     lists: Lists,
@@ -44,92 +47,68 @@ impl<'a> Verified<'a> {
     }
 
     fn new(repository: &'a Repository, architecture: &str) -> Result<Self> {
-        let Repository {
-            name,
-            uri,
-            suite,
-            components,
-            ..
-        } = repository;
         let (key, bytes) = read_key(&repository.key)?;
         let local = repository
             .folder()
-            .map(|it| it.canonicalize().doing("find", &it));
-        let identity = format!(
-            "{:?}",
-            (
-                uri,
-                local.transpose()?,
-                suite,
-                components,
-                &key,
-                architecture
-            )
+            .map(|it| it.canonicalize().doing("find", &it))
+            .transpose()?;
+        let place = (
+            &repository.uri,
+            &local,
+            &repository.suite,
+            &repository.components,
         );
+        let identity = sha256(format!("{place:?} {key} {architecture}"));
         let folder = system::cache_dir()?
             .join("repositories")
-            .join(&sha256(identity)[..16]);
+            .join(&identity[..16]);
         let lists = Lists::apart(folder, architecture);
         let verified = Self {
             repository,
+            local,
             key,
             lists,
         };
         let _lock = verified.lists.lock()?;
         files::write(&verified.lists.folder.join(&verified.key), bytes)?;
-        let Err(error) = verified.lists.update(
-            &verified.on_host()?,
-            &format!("Fetching the lists of the repository {name}"),
-        ) else {
-            return Ok(verified);
-        };
-        signals::check()?;
-        let said = files::read_lossy(&verified.lists.log(), u64::MAX)?;
+        let title = format!("Fetching the lists of the repository {}", repository.name);
+        match verified.lists.update(&verified.on_host(), &title) {
+            Ok(()) => Ok(verified),
+            Err(error) => signals::check().and(Err(verified.refusal(&error))),
+        }
+    }
+
+    fn refusal(&self, error: &Error) -> Error {
+        let (name, key) = (&self.repository.name, self.repository.key.display());
         let marks = ["NO_PUBKEY", "Missing key", "is not signed", "signature"];
-        let error = match said
-            .lines()
-            .rfind(|line| marks.iter().any(|it| line.contains(it)))
-        {
-            Some(line) => Error::input(format!(
-                "the repository `{name}` is not signed by {}",
-                repository.key.display()
-            ))
-            .note(line)
-            .hint("get its current public key from its makers, and check the fingerprint"),
+        let mut lines = error.message().lines();
+        match lines.rfind(|line| marks.iter().any(|it| line.contains(it))) {
+            Some(line) => Error::input(format!("the repository `{name}` is not signed by {key}"))
+                .note(line.trim_start_matches([' ', '|']))
+                .hint("get its current public key from its makers, and check the fingerprint"),
             None => Error::host(format!("the repository `{name}` cannot be read"))
-                .note(cause(&error))
+                .note(cause(error))
                 .hint("check its `uri`, `suite` and `components`"),
-        };
-        Err(error)
+        }
     }
 
     fn stanza(&self, uri: &str, keys: &Path) -> String {
-        let Repository {
-            suite, components, ..
-        } = self.repository;
-        let components =
-            (!components.is_empty()).then(|| format!("Components: {}\n", components.join(" ")));
-        let key = keys.join(&self.key);
-        format!(
-            "Types: deb\nURIs: {uri}\nSuites: {suite}\n{}Signed-By: {}\n\n",
-            components.unwrap_or_default(),
-            key.display()
-        )
-    }
-
-    fn local(&self) -> Result<Option<PathBuf>> {
-        let folder = self.repository.folder();
-        folder
-            .map(|it| it.canonicalize().doing("find", &it))
-            .transpose()
+        let mut stanza = Stanza::default();
+        stanza.set("Types", "deb");
+        stanza.set("URIs", uri);
+        stanza.set("Suites", &self.repository.suite);
+        stanza.set("Components", self.repository.components.join(" "));
+        stanza.set("Signed-By", keys.join(&self.key).to_string_lossy());
+        stanza.text() + "\n"
     }
 
     /// As apt on this host takes it.
-    pub fn on_host(&self) -> Result<String> {
-        let uri = self
-            .local()?
-            .map_or(self.repository.uri.clone(), |it| file_url(&it));
-        Ok(self.stanza(&uri, &self.lists.folder))
+    pub fn on_host(&self) -> String {
+        let local = self.local.as_deref().map(file_url);
+        self.stanza(
+            local.as_ref().unwrap_or(&self.repository.uri),
+            &self.lists.folder,
+        )
     }
 
     /// A digest of its Release file.
@@ -189,8 +168,8 @@ impl Kit {
         let mut contents = String::new();
         for (index, verified) in Verified::all(supply, architecture)?.iter().enumerate() {
             let mut uri = verified.repository.uri.clone();
-            if let Some(original) = verified.local()? {
-                symlink(&original, path(&format!("local/{index}"))).doing("link", &original)?;
+            if let Some(original) = &verified.local {
+                symlink(original, path(&format!("local/{index}"))).doing("link", original)?;
                 uri = format!("file:{IN_ROOT}/local/{index}");
             } else if uri.starts_with("https:") {
                 files::copy(Path::new(CERTIFICATES), &path("certificates"))?;

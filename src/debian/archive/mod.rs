@@ -62,7 +62,7 @@ pub fn host_lists(supply: &Supply, architecture: &str) -> Result<Lists> {
     let mut text = sources.all(&vendor, &supply.components)?;
     for verified in Verified::all(supply, architecture)? {
         if !sources.has(&verified.repository.uri, &verified.repository.suite) {
-            text += &verified.on_host()?;
+            text += &verified.on_host();
         }
     }
     let name = format!("host.{architecture}.{:.12}", sha256(&text));
@@ -119,7 +119,7 @@ impl Archive {
         let (mut stanzas, mut contents, mut further) =
             (String::new(), String::new(), BTreeSet::new());
         for verified in Verified::all(supply, architecture)? {
-            stanzas += &verified.on_host()?;
+            stanzas += &verified.on_host();
             contents += &verified.contents()?;
             further.extend(verified.package_names()?);
         }

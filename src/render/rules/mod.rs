@@ -100,26 +100,15 @@ fn shared_libraries(plans: &Plans) -> String {
         }
     }
     let mut rules = format!("\noverride_dh_makeshlibs:\n{own}\tdh_makeshlibs{rest} {VERSION}\n");
-    let mut commands = vec![
-        ["dh_shlibdeps".to_owned()]
-            .into_iter()
-            .chain(distinct(folders))
-            .collect::<Vec<_>>(),
-    ];
+    let (mut arguments, mut before) = (distinct(folders), String::new());
     if add_on::links_vendors(plans) {
-        commands[0].extend(["--", "-Ldebian/build/shlibs.local"].map(str::to_owned));
-        commands.insert(
-            0,
-            vec![format!(
-                "{}/{}",
-                add_on::folder(plans),
-                add_on::VENDOR_SHLIBS
-            )],
-        );
+        before = format!("\t{}/{}\n", add_on::folder(plans), add_on::VENDOR_SHLIBS);
+        arguments.push("--".to_owned());
+        arguments.push("-Ldebian/.debhelper/shlibs.local".to_owned());
     }
-    if commands.concat().len() > 1 {
-        rules += "\noverride_dh_shlibdeps:\n";
-        rules.extend(commands.iter().map(|it| format!("\t{}\n", recipe(it))));
+    if !arguments.is_empty() {
+        let arguments = recipe(arguments);
+        rules += &format!("\noverride_dh_shlibdeps:\n{before}\tdh_shlibdeps {arguments}\n");
     }
     rules
 }
