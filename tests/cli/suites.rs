@@ -9,7 +9,7 @@ fn a_suite_must_exist() {
         let outcome = project.run(&[command, "--suite", "nosuch"]);
         outcome.exits(2).says("there is no suite `nosuch`");
     }
-    let outcome = project.run(&["generate", "--suite", "Trixy"]);
+    let outcome = project.run(&["generate", "--suite", "Trixi"]);
     outcome.exits(2).says("did you mean `trixie`?");
     assert!(!project.path("debian").exists());
     for suite in ["testing", "unstable", "trixie-backports", "noble"] {
@@ -30,6 +30,10 @@ fn nothing_is_installed_from_a_repository_that_its_key_does_not_sign() {
         touch flat/Packages; apt-ftparchive release flat >Release
         gpg -u signer@example.org --clearsign -o flat/InRelease Release; gpgconf --kill all; rm -r gnupg",
     );
+    project.write(
+        "apt.conf",
+        r#"Dir::Etc { SourceList "/dev/null"; SourceParts "/dev/null"; };"#,
+    );
     let build = |key: &str| {
         let repository =
             format!("apt-repository.flat={{uri = './flat', suite = './', key = '{key}'}}");
@@ -38,7 +42,8 @@ fn nothing_is_installed_from_a_repository_that_its_key_does_not_sign() {
         command
             .current_dir(project.path(""))
             .args(["build", "--install-deps"]);
-        crate::support::outcome(command.env("XDG_CACHE_HOME", project.path("target/cache")))
+        command.env("APT_CONFIG", project.path("apt.conf"));
+        crate::support::outcome(command.env("XDG_CACHE_HOME", project.path("target/my cache")))
     };
     let refusal = "the repository `flat` is not signed by debian/other.asc";
     build("debian/other.asc")
@@ -47,6 +52,11 @@ fn nothing_is_installed_from_a_repository_that_its_key_does_not_sign() {
         .says("loud.toml:");
     build("greet.c").exits(2).says("greet.c is no public key");
     build("debian/gone.asc").exits(2).says("debian/gone.asc");
+    // The right key gets as far as the dependency, which is nowhere.
+    project.sh("gpg --homedir . --dearmor <debian/signer.asc >debian/signer.gpg");
+    for key in ["debian/signer.asc", "debian/signer.gpg"] {
+        build(key).exits(3).says("name `apt-components`");
+    }
     project.sh("mv flat/InRelease flat/unsigned; mv Release flat");
     build("debian/signer.asc").exits(2).says("is not signed by");
 }

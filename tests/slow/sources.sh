@@ -104,7 +104,7 @@ says 'NO_PUBKEY|not signed'
 DEBFLAVOR_UBUNTU_KEYRING=$PWD/offshoot/key.asc
 
 step "its backports, and a further component"
-sed -i '1s/ [^ ]*;/ noble-backports;/' plain/debian/changelog
+sed -i '1s/ [^ ]*;/ noble;/' plain/debian/changelog
 exits 3 debflavor -C plain build --suite noble-backports
 says libtone-dev
 debflavor -C plain --quiet set quiet apt-components=non-free

@@ -3,21 +3,19 @@
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::cause;
 use super::lists::Lists;
+use super::{cause, key};
 use crate::debian::control::Stanza;
 use crate::debian::suite;
 use crate::debian::supply::{Repository, Supply, file_url};
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::Run;
-use crate::sys::text::{plain_text, sha256};
+use crate::sys::text::sha256;
 use crate::sys::{signals, system};
 
 /// Where a root has the kit, whose `enable` it then runs.
 pub const IN_ROOT: &str = "/var/lib/debflavor-sources";
-const MAX_KEY_BYTES: u64 = 4 << 20;
-const ARMOR: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 /// A repository whose lists this host has fetched, and found signed by its key.
@@ -25,7 +23,6 @@ pub struct Verified<'a> {
     pub repository: &'a Repository,
     /// Its folder, if it is on this host.
     local: Option<PathBuf>,
-    /// The name of its key's file, in `lists.folder`.
     key: String,
     lists: Lists,
 }
@@ -47,7 +44,7 @@ impl<'a> Verified<'a> {
     }
 
     fn new(repository: &'a Repository, architecture: &str) -> Result<Self> {
-        let (key, bytes) = read_key(&repository.key)?;
+        let key = key::armoured(&repository.key)?;
         let local = repository
             .folder()
             .map(|it| it.canonicalize().doing("find", &it))
@@ -70,7 +67,6 @@ impl<'a> Verified<'a> {
             lists,
         };
         let _lock = verified.lists.lock()?;
-        files::write(&verified.lists.folder.join(&verified.key), bytes)?;
         let title = format!("Fetching the lists of the repository {}", repository.name);
         match verified.lists.update(&verified.on_host(), &title) {
             Ok(()) => Ok(verified),
@@ -80,7 +76,13 @@ impl<'a> Verified<'a> {
 
     fn refusal(&self, error: &Error) -> Error {
         let (name, key) = (&self.repository.name, self.repository.key.display());
-        let marks = ["NO_PUBKEY", "Missing key", "is not signed", "signature"];
+        let marks = [
+            "NO_PUBKEY",
+            "Missing key",
+            "not signed",
+            "no longer signed",
+            "signature",
+        ];
         let mut lines = error.message().lines();
         match lines.rfind(|line| marks.iter().any(|it| line.contains(it))) {
             Some(line) => Error::input(format!("the repository `{name}` is not signed by {key}"))
@@ -92,23 +94,20 @@ impl<'a> Verified<'a> {
         }
     }
 
-    fn stanza(&self, uri: &str, keys: &Path) -> String {
+    fn stanza(&self, uri: &str, signed_by: &str) -> String {
         let mut stanza = Stanza::default();
         stanza.set("Types", "deb");
         stanza.set("URIs", uri);
         stanza.set("Suites", &self.repository.suite);
         stanza.set("Components", self.repository.components.join(" "));
-        stanza.set("Signed-By", keys.join(&self.key).to_string_lossy());
+        stanza.set("Signed-By", signed_by);
         stanza.text() + "\n"
     }
 
     /// As apt on this host takes it.
     pub fn on_host(&self) -> String {
         let local = self.local.as_deref().map(file_url);
-        self.stanza(
-            local.as_ref().unwrap_or(&self.repository.uri),
-            &self.lists.folder,
-        )
+        self.stanza(local.as_ref().unwrap_or(&self.repository.uri), &self.key)
     }
 
     /// A digest of its Release file.
@@ -125,24 +124,6 @@ impl<'a> Verified<'a> {
         let names = self.lists.apt("apt-cache").arg("pkgnames").read()?;
         Ok(names.lines().map(str::to_owned).collect())
     }
-}
-
-/// The name under which apt takes a key, and its bytes.
-fn read_key(path: &Path) -> Result<(String, Vec<u8>)> {
-    let hint =
-        "save the repository's public key in the source, as `gpg --armor --export` writes it";
-    let bytes = files::read_start(path, MAX_KEY_BYTES).map_err(|it| it.blame_input().hint(hint))?;
-    let text = plain_text(&String::from_utf8_lossy(&bytes));
-    // A binary key begins with the tag of its first packet.
-    let (extension, bytes) = match (text.find(ARMOR), bytes.first()) {
-        (Some(start), _) => (
-            "asc",
-            format!("{}\n", text[start..].trim_end()).into_bytes(),
-        ),
-        (None, Some(0x98..=0x9a | 0xc6)) => ("gpg", bytes),
-        _ => return Err(Error::input(format!("{} is no public key", path.display())).hint(hint)),
-    };
-    Ok((format!("{}.{extension}", &sha256(&bytes)[..16]), bytes))
 }
 
 impl Kit {
@@ -174,13 +155,11 @@ impl Kit {
             } else if uri.starts_with("https:") {
                 files::copy(Path::new(CERTIFICATES), &path("certificates"))?;
             }
-            files::copy(
-                &verified.lists.folder.join(&verified.key),
-                &path(&verified.key),
-            )?;
-            let stanza = verified.stanza(&uri, Path::new(IN_ROOT));
+            // The apt of older releases takes only a file.
+            files::write(&path(&format!("{index}.asc")), verified.key.trim_start())?;
+            let stanza = verified.stanza(&uri, &format!("{IN_ROOT}/{index}.asc"));
             files::write(&path(&format!("{index}.sources")), &stanza)?;
-            description += &stanza;
+            description += &(stanza + &verified.key);
             contents += &verified.contents()?;
         }
         let digest = sha256(description + include_str!("enable.sh"));

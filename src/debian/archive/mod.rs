@@ -1,6 +1,7 @@
 //! A suite of the archive, seen through the cache. Nothing is installed.
 
 mod index;
+mod key;
 pub mod kit;
 pub mod lists;
 pub mod sources;

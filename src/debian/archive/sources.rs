@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use deb822_fast::Deb822;
 
+use crate::debian::control::Stanza;
 use crate::debian::roots;
 use crate::debian::suite::{self, DEBIAN, Suite, Vendor};
 use crate::sys::error::{Error, Result};
@@ -123,13 +124,15 @@ impl Sources {
         if let Some(entry) = entry {
             return entry.stanza(&uri, name, further);
         }
-        let components = [&vendor.components, further].concat().join(" ");
-        let key = keyring(vendor)?.map(|it| format!("Signed-By: {}\n", it.display()));
-        Ok(format!(
-            "{}Components: {components}\n{}\n",
-            head(&uri, name),
-            key.unwrap_or_default()
-        ))
+        let mut rest = Stanza::default();
+        rest.set(
+            "Components",
+            [&vendor.components, further].concat().join(" "),
+        );
+        if let Some(path) = keyring(vendor)? {
+            rest.set("Signed-By", super::key::armoured(&path)?);
+        }
+        Ok(head(&uri, name) + &rest.text() + "\n")
     }
 }
 
