@@ -91,7 +91,7 @@ mkdir -p offshoot/pool/noble{,-updates,-security,-backports}/{main,universe,rest
 exits 0 "$ROOT/tests/in-root" --bind offshoot/pool/noble "$SUITE" sh -ec '
     apt-get -qq update && : >/tmp/status && mkdir /tmp/partial
     apt-get -qq -o Dir::State::status=/tmp/status -o Dir::Cache::archives=/tmp install --download-only --no-install-recommends \
-        "?essential" "?priority(required)" apt aptitude build-essential cmake debhelper eatmydata fakeroot pkgconf usrmerge
+        "?essential" "?priority(required)" apt aptitude build-essential cmake debhelper eatmydata fakeroot pkgconf usrmerge autopkgtest python3-debian
     mv /tmp/cmake*.deb universe && mv /tmp/*.deb main'
 offer offshoot/pool/noble/multiverse 1.0-1 'Section: multiverse/libs'
 offer offshoot/pool/noble-backports/multiverse 2.0-1 'Section: multiverse/libs'
@@ -132,6 +132,7 @@ cp vendor/key.asc greet/debian/vendor.asc
 debflavor -C greet --quiet set quiet apt-repository.vendor.uri=../vendor
 offer other 2.0-1 'Section: non-free/libs'
 cp -R plain undeclared
+echo 'libtone 1 libtone1' >undeclared/debian/shlibs.local
 debflavor -C undeclared --quiet set quiet --unset apt-components
 locally() {
     find /etc/apt -type f -exec cksum {} + >/tmp/before
