@@ -84,6 +84,9 @@ pub struct Typedef {
 pub struct Record {
     #[serde(flatten)]
     pub origin: Origin,
+    /// A digest of another package's template and all its arguments. Versions of libclang differ in those that they spell out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub instance: String,
     /// In bytes. An opaque type has none.
     #[serde(skip_serializing_if = "is_default")]
     pub size: Option<u64>,

@@ -50,7 +50,7 @@ step "the guard reads headers that need -fsycl, on a host without the compiler"
 exits 0 debflavor abi accept
 grep -q 'scale::Line' debian/abi/* || fail "the baseline lacks the header's type"
 
-step "with the compiler, the audit leaves nothing unchecked, and both find planted faults"
+step "with the compiler and another libclang, the ABI is the same and the audit leaves nothing unchecked; both find planted faults"
 cp -R . ../faulty
 sed -i 's/float slope;/double slope;/; s/^sycl::event apply.*/&\nvoid absent(sycl::queue \&);/' ../faulty/include/scale.hpp
 echo 'target_link_options(scale INTERFACE -labsent)' >>../faulty/CMakeLists.txt
@@ -60,7 +60,7 @@ with_compiler() {
 }
 exits 1 "$ROOT/tests/in-root" --bind . --bind "$SCRATCH" --bind "$repository" trixie \
     bash -ec "$(declare -f with_compiler); with_compiler $SCRATCH/debflavor"
-says '0 errors, 0 warnings, 0 waived, 0 not checked' 'scale::Line' 'declared-not-exported.*absent' 'broken-cmake-config'
+says '0 errors, 0 warnings, 0 waived, 0 not checked' 'scale::Line' '^Verdict: same' 'declared-not-exported.*absent' 'broken-cmake-config'
 as_root chown -R "$(id -u)" . ../faulty
 
 step "an example that runs no kernel does not pass"

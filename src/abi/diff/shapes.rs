@@ -205,7 +205,15 @@ impl<'a> Diff<'a> {
             && pairs.all(|(a, b)| {
                 a.trim_end_matches("64") == b.trim_end_matches("64") || is_renamed(a)
             });
-        match is_same && size(&self.old.api, old) == size(&self.new.api, new) {
+        let instance = |api: &'a Api, name: &str| {
+            api.records
+                .get(name)
+                .map(|it| &it.instance)
+                .filter(|it| !it.is_empty())
+        };
+        let is_respelt =
+            instance(&self.old.api, old).is_some_and(|it| Some(it) == instance(&self.new.api, new));
+        match (is_same || is_respelt) && size(&self.old.api, old) == size(&self.new.api, new) {
             true => Same,
             false => self.by_size(old, new),
         }

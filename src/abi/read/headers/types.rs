@@ -8,6 +8,7 @@ use super::classes;
 use super::unit::Unit;
 use crate::abi::api::{Api, Base, Enum, Enumerator, Field, Record, Virtual};
 use crate::abi::shape::{MAX_DEPTH, Shape, Signature};
+use crate::sys::text::sha256;
 
 pub struct Types<'a, 'tu> {
     unit: &'a Unit<'a, 'tu>,
@@ -268,6 +269,9 @@ impl<'a, 'tu> Types<'a, 'tu> {
             origin: place.map(|it| it.0).unwrap_or_default(),
             ..Record::default()
         };
+        if let Some(usr) = tag.get_template().and(tag.get_usr()).filter(|_| !is_ours) {
+            record.instance = sha256(usr.0)[..12].to_owned();
+        }
         // The C library's own, such as `timespec`, grow with the widths of a 32-bit build.
         let is_c = tag.get_language() == Some(clang::Language::C);
         let follows_widths = self.unit.request.is_32_bit && !is_ours && is_c;
