@@ -39,11 +39,15 @@ impl BuildSystem for Cmake {
     }
 
     fn arguments(&self, options: &Options) -> Vec<String> {
+        let path = options
+            .toolchain
+            .map(|it| format!("PATH={}:$$PATH; ", it.tool_folder));
+        let path = path.unwrap_or_default();
         // CMake takes a bare name for a file in the current folder.
         let archiver = options
             .ar
             .iter()
-            .map(|ar| format!("-DCMAKE_AR=\"$$(command -v {ar} || echo {ar})\""));
+            .map(|ar| format!("-DCMAKE_AR=\"$$({path}command -v {ar} || echo {ar})\""));
         let check = if options.check { "$(CHECK)" } else { "OFF" };
         let checks = options
             .check_options
