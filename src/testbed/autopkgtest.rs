@@ -18,7 +18,7 @@ use crate::sys::{files, ui};
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 pub enum Testbed {
-    Throwaway(Throwaway),
+    Throwaway(Box<Throwaway>),
     /// An autopkgtest virtualisation server and its arguments.
     Server(Vec<String>),
 }

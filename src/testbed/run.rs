@@ -68,7 +68,7 @@ pub fn tests(
     let mut flags = vec![format!("--timeout-test={}", options.timeout)];
     let (testbed, title, groups) = match options.server.first() {
         None => (
-            Testbed::Throwaway(Throwaway::new(suite, kit.as_ref())?),
+            Testbed::Throwaway(Box::new(Throwaway::new(suite, kit.as_ref())?)),
             suite,
             control::group_by_depends(tests),
         ),
