@@ -255,14 +255,7 @@ impl Packager<'_> {
         let mut flavors: Vec<&Build> = self.plan.flavors.iter().filter(|it| it.exists).collect();
         flavors.sort_by_key(|it| it.name != self.plan.main_flavor);
         let devs = flavors.iter().filter_map(|it| it.dev_package.as_ref());
-        // The archive may have an earlier package of that name, which the Makefile cannot use.
-        let ours = |key: &String| {
-            format!(
-                "{} (>= ${{source:Version}})",
-                package_name(self.project, key)
-            )
-        };
-        let devs = distinct(devs.map(ours));
+        let devs = distinct(devs.map(|it| package_name(self.project, it)));
         package.relate("Depends", (!devs.is_empty()).then(|| devs.join(" | ")));
         let examples = &self.project.example;
         let is_cxx = examples.iter().any(|it| super::is_cxx(&it.source));

@@ -272,6 +272,7 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
                 .then(|| package.relations.get(field).cloned().unwrap_or_default())
         });
         let ours = relations.iter().map(|(relation, on)| match is_independent {
+            true if package.role == Role::Examples => of_this_release(plans, relation),
             true => relation.clone(),
             false => qualify(relation, &architecture_list(on, architectures.len())),
         });
@@ -300,6 +301,15 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
     }
     stanza.set("Description", control_text(&description(package)));
     stanza
+}
+
+/// The archive may have an earlier package of one of our names, which the examples' Makefile cannot use.
+fn of_this_release(plans: &Plans, relation: &str) -> String {
+    let bounded = |name: &str| match plans.common().package(name) {
+        Some(_) => format!("{name} (>= ${{source:Version}})"),
+        None => name.to_owned(),
+    };
+    Vec::from_iter(relation.split(" | ").map(bounded)).join(" | ")
 }
 
 /// Paragraphs are filled, but for those with indented lines, such as lists.
