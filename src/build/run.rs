@@ -55,6 +55,7 @@ fn attempt(request: &Request, workspace: &Workspace) -> Result<Option<LastBuild>
         Inventory::edit(|it| it.date_moves(&entry.version))?;
     }
     let plans = workspace.plans(&request.suite.clone().unwrap_or_else(suite::of_this_machine))?;
+    archive::warn_of_unknown_suites(&plans.named_suites);
     let plan = plans.on(&workspace.target.host)?;
     let selection = Selection::new(&plan, &request.flavors)?;
     crate::audit::check_waivers(&plan.waivers)?;

@@ -64,7 +64,9 @@ pub fn run(args: Args) -> Result<()> {
         .iter()
         .try_for_each(|it| archive::check_suite(it))?;
     let suite = args.suite.unwrap_or_else(|| workspace.recorded_suite());
-    let changes = generated::changes(Path::new("."), &workspace.plans(&suite)?)?;
+    let plans = workspace.plans(&suite)?;
+    archive::warn_of_unknown_suites(&plans.named_suites);
+    let changes = generated::changes(Path::new("."), &plans)?;
     if !args.check {
         if !args.force {
             generated::check_nothing_is_lost(&changes)?;

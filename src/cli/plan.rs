@@ -30,7 +30,9 @@ pub fn run(args: Args) -> Result<()> {
         .try_for_each(|it| archive::check_suite(it))?;
     let suite = args.suite.unwrap_or_else(|| workspace.recorded_suite());
     let architecture = Target::for_host(args.arch.as_deref())?.host;
-    let mut plan = workspace.plans(&suite)?.on(&architecture)?;
+    let plans = workspace.plans(&suite)?;
+    archive::warn_of_unknown_suites(&plans.named_suites);
+    let mut plan = plans.on(&architecture)?;
     if let Some(name) = &args.flavor {
         plan.named(name)?;
         plan.flavors.retain(|it| it.name == *name);

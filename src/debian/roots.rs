@@ -10,16 +10,8 @@ use crate::sys::error::{Error, Result};
 use crate::sys::process::{Run, cmd, tool};
 use crate::sys::system;
 
-pub fn check_suite_name(suite: &str) -> Result<()> {
-    if !suite::is_name(suite) {
-        let error = Error::input(format!("`{suite}` is not the name of a suite"));
-        return Err(error.hint("use a code name, such as `bookworm` or `trixie`"));
-    }
-    Ok(())
-}
-
 pub fn tarball_path(suite: &str) -> Result<PathBuf> {
-    check_suite_name(suite)?;
+    suite::check_name(suite)?;
     let name = format!(
         "roots/{}-{}.tar",
         suite::named(suite).series,
@@ -55,13 +47,7 @@ fn source_lines(suite: &Suite) -> Result<Vec<String>> {
             .map(|_| Vec::new())
             .ok_or_else(|| sources::no_mirror(vendor));
     };
-    let mut places = vec![format!("{mirror} {series}")];
-    places.extend(
-        vendor
-            .updates
-            .iter()
-            .map(|it| format!("{mirror} {series}-{it}")),
-    );
+    let mut places = Vec::from_iter(suite.base().iter().map(|it| format!("{mirror} {it}")));
     if vendor.name == suite::DEBIAN && suite.is_released {
         places.extend(sources::security_mirror()?.map(|it| format!("{it} {series}-security")));
     }

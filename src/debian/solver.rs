@@ -42,8 +42,7 @@ impl Solver {
     /// With no `status`, the machine has nothing installed.
     pub fn new(status: Option<&Path>, ours: &[Deb], supply: &Supply) -> Result<Self> {
         let architecture = Target::native()?.host;
-        let is_hosts = suite::named(&supply.suite).names.last() == Some(&suite::of_this_machine());
-        let lists = match is_hosts {
+        let lists = match suite::named(&supply.suite).is_of_this_machine() {
             true if supply.is_suite_alone() => Vec::new(),
             true => archive::host_lists(supply, &architecture)?.arguments(),
             false => Archive::of_supply(supply, &architecture)?.lists.arguments(),

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 
 pub const DEBIAN: &str = "debian";
@@ -41,7 +42,7 @@ pub struct Vendor {
     pub components: Vec<String>,
     pub further: IndexMap<String, Vec<String>>,
     pockets: IndexMap<String, Vec<String>>,
-    pub updates: Vec<String>,
+    updates: Vec<String>,
 }
 
 pub static TABLE: LazyLock<Table> = LazyLock::new(|| {
@@ -79,7 +80,12 @@ struct Series {
 pub struct Calendar(Vec<Series>);
 
 impl Calendar {
-    pub fn of_host() -> Self {
+    pub fn of_host() -> &'static Self {
+        static CALENDAR: LazyLock<Calendar> = LazyLock::new(Calendar::read);
+        &CALENDAR
+    }
+
+    fn read() -> Self {
         let tables = files::list_with_extension(Path::new(CALENDARS), "csv").unwrap_or_default();
         let read = |path: &Path| {
             let text = files::read_lossy(path, MAX_CALENDAR_BYTES).ok()?;
@@ -204,6 +210,17 @@ impl Vendor {
 }
 
 impl Suite {
+    /// The suites of every root of its release.
+    pub fn base(&self) -> Vec<String> {
+        let updates = self.vendor.updates.iter();
+        let updates = updates.map(|it| format!("{}-{it}", self.series));
+        [self.series.clone()].into_iter().chain(updates).collect()
+    }
+
+    pub fn is_of_this_machine(&self) -> bool {
+        self.names.last() == Some(&of_this_machine())
+    }
+
     fn unlisted(name: &str) -> Self {
         Self {
             name: name.to_owned(),
@@ -224,6 +241,14 @@ pub fn named(name: &str) -> Suite {
 pub fn is_name(name: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
     name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(is_allowed)
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    if !is_name(name) {
+        let error = Error::input(format!("`{}` is no name of a suite", name.escape_debug()));
+        return Err(error.hint("use a code name, such as `bookworm` or `trixie`"));
+    }
+    Ok(())
 }
 
 /// This machine's code name, such as `bookworm`; `sid` where it has none.

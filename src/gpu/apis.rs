@@ -66,16 +66,20 @@ pub fn built_in() -> Vec<&'static str> {
     probed.map(|(name, _)| name.as_str()).collect()
 }
 
+/// The APIs that have drivers of their own.
+pub fn with_drivers() -> Vec<&'static str> {
+    let own = APIS.iter().filter(|(_, api)| api.through.is_empty());
+    own.map(|(name, _)| name.as_str()).collect()
+}
+
 /// The APIs whose drivers get a back end's work: its own, or those that it runs through.
 /// For a back end that is named after none, any.
 pub fn drivers_of(backend: &str) -> Vec<&'static str> {
-    let is_wanted = |(name, api): &(&String, &Api)| match APIS.get(backend) {
-        Some(own) if !own.through.is_empty() => own.through.contains_key(*name),
-        Some(_) => *name == backend,
-        None => api.through.is_empty(),
-    };
-    let wanted = APIS.iter().filter(is_wanted);
-    wanted.map(|(name, _)| name.as_str()).collect()
+    let mut drivers = with_drivers();
+    if let Some(api) = APIS.get(backend) {
+        drivers.retain(|it| *it == backend || api.through.contains_key(*it));
+    }
+    drivers
 }
 
 /// What gpu-probe is told, to find a built-in back end's GPUs under these of its drivers.

@@ -5,7 +5,9 @@ pub mod host;
 
 use include_dir::{Dir, include_dir};
 
-pub use self::apis::{APIS, Api, Toolchain, built_in, drivers_of, probe_argument, toolchain_among};
+pub use self::apis::{
+    APIS, Api, Toolchain, built_in, drivers_of, probe_argument, toolchain_among, with_drivers,
+};
 
 /// Words in the names of devices and drivers that compute on the CPU.
 pub const SOFTWARE: [&str; 13] = [
@@ -50,7 +52,7 @@ pub fn probe_sources() -> [(String, String); 2] {
 
 /// The files of the probe, and of a witness for the APIs that `is_wanted`.
 pub fn test_sources(is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
-    let parts = drivers_of("").into_iter().filter(|it| is_wanted(it));
+    let parts = with_drivers().into_iter().filter(|it| is_wanted(it));
     let parts = parts.map(|api| source(&format!("gpu-witness-{api}.c")));
     let shared = probe_sources().into_iter().chain([source("gpu-witness.c")]);
     shared.chain(parts).collect()

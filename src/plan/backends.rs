@@ -17,7 +17,10 @@ pub(super) fn is_replaced(project: &Project, name: &str) -> bool {
 
 /// The APIs under which a back end's work counts.
 pub(super) fn drivers(project: &Project, name: &str) -> Vec<&'static str> {
-    let mut drivers = gpu::drivers_of(if is_replaced(project, name) { "" } else { name });
+    let mut drivers = match is_replaced(project, name) {
+        true => gpu::with_drivers(),
+        false => gpu::drivers_of(name),
+    };
     if let Some(backend) = project.backend.get(name).filter(|it| !it.apis.is_empty()) {
         drivers.retain(|api| backend.apis.iter().any(|it| it == api));
     }

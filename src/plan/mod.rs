@@ -25,7 +25,7 @@ use crate::debian::{self, ARCHITECTURES, changelog};
 use crate::profile::resolve::Conditions;
 use crate::profile::schema::{Coinstall, LibraryKind};
 use crate::profile::{File, Profiles};
-use crate::sys::error::{Error, Faults, Result, suggest};
+use crate::sys::error::{Error, Faults, Place, Result, suggest};
 use crate::sys::text::distinct;
 
 /// What a plan depends on, beside the profiles.
@@ -44,6 +44,8 @@ pub struct Plans {
     classes: Vec<(Vec<&'static str>, Plan)>,
     /// The suites that have the same plans, unless all do.
     pub suites: Option<Suites>,
+    /// Each suite that the profiles name.
+    pub named_suites: Vec<(String, Place)>,
     /// What upstream lacks. Until that is known, the add-on mends everything.
     pub lacks: Lacks,
     /// By package, the older packages whose files it has taken.
@@ -53,10 +55,11 @@ pub struct Plans {
 impl Plans {
     pub fn new(folder: &Path, files: &[File], context: &Context) -> Result<Self> {
         let mut faults = Faults::default();
-        let (mut plans, mut suites) = (Vec::new(), None);
+        let (mut plans, mut suites, mut named_suites) = (Vec::new(), None, Vec::new());
         if let Some(profiles) = Profiles::load(folder, files, &mut faults) {
             buildsystem::keys::check(&profiles, &mut faults);
             suites = Suites::like(&context.suite, &context.calendar, &profiles);
+            named_suites = profiles.named_suites();
             let suite = context.calendar.describe(&context.suite);
             let source = source(&profiles, context, &mut faults);
             for architectures in architecture_classes(&profiles) {
@@ -71,6 +74,7 @@ impl Plans {
         faults.finish(Self {
             classes: plans,
             suites,
+            named_suites,
             lacks: [Lack::Layout].into(),
             breaks: Vec::new(),
         })

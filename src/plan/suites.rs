@@ -42,9 +42,8 @@ impl Suites {
                 )
             )
         };
-        let named = settings.iter().flat_map(|it| it.0.suite.keys());
-        let named = named.chain(parts.iter().flat_map(|it| it.unavailable.keys()));
-        let named = named.flat_map(|it| [it.clone(), calendar.describe(it).series]);
+        let named = profiles.named_suites().into_iter();
+        let named = named.flat_map(|(it, _)| [calendar.describe(&it).series, it]);
         let known = BTreeSet::from_iter(named.chain(suite::TABLE.suite.keys().cloned()));
         let own = shape(suite);
         let (alike, others): (Vec<_>, Vec<_>) = known.into_iter().partition(|it| shape(it) == own);

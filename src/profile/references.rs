@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::schema::{Coinstall, Flavor, LibraryKind, Settings};
 use super::{Key, Profiles};
 use crate::gpu::SYCL;
-use crate::sys::error::{Faults, suggest};
+use crate::sys::error::{Faults, Place, suggest};
 
 pub fn check(profiles: &Profiles, faults: &mut Faults) {
     let all = profiles.all_settings();
@@ -81,6 +81,28 @@ impl Profiles {
             next += 1;
         }
         all
+    }
+
+    /// Each suite that a `suite.NAME` or an `unavailable.NAME` names.
+    pub fn named_suites(&self) -> Vec<(String, Place)> {
+        let (project, root) = (&self.project, self.document.root());
+        let mut named = Vec::new();
+        for (settings, key) in self.all_settings() {
+            let names = settings.suite.keys();
+            named.extend(names.map(|it| (it.clone(), key.join("suite").join(it).place())));
+        }
+        let features = project.feature.iter();
+        let mut parts =
+            Vec::from_iter(features.map(|(name, it)| (&it.part, root.join("feature").join(name))));
+        for (axis, values) in &project.axis {
+            let key = root.join("axis").join(axis);
+            parts.extend(values.iter().map(|(id, it)| (it, key.join(id))));
+        }
+        for (part, key) in parts {
+            let names = part.unavailable.keys();
+            named.extend(names.map(|it| (it.clone(), key.join("unavailable").join(it).place())));
+        }
+        named
     }
 }
 

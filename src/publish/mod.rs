@@ -13,7 +13,7 @@ use self::signing::Signer;
 use crate::build::Packages;
 use crate::debian::deb::Deb;
 use crate::debian::supply::file_url;
-use crate::debian::{apt, roots};
+use crate::debian::{apt, suite};
 use crate::sys::error::{Error, Result};
 use crate::sys::files::IoContext;
 use crate::sys::ui;
@@ -66,7 +66,7 @@ pub fn run(request: Request) -> Result<Report> {
     }
     let debs = &packages.debs;
     let suite = request.suite.unwrap_or(packages.suite.clone());
-    roots::check_suite_name(&suite)?;
+    suite::check_name(&suite)?;
     let root = std::path::absolute(&request.out).doing("find", &request.out)?;
     let url = request.url.unwrap_or_else(|| file_url(&root));
     if !url.contains(':') || url.contains(char::is_whitespace) {

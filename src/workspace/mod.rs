@@ -129,13 +129,10 @@ impl Workspace {
     }
 
     pub fn plans(&self, suite: &str) -> Result<Plans> {
-        profile::resolve::check_text("name", suite).map_err(|_| {
-            Error::input(format!("`{}` is not a suite", suite.escape_debug()))
-                .hint("name one such as `trixie`")
-        })?;
+        suite::check_name(suite)?;
         let context = Context {
             suite: suite.to_owned(),
-            calendar: suite::Calendar::of_host(),
+            calendar: suite::Calendar::of_host().clone(),
             changelog: self.changelog.clone(),
             maintainer: standing_maintainer().or_else(system::user),
         };

@@ -19,6 +19,27 @@ fn a_suite_must_exist() {
 }
 
 #[test]
+fn a_misspelt_suite_in_a_profile_is_named() {
+    let project = greet();
+    project.set("loud", &["suite.stable-backports.cflags=-DA"]);
+    let outcome = project.run(&["generate"]);
+    assert!(!outcome.exits(0).stderr.contains("knows no suite"));
+    project.set("loud", &["suite.Trixie.cflags=-DA"]).append(
+        "debian/profiles/project.toml",
+        "[feature.extra]\nunavailable.bookwrom = 'too old'\n",
+    );
+    for command in ["generate", "plan"] {
+        project
+            .run(&[command])
+            .exits(0)
+            .says("loud.toml:")
+            .says("project.toml:")
+            .says("no suite `Trixie`, so this applies to none; did you mean `trixie`?")
+            .says("no suite `bookwrom`, so this applies to none; did you mean `bookworm`?");
+    }
+}
+
+#[test]
 fn nothing_is_installed_from_a_repository_that_its_key_does_not_sign() {
     let project = greet();
     project.sh(

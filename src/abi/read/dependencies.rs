@@ -55,8 +55,7 @@ impl Reader<'_> {
         let is_foreign = match suite {
             Suite::Fetched(_) => true,
             Suite::Named(supply) => {
-                suite::named(&supply.suite).names.last() != Some(&suite::of_this_machine())
-                    && !self.declared_dev().is_empty()
+                !suite::named(&supply.suite).is_of_this_machine() && !self.declared_dev().is_empty()
             }
             Suite::Unknown => false,
         };

@@ -16,11 +16,11 @@ use self::lists::Lists;
 use self::sources::Sources;
 use super::suite::{self, Calendar};
 use super::supply::Supply;
-use crate::sys::error::{Error, Result, suggest};
+use crate::sys::error::{Error, Place, Result, suggest};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::Run;
 use crate::sys::text::sha256;
-use crate::sys::{signals, system};
+use crate::sys::{signals, system, ui};
 
 const CONTENTS_FAILURE: &str = "contents-failure";
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -55,6 +55,19 @@ pub fn check_suite(name: &str) -> Result<()> {
             ))
             .hint(suggest(name, calendar.names())),
     })
+}
+
+/// It is no error, since a profile may name a release that is newer than this host's distro-info.
+pub fn warn_of_unknown_suites(named: &[(String, Place)]) {
+    let calendar = Calendar::of_host();
+    for (name, place) in named {
+        if !calendar.is_empty() && check_suite(name).is_err() {
+            ui::warn(format!(
+                "{place}: this host knows no suite `{name}`, so this applies to none; {}",
+                suggest(name, calendar.names())
+            ));
+        }
+    }
 }
 
 /// The lists of all the host's sources, with what a supply adds to them. The host's apt is left as it is.
@@ -95,27 +108,14 @@ impl Archive {
     /// All that a build draws on.
     pub fn of_supply(supply: &Supply, architecture: &str) -> Result<Self> {
         let suite = suite::named(&supply.suite);
-        let updates = suite
-            .vendor
-            .updates
-            .iter()
-            .map(|it| format!("{}-{it}", suite.series));
-        let names = [suite.series.clone()]
-            .into_iter()
-            .chain(updates)
-            .chain(suite.pockets.clone());
-        let mut archive = Self::of(supply, &Vec::from_iter(names), architecture)?;
+        let names = [suite.base(), suite.pockets.clone()].concat();
+        let mut archive = Self::of(supply, &names, architecture)?;
         suite.pockets.last().inspect(|it| archive.lists.prefer(it));
         Ok(archive)
     }
 
     fn of(supply: &Supply, names: &[String], architecture: &str) -> Result<Self> {
-        if !suite::is_name(&supply.suite) {
-            return Err(Error::input(format!(
-                "`{}` is no name of a suite",
-                supply.suite
-            )));
-        }
+        suite::check_name(&supply.suite)?;
         let (sources, suite) = (Sources::of_host()?, suite::named(&supply.suite));
         let (mut stanzas, mut contents, mut further) =
             (String::new(), String::new(), BTreeSet::new());

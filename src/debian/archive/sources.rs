@@ -104,9 +104,9 @@ impl Sources {
     /// As a deb822 file: the host's sources of `name`, or else its vendor's mirror, with these further components.
     pub fn of_suite(&self, suite: &Suite, name: &str, further: &[String]) -> Result<String> {
         let (vendor, chosen) = (&suite.vendor, setting(&suite.vendor, MIRROR));
-        let entry = self
-            .of_vendor(suite)?
-            .filter(|_| setting(vendor, KEYRING).is_none());
+        let entry = self.of_vendor(suite)?;
+        let mirror = chosen.clone().or(entry.as_ref().map(|it| it.uri.clone()));
+        let entry = entry.filter(|_| setting(vendor, KEYRING).is_none());
         let named = self
             .0
             .iter()
@@ -119,7 +119,7 @@ impl Sources {
         if !text.is_empty() {
             return Ok(text);
         }
-        let uri = self.mirror(suite)?.or_else(|| roots::mirror_in(suite));
+        let uri = mirror.or_else(|| roots::mirror_in(suite));
         let uri = uri.ok_or_else(|| no_mirror(vendor))?;
         if let Some(entry) = entry {
             return entry.stanza(&uri, name, further);
