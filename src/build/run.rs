@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{clean, job, last::LastBuild, report::Report, selection::Selection};
-use crate::debian::{apt, archive, suite};
+use crate::debian::{archive, suite};
 use crate::sys::error::Result;
 use crate::sys::{files, ui};
 use crate::testbed::{self, test_tree::TestTree};
@@ -26,10 +26,7 @@ pub struct Request {
 pub fn run(request: &Request) -> Result<(Report, Result<()>)> {
     let (workspace, _lock) = Workspace::open_locked()?;
     if let Some(name) = &request.suite {
-        if request.install_deps {
-            apt::require(&[suite::PACKAGE], true)?;
-        }
-        archive::check_suite(name)?;
+        archive::require_suite(name, request.install_deps)?;
     }
     own_files::add(&workspace, &[])?;
     let lacked = Inventory::read()?.lacks;

@@ -56,6 +56,9 @@ fn assignment(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    if let Some(name) = &args.suite {
+        archive::require_suite(name, args.install_deps)?;
+    }
     let mut packages = args.debs.open(args.junit.as_slice())?;
     packages.recognise_last_build()?;
     let mut tree = TestTree::load(Path::new("debian"), &packages.debs)?;
@@ -71,9 +74,6 @@ pub fn run(args: Args) -> Result<()> {
     };
     apt::require(options.tools(), args.install_deps)?;
 
-    args.suite
-        .iter()
-        .try_for_each(|it| archive::check_suite(it))?;
     let supply = packages.supply(args.suite.as_ref().unwrap_or(&packages.suite));
     let report = run::tests(&tree, &packages.debs, &supply, &options, &mut |outcomes| {
         packages

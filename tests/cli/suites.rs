@@ -5,7 +5,7 @@ use crate::projects::{greet, sample};
 #[test]
 fn a_suite_must_exist() {
     let project = sample();
-    for command in ["generate", "plan", "build"] {
+    for command in ["generate", "plan", "build", "test"] {
         let outcome = project.run(&[command, "--suite", "nosuch"]);
         outcome.exits(2).says("there is no suite `nosuch`");
     }

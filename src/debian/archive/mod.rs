@@ -57,6 +57,14 @@ pub fn check_suite(name: &str) -> Result<()> {
     })
 }
 
+/// The same, after installing distro-info if asked. That is read once, so this comes before any plan.
+pub fn require_suite(name: &str, install: bool) -> Result<()> {
+    if install {
+        super::apt::require(&[suite::PACKAGE], true)?;
+    }
+    check_suite(name)
+}
+
 /// It is no error, since a profile may name a release that is newer than this host's distro-info.
 pub fn warn_of_unknown_suites(named: &[(String, Place)]) {
     let calendar = Calendar::of_host();
