@@ -6,7 +6,9 @@ use rustix::fs::Access;
 use serde::Serialize;
 
 use crate::build::sbuild;
+use crate::debian::suite::Suite;
 use crate::debian::{apt, roots, suite};
+use crate::gpu::drivers::Drivers;
 use crate::gpu::host::{self, Probe};
 use crate::gpu::{self};
 use crate::publish::{self, signing};
@@ -129,6 +131,14 @@ fn toolchain(api: &gpu::Api) -> Result<Finding> {
         }
     }
     let names = Vec::from_iter(api.toolchain.keys().map(String::as_str)).join(" or ");
+    if let Some(own) = api.toolchain.values().find(|it| it.tool_folder.is_none()) {
+        let components = String::from_iter(
+            own.components
+                .iter()
+                .map(|it| format!("with {it} in apt's sources: ")),
+        );
+        return Ok(Err((names, Some(components + &commands.join(", or ")))));
+    }
     let fix = format!(
         "name its repository in the profile's `apt-repository`, or with that in apt: {}",
         commands.join(", or ")
@@ -172,6 +182,42 @@ fn testbeds(report: &mut Report) -> Result<()> {
     Ok(())
 }
 
+/// A back end's loaders, and its drivers for the GPUs of this host.
+fn driver_packages(
+    apis: &[&str],
+    drivers: &Drivers,
+    vendors: &[&str],
+    suite: &Suite,
+) -> Result<Finding> {
+    let loaders = apis.iter().flat_map(|it| &gpu::APIS[*it].loader);
+    let mut packages = Vec::from_iter(loaders.filter_map(|it| it.split(' ').next()));
+    let (mut elsewhere, mut components) = (Vec::new(), "");
+    for vendor in vendors {
+        let own = Vec::from_iter(drivers.0.iter().filter(|it| it.0 == *vendor).map(|it| it.1));
+        let at_hand = Vec::from_iter(own.iter().filter(|it| it.is_in(suite)));
+        packages.extend(at_hand.iter().map(|it| it.package.as_str()));
+        if at_hand.iter().any(|it| it.non_free) {
+            components = "with non-free in apt's sources: ";
+        }
+        if let Some(other) = own.first().filter(|_| at_hand.is_empty()) {
+            let (series, package, suites) =
+                (&suite.series, &other.package, other.suites.join(" and "));
+            elsewhere.push(format!(
+                "{series} has no driver for {vendor}; {package} is in {suites}"
+            ));
+        }
+    }
+    Ok(match installed(&distinct(packages))? {
+        Err((lacking, fix)) => {
+            let detail = [vec![lacking], elsewhere].concat().join("; ");
+            Err((detail, fix.map(|it| format!("{components}{it}"))))
+        }
+        Ok(_) if !elsewhere.is_empty() => Err((elsewhere.join("; "), None)),
+        Ok(none) if none.is_empty() => Ok("none is needed without its GPU".to_owned()),
+        found => found,
+    })
+}
+
 fn gpus(report: &mut Report) -> Result<()> {
     let devices = host::device_files();
     if devices.is_empty() {
@@ -188,24 +234,19 @@ fn gpus(report: &mut Report) -> Result<()> {
         report.add("devices", device.display().to_string(), finding);
     }
 
-    let vendors = host::pci_vendors();
+    let (vendors, suite) = (host::vendors(), suite::named(&suite::of_this_machine()));
     let probe = Probe::compile();
     for backend in gpu::built_in() {
-        let drivers = gpu::drivers_of(backend);
-        let mut packages = Vec::new();
-        for api in drivers.iter().map(|it| &gpu::APIS[*it]) {
-            packages.extend(api.loader.iter().filter_map(|it| it.split(' ').next()));
-            packages.extend(
-                vendors
-                    .iter()
-                    .filter_map(|it| Some(api.drivers.get(it)?.as_str())),
-            );
-        }
-        let packages = installed(&packages)?;
+        let apis = gpu::drivers_of(backend);
+        let drivers = Drivers::of(backend, &apis, None);
+        let packages = driver_packages(&apis, &drivers, &vendors, &suite)?;
         let fix = packages.clone().err().and_then(|(_, fix)| fix);
         let finding = match &probe {
             Ok(probe) => probe
-                .ask(&gpu::probe_argument(backend, &drivers))?
+                .ask(
+                    &gpu::probe_argument(backend, &apis),
+                    &drivers.for_probe(&suite),
+                )?
                 .map_err(|why| (why, fix)),
             Err(_) => Err((
                 "unknown: the probe needs a C compiler".to_owned(),

@@ -59,15 +59,12 @@ impl Consumer<'_> {
             ("PKG_CONFIG_ALLOW_SYSTEM_CFLAGS", "1"),
             ("PKG_CONFIG_ALLOW_SYSTEM_LIBS", "1"),
         ]);
-        if let Some(Toolchain {
-            cc,
-            cxx,
-            tool_folder,
-            ..
-        }) = self.toolchain
-        {
-            let path = format!("{tool_folder}:{SYSTEM_PATH}");
-            command.envs([("CC", cc), ("CXX", cxx), ("PATH", &path)]);
+        if let Some(toolchain) = self.toolchain {
+            let tools = [("CC", &toolchain.cc), ("CXX", &toolchain.cxx)];
+            command.envs(tools.iter().filter_map(|it| Some((it.0, it.1.as_ref()?))));
+            let folders = toolchain.tool_folder.iter();
+            command.envs(folders.map(|it| ("PATH", format!("{it}:{SYSTEM_PATH}"))));
+            command.envs(&toolchain.env);
         }
         let output = command.capture()?;
         Ok(match output.status.code() {

@@ -37,6 +37,8 @@ rules! {
     ExperimentalSymbol = "experimental-symbol",
     NativeCpuFlags = "native-cpu-flags",
     WrongSection = "wrong-section",
+    GpuTargetMissing = "gpu-target-missing",
+    GpuTargetUndeclared = "gpu-target-undeclared",
     Lintian = "lintian",
 }
 

@@ -20,6 +20,7 @@ pub use finding::{Finding, Rule, Severity};
 pub use report::{Report, check_waivers, names_hint};
 
 use self::package::Package;
+use self::rules::gpu_targets::Held;
 use self::set::Set;
 use self::view::View;
 use crate::debian::deb::Deb;
@@ -71,17 +72,18 @@ fn upload_in(folder: &Path) -> Option<PathBuf> {
 /// Audits the packages. Waivers are the caller's to apply.
 pub fn run(debs: &[Deb], context: &Context) -> Result<Report> {
     let _activity = ui::Activity::start("Auditing the packages");
+    let mut held = Held::new();
     let (own, lintian) = std::thread::scope(|scope| {
         let lintian = scope.spawn(|| rules::lintian::check(debs, context));
-        (own_findings(debs, context), lintian.join())
+        (own_findings(debs, context, &mut held), lintian.join())
     });
     let lintian = lintian.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     let names = crate::sys::text::distinct(debs.iter().map(|deb| deb.name.clone()));
     let findings = [own?, lintian?].concat();
-    Ok(Report::new(names, findings, context.plan.is_some()))
+    Ok(Report::new(names, findings, held, context.plan.is_some()))
 }
 
-fn own_findings(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
+fn own_findings(debs: &[Deb], context: &Context, held: &mut Held) -> Result<Vec<Finding>> {
     let scratch = files::plain_temporary_dir()?;
     let unpack =
         |(index, deb): (usize, &Deb)| Package::unpack(deb, scratch.path().join(index.to_string()));
@@ -106,6 +108,7 @@ fn own_findings(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
         findings.extend(rules::section::check(&set));
         findings.extend(rules::experimental::check(&set));
         findings.extend(rules::native_flags::check(&set, &context.compiler_records)?);
+        findings.extend(rules::gpu_targets::check(&set, held)?);
         findings.extend(development_findings(&set)?);
     }
     Ok(findings)

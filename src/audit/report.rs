@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::finding::{Finding, Rule, Severity};
+use super::rules::gpu_targets::Held;
 use crate::profile::is_own_reason;
 use crate::profile::schema::Waiver;
 use crate::sys::error::{Error, Result, suggest};
@@ -24,6 +25,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// What this host could not judge.
     pub not_checked: Vec<Finding>,
+    gpu_targets: Held,
 }
 
 /// Refuses a waiver that could never apply, or that gives no reason.
@@ -67,6 +69,7 @@ impl Report {
     pub(super) fn new(
         packages: Vec<String>,
         mut findings: Vec<Finding>,
+        gpu_targets: Held,
         has_profiles: bool,
     ) -> Self {
         let is_error = |it: &&mut Finding| it.severity == Severity::Error;
@@ -84,6 +87,7 @@ impl Report {
             errors: 0,
             findings,
             not_checked,
+            gpu_targets,
         };
         report.waive(&[]);
         report
@@ -144,6 +148,10 @@ impl fmt::Display for Report {
         let groups = self.findings.chunk_by(alike);
         for group in groups.chain(self.not_checked.chunk_by(alike)) {
             write_group(&mut text, group)?;
+        }
+        for (package, targets) in &self.gpu_targets {
+            let targets = Vec::from_iter(targets.iter().map(String::as_str));
+            text += &format!("{package} has device code for {}\n", targets.join(", "));
         }
         // A package's file names must not drive the terminal.
         let text = text.replace(|c: char| c.is_control() && c != '\n', "?");

@@ -32,6 +32,15 @@ fi
 rm -f "$text"
 [ -n "$key" ] || exec "$@"
 
+# ccache takes -Xarch_device and its like for Apple's options, and drops them.
+previous=''
+for argument; do
+    shift
+    case "$previous $argument" in -Xarch_* | *" -Xarch_"*) set -- "$@" --ccache-skip ;; esac
+    set -- "$@" "$argument"
+    previous=$argument
+done
+
 unset CCACHE_BASEDIR CCACHE_NOHASHDIR CCACHE_NODEPEND CCACHE_NODIRECT CCACHE_NOCPP2 CCACHE_IGNOREOPTIONS CCACHE_IGNOREHEADERS
 export CCACHE_CONFIGPATH=/dev/null CCACHE_DEPEND=1 CCACHE_NAMESPACE="$DEBFLAVOR_TOOLCHAIN ${key%% *}"
 # Each build has a new copy of the source, and nothing else writes there.

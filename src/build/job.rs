@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::log::BuildLog;
 use super::selection::Selection;
 use super::tests_off;
+use crate::buildsystem::Lack;
 use crate::plan::{Plan, Plans};
 use crate::sys::error::{Error, Result};
 use crate::sys::tree;
@@ -33,7 +34,10 @@ impl<'a> Job<'a> {
         let Some(assumed) = self.plans.plain().filter(|_| can_tell) else {
             return Ok(false);
         };
-        let shown = upstream::lacks(self.plan, listing, assumed)?;
+        let shown = match log.has_unreadable_objects {
+            true => [Lack::Layout].into(),
+            false => upstream::lacks(self.plan, listing, assumed)?,
+        };
         Inventory::edit(|it| it.lacks = Some(shown.clone()))?;
         Ok(shown != *assumed)
     }

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use crate::buildsystem::Request;
 use crate::plan::{Plan, Plans};
+use crate::sys::cause::{self, is_complaint};
 use crate::sys::error::{Error, Faults, Kind};
 
 const QUOTED_LINES: usize = 20;
@@ -26,6 +27,8 @@ pub struct BuildLog<'a> {
     /// How many lines still explain the latest complaint.
     context: usize,
     tail: VecDeque<String>,
+    /// dwz or strip has stopped at a file.
+    pub has_unreadable_objects: bool,
     /// What a person should look at, though the build went on.
     pub reviews: Vec<String>,
     /// Each flavor with tests of upstream's that did not run, and which.
@@ -45,6 +48,7 @@ impl<'a> BuildLog<'a> {
             complaints: Vec::new(),
             context: 0,
             tail: VecDeque::new(),
+            has_unreadable_objects: false,
             reviews: Vec::new(),
             tests_off: Vec::new(),
         }
@@ -131,8 +135,17 @@ impl<'a> BuildLog<'a> {
             self.unpackaged
                 .push(without_flavor.map_or(path, |it| it.1).to_owned());
         }
+        self.has_unreadable_objects |= ["dh_dwz: error: ", "dh_strip: error: "]
+            .iter()
+            .any(|it| line.starts_with(it));
+        if let Some(program) = cause::blamed_program(line) {
+            let own = self.tail.iter().filter(|it| cause::is_said_by(program, it));
+            let own = Vec::from_iter(own.filter(|it| !self.complaints.contains(it)).cloned());
+            self.complaints.splice(..0, own);
+        }
         if is_complaint(line) {
-            self.context = 4;
+            // CMake wraps its messages, and spaces them out.
+            self.context = if line.starts_with("CMake Error") { 10 } else { 4 };
         }
         // After a failure, debhelper prints CMake's whole cache and the logs of its harmless probes.
         if line.contains("tail -v -n") || line.starts_with("==> ") {
@@ -185,7 +198,12 @@ impl<'a> BuildLog<'a> {
             }
         }
         self.complaints.retain(|it| !it.trim().is_empty());
-        let lines = if self.complaints.is_empty() {
+        // debhelper's last word names no cause.
+        let is_vague = self
+            .complaints
+            .first()
+            .is_none_or(|it| it.ends_with("Aborting due to earlier error"));
+        let lines = if is_vague {
             self.tail.into()
         } else {
             self.complaints
@@ -252,31 +270,4 @@ fn refusal(line: &str) -> Option<Error> {
         kind,
         ..Error::input(message)
     })
-}
-
-fn is_complaint(line: &str) -> bool {
-    let starts = [
-        "E: ",
-        "error",
-        "CMake Error",
-        "The following tests FAILED",
-        "failures:",
-        "mount: ",
-        "cp: ",
-    ];
-    let parts = [
-        ": error",
-        ": fatal error",
-        "undefined reference",
-        "panicked at",
-        "***Failed",
-        "***Exception",
-        " but it is not ",
-        "No space left",
-    ];
-    let is_echo = line.contains("returned exit code")
-        || line.starts_with("dpkg-buildpackage: error: debian/rules");
-    !is_echo
-        && (starts.iter().any(|it| line.starts_with(it))
-            || parts.iter().any(|it| line.contains(it)))
 }

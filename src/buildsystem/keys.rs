@@ -34,7 +34,17 @@ pub fn check(profiles: &Profiles, faults: &mut Faults) {
             }
         }
     }
+    if !own.installs && !project.test.is_empty() {
+        let error = root
+            .join("test")
+            .error(format!("`test` is not for {}", own.title));
+        faults.add(error.hint("make it an [[example]], which is compiled where it runs"));
+    }
     for (library, key) in project.library.iter().zip(&tables[1]) {
+        if !own.installs && library.is_set() {
+            let error = key.join("name").error("a crate is one library, and no set");
+            faults.add(error.hint("give each plugin a [[library]]"));
+        }
         if !own.installs && library.symbol_versions == Some(true) && library.exports.is_empty() {
             let error = key
                 .join("symbol-versions")

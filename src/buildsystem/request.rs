@@ -8,6 +8,8 @@ use crate::gpu::Toolchain;
 use crate::profile::schema::{self, LibraryKind};
 use crate::sys::text::{recipe_words, shell_word};
 
+pub const GPU_TARGETS: &str = "{gpu-targets}";
+
 /// One flavor, or something standalone.
 pub struct Request<'a> {
     pub name: &'a str,
@@ -36,9 +38,20 @@ pub struct Options {
     pub rustflags: Vec<String>,
     pub example_flags: Vec<String>,
     #[serde(skip)]
-    pub example_cxxflags: Vec<String>,
+    pub toolchains: Vec<&'static Toolchain>,
+    /// The toolchains' options. Upstream need not read them.
     #[serde(skip)]
-    pub toolchain: Option<&'static Toolchain>,
+    pub implied_cmake: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gpu_targets: Vec<String>,
+    /// With one, options keep the placeholder `GPU_TARGETS` until the build.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gpu_targets_command: Vec<String>,
+    /// The programs to install in `tests_folder`.
+    #[serde(skip)]
+    pub test_programs: Vec<String>,
+    #[serde(skip)]
+    pub tests_folder: Option<String>,
     pub lto: Option<bool>,
     pub memory_per_job_mib: Option<u32>,
     pub check: bool,
@@ -104,6 +117,22 @@ impl Options {
         words
     }
 
+    /// The folders that go before PATH.
+    pub fn tool_folders(&self) -> impl Iterator<Item = &'static String> {
+        self.toolchains.iter().flat_map(|it| &it.tool_folder)
+    }
+
+    /// Where its toolchains' libraries are, if the dynamic linker does not look there.
+    pub fn library_folders(&self) -> impl Iterator<Item = &'static String> {
+        self.toolchains.iter().flat_map(|it| &it.library_folder)
+    }
+
+    /// The variables that its examples get too. Only a build knows the targets that a command prints.
+    pub fn example_env(&self) -> IndexMap<String, String> {
+        let env = self.env.clone().into_iter();
+        env.filter(|it| !it.1.contains(GPU_TARGETS)).collect()
+    }
+
     /// The tools that it names, as environment variables.
     pub fn tools(&self) -> impl Iterator<Item = (&str, &String)> {
         let tools = [("CC", &self.cc), ("CXX", &self.cxx), ("AR", &self.ar)];
@@ -140,6 +169,11 @@ impl Options {
             .into_iter()
             .filter(|(_, flags)| !flags.is_empty());
         lines.extend(flags.map(|(name, flags)| format!("{name} += {}", flags.join(" "))));
+        let (targets, command) = (&self.gpu_targets, &self.gpu_targets_command);
+        lines.extend((!targets.is_empty()).then(|| format!("for {}", targets.join(", "))));
+        lines.extend(
+            (!command.is_empty()).then(|| format!("for the targets of `{}`", command.join(" "))),
+        );
         lines.extend(
             self.lto
                 .map(|on| format!("LTO {}", if on { "on" } else { "off" })),
@@ -165,7 +199,9 @@ impl Library {
     }
 }
 
-/// Words of a make recipe, with the multiarch triplet filled in.
+/// Words of a make recipe, with what only the build knows filled in. A placeholder's braces put its word in quotes.
 pub fn recipe<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    recipe_words(words).replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)")
+    recipe_words(words)
+        .replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)")
+        .replace(GPU_TARGETS, "$(gpu_targets)")
 }

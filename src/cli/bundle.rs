@@ -21,6 +21,9 @@ pub struct Args {
     /// A copy of the host's /var/lib/dpkg/status [default: assume a base system with a compiler]
     #[arg(long, value_name = "FILE")]
     status: Option<PathBuf>,
+    /// Take only the tests whose names match, as in `*-gpu`; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    only: Vec<glob::Pattern>,
     /// The archive to write
     #[arg(
         long,
@@ -40,6 +43,7 @@ pub fn run(args: Args) -> Result<()> {
         &packages.debs,
         &packages.supply(&packages.suite),
         args.status.as_deref(),
+        &args.only,
         &args.out,
     )?)
 }

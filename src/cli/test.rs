@@ -8,11 +8,13 @@ use crate::sys::error::Result;
 use crate::sys::{files, ui};
 use crate::testbed::run::{self, DEFAULT_TIMEOUT, Options};
 use crate::testbed::test_tree::TestTree;
+use crate::testbed::{Outcome, fleet, hosts};
 
 const EXAMPLES: &str = "\
 Examples:
   debflavor test --install-deps
-  debflavor test --require-gpu=opencl --junit report.xml -- ssh -H gpu-host -l root";
+  debflavor test --require-gpu=opencl --junit report.xml -- ssh -H gpu-host -l root
+  debflavor test --hosts gpu-hosts.toml --junit report.xml";
 
 /// Run the autopkgtests of the built packages in a throwaway testbed
 #[derive(Debug, clap::Args)]
@@ -42,6 +44,9 @@ pub struct Args {
     /// Set a variable for the tests; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     env: Vec<String>,
+    /// Run the tests on all the ssh hosts of this file at once
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["server", "suite"])]
+    hosts: Option<PathBuf>,
     /// Use this autopkgtest server, with its arguments: ssh, qemu, lxc, podman and so on
     #[arg(last = true, value_name = "SERVER")]
     server: Vec<String>,
@@ -59,32 +64,44 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(name) = &args.suite {
         archive::require_suite(name, args.install_deps)?;
     }
-    let mut packages = args.debs.open(args.junit.as_slice())?;
+    let mut hosts = args.hosts.as_deref().map_or(Ok(Vec::new()), hosts::read)?;
+    let own = Vec::from_iter(args.junit.iter().chain(&args.hosts).cloned());
+    let mut packages = args.debs.open(&own)?;
     packages.recognise_last_build()?;
     let mut tree = TestTree::load(Path::new("debian"), &packages.debs)?;
     let backend = args.require_gpu.clone().flatten();
     let backend = backend
         .map(|name| run::known_backend(&name, &tree))
         .transpose()?;
+    for name in hosts.iter_mut().flat_map(|it| &mut it.require_gpu) {
+        *name = run::known_backend(name, &tree)?;
+    }
     let not_run = run::select(&mut tree, &args.only)?;
     let options = Options {
         timeout: args.timeout,
         env: args.env,
-        server: args.server,
+        server: args.hosts.map_or(args.server, |_| vec!["ssh".to_owned()]),
     };
     apt::require(options.tools(), args.install_deps)?;
 
     let supply = packages.supply(args.suite.as_ref().unwrap_or(&packages.suite));
-    let report = run::tests(&tree, &packages.debs, &supply, &options, &mut |outcomes| {
+    let mut enter = |outcomes: &[Outcome]| {
         packages
             .last
             .iter_mut()
             .try_for_each(|it| it.enter_tests(outcomes))
-    })?;
-    ui::report(&report)?;
-    if let Some(path) = &args.junit {
-        files::write(path, report.junit())?;
+    };
+    let write_junit = |text: String| args.junit.iter().try_for_each(|it| files::write(it, &text));
+    if !hosts.is_empty() {
+        let fleet = fleet::tests(&hosts, &tree, &packages.debs, &supply, &options)?;
+        enter(&fleet.verdicts())?;
+        ui::report(&fleet)?;
+        write_junit(fleet.junit())?;
+        return fleet.judge(args.require_gpu.map(|_| backend.as_deref()), &not_run);
     }
+    let report = run::tests(&tree, &packages.debs, &supply, &options, &mut enter)?;
+    ui::report(&report)?;
+    write_junit(report.junit())?;
     report.judge()?;
     match args.require_gpu {
         Some(_) => report.require_gpu(backend.as_deref(), &not_run),

@@ -5,18 +5,21 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::drivers::Driver;
 use crate::sys::text::distinct;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Api {
     pub loader: Option<String>,
+    pub recommends: Vec<String>,
     pub suggests: Vec<String>,
-    pub drivers: IndexMap<String, String>,
+    pub vendors: Vec<String>,
+    pub driver: Vec<Driver>,
     pub testbed_drivers: Vec<String>,
     pub host_libraries: Vec<String>,
     pub devices: Vec<String>,
-    pub pocl: Option<CpuDriver>,
+    pub cpu_driver: Option<CpuDriver>,
     pub through: IndexMap<String, Route>,
     pub selector: Option<String>,
     pub cxxflags: Vec<String>,
@@ -28,6 +31,7 @@ pub struct Api {
 
 #[derive(Debug, PartialEq, Deserialize)]
 pub struct CpuDriver {
+    pub test: String,
     pub package: String,
     #[serde(default)]
     pub env: IndexMap<String, String>,
@@ -39,31 +43,51 @@ pub struct Route {
     pub selector: String,
 }
 
+#[derive(Debug, PartialEq, Deserialize)]
+pub struct Language {
+    pub extension: String,
+    pub command: String,
+}
+
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Toolchain {
-    pub cc: String,
-    pub cxx: String,
+    pub cc: Option<String>,
+    pub cxx: Option<String>,
     pub ar: Option<String>,
-    pub tool_folder: String,
+    pub language: Option<Language>,
+    pub tool_folder: Option<String>,
     pub library_folder: Option<String>,
-    pub include_folder: String,
+    pub include_folder: Option<String>,
     pub packages: Vec<String>,
     pub runtime: Vec<String>,
+    pub dev: Vec<String>,
+    pub architectures: Vec<String>,
+    pub components: Vec<String>,
     pub non_free: bool,
+    pub lto: Option<bool>,
+    pub env: IndexMap<String, String>,
+    pub cmake: IndexMap<String, String>,
+    pub build_env: IndexMap<String, String>,
+    pub targets: Vec<String>,
     pub cpu_driver: Option<CpuDriver>,
 }
 
 pub static APIS: LazyLock<IndexMap<String, Api>> = LazyLock::new(|| {
-    toml_edit::de::from_str(include_str!("../../profiles/data/gpu-apis.toml"))
-        .expect("the table is valid")
+    let mut apis: IndexMap<String, Api> =
+        toml_edit::de::from_str(include_str!("../../profiles/data/gpu-apis.toml"))
+            .expect("the table is valid");
+    for api in apis.values_mut() {
+        for value in (api.toolchain.values_mut()).flat_map(|it| it.build_env.values_mut()) {
+            *value = value.replace("{cxxflags}", &api.cxxflags.join(" "));
+        }
+    }
+    apis
 });
 
 /// The back ends that a project need not declare.
 pub fn built_in() -> Vec<&'static str> {
-    let is_probed = |api: &Api| api.loader.is_some() || !api.through.is_empty();
-    let probed = APIS.iter().filter(|(_, api)| is_probed(api));
-    probed.map(|(name, _)| name.as_str()).collect()
+    APIS.keys().map(String::as_str).collect()
 }
 
 /// The APIs that have drivers of their own.
@@ -92,11 +116,24 @@ pub fn probe_argument(backend: &str, drivers: &[&str]) -> String {
     }
 }
 
-/// The toolchain that is among a package's dependencies, with its API.
+/// Every toolchain, with the name of its API.
+pub fn toolchains() -> impl Iterator<Item = (&'static str, &'static Toolchain)> {
+    let apis = APIS.iter();
+    apis.flat_map(|(name, api)| api.toolchain.values().map(|it| (name.as_str(), it)))
+}
+
+/// The C++ compiler that is among a package's dependencies, with its API.
 pub fn toolchain_among(has: impl Fn(&str) -> bool) -> Option<(&'static Api, &'static Toolchain)> {
-    let of_api = |api: &'static Api| api.toolchain.values().map(move |it| (api, it));
-    let mut all = APIS.values().flat_map(of_api);
-    all.find(|(_, toolchain)| toolchain.packages.iter().any(|it| has(it)))
+    let mut compilers = toolchains().filter(|it| it.1.cxx.is_some());
+    let (name, found) = compilers.find(|it| it.1.packages.iter().any(|name| has(name)))?;
+    Some((&APIS[name], found))
+}
+
+/// The API in whose own language a file is written, and the command that compiles it.
+pub fn language_of(file: &str) -> Option<(&'static str, &'static str)> {
+    let mut languages = toolchains().filter_map(|(api, it)| Some((api, it.language.as_ref()?)));
+    let (api, language) = languages.find(|it| file.ends_with(&it.1.extension))?;
+    Some((api, &language.command))
 }
 
 /// One column of the table.

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::apis::of_all;
+use super::drivers::{self, Drivers};
 use crate::debian::apt;
+use crate::debian::suite::Suite;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::process::{Run, cmd};
@@ -40,13 +42,21 @@ pub struct Passthrough {
     pub driver_packages: Vec<&'static str>,
 }
 
-pub fn passthrough() -> Result<Passthrough> {
+/// `drivers` are those that the tests may need.
+pub fn passthrough(suite: &Suite, drivers: &Drivers) -> Result<Passthrough> {
     if device_files().is_empty() {
         return Ok(Passthrough::default());
     }
-    let mut driver_packages = of_all(|it| &it.testbed_drivers);
-    let lacking = apt::missing(&driver_packages)?;
-    driver_packages.retain(|it| !lacking.contains(it));
+    let mut copied = of_all(|it| &it.testbed_drivers);
+    copied.extend(drivers.0.iter().map(|it| it.1.package.as_str()));
+    let lacking = apt::missing(&copied)?;
+    copied.retain(|it| !lacking.contains(it));
+    let present = vendors();
+    let wanted = drivers
+        .0
+        .iter()
+        .filter(|it| present.contains(&it.0) && it.1.is_in(suite));
+    let driver_packages = distinct(wanted.map(|it| it.1.package.as_str()).chain(copied));
     let mut libraries = crate::debian::linker::cached_libraries()?;
     let shared = of_all(|it| &it.host_libraries);
     libraries.retain(|name, _| shared.iter().any(|it| fits(it, name)));
@@ -59,13 +69,14 @@ pub fn passthrough() -> Result<Passthrough> {
     })
 }
 
-/// The PCI vendor ids of the display and compute adapters, such as `0x8086`.
-pub fn pci_vendors() -> Vec<String> {
+/// Those of the display adapters and the accelerators, such as `intel`.
+pub fn vendors() -> Vec<&'static str> {
     let read = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
     let mut classes = matching(&["/sys/bus/pci/devices/*/class"]);
-    classes.retain(|class| read(class).starts_with("0x03"));
-    let vendor = |class: &PathBuf| read(&class.with_file_name("vendor")).trim().to_owned();
-    classes.iter().map(vendor).collect()
+    classes.retain(|class| matches!(read(class).get(..4), Some("0x03" | "0x12")));
+    let vendor =
+        |class: &PathBuf| drivers::vendor_named(read(&class.with_file_name("vendor")).trim());
+    distinct(classes.iter().filter_map(vendor))
 }
 
 /// The probe that GPU tests run first, compiled for this host.
@@ -83,10 +94,12 @@ impl Probe {
         Ok(Self(folder))
     }
 
-    /// The back end's GPU and driver, or why there is none.
-    pub fn ask(&self, backend: &str) -> Result<Result<String, String>> {
+    /// The back end's GPU and driver, or why there is none. `drivers` is of `Drivers::for_probe`.
+    pub fn ask(&self, backend: &str, drivers: &str) -> Result<Result<String, String>> {
         let probe = self.0.path().join("probe");
-        let output = cmd!("timeout --foreground --kill-after=2 20 {probe} {backend}").capture()?;
+        let output = cmd!("timeout --foreground --kill-after=2 20 {probe} {backend}")
+            .env("GPU_DRIVERS", drivers)
+            .capture()?;
         let answer = String::from_utf8_lossy(&output.stdout).trim().to_owned();
         Ok(match output.status.code() {
             Some(0) => Ok(answer),

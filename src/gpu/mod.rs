@@ -1,12 +1,16 @@
 //! How a test finds a GPU, and proves that work ran on it. The C sources become part of debian/tests.
 
 mod apis;
+pub mod device_code;
+pub mod drivers;
 pub mod host;
+pub mod targets;
 
 use include_dir::{Dir, include_dir};
 
 pub use self::apis::{
-    APIS, Api, Toolchain, built_in, drivers_of, probe_argument, toolchain_among, with_drivers,
+    APIS, Api, Toolchain, built_in, drivers_of, language_of, probe_argument, toolchain_among,
+    toolchains, with_drivers,
 };
 
 /// Words in the names of devices and drivers that compute on the CPU.

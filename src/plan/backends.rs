@@ -1,73 +1,88 @@
-//! What the built-in back ends that a flavor provides bring to it: loaders, and a toolchain.
+//! What the built-in back ends that a flavor provides bring to it: loaders, drivers and toolchains.
 
-use super::Build;
-use crate::gpu::{self, APIS, SYCL};
+use super::{Build, supply};
+use crate::debian::suite::Suite;
+use crate::gpu::drivers::Drivers;
+use crate::gpu::{self, APIS, Api, SYCL, Toolchain};
 use crate::profile::resolve::Resolved;
-use crate::profile::schema::{Backend, Project};
+use crate::profile::schema::Project;
 use crate::sys::text::distinct;
 
-/// Whether the project's own table takes the place of an API that runs through others.
-pub(super) fn is_replaced(project: &Project, name: &str) -> bool {
-    APIS.get(name).is_some_and(|it| !it.through.is_empty())
-        && project
-            .backend
-            .get(name)
-            .is_some_and(Backend::has_own_probe)
-}
-
 /// The APIs under which a back end's work counts.
-pub(super) fn drivers(project: &Project, name: &str) -> Vec<&'static str> {
-    let mut drivers = match is_replaced(project, name) {
+pub(super) fn apis(project: &Project, name: &str) -> Vec<&'static str> {
+    let mut apis = match name == SYCL && project.replaces(name) {
         true => gpu::with_drivers(),
         false => gpu::drivers_of(name),
     };
     if let Some(backend) = project.backend.get(name).filter(|it| !it.apis.is_empty()) {
-        drivers.retain(|api| backend.apis.iter().any(|it| it == api));
+        apis.retain(|api| backend.apis.iter().any(|it| it == api));
     }
-    drivers
+    apis
 }
 
-pub(super) fn apply(project: &Project, build: &mut Build, resolved: &Resolved) {
-    let provided = APIS.keys().filter(|it| build.provides.contains(it));
-    let provided = provided.filter(|it| !is_replaced(project, it));
-    let drivers = distinct(provided.flat_map(|it| drivers(project, it)));
-    build
-        .depends
-        .extend(drivers.iter().filter_map(|it| APIS[*it].loader.clone()));
-    build.suggests = distinct(drivers.iter().flat_map(|it| APIS[*it].suggests.clone()));
-    if build.provides.iter().any(|it| it == SYCL) {
-        add_toolchain(project, build, resolved);
+/// Those that its probe asks. Nothing is known of a command's.
+pub(super) fn drivers(project: &Project, name: &str) -> Drivers {
+    let backend = project.backend.get(name).cloned().unwrap_or_default();
+    let probed = backend.probe.as_deref().unwrap_or(name);
+    match backend.probe_command.is_empty() && APIS.contains_key(probed) {
+        true => Drivers::of(probed, &apis(project, name), backend.vendor.as_deref()),
+        false => Drivers::default(),
+    }
+}
+
+pub(super) fn apply(project: &Project, build: &mut Build, resolved: &Resolved, suite: &Suite) {
+    let provided = Vec::from_iter(APIS.iter().filter(|it| build.provides.contains(it.0)));
+    let built_in = provided.iter().filter(|it| !project.replaces(it.0));
+    for name in distinct(built_in.flat_map(|it| apis(project, it.0))) {
+        build.depends.extend(APIS[name].loader.clone());
+        build.recommends.extend(APIS[name].recommends.clone());
+        build.suggests.extend(APIS[name].suggests.clone());
+    }
+    for (name, api) in provided {
+        let chosen = resolved
+            .last(|it| &it.sycl_toolchain)
+            .filter(|_| name == SYCL);
+        let toolchain = match chosen {
+            Some(chosen) => api.toolchain.get(&chosen),
+            None if project.replaces(name) || name == SYCL && build.options.cxx.is_some() => None,
+            None => api.toolchain.values().next(),
+        };
+        if let Some(toolchain) = toolchain {
+            add_toolchain(build, api, toolchain, suite);
+        }
     }
 }
 
 /// The profile's own tools win, and its flags come later.
-fn add_toolchain(project: &Project, build: &mut Build, resolved: &Resolved) {
-    let (api, options) = (&APIS[SYCL], &mut build.options);
-    let toolchain = match resolved.last(|it| &it.sycl_toolchain) {
-        Some(name) => &api.toolchain[&name],
-        None if options.cxx.is_some() || is_replaced(project, SYCL) => return,
-        None => &api.toolchain[0],
-    };
-    options.toolchain = Some(toolchain);
-    build.is_outside_main |= toolchain.non_free;
-    options.cc.get_or_insert(toolchain.cc.clone());
-    options.cxx.get_or_insert(toolchain.cxx.clone());
+fn add_toolchain(build: &mut Build, api: &Api, toolchain: &'static Toolchain, suite: &Suite) {
+    let options = &mut build.options;
+    options.toolchains.push(toolchain);
+    options.cc = options.cc.take().or(toolchain.cc.clone());
+    options.cxx = options.cxx.take().or(toolchain.cxx.clone());
     options.ar = options.ar.take().or(toolchain.ar.clone());
-    let runpath = Vec::from_iter(
-        toolchain
-            .library_folder
-            .iter()
-            .map(|it| format!("-Wl,-rpath,{it}")),
-    );
-    options.cxxflags.splice(..0, api.cxxflags.clone());
-    options
-        .ldflags
-        .splice(..0, [&api.ldflags[..], &runpath].concat());
+    options.lto = options.lto.or(toolchain.lto);
+    for (name, value) in toolchain.env.clone() {
+        options.env.entry(name).or_insert(value);
+    }
+    options.implied_cmake.extend(toolchain.cmake.clone());
+    let runpath = toolchain.library_folder.iter();
+    let runpath = Vec::from_iter(runpath.map(|it| format!("-Wl,-rpath,{it}")));
+    if !options.cxx.as_deref().is_some_and(is_gcc) {
+        options.cxxflags.splice(..0, api.cxxflags.clone());
+    }
+    (options.ldflags).splice(..0, [&api.ldflags[..], &runpath].concat());
     options.example_flags.splice(..0, runpath);
-    options.example_cxxflags.clone_from(&api.example_cxxflags);
+
+    build.is_outside_main |= toolchain.non_free;
+    for name in &toolchain.components {
+        supply::add_component(build, name, suite);
+    }
     let all = [&toolchain.packages[..], &toolchain.runtime].concat();
     build.build_depends = distinct([&all[..], &build.build_depends].concat());
-    // Its headers are the compiler's.
-    build.dev_depends.extend(toolchain.packages.clone());
+    build.dev_depends.extend(toolchain.dev.clone());
     build.depends.extend(toolchain.runtime.clone());
+}
+
+fn is_gcc(cxx: &str) -> bool {
+    (cxx.contains("g++") || cxx.ends_with("c++")) && !cxx.contains("clang")
 }

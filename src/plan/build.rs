@@ -3,11 +3,13 @@
 use indexmap::IndexMap;
 
 use super::names::{Namer, installs, package_name, plain_library};
-use super::{Build, Feature, backends, examples, options, requirements, supply};
+use super::{
+    Build, Feature, backends, examples, gpu_targets, options, requirements, supply, tests,
+};
 use crate::debian::package_spelling;
 use crate::profile::Profiles;
 use crate::profile::resolve::{Conditions, Resolved};
-use crate::profile::schema::{Coinstall, LibraryKind, Program, Project};
+use crate::profile::schema::{Coinstall, Library, LibraryKind, Program, Project};
 use crate::sys::error::Faults;
 use crate::sys::text::distinct;
 
@@ -47,7 +49,8 @@ impl Planner<'_> {
         build.options = options::resolve(profiles, &resolved, &placeholders, faults);
         for (index, declared) in project.library.iter().enumerate() {
             let suits = declared.needs.iter().all(|it| build.provides.contains(it));
-            if suits && declared.standalone.is_none() {
+            let is_of_main = has_plugins && !is_main && self.is_main_flavors(declared);
+            if suits && declared.standalone.is_none() && !is_of_main {
                 let library = namer.library(index, &resolved);
                 match has_plugins && !is_main && library.kind != LibraryKind::Plugin {
                     true => build.unshipped.push(library),
@@ -63,7 +66,8 @@ impl Planner<'_> {
         if has_plugins && is_main {
             build.build_profile = None;
         }
-        backends::apply(project, &mut build, &resolved);
+        backends::apply(project, &mut build, &resolved, self.target.suite);
+        gpu_targets::apply(profiles, &mut build.options, &resolved, faults);
         let all = profiles.all_settings();
         let elsewhere = all.iter().flat_map(|(it, _)| it.links.clone());
         build.forbidden_links = distinct(elsewhere.filter(|it| !build.links.contains(it)));
@@ -72,8 +76,25 @@ impl Planner<'_> {
         build.summary = own.summary.clone().unwrap_or(format!("{name} flavor"));
         let priority = resolved.inherited(|it| &it.priority).map(|it| it.0);
         build.priority = priority.unwrap_or(if is_main { 50 } else { 10 });
-        examples::choose(profiles, &mut build, &resolved, faults);
+        let chosen = examples::choose(profiles, &mut build, &resolved, faults);
+        build.tests_package = (!build.test_programs.is_empty()).then(|| namer.tests_package());
+        build.tests = tests::of(&build, &resolved, self.target, chosen);
         build
+    }
+
+    /// Whether a plugin comes from the main flavor alone, since it has one name in all that build it.
+    fn is_main_flavors(&self, plugin: &Library) -> bool {
+        if !plugin.is_set() && (!plugin.required || plugin.needs.is_empty()) {
+            return false;
+        }
+        let main = Resolved::flavor(
+            self.profiles,
+            self.main_flavor,
+            self.target,
+            &mut Faults::default(),
+        );
+        let provides = requirements::capabilities(self.profiles, &main);
+        plugin.needs.iter().all(|it| provides.contains(it))
     }
 
     pub fn standalone(&self, faults: &mut Faults) -> Vec<Build> {
@@ -87,6 +108,7 @@ impl Planner<'_> {
             let name = package_spelling(name.strip_prefix(&source_prefix).unwrap_or(name));
             let mut build = self.begin(&name, resolved, false, faults);
             build.options = options::resolve(self.profiles, resolved, &[], faults);
+            gpu_targets::apply(self.profiles, &mut build.options, resolved, faults);
             build.keeps_upstream_paths = true;
             if self.profiles.flavors.contains_key(&name) {
                 let error = key.error(format!("this is built as `{name}`, and so is a flavor"));
@@ -104,7 +126,7 @@ impl Planner<'_> {
             let (name, soversion) = (declared.name.clone(), declared.soversion.clone());
             build.dev_package = Some(format!("lib{}-dev", package_spelling(&name)));
             build.libraries = vec![plain_library(project, index, name, soversion)];
-            build.tests = examples::standalone_tests(project, &build, &resolved);
+            build.tests = tests::of(&build, &resolved, self.target, Vec::new());
             builds.push(build);
         }
         let mut by_package: IndexMap<String, (Resolved, Vec<Program>, usize)> = IndexMap::new();

@@ -4,6 +4,7 @@ mod backends;
 mod build;
 mod display;
 mod examples;
+pub mod gpu_targets;
 mod model;
 pub mod names;
 mod options;
@@ -11,10 +12,12 @@ mod packages;
 mod requirements;
 mod suites;
 mod supply;
+mod test_packages;
+mod tests;
 
 use std::path::Path;
 
-pub use examples::is_cxx;
+pub use examples::{is_cxx, is_source};
 pub use model::*;
 pub use packages::RELATION_FIELDS;
 pub use suites::Suites;
@@ -58,12 +61,13 @@ impl Plans {
         let (mut plans, mut suites, mut named_suites) = (Vec::new(), None, Vec::new());
         if let Some(profiles) = Profiles::load(folder, files, &mut faults) {
             buildsystem::keys::check(&profiles, &mut faults);
-            suites = Suites::like(&context.suite, &context.calendar, &profiles);
             named_suites = profiles.named_suites();
+            suites = Suites::like(&context.suite, &context.calendar, &profiles, &named_suites);
             let suite = context.calendar.describe(&context.suite);
             let source = source(&profiles, context, &mut faults);
             for architectures in architecture_classes(&profiles) {
                 let target = Conditions {
+                    project: &profiles.project,
                     architecture: architectures[0],
                     suite: &suite,
                     version: &source.upstream_version,
@@ -122,6 +126,13 @@ impl Plans {
                 && build.libraries.iter().all(is_upstreams)
                 && build.features.iter().all(|it| it.headers.is_empty())
                 && build.options.memory_per_job_mib.is_none()
+                && build.options.gpu_targets_command.is_empty()
+                && build.options.test_programs.is_empty()
+                && build
+                    .options
+                    .toolchains
+                    .iter()
+                    .all(|it| it.language.is_none())
                 && !unwanted.any(|it| it.contains([' ', ',']))
                 && system.plain(&plan.request(build), &self.lacks).is_some()
         };
@@ -175,7 +186,7 @@ impl Plans {
 /// Each architecture that the profiles name stands alone; the others share one plan.
 fn architecture_classes(profiles: &Profiles) -> Vec<Vec<&'static str>> {
     let all = profiles.all_settings().into_iter();
-    let named = all.flat_map(|(it, _)| it.arch.keys().chain(&it.architectures));
+    let named = all.flat_map(|(it, _)| it.arch.keys().chain(profiles.project.architectures_of(it)));
     let named = distinct(named.map(String::as_str));
     let (alone, rest): (Vec<_>, Vec<_>) = ARCHITECTURES.iter().partition(|it| named.contains(it));
     let classes = alone.into_iter().map(|it| vec![it]).chain([rest]);
@@ -242,7 +253,7 @@ fn stem(profiles: &Profiles) -> String {
 }
 
 #[cfg(test)]
-pub mod tests {
+pub mod cases {
     use super::*;
     use crate::profile::cases::{self, Case};
 

@@ -91,6 +91,11 @@ pub struct Build {
     /// The -dev package to build against it.
     #[serde(skip)]
     pub dev_package: Option<String>,
+    /// The `[[test]]`s that suit it, and the package that it has them from.
+    #[serde(skip)]
+    pub test_programs: Vec<schema::TestProgram>,
+    #[serde(skip)]
+    pub tests_package: Option<String>,
     /// The core's libraries, which a flavor of plugins builds and does not ship.
     #[serde(skip)]
     pub unshipped: Vec<Library>,
@@ -112,6 +117,8 @@ pub struct Build {
     pub depends: Vec<String>,
     #[serde(skip)]
     pub dev_depends: Vec<String>,
+    #[serde(skip)]
+    pub recommends: Vec<String>,
     #[serde(skip)]
     pub suggests: Vec<String>,
 }
@@ -138,6 +145,7 @@ pub enum Role {
     Dev,
     CommonDev,
     Examples,
+    Tests,
     Tools,
     Doc,
     Data,
@@ -177,7 +185,7 @@ pub enum TestKind {
     Gpu,
     /// OpenCL on the CPU.
     Pocl,
-    /// SYCL on the CPU.
+    /// SYCL or Vulkan on the CPU.
     CpuDriver,
 }
 
@@ -187,7 +195,16 @@ pub struct Test {
     pub kind: TestKind,
     pub backend: Option<String>,
     pub depends: Vec<String>,
+    /// Further dependencies, for which a host's own driver may stand in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drivers: Vec<String>,
+    /// Those that the profiles add.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub restrictions: Vec<String>,
     pub runs: Vec<ExampleRun>,
+    /// The packages that the probe names, where a GPU lacks its driver.
+    #[serde(skip)]
+    pub driver_advice: String,
     #[serde(skip)]
     pub env: IndexMap<String, String>,
     #[serde(skip)]
@@ -212,6 +229,12 @@ pub struct ExampleRun {
     pub args: Vec<String>,
     pub expect: Option<String>,
     pub vendor: Option<String>,
+    /// It is a program of the -tests package, and no example.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub built: bool,
+    /// It is told that the CPU driver's device is a GPU.
+    #[serde(skip)]
+    pub poses: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -284,6 +307,17 @@ impl Build {
 
     pub fn all_libraries(&self) -> impl Iterator<Item = &Library> {
         self.libraries.iter().chain(&self.unshipped)
+    }
+}
+
+impl Test {
+    /// Whether it needs a compiler and the -dev package.
+    pub fn compiles(&self) -> bool {
+        self.kind == TestKind::Link || self.runs.iter().any(|it| !it.built)
+    }
+
+    pub fn runs_programs(&self) -> bool {
+        self.runs.iter().any(|it| it.built)
     }
 }
 

@@ -130,6 +130,14 @@ impl Namer<'_> {
         format!("lib{name}{}-dev", self.package_suffix(self.flavor))
     }
 
+    pub fn tests_package(&self) -> String {
+        let name = package_spelling(&self.library_name());
+        match self.model() == Coinstall::Plugins && self.flavor != self.main_flavor {
+            true => format!("lib{name}-{}-tests", self.flavor),
+            false => format!("lib{name}{}-tests", self.package_suffix(self.flavor)),
+        }
+    }
+
     fn first_package(&self) -> String {
         names(&self.library_name(), &self.soversion()).package + &self.package_suffix(self.flavor)
     }
@@ -144,7 +152,10 @@ impl Namer<'_> {
         let declared = &project.library[index];
         let is_first = first_public(project).is_some_and(|(first, _)| first == index);
         let several = self.profiles.flavor_names().count() > 1;
-        let is_in_each = model == Coinstall::Plugins && several && declared.needs.is_empty();
+        let is_in_each = model == Coinstall::Plugins
+            && several
+            && declared.needs.is_empty()
+            && !declared.is_set();
         let name = match declared.kind {
             _ if is_first => self.library_name(),
             LibraryKind::Plugin if is_in_each => format!("{}-{}", declared.name, self.flavor),
@@ -170,7 +181,10 @@ impl Namer<'_> {
             }
             LibraryKind::Plugin => {
                 library.package = self.first_package();
-                if model == Coinstall::Plugins {
+                // In a package of its own, it and the core would depend on each other.
+                let is_in_core =
+                    declared.required && self.flavor == self.main_flavor && !is_in_each;
+                if model == Coinstall::Plugins && !is_in_core {
                     library.package += &format!("-{}", self.flavor);
                 }
                 library.folder = self.plugin_folder();

@@ -20,17 +20,7 @@ pub(super) fn resolve(
     let mut cmake = cmake_options(&profiles.project, resolved, faults);
     let mut env = IndexMap::from_iter(resolved.settings().flat_map(|it| it.env.clone()));
 
-    let gpu_targets = distinct(resolved.all(|it| &it.gpu_targets)).join(";");
-    let takes_gpu_targets = |value: &String| value.contains("{gpu-targets}");
-    let is_taken = cmake.values().chain(env.values()).any(takes_gpu_targets);
-    let mut layers = resolved.layers.iter();
-    if !is_taken && let Some(layer) = layers.find(|it| !it.settings.gpu_targets.is_empty()) {
-        let key = layer.key.join("gpu-targets");
-        let hint = "hand them to upstream's option, as in `cmake.GPU_TARGETS = \"{gpu-targets}\"`";
-        faults.add(key.error("`gpu-targets` would be ignored").hint(hint));
-    }
     for value in cmake.values_mut().chain(env.values_mut()) {
-        *value = value.replace("{gpu-targets}", &gpu_targets);
         for (placeholder, text) in placeholders {
             *value = value.replace(placeholder, text);
         }
@@ -51,13 +41,12 @@ pub(super) fn resolve(
         leave_out: resolved.all(|it| &it.leave_out),
         rustflags: resolved.all(|it| &it.rustflags),
         example_flags: resolved.all(|it| &it.example_flags),
-        example_cxxflags: Vec::new(),
-        toolchain: None,
         lto: resolved.last(|it| &it.lto),
         memory_per_job_mib: memory_per_job.and_then(|it| mebibytes(&it)),
         check: resolved.last(|it| &it.check).unwrap_or(true),
         check_options: distinct(resolved.all(|it| &it.check_options)),
         check_args: resolved.all(|it| &it.check_args),
+        ..Options::default()
     }
 }
 

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::STATIC_LIBRARIES;
 use super::build::program_package;
 use super::names::package_name;
-use super::{Build, Package, Plan, Role, TestKind, stem};
+use super::{Build, Package, Plan, Role, TestKind, gpu_targets, stem, test_packages};
 use crate::buildsystem::Library;
 use crate::debian::{MULTIARCH, is_package_name, package_spelling, relation};
 use crate::profile::schema::{self, Coinstall, LibraryKind, PackageRole, Project};
@@ -40,6 +40,7 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
             None => format!("usr/include/{}-common", &stem[3..]),
         });
     }
+    test_packages::assign(project, plan);
     let packager = Packager {
         project,
         plan,
@@ -58,6 +59,10 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
             package.relate("Depends", data.clone());
         }
         customize(project, package);
+        let flavor = package.flavor.as_ref().unwrap_or(&plan.main_flavor);
+        if let Ok(build) = plan.named(flavor) {
+            gpu_targets::enter(package, build);
+        }
         if package.is_independent() {
             (package.flavor, package.available) = (None, true);
         }
@@ -75,11 +80,15 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
             library.package = package_name(project, &library.package);
         }
         let plugins = own.filter(|it| it.role == Role::Plugin).map(|it| &it.name);
-        let ours: Vec<String> = build.dev_package.iter().chain(plugins).cloned().collect();
+        let plugins = Vec::from_iter(plugins);
+        build.tests_package = (build.tests_package.as_ref()).map(|it| package_name(project, it));
         for test in &mut build.tests {
-            let runs_examples = test.kind != TestKind::Link;
+            let dev = build.dev_package.iter().filter(|_| test.compiles());
+            let runs_examples = test.compiles() && test.kind != TestKind::Link;
             let examples = plan.examples_package.iter().filter(|_| runs_examples);
-            test.depends = distinct(ours.iter().chain(examples).chain(&test.depends).cloned());
+            let programs = build.tests_package.iter().filter(|_| test.runs_programs());
+            let ours = dev.chain(programs).chain(plugins.clone()).chain(examples);
+            test.depends = distinct(ours.chain(&test.depends).cloned());
         }
     }
     plan.packages = packages;
@@ -138,6 +147,9 @@ impl Packager<'_> {
         if let (Some(key), Some(first)) = (&build.dev_package, build.public_libraries().next()) {
             packages.push(self.dev(build, key, first));
         }
+        if let (Some(key), Some(folder)) = (&build.tests_package, &build.options.tests_folder) {
+            packages.push(self.tests(build, key, folder));
+        }
         if let Some(program) = build.programs.first() {
             let key = program_package(self.project, program);
             let mut tools = self.package(&key, Role::Tools, Some(build));
@@ -160,18 +172,16 @@ impl Packager<'_> {
         });
         package.install = files.collect();
         package.relate("Depends", build.depends.clone());
+        package.relate("Recommends", build.recommends.clone());
+        package.relate("Suggests", build.suggests.clone());
         allow_runpath(&mut package, build);
         let Some(library) = public else {
             let core = build.linked_libraries().next();
             package.relate("Depends", core.map(|it| self.exactly(&it.package)));
             return package;
         };
-        let first = &build.libraries[0].package;
-        let is_private = |it: &Library| it.kind == LibraryKind::Private;
-        if first != key && build.libraries.iter().any(is_private) {
-            package.relate("Depends", [self.exactly(first)]);
-        }
-        package.relate("Suggests", build.suggests.clone());
+        let private = self.private_package(build).filter(|it| *it != key);
+        package.relate("Depends", private.map(|it| self.exactly(it)));
         if library.dependency.split(' ').next() != Some(&package.name) {
             let tag = "symbols-declares-dependency-on-other-package";
             let reason = "Any flavor will do, so programs depend on the main one or on another.";
@@ -180,13 +190,7 @@ impl Packager<'_> {
         let shared_name = package_spelling(&library.soname);
         match self.model_of(build) {
             Coinstall::Rename => {}
-            Coinstall::Plugins => {
-                let flavors = self.plan.flavors.iter().filter(|it| it.exists);
-                let libraries = flavors.flat_map(|it| &it.libraries);
-                let plugins = libraries.filter(|it| it.kind == LibraryKind::Plugin);
-                let names = plugins.map(|it| package_name(self.project, &it.package));
-                package.relate("Suggests", names);
-            }
+            Coinstall::Plugins => self.relate_to_plugins(&mut package, build),
             Coinstall::Alternatives => {
                 package.relate("Provides", [shared_name]);
                 let reason =
@@ -203,6 +207,64 @@ impl Packager<'_> {
                 }
             }
         }
+        package
+    }
+
+    /// The package of a build's private libraries, whose ABI holds within one version alone.
+    fn private_package<'b>(&self, build: &'b Build) -> Option<&'b String> {
+        let private = build
+            .all_libraries()
+            .find(|it| it.kind == LibraryKind::Private);
+        private.map(|it| &it.package)
+    }
+
+    /// The core needs each required plugin from some flavor, and suggests the others.
+    fn relate_to_plugins(&self, package: &mut Package, core: &Build) {
+        let mut flavors = Vec::from_iter(self.plan.flavors.iter().filter(|it| it.exists));
+        flavors.sort_by_key(|it| it.name != core.name);
+        let plugins = |only_available: bool| {
+            let flavors = flavors
+                .iter()
+                .filter(move |it| it.available || !only_available);
+            let libraries = flavors.flat_map(|it| &it.libraries);
+            let is_apart =
+                |it: &&Library| core.public_libraries().all(|own| own.package != it.package);
+            libraries
+                .filter(|it| it.kind == LibraryKind::Plugin)
+                .filter(is_apart)
+        };
+        let is_first = core
+            .public_libraries()
+            .take(1)
+            .any(|it| it.package == package.key);
+        let required = plugins(true).filter(|it| it.declared.required && is_first);
+        for index in distinct(required.map(|it| it.index)) {
+            let choices = plugins(true).filter(|it| it.index == index);
+            let choices = Vec::from_iter(choices.map(|it| self.exactly(&it.package)));
+            package.relate("Depends", [choices.join(" | ")]);
+        }
+        let others = plugins(false).filter(|it| !it.declared.required);
+        package.relate(
+            "Suggests",
+            others.map(|it| package_name(self.project, &it.package)),
+        );
+    }
+
+    fn tests(&self, build: &Build, key: &str, folder: &str) -> Package {
+        let mut package = self.package(key, Role::Tests, Some(build));
+        package.install.push(folder.to_owned());
+        for file in self.plan.test_files(build) {
+            let parent = file.trim_end_matches('/').rsplit_once('/');
+            let parent = parent.map_or(String::new(), |it| format!("/{}", it.0));
+            package
+                .install
+                .push(format!("./{file} usr/share/{}{parent}", package.name));
+        }
+        package.relate(
+            "Depends",
+            build.all_libraries().map(|it| self.exactly(&it.package)),
+        );
+        allow_runpath(&mut package, build);
         package
     }
 
@@ -262,7 +324,7 @@ impl Packager<'_> {
         let cc = if is_cxx { "g++" } else { "gcc" };
         let tools = [cc, "libc6-dev | libc-dev", "make", "pkgconf | pkg-config"];
         package.relate("Recommends", tools.map(str::to_owned));
-        let depends = examples.iter().flat_map(|it| it.depends.clone());
+        let depends = examples.iter().flat_map(|it| it.run.depends.clone());
         package.relate("Recommends", depends);
         package
     }
@@ -305,6 +367,10 @@ impl Packager<'_> {
             let mut package = self.package(key, role, build);
             package.install = programs.get(key).cloned().unwrap_or_default();
             if let Some(build) = build.filter(|_| role == Role::Tools) {
+                package.relate(
+                    "Depends",
+                    self.private_package(build).map(|it| self.exactly(it)),
+                );
                 allow_runpath(&mut package, build);
             }
             packages.push(package);
@@ -322,6 +388,7 @@ fn purpose(role: Role) -> (&'static str, &'static str) {
         Role::Dev => ("development", "the development files"),
         Role::CommonDev => ("common headers", "the headers that all flavors share"),
         Role::Examples => ("examples", examples),
+        Role::Tests => ("tests", "the test programs"),
         Role::Tools => ("tools", "the command-line tools"),
         Role::Doc => ("documentation", "the documentation"),
         Role::Data => ("data", "the data that the library reads"),
@@ -329,11 +396,7 @@ fn purpose(role: Role) -> (&'static str, &'static str) {
 }
 
 fn allow_runpath(package: &mut Package, build: &Build) {
-    if let Some(folder) = build
-        .options
-        .toolchain
-        .and_then(|it| it.library_folder.as_ref())
-    {
+    for folder in build.options.library_folders() {
         let reason =
             "The compiler's run-time libraries are there, and the dynamic linker is not told so.";
         let tag = format!("custom-library-search-path RUNPATH {folder} *");

@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use super::backends;
+use super::requirements::is_backend;
 use crate::buildsystem;
 use crate::debian::suite::{self, Calendar, Suite};
 use crate::profile::Profiles;
+use crate::sys::error::Place;
 
 const ALL_BUT: &str = "any but ";
 
@@ -16,14 +19,25 @@ pub enum Suites {
 }
 
 impl Suites {
-    /// Those for which the profiles and the toolchain are as for this one, unless that is all.
-    pub(super) fn like(suite: &str, calendar: &Calendar, profiles: &Profiles) -> Option<Self> {
+    /// Those for which the profiles, the toolchain and the GPU drivers are as for this one, unless that is all.
+    pub(super) fn like(
+        suite: &str,
+        calendar: &Calendar,
+        profiles: &Profiles,
+        named: &[(String, Place)],
+    ) -> Option<Self> {
         let (project, settings) = (&profiles.project, profiles.all_settings());
         let values = project.axis.values().flat_map(|it| it.values());
         let parts = Vec::from_iter(values.chain(project.feature.values().map(|it| &it.part)));
         let system = buildsystem::of(project.source.build_system);
+        let is_tested = !project.example.is_empty() || !project.test.is_empty();
+        let provided = settings.iter().flat_map(|it| &it.0.provides);
+        let provided = provided.filter(|it| is_tested && is_backend(project, it));
+        let drivers = Vec::from_iter(provided.map(|it| backends::drivers(project, it)));
         let shape = |name: &str| {
-            let Suite { names, series, .. } = calendar.describe(name);
+            let suite = calendar.describe(name);
+            let drivers = Vec::from_iter(drivers.iter().map(|it| it.for_probe(&suite)));
+            let Suite { names, series, .. } = suite;
             let own = settings
                 .iter()
                 .map(|it| Vec::from_iter(names.iter().filter_map(|name| it.0.suite.get(name))));
@@ -38,12 +52,14 @@ impl Suites {
                     Vec::from_iter(own),
                     Vec::from_iter(lacking),
                     toolchain,
-                    has_add_on
+                    has_add_on,
+                    drivers
                 )
             )
         };
-        let named = profiles.named_suites().into_iter();
-        let named = named.flat_map(|(it, _)| [calendar.describe(&it).series, it]);
+        let named = named
+            .iter()
+            .flat_map(|(it, _)| [calendar.describe(it).series, it.clone()]);
         let known = BTreeSet::from_iter(named.chain(suite::TABLE.suite.keys().cloned()));
         let own = shape(suite);
         let (alike, others): (Vec<_>, Vec<_>) = known.into_iter().partition(|it| shape(it) == own);

@@ -13,24 +13,17 @@ pub(super) fn apply(build: &mut Build, resolved: &Resolved, suite: &Suite, fault
     let (known, mut repositories) = (&suite.vendor.further, IndexMap::new());
     for layer in &resolved.layers {
         for (index, name) in layer.settings.apt_components.iter().enumerate() {
-            match known.get(name) {
-                _ if is_free(name) => continue,
-                Some(names) => build.apt_components.extend(names.clone()),
-                None if known.is_empty() => build.apt_components.push(name.clone()),
-                None => {
-                    let key = layer.key.join("apt-components").join(index);
-                    let error = key.error(format!("{} has no component `{name}`", suite.name));
-                    faults.add(error.hint(suggest(name, known.keys())));
-                }
+            if !is_free(name) && !add_component(build, name, suite) {
+                let key = layer.key.join("apt-components").join(index);
+                let error = key.error(format!("{} has no component `{name}`", suite.name));
+                faults.add(error.hint(suggest(name, known.keys())));
             }
-            build.is_outside_main = true;
         }
         let declared = layer.settings.apt_repository.iter();
         repositories.extend(
             declared.map(|(name, it)| (name, (it, layer.key.join("apt-repository").join(name)))),
         );
     }
-    build.apt_components = distinct(build.apt_components.clone());
     for (name, (declared, key)) in repositories {
         let suite = declared.suite.clone().unwrap_or(suite.series.clone());
         let mut components = declared.components.clone();
@@ -54,6 +47,18 @@ pub(super) fn apply(build: &mut Build, resolved: &Resolved, suite: &Suite, fault
             place: key.place(),
         });
     }
+}
+
+/// Adds one beyond main, and tells whether the suite may have it.
+pub(super) fn add_component(build: &mut Build, name: &String, suite: &Suite) -> bool {
+    let known = &suite.vendor.further;
+    let any = known.is_empty().then(|| vec![name.clone()]);
+    let Some(names) = known.get(name).cloned().or(any) else {
+        return false;
+    };
+    build.apt_components = distinct([&build.apt_components[..], &names].concat());
+    build.is_outside_main = true;
+    true
 }
 
 impl Plan {

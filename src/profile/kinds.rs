@@ -19,6 +19,10 @@ pub fn check(kind: &str, text: &str) -> Result<(), &'static str> {
             made_of("_.+-") && starts_plainly,
             "letters, digits and `_.+-`, beginning with a letter or digit",
         ),
+        "library" => (
+            made_of("_.+-*") && starts_plainly,
+            "letters, digits and `_.+-`, beginning with a letter or digit; a set of plugins has `*` too",
+        ),
         "package" => (
             debian::is_package_name(text),
             "a Debian name: two or more lower-case letters, digits and `+-.`",
@@ -74,6 +78,10 @@ pub fn check(kind: &str, text: &str) -> Result<(), &'static str> {
         "architecture" => (
             debian::ARCHITECTURES.contains(&text),
             "a Debian architecture such as `amd64` or `arm64`",
+        ),
+        "address" => (
+            made_of("_.:%@-") && !text.starts_with('-'),
+            "a host's name or address, as ssh takes it",
         ),
         "maintainer" => (is_mailbox(text), "the form \"Name <address>\""),
         "size" => (

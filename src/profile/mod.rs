@@ -11,7 +11,7 @@ pub mod reference;
 mod references;
 pub mod resolve;
 pub mod schema;
-mod validate;
+pub mod validate;
 
 use std::path::{Path, PathBuf};
 

@@ -66,6 +66,7 @@ pub fn markdown() -> String {
         ("`[[rule]]`", &definitions["Rule"], none),
         ("`[backend.NAME]`", &definitions["Backend"], none),
         ("`[[example]]`", &definitions["Example"], none),
+        ("`[[test]]`", &definitions["TestProgram"], none),
         ("`[package.NAME]`", &definitions["Package"], none),
         ("`[[waiver]]`", &definitions["Waiver"], none),
         ("`[abi]`", &definitions["Abi"], none),

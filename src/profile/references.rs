@@ -116,7 +116,10 @@ fn check_capabilities(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mu
     let mut uses = Vec::from_iter(all.iter().map(|(it, key)| (&it.needs, key.join("needs"))));
     let key = |list: &str, index: usize, name: &str| root.join(list).join(index).join(name);
     for (index, example) in project.example.iter().enumerate() {
-        uses.push((&example.needs, key("example", index, "needs")));
+        uses.push((&example.run.needs, key("example", index, "needs")));
+    }
+    for (index, test) in project.test.iter().enumerate() {
+        uses.push((&test.run.needs, key("test", index, "needs")));
     }
     for (index, library) in project.library.iter().enumerate() {
         uses.push((&library.needs, key("library", index, "needs")));
@@ -140,11 +143,25 @@ fn check_capabilities(profiles: &Profiles, all: &[(&Settings, Key)], faults: &mu
             let error = key.error(format!("the back end `{name}` has no way to find a GPU"));
             faults.add(error.hint("add `probe` or `probe-command`"));
         }
-        let of_sycl = ["apis", "cpu-driver"].map(|it| key.join(it));
         let is_sycl = name == SYCL && !backend.has_own_probe();
-        for key in of_sycl.iter().filter(|it| it.value().is_some() && !is_sycl) {
-            let error = key.error("this would be ignored: it is for the built-in `sycl`");
-            faults.add(error.hint("move it to a `[backend.sycl]` that names no probe"));
+        for (own, applies) in [
+            ("apis", is_sycl),
+            ("cpu-driver", is_sycl || name == "vulkan"),
+        ] {
+            if !applies && key.join(own).value().is_some() {
+                let error = key
+                    .join(own)
+                    .error("this would be ignored: it is for the built-in `sycl`");
+                faults.add(error.hint("move it to a `[backend.sycl]` that names no probe"));
+            }
+        }
+    }
+    for (settings, key) in all {
+        if !settings.gpu_targets.is_empty() && !settings.gpu_targets_command.is_empty() {
+            let error = key
+                .join("gpu-targets-command")
+                .error("the GPU targets are declared twice");
+            faults.add(error.hint("keep this or `gpu-targets`"));
         }
     }
     for (_, key) in all
@@ -168,6 +185,30 @@ fn check_libraries(profiles: &Profiles, faults: &mut Faults) {
     if was_written && !of_kind(LibraryKind::Public) {
         let error = root.join("library").error("no public library is declared");
         faults.add(error.hint("add a [[library]] with `name` and `soversion`"));
+    }
+    for (index, library) in project.library.iter().enumerate() {
+        let key = root.join("library").join(index);
+        let of_plugins = [
+            (library.is_set(), "name", "only plugins can be a set"),
+            (
+                library.required,
+                "required",
+                "only a plugin can be required",
+            ),
+        ];
+        for (holds, name, message) in of_plugins {
+            if holds && library.kind != LibraryKind::Plugin {
+                faults.add(
+                    key.join(name)
+                        .error(message)
+                        .hint("add `kind = \"plugin\"`"),
+                );
+            }
+        }
+        if library.is_set() && library.target.is_some() {
+            let error = key.join("target").error("a set has no one target");
+            faults.add(error.hint("remove it: `name` is matched against the names of the files"));
+        }
     }
     if project.source.coinstall == Coinstall::Plugins && !of_kind(LibraryKind::Plugin) {
         let key = root.join("source").join("coinstall");

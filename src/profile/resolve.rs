@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::schema::{Feature, Flavor, Part, Settings};
+use super::schema::{Feature, Flavor, Part, Project, Settings};
 use super::{Key, MAX_INHERITANCE, Profiles};
 use crate::debian::suite::Suite;
 use crate::debian::{relation, version_satisfies};
@@ -17,6 +17,7 @@ type Axis = IndexMap<String, Part>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Conditions<'a> {
+    pub project: &'a Project,
     pub architecture: &'a str,
     pub suite: &'a Suite,
     /// The upstream version.
@@ -243,7 +244,7 @@ impl Conditions<'_> {
 
     /// Why these settings are not for this architecture.
     pub fn exclusion(&self, settings: &Settings) -> Option<String> {
-        let only = &settings.architectures;
+        let only = self.project.architectures_of(settings);
         let excludes = !only.is_empty() && !only.iter().any(|it| it == self.architecture);
         excludes.then(|| format!("is only for {}", only.join(", ")))
     }

@@ -2,6 +2,7 @@
 //! `x-text` and `x-keys` name the kind of a key's texts and of a table's keys (see `kinds`).
 
 use super::abi_rules::Override;
+use crate::gpu::APIS;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,10 @@ choices! {
     pub enum LibraryKind { #[default] Public, Private, Plugin }
     pub enum PackageRole { #[default] Tools, Doc, Data }
     pub enum Device { #[default] Cpu, Gpu }
+    pub enum Restriction {
+        #[default] BreaksTestbed, Flaky, IsolationContainer, IsolationMachine, NeedsInternet, NeedsReboot, NeedsRoot,
+        NeedsSudo, Skippable, Superficial
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -62,11 +67,13 @@ tables! {
         pub feature: IndexMap<String, Feature>,
         /// Combinations that are refused.
         pub rule: Vec<Rule>,
-        /// `[backend.NAME]`: a capability that means a GPU. `opencl`, `level-zero` and `sycl` are built in.
+        /// `[backend.NAME]`: a capability that means a GPU. `cuda`, `hip`, `level-zero`, `opencl`, `sycl` and `vulkan` are built in.
         #[schemars(extend("x-keys" = "name"))]
         pub backend: IndexMap<String, Backend>,
         /// The hand-picked examples, which are shipped as source and run as autopkgtests.
         pub example: Vec<Example>,
+        /// CMake: programs of the build, which are shipped in a -tests package and run as autopkgtests.
+        pub test: Vec<TestProgram>,
         /// `[package.NAME]`: additions to a generated package, or a further package.
         #[schemars(extend("x-keys" = "package"))]
         pub package: IndexMap<String, Package>,
@@ -146,14 +153,16 @@ tables! {
 
     #[schemars(extend("required" = ["name", "soversion"]))]
     pub struct Library {
-        /// Upstream's name for it: `foo` for libfoo.so.
-        #[schemars(extend("x-text" = "word"))]
+        /// Upstream's name for it: `foo` for libfoo.so. A set of plugins has `*` in it, as in `foo-cpu-*`.
+        #[schemars(extend("x-text" = "library"))]
         pub name: String,
         /// The soname's version: "1" for libfoo.so.1. Plugins have none, and write "0".
         #[schemars(extend("x-text" = "soversion"))]
         pub soversion: String,
         /// "public" (the default); "private", in a folder of its own; or "plugin".
         pub kind: LibraryKind,
+        /// The core cannot work without this plugin, and so holds it or depends on it.
+        pub required: bool,
         /// CMake: its target, if that has another name.
         #[schemars(extend("x-text" = "word"))]
         pub target: Option<String>,
@@ -265,7 +274,7 @@ tables! {
     }
 
     pub struct Backend {
-        /// The built-in probe that finds its GPUs. With this or `probe-command`, a back end named `sycl` is wholly your own.
+        /// The built-in probe that finds its GPUs. With this or `probe-command`, `cuda`, `hip`, `sycl` and `vulkan` bring no toolchain and no loader.
         #[schemars(extend("enum" = crate::gpu::built_in()))]
         pub probe: Option<String>,
         /// Or a command that prints a GPU's name and exits 0, or says why there is none and fails. It decides only whether the tests skip.
@@ -282,18 +291,20 @@ tables! {
         /// Packages that its tests need.
         #[schemars(extend("x-text" = "relation"))]
         pub test_depends: Vec<String>,
+        /// Further restrictions of its GPU tests.
+        pub test_restrictions: Vec<Restriction>,
         /// OpenCL: also test on the CPU with PoCL. It is on unless `vendor` is set.
         pub pocl: Option<bool>,
-        /// OpenCL: the environment of the PoCL test.
+        /// The environment of its test on PoCL, or on another CPU driver.
         #[schemars(extend("x-keys" = "variable"))]
         pub pocl_env: IndexMap<String, String>,
-        /// SYCL: also test on the toolchain's CPU driver. It is on unless `vendor` or `apis` is set.
+        /// SYCL and Vulkan: also test on the toolchain's CPU driver, or on lavapipe. It is on unless `vendor` or `apis` is set.
         pub cpu_driver: Option<bool>,
     }
 
     #[schemars(extend("required" = ["source"]))]
     pub struct Example {
-        /// Its C or C++ file in the source tree.
+        /// Its file in the source tree: C, C++, CUDA (`.cu`) or HIP (`.hip`).
         #[schemars(extend("x-text" = "path"))]
         pub source: String,
         /// Its name. The default is the file's, without the extension.
@@ -302,6 +313,27 @@ tables! {
         /// Other files that it needs: headers, further sources and data.
         #[schemars(extend("x-text" = "path"))]
         pub files: Vec<String>,
+        /// Further flags to compile and link it.
+        #[schemars(extend("x-text" = "flag"))]
+        pub flags: Vec<String>,
+        #[serde(flatten)]
+        pub run: Run,
+    }
+
+    #[schemars(extend("required" = ["program"]))]
+    pub struct TestProgram {
+        /// Its target, or the name of its file.
+        #[schemars(extend("x-text" = "word"))]
+        pub program: String,
+        /// Files and folders of the source tree that it reads. It finds them under the same paths in its current folder.
+        #[schemars(extend("x-text" = "path"))]
+        pub files: Vec<String>,
+        #[serde(flatten)]
+        pub run: Run,
+    }
+
+    /// How an example or a test program is run.
+    pub struct Run {
         /// It suits only flavors that provide all of these. A back end, or `cpu`, also names where it runs.
         #[schemars(extend("x-text" = "name"))]
         pub needs: Vec<String>,
@@ -310,16 +342,17 @@ tables! {
         pub vendor: Option<String>,
         /// Its arguments. `{device}` is `cpu` or `gpu`, and `{DEVICE}` the same in capitals.
         pub args: Vec<String>,
-        /// Where it always runs, if it takes no `{device}`. The default is the CPU.
+        /// Where it always runs, if it takes no `{device}`. The default is the CPU, but for a CUDA or HIP file.
         pub device: Option<Device>,
         /// Text that it prints only on success, with the same placeholders. A GPU run must have one.
         pub expect: Option<String>,
-        /// Further flags to compile and link it.
-        #[schemars(extend("x-text" = "flag"))]
-        pub flags: Vec<String>,
-        /// Further packages to compile and run it.
+        /// True also runs it, as for a GPU, on PoCL or lavapipe, which then pose as one. False keeps it off all CPU drivers.
+        pub cpu_driver: Option<bool>,
+        /// Further packages that it needs.
         #[schemars(extend("x-text" = "relation"))]
         pub depends: Vec<String>,
+        /// Further restrictions of the tests that run it.
+        pub restrictions: Vec<Restriction>,
     }
 
     pub struct Package {
@@ -339,7 +372,7 @@ tables! {
         /// The rest of its description.
         #[schemars(extend("x-text" = "prose"))]
         pub description: Option<String>,
-        /// Further fields. Relations are added to ours; other fields replace ours.
+        /// Further fields, which may hold `{gpu-targets}`. Relations are added to ours; other fields replace ours.
         #[schemars(extend("x-keys" = "field", "x-text" = "prose"))]
         pub control: IndexMap<String, String>,
         /// A lintian tag to override, with the reason.
@@ -416,7 +449,7 @@ tables! {
         #[schemars(extend("x-keys" = "variable"))]
         pub env: IndexMap<String, String>,
         /// The compiler of flavors that provide `sycl`. The default is "icpx", unless `cxx` is set.
-        #[schemars(extend("enum" = Vec::from_iter(crate::gpu::APIS[crate::gpu::SYCL].toolchain.keys())))]
+        #[schemars(extend("enum" = Vec::from_iter(APIS[crate::gpu::SYCL].toolchain.keys())))]
         pub sycl_toolchain: Option<String>,
         /// The C compiler, for the examples too.
         #[schemars(extend("x-text" = "program"))]
@@ -450,15 +483,17 @@ tables! {
         pub example_flags: Vec<String>,
         /// Turns link-time optimisation on or off.
         pub lto: Option<bool>,
-        /// GPU architectures to compile for. An option takes them as `{gpu-targets}`, joined by `;`.
+        /// GPU architectures to compile for. An option takes them as `{gpu-targets}`, joined by `;`. If none does, `cuda` and `hip` hand them to CMake's usual ones.
         #[schemars(extend("x-text" = "gpu-target"))]
         pub gpu_targets: Vec<String>,
+        /// Or a command, as a list of words, that prints them at each build. Of this and `gpu-targets`, the later one counts.
+        pub gpu_targets_command: Vec<String>,
         /// Memory that one compiler job needs, such as "2GiB". It caps the parallel jobs.
         #[schemars(extend("x-text" = "size"))]
         pub memory_per_job: Option<String>,
         /// Run upstream's tests, unless `nocheck` is asked for. The default is true.
         pub check: Option<bool>,
-        /// CMake options that build upstream's tests. They are on just when the tests are run.
+        /// CMake options that build upstream's tests. They are on just when the tests are run, or a `[[test]]` is shipped.
         #[schemars(extend("x-text" = "word"))]
         pub check_options: Vec<String>,
         /// Arguments of `ctest` or `cargo test`.
@@ -484,6 +519,8 @@ tables! {
         /// Dependencies of the autopkgtests. Build dependencies that stand beside `cc` or `cxx` count too.
         #[schemars(extend("x-text" = "relation"))]
         pub test_depends: Vec<String>,
+        /// Further restrictions of the autopkgtests.
+        pub test_restrictions: Vec<Restriction>,
         /// Sonames that the library must link here, and must not link in flavors without this setting.
         #[schemars(extend("x-text" = "word"))]
         pub links: Vec<String>,
@@ -542,7 +579,43 @@ impl BuildSystem {
     }
 }
 
+impl Project {
+    /// Whether its own table takes the place of a built-in back end that has a toolchain.
+    pub fn replaces(&self, backend: &str) -> bool {
+        APIS.get(backend).is_some_and(|it| !it.toolchain.is_empty())
+            && (self.backend.get(backend)).is_some_and(Backend::has_own_probe)
+    }
+
+    /// The only architectures that have these settings: those that they name, or else those of their toolchain.
+    pub fn architectures_of<'a>(&self, settings: &'a Settings) -> &'a [String] {
+        let brought = crate::gpu::toolchains()
+            .filter(|(api, _)| settings.has_capability(api) && !self.replaces(api));
+        let lists = brought.map(|(_, it)| &it.architectures);
+        let mut lists = [&settings.architectures].into_iter().chain(lists);
+        lists.find(|it| !it.is_empty()).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Library {
+    pub fn is_set(&self) -> bool {
+        self.name.contains('*')
+    }
+}
+
+impl Restriction {
+    /// As autopkgtest spells it.
+    pub fn name(self) -> String {
+        let spelt = serde_json::json!(self);
+        spelt.as_str().unwrap_or_default().to_owned()
+    }
+}
+
 impl Example {
+    /// Its own file, and then the others.
+    pub fn sources(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.source).chain(&self.files)
+    }
+
     pub fn name(&self) -> &str {
         let file = self.source.rsplit('/').next().unwrap_or_default();
         let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);

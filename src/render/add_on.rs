@@ -6,7 +6,7 @@ use super::{Tree, shipped_builds, shipped_packages};
 use crate::buildsystem::{self, Library, VersionNode};
 use crate::debian::control::Stanza;
 use crate::debian::{MULTIARCH, relation, suite};
-use crate::plan::{Build, Plans, Role};
+use crate::plan::{Build, Plan, Plans, Role};
 use crate::profile::schema::{Coinstall, LibraryKind};
 use crate::sys::text::{distinct, shell_word};
 
@@ -17,6 +17,14 @@ const INSTALLED: &str = "/usr/share/dh-debflavor";
 pub const CONFIGURATION: &str = "flavors.conf";
 
 pub const VENDOR_SHLIBS: &str = "vendor-shlibs";
+/// The rules that few sources need, each with what tells that a build does.
+const FURTHER_RULES: [(&str, Test); 2] = [
+    ("gpu-targets.mk", |it| {
+        !it.options.gpu_targets_command.is_empty()
+    }),
+    ("test-tools.mk", |it| it.options.tests_folder.is_some()),
+];
+type Test = fn(&Build) -> bool;
 
 pub static SHARED: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/render/dh");
 
@@ -56,17 +64,23 @@ pub fn folder(plans: &Plans) -> &'static str {
     if is_packaged(plans) { INSTALLED } else { COPY }
 }
 
+fn has_build(plans: &Plans, test: Test) -> bool {
+    let holds = |plan: &Plan| plan.builds().any(|it| it.available && test(it));
+    !plans.architectures_where(holds).is_empty()
+}
+
 /// Whether a build may link libraries that were not packaged by Debian's rules.
 pub(super) fn links_vendors(plans: &Plans) -> bool {
-    let does = |it: &Build| {
-        it.available
-            && (it.options.toolchain.is_some()
-                || it.is_outside_main
-                || !it.apt_repositories.is_empty())
-    };
-    !plans
-        .architectures_where(|plan| plan.builds().any(does))
-        .is_empty()
+    has_build(plans, |it| {
+        it.options.tool_folders().next().is_some()
+            || it.is_outside_main
+            || !it.apt_repositories.is_empty()
+    })
+}
+
+pub(super) fn further_rules(plans: &Plans) -> Vec<&'static str> {
+    let needed = FURTHER_RULES.iter().filter(|it| has_build(plans, it.1));
+    needed.map(|it| it.0).collect()
 }
 
 /// Returns whether the source uses any part.
@@ -87,7 +101,8 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) -> bool {
         used.extend(files_of(&SHARED).into_iter().map(|it| it.0));
         used.retain(|it| *it != "flavor-ld" || plan.system().facts().installs);
     }
-    used.retain(|it| *it != VENDOR_SHLIBS);
+    used.retain(|it| *it != VENDOR_SHLIBS && FURTHER_RULES.iter().all(|part| part.0 != *it));
+    used.extend(further_rules(plans));
     used.extend(links_vendors(plans).then_some(VENDOR_SHLIBS));
     for (name, text) in parts()
         .into_iter()
@@ -170,6 +185,7 @@ fn configuration(plans: &Plans) -> String {
             "Plugins-Only",
             (!build.unshipped.is_empty()).then_some("yes"),
         );
+        own.set("Tests-Folder", &build.options.tests_folder);
         own.set(
             "Absent-Headers",
             absent.flat_map(|it| &build.features[it].headers),

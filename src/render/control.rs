@@ -234,7 +234,7 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
     let (section, multi_arch) = match package.role {
         Role::Library | Role::Plugin | Role::Data => ("", "same"),
         Role::Dev | Role::CommonDev => ("libdevel", "same"),
-        Role::Examples => ("devel", ""),
+        Role::Examples | Role::Tests => ("devel", ""),
         Role::Tools => ("utils", "foreign"),
         Role::Doc => ("doc", "foreign"),
     };
@@ -276,7 +276,10 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
             true => relation.clone(),
             false => qualify(relation, &architecture_list(on, architectures.len())),
         });
-        let has_code = matches!(package.role, Role::Library | Role::Plugin | Role::Tools);
+        let has_code = matches!(
+            package.role,
+            Role::Library | Role::Plugin | Role::Tools | Role::Tests
+        );
         let substituted: &[&str] = match field {
             "Depends" if has_code => &["${misc:Depends}", "${shlibs:Depends}"],
             "Depends" => &["${misc:Depends}"],

@@ -6,15 +6,12 @@ use std::path::Path;
 use super::{Tree, by_architecture, shipped_builds};
 use crate::buildsystem::recipe;
 use crate::debian::MULTIARCH;
-use crate::plan::{Build, Plan, Plans, is_cxx};
+use crate::gpu;
+use crate::plan::{Build, Plan, Plans, is_cxx, is_source};
 use crate::profile::schema::{Coinstall, Example};
 use crate::sys::text::distinct;
 
 const MAKEFILE: &str = "examples/Makefile";
-
-fn files(example: &Example) -> impl Iterator<Item = &String> {
-    std::iter::once(&example.source).chain(&example.files)
-}
 
 /// A file's path in the package: its path in the source, without the folders that all share.
 fn shipped_path<'a>(plan: &Plan, file: &'a str) -> &'a Path {
@@ -22,7 +19,7 @@ fn shipped_path<'a>(plan: &Plan, file: &'a str) -> &'a Path {
     let holds_all = |folder: &&Path| {
         plan.examples
             .iter()
-            .flat_map(files)
+            .flat_map(Example::sources)
             .all(|it| Path::new(it).starts_with(folder))
     };
     let common = all.find(holds_all).unwrap_or(Path::new(""));
@@ -41,7 +38,7 @@ fn shipped_folder(plan: &Plan, file: &str) -> String {
 }
 
 pub(super) fn install_lines(plan: &Plan, package: &str) -> Vec<String> {
-    let files = distinct(plan.examples.iter().flat_map(files)).into_iter();
+    let files = distinct(plan.examples.iter().flat_map(Example::sources)).into_iter();
     let lines =
         files.map(|file| format!("{file} usr/share/{package}{}", shipped_folder(plan, file)));
     std::iter::once(format!("debian/{MAKEFILE} usr/share/{package}"))
@@ -99,17 +96,12 @@ fn settings(plan: &Plan, build: &Build) -> String {
             .tools()
             .map(|(name, tool)| format!("{name} = {tool}\nexport {name}\n")),
     );
-    if let Some(toolchain) = build.options.toolchain {
-        let _ = writeln!(
-            make,
-            "export PATH := $(DEBFLAVOR_ROOT){}:$(PATH)",
-            toolchain.tool_folder
-        );
-        let _ = writeln!(
-            make,
-            "override CXXFLAGS += {}",
-            build.options.example_cxxflags.join(" ")
-        );
+    for folder in build.options.tool_folders() {
+        let _ = writeln!(make, "export PATH := $(DEBFLAVOR_ROOT){folder}:$(PATH)");
+    }
+    let toolchains = gpu::toolchains().filter(|it| build.options.toolchains.contains(&it.1));
+    for flag in toolchains.flat_map(|it| &gpu::APIS[it.0].example_cxxflags) {
+        let _ = writeln!(make, "override CXXFLAGS += {flag}");
     }
     let mut flags = build.options.example_flags.clone();
     if plan.source.coinstall == Coinstall::Alternatives {
@@ -127,34 +119,34 @@ fn settings(plan: &Plan, build: &Build) -> String {
         )
     }));
     // In a variable, `#` would begin a comment.
-    let variables = build
-        .options
-        .env
+    let env = build.options.example_env();
+    let variables = env
         .iter()
         .map(|(name, value)| format!(" {name}={}", recipe([value]).replace('#', "$(hash)")));
     make.extend(
-        (!build.options.env.is_empty())
-            .then(|| format!("FLAVOR_ENV ={}\n", variables.collect::<String>())),
+        (!env.is_empty()).then(|| format!("FLAVOR_ENV ={}\n", variables.collect::<String>())),
     );
     make
 }
 
 fn rule(plan: &Plan, example: &Example) -> String {
     let path = |file: &String| format!("$(here)/{}", shipped_path(plan, file).display());
-    let is_source = |file: &&String| file.ends_with(".c") || is_cxx(file);
+    let is_source = |file: &&String| is_source(file);
     let is_header = |file: &&String| {
         [".h", ".hh", ".hpp", ".hxx", ".inc"]
             .iter()
             .any(|it| file.ends_with(it))
     };
-    let all: Vec<String> = files(example).map(path).collect();
-    let sources: Vec<String> = files(example).filter(is_source).map(path).collect();
-    let folders = files(example)
+    let all: Vec<String> = example.sources().map(path).collect();
+    let sources: Vec<String> = example.sources().filter(is_source).map(path).collect();
+    let folders = example
+        .sources()
         .filter(is_header)
         .map(|it| format!(" -I$(here){}", shipped_folder(plan, it)));
-    let compiler = match files(example).any(|it| is_cxx(it)) {
-        true => "$(CXX) $(CXXFLAGS)",
-        false => "$(CC) $(CFLAGS)",
+    let compiler = match example.sources().find_map(|it| gpu::language_of(it)) {
+        Some((_, command)) => format!("{command} $(CXXFLAGS)"),
+        None if example.sources().any(|it| is_cxx(it)) => "$(CXX) $(CXXFLAGS)".to_owned(),
+        None => "$(CC) $(CFLAGS)".to_owned(),
     };
     let flags: String = example
         .flags
@@ -169,7 +161,9 @@ fn rule(plan: &Plan, example: &Example) -> String {
         sources.join(" "),
     );
     // Data goes beside the program, where it runs.
-    let data = files(example).filter(|it| !is_source(it) && !is_header(it));
+    let data = example
+        .sources()
+        .filter(|it| !is_source(it) && !is_header(it));
     make.extend(data.map(|it| format!("\tcp -R {} $(@D)/\n", path(it))));
     make
 }

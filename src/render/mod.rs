@@ -8,6 +8,7 @@ mod install;
 pub mod marker;
 pub mod owned;
 mod rules;
+mod test_script;
 mod tests;
 
 use std::fmt::Write;
@@ -133,7 +134,7 @@ fn plans_give_their_files() {
     use crate::buildsystem::Lack;
 
     crate::profile::cases::run("render.txt", |case| {
-        let mut plans = crate::plan::tests::plans(case).unwrap();
+        let mut plans = crate::plan::cases::plans(case).unwrap();
         let lacks = Vec::from_iter(case.value("lacks").unwrap_or_default().split(','));
         plans.lacks = Lack::those_of(Lack::NAMES.map(|(lack, name)| (lack, lacks.contains(&name))));
         plans.breaks.extend(

@@ -1,5 +1,6 @@
 //! The machine, apart from Debian: errors, text, the terminal, processes, files and the sandbox.
 
+pub mod cause;
 pub mod children;
 pub mod error;
 pub mod files;

@@ -1,12 +1,12 @@
 //! Running child tools.
 
-use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 
+use super::cause::Excerpt;
 use super::error::{Error, Result};
 use super::files::{self, IoContext};
 use super::{signals, ui};
@@ -87,8 +87,6 @@ pub trait Run {
     fn run_logged(&mut self, title: &str, log: &Path) -> Result<()>;
 }
 
-const QUOTED_LINES: usize = 15;
-
 impl Run for Command {
     fn describe(&self) -> String {
         let words = std::iter::once(self.get_program()).chain(self.get_args());
@@ -140,18 +138,15 @@ impl Run for Command {
 
     fn run_logged(&mut self, title: &str, log: &Path) -> Result<()> {
         let activity = ui::Activity::start(title);
-        let mut last = VecDeque::new();
+        let mut excerpt = Excerpt::default();
         let status = self.stream(log, &mut |line| {
             activity.line(line);
-            if last.len() == QUOTED_LINES {
-                last.pop_front();
-            }
-            last.push_back(line.to_owned());
+            excerpt.add(line);
         })?;
         if status.success() {
             return Ok(());
         }
-        let error = failed(self, status, last.make_contiguous());
+        let error = failed(self, status, &excerpt.lines());
         Err(error.hint(format!("the whole log is {}", log.display())))
     }
 }
@@ -172,11 +167,11 @@ pub fn failed(command: &Command, status: ExitStatus, lines: &[impl AsRef<str>]) 
     Error::host(format!("`{program}` failed ({status}){quoted}"))
 }
 
-/// The same, with the last lines of what it printed.
+/// The same, with the cause and the last lines of what it printed.
 pub fn failed_at_end(command: &Command, status: ExitStatus, text: &str) -> Error {
-    let lines = Vec::from_iter(text.lines());
-    let start = lines.len().saturating_sub(QUOTED_LINES);
-    failed(command, status, &lines[start..])
+    let mut excerpt = Excerpt::default();
+    text.lines().for_each(|it| excerpt.add(it));
+    failed(command, status, &excerpt.lines())
 }
 
 /// The same, with the first lines of its stderr.

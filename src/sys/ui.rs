@@ -123,12 +123,14 @@ impl Drop for Activity {
 }
 
 /// Rows as aligned columns.
-pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
+pub fn table(rows: &[impl AsRef<[String]>]) -> String {
+    let rows = Vec::from_iter(rows.iter().map(AsRef::as_ref));
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    let columns = 0..rows.first().map_or(0, |it| it.len());
+    let widths = Vec::from_iter(columns.filter_map(width));
     let mut text = String::new();
     for row in rows {
-        let cells = row.iter().zip(widths);
+        let cells = row.iter().zip(widths.iter().copied());
         let line: String = cells.map(|(cell, w)| format!("{cell:w$}  ")).collect();
         text += line.trim_end();
         text.push('\n');

@@ -86,12 +86,10 @@ impl Session {
     }
 
     /// Runs a group's tests. `logs` gets `GROUP.log` and the output of each test.
-    pub fn run(&self, group: &Group, logs: &Path) -> Result<Vec<Outcome>> {
+    pub fn run(&self, group: &Group, logs: &Path, activity: &ui::Activity) -> Result<Vec<Outcome>> {
         let results = self.folder.path().join("results");
         files::remove(&results)?;
         let log = logs.join(format!("{}.log", group.name()));
-        let names: Vec<&str> = group.test_names().collect();
-        let activity = ui::Activity::start(format!("Testing {}", names.join(", ")));
         let (mut started, mut seconds) = (Instant::now(), BTreeMap::new());
         let mut follow = |line: &str| {
             activity.line(line);

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs this bundle's autopkgtests on this machine. It needs dpkg, apt and a C compiler, and no network.
+# Runs this bundle's autopkgtests on this machine. It needs dpkg and apt, and no network.
 set -eu
 
 usage() {
@@ -38,14 +38,14 @@ while [ $# -gt 0 ]; do
 done
 
 export LC_ALL=C.UTF-8 PATH="$PATH:/usr/sbin:/sbin"
-for tool in dpkg apt-get cc; do
+for tool in dpkg apt-get; do
     command -v $tool >/dev/null || die 3 "this machine lacks $tool"
 done
 [ $install = false ] || [ "$(id -u)" = 0 ] || die 3 "--install needs root"
 (cd "$here" && sha256sum --quiet --check SHA256SUMS >&2) || die 2 "the bundle is damaged; copy it again"
 [ "$(cat "$here/architecture")" = "$(dpkg --print-architecture)" ] ||
     die 3 "the bundle is for $(cat "$here/architecture"), and this machine is not"
-triplet=$(cc -print-multiarch)
+triplet=$(cat "$here/triplet")
 mkdir -p "$out"
 out=$(cd "$out" && pwd)
 rm -f "$out/report.txt"
@@ -225,12 +225,13 @@ count() { awk -v fate="$1" '$2 == fate { n++ } END { print n + 0 }' "$work/rows"
 mv "$out/report.txt.new" "$out/report.txt"
 cat "$out/report.txt"
 
-[ "$(count FAILED)" = 0 ] || die 1 "tests failed; their logs are in $out"
+[ $install = true ] || advice='. A program that opens files by their installed paths needs --install'
+[ "$(count FAILED)" = 0 ] || die 1 "tests failed; their logs are in $out${advice-}"
 if [ $require_gpu = true ]; then
     gpu_tests "$backend" >"$work/required"
     awk '$2 == "passed" { print $1 }' "$work/rows" >"$work/passed"
     grep -qxFf "$work/required" "$work/passed" || die 1 "a GPU is required, but no GPU test${backend:+ of $backend} passed"
     if [ -n "$backend" ] && missed=$(grep -vxFf "$work/passed" "$work/required"); then
-        die 1 "every GPU test of $backend is required, but these skipped: $(echo "$missed" | xargs)"
+        die 1 "every GPU test of $backend is required, but these skipped or were left out: $(echo "$missed" | xargs)"
     fi
 fi

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::control::{self, Group, Kind};
+use super::control::{self, Group, Kind, Test};
 use super::test_tree::TestTree;
 use crate::debian::deb::Deb;
 use crate::debian::solver::{Selection, Solver};
 use crate::debian::supply::Supply;
-use crate::debian::target::Target;
+use crate::debian::target::{self, Target};
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
 use crate::sys::graph::reachable;
@@ -71,10 +71,19 @@ struct Contents {
 }
 
 /// `status` is a copy of the host's dpkg status file.
-pub fn write(debs: &[Deb], supply: &Supply, status: Option<&Path>, out: &Path) -> Result<Report> {
+pub fn write(
+    debs: &[Deb],
+    supply: &Supply,
+    status: Option<&Path>,
+    only: &[glob::Pattern],
+    out: &Path,
+) -> Result<Report> {
     crate::debian::deb_fields::require_one_of_each(debs)?;
     debs.iter().try_for_each(Deb::check_identity)?;
-    let tree = TestTree::load(Path::new("debian"), debs)?;
+    let mut tree = TestTree::load(Path::new("debian"), debs)?;
+    // A back end that is required has all its tests required.
+    let gpu_tests = gpu_tests(&tree.runnable);
+    super::run::select(&mut tree, only)?;
     // A CPU driver stands in for a GPU, and would bring all of LLVM.
     let tests = tree.runnable.iter().filter(|it| it.kind != Kind::CpuDriver);
     let groups = control::group(tests.cloned());
@@ -96,13 +105,18 @@ pub fn write(debs: &[Deb], supply: &Supply, status: Option<&Path>, out: &Path) -
     let folder = scratch.path().join(&name);
     gather_debs(&solver, &contents, debs, &folder)?;
     tree.write(&folder.join("tree"))?;
+    let architecture = Target::native()?.host;
     for (file, text) in [
         ("tree/debian/tests/control", tree.control_without_depends()),
         ("groups", contents.groups),
-        ("gpu-tests", gpu_tests(&groups)),
+        ("gpu-tests", gpu_tests),
         ("software", crate::gpu::SOFTWARE.join("\n") + "\n"),
         ("tools", format!("{TOOLS}\n")),
-        ("architecture", Target::native()?.host + "\n"),
+        (
+            "triplet",
+            target::multiarch(&architecture)?.unwrap_or_default() + "\n",
+        ),
+        ("architecture", architecture + "\n"),
         ("title", format!("{} {}\n", main.source(), main.version)),
     ] {
         files::write(&folder.join(file), text)?;
@@ -125,14 +139,11 @@ pub fn write(debs: &[Deb], supply: &Supply, status: Option<&Path>, out: &Path) -
 }
 
 /// A line for each GPU test: its name and its back ends.
-fn gpu_tests(groups: &[Group]) -> String {
-    let lines = groups
-        .iter()
-        .flat_map(|it| &it.0)
-        .filter_map(|test| match &test.kind {
-            Kind::Gpu(backends) => Some(format!("{} {}\n", test.name, backends.join(" "))),
-            Kind::CpuDriver | Kind::Plain => None,
-        });
+fn gpu_tests(tests: &[Test]) -> String {
+    let lines = tests.iter().filter_map(|test| match &test.kind {
+        Kind::Gpu(backends) => Some(format!("{} {}\n", test.name, backends.join(" "))),
+        Kind::CpuDriver | Kind::Plain => None,
+    });
     lines.collect()
 }
 

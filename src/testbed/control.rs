@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use deb822_fast::{Deb822, Paragraph};
 
 use crate::debian::{relation, target};
+use crate::gpu::drivers;
 use crate::sys::error::{Error, Result};
 
 #[derive(Clone, Debug)]
 pub struct Test {
     pub name: String,
     pub kind: Kind,
-    /// As the stanza spells it, on one line.
+    /// As the stanza spells it, on one line, but for its GPU drivers.
     pub depends: String,
     /// The packages of this source that it cannot do without.
     pub own_packages: BTreeSet<String>,
@@ -72,6 +73,15 @@ pub fn paragraphs(file: &str, text: &str) -> Result<Vec<Paragraph>> {
     Ok(parsed.into_iter().collect())
 }
 
+/// Of a stanza's `Depends`. Its GPU drivers are for one suite and for every vendor, whereas we can ask each testbed.
+pub fn clauses_but_drivers(stanza: &Paragraph) -> Option<Vec<String>> {
+    let classes = relation::split(stanza.get("Classes").unwrap_or_default());
+    let is_driver =
+        |clause: &str| classes.iter().any(|it| it == "gpu") && drivers::is_relation(clause);
+    let clauses = relation::split(stanza.get("Depends")?).into_iter();
+    Some(clauses.filter(|it| !is_driver(it)).collect())
+}
+
 /// Reads an architecture's tests. `own` are the source's packages, and `built` those that `@` stands for.
 pub fn tests(
     stanzas: &[Paragraph],
@@ -99,10 +109,13 @@ pub fn tests(
         }
         let classes: Vec<&str> = words("Classes").collect();
         let is_skippable = words("Restrictions").any(|it| it == "skippable");
-        let clauses = stanza.get("Depends").unwrap_or("@").split(',');
-        let clauses = clauses.map(|clause| match clause.trim() {
-            "@" => built.join(", "),
-            other => other.replace('\n', " "),
+        let clauses = clauses_but_drivers(stanza).unwrap_or(vec!["@".to_owned()]);
+        let clauses = clauses.into_iter().map(|clause| {
+            if clause == "@" {
+                built.join(", ")
+            } else {
+                clause
+            }
         });
         let clauses: Vec<String> = clauses.filter(|clause| !clause.is_empty()).collect();
         let depends = clauses.join(", ");

@@ -2,8 +2,17 @@
 
 use super::{Report, Status};
 
+/// One file, from the elements that `Report::junit_suite` gives.
+pub(super) fn document(suites: &str) -> String {
+    format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n{suites}</testsuites>\n")
+}
+
 impl Report {
     pub fn junit(&self) -> String {
+        document(&self.junit_suite("autopkgtest"))
+    }
+
+    pub(super) fn junit_suite(&self, suite: &str) -> String {
         let seconds: f64 = self.tests.iter().map(|test| test.seconds).sum();
         let totals = format!(
             r#"tests="{}" failures="{}" errors="0" skipped="{}" time="{seconds:.3}""#,
@@ -11,15 +20,13 @@ impl Report {
             self.failed,
             self.skipped
         );
-        let mut xml = format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  \
-             <testsuite name=\"autopkgtest\" {totals}>\n"
-        );
+        let suite = escape(suite);
+        let mut xml = format!("  <testsuite name=\"{suite}\" {totals}>\n");
         for test in &self.tests {
             let (name, seconds) = (escape(&test.name), test.seconds);
             let reason = escape(test.reason.as_deref().unwrap_or_default());
             xml += &format!(
-                "    <testcase classname=\"autopkgtest\" name=\"{name}\" time=\"{seconds:.3}\">\n"
+                "    <testcase classname=\"{suite}\" name=\"{name}\" time=\"{seconds:.3}\">\n"
             );
             xml += &match test.status {
                 Status::Passed => String::new(),
@@ -29,7 +36,7 @@ impl Report {
             let output = escape(&test.output);
             xml += &format!("      <system-out>{output}</system-out>\n    </testcase>\n");
         }
-        xml + "  </testsuite>\n</testsuites>\n"
+        xml + "  </testsuite>\n"
     }
 }
 

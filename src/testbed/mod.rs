@@ -3,6 +3,8 @@
 mod autopkgtest;
 pub mod bundle;
 mod control;
+pub mod fleet;
+pub mod hosts;
 mod junit;
 mod report;
 pub mod run;

@@ -33,7 +33,31 @@ pub struct Outcome {
     kind: Kind,
 }
 
+impl Status {
+    /// As tables spell it.
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Skipped => "skipped",
+            Self::Failed => "FAILED",
+        }
+    }
+}
+
 impl Outcome {
+    /// Of a test that could not be run.
+    pub(super) fn prevented(test: &Test, why: &str) -> Self {
+        Self {
+            name: test.name.clone(),
+            status: Status::Failed,
+            reason: Some(why.to_owned()),
+            gpu: None,
+            seconds: 0.0,
+            output: String::new(),
+            kind: test.kind.clone(),
+        }
+    }
+
     /// Reads a test's fate from autopkgtest's summary and from what the test printed.
     pub fn read(test: &Test, summary: &str, output: String, seconds: f64) -> Option<Self> {
         let name = test.name.as_str();
@@ -156,14 +180,9 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let row = |test: &Outcome| {
-            let status = match test.status {
-                Status::Passed => "passed",
-                Status::Skipped => "skipped",
-                Status::Failed => "FAILED",
-            };
             let on_gpu = test.gpu.as_ref().map(|gpu| format!("on {gpu}"));
             let detail = test.reason.clone().or(on_gpu).unwrap_or_default();
-            [test.name.clone(), status.to_owned(), detail]
+            [test.name.clone(), test.status.word().to_owned(), detail]
         };
         f.write_str(&ui::table(&self.tests.iter().map(row).collect::<Vec<_>>()))?;
         let (passed, skipped, failed) = (self.passed, self.skipped, self.failed);

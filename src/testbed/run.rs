@@ -1,6 +1,7 @@
 //! Runs the packages' autopkgtests, in a throwaway testbed or on another machine.
 
-use std::path::Path;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
 use super::Report;
 use super::autopkgtest::{Session, Testbed};
@@ -11,8 +12,10 @@ use crate::debian::archive::kit::{self, Kit};
 use crate::debian::deb::Deb;
 use crate::debian::supply::Supply;
 use crate::debian::target::Target;
+use crate::gpu::drivers::{Drivers, VENDORS};
 use crate::sys::error::{Error, Result, suggest};
 use crate::sys::files::{self, IoContext};
+use crate::sys::text::{distinct, shell_word};
 use crate::sys::ui;
 
 /// What the host needs to run tests in a throwaway testbed.
@@ -41,6 +44,12 @@ impl Default for Options {
 }
 
 impl Options {
+    fn flags(&self) -> Vec<String> {
+        let env = self.env.iter().map(|it| format!("--env={it}"));
+        env.chain([format!("--timeout-test={}", self.timeout)])
+            .collect()
+    }
+
     /// The packages that this host needs.
     pub fn tools(&self) -> &'static [&'static str] {
         match self.server.first().map(String::as_str) {
@@ -59,44 +68,80 @@ pub fn tests(
     options: &Options,
     on_progress: &mut dyn FnMut(&[super::Outcome]) -> Result<()>,
 ) -> Result<Report> {
-    crate::debian::deb_fields::require_one_of_each(debs)?;
-    let tests = &tree.runnable;
-    let (suite, kit) = (
-        supply.suite.as_str(),
-        Kit::new(supply, &Target::native()?.host)?,
-    );
-    let mut flags = vec![format!("--timeout-test={}", options.timeout)];
-    let (testbed, title, groups) = match options.server.first() {
-        None => (
-            Testbed::Throwaway(Box::new(Throwaway::new(suite, kit.as_ref())?)),
-            suite,
-            control::group_by_depends(tests),
-        ),
+    let (suite, tests) = (supply.suite.as_str(), &tree.runnable);
+    let kit = kit_for(debs, supply)?;
+    let (session, title, groups) = match options.server.first() {
+        None => {
+            let testbed = Testbed::Throwaway(Box::new(Throwaway::new(
+                suite,
+                kit.as_ref(),
+                &tree.drivers(),
+            )?));
+            let session = Session::new(testbed, tree, debs, options.flags())?;
+            (session, suite, control::group_by_depends(tests))
+        }
         // A server resets its testbed between tests by itself, if it can.
         Some(name) => {
-            flags.extend(kit.iter().flat_map(server_flags));
-            let server = Testbed::Server(options.server.clone());
-            (server, name.as_str(), vec![Group(tests.clone())])
+            let session = on_server(tree, debs, kit.as_ref(), options)?;
+            (session, name.as_str(), vec![Group(tests.clone())])
         }
     };
-    flags.extend(options.env.iter().map(|it| format!("--env={it}")));
-
-    let logs = std::path::absolute(LOGS).doing("find", Path::new(LOGS))?;
-    files::create_dir(&logs)?;
-    let _lock = files::lock(&logs)?;
-    files::list(&logs)?
-        .iter()
-        .try_for_each(|old| files::remove(old))?;
-    let session = Session::new(testbed, tree, debs, flags)?;
+    let (logs, _lock) = empty_logs()?;
     let mut outcomes = Vec::new();
     for group in &groups {
-        outcomes.extend(session.run(group, &logs)?);
+        let names = Vec::from_iter(group.test_names()).join(", ");
+        outcomes.extend(session.run(
+            group,
+            &logs,
+            &ui::Activity::start(format!("Testing {names}")),
+        )?);
         on_progress(&outcomes)?;
     }
     let report = Report::new(title.to_owned(), logs.clone(), outcomes);
     files::write(&logs.join("report.json"), ui::json(&report)? + "\n")?;
     files::write(&logs.join("junit.xml"), report.junit())?;
     Ok(report)
+}
+
+/// What a testbed needs to draw on further repositories.
+pub(super) fn kit_for(debs: &[Deb], supply: &Supply) -> Result<Option<Kit>> {
+    crate::debian::deb_fields::require_one_of_each(debs)?;
+    Kit::new(supply, &Target::native()?.host)
+}
+
+pub(super) fn on_server(
+    tree: &TestTree,
+    debs: &[Deb],
+    kit: Option<&Kit>,
+    options: &Options,
+) -> Result<Session> {
+    let mut flags = options.flags();
+    flags.extend(kit.into_iter().flat_map(server_flags));
+    flags.extend(driver_flag(&tree.drivers()));
+    let server = Testbed::Server(options.server.clone());
+    Session::new(server, tree, debs, flags)
+}
+
+/// autopkgtest's flag with which a server's testbed installs the drivers for the GPUs that it has.
+fn driver_flag(drivers: &Drivers) -> Option<String> {
+    let words = drivers.0.iter().filter_map(|(vendor, driver)| {
+        let (_, id) = VENDORS.iter().find(|it| it.0 == *vendor)?;
+        Some(format!("0x{id}={}", driver.package))
+    });
+    let (script, words) = (
+        include_str!("install-drivers.sh"),
+        distinct(words).join(" "),
+    );
+    (!words.is_empty()).then(|| format!("--setup-commands=sh -c {} sh {words}", shell_word(script)))
+}
+
+/// The folder for a run's logs and reports, and the lock on it.
+pub(super) fn empty_logs() -> Result<(PathBuf, File)> {
+    let logs = std::path::absolute(LOGS).doing("find", Path::new(LOGS))?;
+    files::create_dir(&logs)?;
+    let lock = files::lock(&logs)?;
+    (files::list(&logs)?.iter()).try_for_each(|old| files::remove(old))?;
+    Ok((logs, lock))
 }
 
 /// autopkgtest's flags that carry a kit to a server's testbed. A copy follows no link, so each gets its own.

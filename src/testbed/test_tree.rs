@@ -8,11 +8,12 @@ use deb822_fast::Paragraph;
 use super::control::{self, Test};
 use crate::debian::deb::Deb;
 use crate::debian::target::Target;
-use crate::render;
+use crate::gpu::drivers::Drivers;
 use crate::render::marker::{Authorship, authorship};
 use crate::sys::error::{Error, Result};
 use crate::sys::process::{Run, cmd};
 use crate::sys::{files, ui};
+use crate::{gpu, render};
 
 const MAX_CONTROL_BYTES: u64 = 4 << 20;
 
@@ -83,18 +84,34 @@ impl TestTree {
         let parts = ["tests", "control", "changelog"].map(|name| self.debian.join(name));
         let parts = parts.iter().filter(|part| part.exists());
         cmd!("cp --recursive --dereference -- {parts...} {debian}").run()?;
+        let control = self.control_with(|it| Some(control::clauses_but_drivers(it)?.join(", ")));
+        files::write(&debian.join("tests/control"), control)?;
         files::write(&debian.join("files"), "")
     }
 
     /// The control file without dependencies, so that autopkgtest installs nothing.
     pub fn control_without_depends(&self) -> String {
+        self.control_with(|_| Some(String::new()))
+    }
+
+    /// The drivers that its GPU tests may need, and that a testbed can install for itself.
+    pub fn drivers(&self) -> Drivers {
+        let is_used = |name: &&str| self.runnable.iter().any(|it| it.kind.needs_gpu(Some(name)));
+        let used = gpu::built_in().into_iter().filter(is_used);
+        let all = used.flat_map(|it| Drivers::of(it, &gpu::drivers_of(it), None).0);
+        Drivers(all.filter(|it| it.1.architectures.is_some()).collect())
+    }
+
+    /// `depends` gives a stanza's new field, unless it is to have none.
+    fn control_with(&self, depends: impl Fn(&Paragraph) -> Option<String>) -> String {
         let stanza = |stanza: &Paragraph| {
             let fields = stanza.iter();
             let kept = fields.filter(|(name, _)| !name.eq_ignore_ascii_case("Depends"));
             let line = |(name, value): (&str, &str)| {
                 format!("{name}: {}\n", value.trim().replace('\n', "\n "))
             };
-            kept.map(line).collect::<String>() + "Depends:\n\n"
+            let own = depends(stanza).map(|it| line(("Depends", &it)));
+            String::from_iter(kept.map(line).chain(own)) + "\n"
         };
         self.stanzas.iter().map(stanza).collect()
     }

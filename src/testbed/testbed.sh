@@ -186,6 +186,10 @@ for library in $libraries; do
         mkdir -p "$root/etc/OpenCL/vendors"
         echo libnvidia-opencl.so.1 >"$root/etc/OpenCL/vendors/nvidia.icd"
         ;;
+    */libGLX_nvidia.so.0)
+        mkdir -p "$root/etc/vulkan/icd.d"
+        find /etc/vulkan/icd.d /usr/share/vulkan/icd.d -name 'nvidia*.json' -exec cp -Lt "$root/etc/vulkan/icd.d" {} + || true
+        ;;
     esac
 done
 [ -z "$libraries" ] || chroot "$root" ldconfig -X

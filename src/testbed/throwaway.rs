@@ -10,6 +10,7 @@ use super::control::Test;
 use crate::debian::archive::kit::{self, Kit};
 use crate::debian::deb::Deb;
 use crate::debian::{roots, solver, suite};
+use crate::gpu::drivers::Drivers;
 use crate::gpu::host::{self, Passthrough};
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
@@ -67,7 +68,7 @@ impl Ours {
 }
 
 impl Throwaway {
-    pub fn new(suite: &str, kit: Option<&Kit>) -> Result<Self> {
+    pub fn new(suite: &str, kit: Option<&Kit>, drivers: &Drivers) -> Result<Self> {
         let tarball = roots::tarball(suite)?;
         let cache = system::cache_dir()?;
         let (downloads, store) = (
@@ -82,7 +83,7 @@ impl Throwaway {
             tarball,
             downloads,
             store,
-            gpu: host::passthrough()?,
+            gpu: host::passthrough(&suite::named(suite), drivers)?,
             further: kit.map_or_else(Default::default, |it| {
                 [
                     it.folder.path().into(),

@@ -8,9 +8,11 @@ use crate::sys::process::{Run, cmd};
 
 /// Lists the current folder. sbuild would take a percent sign for its own.
 pub const COMMAND: &str = "{ find . ! -type d | sed 's/$/:/'; find . -type l | sed 's/$/:->/'; \
-    grep -RsaH '' . --include='*.pc' --include='*.cmake'; } | sed 's/^./installed/'";
+    grep -RsaH '' . --include='*.pc' --include='*.cmake'; \
+    find . -path ./usr/include -prune -o -type f -exec file -N -e elf -e encoding -e text {} + | \
+    grep -E ': ELF .*(AMD GPU|NVIDIA CUDA|Intel Graphics)'; } | sed 's/^./installed/'";
 
-/// Each path, with the text of .pc and CMake files.
+/// Each path, with the text of .pc and CMake files, and the kind of device code.
 #[derive(Default)]
 pub struct Listing(BTreeMap<String, String>);
 
@@ -38,6 +40,10 @@ impl Listing {
 
     pub fn text(&self, path: &str) -> &str {
         self.0.get(path).map_or("", String::as_str)
+    }
+
+    pub fn is_device_code(&self, path: &str) -> bool {
+        self.text(path).starts_with("\n ELF ")
     }
 
     pub fn is_link(&self, path: &str) -> bool {

@@ -168,8 +168,9 @@ pub fn lacks(plan: &Plan, listing: &Listing, assumed: &Lacks) -> Result<Lacks> {
         libdir: format!("usr/lib/{triplet}"),
     };
     let is_flat = !installed.such(r"^usr/lib/[^/]+\.(a|so[\d.]*)$").is_empty();
-    let is_odd =
-        !installed.such(ODD_PLACES).is_empty() || installed.such("^usr/include/").is_empty();
+    let is_odd = !installed.such(ODD_PLACES).is_empty()
+        || installed.such("^usr/include/").is_empty()
+        || installed.paths.iter().any(|it| listing.is_device_code(it));
     let mut configs = installed.such(r"(Config|-config)\.cmake$");
     configs.retain(|it| !it.starts_with("usr/share/doc/"));
 

@@ -11,6 +11,7 @@ use crate::debian::deb::Deb;
 use crate::plan::{Build, Plan, Plans, Role};
 use crate::profile::schema::LibraryKind;
 use crate::sys::error::{Error, Result};
+use crate::sys::text::fits;
 use crate::sys::ui;
 use crate::workspace::Workspace;
 
@@ -127,7 +128,7 @@ impl Shipped<'_> {
         for library in (self.build.libraries.iter()).filter(|it| it.kind != LibraryKind::Public) {
             let stem = release::stem(&library.soname);
             let libraries = &mut release.libraries;
-            libraries.retain(|key, _| release::stem(release::soname(key)) != stem);
+            libraries.retain(|key, _| !fits(&stem, &release::stem(release::soname(key))));
         }
         for feature in self.build.features.iter().filter(|it| it.on) {
             let (symbols, headers) = (&feature.symbols, &feature.headers);

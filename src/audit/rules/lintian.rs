@@ -39,6 +39,8 @@ pub fn check(debs: &[Deb], context: &Context) -> Result<Vec<Finding>> {
     };
     // lintian's own list of suites is as old as it is, and has no derivative's.
     hints.retain(|it| it.tag != "bad-distribution-in-changes-file" || suite.is_none());
+    // Debug symbols get the fields of their package, which answers for them, and can hold no override.
+    hints.retain(|it| it.tag != "unknown-field" || !it.package.ends_with("-dbgsym"));
     let finding = |hint: lintian::Hint| {
         let subject = format!("{} {}", hint.tag, hint.context);
         let mut finding =

@@ -4,6 +4,7 @@ pub mod configs;
 pub mod experimental;
 pub mod file_conflict;
 pub mod flavor_headers;
+pub mod gpu_targets;
 pub mod headers;
 pub mod lintian;
 pub mod native_flags;

@@ -52,6 +52,12 @@ fn libraries(build: &Request) -> String {
     let mut calls = String::new();
     for library in &build.libraries {
         let declared = &library.declared;
+        if declared.is_set() {
+            let links =
+                String::from_iter(declared.link_libraries.iter().map(|it| format!(" {it}")));
+            let _ = writeln!(calls, "  flavor_set({}{links})", declared.name);
+            continue;
+        }
         let _ = write!(
             calls,
             "  flavor_library({} NAME {}",
@@ -63,18 +69,9 @@ fn libraries(build: &Request) -> String {
                 .then(|| format!(" LINK {}", declared.link_libraries.join(" "))),
         );
         calls += match library.kind {
-            LibraryKind::Public => {
-                " INSTALL)
-"
-            }
-            LibraryKind::Plugin => {
-                " PLUGIN)
-"
-            }
-            LibraryKind::Private => {
-                ")
-"
-            }
+            LibraryKind::Public => " INSTALL)\n",
+            LibraryKind::Plugin => " PLUGIN)\n",
+            LibraryKind::Private => ")\n",
         };
         let folder = declared.header_folder.as_deref().unwrap_or(".");
         calls.extend(
@@ -83,6 +80,10 @@ fn libraries(build: &Request) -> String {
                 .iter()
                 .map(|it| format!("  flavor_headers({it} {folder})\n")),
         );
+    }
+    if let Some(folder) = &build.options.tests_folder {
+        let programs = build.options.test_programs.join(" ");
+        let _ = writeln!(calls, "  flavor_test_programs(/{folder} {programs})");
     }
     let private = build
         .libraries
@@ -127,6 +128,13 @@ pub fn files(builds: &[Request], lacks: Option<&Lacks>, add_on: &str) -> Files {
         let (mut text, needs) =
             remedies(&forced, &build.options.drop_flags, &build.options.leave_out);
         parts.extend(needs);
+        parts.extend(
+            build
+                .options
+                .tests_folder
+                .as_ref()
+                .map(|_| "test-programs.cmake"),
+        );
         let late = match lacks {
             None => Some(libraries(build)),
             Some(lacks) => lacks.contains(&Lack::Soversion).then(|| soversions(build)),

@@ -39,25 +39,32 @@ impl BuildSystem for Cmake {
     }
 
     fn arguments(&self, options: &Options) -> Vec<String> {
-        let path = options
-            .toolchain
-            .map(|it| format!("PATH={}:$$PATH; ", it.tool_folder));
-        let path = path.unwrap_or_default();
+        let path = String::from_iter(
+            options
+                .tool_folders()
+                .map(|it| format!("PATH={it}:$$PATH; ")),
+        );
         // CMake takes a bare name for a file in the current folder.
         let archiver = options
             .ar
             .iter()
             .map(|ar| format!("-DCMAKE_AR=\"$$({path}command -v {ar} || echo {ar})\""));
-        let check = if options.check { "$(CHECK)" } else { "OFF" };
+        let check = match (options.test_programs.is_empty(), options.check) {
+            (false, _) => "ON",
+            (true, true) => "$(CHECK)",
+            (true, false) => "OFF",
+        };
         let checks = options
             .check_options
             .iter()
+            .filter(|it| !options.cmake.contains_key(*it))
             .map(|it| format!("-D{it}={check}"));
         let own = options
             .cmake
             .iter()
+            .chain(&options.implied_cmake)
             .map(|(name, value)| recipe([format!("-D{name}={value}")]));
-        archiver.chain(checks).chain(own).collect()
+        own.chain(archiver).chain(checks).collect()
     }
 
     fn variables(&self, source: &Source) -> Vec<String> {
@@ -127,7 +134,10 @@ impl BuildSystem for Cmake {
             (Lack::CmakeFolder, has_flat_config && !has_cmake_folder),
             (
                 Lack::Layout,
-                !has(r"install\s*\(\s*TARGETS") || has_own_folder || has_odd_folder,
+                !has(r"install\s*\(\s*TARGETS")
+                    || has_own_folder
+                    || has_odd_folder
+                    || has(r"\.(hsaco|cubin)\b"),
             ),
         ])
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::buildsystem::Request;
+use crate::buildsystem::{GPU_TARGETS, Request};
 use crate::debian::MULTIARCH;
 use crate::sys::error::{Error, Result};
 use crate::sys::process::{Run, cmd};
@@ -44,7 +44,7 @@ pub fn check(build: &Request, log: &str, cache: &str) -> Vec<Error> {
     let listed = after.map_or("", |it| it.1).trim_start_matches('\n').lines();
     let unused = Vec::from_iter(listed.map_while(|it| it.strip_prefix("    ")));
     let (flavor, options, cached) = (build.name, build.options, entries(cache));
-    let check = if options.check && !build.is_nocheck {
+    let check = if options.check && !build.is_nocheck || !options.test_programs.is_empty() {
         "ON"
     } else {
         "OFF"
@@ -73,9 +73,9 @@ pub fn check(build: &Request, log: &str, cache: &str) -> Vec<Error> {
             );
         }
         let (kind, real) = cached.get(name.as_str())?;
-        let pattern = meaning(&value.replace(MULTIARCH, "*"));
-        let is_kept =
-            pattern == meaning(real) || value.contains(MULTIARCH) && fits(&pattern, &meaning(real));
+        let open = value.replace(MULTIARCH, "*").replace(GPU_TARGETS, "*");
+        let is_kept = meaning(&open) == meaning(real)
+            || open != value && fits(&meaning(&open), &meaning(real));
         (!is_kept && !name.starts_with("CMAKE_") && !kind.contains("PATH")).then(|| {
             Error::input(format!("flavor `{flavor}`: the build overrode the option `{name}`: it is `{real}`, not `{value}`"))
                 .hint("see where upstream sets it with FORCE; it may depend on another option")

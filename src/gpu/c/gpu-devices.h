@@ -175,3 +175,45 @@ static inline const char *list_level_zero(void *loader, struct devices *list) {
     }
     return NULL;
 }
+
+/* For CUDA and HIP, which number their devices, and name their functions alike. */
+static inline void *lookup_prefixed(void *library, const char *prefix, const char *rest) {
+    char name[TEXT];
+    snprintf(name, sizeof name, "%s%s", prefix, rest);
+    return lookup(library, name);
+}
+
+/* Adds its name and its driver's version, and tells whether it could. */
+static inline int describe_numbered(void *library, const char *prefix, int number, struct device *device) {
+    int version = 0;
+    int (*get_version)(int *) = lookup_prefixed(library, prefix, "DriverGetVersion");
+    int (*get_name)(char *, int, int) = lookup_prefixed(library, prefix, "DeviceGetName");
+    if (!get_name || get_name(device->name, TEXT, number) != 0)
+        return 0;
+    if (get_version && get_version(&version) == 0)
+        snprintf(strchr(device->driver, '\0'), TEXT, " driver %d", version);
+    return 1;
+}
+
+#define CUDA_DEVICE ((struct device){.driver = "CUDA", .vendor = NVIDIA, .is_gpu = 1})
+#define HIP_DEVICE ((struct device){.driver = "HIP", .vendor = AMD, .is_gpu = 1})
+
+enum { VK_INTEGRATED_GPU = 1, VK_DISCRETE_GPU, VK_VIRTUAL_GPU };
+
+struct vk_properties {
+    uint32_t api, version, vendor, id, type;
+    char name[256];
+    uint64_t limits[128];
+};
+
+static inline struct device describe_vulkan(void *loader, void *handle) {
+    struct vk_properties about = {0};
+    void (*describe)(void *, void *) = lookup(loader, "vkGetPhysicalDeviceProperties");
+    if (describe)
+        describe(handle, &about);
+    struct device device = {.vendor = about.vendor};
+    device.is_gpu = about.type >= VK_INTEGRATED_GPU && about.type <= VK_VIRTUAL_GPU;
+    snprintf(device.name, sizeof device.name, "%.255s", about.name);
+    snprintf(device.driver, sizeof device.driver, "Vulkan %u.%u", about.api >> 22 & 0x7f, about.api >> 12 & 0x3ff);
+    return device;
+}

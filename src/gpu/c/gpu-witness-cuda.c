@@ -10,7 +10,7 @@ static int cu_launched(int status) {
         current_device = lookup(loaded(LIBRARY), "cuCtxGetDevice");
     if (status == 0 && current_device && current_device(&number) == 0 &&
         is_news(object(&cu_devices, (void *)(intptr_t)number)))
-        note_numbered(loaded(LIBRARY), "cu", number, (struct device){.driver = "CUDA", .vendor = NVIDIA, .is_gpu = 1});
+        note_numbered(loaded(LIBRARY), "cu", number, CUDA_DEVICE);
     return status;
 }
 

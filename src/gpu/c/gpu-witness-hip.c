@@ -10,7 +10,7 @@ static int hip_launched(int status) {
         current_device = lookup(loaded(LIBRARY), "hipGetDevice");
     if (status == 0 && current_device && current_device(&number) == 0 &&
         is_news(object(&hip_devices, (void *)(intptr_t)number)))
-        note_numbered(loaded(LIBRARY), "hip", number, (struct device){.driver = "HIP", .vendor = AMD, .is_gpu = 1});
+        note_numbered(loaded(LIBRARY), "hip", number, HIP_DEVICE);
     return status;
 }
 

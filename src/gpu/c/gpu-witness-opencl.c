@@ -29,8 +29,25 @@ HOOK(int32_t, clGetPlatformIDs, uint32_t room, void **platforms, uint32_t *total
     return status;
 }
 
+enum { CL_TYPE = 0x1000, CL_GPU = 4 };
+
+static uint64_t cl_asked(uint64_t type) {
+    return poses() && type & CL_GPU ? 0xffffffff : type;
+}
+
 HOOK(int32_t, clGetDeviceIDs, void *platform, uint64_t type, uint32_t room, void **devices, uint32_t *total) {
-    return THEIRS(clGetDeviceIDs)(platform ? platform : cl_gpu_platform(), type, room, devices, total);
+    return THEIRS(clGetDeviceIDs)(platform ? platform : cl_gpu_platform(), cl_asked(type), room, devices, total);
+}
+
+HOOK(void *, clCreateContextFromType, void *keys, uint64_t type, void *notify, void *data, int32_t *status) {
+    return THEIRS(clCreateContextFromType)(keys, cl_asked(type), notify, data, status);
+}
+
+HOOK(int32_t, clGetDeviceInfo, void *device, uint32_t key, size_t room, void *value, size_t *size) {
+    int32_t status = THEIRS(clGetDeviceInfo)(device, key, room, value, size);
+    if (status == 0 && key == CL_TYPE && value && poses())
+        memcpy(value, &(uint64_t){CL_GPU}, sizeof(uint64_t));
+    return status;
 }
 
 static void *cl_created(void *queue, void *device) {

@@ -38,20 +38,10 @@ HOOK(void, vkCmdDrawIndexed, void *buffer, uint32_t indices, uint32_t instances,
 }
 
 static int vk_submitted(void *queue, uint32_t count, int status) {
-    enum { INTEGRATED_GPU = 1, VIRTUAL_GPU = 3 };
     struct object *runner = object(&vk_devices, vk_key(queue));
     if (status != 0 || !count || !runner->has_kernel || !runner->device || !is_news(runner))
         return status;
-    struct {
-        uint32_t api, version, vendor, id, type;
-        char name[256];
-        uint64_t limits[128];
-    } about;
-    void (*describe)(void *, void *) = lookup(loaded(LIBRARY), "vkGetPhysicalDeviceProperties");
-    describe(runner->device, &about);
-    struct device device = {.vendor = about.vendor, .is_gpu = about.type >= INTEGRATED_GPU && about.type <= VIRTUAL_GPU};
-    snprintf(device.name, sizeof device.name, "%.255s", about.name);
-    snprintf(device.driver, sizeof device.driver, "Vulkan %u.%u", about.api >> 22 & 0x7f, about.api >> 12 & 0x3ff);
+    struct device device = describe_vulkan(loaded(LIBRARY), runner->device);
     note(&device);
     return status;
 }
@@ -62,6 +52,24 @@ HOOK(int, vkQueueSubmit, void *queue, uint32_t count, void *batches, uint64_t fe
 
 HOOK(int, vkQueueSubmit2, void *queue, uint32_t count, void *batches, uint64_t fence) {
     return vk_submitted(queue, count, THEIRS(vkQueueSubmit2)(queue, count, batches, fence));
+}
+
+HOOK(void, vkGetPhysicalDeviceProperties, void *physical, struct vk_properties *about) {
+    THEIRS(vkGetPhysicalDeviceProperties)(physical, about);
+    if (poses())
+        about->type = VK_DISCRETE_GPU;
+}
+
+struct vk_properties2 {
+    uint32_t type;
+    void *next;
+    struct vk_properties about;
+};
+
+HOOK(void, vkGetPhysicalDeviceProperties2, void *physical, struct vk_properties2 *all) {
+    THEIRS(vkGetPhysicalDeviceProperties2)(physical, all);
+    if (poses())
+        all->about.type = VK_DISCRETE_GPU;
 }
 
 /* The loader's own function serves any device, so ours can stand in for a driver's. */

@@ -144,17 +144,12 @@ static inline const struct device *listed(const struct devices *list, void *hand
     return NULL;
 }
 
-/* For CUDA and HIP, which number their devices, and name their functions alike. */
 static inline void note_numbered(void *library, const char *prefix, int number, struct device device) {
-    char name[TEXT];
-    int version = 0;
-    snprintf(name, sizeof name, "%sDriverGetVersion", prefix);
-    int (*get_version)(int *) = lookup(library, name);
-    snprintf(name, sizeof name, "%sDeviceGetName", prefix);
-    int (*get_name)(char *, int, int) = lookup(library, name);
-    if (!get_name || get_name(device.name, TEXT, number) != 0)
-        return;
-    if (get_version && get_version(&version) == 0)
-        snprintf(strchr(device.driver, '\0'), TEXT, " driver %d", version);
-    note(&device);
+    if (describe_numbered(library, prefix, number, &device))
+        note(&device);
+}
+
+/* Whether the program is to take any device for a GPU. The witness itself is never deceived. */
+static inline int poses(void) {
+    return getenv("GPU_WITNESS_POSE") != NULL;
 }

@@ -7,7 +7,7 @@
 #   CHECK_ARGS    the arguments of upstream's tests
 #   UNCHECKED     anything, to run none of those
 #   MEMORY        the MiB that one job needs
-$(foreach name,OPTIONS ENVIRONMENT CHECK_ARGS UNCHECKED MEMORY,$(eval $(name) :=))
+$(foreach name,OPTIONS ENVIRONMENT CHECK_ARGS UNCHECKED MEMORY after_configure after_build after_test after_install,$(eval $(name) =))
 setting = $($(1)) $($(1).$*)
 
 export DEBFLAVOR_ADD_ON := $(abspath $(dir $(lastword $(MAKEFILE_LIST))))
@@ -35,6 +35,7 @@ override_dh_auto_$(1)-indep:
 $(BUILDS:%=$(1).%): $(1).%:
 	@echo '== $(1) $$*'
 	$$(if $$(and $(filter test,$(1)),$$(strip $$(call setting,UNCHECKED))),,$$($(1)_flavor))
+	$$(after_$(1))
 endef
 $(foreach name,configure build test install,$(eval $(call step,$(name))))
 
@@ -43,3 +44,9 @@ override_dh_auto_clean:
 
 override_dh_install:
 	dh_debflavor --install
+
+override_dh_dwz-arch:
+	dh_debflavor --spare=dh_dwz
+
+override_dh_strip-arch:
+	dh_debflavor --spare=dh_strip

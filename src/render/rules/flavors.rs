@@ -2,11 +2,12 @@
 
 use super::{environment, flags};
 use crate::buildsystem::recipe;
-use crate::plan::{Build, Plan, Plans};
+use crate::plan::{Build, Plan, Plans, gpu_targets};
 use crate::render::{add_on, by_architecture, shipped_builds};
+use crate::sys::text::recipe_words;
 
 /// Each variable, with its words.
-type Variables = [(&'static str, Vec<String>); 5];
+type Variables = [(&'static str, Vec<String>); 8];
 
 pub fn render(plans: &Plans) -> String {
     let (plan, folder, mut rules) = (plans.common(), add_on::folder(plans), String::new());
@@ -20,16 +21,25 @@ pub fn render(plans: &Plans) -> String {
     }
     let system = plan.source.build_system.name();
     rules += &format!("include {folder}/flavors.mk {folder}/{system}.mk\n");
+    for part in add_on::further_rules(plans) {
+        rules += &format!("include {folder}/{part}\n");
+    }
     for line in plan.system().variables(&plan.source.declared) {
         rules += &(line + "\n");
     }
 
     let common = common_variables(plans);
-    let mut blocks = vec![assignments(&common, &Default::default(), "")];
+    let mut blocks = vec![String::from_iter(
+        common.iter().map(|it| assignment(it, 0, "")),
+    )];
     for (index, build) in shipped_builds(plans) {
         let suffix = format!(".{}", build.name);
-        let own = |plan: &Plan, it: &Build| assignments(&variables(plan, it), &common, &suffix);
-        blocks.push(by_architecture(plans, index, own));
+        let of_one = |at: usize| {
+            by_architecture(plans, index, |plan, it| {
+                assignment(&variables(plan, it)[at], common[at].1.len(), &suffix)
+            })
+        };
+        blocks.push((0..common.len()).map(of_one).collect());
     }
     blocks.retain(|it| !it.is_empty());
     blocks.push(format!("%:\n\tdh $@{with}\n"));
@@ -46,12 +56,33 @@ fn variables(plan: &Plan, build: &Build) -> Variables {
     let check_args = options.check_args.iter().filter(|_| options.check);
     let unchecked = (!options.check).then(|| "yes".to_owned());
     let memory = options.memory_per_job_mib.map(|it| it.to_string());
+    let command = &options.gpu_targets_command;
+    let naming_targets = plan.packages.iter().filter(|it| {
+        it.flavor.as_ref().unwrap_or(&plan.main_flavor) == &build.name
+            && it
+                .control
+                .values()
+                .any(|it| it.contains(gpu_targets::SUBSTVAR))
+    });
+    let witnesses = plan.witnesses(build).into_iter().map(|it| it.join("+"));
+    let test_tools = options.tests_folder.iter().cloned().chain(witnesses);
+    // Each of these is one word, so that no build shares a part of it.
+    let whole = |words: Vec<String>| Vec::from_iter((!words.is_empty()).then(|| words.join(" ")));
     [
         ("OPTIONS", system.arguments(options)),
         ("ENVIRONMENT", assigned),
         ("CHECK_ARGS", check_args.map(|it| recipe([it])).collect()),
         ("UNCHECKED", Vec::from_iter(unchecked)),
         ("MEMORY", Vec::from_iter(memory)),
+        (
+            "TARGETS_COMMAND",
+            whole(command.iter().map(|it| recipe_words([it])).collect()),
+        ),
+        (
+            "TARGETS_PACKAGES",
+            whole(naming_targets.map(|it| it.name.clone()).collect()),
+        ),
+        ("TEST_TOOLS", whole(test_tools.collect())),
     ]
 }
 
@@ -76,16 +107,13 @@ fn common_variables(plans: &Plans) -> Variables {
 }
 
 /// Of the words that follow the common ones.
-fn assignments(own: &Variables, common: &Variables, suffix: &str) -> String {
-    let mut make = String::new();
-    for ((name, words), (_, common)) in own.iter().zip(common) {
-        let words = &words[common.len()..];
-        let is_short = words.join(" ").len() < 80;
-        let value = words.join(if is_short { " " } else { " \\\n\t" });
-        if !words.is_empty() {
-            // In a variable, `#` would begin a comment.
-            make += &format!("{name}{suffix} = {}\n", value.replace('#', "$(hash)"));
-        }
+fn assignment((name, words): &(&str, Vec<String>), common: usize, suffix: &str) -> String {
+    let words = &words[common..];
+    let is_short = words.join(" ").len() < 80;
+    let value = words.join(if is_short { " " } else { " \\\n\t" });
+    match words.is_empty() {
+        true => String::new(),
+        // In a variable, `#` would begin a comment.
+        false => format!("{name}{suffix} = {}\n", value.replace('#', "$(hash)")),
     }
-    make
 }

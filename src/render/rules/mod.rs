@@ -19,7 +19,7 @@ pub(super) fn render(plans: &Plans) -> String {
         None => flavors::render(plans),
     };
     rules += &shared_libraries(plans);
-    rules += &debug_information(plans);
+    rules += debug_information(plans);
     if let Some(fragment) = plan.source.declared.rules.as_deref().map(str::trim_end) {
         rules += &format!("\n# From `rules` in project.toml.\n{fragment}\n");
     }
@@ -35,9 +35,18 @@ fn environment(options: &Options) -> Vec<String> {
     let own = options.env.iter().map(|it| (it.0.as_str(), it.1));
     let assign = |(name, value)| format!("{name}={}", recipe([value]));
     let path = options
-        .toolchain
-        .map(|it| format!("PATH=\"{}:$$PATH\"", it.tool_folder));
-    options.tools().chain(own).map(assign).chain(path).collect()
+        .tool_folders()
+        .map(|it| format!("PATH=\"{it}:$$PATH\""));
+    let implied = options.toolchains.iter().flat_map(|it| &it.build_env);
+    let implied = implied.filter(|it| !options.env.contains_key(it.0));
+    let implied = implied.map(|(name, make)| format!("{name}=\"{make}\""));
+    options
+        .tools()
+        .chain(own)
+        .map(assign)
+        .chain(path)
+        .chain(implied)
+        .collect()
 }
 
 /// Each variable that it adds to, with its flags. They hold nothing that quotes would have to protect.
@@ -52,20 +61,15 @@ fn flags(options: &Options) -> Vec<(&'static str, String)> {
     variables
 }
 
-fn debug_information(plans: &Plans) -> String {
-    let builds = Vec::from_iter(shipped_builds(plans).into_iter().map(|it| it.1));
-    let (own, usual): (Vec<&Build>, Vec<_>) = builds
-        .iter()
-        .partition(|it| it.options.cc.is_some() || it.options.cxx.is_some());
-    if own.is_empty() || plans.common().system().uses_rust() {
-        return String::new();
+/// The add-on tells this of each file.
+fn debug_information(plans: &Plans) -> &'static str {
+    let has_own = |it: &(usize, &Build)| it.1.options.cc.is_some() || it.1.options.cxx.is_some();
+    match plans.plain().is_some() && shipped_builds(plans).iter().any(has_own) {
+        true => {
+            "\n# dwz cannot read the debug information of compilers built on LLVM.\noverride_dh_dwz:\n"
+        }
+        false => "",
     }
-    let packages = own.iter().flat_map(|it| &it.packages);
-    let excluded = String::from_iter(packages.map(|it| format!(" -N{it}")));
-    let others = (!usual.is_empty()).then(|| format!("\tdh_dwz{excluded}\n"));
-    "\n# dwz cannot read the debug information of compilers built on LLVM.\noverride_dh_dwz:\n"
-        .to_owned()
-        + &others.unwrap_or_default()
 }
 
 /// The overrides that give each package its dependency on libraries.
@@ -73,12 +77,19 @@ fn shared_libraries(plans: &Plans) -> String {
     // A symbol that no symbols file lists yet needs this version, or its backport.
     const VERSION: &str = "-- -v$(DEB_VERSION)~";
     let are_all_apart = plans.common().source.coinstall == Coinstall::Alternatives;
+    const LOCAL: &str = "debian/.debhelper/shlibs.local";
     let (mut own, mut folders, mut rest) = (String::new(), Vec::new(), "");
+    let mut private = Vec::new();
     for (_, build) in shipped_builds(plans) {
         let mut excluded = String::new();
         for library in &build.libraries {
-            if library.kind != LibraryKind::Public {
+            if library.declared.is_set() {
+                excluded += &format!(" -X{}/", in_make(&library.folder));
+            } else if library.kind != LibraryKind::Public {
                 excluded += &format!(" -X{}.so", library.name);
+            }
+            if library.kind == LibraryKind::Private {
+                private.push(format!("lib{} {}", library.name, library.soversion));
             }
             if library.kind == LibraryKind::Private || are_all_apart {
                 folders.push(format!("-l/{}", library.folder));
@@ -103,8 +114,16 @@ fn shared_libraries(plans: &Plans) -> String {
     let (mut arguments, mut before) = (distinct(folders), String::new());
     if add_on::links_vendors(plans) {
         before = format!("\t{}/{}\n", add_on::folder(plans), add_on::VENDOR_SHLIBS);
-        arguments.push("--".to_owned());
-        arguments.push("-Ldebian/.debhelper/shlibs.local".to_owned());
+    } else if !private.is_empty() {
+        before = format!("\tcat /dev/null $(wildcard debian/shlibs.local) >{LOCAL}\n");
+    }
+    if !private.is_empty() {
+        let lines = recipe(distinct(private));
+        before += "\t# debian/control has the exact dependency on a private library.\n";
+        before += &format!("\tprintf '\\n%s\\n' {lines} >>{LOCAL}\n");
+    }
+    if !before.is_empty() {
+        arguments.extend(["--".to_owned(), format!("-L{LOCAL}")]);
     }
     if !arguments.is_empty() {
         let arguments = recipe(arguments);

@@ -23,6 +23,10 @@ watch() {
     backend_vendor=$1
     shift
     apis=$* device='a GPU' proof='^GPU: '
+    if [ -n "${PROGRAMS-}" ]; then
+        witness=$PROGRAMS/witness-$(echo "$apis" | tr ' ' +).so
+        return
+    fi
     { echo '#include "gpu-witness.c"' && printf '#include "gpu-witness-%s.c"\n' "$@"; } >witness.c
     cc -O2 -shared -fPIC -Wl,-Bsymbolic -I"$TESTS" -o witness.so witness.c -ldl
     witness=$PWD/witness.so
@@ -35,7 +39,7 @@ watch_cpu() {
 }
 
 build_probe() {
-    cc -o gpu-probe "$TESTS/gpu-probe.c" -ldl
+    if [ -n "${PROGRAMS-}" ]; then cp "$PROGRAMS/gpu-probe" .; else cc -o gpu-probe "$TESTS/gpu-probe.c" -ldl; fi
 }
 
 # has_vendor NAME API VENDOR: whether the next example, which needs this vendor's GPU, can run.

@@ -107,7 +107,7 @@ fn stand_in_for_toolchains(flags: &mut Vec<String>, sysroot: Option<&Path>) {
         flags.extend(api.header_flags.clone());
         for root in sysroot.into_iter().chain([Path::new("/")]) {
             let root = glob::Pattern::escape(&root.to_string_lossy());
-            let patterns = api.toolchain.values().map(|it| &it.include_folder);
+            let patterns = api.toolchain.values().flat_map(|it| &it.include_folder);
             let found = patterns
                 .filter_map(|it| last_matching(format!("{}/{it}", root.trim_end_matches('/'))));
             flags.extend(found.map(|it| format!("-idirafter{}", it.display())));

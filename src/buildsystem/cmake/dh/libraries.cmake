@@ -80,6 +80,23 @@ function(flavor_library upstream)
   endif()
 endfunction()
 
+# The plugins whose names fit a pattern keep those names. Further arguments are libraries to link.
+function(flavor_set pattern)
+  string(REGEX REPLACE "[.+]" "[\\0]" regex "${pattern}")
+  string(REPLACE "*" ".*" regex "${regex}")
+  _flavor_targets(targets "${CMAKE_SOURCE_DIR}")
+  foreach(target IN LISTS targets)
+    get_target_property(type ${target} TYPE)
+    if(type MATCHES "^(SHARED|MODULE)_LIBRARY$")
+      _flavor_output_name(output ${target})
+      if(output MATCHES "^${regex}$")
+        file(APPEND "${CMAKE_BINARY_DIR}/libraries.txt" "${pattern} ${pattern} = =\n")
+        set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${ARGN})
+      endif()
+    endif()
+  endforeach()
+endfunction()
+
 # Installs a header of the source tree or the build folder, or those in a folder.
 function(flavor_headers name folder)
   set(path "$ENV{DEBFLAVOR_SOURCE}/${name}")

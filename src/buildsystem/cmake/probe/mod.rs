@@ -64,8 +64,12 @@ impl Probe for super::Cmake {
     fn declared_version(&self, trial: &mut Trial) -> Result<Option<String>> {
         let mut build = CmakeBuild::new(trial);
         build.configure(&[])?;
+        let hinted = hinted_version(
+            &build,
+            build.cache.get("CMAKE_PROJECT_NAME").unwrap_or_default(),
+        );
         let version = build.cache.get("CMAKE_PROJECT_VERSION");
-        Ok(version.and_then(debian_version))
+        Ok(version.or(hinted.as_deref()).and_then(debian_version))
     }
 
     /// It only configures, with upstream's tests and examples on if they can be.
@@ -112,14 +116,21 @@ fn read_about(build: &mut CmakeBuild) -> About {
     about.version = declared("VERSION");
     about.summary = declared("DESCRIPTION");
     about.homepage = declared("HOMEPAGE_URL");
-    let owners = [&about.name, "PROJECT", "PACKAGE", "CPACK_PACKAGE"];
-    let versions = owners.map(|it| trace.variable(&format!("{it}_VERSION")));
-    let mut versions = versions.into_iter().flatten();
     About {
-        version: versions.find(|it| installed::is_version(it)),
         summary: trace.variable("CPACK_PACKAGE_DESCRIPTION_SUMMARY"),
+        version: hinted_version(build, &build.trial.found.about.name),
         ..About::default()
     }
+}
+
+/// What a variable of the project with this name says.
+fn hinted_version(build: &CmakeBuild, name: &str) -> Option<String> {
+    let owners = [name, "PROJECT", "PACKAGE", "CPACK_PACKAGE"];
+    let versions = owners.map(|it| build.trace.variable(&format!("{it}_VERSION")));
+    versions
+        .into_iter()
+        .flatten()
+        .find(|it| installed::is_version(it))
 }
 
 fn shared_libraries(build: &CmakeBuild) -> Vec<Shared> {

@@ -34,6 +34,7 @@ sub leave_usr_local {
 sub prune {
     my ($source, $build) = @_;
     for my $path (files_under $build->{root}) {
+        next if $build->{tests_folder} && matches $path, [ $build->{tests_folder} ];
         my $library = library_of $build, $path;
         my $kind = $library ? $library->{kind} : '';
         unlink "$build->{root}/$path"

@@ -11,7 +11,7 @@ use Text::ParseWords 'shellwords';
 our @EXPORT_OK = qw(libdir in_source configuration build_named files_under matches read_file write_file refuse);
 
 # These fields hold one word. All others are lists, quoted as in a shell.
-my @WORDS = qw(format shared_include flavor standalone upstream_paths plugins_only library name id kind soversion
+my @WORDS = qw(format shared_include flavor standalone upstream_paths plugins_only tests_folder library name id kind soversion
     force_soversion folder module upstream_module version_script crate header_folder cbindgen program);
 
 sub libdir {

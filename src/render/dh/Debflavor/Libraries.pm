@@ -33,12 +33,15 @@ sub identify {
 sub is_file_of {
     my ($library, $name, $path) = @_;
     my $prefix = $library->{kind} eq 'plugin' ? '(lib)?' : 'lib';
-    return defined $name && basename($path) =~ /^$prefix\Q$name\E\.so(\.|$)/;
+    my $pattern = quotemeta($name // return 0) =~ s/\\\*/.*/gr;
+    return scalar(basename($path) =~ /^$prefix$pattern\.so(\.|$)/);
 }
 
 sub library_of {
     my ($build, $path) = @_;
-    return (grep { is_file_of($_, $_->{built}, $path) } @{ $build->{libraries} })[0];
+    my @found = grep { is_file_of($_, $_->{built}, $path) } @{ $build->{libraries} };
+    # A library's own entry wins over a set that takes it in.
+    return (grep({ $_->{built} !~ /\*/ } @found), @found)[0];
 }
 
 sub soname {
