@@ -145,7 +145,11 @@ impl<'a> BuildLog<'a> {
         }
         if is_complaint(line) {
             // CMake wraps its messages, and spaces them out.
-            self.context = if line.starts_with("CMake Error") { 10 } else { 4 };
+            self.context = if line.starts_with("CMake Error") {
+                10
+            } else {
+                4
+            };
         }
         // After a failure, debhelper prints CMake's whole cache and the logs of its harmless probes.
         if line.contains("tail -v -n") || line.starts_with("==> ") {

@@ -65,7 +65,7 @@ pub(super) fn build<'a>(
     }
     command.args(FLAGS).args([
         format!("--dist={distribution}"),
-        format!("--jobs={}", system::cores()),
+        format!("--jobs={}", crate::debian::build_options::jobs()),
     ]);
     // The chroot goes, so what tells the fate of the options is printed.
     if let Some(name) = job.plan.system().facts().configuration {

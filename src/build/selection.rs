@@ -4,7 +4,7 @@ use std::path::Path;
 
 use deb822_fast::Deb822;
 
-use crate::debian::relation;
+use crate::debian::{build_options, relation};
 use crate::plan::{Build, Plan, Plans};
 use crate::sys::error::{Error, Result};
 use crate::sys::text::distinct;
@@ -65,11 +65,7 @@ impl<'a> Selection<'a> {
 
     /// Whether the environment asks for no tests of upstream's.
     pub fn is_nocheck(&self) -> bool {
-        let options = std::env::var("DEB_BUILD_OPTIONS").unwrap_or_default();
-        options
-            .split_whitespace()
-            .chain(self.profiles.iter().map(String::as_str))
-            .any(|it| it == "nocheck")
+        build_options::is_nocheck() || self.profiles.iter().any(|it| it == "nocheck")
     }
 
     pub fn names(&self) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 pub mod apt;
 pub mod archive;
+pub mod build_options;
 pub mod changelog;
 pub mod contents;
 pub mod control;

@@ -18,6 +18,7 @@ pub struct Api {
     pub driver: Vec<Driver>,
     pub testbed_drivers: Vec<String>,
     pub host_libraries: Vec<String>,
+    pub host_libraries_need: Vec<String>,
     pub devices: Vec<String>,
     pub cpu_driver: Option<CpuDriver>,
     pub through: IndexMap<String, Route>,

@@ -70,6 +70,14 @@ impl Drivers {
         Self(pairs.filter(suits).collect())
     }
 
+    /// Those of these back ends that a testbed can install for itself.
+    pub fn installable(backends: &[&str]) -> Self {
+        let all = backends
+            .iter()
+            .flat_map(|it| Self::of(it, &super::drivers_of(it), None).0);
+        Self(all.filter(|it| it.1.architectures.is_some()).collect())
+    }
+
     /// What a GPU test depends on.
     pub fn relations(&self, suite: &Suite) -> Vec<String> {
         let drivers = self.0.iter().filter(|it| it.1.is_in(suite));

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::apis::of_all;
+use super::apis::{APIS, of_all};
 use super::drivers::{self, Drivers};
 use crate::debian::apt;
 use crate::debian::suite::Suite;
@@ -42,11 +42,12 @@ pub struct Passthrough {
     pub driver_packages: Vec<&'static str>,
 }
 
-/// `drivers` are those that the tests may need.
-pub fn passthrough(suite: &Suite, drivers: &Drivers) -> Result<Passthrough> {
+/// For the tests of these built-in back ends, and of any others.
+pub fn passthrough(suite: &Suite, backends: &[&str]) -> Result<Passthrough> {
     if device_files().is_empty() {
         return Ok(Passthrough::default());
     }
+    let drivers = Drivers::installable(backends);
     let mut copied = of_all(|it| &it.testbed_drivers);
     copied.extend(drivers.0.iter().map(|it| it.1.package.as_str()));
     let lacking = apt::missing(&copied)?;
@@ -56,10 +57,14 @@ pub fn passthrough(suite: &Suite, drivers: &Drivers) -> Result<Passthrough> {
         .0
         .iter()
         .filter(|it| present.contains(&it.0) && it.1.is_in(suite));
-    let driver_packages = distinct(wanted.map(|it| it.1.package.as_str()).chain(copied));
+    let mut driver_packages = distinct(wanted.map(|it| it.1.package.as_str()).chain(copied));
     let mut libraries = crate::debian::linker::cached_libraries()?;
     let shared = of_all(|it| &it.host_libraries);
     libraries.retain(|name, _| shared.iter().any(|it| fits(it, name)));
+    let needed = backends
+        .iter()
+        .flat_map(|it| &APIS[*it].host_libraries_need);
+    driver_packages.extend(needed.filter(|_| !libraries.is_empty()).map(String::as_str));
     // A driver also looks at the files beside its own, so a folder under /dev goes in whole.
     let devices = matching(&of_all(|it| &it.devices)).into_iter();
     Ok(Passthrough {

@@ -75,7 +75,7 @@ pub fn tests(
             let testbed = Testbed::Throwaway(Box::new(Throwaway::new(
                 suite,
                 kit.as_ref(),
-                &tree.drivers(),
+                &tree.backends(),
             )?));
             let session = Session::new(testbed, tree, debs, options.flags())?;
             (session, suite, control::group_by_depends(tests))
@@ -117,7 +117,7 @@ pub(super) fn on_server(
 ) -> Result<Session> {
     let mut flags = options.flags();
     flags.extend(kit.into_iter().flat_map(server_flags));
-    flags.extend(driver_flag(&tree.drivers()));
+    flags.extend(driver_flag(&Drivers::installable(&tree.backends())));
     let server = Testbed::Server(options.server.clone());
     Session::new(server, tree, debs, flags)
 }

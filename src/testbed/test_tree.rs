@@ -8,7 +8,6 @@ use deb822_fast::Paragraph;
 use super::control::{self, Test};
 use crate::debian::deb::Deb;
 use crate::debian::target::Target;
-use crate::gpu::drivers::Drivers;
 use crate::render::marker::{Authorship, authorship};
 use crate::sys::error::{Error, Result};
 use crate::sys::process::{Run, cmd};
@@ -94,12 +93,10 @@ impl TestTree {
         self.control_with(|_| Some(String::new()))
     }
 
-    /// The drivers that its GPU tests may need, and that a testbed can install for itself.
-    pub fn drivers(&self) -> Drivers {
+    /// The built-in back ends that its GPU tests are of.
+    pub fn backends(&self) -> Vec<&'static str> {
         let is_used = |name: &&str| self.runnable.iter().any(|it| it.kind.needs_gpu(Some(name)));
-        let used = gpu::built_in().into_iter().filter(is_used);
-        let all = used.flat_map(|it| Drivers::of(it, &gpu::drivers_of(it), None).0);
-        Drivers(all.filter(|it| it.1.architectures.is_some()).collect())
+        gpu::built_in().into_iter().filter(is_used).collect()
     }
 
     /// `depends` gives a stanza's new field, unless it is to have none.

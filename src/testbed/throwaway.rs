@@ -10,7 +10,6 @@ use super::control::Test;
 use crate::debian::archive::kit::{self, Kit};
 use crate::debian::deb::Deb;
 use crate::debian::{roots, solver, suite};
-use crate::gpu::drivers::Drivers;
 use crate::gpu::host::{self, Passthrough};
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
@@ -68,7 +67,7 @@ impl Ours {
 }
 
 impl Throwaway {
-    pub fn new(suite: &str, kit: Option<&Kit>, drivers: &Drivers) -> Result<Self> {
+    pub fn new(suite: &str, kit: Option<&Kit>, backends: &[&str]) -> Result<Self> {
         let tarball = roots::tarball(suite)?;
         let cache = system::cache_dir()?;
         let (downloads, store) = (
@@ -83,7 +82,7 @@ impl Throwaway {
             tarball,
             downloads,
             store,
-            gpu: host::passthrough(&suite::named(suite), drivers)?,
+            gpu: host::passthrough(&suite::named(suite), backends)?,
             further: kit.map_or_else(Default::default, |it| {
                 [
                     it.folder.path().into(),

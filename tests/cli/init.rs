@@ -1,6 +1,6 @@
 //! What `init` puts into an orig tarball, and what it leaves of upstream's build.
 
-use crate::support::Scratch;
+use crate::support::{Scratch, outcome};
 use crate::tiny::{self, PROFILE};
 
 const COMMIT: &str = "git init -q; git add -A; git commit -qm upstream";
@@ -146,4 +146,44 @@ fn only_the_cargo_tests_that_fail_are_left_out() {
             "{profile}"
         );
     }
+}
+
+#[test]
+fn a_trial_does_as_deb_build_options_say() {
+    let init = |options: &str| {
+        let project = tiny::upstream();
+        // It links only with the optimiser.
+        let test = "inline int zero(void) { return 0; }\nint main(void) { return zero(); }\n";
+        project.write("tiny/test/inlines.c", test).append(
+            "tiny/CMakeLists.txt",
+            r#"option(BUILD_TESTS "Build the tests" ON)
+               if(BUILD_TESTS)
+                 enable_testing()
+                 add_executable(inlines test/inlines.c)
+                 add_test(inlines inlines)
+                 add_test(fails false)
+               endif()
+               add_custom_target(options ALL printenv DEB_BUILD_OPTIONS)"#,
+        );
+        let mut command = project.debflavor();
+        command
+            .current_dir(project.path("tiny"))
+            .env("DEB_BUILD_OPTIONS", options);
+        let said = outcome(command.args(["init", "--verbose"])).exits(0).stderr;
+        (project.read(PROFILE), said)
+    };
+    let (profile, _) = init("");
+    assert!(
+        profile.contains("^(fails)$") && !profile.contains("leave-out"),
+        "{profile}"
+    );
+    let (profile, said) = init("parallel=7 nocheck");
+    assert!(
+        said.contains("\nnocheck parallel=7\n") && !said.contains("inlines.c.o"),
+        "{said}"
+    );
+    assert!(
+        profile.contains("check-options = [\"BUILD_TESTS\"]") && profile.contains("were not tried"),
+        "{profile}"
+    );
 }

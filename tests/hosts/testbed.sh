@@ -12,6 +12,9 @@ exits 2 debflavor test --debs debs --require-gpu=opncl
 says 'did you mean .opencl'
 exits 2 debflavor test --debs debs --only 'c-*'
 exits 2 debflavor test --debs debs --suite ../x
+printf '%s\n' '[host.a]' 'adress = "x"' 'port = 70000' '[host.b]' 'address = "-oProxyCommand=x"' 'identity = "lost"' >hosts.toml
+exits 2 debflavor test --debs debs --hosts hosts.toml
+says 'hosts.toml:2' 'did you mean .address' 'port. is out of range' 'not valid for .address' 'there is no file lost'
 
 step "flavors that conflict pass, each in its own root, and GPU tests skip"
 exits 0 debflavor test --debs debs --install-deps

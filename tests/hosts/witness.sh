@@ -39,6 +39,30 @@ VK_ICD_FILENAMES=$(echo /usr/share/vulkan/icd.d/lvp_icd*.json) && export VK_ICD_
 witnessed 1 'only on llvmpipe.* \[not a GPU\]' vulkan vulkan kernel
 witnessed 1 'under vulkan$' vulkan vulkan record
 
+step "their probes, and what they say of a host with no driver"
+for api in cuda hip; do
+    exits 0 "$SCRATCH/probe" $api
+    says '^Mock 9000 \((CUDA|HIP)\)$'
+    MOCK_GPU='' exits 77 "$SCRATCH/probe" $api
+done
+exits 77 "$SCRATCH/probe" vulkan
+says '^no GPU among the Vulkan devices: llvmpipe'
+# with_card VENDOR COMMAND...: on a host whose one display adapter has this PCI vendor id, and no device file.
+with_card() {
+    # shellcheck disable=SC2016 # the inner shell expands them
+    as_root unshare --mount sh -ec 'mount -t tmpfs none /sys; mount -t tmpfs none /dev; card=/sys/bus/pci/devices/0000:01:00.0
+        mkdir -p $card; echo 0x030000 >$card/class; echo "$0" >$card/vendor; mknod -m 666 /dev/null c 1 3; exec env "$@"' "$@"
+}
+exits 77 with_card 0x1a03 GPU_DRIVERS='intel=its-icd amd=' "$SCRATCH/probe" level-zero
+says 'this host has no GPU$'
+exits 77 with_card 0x8086 GPU_DRIVERS='intel=its-icd amd=' "$SCRATCH/probe" level-zero
+says 'has a GPU that no driver offers: for intel the package is its-icd; /dev has no file'
+exits 77 with_card 0x1002 GPU_DRIVERS='intel=its-icd amd=' "$SCRATCH/probe" level-zero
+says 'for amd this suite has none'
+exits 0 with_card 0x1002 "$SCRATCH/debflavor" doctor
+says 'rocm-opencl-icd' 'libamdhip64-[0-9]'
+! grep mesa-opencl-icd "$SCRATCH/stdout" || fail "doctor advises a driver that cannot build kernels"
+
 step "a probe of the project's own that names a software device"
 MOCK_GPU='llvmpipe (LLVM 15)' exits 77 env AUTOPKGTEST_TMP="$SCRATCH" "$TESTS_FOLDER/loud-own-gpu"
 says '^SKIP: only a software device'

@@ -38,7 +38,11 @@ pub fn check(set: &Set, held: &mut Held) -> Result<Vec<Finding>> {
     // Not every package of a build has kernels, so those with one declaration are judged together.
     let mut groups: BTreeMap<_, Vec<Holder>> = BTreeMap::new();
     // Debug symbols have the fields of their package, and none of its code.
-    for package in set.packages.iter().filter(|it| !it.name().ends_with("-dbgsym")) {
+    for package in set
+        .packages
+        .iter()
+        .filter(|it| !it.name().ends_with("-dbgsym"))
+    {
         let holder = read(package)?;
         for target in holder.targets() {
             let all = held.entry(package.name().to_owned()).or_default();
@@ -59,8 +63,7 @@ pub fn check(set: &Set, held: &mut Held) -> Result<Vec<Finding>> {
 
 fn read(package: &Package) -> Result<Holder<'_>> {
     let mut found = Vec::new();
-    for path in package.files()
-    {
+    for path in package.files() {
         let file = package.on_disk(path);
         let code = if path.extension().is_some_and(|it| it == "ptx") {
             device_code::read_ptx(&package.text(path))

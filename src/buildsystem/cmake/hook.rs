@@ -36,8 +36,17 @@ fn remedies(
 }
 
 /// A whole hook for a trial build.
-pub fn for_trial(forced: &[String], dropped: &[String], left_out: &[String]) -> String {
-    let (calls, parts) = remedies(forced, dropped, left_out);
+pub fn for_trial(
+    forced: &[String],
+    dropped: &[String],
+    left_out: &[String],
+    is_optimised: bool,
+) -> String {
+    let (mut calls, mut parts) = remedies(forced, dropped, left_out);
+    if !is_optimised {
+        calls += include_str!("probe/unoptimised.cmake");
+        parts.push("targets.cmake");
+    }
     let texts = parts
         .into_iter()
         .filter_map(|it| FACTS.add_on.get_file(it)?.contents_utf8());

@@ -122,6 +122,8 @@ impl Settings {
 
     /// The value of the `check_options`.
     pub fn check_value(&self) -> &'static str {
-        super::switches::spelled(self.unchecked.is_none())
+        super::switches::spelled(
+            self.unchecked.is_none() && !crate::debian::build_options::is_nocheck(),
+        )
     }
 }

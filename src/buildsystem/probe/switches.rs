@@ -5,6 +5,7 @@ use serde::Deserialize;
 use self::Purpose::*;
 use super::findings::{Findings, List};
 use super::is_among;
+use crate::debian::build_options;
 use crate::sys::text::some_of;
 
 const STATIC_BY_DEFAULT: &str = "upstream's default is static";
@@ -146,7 +147,7 @@ impl Findings {
 
     /// Makes the changes that every Debian build wants, and tells whether an option changed.
     pub fn apply_policy(&mut self) -> bool {
-        let before = self.settings.options.clone();
+        let before = self.settings.clone();
         let names = self.choices.iter().filter(|it| it.state.is_some());
         let purposes = names.filter_map(|it| Some(purpose(&it.name, &self.about.name)?.0));
         for purpose in Vec::from_iter([Shared, Examples].into_iter().chain(purposes)) {
@@ -162,7 +163,9 @@ impl Findings {
                 settings.check_options.extend(is_new.then_some(name));
             }
         }
-        self.settings.options != before
+        // Tests that are on by default go off under `nocheck`.
+        self.settings.options != before.options
+            || build_options::is_nocheck() && self.settings.check_options != before.check_options
     }
 
     /// Leaves upstream's tests out of the build.

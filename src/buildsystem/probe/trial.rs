@@ -6,6 +6,7 @@ use std::process::Command;
 use super::findings::{BUILD_FLAGS, Findings};
 use super::remedies::{self, Attempt, Step};
 use super::sysroot::Sysroot;
+use crate::debian::build_options;
 use crate::debian::contents::Need;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
@@ -92,10 +93,7 @@ impl Trial {
         ));
         command.current_dir(&self.root).envs([
             ("DEB_BUILD_MAINT_OPTIONS", "hardening=+all"),
-            (
-                "DEB_BUILD_OPTIONS",
-                &format!("parallel={}", system::cores()),
-            ),
+            ("DEB_BUILD_OPTIONS", &build_options::with_jobs()),
             // Echoed commands would drown the errors, and there is no changelog to give a date.
             ("DH_QUIET", "1"),
             ("SOURCE_DATE_EPOCH", "1000000000"),
@@ -121,6 +119,15 @@ impl Trial {
             }
         }
         Ok(Attempt::Worked)
+    }
+
+    /// Whether upstream's tests are to be run. If the user has asked for none, it notes what that leaves unknown.
+    pub fn runs_tests(&mut self) -> bool {
+        let is_nocheck = build_options::is_nocheck();
+        if is_nocheck {
+            self.found.note("upstream's tests were not tried, as DEB_BUILD_OPTIONS has `nocheck`: they may need `check-depends` or `check-args`");
+        }
+        !is_nocheck
     }
 
     /// Unpacks the packages that meet these needs, and tells whether any was new.

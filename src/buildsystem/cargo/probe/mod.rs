@@ -142,6 +142,9 @@ fn declare_interface(trial: &mut Trial, built: &Elf, has_cargo_c: bool) -> Resul
 
 /// Runs upstream's tests, and has `check-args` leave out those that fail.
 fn pick_tests(trial: &mut Trial, metadata: &Metadata) -> Result<()> {
+    if !trial.runs_tests() {
+        return Ok(());
+    }
     let choice = &choice(trial);
     let test = |target: Option<&String>, skipped: &[String]| {
         let skips = skipping(skipped);
@@ -199,6 +202,10 @@ fn cargo(trial: &Trial, mut command: Command) -> Command {
     command.current_dir(trial.path("source").join(trial.directory()));
     command.envs(rust_toolchain()).env("RUSTFLAGS", flags);
     command.env("CARGO_TARGET_DIR", trial.path("target"));
+    command.env(
+        "CARGO_BUILD_JOBS",
+        crate::debian::build_options::jobs().to_string(),
+    );
     command.envs([("CARGO_PROFILE_DEV_DEBUG", "0"), ("CARGO_INCREMENTAL", "0")]);
     let path = std::env::var("PATH").unwrap_or_default();
     trial.sysroot.show_to(&mut command, &path);

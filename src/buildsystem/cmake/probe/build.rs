@@ -24,6 +24,8 @@ pub struct CmakeBuild<'a> {
     pub cache: Cache,
     pub trace: Trace,
     pub targets: Vec<Target>,
+    /// Programs have Debian's flags, as libraries always do. Without the optimiser they compile in a fraction of the time.
+    pub is_optimised: bool,
     /// Each search is given two packages at most.
     blamed: Vec<String>,
 }
@@ -47,7 +49,18 @@ impl Build for CmakeBuild<'_> {
         if is_changed || self.trial.found.drop_machine_flags(words) {
             return Ok(Attempt::Changed);
         }
+        // Some warnings come only from the optimiser.
+        let is_strict = |target: &Target| target.compile_words().any(|it| it == "-Werror");
+        if !self.is_optimised && self.targets.iter().any(is_strict) {
+            return self.attempt_optimised();
+        }
         let attempt = self.trial.build_and_install("cmake", &["-k".to_owned()])?;
+        // Code may compile or link only with it.
+        if !self.is_optimised
+            && matches!(&attempt, Attempt::Failed(Step::Build, log) if needs(log).is_empty())
+        {
+            return self.attempt_optimised();
+        }
         if matches!(attempt, Attempt::Worked) {
             self.drop_ignored_options(&configured.log);
         }
@@ -103,8 +116,14 @@ impl<'a> CmakeBuild<'a> {
             cache: Cache::default(),
             trace: Trace::default(),
             targets: Vec::new(),
+            is_optimised: false,
             blamed: Vec::new(),
         }
+    }
+
+    fn attempt_optimised(&mut self) -> Result<Attempt> {
+        self.is_optimised = true;
+        self.attempt()
     }
 
     /// Configures again for as long as another package may help.
@@ -126,7 +145,10 @@ impl<'a> CmakeBuild<'a> {
         files::write(&api.join("query/codemodel-v2"), "")?;
         let settings = &trial.found.settings;
         let [dropped, left_out] = [List::DropFlags, List::LeaveOut].map(|it| settings.list(it));
-        files::write(&include, hook::for_trial(&trial.forced, dropped, left_out))?;
+        files::write(
+            &include,
+            hook::for_trial(&trial.forced, dropped, left_out, self.is_optimised),
+        )?;
 
         let mut arguments = vec![
             format!("-DCMAKE_PROJECT_INCLUDE={}", include.display()),

@@ -7,9 +7,9 @@ use super::trace::Trace;
 use crate::buildsystem::probe::matches;
 use crate::buildsystem::probe::remedies::needs;
 use crate::buildsystem::probe::trial::{Outcome, Trial};
+use crate::debian::build_options;
 use crate::sys::error::Result;
 use crate::sys::process::cmd;
-use crate::sys::system;
 use crate::sys::text::some_of;
 
 const SECONDS_PER_TEST: u64 = 90;
@@ -18,10 +18,11 @@ const SECONDS_IN_ALL: u64 = 300;
 const MAX_PATTERN_BYTES: usize = 16_000;
 
 /// Not through dh_auto_test, which would take any target called `check` for the tests.
-pub fn run(trial: &mut Trial, trace: &Trace) -> Result<()> {
+/// It tells whether it could judge: the time that unoptimised programs take proves nothing.
+pub fn run(trial: &mut Trial, trace: &Trace, is_optimised: bool) -> Result<bool> {
     let has_tests = trial.path("build/CTestTestfile.cmake").exists();
-    if trial.found.settings.unchecked.is_some() || !has_tests {
-        return Ok(());
+    if trial.found.settings.unchecked.is_some() || !trial.runs_tests() || !has_tests {
+        return Ok(true);
     }
     let end = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + SECONDS_IN_ALL;
     let (hour, minute, second) = (end / 3600 % 24, end / 60 % 60, end % 60);
@@ -46,7 +47,7 @@ pub fn run(trial: &mut Trial, trace: &Trace) -> Result<()> {
     };
     let mut failed = listed_tests(&ctest(trial, &["--show-only"])?.log);
     let is_late = |it: &Outcome| it.log.contains("The stop time has been passed");
-    let jobs = &format!("-j{}", system::cores());
+    let jobs = &format!("-j{}", build_options::jobs());
     let mut outcome = ctest(trial, &[jobs])?;
     let mut passed = harmless_tests(&outcome.log);
     while !outcome.is_success && !is_late(&outcome) && trial.supply(&needs(&outcome.log), true)? {
@@ -54,7 +55,10 @@ pub fn run(trial: &mut Trial, trace: &Trace) -> Result<()> {
         passed.extend(harmless_tests(&outcome.log));
     }
     if outcome.is_success && !is_late(&outcome) {
-        return Ok(());
+        return Ok(true);
+    }
+    if !is_optimised && (is_late(&outcome) || outcome.log.contains("***Timeout")) {
+        return Ok(false);
     }
     // Tests that share files fail at random when they run side by side.
     if !is_late(&outcome) && !outcome.log.contains("***Timeout") {
@@ -77,7 +81,7 @@ pub fn run(trial: &mut Trial, trace: &Trace) -> Result<()> {
             if !failed.is_empty() {
                 found.note(format!("upstream's tests {names} {fault}, so `check-args` leaves them out: find out why"));
             }
-            return Ok(());
+            return Ok(true);
         }
     };
     found.settings.unchecked = Some(format!("{how_many} {fault}"));
@@ -87,7 +91,7 @@ pub fn run(trial: &mut Trial, trace: &Trace) -> Result<()> {
     found.note(format!(
         "of upstream's tests, {how_many} {fault}, so `check = false` skips them"
     ));
-    Ok(())
+    Ok(true)
 }
 
 /// The tests that ctest's log shows to have passed, or to be off by upstream's own choice.

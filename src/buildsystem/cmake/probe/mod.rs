@@ -19,6 +19,7 @@ use crate::buildsystem::probe::remedies::{self, Step};
 use crate::buildsystem::probe::switches::Purpose;
 use crate::buildsystem::probe::trial::Trial;
 use crate::buildsystem::probe::{Conventions, Probe, TestedProgram, file_name, text_of};
+use crate::debian::build_options;
 use crate::sys::error::Result;
 use crate::sys::text::{distinct, some_of};
 
@@ -42,7 +43,10 @@ impl Probe for super::Cmake {
     fn probe(&self, trial: &mut Trial, around: &Surroundings) -> Result<()> {
         let mut build = CmakeBuild::new(trial);
         remedies::until_it_works(&mut build, self.conventions())?;
-        ctest::run(build.trial, &build.trace)?;
+        while !ctest::run(build.trial, &build.trace, build.is_optimised)? {
+            build.is_optimised = true;
+            remedies::until_it_works(&mut build, self.conventions())?;
+        }
 
         let dormant = build.trial.found.contrary(Purpose::Tests, true);
         let (hints, shared) = (read_about(&mut build), shared_libraries(&build));
@@ -52,7 +56,8 @@ impl Probe for super::Cmake {
             some_of(dormant.iter().map(|it| &it.0)),
         );
         let has_none = build.trace.tests().next().is_none();
-        if has_none && found.settings.unchecked.is_none() && !dormant.is_empty() {
+        let were_wanted = found.settings.unchecked.is_none() && !build_options::is_nocheck();
+        if has_none && were_wanted && !dormant.is_empty() {
             found.note(format!(
                 "upstream leaves its tests off: to run them, add {dormant} to `check-options`"
             ));

@@ -1,0 +1,11 @@
+# A trial learns from programs only that they build and what they do, and optimising them takes most of many a build.
+function(_flavor_unoptimise_programs)
+  _flavor_targets(targets "${CMAKE_SOURCE_DIR}")
+  foreach(target IN LISTS targets)
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL "EXECUTABLE")
+      set_property(TARGET ${target} APPEND PROPERTY COMPILE_OPTIONS -O0 -U_FORTIFY_SOURCE)
+    endif()
+  endforeach()
+endfunction()
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _flavor_unoptimise_programs)
