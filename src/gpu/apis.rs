@@ -26,6 +26,7 @@ pub struct Api {
     pub cxxflags: Vec<String>,
     pub ldflags: Vec<String>,
     pub example_cxxflags: Vec<String>,
+    pub header_packages: Vec<String>,
     pub header_flags: Vec<String>,
     pub toolchain: IndexMap<String, Toolchain>,
 }

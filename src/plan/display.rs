@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Build, Plan, TestKind};
+use crate::sys::text::distinct;
 use crate::sys::ui::table;
 
 impl Display for Plan {
@@ -64,7 +65,7 @@ impl Display for Build {
         add("soname", sonames.collect());
         add("packages", joined(&self.packages));
         let tests = self.tests.iter().map(|test| {
-            let runs: Vec<&str> = test.runs.iter().map(|it| it.example.as_str()).collect();
+            let runs = distinct(test.runs.iter().map(|it| it.example.as_str()));
             match test.kind {
                 TestKind::Link => test.name.clone(),
                 _ => format!("{}: {}", test.name, runs.join(", ")),

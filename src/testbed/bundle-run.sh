@@ -202,8 +202,9 @@ run_group() {
 # autopkgtest itself is never installed.
 tools=$work/tools
 packages=$(needed "$(cat "$here/tools")") || die 3 "the bundle lacks what autopkgtest needs here; make it with --status"
-# shellcheck disable=SC2086 # a list of names
-unpack "$tools" autopkgtest $packages
+read -r modules <"$here/modules"
+# shellcheck disable=SC2086 # lists of names
+unpack "$tools" autopkgtest $modules $packages
 find "$tools/usr/bin" -type f -name 'autopkgtest*' -exec sed -i '1s|^#!/usr/bin/python3.*|#!/usr/bin/env python3|' {} +
 register_nvidia
 

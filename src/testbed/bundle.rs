@@ -26,7 +26,9 @@ const BASE_SYSTEM: &str = "apt, base-files, bash, build-essential, coreutils, da
 
 /// What runs the tests. Of autopkgtest's dependencies, apt-utils serves only to install .debs, and
 /// would tie the bundle to one version of apt.
-const TOOLS: &str = "libdpkg-perl, procps, python3, python3-debian";
+const TOOLS: &str = "libdpkg-perl, procps, python3";
+/// autopkgtest's modules are only unpacked, and run on any Python, though their packages may ask for their suite's.
+const MODULES: &str = "python3-debian";
 
 #[derive(Serialize)]
 pub struct Report {
@@ -66,6 +68,8 @@ impl fmt::Display for Report {
 struct Contents {
     packages: Selection,
     dependencies: Selection,
+    /// Those of the dependencies that are `MODULES`, or modules that those import.
+    modules: Vec<String>,
     /// A line for each group of tests: their names, our packages that they need, and `Depends`.
     groups: String,
 }
@@ -108,6 +112,7 @@ pub fn write(
     let architecture = Target::native()?.host;
     for (file, text) in [
         ("tree/debian/tests/control", tree.control_without_depends()),
+        ("modules", contents.modules.join(" ") + "\n"),
         ("groups", contents.groups),
         ("gpu-tests", gpu_tests),
         ("software", crate::gpu::SOFTWARE.join("\n") + "\n"),
@@ -173,6 +178,14 @@ fn choose(solver: &Solver, groups: &[Group], debs: &[Deb], assume_base: bool) ->
         dependencies: solver.solve(&format!("{given}{TOOLS}"))?.new,
         ..Contents::default()
     };
+    let mut modules = solver.solve(&format!("{given}{MODULES}"))?.new;
+    modules.retain(|name, _| {
+        name.starts_with("python3-")
+            && !contents.dependencies.contains_key(name)
+            && !base.contains_key(name)
+    });
+    contents.modules = modules.keys().cloned().collect();
+    contents.dependencies.extend(modules);
     for group in groups {
         let clauses = group.0.iter().flat_map(|test| test.depends.split(", "));
         let clauses: BTreeSet<&str> = clauses.filter(|clause| !clause.is_empty()).collect();

@@ -10,7 +10,7 @@ use crate::sys::process::{Run, cmd};
 pub const COMMAND: &str = "{ find . ! -type d | sed 's/$/:/'; find . -type l | sed 's/$/:->/'; \
     grep -RsaH '' . --include='*.pc' --include='*.cmake'; \
     find . -path ./usr/include -prune -o -type f -exec file -N -e elf -e encoding -e text {} + | \
-    grep -E ': ELF .*(AMD GPU|NVIDIA CUDA|Intel Graphics)'; } | sed 's/^./installed/'";
+    grep -E ': ELF .*(AMD GPU|NVIDIA CUDA|Intel Graphics|arch 0x(be|cd|e0)[*])'; } | sed 's/^./installed/'";
 
 /// Each path, with the text of .pc and CMake files, and the kind of device code.
 #[derive(Default)]

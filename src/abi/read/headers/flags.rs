@@ -121,7 +121,16 @@ pub fn toolchain_flags(debs: &[&Deb]) -> Vec<String> {
         debs.iter()
             .any(|deb| deb.depends().concat().iter().any(|it| it.name == name))
     };
-    gpu::toolchain_among(is_named).map_or(Vec::new(), |it| it.0.example_cxxflags.clone())
+    let of_compiler = gpu::toolchain_among(is_named).map(|it| &it.0.example_cxxflags);
+    let mut apis = gpu::APIS.values();
+    // The headers of CUDA and of HIP define the same names.
+    let of_headers = apis.find(|it| it.header_packages.iter().any(|name| is_named(name)));
+    of_compiler
+        .into_iter()
+        .chain(of_headers.map(|it| &it.header_flags))
+        .flatten()
+        .cloned()
+        .collect()
 }
 
 /// The include folders that the tree's CMake configs give their targets.
