@@ -215,6 +215,16 @@ fn cmake_configs_are_proved_by_linking() {
         )
         .says(cause);
     }
+    let device = "config; mkdir libfoo-dev/$lib/gpu
+        echo 'add_library(gpu::device INTERFACE IMPORTED)
+              target_link_options(gpu::device INTERFACE --gpu-link)' >libfoo-dev/$lib/gpu/targets.cmake
+        echo \"include(/$lib/gpu/targets.cmake)\" >>$cmake";
+    errors(device, &[]);
+    let passed_on = "echo 'target_link_libraries(foo::foo INTERFACE gpu::device)' >>$cmake";
+    errors(
+        &format!("{device}\n{passed_on}"),
+        &["broken-cmake-config foo-config.cmake"],
+    );
 }
 
 #[test]

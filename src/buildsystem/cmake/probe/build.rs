@@ -24,7 +24,7 @@ pub struct CmakeBuild<'a> {
     pub cache: Cache,
     pub trace: Trace,
     pub targets: Vec<Target>,
-    /// Programs have Debian's flags, as libraries always do. Without the optimiser they compile in a fraction of the time.
+    /// It has Debian's flags. Until something calls for them, it is optimised less, and compiles in a fraction of the time.
     pub is_optimised: bool,
     /// Each search is given two packages at most.
     blamed: Vec<String>,
