@@ -128,7 +128,7 @@ impl Shipped<'_> {
         for library in (self.build.libraries.iter()).filter(|it| it.kind != LibraryKind::Public) {
             let stem = release::stem(&library.soname);
             let libraries = &mut release.libraries;
-            libraries.retain(|key, _| !fits(&stem, &release::stem(release::soname(key))));
+            libraries.retain(|key, _| !fits(stem, release::stem(release::soname(key))));
         }
         for feature in self.build.features.iter().filter(|it| it.on) {
             let (symbols, headers) = (&feature.symbols, &feature.headers);
