@@ -25,6 +25,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// What this host could not judge.
     pub not_checked: Vec<Finding>,
+    #[serde(skip_serializing_if = "Held::is_empty")]
     gpu_targets: Held,
 }
 

@@ -32,8 +32,8 @@ choices! {
     pub enum PackageRole { #[default] Tools, Doc, Data }
     pub enum Device { #[default] Cpu, Gpu }
     pub enum Restriction {
-        #[default] BreaksTestbed, Flaky, IsolationContainer, IsolationMachine, NeedsInternet, NeedsReboot, NeedsRoot,
-        NeedsSudo, Skippable, Superficial
+        #[default] AllowStderr, BreaksTestbed, Flaky, IsolationContainer, IsolationMachine, NeedsInternet, NeedsReboot, NeedsRoot,
+        NeedsSudo, RwBuildTree, Skippable, Superficial
     }
 }
 

@@ -81,14 +81,19 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
             );
         }
     }
-    if !left_over.is_empty() && plan.flavors.len() > 1 {
+    left_over.retain(|_| plan.flavors.len() > 1);
+    // Upstream may install a test program too.
+    let programs = plan.flavors.iter().flat_map(|it| &it.test_programs);
+    let programs = Vec::from_iter(programs.map(|it| format!("usr/bin/{}", it.program)));
+    left_over.extend(programs.iter().map(String::as_str));
+    if !left_over.is_empty() {
         let lines = distinct(left_over)
             .into_iter()
             .map(|it| format!("debian/tmp/*/{}\n", it.replace(MULTIARCH, "*")));
         tree.add(
             "not-installed",
             format!(
-                "# These are packaged from one flavor only.\n{}",
+                "# These are packaged from one flavor only, or among the tests.\n{}",
                 lines.collect::<String>()
             ),
         );

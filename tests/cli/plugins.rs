@@ -22,6 +22,7 @@ if(TINY_TESTS)
   add_executable(loads EXCLUDE_FROM_ALL parts/loads.c)
   set_target_properties(loads PROPERTIES OUTPUT_NAME other)
   target_link_libraries(loads tiny base)
+  install(PROGRAMS $<TARGET_FILE:loads> TYPE BIN RENAME loads)
 endif()
 "#;
 
@@ -118,4 +119,22 @@ fn each_part_goes_to_its_package_and_the_tests_run_with_no_compiler() {
         .tiny("build --no-lintian")
         .exits(2)
         .says("the build makes no program `lost`");
+}
+
+#[test]
+fn the_recipe_of_ggml_is_short_and_generates_each_plugin() {
+    let project = tiny::upstream();
+    project.tiny("init --recipe ggml").exits(0);
+    project.tiny("generate --suite sid").exits(0);
+    let lines = project.sh("cat tiny/debian/profiles/* | wc -l");
+    assert!(lines.trim().parse::<u32>().unwrap() <= 80);
+    let listed = project.sh("cd tiny; DEB_BUILD_PROFILES='pkg.ggml.cuda pkg.ggml.hip' dh_listpackages -a | sort | xargs");
+    let plugins = ["blas", "cuda", "hip", "vulkan"].map(|it| format!("libggml0-backend-{it}"));
+    assert_eq!(
+        listed,
+        format!(
+            "libggml-base0 libggml-dev libggml-tests libggml0 {}\n",
+            plugins.join(" ")
+        )
+    );
 }

@@ -129,10 +129,12 @@ static void explain_host(uint32_t wanted) {
         if (package)
             printf(*package ? " the package is %s" : " this suite has none", package);
     }
-    if (has_any && !count_files("/dev/dri/renderD*") && !count_files("/dev/nvidia[0-9]*"))
+    int has_file = count_files("/dev/dri/renderD*") || count_files("/dev/nvidia[0-9]*");
+    int has_other = has_file || host_has(INTEL) || host_has(AMD) || host_has(NVIDIA);
+    if (has_any && !has_file)
         fputs("; /dev has no file for it", stdout);
     else if (!has_any && !driven_count)
-        printf("; this host has no GPU%s", host_has(INTEL) || host_has(AMD) || host_has(NVIDIA) ? " that suits" : "");
+        printf("; this host has no GPU%s", has_other ? " that suits" : "");
 }
 
 /* Names a GPU's device file that exists but does not open. */
