@@ -49,7 +49,9 @@ pub fn passthrough(suite: &Suite, backends: &[&str]) -> Result<Passthrough> {
     }
     let drivers = Drivers::installable(backends);
     let mut copied = of_all(|it| &it.testbed_drivers);
-    copied.extend(drivers.0.iter().map(|it| it.1.package.as_str()));
+    // A project's own back end may use any of the host's.
+    let any = Drivers::installable(&super::built_in()).0;
+    copied.extend(any.iter().map(|it| it.1.package.as_str()));
     let lacking = apt::missing(&copied)?;
     copied.retain(|it| !lacking.contains(it));
     let present = vendors();
