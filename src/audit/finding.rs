@@ -39,6 +39,8 @@ rules! {
     WrongSection = "wrong-section",
     GpuTargetMissing = "gpu-target-missing",
     GpuTargetUndeclared = "gpu-target-undeclared",
+    AdoptionDifference = "adoption-difference",
+    PackageGone = "package-gone",
     Lintian = "lintian",
 }
 

@@ -24,9 +24,11 @@ use self::rules::gpu_targets::Held;
 use self::set::Set;
 use self::view::View;
 use crate::debian::deb::Deb;
-use crate::plan::Plan;
+use crate::plan::{Plan, Plans};
 use crate::sys::error::Result;
 use crate::sys::{files, ui};
+use crate::workspace::Workspace;
+use crate::workspace::inventory::Inventory;
 
 /// Stands among the packages, and holds the latest audit of them.
 pub const AUDIT_FILE: &str = ".audit.json";
@@ -48,6 +50,9 @@ pub struct Context<'a> {
     lintian: bool,
     /// The .changes that lists the packages with their source, which only lintian reads.
     upload: Option<PathBuf>,
+    /// What only the tree's own past can show.
+    of_history: Vec<Finding>,
+    compared_with: Option<String>,
 }
 
 impl<'a> Context<'a> {
@@ -58,7 +63,26 @@ impl<'a> Context<'a> {
             compiler_records: built.map(compiler_notes::records_in).unwrap_or_default(),
             lintian,
             upload: built.and_then(upload_in),
+            of_history: Vec::new(),
+            compared_with: None,
         }
+    }
+
+    /// Also holds the tree's last build, made with these build profiles, against the packages that came before it.
+    pub fn with_history(
+        mut self,
+        workspace: &Workspace,
+        plans: &Plans,
+        profiles: &[String],
+        debs: &[Deb],
+    ) -> Result<Self> {
+        self.of_history =
+            rules::package_gone::check(debs, &plans.common().source.name, &Inventory::read()?.gone);
+        if let Some((title, findings)) = rules::adoption::check(workspace, plans, profiles, debs)? {
+            self.of_history.extend(findings);
+            self.compared_with = Some(title);
+        }
+        Ok(self)
     }
 }
 
@@ -79,8 +103,10 @@ pub fn run(debs: &[Deb], context: &Context) -> Result<Report> {
     });
     let lintian = lintian.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     let names = crate::sys::text::distinct(debs.iter().map(|deb| deb.name.clone()));
-    let findings = [own?, lintian?].concat();
-    Ok(Report::new(names, findings, held, context.plan.is_some()))
+    let findings = [own?, lintian?, context.of_history.clone()].concat();
+    let mut report = Report::new(names, findings, held, context.plan.is_some());
+    report.compared_with.clone_from(&context.compared_with);
+    Ok(report)
 }
 
 fn own_findings(debs: &[Deb], context: &Context, held: &mut Held) -> Result<Vec<Finding>> {

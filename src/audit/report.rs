@@ -27,6 +27,9 @@ pub struct Report {
     pub not_checked: Vec<Finding>,
     #[serde(skip_serializing_if = "Held::is_empty")]
     gpu_targets: Held,
+    /// The packages from before an adoption.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) compared_with: Option<String>,
 }
 
 /// Refuses a waiver that could never apply, or that gives no reason.
@@ -89,6 +92,7 @@ impl Report {
             findings,
             not_checked,
             gpu_targets,
+            compared_with: None,
         };
         report.waive(&[]);
         report
@@ -154,6 +158,11 @@ impl fmt::Display for Report {
             let targets = Vec::from_iter(targets.iter().map(String::as_str));
             text += &format!("{package} has device code for {}\n", targets.join(", "));
         }
+        text.extend(
+            self.compared_with
+                .iter()
+                .map(|it| format!("Compared by files, fields and ABI with {it}\n")),
+        );
         // A package's file names must not drive the terminal.
         let text = text.replace(|c: char| c.is_control() && c != '\n', "?");
         writeln!(f, "{text}Audited {}", self.summary())

@@ -9,6 +9,7 @@ use super::Rule;
 use crate::profile::edit::Editor;
 use crate::profile::schema::Waiver;
 use crate::profile::{self, is_own_reason};
+use crate::render::marker::{Authorship, authorship};
 use crate::sys::error::{Error, Result};
 use crate::sys::text;
 use crate::workspace::{Workspace, edit};
@@ -60,9 +61,18 @@ pub fn record(what: &str, reason: &str) -> Result<Report> {
         let is_covered =
             |it: &&Found| it.name == waiver.finding && super::names_hint(tag, &it.subject);
         let covered = findings.iter().filter(is_covered);
-        let packages = covered.map(|it| plans.common().package(&it.package));
+        let has_own_file = |name: &str| {
+            let text = std::fs::read_to_string(format!("debian/{name}.lintian-overrides"));
+            text.is_ok_and(|it| authorship(&it) == Authorship::HandWritten)
+        };
+        let packages = covered.map(|it| {
+            plans
+                .common()
+                .package(&it.package)
+                .filter(|it| !has_own_file(&it.name))
+        });
         let keys = text::distinct(packages.map(|it| it.map(|package| package.key.as_str())));
-        // The source package and those of debug symbols have no overrides of ours.
+        // The source package and those of debug symbols have no overrides of ours, nor has one with a hand-written file.
         needs_waiver = keys.contains(&None);
         if keys.is_empty() {
             editor.set(&["source", "lintian", tag], &waiver.reason)?;

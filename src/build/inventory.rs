@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::debian::deb::{Deb, EntryKind};
-use crate::debian::{MULTIARCH, target};
+use crate::debian::deb::Deb;
 use crate::plan::{Build, Plan};
 use crate::sys::error::Result;
 use crate::workspace::Workspace;
@@ -16,9 +15,10 @@ pub type Options = BTreeMap<String, BTreeSet<String>>;
 pub fn options(workspace: &Workspace, plan: &Plan, builds: &[&Build]) -> Result<Options> {
     let mut options = Options::new();
     for build in builds {
-        let names = plan
-            .system()
-            .offered_options(&plan.request(build), &workspace.build_folder(&build.name)?)?;
+        let names = plan.system().offered_options(
+            &plan.request(build),
+            &workspace.build_folder(plan, &build.name)?,
+        )?;
         options.insert(build.name.clone(), names);
     }
     Ok(options)
@@ -26,7 +26,6 @@ pub fn options(workspace: &Workspace, plan: &Plan, builds: &[&Build]) -> Result<
 
 /// Records the packages in a folder, and returns what came and went.
 pub fn record(plan: &Plan, folder: &Path, options: Options) -> Result<Vec<Change>> {
-    let triplet = target::multiarch(&plan.architecture)?.unwrap_or_default();
     let mut built = Inventory {
         options,
         ..Inventory::default()
@@ -35,19 +34,7 @@ pub fn record(plan: &Plan, folder: &Path, options: Options) -> Result<Vec<Change
         .iter()
         .filter(|it| plan.package(&it.name).is_some())
     {
-        let entries = deb
-            .entries()?
-            .into_iter()
-            .filter(|it| it.kind != EntryKind::Folder);
-        let paths = entries.map(|it| it.path.to_string_lossy().replace(&triplet, MULTIARCH));
-        let files = paths.filter(|it| !it.contains('\n')).collect();
-        built.packages.insert(
-            deb.name.clone(),
-            Contents {
-                version: deb.version.clone(),
-                files,
-            },
-        );
+        built.packages.insert(deb.name.clone(), Contents::of(deb)?);
     }
     let conflicts = |name: &str| {
         plan.package(name)

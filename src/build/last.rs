@@ -16,7 +16,7 @@ use crate::workspace::inputs::{self, Inputs};
 use crate::workspace::inventory::Change;
 use crate::workspace::record::{self, Pass, Record, Sections};
 use crate::workspace::source::Source;
-use crate::workspace::{BASELINE_FOLDER, Workspace};
+use crate::workspace::{BASELINE_FOLDER, Workspace, adoption};
 
 /// Whoever has one holds the tree's lock.
 pub struct LastBuild {
@@ -48,14 +48,15 @@ impl LastBuild {
     }
 
     fn recorded(workspace: &Workspace, record: Record) -> Result<Self> {
-        let plans = workspace.plans(&record.suite)?;
+        let (plans, mut workspace) = (workspace.plans(&record.suite)?, workspace.clone());
+        workspace.target.host.clone_from(&record.architecture);
         Ok(Self {
-            workspace: workspace.clone(),
             plan: plans.on(&workspace.target.host)?,
             plans,
             folder: workspace.work("debs")?,
             packed: record.inputs.packed.clone(),
             record,
+            workspace,
             changes: None,
             notes: Vec::new(),
         })
@@ -155,8 +156,13 @@ impl LastBuild {
     /// Audits the packages, with the profiles' waivers.
     pub fn audit(&self, lintian: bool) -> Result<audit::Report> {
         audit::check_waivers(&self.plan.waivers)?;
-        let context = Context::new(Some(&self.plan), Some(&self.folder), lintian);
-        let mut report = audit::run(&self.debs()?, &context)?;
+        let (context, debs) = (
+            Context::new(Some(&self.plan), Some(&self.folder), lintian),
+            self.debs()?,
+        );
+        let context =
+            context.with_history(&self.workspace, &self.plans, &self.record.profiles, &debs)?;
+        let mut report = audit::run(&debs, &context)?;
         report.waive(&self.plan.waivers);
         files::write(
             &self.folder.join(audit::AUDIT_FILE),
@@ -192,7 +198,9 @@ impl LastBuild {
         errors.sort_by_key(|it| it.kind as u8);
         if let Some(error) = errors.into_iter().reduce(Error::and) {
             return Err(error);
-        } else if abi.is_provisional() {
+        }
+        adoption::enter_proof()?;
+        if abi.is_provisional() {
             return Ok(());
         }
         self.record.pass = Some(Pass {

@@ -40,6 +40,7 @@ impl Job<'_> {
     fn is_met_by(&self, last: &LastBuild, local: &Local) -> bool {
         last.record.local.as_ref() == Some(local)
             && last.record.suite == self.plan.suite
+            && last.record.architecture == self.plan.architecture
             && last.record.builds == self.selection.names()
             && last.obstacle_to_packing().is_none()
     }
@@ -83,7 +84,7 @@ impl Job<'_> {
             self.selection.profiles.push(profile);
         }
         let build_depends = self.selection.build_depends(self.plans, architecture)?;
-        let wants_cache = install && !plan.system().uses_rust();
+        let wants_cache = install && plan.system().facts().hook.is_some();
         let further = tools.iter().chain(wants_cache.then_some(&cache::PACKAGE));
         let all: Vec<String> = build_depends
             .iter()

@@ -5,19 +5,19 @@ use std::collections::VecDeque;
 use indexmap::IndexMap;
 
 use crate::buildsystem::Request;
-use crate::plan::{Plan, Plans};
+use crate::plan::Plan;
 use crate::sys::cause::{self, is_complaint};
 use crate::sys::error::{Error, Faults, Kind};
 
 const QUOTED_LINES: usize = 20;
 
 pub struct BuildLog<'a> {
-    plan: &'a Plan,
-    /// Plain debhelper names no flavor, and has only one.
-    is_plain: bool,
+    pub plan: &'a Plan,
     is_nocheck: bool,
     /// What each flavor printed as it was configured, until its options are checked.
     configured: IndexMap<String, String>,
+    /// What each printed as it was compiled.
+    pub compiled: IndexMap<String, String>,
     /// The latest step, such as `build`, and its flavor.
     step: Option<(String, String)>,
     /// What the helpers of debian/rules refused, and what debhelper found amiss in the profiles.
@@ -36,10 +36,10 @@ pub struct BuildLog<'a> {
 }
 
 impl<'a> BuildLog<'a> {
-    pub fn new(plans: &Plans, plan: &'a Plan, is_nocheck: bool) -> Self {
+    pub fn new(plan: &'a Plan, is_nocheck: bool) -> Self {
         Self {
             plan,
-            is_plain: plans.plain().is_some(),
+            compiled: IndexMap::new(),
             is_nocheck,
             configured: IndexMap::new(),
             step: None,
@@ -76,12 +76,16 @@ impl<'a> BuildLog<'a> {
             .extract_if(.., |flavor, _| Some(flavor) != unfinished.as_ref());
         let mut faults = Vec::new();
         for (flavor, log) in finished {
-            if let (Ok(build), Some(file)) = (plan.named(&flavor), system.facts().configuration) {
+            if let Ok(build) = plan.named(&flavor) {
                 let request = Request {
                     is_nocheck: self.is_nocheck,
                     ..plan.request(build)
                 };
-                faults.extend(system.check_options(&request, &log, &configuration(&flavor, file)));
+                let text = system
+                    .facts()
+                    .configuration
+                    .map(|it| configuration(&flavor, it));
+                faults.extend(system.check_options(&request, &log, &text.unwrap_or_default()));
             }
         }
         self.refusals.splice(..0, faults);
@@ -90,7 +94,7 @@ impl<'a> BuildLog<'a> {
 
     /// The step that begins with a line, with its flavor.
     fn step_of<'b>(&self, line: &'b str) -> Option<(&'b str, String)> {
-        if !self.is_plain {
+        if !self.plan.is_plain {
             let step = line.strip_prefix("== ")?;
             let (step, flavor) = step.split_once(' ').unwrap_or((step, ""));
             return Some((step, flavor.to_owned()));
@@ -112,7 +116,13 @@ impl<'a> BuildLog<'a> {
         if let Some(message) = self.step_of(line).and_then(|it| self.begin(it)) {
             return Some(message);
         }
+        if let Some(flavor) = self.at("build").filter(|it| self.plan.named(it).is_ok()) {
+            *self.compiled.entry(flavor.to_owned()).or_default() += &format!("{line}\n");
+        }
         if let Some(flavor) = self.at("configure").map(str::to_owned) {
+            let refused = self.plan.system().refused_option(&flavor, line);
+            self.refusals
+                .extend(refused.filter(|_| self.refusals.is_empty()));
             *self.configured.entry(flavor).or_default() += &format!("{line}\n");
         }
         self.reviews
@@ -131,7 +141,7 @@ impl<'a> BuildLog<'a> {
             .strip_prefix("dh_missing: warning: ")
             .and_then(|it| it.split_once(" exists in debian/tmp"))
         {
-            let without_flavor = path.split_once('/').filter(|_| !self.is_plain);
+            let without_flavor = path.split_once('/').filter(|_| !self.plan.is_plain);
             self.unpackaged
                 .push(without_flavor.map_or(path, |it| it.1).to_owned());
         }
@@ -237,11 +247,15 @@ impl<'a> BuildLog<'a> {
     }
 }
 
-/// What ctest or `cargo test` says that it does not run.
+/// What the runner of the tests says that it does not run.
 fn test_off(line: &str) -> Option<String> {
-    if ["No tests were found", "No test configuration file found"]
-        .iter()
-        .any(|it| line.contains(it))
+    if [
+        "No tests were found",
+        "No test configuration file found",
+        "No tests defined.",
+    ]
+    .iter()
+    .any(|it| line.contains(it))
     {
         return Some("all, since the build has none".to_owned());
     }
@@ -250,6 +264,13 @@ fn test_off(line: &str) -> Option<String> {
         .and_then(|it| it.split_once(" ... ignored"))
     {
         return Some(format!("{name}, which upstream ignores"));
+    }
+    let of_meson = line
+        .split_once(" SKIP ")
+        .and_then(|it| it.0.trim().split_once(' '))
+        .filter(|it| it.0.contains('/'));
+    if let Some(name) = line.strip_prefix("SKIP: ").or(of_meson.map(|it| it.1)) {
+        return Some(format!("{}, which upstream has skipped", name.trim()));
     }
     let (number, rest) = line.trim().split_once(" - ")?;
     let (name, state) = rest.strip_suffix(')')?.rsplit_once(" (")?;

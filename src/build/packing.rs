@@ -69,7 +69,7 @@ pub fn pack_again(
             workspace,
             local,
             &toolchain::search_path(plan, &builds(plan, record)?),
-            BuildLog::new(plans, plan, false),
+            BuildLog::new(plan, false),
         )?;
     }
     collect(workspace, plans, plan, stage, record)
@@ -95,7 +95,11 @@ pub fn collect(
     for build in &builds {
         let lines = plan
             .system()
-            .command_lines(&plan.request(build), &workspace.build_folder(&build.name)?);
+            .command_lines(
+                &plan.request(build),
+                &workspace.build_folder(plan, &build.name)?,
+            )
+            .or_else(|| files::read_lossy(&stage.compile_log(&build.name), u64::MAX).ok());
         lines
             .iter()
             .try_for_each(|it| files::write(&fresh.join(RECORDS_FOLDER).join(&build.name), it))?;

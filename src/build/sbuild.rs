@@ -12,9 +12,12 @@ use crate::sys::error::Result;
 use crate::sys::process::{self, Run, tool};
 use crate::sys::{files, system, ui};
 use crate::workspace::listing::{self, Listing};
-use crate::workspace::{BUILD_FOLDER, read_changelog};
+use crate::workspace::{build_folder, read_changelog};
 
 pub const PACKAGES: &[&str] = &["dpkg-dev", "sbuild", "mmdebstrap", "uidmap", "iproute2"];
+
+/// Begins each line of a flavor's configuration in the log.
+const CONFIGURED: &str = "configured/";
 
 const FLAGS: [&str; 12] = [
     "--bd-uninstallable-explainer=none",
@@ -69,7 +72,10 @@ pub(super) fn build<'a>(
     ]);
     // The chroot goes, so what tells the fate of the options is printed.
     if let Some(name) = job.plan.system().facts().configuration {
-        command.arg(format!("--finished-build-commands=cd %SBUILD_PKGBUILD_DIR && grep -saH : {BUILD_FOLDER}/*/{name} || true"));
+        for build in &job.selection.builds {
+            let (folder, flavor) = (build_folder(job.plan, &build.name)?, &build.name);
+            command.arg(format!("--finished-build-commands=cd %SBUILD_PKGBUILD_DIR && grep -saH --label={CONFIGURED}{flavor}/{name} : <{folder}/{name} || true"));
+        }
     }
     if job.plans.plain().is_some() {
         command.arg(format!(
@@ -89,7 +95,6 @@ pub(super) fn build<'a>(
         rules: job.log(),
         has_rules_failed: false,
         complaints: Vec::new(),
-        compiled: BTreeMap::new(),
         configurations: BTreeMap::new(),
         installed: Listing::default(),
     };
@@ -107,7 +112,7 @@ pub(super) fn build<'a>(
         return Ok(None);
     }
     if status.success() && !is_refused {
-        for (flavor, lines) in &watch.compiled {
+        for (flavor, lines) in &watch.rules.compiled {
             files::write(&out.join(RECORDS_FOLDER).join(flavor), lines)?;
         }
         return Ok(Some(watch.rules));
@@ -134,8 +139,6 @@ struct Watch<'a> {
     /// The text of files in the build folders, by their paths there.
     configurations: BTreeMap<String, String>,
     installed: Listing,
-    /// What each flavor's compilation printed.
-    compiled: BTreeMap<String, String>,
 }
 
 impl Watch<'_> {
@@ -159,9 +162,7 @@ impl Watch<'_> {
         if is_complaint && self.complaints.len() < 15 {
             self.complaints.push(line.to_owned());
         }
-        let printed = line
-            .strip_prefix(BUILD_FOLDER)
-            .and_then(|it| it.strip_prefix('/'));
+        let printed = line.strip_prefix(CONFIGURED);
         if let Some((path, text)) = printed.and_then(|it| it.split_once(':')) {
             *self.configurations.entry(path.to_owned()).or_default() += &format!("{text}\n");
         }
@@ -170,13 +171,7 @@ impl Watch<'_> {
             return None;
         }
         self.has_rules_failed = line.starts_with("dpkg-buildpackage: error: debian/rules");
-        let step = self.rules.read(line);
-        let flavor = self.rules.at("build").filter(|_| step.is_none());
-        if let Some(flavor) = flavor.filter(|it| crate::debian::is_package_name(&format!("x{it}")))
-        {
-            *self.compiled.entry(flavor.to_owned()).or_default() += &format!("{line}\n");
-        }
-        step.or_else(|| {
+        self.rules.read(line).or_else(|| {
             line.contains("| Install package build dependencies")
                 .then(|| "Installing the build dependencies".to_owned())
         })

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::log::BuildLog;
 use super::{cache, toolchain};
+use crate::buildsystem::BUILD_FOLDER;
 use crate::buildsystem::cargo::VENDOR_FOLDER;
 use crate::buildsystem::probe::text_of;
 use crate::sys::error::Result;
@@ -14,7 +15,7 @@ use crate::sys::process::{Run, cmd, rust_toolchain};
 use crate::sys::text::sha256;
 use crate::sys::{signals, tree, ui};
 use crate::workspace::record::Local;
-use crate::workspace::{BUILD_FOLDER, Workspace};
+use crate::workspace::{self, Workspace};
 
 const CARGO_FOLDER: &str = "debian/build/.cargo";
 /// With it, dh goes straight to installing and packing.
@@ -69,6 +70,11 @@ impl Stage {
 
     pub fn build_root(&self) -> PathBuf {
         self.source().join(BUILD_FOLDER)
+    }
+
+    /// What a flavor's compilation printed.
+    pub fn compile_log(&self, flavor: &str) -> PathBuf {
+        self.folder.join("compiled").join(flavor)
     }
 
     pub fn is_compiled(workspace: &Workspace) -> Result<bool> {
@@ -159,6 +165,15 @@ impl Stage {
             .envs(cache::for_cmake(&self.folder, &local.toolchain)?)
             .envs(rust_toolchain())
             .envs([("PATH", path), ("LC_ALL", "C.UTF-8")]);
+        // Meson would take ccache by itself, with a key that leaves doubt.
+        command.envs(
+            reader
+                .plan
+                .system()
+                .facts()
+                .is_watched()
+                .then_some(("CCACHE_DISABLE", "1")),
+        );
         // The audit reads the command lines.
         command.env("CMAKE_EXPORT_COMPILE_COMMANDS", "ON");
         // We follow the steps that dh prints.
@@ -171,8 +186,11 @@ impl Stage {
         command.stdin(self.lock.try_clone().doing("lock", &self.folder)?);
 
         let title = format!("Running dpkg-buildpackage (log: {})", log.display());
-        let (activity, root) = (ui::Activity::start(title), self.build_root());
-        let configuration = |flavor: &str, name: &str| text_of(root.join(flavor).join(name));
+        let (activity, plan) = (ui::Activity::start(title), reader.plan);
+        let configuration = |flavor: &str, name: &str| {
+            let folder = workspace::build_folder(plan, flavor).unwrap_or_default();
+            text_of(self.source().join(folder).join(name))
+        };
         let status = command.stream(log, &mut |line| {
             activity.line(line);
             match reader.read(line) {
@@ -181,6 +199,9 @@ impl Stage {
                 None => {}
             }
         })?;
+        for (flavor, lines) in &reader.compiled {
+            files::write(&self.compile_log(flavor), lines)?;
+        }
         Ok(reader.check_options(configuration) && status.success())
     }
 }

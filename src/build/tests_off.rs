@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::selection::Selection;
+use crate::plan::Plan;
 use crate::sys::text::shell_word;
 
 /// By flavor.
 pub type TestsOff = BTreeMap<String, Vec<String>>;
 
 /// Those that the profiles and the environment turn off.
-pub fn planned(selection: &Selection) -> TestsOff {
+pub fn planned(plan: &Plan, selection: &Selection) -> TestsOff {
     let mut off = TestsOff::new();
     for build in &selection.builds {
         let options = &build.options;
@@ -20,7 +21,11 @@ pub fn planned(selection: &Selection) -> TestsOff {
             lines.push("all, by `nocheck`".to_owned());
         } else if !options.check {
             lines.push("all, by `check = false`".to_owned());
+        } else if plan.source.declared.overrides("dh_auto_test") {
+            lines.push("any that the override in `rules` leaves out".to_owned());
         } else {
+            let target = options.check_target.iter();
+            lines.extend(target.map(|it| format!("any that `make {it}` does not run")));
             let picked = (!options.check_args.is_empty()).then(|| words(&options.check_args));
             lines.extend(picked.map(|it| format!("those that `check-args` does not pick: {it}")));
             let skipped = (!options.leave_out.is_empty()).then(|| words(&options.leave_out));

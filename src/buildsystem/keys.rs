@@ -3,6 +3,7 @@
 use super::{ALL, of};
 use crate::profile::Profiles;
 use crate::sys::error::Faults;
+use crate::sys::text::distinct;
 
 pub fn check(profiles: &Profiles, faults: &mut Faults) {
     let (project, root) = (&profiles.project, profiles.document.root());
@@ -13,28 +14,42 @@ pub fn check(profiles: &Profiles, faults: &mut Faults) {
         profiles.all_settings().into_iter().map(|it| it.1).collect(),
         entries("library", project.library.len()),
         entries("program", project.program.len()),
+        vec![root.join("source")],
     ];
-    for other in ALL.map(|it| it.1.facts()) {
-        for (kind, tables) in tables.iter().enumerate() {
-            for name in other.keys[kind]
-                .iter()
-                .filter(|it| !own.keys[kind].contains(it))
-            {
-                for key in tables
-                    .iter()
-                    .map(|it| it.join(name))
-                    .filter(|it| it.value().is_some())
-                {
-                    let error = key.error(format!(
-                        "`{name}` would be ignored: it is for {}",
-                        other.title
-                    ));
-                    faults.add(error.hint("remove it, or correct `build-system`"));
-                }
+    for (kind, tables) in tables.iter().enumerate() {
+        let systems = ALL.map(|it| it.1.facts());
+        let names = distinct(systems.iter().flat_map(|it| it.keys[kind]));
+        for name in names.into_iter().filter(|it| !own.keys[kind].contains(it)) {
+            let heeding = systems.iter().filter(|it| it.keys[kind].contains(name));
+            let titles = Vec::from_iter(heeding.map(|it| it.title)).join(", ");
+            let keys = tables.iter().map(|it| it.join(name));
+            for key in keys.filter(|it| it.value().is_some()) {
+                let error = key.error(format!("`{name}` would be ignored: it is for {titles}"));
+                faults.add(error.hint("remove it, or correct `build-system`"));
             }
         }
     }
-    if !own.installs && !project.test.is_empty() {
+    if own.keys[3].contains(&"configure-script") && project.source.configure_script.is_none() {
+        let keys = tables[0].iter().flat_map(|it| {
+            ["configure", "configure-args", "check-options"].map(|name| it.join(name))
+        });
+        for key in keys.filter(|it| it.value().is_some()) {
+            let error = key.error("this would be ignored: no script runs before make");
+            faults.add(
+                error.hint("add `configure-script = \"configure\"` under [source], or use `make`"),
+            );
+        }
+    }
+    let skips_folders = own.builds_in_source || !own.is_watched();
+    for key in tables[0]
+        .iter()
+        .map(|it| it.join("leave-out"))
+        .filter(|it| !skips_folders && it.value().is_some())
+    {
+        let error = key.error(format!("`leave-out` is not for {}", own.title));
+        faults.add(error.hint("use one of upstream's options, or a patch"));
+    }
+    if own.hook.is_none() && !project.test.is_empty() {
         let error = root
             .join("test")
             .error(format!("`test` is not for {}", own.title));

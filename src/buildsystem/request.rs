@@ -9,6 +9,10 @@ use crate::profile::schema::{self, LibraryKind};
 use crate::sys::text::{recipe_words, shell_word};
 
 pub const GPU_TARGETS: &str = "{gpu-targets}";
+/// The folder that a build installs into.
+pub const DESTDIR: &str = "{destdir}";
+/// The keys of settings that hold upstream's options.
+pub const OPTION_TABLES: [&str; 4] = ["cmake", "meson", "configure", "make"];
 
 /// One flavor, or something standalone.
 pub struct Request<'a> {
@@ -24,6 +28,22 @@ pub struct Request<'a> {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Options {
     pub cmake: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub meson: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub configure: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub make: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub configure_args: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub build_args: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub install_args: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_target: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub force_flags: bool,
     pub cargo_features: Vec<String>,
     pub cargo_default_features: bool,
     pub env: IndexMap<String, String>,
@@ -105,6 +125,54 @@ pub struct VersionNode {
 }
 
 impl Options {
+    /// Each text that may hold a placeholder.
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let tables = [
+            &mut self.cmake,
+            &mut self.meson,
+            &mut self.configure,
+            &mut self.make,
+            &mut self.env,
+        ];
+        let lists = [
+            &mut self.configure_args,
+            &mut self.build_args,
+            &mut self.install_args,
+        ];
+        let values = tables.into_iter().flat_map(IndexMap::values_mut);
+        values.chain(lists.into_iter().flatten())
+    }
+
+    pub fn needs_compiler_stand_in(&self) -> bool {
+        self.force_flags || !self.drop_flags.is_empty()
+    }
+
+    /// The `check_args` as words of a make recipe, if this is the step for them.
+    pub fn test_words(&self, step: super::Step) -> Vec<String> {
+        let args = self
+            .check_args
+            .iter()
+            .filter(|_| self.check && step == super::Step::Test);
+        args.map(|it| recipe([it])).collect()
+    }
+
+    /// Whether the `check_options` are on, unless `nocheck` decides that.
+    pub fn fixed_check(&self) -> Option<bool> {
+        match self.test_programs.is_empty() {
+            false => Some(true),
+            true => (!self.check).then_some(false),
+        }
+    }
+
+    /// The word for one of the `check_options` in a make recipe, from its words when on and when off.
+    pub fn check_word(&self, on: String, off: String) -> String {
+        match self.fixed_check() {
+            Some(true) => on,
+            Some(false) => off,
+            None => format!("$(if $(filter ON,$(CHECK)),{on},{off})"),
+        }
+    }
+
     /// The arguments that choose a crate's features.
     pub fn cargo_arguments(&self) -> Vec<String> {
         let mut words = Vec::from_iter(
@@ -152,11 +220,15 @@ impl Options {
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let cmake = self
-            .cmake
-            .iter()
-            .map(|(name, value)| format!("-D{name}={}", shell_word(value)));
-        let mut lines: Vec<String> = cmake.collect();
+        let defines = self.cmake.iter().chain(&self.meson);
+        let mut lines =
+            Vec::from_iter(defines.map(|(name, value)| format!("-D{name}={}", shell_word(value))));
+        lines.extend(super::makefiles::configure_words(self).map(|it| shell_word(&it)));
+        lines.extend(
+            self.make
+                .iter()
+                .map(|(name, value)| format!("make {name}={}", shell_word(value))),
+        );
         lines.extend(Some(self.cargo_arguments().join(" ")).filter(|it| !it.is_empty()));
         lines.extend(self.tools().map(|(name, tool)| format!("{name}={tool}")));
         lines.extend(
@@ -186,6 +258,13 @@ impl Options {
     }
 }
 
+impl Request<'_> {
+    /// Where plain debhelper builds it, as a make recipe names that.
+    pub fn plain_folder(&self) -> String {
+        super::plain_folder(self.source, self.name).replace(super::GNU_TYPE, "$(DEB_HOST_GNU_TYPE)")
+    }
+}
+
 impl Library {
     /// The flags that its users need. As with cargo-c, they include a generated header by its bare name.
     pub fn public_flags(&self) -> impl Iterator<Item = String> {
@@ -204,4 +283,5 @@ pub fn recipe<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     recipe_words(words)
         .replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)")
         .replace(GPU_TARGETS, "$(gpu_targets)")
+        .replace(DESTDIR, "$(DESTINATION)")
 }

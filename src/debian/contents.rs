@@ -12,13 +12,20 @@ pub enum Need {
     /// A CMake package's config.
     Config(String),
     Python(String),
+    Perl(String),
+    /// One of Autoconf's, whose file is named after some part of it.
+    Macro(String),
+    /// A whole path, without the leading slash.
+    File(String),
 }
 
 impl Need {
     /// Text that the path of such a file holds, in some letter case.
     pub fn mark(&self) -> String {
         match self {
-            Self::Header(name) | Self::Config(name) => format!("/{name}"),
+            Self::Header(name) | Self::Config(name) | Self::Perl(name) => format!("/{name}"),
+            Self::Macro(_) => "usr/share/aclocal/".to_owned(),
+            Self::File(path) => path.clone(),
             Self::Library(name) if name.starts_with("lib") && name.contains('.') => {
                 format!("/{name}")
             }
@@ -31,7 +38,7 @@ impl Need {
 
     /// How far from its usual place a path is, if it is such a file. Paths have no leading slash.
     pub fn distance(&self, path: &str, multiarch: &str) -> Option<usize> {
-        let path = path.replace(&format!("/{multiarch}/"), "/");
+        let (whole, path) = (path, path.replace(&format!("/{multiarch}/"), "/"));
         let depth = |top: &str, name: &str| {
             let between = path.strip_prefix(top)?.strip_suffix(&format!("/{name}"))?;
             Some(between.matches('/').count())
@@ -57,6 +64,20 @@ impl Need {
                     .or_else(|| find(format!("{}-config.cmake", name.to_lowercase())))?;
                 (found <= 4 && !path.contains("/doc/")).then(|| found.saturating_sub(2))
             }
+            Self::Perl(name) => depth("usr/share/perl5", name)
+                .or(depth("usr/lib/perl5", name))
+                .filter(|it| *it <= 1),
+            Self::Macro(name) => {
+                let words =
+                    |text: &str| format!("_{}_", text.to_lowercase().replace(['-', '.'], "_"));
+                let stem = path
+                    .strip_prefix("usr/share/aclocal/")?
+                    .strip_suffix(".m4")?;
+                words(name)
+                    .contains(&words(stem))
+                    .then(|| name.len() - stem.len())
+            }
+            Self::File(name) => (whole == name).then_some(0),
             Self::Python(name) => {
                 let find = |file: String| at("usr/lib/python3/dist-packages", &file);
                 find(format!("{name}/__init__.py")).or_else(|| find(format!("{name}.py")))
@@ -70,8 +91,17 @@ impl Need {
         | Self::Program(name)
         | Self::Module(name)
         | Self::Config(name)
+        | Self::Perl(name)
+        | Self::Macro(name)
+        | Self::File(name)
         | Self::Python(name)) = self;
         name
+    }
+
+    /// The word by which a package or a message would name it.
+    pub fn stem(&self) -> String {
+        let stem = self.name().split(['/', '.']).next();
+        stem.unwrap_or_default().to_lowercase()
     }
 
     /// With `$1` in its name replaced.
@@ -81,6 +111,9 @@ impl Need {
         | Self::Program(name)
         | Self::Module(name)
         | Self::Config(name)
+        | Self::Perl(name)
+        | Self::Macro(name)
+        | Self::File(name)
         | Self::Python(name)) = &mut self;
         *name = name.replace("$1", named);
         self
@@ -88,8 +121,7 @@ impl Need {
 
     /// The likeliest of the packages that hold the file, each with its distance.
     pub fn best<'a>(&self, holders: &[(usize, &'a str)]) -> Option<(usize, &'a str)> {
-        let stem = self.name().split(['/', '.']).next();
-        let stem = stem.unwrap_or_default().to_lowercase();
+        let stem = self.stem();
         let rank = |&(distance, package): &(usize, &'a str)| {
             (distance, !package.contains(&stem), package.len(), package)
         };
@@ -100,6 +132,16 @@ impl Need {
 #[cfg(test)]
 mod tests {
     use super::Need;
+
+    #[test]
+    fn a_macro_is_found_by_its_words() {
+        let distance = |name: &str, file| {
+            Need::Macro(name.to_owned()).distance(&format!("usr/share/aclocal/{file}"), "m")
+        };
+        assert!(distance("GTK_DOC_CHECK", "gtk-doc.m4") < distance("GTK_DOC_CHECK", "check.m4"));
+        assert_eq!(distance("AX_PTHREAD", "ax_pthread.m4"), Some(0));
+        assert_eq!(distance("AX_PTHREAD", "thread.m4"), None);
+    }
 
     #[test]
     fn private_copies_of_a_header_lose() {

@@ -38,3 +38,37 @@ impl Stanza {
         text
     }
 }
+
+/// The stanzas of a control file, with each further line of a value as it is written, less its first space.
+/// The parsers take a description's indentation away.
+pub fn as_written(text: &str) -> Vec<IndexMap<String, String>> {
+    let mut stanzas = vec![IndexMap::<String, String>::new()];
+    for line in text
+        .lines()
+        .map(str::trim_end)
+        .filter(|it| !it.starts_with('#'))
+    {
+        let last = stanzas.len() - 1;
+        match (
+            line.strip_prefix([' ', '\t']),
+            stanzas[last].last_mut(),
+            line.split_once(':'),
+        ) {
+            (Some(rest), Some((_, value)), _) => {
+                value.extend(["\n", if rest == "." { "" } else { rest }])
+            }
+            (None, _, Some((name, value))) => {
+                drop(stanzas[last].insert(name.to_owned(), value.trim().to_owned()))
+            }
+            _ => stanzas.push(IndexMap::new()),
+        }
+    }
+    stanzas.retain(|it| !it.is_empty());
+    stanzas
+}
+
+/// A field of such a stanza, in whichever letter case.
+pub fn field<'a>(stanza: &'a IndexMap<String, String>, name: &str) -> Option<&'a str> {
+    let found = stanza.iter().find(|it| it.0.eq_ignore_ascii_case(name));
+    found.map(|it| it.1.as_str())
+}

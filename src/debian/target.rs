@@ -47,6 +47,19 @@ fn ask(architecture: &str, question: &str) -> Result<Option<String>> {
     Ok(answers[&key].clone())
 }
 
+/// The variables that dpkg-buildpackage sets for debian/rules.
+pub fn variables(build: &str, host: &str) -> Result<Vec<(String, String)>> {
+    let mut all = Vec::new();
+    for (side, architecture) in [("BUILD", build), ("HOST", host), ("TARGET", host)] {
+        let listing = ask(architecture, "--list")?.unwrap_or_default();
+        let own = listing
+            .lines()
+            .filter_map(|it| it.strip_prefix("DEB_HOST_")?.split_once('='));
+        all.extend(own.map(|(name, value)| (format!("DEB_{side}_{name}"), value.to_owned())));
+    }
+    Ok(all)
+}
+
 /// One of its `DEB_HOST_` variables. `all` has none.
 fn variable(architecture: &str, name: &str) -> Result<Option<String>> {
     let (all, start) = (ask(architecture, "--list")?, format!("DEB_HOST_{name}="));
@@ -57,6 +70,11 @@ fn variable(architecture: &str, name: &str) -> Result<Option<String>> {
 /// The name of its multiarch folders, which clang also takes as a target.
 pub fn multiarch(architecture: &str) -> Result<Option<String>> {
     variable(architecture, "MULTIARCH")
+}
+
+/// What its compilers' names begin with.
+pub fn gnu_type(architecture: &str) -> Result<Option<String>> {
+    variable(architecture, "GNU_TYPE")
 }
 
 /// Whether its pointers are.

@@ -4,6 +4,7 @@ use serde::Serialize;
 use toml_edit::{Key, Value};
 
 use crate::buildsystem::probe::findings::{Findings, Settings};
+use crate::buildsystem::probe::is_among;
 use crate::buildsystem::probe::switches::switch;
 use crate::profile::schema::{Library, LibraryKind, Package, PackageRole};
 use crate::sys::text::{one_line, wrap};
@@ -64,7 +65,10 @@ impl Toml {
     }
 
     fn option(&mut self, key: &str, value: &str, reason: &str) {
-        let state = switch(value).filter(|_| value.len() > 1);
+        // Only CMake has several words for one state.
+        let is_switch = key.contains("cmake.") && value.len() > 1
+            || !key.starts_with("make.") && is_among(value, "ON OFF true false");
+        let state = switch(value).filter(|_| is_switch);
         self.set(
             key,
             &state.map_or(quoted(value), |it| it.to_string()),
@@ -93,6 +97,10 @@ fn project(found: &Findings) -> String {
     toml.text("name", &about.name);
     toml.text("build-system", &spelled(found.build_system));
     toml.text("directory", &found.directory);
+    if let Some(command) = &found.autoreconf {
+        toml.set("autoreconf", &Value::from_iter(command).to_string(), "");
+    }
+    toml.text("configure-script", &found.configure_script);
     toml.text("rust-version", &found.rust_version);
     toml.text("homepage", &about.homepage);
     toml.text("summary", &about.summary);
@@ -105,7 +113,15 @@ fn project(found: &Findings) -> String {
     toml.text("license", &about.license);
     toml.list("not-installed", &found.not_installed, "");
     toml.list("hand-written", &found.hand_written, "");
+    found
+        .compat
+        .inspect(|it| toml.set("compat", &it.to_string(), ""));
+    toml.text("maint-options", &found.maint_options);
+    if let Some(words) = &found.dh_args {
+        toml.set("dh-args", &Value::from_iter(words).to_string(), "");
+    }
     toml.fields(&found.control);
+    toml.text("rules", &found.rules);
 
     for it in &found.libraries {
         library(it, &mut toml);
@@ -122,7 +138,16 @@ fn project(found: &Findings) -> String {
         (program.build.check).inspect(|it| toml.set("build.check", &it.to_string(), ""));
     }
     if found.settings != Settings::default() {
+        toml.line("\n[build]");
         settings(&found.settings, key, &mut toml);
+    }
+    for (name, own) in found
+        .by_architecture
+        .iter()
+        .filter(|it| *it.1 != Settings::default())
+    {
+        toml.line(format!("\n[build.arch.{name}]"));
+        settings(own, key, &mut toml);
     }
     for (name, it) in &found.packages {
         package(name, it, &mut toml);
@@ -137,6 +162,7 @@ fn library(library: &Library, toml: &mut Toml) {
     if library.kind == LibraryKind::Private {
         toml.line("kind = \"private\"  # upstream keeps it in a folder of its own");
     }
+    toml.text("beside", &library.beside);
     toml.text("target", &library.target);
     toml.text("crate", &library.krate);
     if library.force_shared {
@@ -162,9 +188,18 @@ fn library(library: &Library, toml: &mut Toml) {
 }
 
 fn settings(settings: &Settings, key: &str, toml: &mut Toml) {
-    toml.line("\n[build]");
     for (name, it) in &settings.options {
         toml.option(&format!("{key}.{}", Key::new(name)), &it.value, &it.reason);
+    }
+    for (name, it) in &settings.variables {
+        toml.option(&format!("make.{}", Key::new(name)), &it.value, &it.reason);
+    }
+    if settings.force_flags {
+        toml.set(
+            "force-flags",
+            "true",
+            "upstream's build passes over Debian's flags",
+        );
     }
     toml.list(key, &settings.features, "");
     for (list, items) in &settings.lists {
@@ -175,6 +210,7 @@ fn settings(settings: &Settings, key: &str, toml: &mut Toml) {
     if let Some(reason) = &settings.unchecked {
         toml.set("check", "false", reason);
     }
+    toml.text("check-target", &settings.check_target);
     toml.list("check-options", &settings.check_options, "");
     toml.list("check-depends", &settings.check_depends, "");
     toml.list("check-args", &settings.check_args, "");
@@ -183,10 +219,14 @@ fn settings(settings: &Settings, key: &str, toml: &mut Toml) {
 fn package(name: &str, package: &Package, toml: &mut Toml) {
     toml.line(format!("\n[package.{}]", Key::new(name)));
     toml.text("rename", &package.rename);
+    if package.verbatim {
+        toml.line("verbatim = true");
+    }
     if package.role != PackageRole::default() {
         toml.text("role", &spelled(package.role));
     }
     toml.list("install", &package.install, "");
+    toml.list("imports", &package.imports, "");
     toml.text("summary", &package.summary);
     toml.text("description", &package.description);
     toml.fields(&package.control);

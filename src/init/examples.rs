@@ -59,7 +59,9 @@ pub fn list(flavor: Option<&String>) -> Result<Report> {
     }
     let (options, mut trial) = (&flavor.options, Trial::new()?);
     super::tree::copy_into(&mut trial)?;
-    trial.found.directory = plan.source.declared.directory.clone();
+    let (found, declared) = (&mut trial.found, plan.source.declared.clone());
+    (found.build_system, found.directory) = (declared.build_system, declared.directory);
+    (found.autoreconf, found.configure_script) = (declared.autoreconf, declared.configure_script);
     let flags = [&options.cflags, &options.cxxflags, &options.ldflags];
     for ((list, _), flags) in BUILD_FLAGS.into_iter().zip(flags) {
         trial.found.settings.lists.insert(list, flags.clone());

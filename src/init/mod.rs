@@ -4,7 +4,6 @@ mod adopt;
 mod draft;
 pub mod examples;
 mod packages;
-mod packaging;
 pub mod recipes;
 pub mod run;
 mod tree;

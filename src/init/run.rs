@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{draft, packages, packaging, recipes, tree};
+use super::adopt::{self, Packaging};
+use super::{draft, packages, recipes, tree};
 use crate::buildsystem::probe::about::Surroundings;
 use crate::buildsystem::probe::trial::Trial;
 use crate::debian::copyright::{self, license};
@@ -14,6 +15,7 @@ use crate::debian::{changelog, suite};
 use crate::plan::Plans;
 use crate::profile::edit::Editor;
 use crate::profile::resolve::check_text;
+use crate::profile::schema::BuildSystem;
 use crate::profile::{self, Profiles};
 use crate::sys::error::{Error, Faults, Kind, Result};
 use crate::sys::{files, signals, system, ui};
@@ -22,7 +24,7 @@ use crate::workspace::inventory::{self, Inventory};
 use crate::workspace::listing::Listing;
 use crate::workspace::orig::Orig;
 use crate::workspace::source::Source;
-use crate::workspace::{self, Workspace, upstream};
+use crate::workspace::{self, Workspace, adoption, upstream};
 
 const PROFILE_FOLDER: &str = "debian/profiles";
 const UNKNOWN_VERSION: &str = "0.0";
@@ -30,6 +32,8 @@ const UNKNOWN_VERSION: &str = "0.0";
 pub struct Request {
     pub recipe: Option<String>,
     pub adopt: bool,
+    /// With none, the one that upstream means.
+    pub build_system: Option<BuildSystem>,
     /// Options that upstream needs.
     pub define: Vec<(String, String)>,
 }
@@ -55,7 +59,7 @@ impl fmt::Display for Report {
             writeln!(f, "created {path}")?;
         }
         for path in &self.set_aside {
-            writeln!(f, "moved {path} to {}/", packaging::SET_ASIDE)?;
+            writeln!(f, "moved {path} to {}/", adoption::SAVED)?;
         }
         writeln!(f, "\nTo review:")?;
         for item in &self.review {
@@ -98,7 +102,8 @@ pub fn run(request: Request) -> Result<Report> {
     };
     match recipe {
         Some(profiles) => init.follow_recipe(profiles, &around)?,
-        None => init.probe(&request.define, &around)?,
+        None if request.adopt => init.adopt(&request.define, &around)?,
+        None => init.probe(&request, &around)?,
     }
     // In the profiles, so that no later upload by somebody else changes it.
     init.edit_project(|it| it.set(&["source", "maintainer"], &maintainer).map(drop))?;
@@ -112,11 +117,12 @@ fn check_tree(request: &Request) -> Result<()> {
                 .hint("edit them, or remove them to start anew"),
         );
     }
-    match (packaging::exists(), request.adopt) {
+    match (adopt::is_possible(), request.adopt) {
         (true, false) => Err(Error::input("this tree has a hand-written debian/, and `init` never overwrites")
             .hint("`init --adopt` takes it over, and keeps its history, patches, package names and relations")),
         (false, true) => Err(Error::input("there is no hand-written debian/control to adopt").hint("run `init` without --adopt")),
-        _ => tree::find_build_system().map(drop),
+        (true, true) => Ok(()),
+        (false, false) => tree::find_build_systems(request.build_system).map(drop),
     }
 }
 
@@ -159,53 +165,75 @@ impl Init {
         about.complete(around, &source.name);
         if about.version.is_none() {
             tree::copy_into(trial)?;
-            trial.found.directory = source.directory;
+            (trial.found.build_system, trial.found.directory) =
+                (source.build_system, source.directory);
             about.version = crate::buildsystem::of(source.build_system).declared_version(trial)?;
         }
         trial.found.about = about;
         if self.adopts {
-            let (old, plan) = (packaging::read(trial)?, self.workspace.plan()?);
+            let (old, plan) = (Packaging::read()?, self.workspace.plan()?);
             self.edit_project(|it| old.carry_into(&plan, it))?;
-            let entry = self.workspace.changelog.as_ref();
-            self.inventory = entry.map(|it| old.moves_for(&plan, &it.version));
-            let names = old.binaries.iter().map(|it| &it.name);
-            for gone in names.filter(|it| plan.package(it).is_none()) {
+            let inventory = old.inventory_for(&plan, &self.adopted_entry()?.version);
+            for gone in &inventory.gone {
                 (self.trial.found).note(format!("the recipe has no package {gone}"));
             }
+            self.inventory = Some(inventory);
         }
         Ok(())
     }
 
-    fn probe(&mut self, options: &[(String, String)], around: &Surroundings) -> Result<()> {
-        let trial = &mut self.trial;
-        (trial.found.build_system, trial.found.directory) = tree::find_build_system()?;
-        tree::copy_into(trial)?;
-        let old = self.adopts.then(|| packaging::read(trial)).transpose()?;
-        if let Some(old) = &old {
-            trial.found.directory = old.directory().or(trial.found.directory.take());
-            trial.found.settings = old.settings();
-            let depends = old.build_depends(&self.workspace.target.host)?;
-            trial.sysroot.satisfy(&depends)?;
-        }
-        for (name, value) in options {
-            trial.found.settings.define(name, value);
-        }
-        crate::buildsystem::of(trial.found.build_system).probe(trial, around)?;
+    fn adopted_entry(&self) -> Result<changelog::Entry> {
+        let lacking = || {
+            Error::input("there is no debian/changelog to adopt")
+                .hint("write one with `dch --create`")
+        };
+        self.workspace.changelog.clone().ok_or_else(lacking)
+    }
 
-        let found = &mut trial.found;
-        if let Some(old) = &old {
-            old.carry_source(found);
-            old.carry_packages(found);
-            let entry = self.workspace.changelog.as_ref();
-            self.inventory = entry.map(|it| old.inventory(found, &it.version));
-        } else {
-            packages::declare(found);
-            let note = "`summary` and `description` are upstream's words, or missing";
-            found.review.insert(0, note.to_owned());
+    fn adopt(&mut self, options: &[(String, String)], around: &Surroundings) -> Result<()> {
+        let entry = self.adopted_entry()?;
+        self.inventory = Some(Packaging::read()?.carry(&mut self.trial, &entry, around)?);
+        for (name, value) in options {
+            self.trial.found.settings.define(name, value);
         }
-        let profiles = draft::profiles(found);
-        self.take_profiles(profiles);
+        self.take_profiles(draft::profiles(&self.trial.found));
         Ok(())
+    }
+
+    fn probe(&mut self, request: &Request, around: &Surroundings) -> Result<()> {
+        let mut failure: Option<(BuildSystem, Error)> = None;
+        for (system, directory) in tree::find_build_systems(request.build_system)? {
+            // Options are of one build system, and another's files in a subfolder build something else.
+            if failure.is_some() && (!request.define.is_empty() || directory.is_some()) {
+                continue;
+            }
+            let mut trial = Trial::new()?;
+            (trial.found.build_system, trial.found.directory) = (system, directory);
+            tree::copy_into(&mut trial)?;
+            for (name, value) in &request.define {
+                trial.found.settings.define(name, value);
+            }
+            if let Err(error) = crate::buildsystem::of(system).probe(&mut trial, around) {
+                signals::check()?;
+                failure.get_or_insert((system, error));
+                continue;
+            }
+            let (found, title) = (&mut trial.found, |it| {
+                crate::buildsystem::of(it).facts().title
+            });
+            if let Some((meant, _)) = failure {
+                found.note(format!("upstream's build with {} fails, so {} is used: `init --build-system {}` shows why", title(meant), title(system), meant.name()));
+            }
+            packages::declare(found);
+            found.review.insert(
+                0,
+                "`summary` and `description` are upstream's words, or missing".to_owned(),
+            );
+            self.take_profiles(draft::profiles(found));
+            self.trial = trial;
+            return Ok(());
+        }
+        failure.map_or(Ok(()), |it| Err(it.1))
     }
 
     /// The files beside the profiles that are the maintainer's from now on.
@@ -232,6 +260,11 @@ impl Init {
                 "add a changelog entry with `dch`, so that apt takes the packages for newer ones";
             review.push(note.to_owned());
         }
+        // Without the file, dpkg takes the oldest format.
+        let format = Path::new("debian/source/format");
+        own.extend(
+            (self.adopts && !format.exists()).then(|| (format.to_owned(), "1.0\n".to_owned())),
+        );
         let no_watch = "nothing tells where upstream's releases are, so there is no debian/watch";
         match about.watch() {
             _ if Path::new("debian/watch").exists() => {}
@@ -259,6 +292,9 @@ impl Init {
                 &Listing::of(root)?,
                 &Default::default(),
             )?;
+            if self.trial.found.needs_add_on {
+                plans.lacks = [crate::buildsystem::Lack::Layout].into();
+            }
             first.lacks = Some(plans.lacks.clone());
         }
         plans.breaks = first.breaks();
@@ -304,6 +340,7 @@ impl Init {
 
         // Planning comes first, so that profiles with a fault are never written.
         let mut plans = self.workspace.plans(&suite::of_this_machine())?;
+        plans.has_saved_files |= self.adopts;
         own.extend(self.first_inventory(&mut plans)?);
         if lacks_copyright {
             let text = self.copyright(&plans, maintainer, &mut review)?;
@@ -381,7 +418,11 @@ fn generate(plans: &Plans, adopts: bool) -> Result<Vec<String>> {
     if adopts {
         let changes = generated::changes(root, plans)?;
         let in_the_way = changes.iter().filter(|it| it.by_hand).map(|it| &*it.path);
-        set_aside = packaging::set_aside(plans, &Vec::from_iter(in_the_way))?;
+        set_aside = adopt::set_aside(
+            plans,
+            &Vec::from_iter(in_the_way),
+            &plans.common().source.version,
+        )?;
     }
     let changes = generated::changes(root, plans)?;
     generated::check_nothing_is_lost(&changes)?;

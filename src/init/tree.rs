@@ -2,19 +2,30 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::buildsystem;
 use crate::buildsystem::probe::about::{Surroundings, are_akin, split_folder};
 use crate::buildsystem::probe::trial::Trial;
-use crate::buildsystem::probe::{self, matches, starts_with_any, text_of};
+use crate::buildsystem::probe::{self, Standing, matches, starts_with_any, text_of};
 use crate::debian::changelog::{self, Entry};
 use crate::profile::resolve::check_text;
 use crate::profile::schema::BuildSystem;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, cmd};
+use crate::sys::text::fits;
 use crate::sys::tree;
 use crate::workspace::{WORK_FOLDER, patches};
 
 const DEEPEST_BUILD_FILE: usize = 3;
+const OTHER_BUILD_FILES: [(&str, &str); 7] = [
+    ("*.pro", "qmake"),
+    ("SConstruct", "SCons"),
+    ("wscript", "Waf"),
+    ("*.gpr", "GPRbuild"),
+    ("WORKSPACE*", "Bazel"),
+    ("Imakefile", "imake"),
+    ("setup.py", "setuptools"),
+];
 
 fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().display().to_string()
@@ -55,37 +66,93 @@ pub fn copy_into(trial: &mut Trial) -> Result<()> {
     Ok(())
 }
 
-/// The build system, and its folder if that is not the root: the shallowest build file wins.
-pub fn find_build_system() -> Result<(BuildSystem, Option<String>)> {
+/// A build system, and the folder of its top file if that is not the root.
+pub type Candidate = (BuildSystem, Option<String>);
+
+/// Those that the tree has, the one that upstream means first: by depth, by what its instructions name, and by standing.
+pub fn find_build_systems(only: Option<BuildSystem>) -> Result<Vec<Candidate>> {
     let depth = |path: &Path| path.components().count();
     let is_aside = |path: &Path| {
         let others = "test example doc debian . third vendor fuzz bench ossfuzz";
         let is_other = starts_with_any(&name_of(path).to_lowercase(), others);
         is_other || is_apart(path) || depth(path) > DEEPEST_BUILD_FILE
     };
-    let names = probe::all_conventions().map(|it| it.build_file);
-    let paths = tree::walk(Path::new("."), &is_aside)?;
-    let candidates = paths.iter().filter_map(|path| {
-        let system = crate::buildsystem::ALL[names.iter().position(|it| path.ends_with(it))?].0;
-        let (rank, length) = (
-            crate::buildsystem::of(system).rank(path),
-            path.as_os_str().len(),
-        );
-        let order = (path.starts_with("contrib"), depth(path), rank, length);
-        Some((order, system, path))
-    });
-    let Some((_, system, path)) = candidates.min_by_key(|it| it.0) else {
-        let error = Error::input(format!("there is no {} here", names.join(" or ")));
-        return Err(
-            error.hint("run `init` in an unpacked upstream source; -C names another folder")
-        );
-    };
-    let folder = path.parent().unwrap_or(path).display().to_string();
-    if !folder.is_empty() && check_text("path", &folder).is_err() {
-        let fault = format!("the build file is in `{folder}`, a name that make cannot work with");
-        return Err(Error::input(fault).hint("rename that folder"));
+    let systems = Vec::from_iter(
+        buildsystem::ALL
+            .into_iter()
+            .filter(|it| only.is_none_or(|only| it.0 == only)),
+    );
+    let (paths, instructions, mut found) = (
+        tree::walk(Path::new("."), &is_aside)?,
+        instructions()?,
+        Vec::new(),
+    );
+    for (name, system) in &systems {
+        let conventions = system.conventions();
+        let is_named = probe::pattern(conventions.command).is_match(&instructions);
+        let own = paths
+            .iter()
+            .filter(|path| conventions.build_files.iter().any(|it| path.ends_with(it)));
+        let placed = own.map(|path| {
+            let standing = system.standing(path);
+            // The instructions of other build systems end in `make` too.
+            let is_unsung =
+                !is_named && standing != Standing::Certain || standing >= Standing::Last;
+            let depth = depth(path) + usize::from(standing == Standing::Doubtful);
+            (
+                (
+                    path.starts_with("contrib"),
+                    depth,
+                    is_unsung,
+                    standing,
+                    path.as_os_str().len(),
+                ),
+                *name,
+                path,
+            )
+        });
+        found.extend(placed.min_by_key(|it| it.0));
     }
-    Ok((system, Some(folder).filter(|it| !it.is_empty())))
+    found.sort_by_key(|it| it.0);
+    if found.is_empty() {
+        let names = Vec::from_iter(systems.iter().map(|it| it.1.conventions().build_files[0]));
+        let foreign = OTHER_BUILD_FILES
+            .iter()
+            .find(|it| paths.iter().any(|path| fits(it.0, &name_of(path))));
+        return Err(match foreign.filter(|_| only.is_none()) {
+            Some((_, title)) => Error::input(format!(
+                "this source builds with {title}, which debflavor does not drive"
+            ))
+            .hint("add a Makefile that calls it, with a patch in debian/patches"),
+            None => Error::input(format!("there is no {} here", names.join(" or ")))
+                .hint("run `init` in an unpacked upstream source; -C names another folder"),
+        });
+    }
+    let candidate = |(_, system, path): (_, BuildSystem, &PathBuf)| {
+        let folder = path.parent().unwrap_or(path).display().to_string();
+        if !folder.is_empty() && check_text("path", &folder).is_err() {
+            let fault =
+                format!("the build file is in `{folder}`, a name that make cannot work with");
+            return Err(Error::input(fault).hint("rename that folder"));
+        }
+        Ok((system, Some(folder).filter(|it| !it.is_empty())))
+    };
+    let mut candidates = found.into_iter().map(candidate);
+    let first = candidates.next().transpose()?;
+    Ok(first.into_iter().chain(candidates.flatten()).collect())
+}
+
+/// What upstream says of building it. Automake's own INSTALL is in many a tree that has left Automake.
+fn instructions() -> Result<String> {
+    let is_instruction =
+        |path: &PathBuf| starts_with_any(&name_of(path).to_uppercase(), "README INSTALL BUILD");
+    let texts = files::list(Path::new("."))?
+        .into_iter()
+        .filter(is_instruction)
+        .map(text_of);
+    Ok(texts
+        .filter(|it| !it.contains("Basic Installation\n===="))
+        .collect())
 }
 
 /// The name and version of the orig tarball beside the tree that suits the folder's name best.

@@ -68,6 +68,7 @@ impl Display for Build {
             let runs = distinct(test.runs.iter().map(|it| it.example.as_str()));
             match test.kind {
                 TestKind::Link => test.name.clone(),
+                TestKind::Import => format!("{}: {}", test.name, test.imports.join(", ")),
                 _ => format!("{}: {}", test.name, runs.join(", ")),
             }
         });

@@ -34,8 +34,7 @@ pub(super) fn apply(
             declared = Some((&layer.key, "gpu-targets"));
         }
     }
-    let mut values = options.cmake.values().chain(options.env.values());
-    let is_taken = values.any(|it| it.contains(GPU_TARGETS));
+    let is_taken = options.values_mut().any(|it| it.contains(GPU_TARGETS));
     let keys = buildsystem::of(profiles.project.source.build_system)
         .facts()
         .keys[0];
@@ -52,7 +51,7 @@ pub(super) fn apply(
     }
     if options.gpu_targets_command.is_empty() {
         let joined = options.gpu_targets.join(";");
-        for value in options.cmake.values_mut().chain(options.env.values_mut()) {
+        for value in options.values_mut() {
             *value = value.replace(GPU_TARGETS, &joined);
         }
     }

@@ -8,6 +8,7 @@ pub mod gpu_targets;
 mod model;
 pub mod names;
 mod options;
+mod overrides;
 mod packages;
 mod requirements;
 mod suites;
@@ -53,6 +54,8 @@ pub struct Plans {
     pub lacks: Lacks,
     /// By package, the older packages whose files it has taken.
     pub breaks: Vec<(String, String)>,
+    /// debian/ holds the files that an adoption has replaced.
+    pub has_saved_files: bool,
 }
 
 impl Plans {
@@ -81,6 +84,7 @@ impl Plans {
             named_suites,
             lacks: [Lack::Layout].into(),
             breaks: Vec::new(),
+            has_saved_files: false,
         })
     }
 
@@ -92,6 +96,7 @@ impl Plans {
         };
         Ok(Plan {
             architecture: architecture.to_owned(),
+            is_plain: self.plain().is_some(),
             ..plan.clone()
         })
     }
@@ -233,6 +238,7 @@ fn plan(profiles: &Profiles, source: &Source, target: Conditions, faults: &mut F
         flavors: names.map(|name| planner.flavor(name, faults)).collect(),
         standalone: planner.standalone(faults),
         packages: Vec::new(),
+        is_plain: false,
         main_flavor: main_flavor.to_owned(),
         shared_include: None,
         examples: project.example.clone(),
@@ -243,6 +249,7 @@ fn plan(profiles: &Profiles, source: &Source, target: Conditions, faults: &mut F
     names::check_sonames(profiles, &plan, faults);
     packages::add(profiles, &mut plan, faults);
     examples::check(profiles, faults);
+    overrides::check(profiles, &plan, faults);
     plan
 }
 

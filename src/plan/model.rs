@@ -21,6 +21,9 @@ pub struct Plan {
     /// The code name of the suite's release.
     #[serde(skip)]
     pub series: String,
+    /// Plain debhelper builds it. Only the plan of one architecture knows.
+    #[serde(skip)]
+    pub is_plain: bool,
     #[serde(skip)]
     pub main_flavor: String,
     /// Where the headers that all flavors share go, if there are several flavors.
@@ -149,6 +152,14 @@ pub enum Role {
     Tools,
     Doc,
     Data,
+    Python,
+}
+
+impl Role {
+    /// Whether only a `[package.NAME]` table or a program brings such a package.
+    pub fn is_further(self) -> bool {
+        matches!(self, Self::Tools | Self::Doc | Self::Data | Self::Python)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -174,12 +185,19 @@ pub struct Package {
     pub control: IndexMap<String, String>,
     #[serde(skip)]
     pub lintian: IndexMap<String, String>,
+    /// It has no default field, and its description and install lines are as written.
+    #[serde(skip)]
+    pub is_verbatim: bool,
+    /// The Python modules that its test imports.
+    #[serde(skip)]
+    pub imports: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TestKind {
     /// A program links against the flavor and starts.
+    #[default]
     Link,
     Cpu,
     Gpu,
@@ -187,9 +205,11 @@ pub enum TestKind {
     Pocl,
     /// SYCL or Vulkan on the CPU.
     CpuDriver,
+    /// Python imports the modules of a package.
+    Import,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Test {
     pub name: String,
     pub kind: TestKind,
@@ -215,6 +235,8 @@ pub struct Test {
     /// The only vendor whose GPUs count.
     #[serde(skip)]
     pub vendor: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub imports: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

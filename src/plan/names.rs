@@ -156,8 +156,13 @@ impl Namer<'_> {
             && several
             && declared.needs.is_empty()
             && !declared.is_set();
+        let derived = declared
+            .flavor_name
+            .as_ref()
+            .map(|it| it.replace("{library-name}", &self.library_name()));
         let name = match declared.kind {
             _ if is_first => self.library_name(),
+            _ if derived.is_some() => derived.unwrap_or_default(),
             LibraryKind::Plugin if is_in_each => format!("{}-{}", declared.name, self.flavor),
             LibraryKind::Plugin => declared.name.clone(),
             _ => format!("{}{}", declared.name, self.suffix()),
@@ -174,7 +179,16 @@ impl Namer<'_> {
             add_feature_nodes(&mut library, resolved);
         }
         match declared.kind {
-            LibraryKind::Public => self.place_public(&mut library),
+            LibraryKind::Public => {
+                self.place_public(&mut library);
+                let is_host = |it: &schema::Library| {
+                    Some(&it.name) == declared.beside.as_ref() && it.beside.is_none()
+                };
+                if let Some(host) = project.library.iter().position(is_host) {
+                    let host = self.library(host, resolved);
+                    (library.package, library.dependency) = (host.package, host.dependency);
+                }
+            }
             LibraryKind::Private => {
                 library.package = self.first_package();
                 library.folder = format!("usr/lib/{MULTIARCH}/{}", library.package);

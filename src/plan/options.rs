@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::Origin;
-use crate::buildsystem::Options;
+use crate::buildsystem::{OPTION_TABLES, Options};
 use crate::profile::Profiles;
 use crate::profile::resolve::{Layer, Resolved, alternatives, mebibytes};
-use crate::profile::schema::{OptionValue, Project, Settings};
+use crate::profile::schema::{Project, Settings};
 use crate::sys::error::{Error, Faults};
 use crate::sys::text::{distinct, one_line};
 
@@ -17,18 +17,20 @@ pub(super) fn resolve(
     placeholders: &[(&str, String)],
     faults: &mut Faults,
 ) -> Options {
-    let mut cmake = cmake_options(&profiles.project, resolved, faults);
-    let mut env = IndexMap::from_iter(resolved.settings().flat_map(|it| it.env.clone()));
-
-    for value in cmake.values_mut().chain(env.values_mut()) {
-        for (placeholder, text) in placeholders {
-            *value = value.replace(placeholder, text);
-        }
-    }
+    let [cmake, meson, configure, make] =
+        OPTION_TABLES.map(|it| table_of_options(&profiles.project, it, resolved, faults));
     let memory_per_job = resolved.last(|it| &it.memory_per_job);
-    Options {
+    let mut options = Options {
         cmake,
-        env,
+        meson,
+        configure,
+        make,
+        env: IndexMap::from_iter(resolved.settings().flat_map(|it| it.env.clone())),
+        configure_args: resolved.last(|it| &it.configure_args).unwrap_or_default(),
+        build_args: resolved.all(|it| &it.build_args),
+        install_args: resolved.all(|it| &it.install_args),
+        check_target: resolved.last(|it| &it.check_target),
+        force_flags: resolved.last(|it| &it.force_flags) == Some(true),
         cargo_features: distinct(resolved.all(|it| &it.cargo_features)),
         cargo_default_features: resolved.last(|it| &it.cargo_default_features) != Some(false),
         cc: resolved.last(|it| &it.cc),
@@ -47,29 +49,38 @@ pub(super) fn resolve(
         check_options: distinct(resolved.all(|it| &it.check_options)),
         check_args: resolved.all(|it| &it.check_args),
         ..Options::default()
+    };
+    for value in options.values_mut() {
+        for (placeholder, text) in placeholders {
+            *value = value.replace(placeholder, text);
+        }
     }
+    options
 }
 
-fn cmake_options(
+fn table_of_options(
     project: &Project,
+    table: &str,
     resolved: &Resolved,
     faults: &mut Faults,
 ) -> IndexMap<String, String> {
     let mut options = IndexMap::new();
     // Upstream may turn a feature on by default.
     for state in resolved.features.iter().filter(|it| !it.on && it.exists) {
-        for (name, value) in &state.feature.part.settings.cmake {
-            if let OptionValue::Switch(on) = value {
-                options.insert(name.clone(), OptionValue::Switch(!on).to_cmake());
-            }
+        for (name, value) in state.feature.part.settings.options(table) {
+            options.extend(
+                value
+                    .opposite(table)
+                    .map(|it| (name.clone(), it.spelled(table))),
+            );
         }
     }
     let mut by_axis = IndexMap::new();
     for layer in &resolved.layers {
-        for (name, value) in &layer.settings.cmake {
-            let value = value.to_cmake();
+        for (name, value) in layer.settings.options(table) {
+            let value = value.spelled(table);
             match &layer.cause {
-                None => drop(faults.keep(check_is_free(project, layer, name, &value))),
+                None => drop(faults.keep(check_is_free(project, layer, table, name, &value))),
                 Some(cause) if cause.axis.is_some() => {
                     let earlier = by_axis.insert((cause.axis, name), (cause.name, value.clone()));
                     if let Some((other, _)) =
@@ -89,18 +100,27 @@ fn cmake_options(
 }
 
 /// Setting an axis's or a feature's option directly would slip past its needs and its reasons.
-fn check_is_free(project: &Project, layer: &Layer, name: &str, value: &str) -> Result<(), Error> {
+fn check_is_free(
+    project: &Project,
+    layer: &Layer,
+    table: &str,
+    name: &str,
+    value: &str,
+) -> Result<(), Error> {
     let bare = |name: &'_ str| {
         let mut prefixes = project.source.option_prefixes.iter();
         let rest = prefixes.find_map(|it| name.strip_prefix(it.as_str()));
         rest.unwrap_or(name).to_owned()
     };
     let value_in = |settings: &Settings| {
-        let found = settings.cmake.iter().find(|it| bare(it.0) == bare(name));
-        found.map(|(_, value)| value.to_cmake())
+        let found = settings
+            .options(table)
+            .iter()
+            .find(|it| bare(it.0) == bare(name));
+        found.map(|(_, value)| value.spelled(table))
     };
     let is_base = std::ptr::eq(layer.settings, &project.build);
-    let key = layer.key.join("cmake").join(name);
+    let key = layer.key.join(table).join(name);
     for (axis, values) in &project.axis {
         // What only some values set may have a default in [build].
         let found = Vec::from_iter(values.values().map(|it| value_in(&it.settings)));

@@ -58,7 +58,7 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
         if package.role == Role::Library {
             package.relate("Depends", data.clone());
         }
-        customize(project, package);
+        customize(project, plan, package);
         let flavor = package.flavor.as_ref().unwrap_or(&plan.main_flavor);
         if let Ok(build) = plan.named(flavor) {
             gpu_targets::enter(package, build);
@@ -68,6 +68,13 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
         }
     }
     check_names(profiles, &packages, faults);
+    packages.sort_by_key(|it| {
+        project
+            .package
+            .get_index_of(&it.key)
+            .filter(|_| it.is_verbatim)
+            .unwrap_or(usize::MAX)
+    });
 
     plan.examples_package = (!project.example.is_empty()).then(|| package_name(project, &examples));
     for build in plan.flavors.iter_mut().chain(&mut plan.standalone) {
@@ -90,6 +97,10 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
             let ours = dev.chain(programs).chain(plugins.clone()).chain(examples);
             test.depends = distinct(ours.chain(&test.depends).cloned());
         }
+        let of_python = packages
+            .iter()
+            .filter(|it| it.flavor.as_ref() == Some(&build.name) && !it.imports.is_empty());
+        build.tests.extend(of_python.map(super::tests::of_imports));
     }
     plan.packages = packages;
 }
@@ -116,7 +127,7 @@ impl Packager<'_> {
         let default = format!("{} library", source.name);
         let summary = own.or(source.summary.as_ref()).unwrap_or(&default);
         let is_flavor = |it: &&Build| self.plan.flavors.len() > 1 && !it.summary.is_empty();
-        let is_further = matches!(role, Role::Tools | Role::Doc | Role::Data);
+        let is_further = role.is_further();
         let flavor = build.filter(is_flavor).filter(|_| !is_further);
         let label = flavor.map_or(label.to_owned(), |it| format!("{}, {label}", it.summary));
         let choices = flavor.into_iter().flat_map(|it| &it.choices);
@@ -171,6 +182,12 @@ impl Packager<'_> {
             _ => format!("{}/{}*", it.folder, it.soname),
         });
         package.install = files.collect();
+        for library in build.public_libraries().filter(|it| it.package == key) {
+            for soname in &library.declared.implements {
+                package.install.push(format!("{}/{soname}", library.folder));
+                package.relate("Provides", [package_spelling(soname)]);
+            }
+        }
         package.relate("Depends", build.depends.clone());
         package.relate("Recommends", build.recommends.clone());
         package.relate("Suggests", build.suggests.clone());
@@ -359,6 +376,8 @@ impl Packager<'_> {
                 PackageRole::Tools => Role::Tools,
                 PackageRole::Doc => Role::Doc,
                 PackageRole::Data => Role::Data,
+                PackageRole::Dev => Role::Dev,
+                PackageRole::Python => Role::Python,
             };
             // Data comes from whichever flavor is built, as every library depends on it.
             let main = (role != Role::Data).then_some(&self.plan.main_flavor);
@@ -366,7 +385,7 @@ impl Packager<'_> {
             let build = self.plan.flavors.iter().find(|it| Some(&it.name) == flavor);
             let mut package = self.package(key, role, build);
             package.install = programs.get(key).cloned().unwrap_or_default();
-            if let Some(build) = build.filter(|_| role == Role::Tools) {
+            if let Some(build) = build.filter(|_| matches!(role, Role::Tools | Role::Python)) {
                 package.relate(
                     "Depends",
                     self.private_package(build).map(|it| self.exactly(it)),
@@ -390,6 +409,7 @@ fn purpose(role: Role) -> (&'static str, &'static str) {
         Role::Examples => ("examples", examples),
         Role::Tests => ("tests", "the test programs"),
         Role::Tools => ("tools", "the command-line tools"),
+        Role::Python => ("Python 3", "the Python 3 modules"),
         Role::Doc => ("documentation", "the documentation"),
         Role::Data => ("data", "the data that the library reads"),
     }
@@ -410,7 +430,25 @@ fn exclude_others(package: &mut Package, shared_name: &str) {
     }
 }
 
-fn customize(project: &Project, package: &mut Package) {
+/// Takes out what a package would get unasked. Several flavors move files, so then our patterns stay.
+fn make_verbatim(plan: &Plan, package: &mut Package, declared: &mut Vec<String>) {
+    let has_flavors = plan.flavors.len() > 1;
+    package.is_verbatim = true;
+    match has_flavors && !package.install.is_empty() {
+        true => declared.retain(|it| !it.starts_with("usr/include") && !it.starts_with("usr/lib/")),
+        false if plan.system().facts().installs || !declared.is_empty() => package.install.clear(),
+        false => {}
+    }
+    if let Some(depends) = package
+        .relations
+        .get_mut("Depends")
+        .filter(|_| !has_flavors)
+    {
+        depends.retain(|it| !it.contains("${"));
+    }
+}
+
+fn customize(project: &Project, plan: &Plan, package: &mut Package) {
     let reasoned = |tags: &IndexMap<String, String>| {
         let tags = tags.clone().into_iter();
         tags.filter(|(_, reason)| !is_own_reason(reason) && !reason.trim().is_empty())
@@ -419,7 +457,12 @@ fn customize(project: &Project, package: &mut Package) {
     let Some(declared) = project.package.get(&package.key) else {
         return;
     };
-    package.install.extend(declared.install.clone());
+    let mut install = declared.install.clone();
+    if declared.verbatim {
+        make_verbatim(plan, package, &mut install);
+    }
+    package.install.extend(install);
+    package.imports.clone_from(&declared.imports);
     package.lintian.extend(reasoned(&declared.lintian));
     package.summary = declared.summary.clone().unwrap_or(package.summary.clone());
     let description = declared.description.clone();

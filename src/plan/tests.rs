@@ -2,7 +2,7 @@
 
 use super::examples::{Runnable, is_cxx};
 use super::requirements::is_runtime;
-use super::{Build, ExampleRun, Probe, Test, TestKind, backends};
+use super::{Build, ExampleRun, Package, Probe, Test, TestKind, backends};
 use crate::gpu::{self, APIS, SYCL};
 use crate::profile::resolve::{Conditions, Resolved};
 use crate::profile::schema::{Backend, Example, Restriction};
@@ -44,6 +44,16 @@ pub(super) fn of(
     tests.extend(emulated);
     tests.retain(|test| test.kind == TestKind::Link || !test.runs.is_empty());
     tests
+}
+
+pub(super) fn of_imports(package: &Package) -> Test {
+    Test {
+        name: format!("{}-import", package.name),
+        kind: TestKind::Import,
+        depends: vec![package.name.clone(), "python3".to_owned()],
+        imports: package.imports.clone(),
+        ..Test::default()
+    }
 }
 
 struct Tests<'a> {
@@ -147,14 +157,10 @@ impl Tests<'_> {
             kind,
             backend: runtime.filter(|it| *it != "cpu").map(str::to_owned),
             depends: distinct(depends),
-            drivers: Vec::new(),
             restrictions: distinct(restrictions.flat_map(|it| names(it))),
             runs,
-            driver_advice: String::new(),
             env: self.build.options.example_env(),
-            probe: None,
-            watched: Vec::new(),
-            vendor: None,
+            ..Test::default()
         }
     }
 

@@ -19,6 +19,15 @@ pub fn check(kind: &str, text: &str) -> Result<(), &'static str> {
             made_of("_.+-") && starts_plainly,
             "letters, digits and `_.+-`, beginning with a letter or digit",
         ),
+        "option" => (
+            made_of("_.+-:") && starts_plainly,
+            "letters, digits and `_.+-:`, beginning with a letter or digit",
+        ),
+        "module" => (made_of("_.") && starts_plainly, "a Python module's name"),
+        "words" => (
+            text.is_empty() || made_of("_=+,- "),
+            "words of letters, digits and `_=+,-`",
+        ),
         "library" => (
             made_of("_.+-*") && starts_plainly,
             "letters, digits and `_.+-`, beginning with a letter or digit; a set of plugins has `*` too",

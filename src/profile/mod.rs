@@ -7,6 +7,7 @@ pub mod cases;
 mod document;
 pub mod edit;
 mod kinds;
+mod meaning;
 pub mod reference;
 mod references;
 pub mod resolve;

@@ -205,6 +205,43 @@ fn check_libraries(profiles: &Profiles, faults: &mut Faults) {
                 );
             }
         }
+        let is_host = |it: &super::schema::Library| {
+            Some(&it.name) == library.beside.as_ref()
+                && it.beside.is_none()
+                && it.kind == LibraryKind::Public
+                && it.standalone.is_none()
+        };
+        if let Some(name) = library
+            .beside
+            .as_ref()
+            .filter(|_| !project.library.iter().any(is_host))
+        {
+            let error = key.join("beside").error(format!(
+                "`{name}` is no public library with a package of its own"
+            ));
+            faults.add(error.hint("give the `name` of one"));
+        }
+        let flavored = library
+            .flavor_name
+            .as_ref()
+            .map(|it| it.replace("{library-name}", "x"));
+        if flavored.is_some_and(|it| {
+            Some(&it) == library.flavor_name.as_ref() || super::kinds::check("word", &it).is_err()
+        }) {
+            let error = key
+                .join("flavor-name")
+                .error("`flavor-name` is no name with `{library-name}` in it");
+            faults.add(error.hint("write it as in \"{library-name}_threads\""));
+        }
+        if !library.implements.is_empty()
+            && (project.source.coinstall != Coinstall::Alternatives
+                || library.kind != LibraryKind::Public)
+        {
+            let error = key
+                .join("implements")
+                .error("only a public library behind alternatives can stand for another");
+            faults.add(error.hint("set `coinstall = \"alternatives\"`"));
+        }
         if library.is_set() && library.target.is_some() {
             let error = key.join("target").error("a set has no one target");
             faults.add(error.hint("remove it: `name` is matched against the names of the files"));

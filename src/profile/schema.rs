@@ -1,7 +1,6 @@
 //! Every key of a profile. The JSON Schema, the validation and the reference come from these types:
 //! `x-text` and `x-keys` name the kind of a key's texts and of a table's keys (see `kinds`).
 
-use super::abi_rules::Override;
 use crate::gpu::APIS;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -25,11 +24,11 @@ macro_rules! choices {
 }
 
 choices! {
-    pub enum BuildSystem { #[default] Cmake, Cargo }
+    pub enum BuildSystem { #[default] Cmake, Cargo, Meson, Autotools, Make }
     pub enum Coinstall { #[default] Rename, Alternatives, Plugins, Conflicts }
     pub enum Crates { #[default] Vendored, Debian }
     pub enum LibraryKind { #[default] Public, Private, Plugin }
-    pub enum PackageRole { #[default] Tools, Doc, Data }
+    pub enum PackageRole { #[default] Tools, Doc, Data, Dev, Python }
     pub enum Device { #[default] Cpu, Gpu }
     pub enum Restriction {
         #[default] AllowStderr, BreaksTestbed, Flaky, IsolationContainer, IsolationMachine, NeedsInternet, NeedsReboot, NeedsRoot,
@@ -88,14 +87,19 @@ tables! {
         /// The source package's name.
         #[schemars(extend("x-text" = "package"))]
         pub name: String,
-        /// "cmake" or "cargo".
+        /// "cmake", "meson", "autotools", "make" or "cargo".
         pub build_system: BuildSystem,
         /// The upstream version, for the first changelog. From then on the changelog tells it.
         #[schemars(extend("x-text" = "version"))]
         pub version: Option<String>,
-        /// The folder of the top CMakeLists.txt or Cargo.toml, if that is not the tree's root.
+        /// The folder of the top build file, if that is not the tree's root.
         #[schemars(extend("x-text" = "path"))]
         pub directory: Option<String>,
+        /// Autotools: the command that writes `configure`, as a list of words, if not `autoreconf`. An empty list keeps upstream's.
+        pub autoreconf: Option<Vec<String>>,
+        /// Make: upstream's own script that runs before make, such as "configure".
+        #[schemars(extend("x-text" = "path"))]
+        pub configure_script: Option<String>,
         /// How flavors coexist. The default is "rename".
         pub coinstall: Coinstall,
         /// The flavor that supplies further packages, the core beside plugins, and the default alternative. Without it: `default`, the one that keeps upstream's name, or the first.
@@ -113,14 +117,14 @@ tables! {
         pub description: Option<String>,
         /// The licence as an SPDX expression, for the first copyright file.
         pub license: Option<String>,
-        /// Cargo: vendor the crates (the default), or use the `librust-*` packages in `build-depends`.
+        /// Cargo: vendor the crates (the default), or use the `librust-*` packages that Cargo.toml calls for.
         pub crates: Crates,
         /// Cargo: link each library that has `exports` from the crate's rlib, which other crates and `cargo test --release` then reuse. It needs Rust 1.73, and neither LTO nor `panic = "abort"`.
         pub reuse_rlib: bool,
         /// Cargo: the oldest compiler that will do.
         #[schemars(extend("x-text" = "version"))]
         pub rust_version: Option<String>,
-        /// CMake: prefixes under which upstream may know one option, such as `["FOO_", "LIBFOO_"]`.
+        /// Prefixes under which upstream may know one option, such as `["FOO_", "LIBFOO_"]`.
         #[schemars(extend("x-text" = "variable"))]
         pub option_prefixes: Vec<String>,
         /// Installed files that go into no package.
@@ -141,7 +145,15 @@ tables! {
         /// A lintian tag to override in every binary package, with the reason. Its context may follow it.
         #[schemars(extend("x-keys" = "line", "x-text" = "prose"))]
         pub lintian: IndexMap<String, String>,
-        /// Make text that ends debian/rules, such as `execute_after_dh_install:` targets. It is code.
+        /// debhelper's compatibility level. The default is 13.
+        pub compat: Option<u32>,
+        /// `DEB_BUILD_MAINT_OPTIONS`. The default is "hardening=+all".
+        #[schemars(extend("x-text" = "words"))]
+        pub maint_options: Option<String>,
+        /// The arguments of `dh`, in place of ours. One flavor then builds as debhelper would have it, with no option or file added.
+        #[schemars(extend("x-text" = "flag"))]
+        pub dh_args: Option<Vec<String>>,
+        /// Make text that ends debian/rules, such as `execute_after_dh_install:` targets. It is code. An override there replaces ours.
         #[schemars(extend("x-text" = "prose"))]
         pub rules: Option<String>,
         /// Files of debian/ that you write yourself, and `generate` leaves alone.
@@ -161,6 +173,15 @@ tables! {
         pub soversion: String,
         /// "public" (the default); "private", in a folder of its own; or "plugin".
         pub kind: LibraryKind,
+        /// The library in whose package it goes, if it is to have none of its own.
+        #[schemars(extend("x-text" = "word"))]
+        pub beside: Option<String>,
+        /// Its name in each flavor, where upstream derives that from the first library's, as in "{library-name}_threads".
+        #[schemars(extend("x-text" = "flag"))]
+        pub flavor_name: Option<String>,
+        /// With alternatives: other sonames that it implements, such as "libblas.so.3". It is linked once more under each.
+        #[schemars(extend("x-text" = "word"))]
+        pub implements: Vec<String>,
         /// The core cannot work without this plugin, and so holds it or depends on it.
         pub required: bool,
         /// CMake: its target, if that has another name.
@@ -169,9 +190,9 @@ tables! {
         /// It is built only in flavors that provide all of these.
         #[schemars(extend("x-text" = "name"))]
         pub needs: Vec<String>,
-        /// CMake: set the soversion even where upstream sets another.
+        /// Set the soversion even where upstream sets another.
         pub force_soversion: bool,
-        /// CMake: build it as a shared library though upstream declares it `STATIC`.
+        /// Build it as a shared library though upstream makes only a static one.
         pub force_shared: bool,
         /// Export only these symbols. Without it, upstream's exports stay as they are.
         #[schemars(extend("x-text" = "symbol"))]
@@ -356,8 +377,13 @@ tables! {
     }
 
     pub struct Package {
-        /// A further package's purpose: "tools" (the default), "doc", or "data", which the libraries depend on.
+        /// A further package's purpose: "tools" (the default), "doc", "dev", "python", or "data", which the libraries depend on.
         pub role: PackageRole,
+        /// It has just the files, fields and description that stand here, as written, and what further flavors call for.
+        pub verbatim: bool,
+        /// Python: the modules that its autopkgtest imports.
+        #[schemars(extend("x-text" = "module"))]
+        pub imports: Vec<String>,
         /// The flavor whose files a further package takes. The default is the main flavor.
         #[schemars(extend("x-text" = "name"))]
         pub flavor: Option<String>,
@@ -440,6 +466,19 @@ tables! {
     pub struct Settings {
         /// CMake options. A value may hold `{library-name}`, `{soversion}`, `{multiarch}`, `{plugin-dir}` and `{gpu-targets}`. One that the build ignores is an error.
         pub cmake: IndexMap<String, OptionValue>,
+        /// Meson options, with the placeholders of `cmake`.
+        #[schemars(extend("x-keys" = "option"))]
+        pub meson: IndexMap<String, OptionValue>,
+        /// Autotools and Make: options of `configure`, with the same. `enable-x = true` gives `--enable-x`, and false `--disable-x`. A name in capitals is a variable.
+        pub configure: IndexMap<String, OptionValue>,
+        /// Autotools and Make: further arguments of `configure`, after its options. Of several lists, the last counts.
+        pub configure_args: Option<Vec<String>>,
+        /// Autotools and Make: variables for each run of make, with the placeholders of `cmake`. True is 1, and false 0.
+        pub make: IndexMap<String, OptionValue>,
+        /// Autotools and Make: targets and further arguments of the build.
+        pub build_args: Vec<String>,
+        /// Autotools and Make: the same of `make install`. `{destdir}` is the folder that it installs into.
+        pub install_args: Vec<String>,
         /// Cargo features.
         #[schemars(extend("x-text" = "cargo-feature"))]
         pub cargo_features: Vec<String>,
@@ -469,10 +508,12 @@ tables! {
         /// Linker flags, after Debian's.
         #[schemars(extend("x-text" = "flag"))]
         pub ldflags: Vec<String>,
-        /// CMake: compiler flags of upstream's own to take out, such as `-march=native`.
+        /// Compiler flags of upstream's own to take out, such as `-march=native`.
         #[schemars(extend("x-text" = "flag"))]
         pub drop_flags: Vec<String>,
-        /// CMake: folders that `add_subdirectory` is to skip, and uninstalled targets that are not to be built.
+        /// Meson, Autotools and Make: add Debian's flags and the profile's to each call of a compiler, where upstream ignores them.
+        pub force_flags: Option<bool>,
+        /// Folders that `add_subdirectory` or a recursive make is to skip, and uninstalled CMake targets that are not to be built.
         #[schemars(extend("x-text" = "path"))]
         pub leave_out: Vec<String>,
         /// Flags for rustc.
@@ -493,11 +534,14 @@ tables! {
         pub memory_per_job: Option<String>,
         /// Run upstream's tests, unless `nocheck` is asked for. The default is true.
         pub check: Option<bool>,
-        /// CMake options that build upstream's tests. They are on just when the tests are run, or a `[[test]]` is shipped.
+        /// Switches of CMake, Meson or `configure` that build upstream's tests. They are on just when the tests are run, or a `[[test]]` is shipped.
         #[schemars(extend("x-text" = "word"))]
         pub check_options: Vec<String>,
-        /// Arguments of `ctest` or `cargo test`.
+        /// Arguments of `ctest`, `meson test`, `make check` or `cargo test`.
         pub check_args: Vec<String>,
+        /// Autotools and Make: the target that runs upstream's tests. The default is `test`, or else `check`.
+        #[schemars(extend("x-text" = "word"))]
+        pub check_target: Option<String>,
         /// Build dependencies of upstream's tests alone.
         #[schemars(extend("x-text" = "relation"))]
         pub check_depends: Vec<String>,
@@ -569,106 +613,5 @@ tables! {
         pub examples: Option<Vec<String>>,
         #[serde(flatten)]
         pub settings: Settings,
-    }
-}
-
-impl BuildSystem {
-    /// As profiles and debhelper spell it.
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-}
-
-impl Project {
-    /// Whether its own table takes the place of a built-in back end that has a toolchain.
-    pub fn replaces(&self, backend: &str) -> bool {
-        APIS.get(backend).is_some_and(|it| !it.toolchain.is_empty())
-            && (self.backend.get(backend)).is_some_and(Backend::has_own_probe)
-    }
-
-    /// The only architectures that have these settings: those that they name, or else those of their toolchain.
-    pub fn architectures_of<'a>(&self, settings: &'a Settings) -> &'a [String] {
-        let brought = crate::gpu::toolchains()
-            .filter(|(api, _)| settings.has_capability(api) && !self.replaces(api));
-        let lists = brought.map(|(_, it)| &it.architectures);
-        let mut lists = [&settings.architectures].into_iter().chain(lists);
-        lists.find(|it| !it.is_empty()).map_or(&[], Vec::as_slice)
-    }
-}
-
-impl Library {
-    pub fn is_set(&self) -> bool {
-        self.name.contains('*')
-    }
-}
-
-impl Restriction {
-    /// As autopkgtest spells it.
-    pub fn name(self) -> String {
-        let spelt = serde_json::json!(self);
-        spelt.as_str().unwrap_or_default().to_owned()
-    }
-}
-
-impl Example {
-    /// Its own file, and then the others.
-    pub fn sources(&self) -> impl Iterator<Item = &String> {
-        std::iter::once(&self.source).chain(&self.files)
-    }
-
-    pub fn name(&self) -> &str {
-        let file = self.source.rsplit('/').next().unwrap_or_default();
-        let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
-        self.name.as_deref().unwrap_or(stem)
-    }
-}
-
-impl Backend {
-    pub fn has_own_probe(&self) -> bool {
-        self.probe.is_some() || !self.probe_command.is_empty()
-    }
-}
-
-impl Settings {
-    pub fn has_capability(&self, name: &str) -> bool {
-        self.provides.iter().any(|it| it == name)
-    }
-
-    /// The tables of settings that hold under a condition, in the order in which they apply.
-    pub fn conditional(&self) -> [(&'static str, &IndexMap<String, Self>); 3] {
-        [
-            ("upstream", &self.upstream),
-            ("suite", &self.suite),
-            ("arch", &self.arch),
-        ]
-    }
-}
-
-impl OptionValue {
-    pub fn to_cmake(&self) -> String {
-        match self {
-            Self::Switch(true) => "ON".to_owned(),
-            Self::Switch(false) => "OFF".to_owned(),
-            Self::Text(text) => text.clone(),
-            Self::List(items) => items.join(";"),
-        }
-    }
-}
-
-impl AbiOverride {
-    pub fn read(&self) -> crate::sys::error::Result<Override> {
-        Override::new(&self.rule, &self.subject, self.set_aside, &self.reason)
-    }
-}
-
-impl Waiver {
-    /// From `FINDING` or `FINDING:SUBJECT`, as a command line gives it.
-    pub fn of(what: &str, reason: &str) -> Self {
-        let parts = what.split_once(':');
-        Self {
-            finding: parts.map_or(what, |(name, _)| name).to_owned(),
-            subject: parts.map(|(_, subject)| subject.to_owned()),
-            reason: reason.to_owned(),
-        }
     }
 }

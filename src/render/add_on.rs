@@ -99,7 +99,16 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) -> bool {
     if lacks.is_none() {
         tree.add(CONFIGURATION, configuration(plans));
         used.extend(files_of(&SHARED).into_iter().map(|it| it.0));
-        used.retain(|it| *it != "flavor-ld" || plan.system().facts().installs);
+        let facts = plan.system().facts();
+        used.retain(|it| match *it {
+            "flavor-ld" => facts.installs,
+            "flavor-cc" => {
+                facts.is_watched() && has_build(plans, |it| it.options.needs_compiler_stand_in())
+            }
+            "Debflavor/Complete.pm" => facts.is_watched(),
+            "makefiles.mk" => facts.builds_in_source,
+            _ => true,
+        });
     }
     used.retain(|it| *it != VENDOR_SHLIBS && FURTHER_RULES.iter().all(|part| part.0 != *it));
     used.extend(further_rules(plans));
@@ -251,7 +260,9 @@ fn library(plans: &Plans, index: usize, build: &Build, library: &Library) -> Par
             .binds_itself
             .then(|| "-Bsymbolic-functions".to_owned()),
     );
-    if !plan.system().facts().installs {
+    own.set("Implements", &declared.implements);
+    if plan.system().facts().hook.is_none() {
+        own.set("Force-Shared", declared.force_shared.then_some("yes"));
         link_flags.extend(declared.link_libraries.iter().map(|it| format!("-l{it}")));
         own.set("Crate", &declared.krate);
         own.set("Headers", &declared.headers);

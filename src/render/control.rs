@@ -41,9 +41,15 @@ fn source(plans: &Plans, maintainer: &str, uses_add_on: bool) -> Stanza {
     stanza.set("Priority", "optional");
     stanza.set("Maintainer", control_text(maintainer));
     let add_on = (uses_add_on && add_on::is_packaged(plans)).then_some(add_on::PACKAGE);
-    let always = ["debhelper-compat (= 13)"]
+    let compat = format!("debhelper-compat (= {})", declared.compat.unwrap_or(13));
+    let has_python = plan.packages.iter().any(|it| it.role == Role::Python);
+    let python = ["dh-sequence-python3", "python3:any"]
+        .into_iter()
+        .filter(|_| has_python);
+    let always = [compat.as_str()]
         .into_iter()
         .chain(add_on)
+        .chain(python)
         .map(str::to_owned);
     let libraries = plan
         .builds()
@@ -232,11 +238,13 @@ fn qualify(relation: &str, qualifiers: &str) -> String {
 fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
     let architectures = plans.architectures_where(|plan| plan.packages[index].available);
     let (section, multi_arch) = match package.role {
+        _ if package.is_verbatim => ("", ""),
         Role::Library | Role::Plugin | Role::Data => ("", "same"),
         Role::Dev | Role::CommonDev => ("libdevel", "same"),
         Role::Examples | Role::Tests => ("devel", ""),
         Role::Tools => ("utils", "foreign"),
         Role::Doc => ("doc", "foreign"),
+        Role::Python => ("python", ""),
     };
     let is_independent = package.is_independent();
     let mut stanza = Stanza::default();
@@ -281,6 +289,10 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
             Role::Library | Role::Plugin | Role::Tools | Role::Tests
         );
         let substituted: &[&str] = match field {
+            _ if package.is_verbatim => &[],
+            "Depends" if package.role == Role::Python => {
+                &["${misc:Depends}", "${python3:Depends}", "${shlibs:Depends}"]
+            }
             "Depends" if has_code => &["${misc:Depends}", "${shlibs:Depends}"],
             "Depends" => &["${misc:Depends}"],
             _ => &[],
@@ -302,7 +314,11 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
     {
         stanza.set(field, value);
     }
-    stanza.set("Description", control_text(&description(package)));
+    let text = match package.is_verbatim {
+        true => format!("{}\n{}", package.summary, package.description),
+        false => control_text(&description(package)),
+    };
+    stanza.set("Description", text);
     stanza
 }
 

@@ -4,7 +4,7 @@ use super::Tree;
 use super::add_on::SHARED;
 use crate::buildsystem::{Lack, Lacks};
 use crate::debian::MULTIARCH;
-use crate::plan::Build;
+use crate::plan::Plans;
 
 pub const FOLDER: &str = "debian/dev";
 
@@ -25,7 +25,8 @@ fn template(name: &str, values: &[(&str, &str)]) -> String {
 }
 
 /// Each file to write: the folder that it goes to, under the multiarch one, its name and its text.
-fn written(build: &Build, lacks: &Lacks) -> Vec<(String, String, String)> {
+fn written(plans: &Plans, lacks: &Lacks) -> Vec<(String, String, String)> {
+    let build = plans.typical(0);
     let (mut files, mut config) = (Vec::new(), String::new());
     for library in &build.libraries {
         let flags = Vec::from_iter(
@@ -75,7 +76,8 @@ fn written(build: &Build, lacks: &Lacks) -> Vec<(String, String, String)> {
             ],
         );
     }
-    if lacks.contains(&Lack::CmakeConfig) {
+    // Users of the other build systems' libraries expect pkg-config alone.
+    if lacks.contains(&Lack::CmakeConfig) && !plans.common().system().facts().is_watched() {
         let name = &build.libraries[0].name;
         for (kind, text) in [
             ("config", config),
@@ -101,8 +103,11 @@ fn misplaced_config(lacks: &Lacks) -> Option<&'static str> {
 }
 
 /// Adds the files, and brings the lines of the -dev package's install file into line.
-pub(super) fn add(build: &Build, lacks: &Lacks, install: &mut Vec<String>, tree: &mut Tree) {
-    let (libdir, name) = (format!("usr/lib/{MULTIARCH}"), &build.libraries[0].name);
+pub(super) fn add(plans: &Plans, lacks: &Lacks, install: &mut Vec<String>, tree: &mut Tree) {
+    let (libdir, name) = (
+        format!("usr/lib/{MULTIARCH}"),
+        &plans.typical(0).libraries[0].name,
+    );
     for (lack, folder) in [
         (Lack::PkgConfig, "pkgconfig"),
         (Lack::CmakeConfig, "cmake"),
@@ -114,7 +119,7 @@ pub(super) fn add(build: &Build, lacks: &Lacks, install: &mut Vec<String>, tree:
     if let Some(folder) = misplaced_config(lacks) {
         install.push(format!("{folder}/{name}/*.cmake {libdir}/cmake/{name}"));
     }
-    for (folder, name, text) in written(build, lacks) {
+    for (folder, name, text) in written(plans, lacks) {
         install.push(format!("{FOLDER}/{name} {libdir}/{folder}"));
         tree.add(
             &format!("{}/{name}", FOLDER.trim_start_matches("debian/")),
@@ -124,13 +129,14 @@ pub(super) fn add(build: &Build, lacks: &Lacks, install: &mut Vec<String>, tree:
 }
 
 /// The commands that follow dh_install.
-pub(super) fn commands(build: &Build, lacks: &Lacks) -> Vec<String> {
+pub(super) fn commands(plans: &Plans, lacks: &Lacks) -> Vec<String> {
+    let build = plans.typical(0);
     let libdir = format!(
         "debian/{}/usr/lib/*",
         build.dev_package.as_deref().unwrap_or_default()
     );
     let mut commands = Vec::new();
-    let paths = written(build, lacks)
+    let paths = written(plans, lacks)
         .into_iter()
         .map(|(folder, name, _)| format!(" \\\n\t\t{libdir}/{folder}/{name}"));
     if let paths @ [_, ..] = &Vec::from_iter(paths)[..] {

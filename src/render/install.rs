@@ -31,15 +31,19 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
                 lines.push("# Also lib*.a, where there is one.".to_owned());
             }
             lines.push(match (is_installed_path(line), line.contains(' ')) {
-                (true, _) if line.starts_with("usr/") => line.clone(),
+                (true, _) if line.starts_with("usr/") || package.is_verbatim => line.clone(),
+                (false, _) if package.is_verbatim => format!("{to_source}{line}"),
                 (true, _) => format!("{to_build}{line}"),
                 (false, true) => format!("{to_source}{line}"),
                 (false, false) => format!("{to_source}{line} usr/share/doc/{name}"),
             });
         }
         if let Some(lacks) = plans.plain() {
-            if package.role == Role::Dev {
-                dev_files::add(plans.typical(0), lacks, &mut lines, tree);
+            if package.role == Role::Dev
+                && !package.is_verbatim
+                && plans.typical(0).dev_package.as_ref() == Some(name)
+            {
+                dev_files::add(plans, lacks, &mut lines, tree);
             }
             let libdir = format!("usr/lib/{MULTIARCH}");
             for line in lines
@@ -51,12 +55,14 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
                 }
             }
         }
-        tree.add(
-            &format!("{name}.install"),
-            substituted(&(lines.join("\n") + "\n")),
-        );
+        if !lines.is_empty() || !package.is_verbatim {
+            tree.add(
+                &format!("{name}.install"),
+                substituted(&(lines.join("\n") + "\n")),
+            );
+        }
 
-        let is_further = matches!(package.role, Role::Tools | Role::Doc | Role::Data);
+        let is_further = package.role.is_further();
         let is_standalone = plan
             .standalone
             .iter()
@@ -114,8 +120,13 @@ pub(super) fn add(plans: &Plans, tree: &mut Tree) {
     tree.add(
         "source/options",
         format!(
-            "extend-diff-ignore = \"^target/{}\"\n",
-            written.unwrap_or_default()
+            "extend-diff-ignore = \"^target/{}\"\n{}",
+            written.unwrap_or_default(),
+            if plans.has_saved_files {
+                super::WITHOUT_SAVED_FILES
+            } else {
+                ""
+            }
         ),
     );
 }
@@ -137,6 +148,8 @@ fn add_alternatives(build: &Build, tree: &mut Tree) {
             .entry(&library.package)
             .or_default()
             .push(vec![link(&library.soname)]);
+        let others = library.declared.implements.iter().map(|it| vec![link(it)]);
+        groups.entry(&library.package).or_default().extend(others);
         let module = library
             .declared
             .pkg_config

@@ -33,6 +33,8 @@ pub const CREDITED: [&str; 2] = [
 ];
 pub const HOLDER: &str = "2026 The debflavor developers";
 pub const LICENSE: &str = include_str!("../../LICENSE-MIT");
+/// Lines of debian/source/options. The bare option keeps dpkg's own patterns.
+pub const WITHOUT_SAVED_FILES: &str = "tar-ignore\ntar-ignore = \"debian/before-adoption\"\nextend-diff-ignore = \"^debian/before-adoption/\"\n";
 pub const SOURCE_FORMAT: &str = "3.0 (quilt)\n";
 
 /// Every file that follows from the profiles, each with its mark.
@@ -45,7 +47,11 @@ pub fn debian(plans: &Plans, maintainer: &str) -> Vec<File> {
     tree.0.extend(parts.0);
     install::add(plans, &mut tree);
     examples::add(plans, &mut tree);
-    tests::add(plans, &mut tree);
+    if plans.common().source.declared.dh_args.is_none()
+        || !is_hand_written(plans, "debian/tests/control")
+    {
+        tests::add(plans, &mut tree);
+    }
     tree.0.retain(|it| !is_hand_written(plans, &it.path));
     tree.0
 }

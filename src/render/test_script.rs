@@ -36,7 +36,7 @@ pub(super) fn render(plan: &Plan, build: &Build, test: &Test) -> String {
         );
     }
     sh += ". \"$(dirname \"$0\")/common.sh\"\n\n";
-    let body = environment(plan, build, test) + &commands(build, test);
+    let body = environment(plan, build, test) + &commands(plan, build, test);
     if body.contains("\"$multiarch\"") {
         sh += match test.compiles() {
             true => "multiarch=$(gcc -print-multiarch)\n",
@@ -91,16 +91,24 @@ fn environment(plan: &Plan, build: &Build, test: &Test) -> String {
     sh
 }
 
-fn commands(build: &Build, test: &Test) -> String {
+fn commands(plan: &Plan, build: &Build, test: &Test) -> String {
     let mut sh = String::new();
-    if test.kind == TestKind::Link {
+    if test.kind == TestKind::Import {
+        let path = format!("PYTHONPATH=\"{ROOT}/usr/lib/python3/dist-packages\"");
+        return format!(
+            "{path} /usr/bin/python3 -c 'import {}'\n",
+            test.imports.join(", ")
+        );
+    } else if test.kind == TestKind::Link {
         let compiler = build.options.cc.as_deref().unwrap_or("cc");
+        // An adopted library may have no .pc file, and none is written for it.
+        let is_as_adopted = plan.source.declared.dh_args.is_some() && plan.flavors.len() == 1;
         for library in build.linked_libraries() {
-            let _ = writeln!(
-                sh,
-                "links {}",
-                words([&library.soname, &library.pkg_config, compiler])
-            );
+            let module = match is_as_adopted && library.declared.pkg_config.is_none() {
+                true => format!("-l:{}", library.soname),
+                false => library.pkg_config.clone(),
+            };
+            let _ = writeln!(sh, "links {}", words([&library.soname, &module, compiler]));
         }
         return sh;
     }

@@ -89,7 +89,8 @@ fn stanza(name: &str, architectures: &[&str], build: &Build, test: &Test) -> Sta
     );
     stanza.set_list("Depends", [&test.depends[..], &test.drivers].concat());
     let mut restrictions = vec!["allow-stderr"];
-    restrictions.extend((test.kind == TestKind::Link).then_some("superficial"));
+    restrictions
+        .extend(matches!(test.kind, TestKind::Link | TestKind::Import).then_some("superficial"));
     restrictions.extend((test.kind == TestKind::Gpu).then_some("skippable"));
     // The archive has no packages of an opt-in flavor, and nothing else keeps that from being a failure.
     restrictions.extend(build.opt_in.then_some("skip-not-installable"));

@@ -6,6 +6,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
@@ -54,7 +55,7 @@ pub fn anchor_links(paths: &BTreeSet<PathBuf>, copy: &Path) -> Result<()> {
     let is_relative = |it: &&PathBuf| fs::read_link(it).is_ok_and(|to| to.is_relative());
     for path in paths.iter().filter(is_relative) {
         if let Some(target) = target_outside(path) {
-            Content::Link(target).write(&copy.join(path))?;
+            Content::Link(target).write(&copy.join(path), SystemTime::now())?;
         }
     }
     Ok(())
@@ -86,14 +87,16 @@ impl Content {
         }
     }
 
-    fn write(&self, path: &Path) -> Result<()> {
+    /// The files of one copy get one `date`, so that make takes none of them for outdated by another.
+    fn write(&self, path: &Path, date: SystemTime) -> Result<()> {
         files::remove(path)?;
         files::create_dir(path.parent().unwrap_or(path))?;
         match self {
             Self::Link(target) => symlink(target, path),
             Self::File { is_program, bytes } => fs::write(path, bytes).and_then(|()| {
                 let mode = if *is_program { 0o755 } else { 0o644 };
-                fs::set_permissions(path, fs::Permissions::from_mode(mode))
+                fs::set_permissions(path, fs::Permissions::from_mode(mode))?;
+                fs::File::open(path)?.set_modified(date)
             }),
         }
         .doing("write", path)
@@ -116,7 +119,8 @@ pub fn fingerprint<'a>(
 /// Copies these files of the current folder into a new one.
 pub fn copy(paths: &BTreeSet<PathBuf>, to: &Path) -> Result<()> {
     files::remove(to)?;
-    let copy_one = |path: &PathBuf| Content::read(path)?.write(&to.join(path));
+    let date = SystemTime::now();
+    let copy_one = |path: &PathBuf| Content::read(path)?.write(&to.join(path), date);
     paths.iter().try_for_each(copy_one)
 }
 
@@ -158,10 +162,11 @@ pub fn synchronize(from: &Path, to: &Path, kept: &[&str]) -> Result<()> {
             files::remove(entry.path())?;
         }
     }
+    let date = SystemTime::now();
     for path in wanted {
         let (content, target) = (Content::read(&from.join(&path))?, to.join(&path));
         if Content::read(&target).ok().as_ref() != Some(&content) {
-            content.write(&target)?;
+            content.write(&target, date)?;
         }
     }
     Ok(())

@@ -8,7 +8,8 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::buildsystem::{Lack, Lacks};
-use crate::debian::version_satisfies;
+use crate::debian::deb::{Deb, EntryKind};
+use crate::debian::{MULTIARCH, target, version_satisfies};
 use crate::sys::error::{Error, Place, Result};
 use crate::sys::files;
 
@@ -24,6 +25,10 @@ pub struct Inventory {
     pub moves: BTreeMap<(String, String), Move>,
     /// What upstream lacks, where a build of its one flavor has shown that.
     pub lacks: Option<Lacks>,
+    /// The packages that were built once, and are no longer.
+    pub gone: BTreeSet<String>,
+    /// The upstream version whose files were last searched for licences, and those that they had.
+    pub licences: Option<(String, BTreeSet<String>)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -42,13 +47,28 @@ pub enum Move {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Change {
-    /// `file`, `option` or `package`.
+    /// `file`, `option`, `package` or `licence`.
     pub kind: &'static str,
     pub name: String,
     /// The package of a file, or the flavor of an option.
     pub of: Option<String>,
     /// `came` or `went`.
     pub change: &'static str,
+}
+
+impl Contents {
+    pub fn of(deb: &Deb) -> Result<Self> {
+        let triplet = target::multiarch(&deb.architecture)?.unwrap_or(MULTIARCH.to_owned());
+        let entries = deb
+            .entries()?
+            .into_iter()
+            .filter(|it| it.kind != EntryKind::Folder);
+        let paths = entries.map(|it| it.path.to_string_lossy().replace(&triplet, MULTIARCH));
+        Ok(Self {
+            version: deb.version.clone(),
+            files: paths.filter(|it| !it.contains('\n')).collect(),
+        })
+    }
 }
 
 impl Inventory {
@@ -144,6 +164,17 @@ impl Inventory {
                         Lack::NAMES.map(|(lack, name)| (lack, names.contains(&name))),
                     ));
                 }
+                ["gone", name] => drop(inventory.gone.insert(name.to_owned())),
+                ["licences", "of", version] => {
+                    inventory.licences = Some((version.to_owned(), BTreeSet::new()))
+                }
+                ["licence", ref name @ ..] if inventory.licences.is_some() => {
+                    inventory
+                        .licences
+                        .get_or_insert_default()
+                        .1
+                        .insert(name.join(" "));
+                }
                 ["took", new, "from", old, when @ ("in" | "after"), version] => {
                     let time = if when == "in" { Move::In } else { Move::After };
                     inventory
@@ -220,6 +251,8 @@ impl Inventory {
             .collect();
         compare("package", None, &gone, &BTreeSet::new());
         self.packages.retain(|name, _| is_planned(name));
+        self.gone.extend(gone);
+        self.gone.retain(|it| !is_planned(it));
         for (name, new) in built.packages {
             if let Some(old) = self.packages.get(&name) {
                 compare("file", Some(&name), &old.files, &new.files);
@@ -258,6 +291,15 @@ impl fmt::Display for Inventory {
                 Move::In(version) => writeln!(f, "took {new} from {old} in {version}")?,
                 Move::After(version) => writeln!(f, "took {new} from {old} after {version}")?,
             }
+        }
+        self.gone
+            .iter()
+            .try_for_each(|it| writeln!(f, "gone {it}"))?;
+        if let Some((version, names)) = &self.licences {
+            writeln!(f, "licences of {version}")?;
+            names
+                .iter()
+                .try_for_each(|it| writeln!(f, " licence {it}"))?;
         }
         for (name, contents) in &self.packages {
             writeln!(f, "package {name} {}", contents.version)?;

@@ -1,5 +1,6 @@
 //! The user's tree: its profiles and generated files, which files are source, and the record of its last build.
 
+pub mod adoption;
 pub mod edit;
 pub mod generated;
 mod git;
@@ -16,7 +17,8 @@ pub mod upstream;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use crate::debian::target::Target;
+use crate::buildsystem;
+use crate::debian::target::{self, Target};
 use crate::debian::{changelog, suite};
 use crate::plan::{Context, Plan, Plans};
 use crate::profile::{self, MAX_FILE_BYTES, MAX_FLAVORS};
@@ -28,7 +30,6 @@ use crate::sys::text::sha256;
 const PROFILE_FOLDERS: [&str; 2] = ["debian/profiles", "profiles"];
 pub const WORK_FOLDER: &str = "target/debflavor";
 pub const BASELINE_FOLDER: &str = "debian/abi";
-pub const BUILD_FOLDER: &str = "debian/build";
 pub const CHANGELOG: &str = "debian/changelog";
 /// The limit for the maintainer's own files in debian/.
 pub const MAX_DEBIAN_FILE_BYTES: u64 = 64 << 20;
@@ -139,7 +140,10 @@ impl Workspace {
         let mut plans = Plans::new(&self.profile_folder, &self.profiles, &context)?;
         let inventory = inventory::Inventory::read()?;
         plans.breaks = inventory.breaks();
-        if plans.may_be_plain() && !upstream::is_bound_to_add_on(&plans) {
+        plans.has_saved_files = Path::new(adoption::SAVED).exists();
+        if plans.common().source.declared.dh_args.is_some() {
+            plans.lacks.clear();
+        } else if plans.may_be_plain() && !upstream::is_bound_to_add_on(&plans) {
             plans.lacks = inventory
                 .lacks
                 .unwrap_or_else(|| upstream::seems_to_lack(plans.common()));
@@ -188,8 +192,11 @@ impl Workspace {
     }
 
     /// Where the last build compiled a flavor: it holds `compile_commands.json` and CMake's cache.
-    pub fn build_folder(&self, flavor: &str) -> Result<PathBuf> {
-        Ok(self.stage()?.join("source").join(BUILD_FOLDER).join(flavor))
+    pub fn build_folder(&self, plan: &Plan, flavor: &str) -> Result<PathBuf> {
+        Ok(self
+            .stage()?
+            .join("source")
+            .join(build_folder(plan, flavor)?))
     }
 
     /// The folder of the last build's packages, however old they are.
@@ -228,5 +235,15 @@ pub fn read_changelog() -> Result<Option<changelog::Entry>> {
         Error::input("the first entry of the changelog is malformed")
             .at(&Place::at_offset(path, "", 0))
             .hint("it begins `name (1.0-1) unstable; urgency=medium` and ends ` -- Name <address>  date`")
+    })
+}
+
+/// Where a flavor is compiled, relative to the source.
+pub fn build_folder(plan: &Plan, flavor: &str) -> Result<String> {
+    let gnu_type = target::gnu_type(&plan.architecture)?.unwrap_or_default();
+    Ok(match plan.is_plain {
+        true => buildsystem::plain_folder(&plan.source.declared, flavor)
+            .replace(buildsystem::GNU_TYPE, &gnu_type),
+        false => format!("{}/{flavor}", buildsystem::BUILD_FOLDER),
     })
 }

@@ -12,6 +12,10 @@ use crate::sys::process::{Run, cmd};
 /// Gives a copy the debian/ of these plans, which may be for another suite, and applies its patches.
 pub fn prepare(copy: &Path, plans: &Plans) -> Result<()> {
     generated::apply(copy, &generated::changes(copy, plans)?)?;
+    apply(copy)
+}
+
+pub fn apply(copy: &Path) -> Result<()> {
     // dpkg cannot read past a byte-order mark.
     let changelog = copy.join(CHANGELOG);
     if let Some(rest) = fs::read(&changelog)

@@ -17,6 +17,9 @@ const FILE: &str = ".record";
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     pub suite: String,
+    pub architecture: String,
+    /// Its build profiles.
+    pub profiles: Vec<String>,
     /// The flavors and standalone builds.
     pub builds: Vec<String>,
     pub inputs: Inputs,

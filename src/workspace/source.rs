@@ -179,6 +179,7 @@ fn is_machinery(path: &Path, plans: &Plans) -> bool {
     };
     [".git", ".hg", ".svn", ".bzr"].contains(&name.as_ref())
         || path == Path::new(WORK_FOLDER)
+        || path == Path::new(super::adoption::SAVED)
         || (Path::new(WORK_FOLDER).starts_with(path) && path.is_symlink())
         || name_ends(path, &[UNFINISHED_SUFFIX, BACKUP_SUFFIX])
         || (path.parent() == Some(Path::new("debian")) && is_debhelpers())

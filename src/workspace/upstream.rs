@@ -18,8 +18,12 @@ use crate::sys::tree;
 
 /// Whether the maintainer writes a file that must agree with the others on the use of the add-on.
 pub fn is_settled_by_hand(plans: &Plans) -> bool {
-    let mut own = plans.common().source.declared.hand_written.iter();
-    own.any(|it| it.trim_start_matches("debian/") == "rules" || it.ends_with(".install"))
+    let declared = &plans.common().source.declared;
+    declared.dh_args.is_some()
+        || declared
+            .hand_written
+            .iter()
+            .any(|it| it.trim_start_matches("debian/") == "rules" || it.ends_with(".install"))
 }
 
 /// Whether such a file was written for a debian/ with helpers.
@@ -98,7 +102,7 @@ impl Installed<'_> {
         }
     }
 
-    fn module_lacks(&self, library: &Library, has_config: bool) -> Option<Lack> {
+    fn module_lacks(&self, library: &Library, needs_no_config: bool) -> Option<Lack> {
         let modules = self.such(r"/pkgconfig/[^/]+\.pc$");
         let own = format!("{}/pkgconfig/{}.pc", self.libdir, library.pkg_config);
         let links = format!(r"(?m)^Libs:.*-l{}( |$)", escape(&library.name));
@@ -106,7 +110,7 @@ impl Installed<'_> {
         let has_flags = self.any_holds(&modules, r"(?m)^Cflags:.*(\s-[^I]|-I\$\{includedir\}/\S)");
         if modules.is_empty() {
             Some(Lack::PkgConfig)
-        } else if self.any_holds(&modules, "=native") || has_flags && !has_config {
+        } else if self.any_holds(&modules, "=native") || has_flags && !needs_no_config {
             Some(Lack::Layout)
         } else if modules.contains(&&*own) {
             None
@@ -187,7 +191,10 @@ pub fn lacks(plan: &Plan, listing: &Listing, assumed: &Lacks) -> Result<Lacks> {
     found.extend(is_odd.then_some(Lack::Layout));
     for library in libraries {
         found.extend(installed.library_lacks(library, folder, assumed));
-        found.extend(installed.module_lacks(library, !configs.is_empty()));
+        found.extend(installed.module_lacks(
+            library,
+            !configs.is_empty() || plan.system().facts().is_watched(),
+        ));
     }
     Ok(Lack::those_of(
         Lack::NAMES.map(|it| (it.0, found.contains(&it.0))),

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::buildsystem::{Lack, Library};
-use crate::plan::{Build, Plans};
+use crate::plan::{Build, Plan, Plans};
 use crate::profile::schema::LibraryKind;
 use crate::sys::error::Result;
 use crate::sys::tree;
@@ -12,8 +12,13 @@ use crate::workspace::inventory::Inventory;
 use crate::workspace::source::Source;
 
 /// What upstream's source asked for when it was last built: empty if it sets no soversion.
-fn recorded(workspace: &Workspace, build: &Build, library: &Library) -> Result<Option<String>> {
-    let folder = workspace.build_folder(&build.name)?;
+fn recorded(
+    workspace: &Workspace,
+    plan: &Plan,
+    build: &Build,
+    library: &Library,
+) -> Result<Option<String>> {
+    let folder = workspace.build_folder(plan, &build.name)?;
     if let Ok(text) = fs::read_to_string(folder.join("libraries.txt")) {
         let mut lines = text.lines().map(|it| Vec::from_iter(it.split(' ')));
         let line = lines.find(|it| it[0] == library.declared.name);
@@ -35,7 +40,7 @@ fn recorded(workspace: &Workspace, build: &Build, library: &Library) -> Result<O
 /// Upstream's soversion, if it has gone past the profile's.
 pub fn moved(workspace: &Workspace, build: &Build, library: &Library) -> Result<Option<String>> {
     let is_later = |it: &String| crate::debian::version_satisfies(it, ">>", &library.soversion);
-    Ok(recorded(workspace, build, library)?.filter(is_later))
+    Ok(recorded(workspace, &workspace.plan()?, build, library)?.filter(is_later))
 }
 
 /// If the source must be patched for the new soversion, the places that may set it.
@@ -61,7 +66,7 @@ pub fn obstacle(
             places.extend(lines.map(|it| format!("{}:{}", path.display(), it.1)));
         }
     }
-    let is_fixed = match recorded(workspace, old, from)? {
+    let is_fixed = match recorded(workspace, &plans.on(&workspace.target.host)?, old, from)? {
         Some(theirs) => !theirs.is_empty() && theirs != to.soversion,
         None => !places.is_empty(),
     };

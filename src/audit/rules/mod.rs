@@ -1,5 +1,6 @@
 //! One rule per file. `headers` and `configs` prepare what the rules beneath them share.
 
+pub mod adoption;
 pub mod configs;
 pub mod experimental;
 pub mod file_conflict;
@@ -8,6 +9,7 @@ pub mod gpu_targets;
 pub mod headers;
 pub mod lintian;
 pub mod native_flags;
+pub mod package_gone;
 pub mod package_name;
 pub mod runpath;
 pub mod runtimes;

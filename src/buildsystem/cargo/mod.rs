@@ -7,7 +7,7 @@ use std::path::Path;
 
 use include_dir::include_dir;
 
-use super::{BuildSystem, Facts, Files, Lacks, Options, Request, recipe};
+use super::{BuildSystem, Facts, Files, Lacks, Options, Request, Step, recipe};
 use crate::debian::suite;
 use crate::profile::schema::{self, Crates, Source};
 use crate::sys::error::Result;
@@ -20,10 +20,13 @@ pub struct Cargo;
 
 static FACTS: Facts = Facts {
     title: "Cargo",
+    debhelper: "cargo",
+    builds_in_source: false,
     keys: [
         &["cargo-features", "cargo-default-features", "rustflags"],
         &["crate", "cbindgen", "standalone"],
         &["crate", "build", "writes-manual"],
+        &[],
     ],
     installs: false,
     add_on: include_dir!("$CARGO_MANIFEST_DIR/src/buildsystem/cargo/dh"),
@@ -63,7 +66,10 @@ impl BuildSystem for Cargo {
         tools
     }
 
-    fn arguments(&self, options: &Options) -> Vec<String> {
+    fn arguments(&self, step: Step, options: &Options) -> Vec<String> {
+        if step != Step::Configure {
+            return options.test_words(step);
+        }
         options
             .cargo_arguments()
             .iter()

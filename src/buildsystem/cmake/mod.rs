@@ -9,7 +9,8 @@ use std::path::Path;
 
 use include_dir::include_dir;
 
-use super::{BuildSystem, Facts, Files, Lack, Lacks, Options, Plain, Request, recipe};
+use super::probe::switches::spelled;
+use super::{BuildSystem, Facts, Files, Lack, Lacks, Options, Plain, Request, Step, recipe};
 use crate::profile::schema::{self, Source};
 use crate::sys::error::{Error, Result};
 
@@ -17,11 +18,14 @@ pub struct Cmake;
 
 static FACTS: Facts = Facts {
     title: "CMake",
+    debhelper: "cmake",
     keys: [
         &["cmake", "check-options"],
-        &["force-shared", "force-soversion", "target"],
+        &["force-shared", "force-soversion", "target", "implements"],
+        &[],
         &[],
     ],
+    builds_in_source: false,
     installs: true,
     add_on: include_dir!("$CARGO_MANIFEST_DIR/src/buildsystem/cmake/dh"),
     hook: Some(hook::FILE),
@@ -38,7 +42,10 @@ impl BuildSystem for Cmake {
         vec!["cmake (>= 3.19)".to_owned()]
     }
 
-    fn arguments(&self, options: &Options) -> Vec<String> {
+    fn arguments(&self, step: Step, options: &Options) -> Vec<String> {
+        if step != Step::Configure {
+            return options.test_words(step);
+        }
         let path = String::from_iter(
             options
                 .tool_folders()
@@ -49,11 +56,7 @@ impl BuildSystem for Cmake {
             .ar
             .iter()
             .map(|ar| format!("-DCMAKE_AR=\"$$({path}command -v {ar} || echo {ar})\""));
-        let check = match (options.test_programs.is_empty(), options.check) {
-            (false, _) => "ON",
-            (true, true) => "$(CHECK)",
-            (true, false) => "OFF",
-        };
+        let check = options.fixed_check().map_or("$(CHECK)", spelled);
         let checks = options
             .check_options
             .iter()
@@ -67,31 +70,29 @@ impl BuildSystem for Cmake {
         own.chain(archiver).chain(checks).collect()
     }
 
-    fn variables(&self, source: &Source) -> Vec<String> {
-        source
-            .directory
-            .iter()
-            .map(|it| format!("SOURCE_DIRECTORY = {it}"))
-            .collect()
-    }
-
     fn files(&self, builds: &[Request], lacks: Option<&Lacks>, add_on: &str) -> Files {
         hook::files(builds, lacks, add_on)
     }
 
     fn plain(&self, build: &Request, lacks: &Lacks) -> Option<Plain> {
-        let mut options =
-            vec!["-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON -DCMAKE_SKIP_INSTALL_RPATH=ON".to_owned()];
+        let adds_options = build.source.dh_args.is_none();
+        let runpaths = "-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON -DCMAKE_SKIP_INSTALL_RPATH=ON";
+        let mut options = Vec::from_iter(adds_options.then(|| runpaths.to_owned()));
         let has_hook = hook::files(std::slice::from_ref(build), Some(lacks), "")
             .hook
             .is_some();
         options.extend(
             has_hook.then(|| format!("-DCMAKE_PROJECT_INCLUDE=$(CURDIR)/debian/{}", hook::FILE)),
         );
+        // dh_auto_test would take any target called `check` for the tests.
+        let ctest = "ctest --output-on-failure -j$(or $(DEB_BUILD_OPTION_PARALLEL),1)";
+        let test = (Step::Test, ctest.to_owned(), Some(build.plain_folder()));
+        let commands =
+            Vec::from_iter((adds_options || !build.options.check_args.is_empty()).then_some(test));
         Some(Plain {
             options,
-            // dh_auto_test would take any target called `check` for the tests.
-            test: "ctest --output-on-failure -j$(or $(DEB_BUILD_OPTION_PARALLEL),1)",
+            commands,
+            ..Plain::default()
         })
     }
 
@@ -148,10 +149,5 @@ impl BuildSystem for Cmake {
 
     fn offered_options(&self, _: &Request, folder: &Path) -> Result<BTreeSet<String>> {
         options::offered(folder)
-    }
-
-    fn command_lines(&self, _: &Request, folder: &Path) -> Option<String> {
-        let bytes = std::fs::read(folder.join("compile_commands.json")).ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 }

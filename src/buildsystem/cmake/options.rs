@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::buildsystem::{GPU_TARGETS, Request};
+use crate::buildsystem::probe::switches::spelled;
+use crate::buildsystem::{GPU_TARGETS, Request, ignored_option};
 use crate::debian::MULTIARCH;
 use crate::sys::error::{Error, Result};
 use crate::sys::process::{Run, cmd};
@@ -20,6 +21,10 @@ fn entries(cache: &str) -> BTreeMap<&str, (&str, &str)> {
 }
 
 pub fn offered(folder: &Path) -> Result<BTreeSet<String>> {
+    // An adopted source's own rules may build elsewhere.
+    if !folder.join("CMakeCache.txt").exists() {
+        return Ok(BTreeSet::new());
+    }
     let listing = cmd!("cmake -N -L {folder}").read()?;
     let options = entries(&listing).into_iter();
     let options = options.filter(|(name, (kind, _))| {
@@ -44,11 +49,7 @@ pub fn check(build: &Request, log: &str, cache: &str) -> Vec<Error> {
     let listed = after.map_or("", |it| it.1).trim_start_matches('\n').lines();
     let unused = Vec::from_iter(listed.map_while(|it| it.strip_prefix("    ")));
     let (flavor, options, cached) = (build.name, build.options, entries(cache));
-    let check = if options.check && !build.is_nocheck || !options.test_programs.is_empty() {
-        "ON"
-    } else {
-        "OFF"
-    };
+    let check = spelled(options.fixed_check().unwrap_or(!build.is_nocheck));
     let given = options.check_options.iter().map(|it| (it, check));
     let given =
         BTreeMap::from_iter(given.chain(options.cmake.iter().map(|it| (it.0, it.1.as_str()))));
@@ -61,16 +62,8 @@ pub fn check(build: &Request, log: &str, cache: &str) -> Vec<Error> {
             let mut declared = cached
                 .keys()
                 .filter(|it| !unused.contains(it) && !it.starts_with("CMAKE_"));
-            let hint = match declared.find(|it| forms(it).iter().any(|it| forms(name).contains(it))) {
-                Some(relative) => format!("did you mean `{relative}`?"),
-                None => "remove it, or bind it to the versions that have it, as under `upstream.\"<< 2\"`".to_owned(),
-            };
-            return Some(
-                Error::input(format!(
-                    "flavor `{flavor}`: the build ignored the option `{name}`"
-                ))
-                .hint(hint),
-            );
+            let relative = declared.find(|it| forms(it).iter().any(|it| forms(name).contains(it)));
+            return Some(ignored_option(flavor, name, relative.copied()));
         }
         let (kind, real) = cached.get(name.as_str())?;
         let open = value.replace(MULTIARCH, "*").replace(GPU_TARGETS, "*");

@@ -139,6 +139,9 @@ fn introduction(readme: &str) -> Option<String> {
     let is_markup = |line: &&str| markup.is_match(line) || !line.contains(char::is_alphabetic);
     let is_underline = |line: &&str| line.starts_with("===") || line.starts_with("---");
     let link = pattern(r"\[([^\]]*)\](?:\([^)]*\)|\[[^\]]*\])?");
+    // Commands stand in fences, or are indented.
+    let readme =
+        pattern(r"(?ms)^ *(```|~~~).*?^ *(```|~~~)|^(    |\t| *\$ )[^\n]*").replace_all(readme, "");
     let mut paragraphs = readme.split("\n\n").take(12).map(|paragraph| {
         let lines: Vec<&str> = paragraph.lines().collect();
         let start = lines.iter().rposition(is_underline).map_or(0, |it| it + 1);
@@ -146,7 +149,7 @@ fn introduction(readme: &str) -> Option<String> {
         let prose = Vec::from_iter(rest.take_while(|it| !is_markup(it))).join(" ");
         one_line(&link.replace_all(&prose, "$1").replace(['`', '*'], ""))
     });
-    let legal = pattern("opyright|icense|://");
+    let legal = pattern("opyright|icense|://| --?[A-Za-z]| && ");
     paragraphs.find(|it| {
         it.split(' ').count() >= 5 && it.len() < 900 && !it.ends_with(':') && !legal.is_match(it)
     })
@@ -211,6 +214,11 @@ mod tests {
         assert_eq!(
             about.description.as_deref(),
             Some("Foo is a tiny parser of tables. It is quick.")
+        );
+        let commands = "# Foo\n\n```sh\ngit clone foo\n\nmkdir the build and go there\n```\n\n    make it all and then some\n\nTensors for all who want them.\n";
+        assert_eq!(
+            introduction(commands).as_deref(),
+            Some("Tensors for all who want them.")
         );
         let watch = about.watch().unwrap();
         assert!(watch.contains("https://github.com/me/foo.git"));

@@ -21,16 +21,17 @@ pub fn dependency(package: &str) -> Option<String> {
                           libcrypt-dev linux-libc-dev make mawk perl perl-base sed tar xz-utils bzip2 cmake cmake-data debianutils";
     const FAMILIES: &str = "binutils libgcc- libstdc++ gcc- g++- libgomp libatomic libc-dev";
     // These have a package that follows the suite's default version.
-    let unversioned = |keep: &str| {
-        let name = package.trim_end_matches("-minimal");
-        pattern(r"\d[\d.]*").replace(name, keep).into_owned()
-    };
+    let unversioned = |keep: &str| pattern(r"\d\.[\d.]*").replace(package, keep).into_owned();
     Some(match package {
         _ if is_among(package, ALWAYS) || starts_with_any(package, FAMILIES) => return None,
         "pkgconf-bin" | "pkg-config" => "pkgconf".to_owned(),
-        "python3-minimal" => "python3".to_owned(),
-        _ if package.starts_with("libboost") => unversioned(""),
-        _ if starts_with_any(package, "python3. libpython3.") => unversioned("3"),
+        _ if package.starts_with("libboost") && package.ends_with("-dev") => unversioned(""),
+        _ if starts_with_any(package, "python3. libpython3.") && package.ends_with("-dev") => {
+            unversioned("3")
+        }
+        _ if starts_with_any(package, "python3. libpython3. python3-minimal") => {
+            "python3".to_owned()
+        }
         _ => package.to_owned(),
     })
 }
@@ -40,6 +41,45 @@ pub fn packages(trial: &Trial, paths: &Names) -> Result<Names> {
     Ok(owners.values().filter_map(|it| dependency(it)).collect())
 }
 
+/// Tools of upstream's developers, which a build finds and does without.
+pub const AIDS: &str =
+    "git clang-format clang-tidy ccache valgrind gcov lcov genhtml cppcheck astyle gdb gawk";
+
+/// The packages of programs and their data, but for those that every build has, or that others bring.
+pub fn of_tools(trial: &Trial, paths: &Names, known: &Names) -> Result<Names> {
+    // Essential ones, and what dpkg's own scripts take if it is there.
+    const IMPLIED: &str =
+        "util-linux hostname ncurses-bin base-files liblocale-gettext-perl libfile-fcntllock-perl";
+    let own = crate::buildsystem::of(trial.found.build_system)
+        .conventions()
+        .packages;
+    let always = ["build-essential", "debhelper"]
+        .iter()
+        .chain(own)
+        .map(|it| (*it).to_owned());
+    let always = Vec::from_iter(always.chain(known.iter().cloned()));
+    let mut tools = packages(trial, paths)?;
+    // A build that failed without an unpacked package has called for it.
+    tools.retain(|it| {
+        !is_among(it, AIDS) && !is_among(it, IMPLIED) && !trial.sysroot.has_unpacked(it)
+    });
+    for tool in tools.clone().into_iter().filter(|it| it != "pkgconf") {
+        let others = tools
+            .iter()
+            .filter(|it| **it != tool)
+            .chain(&always)
+            .cloned();
+        if trial
+            .sysroot
+            .with_dependencies(&Vec::from_iter(others))
+            .contains(&tool)
+        {
+            tools.remove(&tool);
+        }
+    }
+    Ok(tools)
+}
+
 /// The file that a linker's `-lfoo` stands for.
 fn linked_file(word: &str) -> Option<String> {
     Some(format!("lib{}.so", word.strip_prefix("-l")?))
@@ -47,10 +87,8 @@ fn linked_file(word: &str) -> Option<String> {
 
 /// The files outside the trial's own folders that a dependency list or a link line names.
 pub fn foreign_files(list: &str, trial: &Trial) -> Names {
-    let own = ["source", "build", "installed"].map(|it| trial.path(it));
-    let is_own = |path: &str| own.iter().any(|it| Path::new(path).starts_with(it));
     let foreign = |word: &str| match word.starts_with('/') {
-        true => (!word.ends_with(':') && !is_own(word)).then(|| word.to_owned()),
+        true => (!word.ends_with(':') && !trial.is_own(word)).then(|| word.to_owned()),
         false => linked_file(word),
     };
     list.split_whitespace().filter_map(foreign).collect()

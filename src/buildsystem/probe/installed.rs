@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::about::{About, Surroundings, are_akin, split_folder};
 use super::sorting::{self, Class, Content};
 use super::trial::Trial;
-use super::{file_name, headers, text_of};
+use super::{file_name, headers, pattern, text_of};
 use crate::debian::MULTIARCH;
 use crate::debian::elf::{self, Elf};
 use crate::profile::resolve::check_text;
@@ -101,14 +101,53 @@ pub fn describe(
     let doubtful = some_of(sorting::patterns(&found.classes(), &Class::Doubtful));
     if !doubtful.is_empty() {
         found.note(format!(
-            "{NO_PACKAGE} {doubtful}, which `not-installed` leaves out"
+            "no package fits {doubtful}, which `not-installed` leaves out"
         ));
     }
     Ok(installed)
 }
 
-/// Begins the note on the files that are left out.
-pub const NO_PACKAGE: &str = "no package fits";
+pub fn no_library() -> Error {
+    Error::input("this project builds no library that could be shared")
+        .note("it has only programs, or only headers")
+        .hint("debflavor packages shared libraries; dh_make starts other kinds of package")
+}
+
+/// Gives each library the name of upstream's .pc file for it, where that is not its own.
+pub fn name_modules(libraries: &mut [Library], installed: &Installed) {
+    let modules = installed
+        .iter()
+        .filter_map(|(path, file)| Some((file_name(path).strip_suffix(".pc")?, text_of(file))));
+    let modules = Vec::from_iter(modules);
+    // One that links several libraries is the first's.
+    let mut taken = Vec::from_iter(libraries.iter().map(|it| it.name.clone()));
+    for library in libraries
+        .iter_mut()
+        .filter(|it| modules.iter().all(|(name, _)| *name != it.name))
+    {
+        library.pkg_config = module_of(&library.name, &modules).filter(|it| !taken.contains(it));
+        taken.extend(library.pkg_config.clone());
+    }
+}
+
+/// Of modules with their texts, the one that is most about this library.
+pub fn module_of(library: &str, modules: &[(&str, String)]) -> Option<String> {
+    let links = pattern(&format!(
+        r"(?m)^Libs:.*-l{}(\s|$)",
+        regex_lite::escape(library)
+    ));
+    let linking = modules
+        .iter()
+        .filter(|it| links.is_match(&it.1) && check_text("word", it.0).is_ok());
+    let best = linking.min_by_key(|it| {
+        (
+            it.0.trim_start_matches("lib") != library,
+            it.1.matches(" -l").count(),
+            it.0.len(),
+        )
+    });
+    best.map(|it| it.0.to_owned())
+}
 
 fn content(path: &Path) -> Content {
     if path.is_symlink() {

@@ -4,12 +4,16 @@ pub mod about;
 pub mod depends;
 pub mod findings;
 pub mod headers;
+pub mod incidental;
 pub mod installed;
+pub mod makefiles;
 pub mod remedies;
 pub mod sorting;
 pub mod switches;
 mod sysroot;
 pub mod trial;
+pub mod watched;
+mod witness;
 
 use std::path::Path;
 
@@ -24,11 +28,16 @@ use crate::sys::files;
 pub trait Probe {
     fn conventions(&self) -> &'static Conventions;
 
-    /// Of several build files at one depth, the lowest rank is upstream's own.
-    fn rank(&self, build_file: &Path) -> u8;
+    /// How much a build file looks like the one that upstream means.
+    fn standing(&self, build_file: &Path) -> Standing;
 
     /// Builds, installs and tests the trial's source, and completes `trial.found`.
     fn probe(&self, trial: &mut Trial, around: &Surroundings) -> Result<()>;
+
+    /// Takes out of the trial's settings the options that upstream does not read, if a failure would not show them.
+    fn drop_ignored_options(&self, _: &mut Trial) -> Result<()> {
+        Ok(())
+    }
 
     /// The version in the build file, if it can be had without a build.
     fn declared_version(&self, _: &mut Trial) -> Result<Option<String>> {
@@ -42,14 +51,30 @@ pub trait Probe {
         _: &Options,
         _: &[String],
     ) -> Result<Vec<TestedProgram>> {
-        Err(Error::input("only a CMake upstream has a ctest to ask")
+        Err(Error::input("Cargo's tests run no C or C++ program")
             .hint("name each C or C++ example in an [[example]]"))
     }
 }
 
+/// Of several build files in one folder, the first in this order is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// Upstream made the release with it, or has no other way to build this source.
+    Certain,
+    Usual,
+    /// Upstream often keeps it for old users, or for bindings.
+    Second,
+    /// A Makefile can be anything.
+    Last,
+    /// It only calls another, is a fragment, or says that it is not official.
+    Doubtful,
+}
+
 /// A build system's names for things.
 pub struct Conventions {
-    pub build_file: &'static str,
+    pub build_files: &'static [&'static str],
+    /// A pattern for the command that a README gives for it.
+    pub command: &'static str,
     /// A file that marks a folder as one that was built in.
     pub built_mark: &'static str,
     /// The profiles' key for upstream's options, or for its features.

@@ -9,6 +9,7 @@ use super::findings::List;
 use super::switches::Purpose;
 use super::trial::Trial;
 use super::{Conventions, read_pattern};
+use crate::buildsystem::Step;
 use crate::debian::contents::Need;
 use crate::sys::error::{Error, Result};
 use crate::sys::text::{distinct, some_of};
@@ -16,20 +17,6 @@ use crate::sys::text::{distinct, some_of};
 const TEXT: &str = include_str!("../../../profiles/data/remedies.toml");
 static TABLE: LazyLock<Table> =
     LazyLock::new(|| toml_edit::de::from_str(TEXT).expect("remedies.toml is valid"));
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Step {
-    Configure,
-    Build,
-    Install,
-}
-
-impl Step {
-    pub fn verb(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-}
 
 pub enum Attempt {
     Worked,
@@ -67,6 +54,7 @@ struct Table {
     marks: Vec<String>,
     errors: Vec<String>,
     lack: Vec<Lack>,
+    sought: Vec<Lack>,
     remedy: Vec<Remedy>,
     resort: Vec<Remedy>,
 }
@@ -105,6 +93,7 @@ enum Action {
     Flag(String),
     Set(String, String),
     Append(Vec<String>, String),
+    Variable(String, String),
     Turn(Purpose, bool),
     Supply,
     SupplyDownloads(String, String),
@@ -177,6 +166,9 @@ impl Remedy {
             Action::Flag(flag) => settings.add(language(line, log), [flag.replace("$1", named)]),
             Action::LeaveOut => settings.add(List::LeaveOut, culprits.unwrap_or_default()),
             Action::Set(name, value) => only(settings.propose(name, value, reason), name),
+            Action::Variable(name, value) => {
+                only(settings.propose_variable(name, value, reason), name)
+            }
             Action::Append(names, word) => {
                 let before = settings.clone();
                 for name in names {
@@ -211,7 +203,10 @@ impl Remedy {
 /// The flags of the file that a compiler's message is about.
 fn language(line: &str, log: &str) -> List {
     let file = line.split(':').next().unwrap_or_default();
-    let is_c = file.ends_with(".c") || (file.ends_with(".h") && log.contains(".c.o] Error"));
+    let is_c = file.ends_with(".c")
+        || (file.ends_with(".h")
+            && !log.contains("cc1plus")
+            && (log.contains(".c.o] Error") || log.contains(".c:")));
     if is_c { List::Cflags } else { List::Cxxflags }
 }
 
@@ -224,15 +219,35 @@ fn marked_lines(log: &str) -> Vec<&str> {
     distinct(lines.chain([""]))
 }
 
-/// The files that a log says are missing.
-pub fn needs(log: &str) -> Vec<Need> {
+fn read_needs<'a>(table: &[Lack], lines: impl Iterator<Item = &'a str>) -> Vec<Need> {
     let read = |lack: &Lack, line: &str| {
         let parts = lack.line.as_ref()?.captures(line)?;
         let named = parts.get(1).map_or("", |it| it.as_str());
         Some(lack.need.clone().naming(named))
     };
-    let lines = marked_lines(log).into_iter();
-    distinct(lines.flat_map(|line| TABLE.lack.iter().filter_map(move |it| read(it, line))))
+    distinct(lines.flat_map(|line| table.iter().filter_map(move |it| read(it, line))))
+}
+
+/// The files that a log says are missing.
+pub fn needs(log: &str) -> Vec<Need> {
+    read_needs(&TABLE.lack, marked_lines(log).into_iter())
+}
+
+/// What the end of a log looked for in vain, the last first.
+pub fn sought(log: &str) -> Vec<Need> {
+    const LINES: usize = 8;
+    read_needs(
+        &TABLE.sought,
+        log.lines().rev().filter(|it| !it.is_empty()).take(LINES),
+    )
+}
+
+/// Where the line of a log's first error begins. With none, its last lines must tell.
+pub fn first_error(log: &str) -> usize {
+    let mut places = telling_lines(log)
+        .into_iter()
+        .map(|it| it.as_ptr() as usize - log.as_ptr() as usize);
+    places.next().unwrap_or_default()
 }
 
 /// The lines that tell why a build failed.
@@ -280,6 +295,13 @@ mod tests {
             let marks = Vec::from_iter(needs(&test.0).iter().map(Need::mark));
             assert_eq!(marks, [test.1.as_str()]);
         }
+        for Lack { test, .. } in &TABLE.sought {
+            assert!(
+                sought(&test.0).iter().any(|it| it.mark() == test.1),
+                "{}",
+                test.0
+            );
+        }
     }
 
     #[test]
@@ -303,6 +325,7 @@ mod tests {
                 words.extend(
                     now.options
                         .iter()
+                        .chain(&now.variables)
                         .map(|it| format!("{}={}", it.0, it.1.value)),
                 );
                 let new = words.into_iter().filter(|it| !history.contains(it));

@@ -25,6 +25,7 @@ pub enum Class {
     Tools,
     Doc,
     Data,
+    Python,
     /// Debian has its own place for it, or no use.
     Redundant,
     /// Left out, for a person to look at.

@@ -18,6 +18,8 @@ pub struct Choice {
     pub help: String,
     /// Only a switch has one.
     pub state: Option<bool>,
+    /// Its values for off and on, if it is more than a switch.
+    pub words: Option<[&'static str; 2]>,
     /// The build system hides it from ordinary users.
     pub is_advanced: bool,
 }
@@ -136,11 +138,18 @@ impl Findings {
         differing.collect()
     }
 
+    fn words_of(&self, name: &str) -> Option<[&'static str; 2]> {
+        self.choices.iter().find(|it| it.name == name)?.words
+    }
+
     /// Turns all of a purpose on or off, and tells whether that changed anything.
     pub fn turn(&mut self, purpose: Purpose, on: bool, reason: &str) -> bool {
         let mut is_changed = false;
         for (name, state) in self.contrary(purpose, on) {
-            is_changed |= self.settings.propose(&name, spelled(state), reason);
+            let value = self
+                .words_of(&name)
+                .map_or(spelled(state), |it| it[usize::from(state)]);
+            is_changed |= self.settings.propose(&name, value, reason);
         }
         is_changed
     }
@@ -156,8 +165,9 @@ impl Findings {
             }
         }
         for (name, state) in self.contrary(Tests, false) {
+            let is_switch = self.words_of(&name).is_none();
             let settings = &mut self.settings;
-            if !state && settings.unchecked.is_none() {
+            if !state && is_switch && settings.unchecked.is_none() {
                 settings.options.shift_remove(&name);
                 let is_new = !settings.has(&name);
                 settings.check_options.extend(is_new.then_some(name));
@@ -176,6 +186,16 @@ impl Findings {
             self.settings.unchecked = Some(reason.to_owned());
         }
         is_changed
+    }
+
+    /// Leaves the tests built as they are, since switching them off now might change the rest, and runs none.
+    pub fn skip_tests(&mut self, reason: &str) {
+        self.settings.unchecked = Some(reason.to_owned());
+        self.settings.check_args.clear();
+        self.settings.check_options.clear();
+        self.note(format!(
+            "`check = false` skips upstream's tests, since {reason}"
+        ));
     }
 
     /// The next thing to try when a build makes no shared library. The last is the build system's `own` option.

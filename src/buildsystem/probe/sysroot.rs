@@ -2,10 +2,12 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::fs::{File, read_link};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use super::{file_name, is_among, text_of};
 use crate::debian::archive::lists::Lists;
@@ -15,7 +17,7 @@ use crate::debian::target::{self, Target};
 use crate::debian::{apt, suite};
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
-use crate::sys::process::{Run, SYSTEM_PATH, cmd};
+use crate::sys::process::{Run, SYSTEM_PATH, cmd, tool};
 use crate::sys::system;
 
 pub struct Sysroot {
@@ -53,7 +55,14 @@ impl Sysroot {
         let lists = Lists::new(cache.join(suite::of_this_machine()), Vec::new());
         let lock = lists.lock()?;
         // One source that cannot be reached must not stop us; a real lack shows later.
-        let _ = lists.update_contents("Fetching apt's lists into the cache");
+        let title = "Fetching apt's lists into the cache";
+        // With Contents that do not match, apt keeps none of a source's lists.
+        if lists.update_contents(title).is_err() {
+            let _ = lists
+                .apt("apt-get")
+                .arg("update")
+                .run_logged(title, &lists.log());
+        }
         Ok(&self.lists.get_or_init(|| (lists, lock)).0)
     }
 
@@ -145,12 +154,19 @@ impl Sysroot {
             let folders = [&format!("lib/{}", self.multiarch), "lib", "share"];
             return folders.map(|it| format!("/usr/{it}/{name}")).into();
         }
+        // Programs are built against a library through its link, which another package holds.
+        let link = path.split_once(".so.").map(|it| format!("{}.so", it.0));
+        let path = link
+            .as_deref()
+            .filter(|it| Path::new(it).exists())
+            .unwrap_or(path);
         // An alternative belongs to no package, but the next link on its way does.
         let next = |link: &PathBuf| read_link(link).ok().filter(|it| it.is_absolute());
         let links = std::iter::successors(Some(PathBuf::from(path)), next).take(4);
         let (root, mut spellings) = (self.root.to_string_lossy(), Vec::new());
         for link in links.chain(Path::new(path).canonicalize()) {
-            let link = link.to_string_lossy().replace("//", "/");
+            let link = Path::new("/").join(crate::debian::deb::resolve(Path::new(""), &link));
+            let link = link.to_string_lossy();
             let plain = link.trim_start_matches(root.as_ref());
             let unmerged = plain.strip_prefix("/usr").map(str::to_owned);
             spellings.extend([plain.to_owned(), unmerged.unwrap_or(format!("/usr{plain}"))]);
@@ -178,11 +194,59 @@ impl Sysroot {
     }
 
     /// Gives a command a build daemon's environment, in which the unpacked packages are found.
-    pub fn enter(&self, mut command: Command) -> Command {
+    pub fn enter(&self, command: Command) -> Command {
+        match self.owners.is_empty() {
+            true => self.with_environment(command),
+            false => self.enter_confined(command),
+        }
+    }
+
+    /// The same. Where namespaces allow, /usr holds those packages too, and cannot be written to.
+    pub fn enter_confined(&self, command: Command) -> Command {
+        static CAN_MOUNT: OnceLock<bool> = OnceLock::new();
+        let confined = |words: Vec<&OsStr>| {
+            let mut confined = tool("unshare");
+            confined.args((!system::is_root()).then_some("--map-root-user"));
+            confined.args([
+                "--mount",
+                "sh",
+                "-ec",
+                include_str!("confine.sh"),
+                "confine",
+            ]);
+            let (user, group) = (rustix::process::getuid(), rustix::process::getgid());
+            confined
+                .arg(&self.root)
+                .args([user.as_raw(), group.as_raw()].map(|it| it.to_string()));
+            confined.args(words);
+            confined
+        };
+        let works = || confined(vec!["true".as_ref()]).run().is_ok();
+        self.with_environment(match CAN_MOUNT.get_or_init(works) {
+            true => confined(
+                std::iter::once(command.get_program())
+                    .chain(command.get_args())
+                    .collect(),
+            ),
+            false => command,
+        })
+    }
+
+    fn with_environment(&self, mut command: Command) -> Command {
         command.env_clear().env("LC_ALL", "C.UTF-8");
         command.env("HOME", self.root.with_extension("home"));
         self.show_to(&mut command, SYSTEM_PATH);
         command
+    }
+
+    /// These packages, and those of the host's that they bring.
+    pub fn with_dependencies(&self, packages: &[String]) -> BTreeSet<String> {
+        self.installed.forced_closure(packages)
+    }
+
+    /// Whether a package is here only because it was unpacked.
+    pub fn has_unpacked(&self, package: &str) -> bool {
+        self.owners.values().any(|it| it == package)
     }
 
     /// Has a command find the unpacked packages, with their programs after those in `path`.
@@ -201,6 +265,7 @@ impl Sysroot {
         let compiled = String::from_iter(compiled.iter().map(|it| format!(":{}", it.display())));
         command.envs([
             ("PATH", format!("{path}:{root}/usr/bin:{root}/bin")),
+            ("ACLOCAL_PATH", format!("{root}/usr/share/aclocal")),
             ("CMAKE_PREFIX_PATH", format!("{root}/usr")),
             ("CMAKE_LIBRARY_PATH", libraries.clone()),
             ("PKG_CONFIG_PATH", format!("{root}/usr/lib/{arch}/pkgconfig:{root}/usr/share/pkgconfig:{root}/usr/lib/pkgconfig")),

@@ -3,9 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::findings::{BUILD_FLAGS, Findings};
-use super::remedies::{self, Attempt, Step};
+use super::findings::{BUILD_FLAGS, Findings, List};
+use super::remedies::{self, Attempt};
 use super::sysroot::Sysroot;
+use super::witness;
+use crate::buildsystem::{DESTDIR, Step};
+use crate::debian::MULTIARCH;
 use crate::debian::build_options;
 use crate::debian::contents::Need;
 use crate::sys::error::{Error, Result};
@@ -17,6 +20,9 @@ use crate::sys::{system, ui};
 /// debhelper works only beside a control file.
 const CONTROL: &str = "Source: trial\nBuild-Depends: debhelper-compat (= 13)\nRules-Requires-Root: no\n\n\
                        Package: trial\nArchitecture: any\n";
+
+/// How long one run of upstream's tests may take.
+pub const TEST_SECONDS: u64 = 300;
 
 /// The folders `source`, `build` and `installed`, the packages for them, and what is known so far.
 pub struct Trial {
@@ -35,8 +41,11 @@ pub struct Trial {
 }
 
 /// What a child printed, and whether it succeeded.
+#[derive(Default)]
 pub struct Outcome {
     pub is_success: bool,
+    /// `timeout` has ended it.
+    pub is_late: bool,
     pub log: String,
 }
 
@@ -73,47 +82,115 @@ impl Trial {
             activity.line(line);
             log.extend([line, "\n"]);
         })?;
-        let is_success = status.success();
-        Ok(Outcome { is_success, log })
+        let (is_success, is_late) = (status.success(), status.code() == Some(124));
+        Ok(Outcome {
+            is_success,
+            is_late,
+            log,
+        })
     }
 
-    /// Runs a step as debian/rules would, with debhelper's build system of this name.
-    pub fn debhelper(&mut self, system: &str, step: Step, arguments: &[String]) -> Result<Outcome> {
+    /// Where the top Makefile is in the folder `build`.
+    pub fn built_directory(&self) -> PathBuf {
+        self.path("build").join(self.directory())
+    }
+
+    pub fn is_own(&self, path: &str) -> bool {
+        let path = Path::new(path);
+        path.starts_with(&self.root) && !path.starts_with(self.path("root"))
+    }
+
+    /// A command with the environment that debian/rules would give it, and with its placeholders filled.
+    pub fn command(&mut self, words: &[String]) -> Result<Command> {
         let tools = ["debhelper (>= 13)", "make", "g++", "pkgconf | pkg-config"];
         self.sysroot.satisfy(&tools.map(str::to_owned))?;
-        let (verb, source) = (step.verb(), Path::new("source").join(self.directory()));
-        let destdir = format!("--destdir={}", self.path("installed").display());
-        let (title, destdir) = match step {
-            Step::Configure => ("Configuring", None),
-            Step::Build => ("Building", None),
-            Step::Install => ("Installing into a scratch folder", Some(destdir)),
+        let is_watched = crate::buildsystem::of(self.found.build_system)
+            .facts()
+            .is_watched();
+        let mut line = Vec::new();
+        if is_watched {
+            let export = r#"eval "$(dpkg-buildflags --export=sh)" && exec "$@""#;
+            line.extend(["sh", "-c", export, "sh"].map(str::to_owned));
+            line.extend(witness::prefix(
+                self,
+                self.found.settings.list(List::DropFlags),
+            )?);
+        }
+        let destdir = self.path("installed").display().to_string();
+        line.extend(words.iter().map(|it| {
+            it.replace(MULTIARCH, &self.sysroot.multiarch)
+                .replace(DESTDIR, &destdir)
+        }));
+        let (program, arguments) = (&line[0], &line[1..]);
+        let command = cmd!("{program} {arguments...}");
+        let mut command = match is_watched {
+            true => self.sysroot.enter_confined(command),
+            false => self.sysroot.enter(command),
         };
-        let mut command = self.sysroot.enter(cmd!(
-            "dh_auto_{verb} --buildsystem={system} --sourcedirectory={source} --builddirectory=build {destdir...} -- {arguments...}"
-        ));
         command.current_dir(&self.root).envs([
             ("DEB_BUILD_MAINT_OPTIONS", "hardening=+all"),
             ("DEB_BUILD_OPTIONS", &build_options::with_jobs()),
-            // Echoed commands would drown the errors, and there is no changelog to give a date.
-            ("DH_QUIET", "1"),
+            // There is no changelog to give a date.
             ("SOURCE_DATE_EPOCH", "1000000000"),
+            ("CCACHE_DISABLE", "1"),
         ]);
+        // Echoed commands would drown the errors. Without them, make names no folder either.
+        command.envs((!is_watched).then_some(("DH_QUIET", "1")));
         for (list, name) in BUILD_FLAGS {
             let flags = self.found.settings.list(list).join(" ");
             command.env(format!("DEB_{name}_MAINT_APPEND"), flags);
             // Debug information costs time, and nothing reads it here.
             command.env(format!("DEB_{name}_MAINT_STRIP"), "-g");
         }
-        let mut outcome = self.run(title, command.envs(self.environment.clone()))?;
+        command.envs(self.environment.clone());
+        Ok(command)
+    }
+
+    /// Runs a step as debian/rules would.
+    pub fn debhelper(&mut self, step: Step, arguments: &[String]) -> Result<Outcome> {
+        self.debhelper_as(step, step, arguments)
+    }
+
+    /// The same with the command of another step.
+    pub fn debhelper_as(
+        &mut self,
+        step: Step,
+        like: Step,
+        arguments: &[String],
+    ) -> Result<Outcome> {
+        let facts = crate::buildsystem::of(self.found.build_system).facts();
+        let top = if facts.builds_in_source {
+            "build"
+        } else {
+            "source"
+        };
+        let source = Path::new(top).join(self.directory());
+        let limit = ["timeout".to_owned(), TEST_SECONDS.to_string()];
+        let mut words = Vec::from_iter(limit.into_iter().filter(|_| step == Step::Test));
+        words.extend([
+            format!("dh_auto_{}", like.verb()),
+            format!("--buildsystem={}", facts.debhelper),
+            format!("--sourcedirectory={}", source.display()),
+        ]);
+        words.extend((!facts.builds_in_source).then(|| "--builddirectory=build".to_owned()));
+        words.extend((step == Step::Install).then(|| format!("--destdir={DESTDIR}")));
+        let mut command = self.command(&[&words, &["--".to_owned()][..], arguments].concat())?;
+        let title = match step {
+            Step::Configure => "Configuring",
+            Step::Build => "Building",
+            Step::Test => "Running upstream's tests",
+            Step::Install => "Installing into a scratch folder",
+        };
+        let mut outcome = self.run(title, &mut command)?;
         outcome.log = without_debhelper(&outcome.log, step);
         Ok(outcome)
     }
 
     /// `keep_going` are the arguments with which one build shows all its errors.
-    pub fn build_and_install(&mut self, system: &str, keep_going: &[String]) -> Result<Attempt> {
+    pub fn build_and_install(&mut self, keep_going: &[String]) -> Result<Attempt> {
         files::remove(&self.path("installed"))?;
         for (step, arguments) in [(Step::Build, keep_going), (Step::Install, &[])] {
-            let outcome = self.debhelper(system, step, arguments)?;
+            let outcome = self.debhelper(step, arguments)?;
             if !outcome.is_success {
                 return Ok(Attempt::Failed(step, outcome.log));
             }
@@ -149,7 +226,9 @@ impl Trial {
         let lines = remedies::telling_lines(log).join("\n  | ");
         let mut error = Error::host(format!(
             "upstream's source does not {verb}, and no package or flag that was tried mends it\n  | {}",
-            lines.replace(&own, "")
+            lines
+                .replace(&own, "")
+                .replace(&own.replace("/source/", "/build/"), "")
         ));
         if let Ok(kept) = system::cache_dir().map(|it| it.join("init.log"))
             && files::write(&kept, log).is_ok()

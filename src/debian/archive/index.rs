@@ -110,6 +110,14 @@ impl Index {
         None
     }
 
+    /// The packages of this version of a source.
+    pub fn built_from(&self, source: &str, version: &str) -> impl Iterator<Item = Package<'_>> {
+        let lines = self.0.lines().filter(move |it| it.contains(source));
+        lines
+            .map(Package::parse)
+            .filter(move |it| it.source == source && it.source_version == version)
+    }
+
     /// Whether it has this package in this very version.
     pub fn holds(&self, deb: &Deb) -> bool {
         self.get(&deb.name)

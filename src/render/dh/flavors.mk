@@ -3,11 +3,12 @@
 #
 # debian/rules may set these, for all builds or as NAME.BUILD for one:
 #   OPTIONS       the build system's arguments
+#   BUILD_ARGS    those of its build, and INSTALL_ARGS of its installation
 #   ENVIRONMENT   assignments that go before each command
 #   CHECK_ARGS    the arguments of upstream's tests
 #   UNCHECKED     anything, to run none of those
 #   MEMORY        the MiB that one job needs
-$(foreach name,OPTIONS ENVIRONMENT CHECK_ARGS UNCHECKED MEMORY after_configure after_build after_test after_install,$(eval $(name) =))
+$(foreach name,OPTIONS BUILD_ARGS INSTALL_ARGS ENVIRONMENT CHECK_ARGS UNCHECKED MEMORY after_install,$(eval $(name) =))
 setting = $($(1)) $($(1).$*)
 
 export DEBFLAVOR_ADD_ON := $(abspath $(dir $(lastword $(MAKEFILE_LIST))))
@@ -18,6 +19,7 @@ BUILDS := $(shell PATH="$(PATH)" DEB_HOST_MULTIARCH=$(DEB_HOST_MULTIARCH) dh_deb
 $(if $(filter broken,$(BUILDS)),$(error dh_debflavor cannot list the builds))
 PACKAGES = $(shell dh_listpackages)
 CHECK = $(if $(filter nocheck,$(DEB_BUILD_OPTIONS) $(DEB_BUILD_PROFILES)),OFF,ON)
+DESTINATION = $(CURDIR)/debian/tmp/$*
 hash := \#
 
 JOBS = $(shell awk -v jobs=$(or $(DEB_BUILD_OPTION_PARALLEL),1) -v each=$(or $(strip $(call setting,MEMORY)),1) \
@@ -35,7 +37,7 @@ override_dh_auto_$(1)-indep:
 $(BUILDS:%=$(1).%): $(1).%:
 	@echo '== $(1) $$*'
 	$$(if $$(and $(filter test,$(1)),$$(strip $$(call setting,UNCHECKED))),,$$($(1)_flavor))
-	$$(after_$(1))
+	$(if $(filter install,$(1)),$$(after_install))
 endef
 $(foreach name,configure build test install,$(eval $(call step,$(name))))
 

@@ -1,13 +1,13 @@
 //! The rules of a source that uses the add-on: the variables of `dh/flavors.mk` that set its builds apart.
 
 use super::{environment, flags};
-use crate::buildsystem::recipe;
+use crate::buildsystem::Step;
 use crate::plan::{Build, Plan, Plans, gpu_targets};
 use crate::render::{add_on, by_architecture, shipped_builds};
 use crate::sys::text::recipe_words;
 
 /// Each variable, with its words.
-type Variables = [(&'static str, Vec<String>); 8];
+type Variables = [(&'static str, Vec<String>); 10];
 
 pub fn render(plans: &Plans) -> String {
     let (plan, folder, mut rules) = (plans.common(), add_on::folder(plans), String::new());
@@ -53,7 +53,6 @@ fn variables(plan: &Plan, build: &Build) -> Variables {
         assigned.push(format!("{name}=\"$${name} {flags}\""));
     }
     assigned.extend(system.environment(options));
-    let check_args = options.check_args.iter().filter(|_| options.check);
     let unchecked = (!options.check).then(|| "yes".to_owned());
     let memory = options.memory_per_job_mib.map(|it| it.to_string());
     let command = &options.gpu_targets_command;
@@ -69,9 +68,11 @@ fn variables(plan: &Plan, build: &Build) -> Variables {
     // Each of these is one word, so that no build shares a part of it.
     let whole = |words: Vec<String>| Vec::from_iter((!words.is_empty()).then(|| words.join(" ")));
     [
-        ("OPTIONS", system.arguments(options)),
+        ("OPTIONS", system.arguments(Step::Configure, options)),
+        ("BUILD_ARGS", system.arguments(Step::Build, options)),
+        ("INSTALL_ARGS", system.arguments(Step::Install, options)),
         ("ENVIRONMENT", assigned),
-        ("CHECK_ARGS", check_args.map(|it| recipe([it])).collect()),
+        ("CHECK_ARGS", system.arguments(Step::Test, options)),
         ("UNCHECKED", Vec::from_iter(unchecked)),
         ("MEMORY", Vec::from_iter(memory)),
         (

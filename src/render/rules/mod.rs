@@ -4,30 +4,47 @@ mod flavors;
 mod plain;
 
 use super::{add_on, shipped_builds};
-use crate::buildsystem::{Options, recipe};
+use crate::buildsystem::{GNU_TYPE, Options, recipe};
 use crate::debian::MULTIARCH;
-use crate::plan::{Build, Plans};
+use crate::plan::{Build, Plan, Plans};
 use crate::profile::schema::{Coinstall, LibraryKind};
 use crate::sys::text::distinct;
 
-const HEAD: &str = "#!/usr/bin/make -f\n\nexport DEB_BUILD_MAINT_OPTIONS = hardening=+all\n";
-
 pub(super) fn render(plans: &Plans) -> String {
-    let (plan, mut rules) = (plans.common(), HEAD.to_owned());
+    let (plan, mut rules) = (plans.common(), "#!/usr/bin/make -f\n\n".to_owned());
+    match plan
+        .source
+        .declared
+        .maint_options
+        .as_deref()
+        .unwrap_or("hardening=+all")
+    {
+        "" => {}
+        options => rules += &format!("export DEB_BUILD_MAINT_OPTIONS = {options}\n"),
+    }
     rules += &match plans.plain() {
         Some(lacks) => plain::render(plans, lacks),
         None => flavors::render(plans),
     };
     rules += &shared_libraries(plans);
-    rules += debug_information(plans);
+    rules += &unless_overridden(plan, "dh_dwz", debug_information(plans).to_owned());
     if let Some(fragment) = plan.source.declared.rules.as_deref().map(str::trim_end) {
         rules += &format!("\n# From `rules` in project.toml.\n{fragment}\n");
     }
     rules
 }
 
+/// Our override of a command, unless `rules` has one.
+fn unless_overridden(plan: &Plan, command: &str, ours: String) -> String {
+    match plan.source.declared.overrides(command) {
+        true => String::new(),
+        false => ours,
+    }
+}
+
 fn in_make(text: &str) -> String {
     text.replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)")
+        .replace(GNU_TYPE, "$(DEB_HOST_GNU_TYPE)")
 }
 
 /// Its tools and its own variables, as assignments before a command.
@@ -88,6 +105,13 @@ fn shared_libraries(plans: &Plans) -> String {
             } else if library.kind != LibraryKind::Public {
                 excluded += &format!(" -X{}.so", library.name);
             }
+            excluded.extend(
+                library
+                    .declared
+                    .implements
+                    .iter()
+                    .map(|it| format!(" -X/{it}")),
+            );
             if library.kind == LibraryKind::Private {
                 private.push(format!("lib{} {}", library.name, library.soversion));
             }
@@ -110,7 +134,8 @@ fn shared_libraries(plans: &Plans) -> String {
             }
         }
     }
-    let mut rules = format!("\noverride_dh_makeshlibs:\n{own}\tdh_makeshlibs{rest} {VERSION}\n");
+    let ours = format!("\noverride_dh_makeshlibs:\n{own}\tdh_makeshlibs{rest} {VERSION}\n");
+    let mut rules = unless_overridden(plans.common(), "dh_makeshlibs", ours);
     let (mut arguments, mut before) = (distinct(folders), String::new());
     if add_on::links_vendors(plans) {
         before = format!("\t{}/{}\n", add_on::folder(plans), add_on::VENDOR_SHLIBS);
@@ -127,7 +152,8 @@ fn shared_libraries(plans: &Plans) -> String {
     }
     if !arguments.is_empty() {
         let arguments = recipe(arguments);
-        rules += &format!("\noverride_dh_shlibdeps:\n{before}\tdh_shlibdeps {arguments}\n");
+        let ours = format!("\noverride_dh_shlibdeps:\n{before}\tdh_shlibdeps {arguments}\n");
+        rules += &unless_overridden(plans.common(), "dh_shlibdeps", ours);
     }
     rules
 }

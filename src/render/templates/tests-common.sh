@@ -4,13 +4,14 @@ set -eu
 
 cd "${AUTOPKGTEST_TMP:-$(mktemp -d)}"
 
-# links SONAME MODULE COMPILER...: a program links the library through pkg-config, and starts.
+# links SONAME MODULE COMPILER...: a program links the library through pkg-config, and starts. MODULE may be a flag.
 links() {
     soname=$1 module=$2
     shift 2
     echo 'int main(void) { return 0; }' >link.c
-    # shellcheck disable=SC2046 # pkg-config prints several words
-    if ! "$@" -o link link.c -Wl,--no-as-needed $(pkg-config --cflags --libs "$module") || ! ./link; then
+    case $module in -*) flags=$module ;; *) flags=$(pkg-config --cflags --libs "$module") || true ;; esac
+    # shellcheck disable=SC2086 # several words
+    if ! "$@" -o link link.c -Wl,--no-as-needed $flags || ! ./link; then
         echo "FAIL: no program links $module and starts" && exit 1
     elif ! readelf -d link | grep -qF "[$soname]"; then
         echo "FAIL: pkg-config's $module does not link $soname" && exit 1

@@ -6,13 +6,14 @@ use std::path::Path;
 use std::process::Command;
 
 use self::metadata::Metadata;
+use crate::buildsystem::Step;
 use crate::buildsystem::probe::about::{Surroundings, source_name};
 use crate::buildsystem::probe::depends::{Names, packages};
 use crate::buildsystem::probe::findings::{List, Settings};
 use crate::buildsystem::probe::installed::split_file;
-use crate::buildsystem::probe::remedies::{self, Attempt, Build, Step};
+use crate::buildsystem::probe::remedies::{self, Attempt, Build};
 use crate::buildsystem::probe::trial::Trial;
-use crate::buildsystem::probe::{Conventions, Probe, headers, matches};
+use crate::buildsystem::probe::{Conventions, Probe, Standing, headers, matches};
 use crate::debian::elf::{self, Elf};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -32,7 +33,8 @@ const BUILD_TOOLS: [(&str, &str); 6] = [
 impl Probe for super::Cargo {
     fn conventions(&self) -> &'static Conventions {
         &Conventions {
-            build_file: "Cargo.toml",
+            build_files: &["Cargo.toml"],
+            command: r"\bcargo\b",
             built_mark: "CACHEDIR.TAG",
             key: "cargo-features",
             lister: "cargo info",
@@ -42,9 +44,13 @@ impl Probe for super::Cargo {
     }
 
     /// Beside another build system Cargo is for bindings, unless there is Rust source for that one to drive.
-    fn rank(&self, build_file: &Path) -> u8 {
+    fn standing(&self, build_file: &Path) -> Standing {
         let has_source = build_file.with_file_name("src/lib.rs").exists();
-        if has_source { 0 } else { 2 }
+        if has_source {
+            Standing::Certain
+        } else {
+            Standing::Last
+        }
     }
 
     fn probe(&self, trial: &mut Trial, around: &Surroundings) -> Result<()> {

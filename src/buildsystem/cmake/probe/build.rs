@@ -3,16 +3,17 @@
 use super::cache::Cache;
 use super::targets::{self, Target};
 use super::trace::{Lookup, Trace};
+use crate::buildsystem::Step;
 use crate::buildsystem::cmake::hook;
 use crate::buildsystem::probe::about::are_akin;
 use crate::buildsystem::probe::findings::{List, Settings};
-use crate::buildsystem::probe::remedies::{Attempt, Build, Step, needs};
+use crate::buildsystem::probe::remedies::{Attempt, Build, needs};
 use crate::buildsystem::probe::switches::switch;
 use crate::buildsystem::probe::text_of;
 use crate::buildsystem::probe::trial::{Outcome, Trial};
 use crate::debian::MULTIARCH;
 use crate::debian::contents::Need;
-use crate::sys::error::{Error, Result};
+use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::text::some_of;
 
@@ -54,7 +55,7 @@ impl Build for CmakeBuild<'_> {
         if !self.is_optimised && self.targets.iter().any(is_strict) {
             return self.attempt_optimised();
         }
-        let attempt = self.trial.build_and_install("cmake", &["-k".to_owned()])?;
+        let attempt = self.trial.build_and_install(&["-k".to_owned()])?;
         // Code may compile or link only with it.
         if !self.is_optimised
             && matches!(&attempt, Attempt::Failed(Step::Build, log) if needs(log).is_empty())
@@ -158,7 +159,7 @@ impl<'a> CmakeBuild<'a> {
         ];
         arguments.extend(defines(settings, &trial.sysroot.multiarch));
         arguments.extend_from_slice(further);
-        let outcome = trial.debhelper("cmake", Step::Configure, &arguments)?;
+        let outcome = trial.debhelper(Step::Configure, &arguments)?;
         self.trace = Trace::parse(&text_of(trace), &trial.path("source"));
         self.cache = Cache::parse(&text_of(cache));
         self.targets = targets::read(&api.join("reply"))?;
@@ -188,9 +189,7 @@ impl<'a> CmakeBuild<'a> {
         let main = prefer(&|it| it.install.is_some() || are_akin(&it.name, &found.about.name));
         let wanted = Vec::from_iter(main.iter().map(|it| it.name.clone()));
         if wanted.is_empty() || wanted == self.trial.forced {
-            return Err(Error::input("this project builds no library that could be shared")
-                .note("it has only programs, or only headers")
-                .hint("debflavor packages shared libraries; dh_make starts other kinds of package"));
+            return Err(crate::buildsystem::probe::installed::no_library());
         }
         found.settings.options.shift_remove(SHARED_OPTION);
         found.note(format!("upstream builds {} only as a static library, and so promises no ABI: `force-shared` makes it shared", some_of(&wanted)));
@@ -199,7 +198,7 @@ impl<'a> CmakeBuild<'a> {
     }
 
     /// The real build refuses an option that upstream ignores or overrides.
-    fn drop_ignored_options(&mut self, log: &str) {
+    pub fn drop_ignored_options(&mut self, log: &str) {
         let (ignored, multiarch) = (ignored_options(log), &self.trial.sysroot.multiarch);
         let holds = |name: &str, value: &str| {
             let kept = self.cache.get(name).unwrap_or_default();
@@ -208,15 +207,7 @@ impl<'a> CmakeBuild<'a> {
             !ignored.contains(&name)
                 && (is_same || name.starts_with("CMAKE_") || kept.starts_with('/'))
         };
-        let (settings, review) = (&mut self.trial.found.settings, &mut self.trial.found.review);
-        let check = settings.check_value();
-        settings.check_options.retain(|name| holds(name, check));
-        settings.options.retain(|name, option| {
-            let is_kept = holds(name, &option.value);
-            let note = format!("upstream's build ignores the option {name}, so it is dropped");
-            review.extend((!is_kept && option.reason.is_empty()).then_some(note));
-            is_kept
-        });
+        self.trial.found.keep_options(holds);
     }
 }
 

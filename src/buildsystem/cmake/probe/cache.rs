@@ -44,6 +44,7 @@ impl Cache {
                 value: value.clone(),
                 help: help.clone(),
                 state,
+                words: None,
                 is_advanced: self.get(&format!("{name}-ADVANCED")) == Some("1"),
             })
         };

@@ -2,18 +2,17 @@
 
 use std::time::UNIX_EPOCH;
 
-use super::targets::has_word;
 use super::trace::Trace;
+use crate::buildsystem::probe::incidental::has_word;
 use crate::buildsystem::probe::matches;
 use crate::buildsystem::probe::remedies::needs;
-use crate::buildsystem::probe::trial::{Outcome, Trial};
+use crate::buildsystem::probe::trial::{Outcome, TEST_SECONDS, Trial};
 use crate::debian::build_options;
 use crate::sys::error::Result;
 use crate::sys::process::cmd;
 use crate::sys::text::some_of;
 
 const SECONDS_PER_TEST: u64 = 90;
-const SECONDS_IN_ALL: u64 = 300;
 /// ctest refuses a much longer regular expression.
 const MAX_PATTERN_BYTES: usize = 16_000;
 
@@ -24,7 +23,7 @@ pub fn run(trial: &mut Trial, trace: &Trace, is_optimised: bool) -> Result<bool>
     if trial.found.settings.unchecked.is_some() || !trial.runs_tests() || !has_tests {
         return Ok(true);
     }
-    let end = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + SECONDS_IN_ALL;
+    let end = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + TEST_SECONDS;
     let (hour, minute, second) = (end / 3600 % 24, end / 60 % 60, end % 60);
     let end = &format!("{hour:02}:{minute:02}:{second:02}");
     let tests = trace.tests().filter_map(|it| Some(it.first()?.to_string()));
@@ -65,7 +64,7 @@ pub fn run(trial: &mut Trial, trace: &Trace, is_optimised: bool) -> Result<bool>
         passed.extend(harmless_tests(&ctest(trial, &["--rerun-failed"])?.log));
     }
     let fault = match is_late(&outcome) {
-        true => format!("fail, or did not end within {SECONDS_IN_ALL} s"),
+        true => format!("fail, or did not end within {TEST_SECONDS} s"),
         false => format!("fail or take over {SECONDS_PER_TEST} s"),
     };
     failed.retain(|it| !passed.contains(it));
@@ -84,13 +83,7 @@ pub fn run(trial: &mut Trial, trace: &Trace, is_optimised: bool) -> Result<bool>
             return Ok(true);
         }
     };
-    found.settings.unchecked = Some(format!("{how_many} {fault}"));
-    found.settings.check_args.clear();
-    // Switching them off now might change what is built.
-    found.settings.check_options.clear();
-    found.note(format!(
-        "of upstream's tests, {how_many} {fault}, so `check = false` skips them"
-    ));
+    found.skip_tests(&format!("{how_many} {fault}"));
     Ok(true)
 }
 

@@ -3,7 +3,7 @@
 use super::build::CmakeBuild;
 use super::targets::closure;
 use super::trace::Lookup;
-use crate::buildsystem::probe::depends::{self, Names, dependency, foreign_files, packages};
+use crate::buildsystem::probe::depends::{self, AIDS, Names, dependency, foreign_files, packages};
 use crate::buildsystem::probe::installed::Installed;
 use crate::buildsystem::probe::{file_name, is_among, matches, starts_with_any, text_of};
 use crate::debian::contents::Need;
@@ -11,10 +11,6 @@ use crate::profile::resolve::check_text;
 use crate::sys::error::Result;
 use crate::sys::text::some_of;
 use crate::sys::tree;
-
-/// Tools of upstream's developers, which a build finds and does without.
-const AIDS: &str =
-    "git clang-format clang-tidy ccache valgrind gcov lcov genhtml cppcheck astyle gdb";
 
 /// The files that the build used, and those that only its tests did.
 fn used_files(build: &CmakeBuild) -> [Names; 2] {

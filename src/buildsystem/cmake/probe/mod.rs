@@ -12,13 +12,16 @@ use std::path::{Path, PathBuf};
 use self::build::{CmakeBuild, defines};
 use self::targets::Target;
 use crate::buildsystem::Options;
+use crate::buildsystem::Step;
 use crate::buildsystem::probe::about::{About, Surroundings, debian_version};
-use crate::buildsystem::probe::findings::{Findings, List};
+use crate::buildsystem::probe::findings::Findings;
 use crate::buildsystem::probe::installed::{self, Shared};
-use crate::buildsystem::probe::remedies::{self, Step};
+use crate::buildsystem::probe::remedies::{self};
 use crate::buildsystem::probe::switches::Purpose;
 use crate::buildsystem::probe::trial::Trial;
-use crate::buildsystem::probe::{Conventions, Probe, TestedProgram, file_name, text_of};
+use crate::buildsystem::probe::{
+    Conventions, Probe, Standing, TestedProgram, file_name, pattern, text_of,
+};
 use crate::debian::build_options;
 use crate::sys::error::Result;
 use crate::sys::text::{distinct, some_of};
@@ -26,7 +29,8 @@ use crate::sys::text::{distinct, some_of};
 impl Probe for super::Cmake {
     fn conventions(&self) -> &'static Conventions {
         &Conventions {
-            build_file: "CMakeLists.txt",
+            build_files: &["CMakeLists.txt"],
+            command: r"(?i)\bcmake\b",
             built_mark: "CMakeCache.txt",
             key: "cmake",
             lister: "cmake -LH",
@@ -35,9 +39,24 @@ impl Probe for super::Cmake {
         }
     }
 
-    fn rank(&self, build_file: &Path) -> u8 {
-        let text = text_of(build_file).to_lowercase().replace([' ', '\t'], "");
-        if text.contains("project(") { 1 } else { 3 }
+    fn standing(&self, build_file: &Path) -> Standing {
+        let text = text_of(build_file).to_lowercase();
+        let disowned = pattern(
+            r"(?m)\A(?:.*\n){0,30}#.*(experimental|unofficial|not (yet )?(official|complete))",
+        );
+        match text.replace([' ', '\t'], "").contains("project(") && !disowned.is_match(&text) {
+            true => Standing::Usual,
+            false => Standing::Doubtful,
+        }
+    }
+
+    fn drop_ignored_options(&self, trial: &mut Trial) -> Result<()> {
+        let mut build = CmakeBuild::new(trial);
+        let configured = build.configure(&[])?;
+        if configured.is_success {
+            build.drop_ignored_options(&configured.log);
+        }
+        Ok(())
     }
 
     fn probe(&self, trial: &mut Trial, around: &Surroundings) -> Result<()> {
@@ -85,10 +104,7 @@ impl Probe for super::Cmake {
         depends: &[String],
     ) -> Result<Vec<TestedProgram>> {
         trial.sysroot.satisfy(depends)?;
-        let settings = &mut trial.found.settings;
-        (options.cmake.iter()).for_each(|(name, value)| settings.define(name, value));
-        settings.check_options.clone_from(&options.check_options);
-        settings.add(List::LeaveOut, options.leave_out.clone());
+        trial.found.settings.take_options(options);
         let mut build = CmakeBuild::new(trial);
         let outcome = build.configure_supplied(&[])?;
         if !outcome.is_success {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::buildsystem::probe::{file_name, matches, pattern, starts_with_any, text_of};
+use crate::buildsystem::probe::incidental::{is_incidental, spare_folder};
+use crate::buildsystem::probe::{file_name, matches, pattern, text_of};
 use crate::profile::resolve::check_text;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -87,27 +88,9 @@ impl Target {
         fragments.flat_map(|it| it.fragment.split_whitespace())
     }
 
-    /// It is a test, an example or bundled code, to judge by its name and its folder.
     pub fn is_incidental(&self) -> bool {
-        let name = self.name.replace("gtest", "test");
-        has_word(&self.paths.source, INCIDENTAL) || has_word(&name, INCIDENTAL)
+        is_incidental(&self.paths.source, &self.name)
     }
-}
-
-const INCIDENTAL: &str =
-    "test unittest gmock example bench demo fuzz third 3rd extern vendor deps contrib";
-const ACCESSORY: &str = "doc man tool app util program sample python binding cli perf gui";
-
-pub fn has_word(place: &str, words: &str) -> bool {
-    let place = place.to_lowercase();
-    (place.split(['/', '_', '-'])).any(|part| starts_with_any(part, words))
-}
-
-/// The outermost folder of a path that a library does without, to judge by its name.
-fn spare_folder(path: &str) -> Option<String> {
-    let folders = Path::new(path).ancestors().filter_map(Path::to_str);
-    let spare = folders.filter(|it| has_word(it, INCIDENTAL) || has_word(it, ACCESSORY));
-    spare.last().map(str::to_owned)
 }
 
 /// The folders and targets that a log blames, if a library does without them.

@@ -146,7 +146,10 @@ sub move_files {
         }
     }
     remove_tree("$root.old");
-    relink($root, $_) for grep { $_->{kind} ne 'plugin' } @{ $build->{libraries} };
+    for my $library (grep { $_->{kind} ne 'plugin' } @{ $build->{libraries} }) {
+        relink($root, $library);
+        write_file("$root/$library->{folder}/$_", read_file("debian/build/$build->{name}/.linker/$_")) for @{ $library->{implements} };
+    }
     return;
 }
 

@@ -12,7 +12,7 @@ our @EXPORT_OK = qw(libdir in_source configuration build_named files_under match
 
 # These fields hold one word. All others are lists, quoted as in a shell.
 my @WORDS = qw(format shared_include flavor standalone upstream_paths plugins_only tests_folder library name id kind soversion
-    force_soversion folder module upstream_module version_script crate header_folder cbindgen program);
+    force_soversion force_shared folder module upstream_module version_script crate header_folder cbindgen program);
 
 sub libdir {
     return "usr/lib/$ENV{DEB_HOST_MULTIARCH}";
@@ -73,7 +73,7 @@ sub configuration {
         } elsif (my $upstream = $paragraph->{library}) {
             my $own = $paragraph->{name} // $upstream;
             my %defaults = (name => $own, id => $own, module => $own, upstream_module => $upstream, kind => 'public', folder => libdir());
-            my $library = with_lists($paragraph, qw(public_flags link_flags headers));
+            my $library = with_lists($paragraph, qw(public_flags link_flags headers implements));
             push @{ $source->{builds}[-1]{libraries} }, { %defaults, %$library, upstream => $upstream };
         } else {
             push @{ $source->{builds}[-1]{programs} }, $paragraph;

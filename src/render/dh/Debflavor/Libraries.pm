@@ -57,7 +57,7 @@ sub check_libraries {
         my ($theirs, $file) = ($library->{built_soversion}, "lib$library->{name}.so");
         if (!defined $library->{built}) {
             push @missing, ["flavor `$build->{name}`: the build makes no shared library `$library->{upstream}`",
-                'correct its `name` or `target`; if it is static, turn on upstream\'s option for shared libraries, such as `cmake.BUILD_SHARED_LIBS`'];
+                'correct its `name` or `target`; if it is static, turn on upstream\'s option for shared libraries, or set `force-shared`'];
         } elsif ($library->{kind} ne 'plugin' && !$library->{force_soversion} && length $theirs && $theirs ne $library->{soversion}) {
             push @sonames, ["flavor `$build->{name}`: upstream's source fixes the soname $file.$theirs, but the profile declares " . soname($library),
                 "follow upstream with `soversion = \"$theirs\"`; to differ from it, a patch is needed, or `force-soversion = true`"];
@@ -81,6 +81,7 @@ sub enter {
     my ($stem, $version) = basename($output) =~ /^(?:lib)?(.+?)\.so(?:\.([\w.]+))?$/ or return;
     my ($library) = grep { !defined $_->{built} && (is_file_of($_, $_->{upstream}, $output) || is_file_of($_, $_->{name}, $output)) }
         @{ $build->{libraries} } or return;
+    $stem = $library->{upstream} if $library->{upstream} =~ /\*/;
     my $soversion = ($soname // '') =~ /\.so\.(.+)/ ? $1 : '';
     $version = '' if ($version // '') eq $soversion || !defined $version;
     open my $list, '>>', list_path($build) or die "cannot write libraries.txt: $!\n";
