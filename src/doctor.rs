@@ -171,7 +171,7 @@ fn testbeds(report: &mut Report) -> Result<()> {
             .map(|it| it.series)
             .chain([suite::of_this_machine()]),
     ) {
-        let path = roots::tarball_path(&suite)?;
+        let path = roots::tarball_path(&suite, &crate::debian::target::Target::native()?.build)?;
         let fix = format!("debflavor test --suite {suite} --install-deps");
         let finding = match path.exists() {
             true => Ok(path.display().to_string()),

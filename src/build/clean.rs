@@ -33,14 +33,14 @@ pub fn run(job: Job, tools: &[&str], install: bool) -> Result<Option<LastBuild>>
         .map(|it| (*it).to_owned())
         .collect();
     apt::satisfy(
-        &crate::sys::text::distinct(Installed::read(&plan.architecture)?.unmet(&needed)),
+        &crate::sys::text::distinct(Installed::read(&workspace.target.build)?.unmet(&needed)),
         install,
     )?;
     let kit = Kit::new(
         &plan.supply(job.selection.builds.iter().copied()),
         &plan.architecture,
     )?;
-    let root = roots::tarball(&plan.suite)?;
+    let root = roots::tarball(&plan.suite, &workspace.target.build)?;
 
     let scratch = workspace.work("source-package")?;
     files::remove(&scratch)?;

@@ -86,19 +86,24 @@ impl Job<'_> {
         let build_depends = self.selection.build_depends(self.plans, architecture)?;
         let wants_cache = install && plan.system().facts().hook.is_some();
         let further = tools.iter().chain(wants_cache.then_some(&cache::PACKAGE));
+        let target = &self.workspace.target;
+        if target.is_cross() {
+            apt::satisfy_for(architecture, &build_depends, install)?;
+        }
         let all: Vec<String> = build_depends
             .iter()
+            .filter(|_| !target.is_cross())
             .cloned()
             .chain(further.map(|it| (*it).to_owned()))
             .collect();
-        let mut installed = Installed::read(architecture)?;
+        let mut installed = Installed::of(target)?;
         let unmet = installed.unmet(&all);
         if !unmet.is_empty() {
             let supply = plan.supply(self.selection.builds.iter().copied());
             let lists = || match supply.is_suite_alone() {
                 true => Ok(None),
                 false => Ok(Some(
-                    archive::host_lists(&supply, architecture)?.arguments(),
+                    archive::host_lists(&supply, &target.build)?.arguments(),
                 )),
             };
             apt::satisfy_from(&distinct(unmet), install, lists).map_err(|error| {
@@ -107,7 +112,7 @@ impl Job<'_> {
                     false => error,
                 }
             })?;
-            installed = Installed::read(architecture)?;
+            installed = Installed::of(target)?;
         }
         Ok(Local {
             stage: self.workspace.stage()?,

@@ -2,6 +2,7 @@
 
 mod cache;
 mod clean;
+mod crates;
 mod inventory;
 mod job;
 mod last;
@@ -18,7 +19,7 @@ mod source_package;
 mod stage;
 mod tests_off;
 mod toolchain;
-mod vendor;
+pub mod vendor;
 
 pub use self::last::LastBuild;
 pub use self::packages::{Packages, last_build};

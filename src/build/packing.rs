@@ -30,7 +30,7 @@ pub fn obstacle(
     if workspace.stage()? != local.stage || !Stage::is_compiled(workspace)? {
         return Ok(Some("what it compiled is gone"));
     }
-    let installed = Installed::read(&plan.architecture)?;
+    let installed = Installed::of(&workspace.target)?;
     let now = toolchain::checksum(
         &installed,
         &local.build_depends,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{clean, job, last::LastBuild, report::Report, selection::Selection};
+use crate::debian::target::Target;
 use crate::debian::{archive, suite};
 use crate::sys::error::Result;
 use crate::sys::{files, ui};
@@ -19,12 +20,21 @@ pub struct Request {
     pub test: bool,
     /// That of a clean chroot. With none, the build runs on this host.
     pub suite: Option<String>,
+    /// With none, that of this machine.
+    pub architecture: Option<String>,
     pub lintian: bool,
 }
 
 /// The report of packages that were built, and whether they have passed.
 pub fn run(request: &Request) -> Result<(Report, Result<()>)> {
-    let (workspace, _lock) = Workspace::open_locked()?;
+    let (mut workspace, _lock) = Workspace::open_locked()?;
+    workspace.target = Target::for_host(
+        request
+            .architecture
+            .as_ref()
+            .map(|it| it.to_lowercase())
+            .as_deref(),
+    )?;
     if let Some(name) = &request.suite {
         archive::require_suite(name, request.install_deps)?;
     }
@@ -54,7 +64,8 @@ fn attempt(request: &Request, workspace: &Workspace) -> Result<Option<LastBuild>
     let plans = workspace.plans(&request.suite.clone().unwrap_or_else(suite::of_this_machine))?;
     archive::warn_of_unknown_suites(&plans.named_suites);
     let plan = plans.on(&workspace.target.host)?;
-    let selection = Selection::new(&plan, &request.flavors)?;
+    let selection = Selection::new(&plan, &request.flavors, workspace.target.is_cross())?;
+    super::crates::require_in_suite(&plans, &plan)?;
     crate::audit::check_waivers(&plan.waivers)?;
     generated::refresh(workspace)?;
 
@@ -63,6 +74,10 @@ fn attempt(request: &Request, workspace: &Workspace) -> Result<Option<LastBuild>
     let compares_flavors = request.install_deps && selection.builds.len() > 1;
     tools.extend(compares_flavors.then_some(crate::audit::SECOND_COMPILER));
     tools.extend(testbed::run::PACKAGES.iter().filter(|_| request.test));
+    let has_new_licences = Inventory::read()?
+        .licences
+        .is_some_and(|it| it.0 != plan.source.upstream_version);
+    tools.extend((request.install_deps && has_new_licences).then_some("licensecheck"));
     let job = job::Job {
         workspace,
         plans: &plans,
@@ -85,7 +100,8 @@ fn finish(
     if request.test {
         let debs = last.debs()?;
         let supply = super::packages::supply(&last.plan, &debs);
-        let tree = TestTree::load(Path::new("debian"), &debs)?;
+        let mut tree = TestTree::load(Path::new("debian"), &debs)?;
+        testbed::run::prepare_emulation(&mut tree, request.install_deps)?;
         let tests = testbed::run::tests(&tree, &debs, &supply, &Default::default(), &mut |it| {
             last.enter_tests(it)
         })?;

@@ -83,6 +83,13 @@ pub(super) fn build<'a>(
             listing::COMMAND
         ));
     }
+    if job.workspace.target.is_cross() {
+        command.arg(format!("--host={}", job.plan.architecture));
+        command.env(
+            "DEB_BUILD_OPTIONS",
+            crate::debian::build_options::with_nocheck(),
+        );
+    }
     if !profiles.is_empty() {
         command.arg(format!("--profiles={}", profiles.join(",")));
     }

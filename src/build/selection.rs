@@ -4,6 +4,7 @@ use std::path::Path;
 
 use deb822_fast::Deb822;
 
+use crate::debian::target::Target;
 use crate::debian::{build_options, relation};
 use crate::plan::{Build, Plan, Plans};
 use crate::sys::error::{Error, Result};
@@ -19,7 +20,7 @@ pub struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     /// The named flavors or, with no name, all that are not opt-in.
-    pub fn new(plan: &'a Plan, names: &[String]) -> Result<Self> {
+    pub fn new(plan: &'a Plan, names: &[String], is_cross: bool) -> Result<Self> {
         for name in names {
             if let Some(reason) = &plan.named(name)?.reason {
                 return Err(Error::input(format!(
@@ -32,6 +33,13 @@ impl<'a> Selection<'a> {
         }
         let asked = std::env::var("DEB_BUILD_PROFILES").unwrap_or_default();
         let mut profiles: Vec<String> = asked.split_whitespace().map(str::to_owned).collect();
+        // Upstream's tests could not run.
+        profiles.extend(
+            ["cross", "nocheck"]
+                .map(str::to_owned)
+                .into_iter()
+                .filter(|it| is_cross && !asked.contains(it)),
+        );
         let mut builds = Vec::new();
         for build in plan.builds() {
             let is_wanted = match &build.build_profile {
@@ -93,8 +101,14 @@ impl<'a> Selection<'a> {
             architecture,
             &self.profiles,
         )?;
+        let essential = match Target::for_host(Some(architecture))?.is_cross() {
+            true => format!(
+                "build-essential:native, crossbuild-essential-{architecture}:native, libc-dev, libstdc++-dev"
+            ),
+            false => "build-essential".to_owned(),
+        };
         Ok(distinct(
-            ["build-essential".to_owned()].into_iter().chain(relations),
+            relation::split(&essential).into_iter().chain(relations),
         ))
     }
 }

@@ -9,6 +9,8 @@ use super::{cache, toolchain};
 use crate::buildsystem::BUILD_FOLDER;
 use crate::buildsystem::cargo::VENDOR_FOLDER;
 use crate::buildsystem::probe::text_of;
+use crate::debian::build_options;
+use crate::debian::target::Target;
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, cmd, rust_toolchain};
@@ -151,8 +153,13 @@ impl Stage {
         }
         let profiles = (!local.profiles.is_empty()).then(|| local.profiles.join(","));
         let profiles = profiles.map(|it| format!("--build-profiles={it}"));
-        let mut command =
-            cmd!("dpkg-buildpackage --build=binary --no-pre-clean --no-sign {profiles...}");
+        let target = Target::for_host(Some(&reader.plan.architecture))?;
+        let host = target
+            .is_cross()
+            .then(|| format!("--host-arch={}", target.host));
+        let mut command = cmd!(
+            "dpkg-buildpackage --build=binary --no-pre-clean --no-sign {profiles...} {host...}"
+        );
         let (names, prefixes) = (
             ["HOME", "USER", "LOGNAME", "TMPDIR"],
             ["RUSTUP_", "CCACHE_"],
@@ -165,6 +172,11 @@ impl Stage {
             .envs(cache::for_cmake(&self.folder, &local.toolchain)?)
             .envs(rust_toolchain())
             .envs([("PATH", path), ("LC_ALL", "C.UTF-8")]);
+        command.envs(
+            target
+                .is_cross()
+                .then(|| ("DEB_BUILD_OPTIONS", build_options::with_nocheck())),
+        );
         // Meson would take ccache by itself, with a key that leaves doubt.
         command.envs(
             reader

@@ -14,7 +14,9 @@ use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, rust_tool};
 use crate::sys::{tree, ui};
-use crate::workspace::{MAX_DEBIAN_FILE_BYTES, Workspace, generated};
+use crate::workspace::orig::{self, Orig};
+use crate::workspace::source::Source;
+use crate::workspace::{MAX_DEBIAN_FILE_BYTES, Workspace, generated, patches};
 
 /// Rust's names of Debian's release architectures.
 const TARGETS: [&str; 8] = [
@@ -57,8 +59,57 @@ pub fn vendor(workspace: &Workspace, plan: &Plan, tree: &Path) -> Result<Option<
     let path = tree.join("debian/copyright");
     let own = files::read_text(&path, MAX_DEBIAN_FILE_BYTES)?;
     let works: Result<Vec<_>> = crate_folders(&folder)?.iter().map(|it| work(it)).collect();
-    files::write(&path, copyright::extended(&own, &works?))?;
+    files::write(&path, copyright::extended(&own, VENDOR_FOLDER, &works?))?;
     Ok(Some(folder))
+}
+
+/// What `vendor` has written.
+#[derive(serde::Serialize)]
+pub struct Report {
+    format: u32,
+    crates: usize,
+    folder: &'static str,
+    tarball: PathBuf,
+}
+
+impl std::fmt::Display for Report {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (crates, folder, tarball) = (self.crates, self.folder, self.tarball.display());
+        writeln!(
+            f,
+            "{crates} crates are in {folder}/ and in {tarball}, and debian/copyright covers them"
+        )
+    }
+}
+
+/// Gives the current folder what a source package has, so that dpkg-buildpackage alone builds it.
+pub fn prepare_checkout() -> Result<Report> {
+    let (workspace, _lock) = Workspace::open_locked()?;
+    let plans = workspace.plans(&workspace.recorded_suite())?;
+    let (plan, copy) = (plans.common(), workspace.work("export")?);
+    generated::refresh(&workspace)?;
+    tree::copy(&Source::list(&plans)?.files, &copy)?;
+    patches::prepare(&copy, &plans)?;
+    let Some(crates) = vendor(&workspace, plan, &copy)? else {
+        return Err(Error::input("this source vendors no crates")
+            .hint("dpkg-buildpackage builds it as it is"));
+    };
+    tree::synchronize(&crates, Path::new(VENDOR_FOLDER), &[])?;
+    let tarball = Path::new("..").join(Orig(&plan.source).made_name(Some(VENDOR_FOLDER)));
+    let packed = copy.join("crates.tar.gz");
+    orig::pack(Path::new("."), VENDOR_FOLDER, &packed)?;
+    files::copy(&packed, &tarball)?;
+    files::copy(
+        &copy.join(generated::COPYRIGHT),
+        Path::new(generated::COPYRIGHT),
+    )?;
+    files::remove(&copy)?;
+    Ok(Report {
+        format: 1,
+        crates: crate_folders(&crates)?.len(),
+        folder: VENDOR_FOLDER,
+        tarball,
+    })
 }
 
 fn crate_folders(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -82,6 +133,8 @@ fn fetch(tree: &Path, manifest: &Path) -> Result<()> {
     let config = cargo("vendor").args(flags).read()?;
     let folder = tree.join(VENDOR_FOLDER);
     files::write(&folder.join("config.toml"), config)?;
+    // In a checkout, git-buildpackage would stop at them.
+    files::write(&folder.join(".gitignore"), "*\n")?;
 
     #[derive(Deserialize)]
     struct Metadata {
@@ -122,7 +175,7 @@ fn hollow_out(folder: &Path) -> Result<()> {
     let others = files::list(folder)?
         .into_iter()
         .filter(|it| !it.ends_with("Cargo.toml"));
-    for path in others.filter(|it| !generated::is_license_file(it)) {
+    for path in others.filter(|it| !copyright::survey::is_license_file(it)) {
         files::remove(&path)?;
     }
     files::write(&folder.join("src/lib.rs"), "")?;
@@ -152,6 +205,6 @@ fn work(folder: &Path) -> Result<copyright::Work> {
         ),
         license: manifest.package.license,
         authors: manifest.package.authors,
-        texts: generated::license_texts(folder)?,
+        texts: copyright::survey::license_texts(folder)?,
     })
 }

@@ -10,7 +10,8 @@ const EXAMPLES: &str = "\
 Examples:
   debflavor build --install-deps --test
   debflavor build openmp --out ../debs
-  debflavor build --suite trixie --out ../upload";
+  debflavor build --suite trixie --out ../upload
+  debflavor build --arch arm64 --install-deps --test";
 
 /// Build the packages, then run the ABI guard and the audit on them
 #[derive(Debug, clap::Args)]
@@ -31,6 +32,9 @@ pub struct Args {
     /// Make a source package, and build it with sbuild in a clean chroot of this suite of Debian's or Ubuntu's
     #[arg(long)]
     suite: Option<String>,
+    /// Cross-build for this architecture, such as arm64
+    #[arg(long)]
+    arch: Option<String>,
     /// Leave lintian out of the audit
     #[arg(long)]
     no_lintian: bool,
@@ -43,6 +47,7 @@ pub fn run(args: Args) -> Result<()> {
         install_deps: args.install_deps,
         test: args.test,
         suite: args.suite,
+        architecture: args.arch,
         lintian: !args.no_lintian,
     })?;
     ui::report(&report)?;

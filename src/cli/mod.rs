@@ -14,6 +14,7 @@ mod publish;
 mod schema;
 mod set;
 mod test;
+mod vendor;
 mod waive;
 
 use std::path::PathBuf;
@@ -63,6 +64,7 @@ enum Command {
     Plan(plan::Args),
     Set(set::Args),
     Generate(generate::Args),
+    Vendor(vendor::Args),
     Build(build::Args),
     Abi(abi::Args),
     Test(test::Args),
@@ -100,6 +102,7 @@ impl Cli {
             Command::Plan(args) => plan::run(args),
             Command::Set(args) => set::run(args),
             Command::Generate(args) => generate::run(args),
+            Command::Vendor(args) => vendor::run(args),
             Command::Schema(args) => schema::run(args),
             Command::Manual(args) => manual::run(args),
             Command::Build(args) => build::run(args),

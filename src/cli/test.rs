@@ -76,13 +76,16 @@ pub fn run(args: Args) -> Result<()> {
     for name in hosts.iter_mut().flat_map(|it| &mut it.require_gpu) {
         *name = run::known_backend(name, &tree)?;
     }
-    let not_run = run::select(&mut tree, &args.only)?;
+    let mut not_run = run::select(&mut tree, &args.only)?;
     let options = Options {
         timeout: args.timeout,
         env: args.env,
         server: args.hosts.map_or(args.server, |_| vec!["ssh".to_owned()]),
     };
     apt::require(options.tools(), args.install_deps)?;
+    if options.server.is_empty() {
+        not_run.extend(run::prepare_emulation(&mut tree, args.install_deps)?);
+    }
 
     let supply = packages.supply(args.suite.as_ref().unwrap_or(&packages.suite));
     let mut enter = |outcomes: &[Outcome]| {

@@ -1,5 +1,7 @@
 //! Finding out which Debian packages the host lacks, and installing them when asked.
 
+use std::path::Path;
+
 use crate::sys::error::{Error, Result};
 use crate::sys::process::{Run, cmd, tool_as_root};
 use crate::sys::text::shell_word;
@@ -50,18 +52,56 @@ pub fn satisfy_from(
         Some(own) => {
             own.extend(["-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache="].map(str::to_owned))
         }
-        None => go_on_after(
-            tool_as_root("apt-get")
-                .arg("update")
-                .run_logged("Updating apt's lists", &log),
-        ),
+        None => update(&log),
     }
+    install_with(&arguments.unwrap_or_default(), &wanted, &log)
+}
+
+/// The same for the build dependencies of a cross build, which dpkg and apt tell apart by their Multi-Arch.
+pub fn satisfy_for(architecture: &str, relations: &[String], install: bool) -> Result<()> {
+    let wanted = relations.join(", ");
+    let output = cmd!("dpkg-checkbuilddeps -I -a {architecture} -d {wanted} -c '' debian/control")
+        .capture()?;
+    if output.status.success() {
+        return Ok(());
+    } else if !install {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let unmet = said
+            .split_once("dependencies: ")
+            .map_or(said.trim(), |it| it.1.trim());
+        let sudo = if system::is_root() { "" } else { "sudo " };
+        return Err(Error::host(format!("to build for {architecture}, this host lacks {unmet}")).hint(format!(
+            "add --install-deps, or run: {sudo}dpkg --add-architecture {architecture} && {sudo}apt-get update && {} -a {architecture}",
+            install_command(&[&wanted])
+        )));
+    }
+    tool_as_root("dpkg")
+        .args(["--add-architecture", architecture])
+        .run()?;
+    let log = system::cache_dir()?.join("apt.log");
+    update(&log);
+    install_with(
+        &[format!("--host-architecture={architecture}")],
+        &wanted,
+        &log,
+    )
+}
+
+fn update(log: &Path) {
+    go_on_after(
+        tool_as_root("apt-get")
+            .arg("update")
+            .run_logged("Updating apt's lists", log),
+    );
+}
+
+fn install_with(arguments: &[String], wanted: &str, log: &Path) -> Result<()> {
     tool_as_root("env")
         .args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "satisfy"])
-        .args(arguments.unwrap_or_default())
+        .args(arguments)
         .args(["--yes", "--no-remove", "--no-install-recommends"])
-        .args(["-o", "DPkg::Lock::Timeout=600", "--", &wanted])
-        .run_logged(&format!("Installing {wanted}"), &log)
+        .args(["-o", "DPkg::Lock::Timeout=600", "--", wanted])
+        .run_logged(&format!("Installing {wanted}"), log)
 }
 
 /// One unreachable third-party source must not stop us; a real lack shows in the next step.

@@ -1,5 +1,5 @@
 #!/bin/sh
-# bootstrap.sh SUITE TARBALL COMPONENTS KEYRING [SOURCE-LINE...]
+# bootstrap.sh SUITE TARBALL COMPONENTS KEYRING [SOURCE-LINE...] [--architectures=NAME]
 # Makes TARBALL, unless it is there: a minimal root with apt and build-essential, as a build daemon has.
 # Testbeds and sbuild both start from it. Proxies and certificates are those of the host's apt, and so are
 # the keys if KEYRING is empty. With no line, mmdebstrap takes the mirror of the suite's vendor.

@@ -27,3 +27,13 @@ pub fn with_jobs() -> String {
         .filter(|it| !it.starts_with("parallel="));
     Vec::from_iter(others.chain([format!("parallel={}", jobs())])).join(" ")
 }
+
+/// The variable's value, with `nocheck` in it.
+pub fn with_nocheck() -> String {
+    Vec::from_iter(
+        words()
+            .into_iter()
+            .chain((!is_nocheck()).then(|| "nocheck".to_owned())),
+    )
+    .join(" ")
+}

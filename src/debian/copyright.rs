@@ -1,10 +1,12 @@
 //! Machine-readable copyright files: the first one, and the paragraphs of what we add to a source.
 
 pub mod license;
+pub mod survey;
 
 use deb822_fast::Paragraph;
 
 use self::license::Expression;
+use self::survey::{Survey, holder};
 use super::control::Stanza;
 use crate::sys::text::distinct;
 
@@ -27,23 +29,11 @@ impl Work {
 
     fn stanza(&self, fallback_holder: &str) -> String {
         let lines = self.texts.iter().flat_map(|it| it.lines());
-        let notices = distinct(lines.filter_map(holder)).join("\n");
+        let notices = distinct(lines.filter_map(|it| holder(it, true))).join("\n");
         let witnesses = [&notices, &self.authors.join("\n"), fallback_holder];
         let holders = witnesses.into_iter().find(|it| !it.is_empty());
         files_stanza(&self.files, holders.unwrap_or_default(), &self.expression())
     }
-}
-
-/// Whom a line names, if it is a copyright notice.
-fn holder(line: &str) -> Option<&str> {
-    let line = line.trim_matches(|c: char| c.is_whitespace() || "*#/".contains(c));
-    let mut rest = line.strip_prefix("Copyright")?;
-    for sign in ["", "(c)", "(C)"] {
-        rest = (rest.trim_start_matches(sign)).trim_start_matches([' ', ':', '©']);
-    }
-    let is_notice = rest.starts_with(|c: char| c.is_ascii_digit()) || line.contains("(c)");
-    let blanks = ["[", "{", "<year>", "Free Software Foundation"];
-    (is_notice && !blanks.iter().any(|it| rest.contains(it))).then_some(rest)
 }
 
 fn files_stanza(files: &str, holders: &str, license: &Expression) -> String {
@@ -62,25 +52,39 @@ fn license_stanza(name: &str, text: &str) -> String {
     format!("\n{}", stanza.text())
 }
 
-/// A licence that nothing declares is asked of the host's licensecheck. Without that it is `other`, and quoted.
-pub fn first(name: &str, homepage: Option<&str>, work: &Work, packager: &str) -> String {
-    let mut work = work.clone();
-    let identified = || license::identify(&work.texts, Ok).ok();
-    work.license = work.license.clone().or_else(identified);
+/// A paragraph for each licence that the survey has found, and one for the packaging.
+pub fn first(name: &str, homepage: Option<&str>, survey: &Survey, packager: &str) -> String {
     let mut head = Stanza::default();
     let format = "https://www.debian.org/doc/packaging-manuals/copyright-format/1.0/";
     head.set("Format", format);
     head.set("Upstream-Name", name);
     head.set("Source", homepage.unwrap_or_default());
-    let upstream = work.stanza(&format!("the {name} authors"));
-    let packaging = files_stanza("debian/*", packager, &work.expression());
-    with_licenses(head.text() + &upstream + &packaging, &[work])
+    let (works, anybody) = (survey.works(), format!("the {name} authors"));
+    let stanza = |it: &Work| {
+        let holders = Some(it.authors.join("\n")).filter(|it| !it.is_empty());
+        files_stanza(
+            &it.files,
+            holders.as_ref().unwrap_or(&anybody),
+            &it.expression(),
+        )
+    };
+    let packaging = files_stanza("debian/*", packager, &works[0].expression());
+    with_licenses(
+        head.text() + &String::from_iter(works.iter().map(stanza)) + &packaging,
+        &works,
+    )
 }
 
-/// A copyright file that also covers these works. It is the same on every host.
-pub fn extended(copyright: &str, works: &[Work]) -> String {
+/// A copyright file that covers just these works under a folder. It is the same on every host.
+pub fn extended(copyright: &str, folder: &str, works: &[Work]) -> String {
+    let patterns = paragraphs(copyright)
+        .into_iter()
+        .filter_map(|it| it.field("Files"));
+    let earlier = patterns
+        .filter(|it| it.starts_with(&format!("{folder}/")) && !it.contains(char::is_whitespace));
+    let own = earlier.fold(copyright.to_owned(), |text, files| without(&text, &files));
     let stanzas = String::from_iter(works.iter().map(|it| it.stanza("its authors")));
-    with_licenses(format!("{}\n{stanzas}", copyright.trim_end()), works)
+    with_licenses(format!("{}\n{stanzas}", own.trim_end()), works)
 }
 
 fn with_licenses(mut copyright: String, works: &[Work]) -> String {
@@ -203,12 +207,15 @@ mod tests {
             authors: vec!["Ann".to_owned()],
             texts: vec![format!("Terms of {files}")],
         };
-        let works = [work("a", Some("Zlib OR Apache-2.0")), work("b", None)];
+        let works = [work("a", Some("Own OR Apache-2.0")), work("b", None)];
         let own = "Format: x\n\nLicense: Apache-2.0\n known\n";
-        let added = "\nFiles: a\nCopyright: Ann\nLicense: Zlib or Apache-2.0\n\
+        let added = "\nFiles: a\nCopyright: Ann\nLicense: Own or Apache-2.0\n\
                      \nFiles: b\nCopyright: Ann\nLicense: other\n\
-                     \nLicense: Zlib\n Terms of a\n\nLicense: other\n Terms of b\n";
-        assert_eq!(extended(own, &works), format!("{own}{added}"));
+                     \nLicense: Own\n Terms of a\n\nLicense: other\n Terms of b\n";
+        assert_eq!(extended(own, "vendored", &works), format!("{own}{added}"));
+        let works = [work("vendored/a/*", Some("Zlib"))];
+        let once = extended(own, "vendored", &works);
+        assert_eq!(extended(&once, "vendored", &works), once);
     }
 
     #[test]

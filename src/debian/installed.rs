@@ -32,6 +32,15 @@ pub struct Installed(Vec<Package>);
 
 impl Installed {
     pub fn read(architecture: &str) -> Result<Self> {
+        Self::among(&[architecture])
+    }
+
+    /// Those that a build may use.
+    pub fn of(target: &super::target::Target) -> Result<Self> {
+        Self::among(&[&target.build, &target.host])
+    }
+
+    fn among(architectures: &[&str]) -> Result<Self> {
         let columns = "${db:Status-Status}\t${Architecture}\t${Package}\t${Version}\t${Section}\t${Provides}\t${Depends},${Pre-Depends}\n";
         let listing = cmd!("dpkg-query -W -f {columns}").read()?;
         let package = |line: &str| {
@@ -39,7 +48,7 @@ impl Installed {
             let ["installed", on, name, version, section, provides, depends] = cells[..] else {
                 return None;
             };
-            (on == "all" || on == architecture).then(|| Package {
+            (on == "all" || architectures.contains(&on)).then(|| Package {
                 name: name.to_owned(),
                 architecture: on.to_owned(),
                 version: version.to_owned(),

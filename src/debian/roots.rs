@@ -3,35 +3,33 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use super::apt;
 use super::archive::sources::{self, Sources};
 use super::suite::{self, Suite};
 use crate::debian::target::Target;
 use crate::sys::error::{Error, Result};
-use crate::sys::process::{Run, cmd, tool};
+use crate::sys::process::{Run, cmd, tool, tool_as_root};
 use crate::sys::system;
 
-pub fn tarball_path(suite: &str) -> Result<PathBuf> {
+pub fn tarball_path(suite: &str, architecture: &str) -> Result<PathBuf> {
     suite::check_name(suite)?;
-    let name = format!(
-        "roots/{}-{}.tar",
-        suite::named(suite).series,
-        Target::native()?.build
-    );
+    let name = format!("roots/{}-{architecture}.tar", suite::named(suite).series);
     Ok(system::cache_dir()?.join(name))
 }
 
 /// The root of the suite's release, which is made on first use.
-pub fn tarball(name: &str) -> Result<PathBuf> {
-    let path = tarball_path(name)?;
+pub fn tarball(name: &str, architecture: &str) -> Result<PathBuf> {
+    let path = tarball_path(name, architecture)?;
     require_namespaces()?;
     if !path.exists() {
         let (script, suite) = (include_str!("bootstrap.sh"), suite::named(name));
         let (series, components) = (&suite.series, suite.vendor.components.join(","));
         let lines = source_lines(&suite)?;
         let keyring = sources::keyring(&suite.vendor)?.unwrap_or_default();
-        let mut bootstrap =
-            cmd!("sh -c {script} bootstrap {series} {path} {components} {keyring} {lines...}");
-        let title = format!("Creating a root of {series}, once");
+        let mut bootstrap = cmd!(
+            "sh -c {script} bootstrap {series} {path} {components} {keyring} {lines...} --architectures={architecture}"
+        );
+        let title = format!("Creating a root of {series} for {architecture}, once");
         bootstrap.run_logged(&title, &path.with_extension("log"))?;
     }
     Ok(path)
@@ -60,7 +58,9 @@ fn source_lines(suite: &Suite) -> Result<Vec<String>> {
 
 /// The mirror that the suite's root was made from, if there is one.
 pub fn mirror_in(suite: &Suite) -> Option<String> {
-    let path = tarball_path(&suite.name).ok().filter(|it| it.exists())?;
+    let path = tarball_path(&suite.name, &Target::native().ok()?.build)
+        .ok()
+        .filter(|it| it.exists())?;
     let lines = tool("tar")
         .arg("-xOf")
         .arg(path)
@@ -71,6 +71,26 @@ pub fn mirror_in(suite: &Suite) -> Option<String> {
         .split_whitespace()
         .find(|it| it.contains("://"))
         .map(str::to_owned)
+}
+
+/// Makes sure that this host runs an architecture's programs, through qemu-user if its processor does not.
+pub fn require_emulation(architecture: &str, install: bool) -> Result<()> {
+    let runs = || Ok::<_, Error>(cmd!("arch-test {architecture}").capture()?.status.success());
+    apt::require(&["arch-test"], install)?;
+    if runs()? {
+        return Ok(());
+    }
+    apt::require(&["qemu-user-static", "binfmt-support"], install)?;
+    // Where no service manager has done so.
+    if install && !runs()? {
+        tool_as_root("update-binfmts").arg("--enable").capture()?;
+    }
+    runs()?.then_some(()).ok_or_else(|| {
+        Error::host(format!(
+            "this host does not hand programs for {architecture} to qemu-user"
+        ))
+        .hint("add --install-deps, or as root run: update-binfmts --enable")
+    })
 }
 
 /// Runs its arguments as root in new mount and process namespaces, which end when we do.

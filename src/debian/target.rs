@@ -25,6 +25,10 @@ impl Target {
         Ok(Self { build, host })
     }
 
+    pub fn is_cross(&self) -> bool {
+        self.build != self.host
+    }
+
     /// Packages for the named architecture, if one is named.
     pub fn for_host(host: Option<&str>) -> Result<Self> {
         let mut target = Self::native()?;

@@ -9,7 +9,7 @@ use super::adopt::{self, Packaging};
 use super::{draft, packages, recipes, tree};
 use crate::buildsystem::probe::about::Surroundings;
 use crate::buildsystem::probe::trial::Trial;
-use crate::debian::copyright::{self, license};
+use crate::debian::copyright::{self, survey::Survey};
 use crate::debian::target::Target;
 use crate::debian::{changelog, suite};
 use crate::plan::Plans;
@@ -265,6 +265,7 @@ impl Init {
         own.extend(
             (self.adopts && !format.exists()).then(|| (format.to_owned(), "1.0\n".to_owned())),
         );
+        own.extend(tree::git_files(self.adopts));
         let no_watch = "nothing tells where upstream's releases are, so there is no debian/watch";
         match about.watch() {
             _ if Path::new("debian/watch").exists() => {}
@@ -309,31 +310,32 @@ impl Init {
         review: &mut Vec<String>,
     ) -> Result<String> {
         let (source, sysroot) = (&plans.common().source, &mut self.trial.sysroot);
-        let mut work = copyright::Work::default();
-        (work.files, work.texts) = ("*".to_owned(), generated::license_texts(Path::new("."))?);
-        let identified = match source.declared.license.clone() {
-            Some(declared) => Ok(declared),
-            None => license::identify(&work.texts, |licensecheck| {
-                sysroot.satisfy(&["licensecheck".to_owned()])?;
-                Ok(sysroot.enter(licensecheck))
-            }),
-        };
+        let mut survey = Survey::of(Path::new("."), source.declared.license.clone())?;
+        let identified = survey.identify(|licensecheck| {
+            sysroot.satisfy(&["licensecheck".to_owned()])?;
+            Ok(sysroot.enter(licensecheck))
+        });
         signals::check()?;
         if let Err(error) = &identified {
             ui::detail(error.to_string());
-            let note = "licensecheck could not be run, so name the licence in debian/copyright";
+            let note = "licensecheck could not be run, so debian/copyright follows SPDX tags alone";
             review.push(note.to_owned());
         }
-        work.license = identified.ok();
+        if survey
+            .works()
+            .iter()
+            .any(|it| it.license.as_deref() == Some("other"))
+        {
+            review.push("debian/copyright has the licence `other`, for terms that licensecheck does not know: name them".to_owned());
+        }
         let packager = format!("{} {maintainer}", generated::date("+%Y")?);
         let homepage = source.declared.homepage.as_deref();
-        Ok(copyright::first(&source.name, homepage, &work, &packager))
+        Ok(copyright::first(&source.name, homepage, &survey, &packager))
     }
 
     fn write(mut self, maintainer: &str) -> Result<Report> {
         let lacks_copyright = !Path::new(COPYRIGHT).exists();
-        let note =
-            "debian/copyright follows the licence files alone: check it against every source file";
+        let note = "debian/copyright follows the notices at the top of each file: read it before an upload";
         let mut review = Vec::from_iter(lacks_copyright.then(|| note.to_owned()));
         let mut own = self.first_files(maintainer, &mut review)?;
         review.append(&mut self.trial.found.review);

@@ -114,19 +114,27 @@ pub fn find_build_systems(only: Option<BuildSystem>) -> Result<Vec<Candidate>> {
         found.extend(placed.min_by_key(|it| it.0));
     }
     found.sort_by_key(|it| it.0);
-    if found.is_empty() {
+    // A Makefile below such a file is of some part, such as the manual.
+    let is_foreign = |pattern: &str, path: &Path| {
+        fits(pattern, &name_of(path))
+            && found
+                .iter()
+                .all(|it| depth(it.2) > depth(path) && it.0.3 >= Standing::Last)
+    };
+    let foreign = OTHER_BUILD_FILES
+        .iter()
+        .find(|it| paths.iter().any(|path| is_foreign(it.0, path)));
+    if let Some((_, title)) = foreign.filter(|_| only.is_none()) {
+        return Err(Error::input(format!(
+            "this source builds with {title}, which debflavor does not drive"
+        ))
+        .hint("add a Makefile that calls it"));
+    } else if found.is_empty() {
         let names = Vec::from_iter(systems.iter().map(|it| it.1.conventions().build_files[0]));
-        let foreign = OTHER_BUILD_FILES
-            .iter()
-            .find(|it| paths.iter().any(|path| fits(it.0, &name_of(path))));
-        return Err(match foreign.filter(|_| only.is_none()) {
-            Some((_, title)) => Error::input(format!(
-                "this source builds with {title}, which debflavor does not drive"
-            ))
-            .hint("add a Makefile that calls it, with a patch in debian/patches"),
-            None => Error::input(format!("there is no {} here", names.join(" or ")))
+        return Err(
+            Error::input(format!("there is no {} here", names.join(" or ")))
                 .hint("run `init` in an unpacked upstream source; -C names another folder"),
-        });
+        );
     }
     let candidate = |(_, system, path): (_, BuildSystem, &PathBuf)| {
         let folder = path.parent().unwrap_or(path).display().to_string();
@@ -204,4 +212,24 @@ pub fn surroundings(entry: Option<&Entry>) -> Result<Surroundings> {
         readme: readme.trim_start_matches('\u{feff}').to_owned(),
         folder,
     })
+}
+
+/// The files that a git checkout needs and lacks, so that a clone of it builds.
+pub fn git_files(adopts: bool) -> Vec<(PathBuf, String)> {
+    if !Path::new(".git").exists() {
+        return Vec::new();
+    }
+    let ignore = "# Upstream's patterns are not meant for this folder.\n!*\n\n# What a build leaves.\n\
+                  /build/\n/tmp/\n/files\n/.debhelper/\n/debhelper-build-stamp\n/autoreconf.*\n*.substvars\n*.debhelper\n*.debhelper.log\n";
+    let mut own = vec![(PathBuf::from("debian/.gitignore"), ignore.to_owned())];
+    let has_tarballs =
+        git("for-each-ref refs/heads/pristine-tar refs/remotes/*/pristine-tar").is_some();
+    if let Some(branch) = git("branch --show-current").filter(|_| has_tarballs && !adopts) {
+        own.push((
+            "debian/gbp.conf".into(),
+            format!("[DEFAULT]\ndebian-branch = {branch}\npristine-tar = True\n"),
+        ));
+    }
+    own.retain(|it| !files::is_present(&it.0));
+    own
 }

@@ -54,6 +54,8 @@ pub struct Plans {
     pub lacks: Lacks,
     /// By package, the older packages whose files it has taken.
     pub breaks: Vec<(String, String)>,
+    /// The `librust-*` packages that Cargo.toml calls for.
+    pub crates: Vec<String>,
     /// debian/ holds the files that an adoption has replaced.
     pub has_saved_files: bool,
 }
@@ -84,6 +86,7 @@ impl Plans {
             named_suites,
             lacks: [Lack::Layout].into(),
             breaks: Vec::new(),
+            crates: Vec::new(),
             has_saved_files: false,
         })
     }

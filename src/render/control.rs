@@ -62,7 +62,7 @@ fn source(plans: &Plans, maintainer: &str, uses_add_on: bool) -> Stanza {
         ("Build-Depends", always.collect()),
         (
             "Build-Depends-Arch",
-            [toolchain, build_depends(plans)].concat(),
+            [toolchain, plans.crates.clone(), build_depends(plans)].concat(),
         ),
     ]);
     let mut others = Vec::new();
@@ -306,6 +306,11 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
             ours.chain(moved.map(|it| it.1.clone()))
                 .chain(substituted.iter().map(|it| (*it).to_owned())),
         );
+    }
+    let is_compiled =
+        matches!(package.role, Role::Library | Role::Plugin | Role::Tools) && !is_independent;
+    if is_compiled && plans.common().system().uses_rust() && !package.is_verbatim {
+        stanza.set("Static-Built-Using", "${cargo:Static-Built-Using}");
     }
     for (field, value) in package
         .control

@@ -74,6 +74,7 @@ pub fn tests(
         None => {
             let testbed = Testbed::Throwaway(Box::new(Throwaway::new(
                 suite,
+                &tree.target.host,
                 kit.as_ref(),
                 &tree.backends(),
             )?));
@@ -103,10 +104,38 @@ pub fn tests(
     Ok(report)
 }
 
+/// Has a testbed of ours run another architecture's packages. An emulator reaches no GPU, so only the CPU's tests stay.
+pub fn prepare_emulation(tree: &mut TestTree, install: bool) -> Result<Vec<Test>> {
+    if !tree.target.is_cross() {
+        return Ok(Vec::new());
+    }
+    crate::debian::roots::require_emulation(&tree.target.host, install)?;
+    let left_out = Vec::from_iter(
+        tree.runnable
+            .extract_if(.., |it| it.kind != control::Kind::Plain),
+    );
+    if !left_out.is_empty() {
+        let names = Vec::from_iter(left_out.iter().map(|it| it.name.as_str())).join(", ");
+        ui::progress(format!(
+            "Left out, since they need a driver of {}: {names}",
+            tree.target.host
+        ));
+    }
+    match tree.runnable.is_empty() {
+        true => Err(Error::input("none of these tests runs under emulation")
+            .hint("run them on a host of that architecture, with --hosts")),
+        false => Ok(left_out),
+    }
+}
+
 /// What a testbed needs to draw on further repositories.
 pub(super) fn kit_for(debs: &[Deb], supply: &Supply) -> Result<Option<Kit>> {
     crate::debian::deb_fields::require_one_of_each(debs)?;
-    Kit::new(supply, &Target::native()?.host)
+    let architecture = debs
+        .iter()
+        .map(|it| it.architecture.as_str())
+        .find(|it| *it != "all");
+    Kit::new(supply, &Target::for_host(architecture)?.host)
 }
 
 pub(super) fn on_server(

@@ -19,6 +19,8 @@ const MAX_CONTROL_BYTES: u64 = 4 << 20;
 pub struct TestTree {
     debian: PathBuf,
     stanzas: Vec<Paragraph>,
+    /// Its host is the packages' architecture.
+    pub target: Target,
     /// The tests whose packages are all at hand.
     pub runnable: Vec<Test>,
     /// The tests of flavors that were not built.
@@ -43,10 +45,10 @@ impl TestTree {
         built.retain(|name| own.contains(*name));
         let mut architectures = debs.iter().map(|it| it.architecture.clone());
         let architecture = architectures.find(|it| it != "all");
-        let architecture = Target::for_host(architecture.as_deref())?.host;
+        let target = Target::for_host(architecture.as_deref())?;
         let is_built = |name: &String| built.contains(&name.as_str());
         let (runnable, left_out): (Vec<_>, Vec<_>) =
-            control::tests(&stanzas, &own, &built, &architecture)?
+            control::tests(&stanzas, &own, &built, &target.host)?
                 .into_iter()
                 .partition(|test| test.own_packages.iter().all(is_built));
         if runnable.is_empty() || built.is_empty() {
@@ -71,6 +73,7 @@ impl TestTree {
         Ok(Self {
             debian: debian.to_owned(),
             stanzas,
+            target,
             runnable,
             left_out,
         })

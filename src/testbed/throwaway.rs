@@ -67,8 +67,13 @@ impl Ours {
 }
 
 impl Throwaway {
-    pub fn new(suite: &str, kit: Option<&Kit>, backends: &[&str]) -> Result<Self> {
-        let tarball = roots::tarball(suite)?;
+    pub fn new(
+        suite: &str,
+        architecture: &str,
+        kit: Option<&Kit>,
+        backends: &[&str],
+    ) -> Result<Self> {
+        let tarball = roots::tarball(suite, architecture)?;
         let cache = system::cache_dir()?;
         let (downloads, store) = (
             cache.join("downloads").join(suite::named(suite).series),

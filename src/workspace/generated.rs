@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{CHANGELOG, MAX_DEBIAN_FILE_BYTES, Workspace};
-use crate::debian::copyright;
+use crate::debian::copyright::{self, survey::Survey};
 use crate::plan::Plans;
 use crate::render::marker::{Authorship, authorship};
 use crate::render::{self, File};
@@ -194,17 +194,16 @@ fn first_files(root: &Path, plans: &Plans) -> Result<Vec<File>> {
         ),
     })?;
     add(COPYRIGHT, &|| {
-        let work = copyright::Work {
-            files: "*".to_owned(),
-            license: source.declared.license.clone(),
-            authors: Vec::new(),
-            texts: license_texts(root)?,
-        };
+        let mut survey = Survey::of(root, source.declared.license.clone())?;
+        if let Err(error) = survey.identify(Ok) {
+            ui::detail(&error);
+            ui::warn("licensecheck could not be run, so debian/copyright follows SPDX tags alone");
+        }
         let packager = format!("{} {maintainer}", date("+%Y")?);
         Ok(copyright::first(
             &source.name,
             source.declared.homepage.as_deref(),
-            &work,
+            &survey,
             &packager,
         ))
     })?;
@@ -217,35 +216,6 @@ pub fn date(format: &str) -> Result<String> {
         .read()?
         .trim()
         .to_owned())
-}
-
-pub fn is_license_file(path: &Path) -> bool {
-    let name = path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_uppercase();
-    ["LICEN", "COPYING", "COPYRIGHT", "UNLICENSE"]
-        .iter()
-        .any(|it| name.starts_with(it))
-}
-
-/// The texts of a tree's licence files.
-pub fn license_texts(folder: &Path) -> Result<Vec<String>> {
-    let mut texts = Vec::new();
-    for path in files::list(folder)?
-        .into_iter()
-        .filter(|it| is_license_file(it))
-    {
-        let paths = if path.is_dir() {
-            files::list(&path)?
-        } else {
-            vec![path]
-        };
-        let contents = paths.iter().filter_map(|it| std::fs::read(it).ok());
-        texts.extend(contents.map(|it| String::from_utf8_lossy(&it).into_owned()));
-    }
-    Ok(texts)
 }
 
 pub const BACKUP_SUFFIX: &str = ".by-hand";

@@ -251,6 +251,12 @@ impl Inventory {
             .collect();
         compare("package", None, &gone, &BTreeSet::new());
         self.packages.retain(|name, _| is_planned(name));
+        if let Some(new) = built.licences {
+            self.licences
+                .iter()
+                .for_each(|old| compare("licence", None, &old.1, &new.1));
+            self.licences = Some(new);
+        }
         self.gone.extend(gone);
         self.gone.retain(|it| !is_planned(it));
         for (name, new) in built.packages {

@@ -140,6 +140,11 @@ impl Workspace {
         let mut plans = Plans::new(&self.profile_folder, &self.profiles, &context)?;
         let inventory = inventory::Inventory::read()?;
         plans.breaks = inventory.breaks();
+        let declared = &plans.common().source.declared;
+        if plans.common().system().uses_rust() && declared.crates == profile::schema::Crates::Debian
+        {
+            plans.crates = buildsystem::cargo::crates::build_depends(declared)?;
+        }
         plans.has_saved_files = Path::new(adoption::SAVED).exists();
         if plans.common().source.declared.dh_args.is_some() {
             plans.lacks.clear();

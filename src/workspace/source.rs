@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::generated::BACKUP_SUFFIX;
 use super::git::Checkout;
 use super::{WORK_FOLDER, own_files};
+use crate::buildsystem::cargo::VENDOR_FOLDER;
 use crate::plan::Plans;
 use crate::sys::error::Result;
 use crate::sys::files::UNFINISHED_SUFFIX;
@@ -180,6 +181,7 @@ fn is_machinery(path: &Path, plans: &Plans) -> bool {
     [".git", ".hg", ".svn", ".bzr"].contains(&name.as_ref())
         || path == Path::new(WORK_FOLDER)
         || path == Path::new(super::adoption::SAVED)
+        || path == Path::new(VENDOR_FOLDER) && path.join("config.toml").exists()
         || (Path::new(WORK_FOLDER).starts_with(path) && path.is_symlink())
         || name_ends(path, &[UNFINISHED_SUFFIX, BACKUP_SUFFIX])
         || (path.parent() == Some(Path::new("debian")) && is_debhelpers())

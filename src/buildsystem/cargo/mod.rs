@@ -1,5 +1,6 @@
 //! Cargo.
 
+pub mod crates;
 mod probe;
 
 use std::collections::BTreeSet;
@@ -58,11 +59,15 @@ impl BuildSystem for Cargo {
         let bound = source.rust_version.as_ref().map(|it| format!(" (>= {it})"));
         let profile = rustup_profile(source);
         let mut tools = vec![
-            format!("cargo{suffix} <!{profile}>"),
-            format!("rustc{suffix}{} <!{profile}>", bound.unwrap_or_default()),
+            format!("cargo{suffix}:native <!{profile}>"),
+            format!(
+                "rustc{suffix}:native{} <!{profile}>",
+                bound.unwrap_or_default()
+            ),
+            format!("libstd-rust{suffix}-dev <!{profile}>"),
         ];
         let writes_header = libraries.iter().any(|it| it.cbindgen.is_some());
-        tools.extend(writes_header.then(|| format!("cbindgen{suffix}")));
+        tools.extend(writes_header.then(|| format!("cbindgen{suffix}:native")));
         tools
     }
 
@@ -100,6 +105,12 @@ impl BuildSystem for Cargo {
         );
         let flags = flags.iter().map(|it| format!("CARGO_FLAGS += {it}"));
         flags
+            .chain((source.crates == Crates::Debian).then(|| {
+                format!(
+                    "UNLOCK = {}/Cargo.lock",
+                    source.directory.as_deref().unwrap_or(".")
+                )
+            }))
             .chain(source.reuse_rlib.then(|| "REUSE_RLIB = yes".to_owned()))
             .collect()
     }

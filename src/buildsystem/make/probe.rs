@@ -348,6 +348,11 @@ impl Driver for MakeBuild {
         true
     }
 
+    fn further_log(&self, trial: &Trial) -> String {
+        let log = text_of(trial.built_directory().join("config.log"));
+        Vec::from_iter(log.lines().rev().take(20)).join("\n")
+    }
+
     fn about(&self, _: &Trial) -> About {
         About::default()
     }

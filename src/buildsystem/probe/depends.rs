@@ -113,8 +113,23 @@ pub fn of_build_and_tests(trial: &Trial, used: &[Names; 2]) -> Result<[Names; 2]
 
 /// Notes the packages that the build and its tests need, and the used files that no package holds.
 pub fn declare(trial: &mut Trial, [for_build, mut for_tests]: [Names; 2], used: &[Names; 2]) {
-    let settings = &mut trial.found.settings;
-    settings.build_depends.extend(for_build);
+    let (settings, sysroot) = (&mut trial.found.settings, &trial.sysroot);
+    for_tests.retain(|it| !for_build.contains(it));
+    // In a cross build, a program must be of the build machine.
+    let is_program = |it: &str| !it.ends_with("-dev") && !it.starts_with("lib");
+    settings
+        .build_depends
+        .extend(for_build.into_iter().map(|it| {
+            match sysroot
+                .multi_arch(&it)
+                .filter(|_| is_program(&it))
+                .as_deref()
+            {
+                Some("allowed") => it + ":any",
+                Some("" | "no") => it + ":native",
+                _ => it,
+            }
+        }));
     if settings.check_options.is_empty() {
         settings.build_depends.append(&mut for_tests);
     }

@@ -244,6 +244,25 @@ impl Sysroot {
         self.installed.forced_closure(packages)
     }
 
+    /// That field of a package on the host or in here.
+    pub fn multi_arch(&self, package: &str) -> Option<String> {
+        let deb = self
+            .unpacked
+            .iter()
+            .find(|it| file_name(&it.to_string_lossy()).starts_with(&format!("{package}_")));
+        let field = match deb {
+            Some(deb) => tool("dpkg-deb")
+                .arg("--field")
+                .arg(deb)
+                .arg("Multi-Arch")
+                .read(),
+            None => tool("dpkg-query")
+                .args(["-W", "-f${Multi-Arch}\n", "--", package])
+                .read(),
+        };
+        Some(field.ok()?.lines().next().unwrap_or_default().to_owned())
+    }
+
     /// Whether a package is here only because it was unpacked.
     pub fn has_unpacked(&self, package: &str) -> bool {
         self.owners.values().any(|it| it == package)

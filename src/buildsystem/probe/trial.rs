@@ -11,6 +11,7 @@ use crate::buildsystem::{DESTDIR, Step};
 use crate::debian::MULTIARCH;
 use crate::debian::build_options;
 use crate::debian::contents::Need;
+use crate::debian::target::{self, Target};
 use crate::sys::error::{Error, Result};
 use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, cmd};
@@ -142,7 +143,10 @@ impl Trial {
             // Debug information costs time, and nothing reads it here.
             command.env(format!("DEB_{name}_MAINT_STRIP"), "-g");
         }
-        command.envs(self.environment.clone());
+        let own = Target::native()?.host;
+        command
+            .envs(target::variables(&own, &own)?)
+            .envs(self.environment.clone());
         Ok(command)
     }
 
@@ -243,6 +247,9 @@ impl Trial {
 fn without_debhelper(log: &str, step: Step) -> String {
     let is_quote = |it: &str| it.starts_with("==> ") && it.ends_with(" <==");
     let own = (log.lines()).take_while(|it| step != Step::Configure || !is_quote(it));
-    let is_echo = |it: &&str| it.starts_with("dh_auto_") && it.contains(" returned exit code ");
+    let is_echo = |it: &&str| {
+        it.starts_with("dh_auto_") && it.contains(" returned exit code ")
+            || it.contains(" tail -v -n ")
+    };
     String::from_iter(own.filter(|it| !is_echo(it)).flat_map(|it| [it, "\n"]))
 }

@@ -124,10 +124,22 @@ impl Seen {
         let of_tools = pattern(
             r"\.pc$|/share/(aclocal|xml|sgml|perl5|vala[^/]*|gir-[^/]*|gtk-doc)/|/perl5/|-packages/",
         );
+        let of_pkg_config = self
+            .calls
+            .iter()
+            .filter(|it| file_name(&it.program).starts_with("pkg"));
+        let asked = Names::from_iter(
+            of_pkg_config
+                .flat_map(|it| &it.words)
+                .flat_map(|it| it.split([' ', ',', '>', '=']))
+                .map(str::to_owned),
+        );
         for (program, path) in &self.read {
             let is_compilers = starts_with_any(program, "cc1 f951 clang");
-            // aclocal reads all macros, and m4 only those in use. The linker also reads what libraries need.
-            let is_search = path.ends_with(".m4") && program != "m4";
+            // aclocal reads all macros, and pkg-config may read all modules.
+            let module = file_name(path).strip_suffix(".pc");
+            let is_search = path.ends_with(".m4") && program != "m4"
+                || module.is_some_and(|it| !asked.contains(it));
             if is_compilers && !path.contains(".so") {
                 direct.insert(path.clone());
             } else if of_tools.is_match(path) && !is_search {

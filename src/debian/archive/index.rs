@@ -118,6 +118,19 @@ impl Index {
             .filter(move |it| it.source == source && it.source_version == version)
     }
 
+    /// Whether a package has or provides this name in a version that fits.
+    pub fn meets(&self, wanted: &Relation) -> bool {
+        let provides = |it: &Package| {
+            relation::parse(it.provides)
+                .concat()
+                .iter()
+                .any(|it| wanted.matches(&it.name, it.version().unwrap_or_default()))
+        };
+        self.get(&wanted.name)
+            .is_some_and(|it| wanted.matches(it.name, it.version))
+            || self.mentioning(&wanted.name).iter().any(provides)
+    }
+
     /// Whether it has this package in this very version.
     pub fn holds(&self, deb: &Deb) -> bool {
         self.get(&deb.name)

@@ -6,12 +6,13 @@ use std::process::Command;
 use spdx::expression::{ExprNode, Operator};
 
 use crate::sys::error::Result;
-use crate::sys::files;
+use crate::sys::files::{self, IoContext};
 use crate::sys::process::{Run, cmd};
 use crate::sys::text::{distinct, one_line};
 
 /// The files in /usr/share/common-licenses.
-const COMMON: &str = "Apache-2.0 MPL-2.0 LGPL-2.1 LGPL-3 LGPL-2 GPL-2 GPL-3 CC0-1.0";
+const COMMON: &str =
+    "Apache-2.0 MPL-2.0 MPL-1.1 LGPL-2.1 LGPL-3 LGPL-2 GPL-1 GPL-2 GPL-3 GFDL-1.2 GFDL-1.3 CC0-1.0";
 
 pub struct Expression {
     pub text: String,
@@ -45,7 +46,15 @@ impl Expression {
             };
             stack.push(term);
         }
-        let text = stack.pop().unwrap_or(one_line(spdx));
+        let spelt = || {
+            one_line(spdx)
+                .replace("-or-later", "+")
+                .replace("-only", "")
+                .replace(" AND ", " and ")
+                .replace(" OR ", " or ")
+                .replace(['(', ')'], "")
+        };
+        let text = stack.pop().unwrap_or_else(spelt);
         let names = names(&text);
         Self { text, names }
     }
@@ -57,14 +66,16 @@ pub fn names(expression: &str) -> Vec<String> {
     distinct(flat.split(" or ").map(str::to_owned))
 }
 
-fn tag(text: &str) -> Option<String> {
-    let mut lines = text.lines().take(20);
+pub(super) fn tag(text: &str) -> Option<String> {
+    let mut lines = text.lines().take(60);
     let (_, rest) = lines.find_map(|it| it.split_once("SPDX-License-Identifier:"))?;
-    let is_padding = |c: char| c.is_whitespace() || "*/".contains(c);
-    Some(rest.trim_matches(is_padding).to_owned())
+    let is_padding = |c: char| !c.is_alphanumeric() && !"()+".contains(c);
+    let expression = rest.trim_matches(is_padding);
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || " ()+-./".contains(c);
+    (!expression.is_empty() && expression.chars().all(is_plain)).then(|| expression.to_owned())
 }
 
-fn all_of(expressions: impl IntoIterator<Item = String>) -> Option<String> {
+pub(super) fn all_of(expressions: impl IntoIterator<Item = String>) -> Option<String> {
     let all = distinct(expressions);
     match &all[..] {
         [] | [_] => all.into_iter().next(),
@@ -77,32 +88,45 @@ pub fn tagged(texts: &[String]) -> Option<String> {
     all_of(texts.iter().filter_map(|it| tag(it)))
 }
 
-/// The expression for some texts, by their tags or else by licensecheck, which `provide` makes runnable.
+/// The expression that licensecheck finds in each text, if any. `provide` makes that runnable.
 pub fn identify(
-    texts: &[String],
-    mut provide: impl FnMut(Command) -> Result<Command>,
-) -> Result<String> {
-    let (folder, mut found) = (files::temporary_dir()?, Vec::new());
-    for text in texts {
-        if let Some(tag) = tag(text) {
-            found.push(tag);
-            continue;
-        }
-        let path = &folder.path().join("LICENSE");
-        files::write(path, text)?;
-        let check = cmd!("licensecheck --machine --shortname-scheme=spdx --lines=0 -- {path}");
-        let verdict = provide(check)?.read()?;
-        let named = verdict.split('\t').nth(1).unwrap_or_default();
-        let named = named.replace("*No copyright*", "");
-        // Where it cannot tell how several licences combine, all of them bind.
-        let named = named.replace("and/or", "AND");
-        let named = one_line(&named.replace("[generated file]", ""));
-        found.extend((!named.is_empty() && named != "UNKNOWN").then_some(named));
+    texts: &[&str],
+    provide: impl FnOnce(Command) -> Result<Command>,
+) -> Result<Vec<Option<String>>> {
+    let (folder, mut found) = (files::temporary_dir()?, vec![None; texts.len()]);
+    if texts.is_empty() {
+        return Ok(found);
     }
-    Ok(all_of(found).unwrap_or("other".to_owned()))
+    for (index, text) in texts.iter().enumerate() {
+        let path = folder.path().join(index.to_string());
+        std::fs::write(&path, text).doing("write", &path)?;
+    }
+    let top = folder.path();
+    let check = cmd!(
+        "licensecheck --machine --shortname-scheme=spdx --lines=0 --check=. --recursive -- {top}"
+    );
+    for (path, verdict) in provide(check)?
+        .read()?
+        .lines()
+        .filter_map(|it| it.split_once('\t'))
+    {
+        let named = verdict
+            .replace("*No copyright*", "")
+            .replace("[generated file]", "");
+        // Where it cannot tell how several licences combine, all of them bind.
+        let named = one_line(&named.replace("and/or", "AND"));
+        let index = path
+            .rsplit('/')
+            .next()
+            .and_then(|it| it.parse::<usize>().ok());
+        if let Some(slot) = index.and_then(|it| found.get_mut(it)) {
+            *slot = (!named.is_empty() && named != "UNKNOWN").then_some(named);
+        }
+    }
+    Ok(found)
 }
 
-fn without_exception(name: &str) -> &str {
+pub(super) fn without_exception(name: &str) -> &str {
     name.split(' ').next().unwrap_or(name).trim_end_matches('+')
 }
 
@@ -117,20 +141,38 @@ pub fn reference(name: &str) -> Option<String> {
 
 /// What to quote for a licence, out of the licence files of each work that is under it.
 pub fn text(name: &str, works: &[&[String]]) -> String {
-    let closest = |texts: &&[String]| {
-        let rated = texts.iter().map(|it| (percent_of(name, it), it));
-        let best = rated.max_by_key(|(percent, text)| (*percent, std::cmp::Reverse(text.len())));
-        best.filter(|it| it.0 > 50).map(|it| it.1.clone())
-    };
     // Policy forbids to quote those that Debian keeps.
     let is_quotable = |text: &&String| {
         let is = |name: &str| percent_of(name, text).max(percent_of(&format!("{name}.0"), text));
-        COMMON.split(' ').all(|it| is(it) < 90)
+        text.len() < 4000 || COMMON.split(' ').all(|it| is(it) < 80)
     };
-    let chosen = reference(name).or_else(|| works.iter().find_map(closest));
+    let closest = |texts: &&[String]| {
+        let rated = texts
+            .iter()
+            .filter(is_quotable)
+            .map(|it| (percent_of(name, it), it));
+        let best = rated.max_by_key(|(percent, text)| (*percent, std::cmp::Reverse(text.len())));
+        best.filter(|it| it.0 > 50).map(|it| it.1.clone())
+    };
     let any = || works.first()?.iter().find(is_quotable).cloned();
+    let standard = || spdx::license_id(without_exception(name)).map(|it| it.text().to_owned());
     let none = "The source holds no text of this licence.";
-    chosen.or_else(any).unwrap_or(none.to_owned())
+    match reference(name) {
+        // Only the source has the words of an exception.
+        Some(reference) => Vec::from_iter(
+            any()
+                .filter(|_| name.contains(" with "))
+                .into_iter()
+                .chain([reference]),
+        )
+        .join("\n\n"),
+        None => works
+            .iter()
+            .find_map(closest)
+            .or_else(standard)
+            .or_else(any)
+            .unwrap_or(none.to_owned()),
+    }
 }
 
 /// How many of the word pairs in a licence's standard wording a text has.
@@ -167,26 +209,12 @@ mod tests {
     }
 
     #[test]
-    fn tags_come_first_and_nothing_is_guessed() {
-        let texts = ["SPDX-License-Identifier: MIT OR ISC", "A text"].map(str::to_owned);
-        for (texts, verdict, expected) in [
-            (&texts[..], "UNKNOWN", "MIT or ISC"),
-            (&texts[..], "GPL-2", "MIT or ISC, and GPL-2"),
-            (&texts[1..], "Zlib and/or NTP", "Zlib and NTP"),
-            (&texts[1..], "UNKNOWN", "other"),
-        ] {
-            let line = &format!("LICENSE\t{verdict}");
-            let spdx = identify(texts, |_| Ok(cmd!("echo {line}"))).unwrap();
-            assert_eq!(Expression::parse(&spdx).text, expected);
-        }
-    }
-
-    #[test]
     fn each_licence_is_quoted_from_its_own_file() {
         let standard = |name| spdx::license_id(name).unwrap().text().to_owned();
         let texts = ["Apache-2.0", "Zlib", "MIT"].map(standard);
         assert_eq!(text("MIT", &[&texts]), texts[2]);
         assert!(text("GPL-2.0+", &[&texts]).ends_with("/GPL-2."));
-        assert!(text("MIT", &[&texts[..1]]).contains("holds no text"));
+        assert!(text("other", &[&texts[..1]]).contains("holds no text"));
+        assert_eq!(text("MIT", &[&[texts[0].clone() + &texts[2]]]), texts[2]);
     }
 }

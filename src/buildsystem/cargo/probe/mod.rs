@@ -24,8 +24,8 @@ use crate::sys::text::{distinct, some_of};
 const BUILD_TOOLS: [(&str, &str); 6] = [
     ("pkg-config", "pkgconf"),
     ("cmake", "cmake"),
-    ("bindgen", "libclang-dev"),
-    ("nasm-rs", "nasm"),
+    ("bindgen", "libclang-dev:native"),
+    ("nasm-rs", "nasm:native"),
     ("prost-build", "protobuf-compiler"),
     ("autotools", "autoconf"),
 ];
