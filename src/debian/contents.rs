@@ -68,14 +68,10 @@ impl Need {
                 .or(depth("usr/lib/perl5", name))
                 .filter(|it| *it <= 1),
             Self::Macro(name) => {
-                let words =
-                    |text: &str| format!("_{}_", text.to_lowercase().replace(['-', '.'], "_"));
-                let stem = path
-                    .strip_prefix("usr/share/aclocal/")?
-                    .strip_suffix(".m4")?;
-                words(name)
-                    .contains(&words(stem))
-                    .then(|| name.len() - stem.len())
+                let stem = path.strip_prefix("usr/share/aclocal/")?.strip_suffix(".m4")?;
+                let mut words = name.split(['-', '.', '_']);
+                let is_next = |word: &str| words.any(|it| it.eq_ignore_ascii_case(word));
+                stem.split(['-', '.', '_']).all(is_next).then(|| name.len() - stem.len())
             }
             Self::File(name) => (whole == name).then_some(0),
             Self::Python(name) => {
@@ -139,6 +135,7 @@ mod tests {
             Need::Macro(name.to_owned()).distance(&format!("usr/share/aclocal/{file}"), "m")
         };
         assert!(distance("GTK_DOC_CHECK", "gtk-doc.m4") < distance("GTK_DOC_CHECK", "check.m4"));
+        assert_eq!(distance("AM_GLIB_GNU_GETTEXT", "glib-gettext.m4"), Some(7));
         assert_eq!(distance("AX_PTHREAD", "ax_pthread.m4"), Some(0));
         assert_eq!(distance("AX_PTHREAD", "thread.m4"), None);
     }

@@ -12,7 +12,10 @@ imagequant-sys@4.1.0 imagequant libimagequant.h liq_attr_create() != NULL
 libebur128 libebur128 ebur128.h ebur128_init(2, 48000, EBUR128_MODE_M) != NULL
 libdivsufsort libdivsufsort divsufsort.h divsufsort_version() != NULL
 yajl yajl yajl/yajl_version.h yajl_version() >= 20100
-libccd ccd ccd/ccd.h ccdVec3Eq(ccd_vec3_origin, ccd_vec3_origin)'
+libccd ccd ccd/ccd.h ccdVec3Eq(ccd_vec3_origin, ccd_vec3_origin)
+libsharp libsharp libsharp/sharp_almhelpers.h sharp_alm_count != NULL
+lz4 liblz4 lz4.h LZ4_compressBound(255) == 272
+dav1d dav1d dav1d/dav1d.h dav1d_version() != NULL'
 
 while read -r name module header condition <&3; do
     [ $# = 0 ] || [[ " $* " == *" ${name%@*} "* ]] || continue

@@ -112,7 +112,12 @@ pub fn of_build_and_tests(trial: &Trial, used: &[Names; 2]) -> Result<[Names; 2]
 }
 
 /// Notes the packages that the build and its tests need, and the used files that no package holds.
-pub fn declare(trial: &mut Trial, [for_build, mut for_tests]: [Names; 2], used: &[Names; 2]) {
+pub fn declare(trial: &mut Trial, [mut for_build, mut for_tests]: [Names; 2], used: &[Names; 2]) {
+    // Each compiled part of Boost brings its headers, though not the package that is named after them.
+    if for_build.iter().any(|it| it.starts_with("libboost-") && it != "libboost-dev") {
+        for_build.remove("libboost-dev");
+        for_tests.remove("libboost-dev");
+    }
     let (settings, sysroot) = (&mut trial.found.settings, &trial.sysroot);
     for_tests.retain(|it| !for_build.contains(it));
     // In a cross build, a program must be of the build machine.

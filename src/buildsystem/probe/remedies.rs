@@ -42,6 +42,11 @@ pub trait Build {
         Ok(false)
     }
 
+    /// What a failed configure step missed, by the files that it has written beside its log.
+    fn missed(&self) -> Vec<Need> {
+        Vec::new()
+    }
+
     /// The folders and targets that the log blames, if a library does without them.
     fn culprits(&self, _log: &str) -> Vec<String> {
         Vec::new()
@@ -115,7 +120,11 @@ pub fn until_it_works(build: &mut dyn Build, conventions: &Conventions) -> Resul
         match build.attempt()? {
             Attempt::Worked => return Ok(()),
             Attempt::Failed(step, log) if !mend(build, conventions.remedies, step, &log)? => {
-                return Err(build.trial().failure(step, &log));
+                let (error, missed) = (build.trial().failure(step, &log), build.missed());
+                return Err(match step == Step::Configure && !missed.is_empty() {
+                    true => error.note(format!("its last checks missed {}", some_of(missed.iter().map(Need::name)))),
+                    false => error,
+                });
             }
             _ => {}
         }

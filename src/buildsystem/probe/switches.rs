@@ -64,6 +64,8 @@ pub enum Purpose {
     /// It does what debhelper does.
     Packaging,
     Install,
+    /// It installs a bundled test framework.
+    Framework,
 }
 
 /// Whether every Debian build wants it on or off, and why.
@@ -75,6 +77,7 @@ fn policy(purpose: Purpose) -> Option<(bool, &'static str)> {
         Native => (false, "the packages must run on other processors"),
         Downloads => (false, "a Debian build has no network"),
         Packaging => (false, "that is debhelper's business"),
+        Framework => (false, "its test framework is no part of it"),
         Install => (true, "the packages hold what it installs"),
         _ => return None,
     })
@@ -109,6 +112,7 @@ fn purpose(name: &str, project: &str) -> Option<(Purpose, bool)> {
     let purpose = match () {
         () if has("WERROR") || (has("WARNING WARNINGS") && has("ERROR ERRORS FATAL")) => Werror,
         () if has("NATIVE") && !has("API FILE THREADS") => Native,
+        () if has("INSTALL") && has("GTEST GMOCK GOOGLETEST CATCH DOCTEST") => Framework,
         () if has("DOWNLOAD FETCH") => Downloads,
         () if has("CCACHE STRIP") => Packaging,
         () if has("SYSTEM EXTERNAL") && has("USE WITH") => System,
@@ -238,6 +242,7 @@ mod tests {
         assert_eq!(judged("BUILD_SHARED_LIBS"), Some((Shared, false)));
         assert_eq!(judged("TEST_KIT_SHARED"), Some((Shared, false)));
         assert_eq!(judged("DISABLE_STATIC"), Some((Static, true)));
+        assert_eq!(judged("INSTALL_GTEST"), Some((Framework, false)));
         assert_eq!(judged("BuildTests"), Some((Tests, false)));
         for other in [
             "USE_SHARED_ZLIB",

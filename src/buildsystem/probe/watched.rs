@@ -12,6 +12,7 @@ use super::remedies::{self, Attempt, Build, needs, sought};
 use super::trial::{Outcome, Trial};
 use super::witness::Seen;
 use super::{Probe, TestedProgram, file_name, matches, pattern};
+use crate::debian::contents::Need;
 use crate::buildsystem::{Options, Step};
 use crate::debian::elf;
 use crate::profile::resolve::check_text;
@@ -93,7 +94,7 @@ impl Build for Watched<'_> {
             return Ok(true);
         }
         let mut suspects = sought(before);
-        suspects.extend(needs(&self.driver.further_log(self.trial)));
+        suspects.extend(self.missed());
         suspects.sort_by_key(|it| !errors.to_lowercase().contains(&it.stem()));
         let suppliers = self.trial.sysroot.suppliers(&suspects)?;
         for (_, package) in suppliers.into_iter().take(MAX_GUESSES - self.guesses) {
@@ -103,6 +104,10 @@ impl Build for Watched<'_> {
             }
         }
         Ok(false)
+    }
+
+    fn missed(&self) -> Vec<Need> {
+        needs(&self.driver.further_log(self.trial))
     }
 
     fn culprits(&self, log: &str) -> Vec<String> {
@@ -148,7 +153,7 @@ impl Watched<'_> {
                 .filter_map(|it| Some(call.path(it.strip_prefix("-I")?)))
         });
         let (includes, mut found) = (distinct(includes), BTreeMap::new());
-        for path in self.built(r"^lib.+\.so(\.\d+)*$")? {
+        for path in self.built(r"^lib.+\.so(\.[\d.]*)?$")? {
             let (built, text) = (self.trial.path("build").join(&path), path.to_string_lossy());
             let (name, folder) = (
                 split_file(file_name(&text)).0,
