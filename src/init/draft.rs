@@ -65,9 +65,9 @@ impl Toml {
     }
 
     fn option(&mut self, key: &str, value: &str, reason: &str) {
-        // Only CMake has several words for one state.
-        let is_switch = key.contains("cmake.") && value.len() > 1
-            || !key.starts_with("make.") && is_among(value, "ON OFF true false");
+        // Upstream may write another word for a state, such as TRUE, into its files.
+        let is_switch = !key.starts_with("make.") && is_among(value, "ON OFF")
+            || key.contains("meson.") && is_among(value, "true false");
         let state = switch(value).filter(|_| is_switch);
         self.set(
             key,

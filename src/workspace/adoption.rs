@@ -71,6 +71,9 @@ pub fn rebuilt(workspace: &Workspace, plans: &Plans, profiles: &[String]) -> Res
         for generated in crate::render::debian(plans, "") {
             files::remove(&copy.join(generated.path))?;
         }
+        for ours in ["debian/profiles", "debian/inventory"] {
+            files::remove(&copy.join(ours))?;
+        }
         for saved in tree::walk(Path::new(SAVED), &|it| it == UNPROVEN)? {
             files::copy(
                 &Path::new(SAVED).join(&saved),

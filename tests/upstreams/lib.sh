@@ -15,6 +15,17 @@ enter_fixture() {
     cd "$TOP/$1" || exit
 }
 
+# enter_tally SYSTEM: a fresh copy of the fixture, with the files of that build system.
+enter_tally() {
+    step "tally with $1"
+    local top
+    top=$(mktemp -d "$TOP/$1.XXX")
+    cp -R "$ROOT/tests/fixtures/upstreams/tally-1.0" "$top"
+    cd "$top/tally-1.0" || exit
+    mv "$1"/* .
+    rm -r meson autotools make
+}
+
 # holds FILE PATTERN...: a line of the file matches each.
 holds() {
     exits 0 cat "$1"

@@ -4,6 +4,7 @@ pub mod about;
 pub mod depends;
 pub mod findings;
 pub mod headers;
+mod hidden;
 pub mod incidental;
 pub mod installed;
 pub mod makefiles;

@@ -118,7 +118,7 @@ pub fn until_it_works(build: &mut dyn Build, conventions: &Conventions) -> Resul
         }
         tried.push(state);
         match build.attempt()? {
-            Attempt::Worked => return Ok(()),
+            Attempt::Worked if !super::hidden::export(build.trial())? => return Ok(()),
             Attempt::Failed(step, log) if !mend(build, conventions.remedies, step, &log)? => {
                 let (error, missed) = (build.trial().failure(step, &log), build.missed());
                 return Err(match step == Step::Configure && !missed.is_empty() {

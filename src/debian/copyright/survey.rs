@@ -106,9 +106,11 @@ pub(super) fn holder(line: &str, is_in_license: bool) -> Option<&str> {
 /// One line for each holder, with the first and the last of its years.
 fn merged<'a>(notices: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut years: IndexMap<String, BTreeSet<&str>> = IndexMap::new();
+    let pattern = Regex::new(r"(?:^|[ ,]+)[12]\d{3}(?:[ ,–-]+(?:\d+|present)\b)*(?:[ ,-]+|$)").expect("the pattern is valid");
     for notice in notices {
-        let name = notice.trim_start_matches(|c: char| c.is_ascii_digit() || " ,-–".contains(c));
-        let dates = notice[..notice.len() - name.len()].split(|c: char| !c.is_ascii_digit());
+        let name = pattern.replace_all(notice, " ");
+        let name = name.trim_matches([' ', ',']);
+        let dates = pattern.find_iter(notice).flat_map(|it| it.as_str().split(|c: char| !c.is_ascii_digit()));
         years
             .entry(one_line(name.trim_start_matches("by ")))
             .or_default()
@@ -351,11 +353,12 @@ impl Survey {
         }
         let license_files = Vec::from_iter(self.files.iter().filter(|it| it.governs().is_some()));
         let work = |(index, (license, files)): (usize, &(&String, Vec<&File>))| {
+            // A later paragraph wins, so a folder may hold files of those too.
             let widest = |file: &&File| {
                 let alike = file
                     .path
                     .ancestors()
-                    .take_while(|it| held[it].len() == 1 && *it != Path::new(""));
+                    .take_while(|it| held[it].first() == Some(&index) && *it != Path::new(""));
                 let path = alike.last().unwrap_or(&file.path);
                 pattern(path) + if path == file.path { "" } else { "/*" }
             };
