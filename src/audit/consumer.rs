@@ -18,6 +18,8 @@ pub type Answer<T> = std::result::Result<T, String>;
 
 pub struct Consumer<'a> {
     pub sandbox: &'a Sandbox,
+    /// The GNU type of the packages' architecture, if that is not this host's.
+    pub cross: Option<&'a str>,
     pub pkg_config_folders: Vec<PathBuf>,
     /// The one that the packages depend on, whose flags their CMake config may hand out.
     pub toolchain: Option<&'static Toolchain>,
@@ -59,7 +61,12 @@ impl Consumer<'_> {
             ("PKG_CONFIG_ALLOW_SYSTEM_CFLAGS", "1"),
             ("PKG_CONFIG_ALLOW_SYSTEM_LIBS", "1"),
         ]);
-        if let Some(toolchain) = self.toolchain {
+        if let Some(cross) = self.cross {
+            command.envs([
+                ("CC", format!("{cross}-gcc")),
+                ("CXX", format!("{cross}-g++")),
+            ]);
+        } else if let Some(toolchain) = self.toolchain {
             let tools = [("CC", &toolchain.cc), ("CXX", &toolchain.cxx)];
             command.envs(tools.iter().filter_map(|it| Some((it.0, it.1.as_ref()?))));
             let folders = toolchain.tool_folder.iter();
@@ -84,7 +91,8 @@ impl Consumer<'_> {
     /// Links a program with these flags, and returns the sonames that it needs.
     pub fn link(&self, flags: &[String]) -> Result<Answer<BTreeSet<String>>> {
         let script = format!(
-            r#"{WRITE_PROGRAM}; cc -o main main.c {} "$@"; readelf -d main"#,
+            r#"{WRITE_PROGRAM}; {} -o main main.c {} "$@"; readelf -d main"#,
+            self.cross.map_or("cc", |_| "$CC"),
             LINK_FLAGS.join(" ")
         );
         Ok(self.ask(&script, flags)?.map(|it| needed(&it)))
@@ -134,10 +142,15 @@ impl Consumer<'_> {
     ) -> Result<Answer<BTreeSet<PathBuf>>> {
         let script = r#"compiler=$1 count=$2; shift 2
             printf '#include <%s>\n' "$@" | head -n "$count" >user; shift "$count"
-            for language in c c++; do "$compiler" -x $language -H -M -MG "$@" user 2>&1 >/dev/null || true; done >log
+            for language in c c++; do $compiler -x $language -H -M -MG "$@" user 2>&1 >/dev/null || true; done >log
             grep -q '^\. ' log || { cat log >&2; false; }
             sed -n 's/^\.\.* //p' log | sort -u | xargs -d '\n' realpath"#;
-        let leading = [compiler.to_owned(), headers.len().to_string()];
+        let compiler = match self.cross {
+            Some(cross) if compiler == "gcc" => format!("{cross}-gcc"),
+            Some(cross) => format!("{compiler} --target={cross}"),
+            None => compiler.to_owned(),
+        };
+        let leading = [compiler, headers.len().to_string()];
         let answer = self.ask(script, &[&leading, headers, flags].concat())?;
         Ok(answer.map(|text| text.lines().map(PathBuf::from).collect()))
     }

@@ -35,9 +35,12 @@ pub fn tool_paths(set: &Set) -> Result<BTreeSet<PathBuf>> {
         let plain = name.replace(|c: char| c.is_ascii_digit(), "");
         is_in(name, TOOLS) || is_in(&plain, CLANG)
     };
-    let host = &set.host;
-    let names: Vec<String> = host.names().filter(is_tool).map(str::to_owned).collect();
-    set.host_paths(&host.forced_closure(&names))
+    let names = Vec::from_iter(set.tools.names().filter(is_tool).map(str::to_owned));
+    let mut paths = set.tool_paths(&names)?;
+    if set.cross.is_some() {
+        paths.extend(set.toolchain_paths()?);
+    }
+    Ok(paths)
 }
 
 /// The sandbox, or why this host cannot make it.

@@ -7,21 +7,26 @@ use super::package::{Binary, Package, merged};
 use crate::debian::installed::Installed;
 use crate::debian::linker;
 use crate::debian::relation::{self, Relation};
-use crate::debian::target::Target;
+use crate::debian::target::{self, Target};
 use crate::plan::Plan;
 use crate::sys::error::Result;
 
 /// What every user of a -dev package has, without a dependency on it.
 const TOOLCHAIN: &str = "libc6-dev, gcc, g++";
+const FOREIGN_TOOLCHAIN: &str = "libc6-dev, libstdc++-dev";
 
 pub struct Set<'a> {
     pub architecture: String,
     pub packages: Vec<&'a Package>,
     /// The plan that they were built from, if it is known.
     pub plan: Option<&'a Plan>,
-    /// This host can link and load programs of their architecture.
-    pub is_native: bool,
-    /// This host's packages, which are of their architecture only if `is_native`.
+    /// This host has the compilers and the C library of their architecture.
+    pub can_link: bool,
+    /// The GNU type that those compilers are named after, if they are cross compilers.
+    pub cross: Option<String>,
+    /// The packages of this host's own architecture.
+    pub tools: Installed,
+    /// This host's packages of their architecture.
     pub host: Installed,
     pub host_libraries: BTreeMap<String, PathBuf>,
 }
@@ -45,16 +50,24 @@ impl<'a> Set<'a> {
     ) -> Result<Self> {
         let native = Target::native()?.build;
         let is_native = architecture == "all" || architecture == native;
-        let host_libraries = match is_native {
-            true => linker::cached_libraries()?,
-            false => Default::default(),
+        let host = Installed::read(if is_native { &native } else { architecture })?;
+        let cross = target::gnu_type(architecture)?.filter(|it| {
+            let has_libraries = host.unmet(&relation::split(FOREIGN_TOOLCHAIN)).is_empty();
+            !is_native && has_libraries && Path::new(&format!("/usr/bin/{it}-g++")).exists()
+        });
+        let host_libraries = match target::multiarch(architecture)? {
+            _ if is_native => linker::cached_libraries()?,
+            Some(it) if cross.is_some() => linker::foreign_libraries(&it),
+            _ => Default::default(),
         };
         Ok(Self {
             architecture: architecture.to_owned(),
             packages,
             plan,
-            is_native,
-            host: Installed::read(&native)?,
+            can_link: is_native || cross.is_some(),
+            cross,
+            tools: Installed::read(&native)?,
+            host,
             host_libraries,
         })
     }
@@ -102,7 +115,7 @@ impl<'a> Set<'a> {
             if let Some(package) = among(&self.packages) {
                 closure.ours.push(package);
                 pending.extend(package.deb.depends());
-            } else if self.is_native
+            } else if self.can_link
                 && let Some((name, depends)) = choices.iter().find_map(|it| self.host.satisfier(it))
             {
                 if closure.installed.insert(name.to_owned()) {
@@ -125,10 +138,26 @@ impl<'a> Set<'a> {
         Ok(paths.iter().map(|it| merged(it)).collect())
     }
 
+    /// The same for these tools, with what they need.
+    pub fn tool_paths(&self, names: &[String]) -> Result<BTreeSet<PathBuf>> {
+        let paths = self.tools.paths(&self.tools.forced_closure(names))?;
+        Ok(paths.iter().map(|it| merged(it)).collect())
+    }
+
     pub fn toolchain_paths(&self) -> Result<BTreeSet<PathBuf>> {
         let mut closure = Closure::default();
-        self.extend(&mut closure, relation::parse(TOOLCHAIN));
+        let wanted = if self.cross.is_some() {
+            FOREIGN_TOOLCHAIN
+        } else {
+            TOOLCHAIN
+        };
+        self.extend(&mut closure, relation::parse(wanted));
         let mut paths = self.host_paths(&closure.installed)?;
+        let compilers = self
+            .cross
+            .iter()
+            .map(|it| format!("g++-{}", it.replace('_', "-")));
+        paths.extend(self.tool_paths(&Vec::from_iter(compilers))?);
         let ours = closure.ours.iter().flat_map(|it| it.entries.keys());
         paths.extend(ours.cloned());
         Ok(paths)

@@ -68,10 +68,14 @@ impl Need {
                 .or(depth("usr/lib/perl5", name))
                 .filter(|it| *it <= 1),
             Self::Macro(name) => {
-                let stem = path.strip_prefix("usr/share/aclocal/")?.strip_suffix(".m4")?;
+                let stem = path
+                    .strip_prefix("usr/share/aclocal/")?
+                    .strip_suffix(".m4")?;
                 let mut words = name.split(['-', '.', '_']);
                 let is_next = |word: &str| words.any(|it| it.eq_ignore_ascii_case(word));
-                stem.split(['-', '.', '_']).all(is_next).then(|| name.len() - stem.len())
+                stem.split(['-', '.', '_'])
+                    .all(is_next)
+                    .then(|| name.len() - stem.len())
             }
             Self::File(name) => (whole == name).then_some(0),
             Self::Python(name) => {

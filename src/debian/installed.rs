@@ -41,20 +41,32 @@ impl Installed {
     }
 
     fn among(architectures: &[&str]) -> Result<Self> {
-        let columns = "${db:Status-Status}\t${Architecture}\t${Package}\t${Version}\t${Section}\t${Provides}\t${Depends},${Pre-Depends}\n";
+        let columns = "${db:Status-Status}\t${Architecture}\t${Multi-Arch}\t${Package}\t${Version}\t${Section}\t${Provides}\t${Depends},${Pre-Depends}\n";
         let listing = cmd!("dpkg-query -W -f {columns}").read()?;
         let package = |line: &str| {
             let cells = Vec::from_iter(line.split('\t'));
-            let ["installed", on, name, version, section, provides, depends] = cells[..] else {
+            let [
+                "installed",
+                on,
+                multi_arch,
+                name,
+                version,
+                section,
+                provides,
+                depends,
+            ] = cells[..]
+            else {
                 return None;
             };
-            (on == "all" || architectures.contains(&on)).then(|| Package {
-                name: name.to_owned(),
-                architecture: on.to_owned(),
-                version: version.to_owned(),
-                section: section.to_owned(),
-                provides: Field(provides.to_owned(), OnceLock::new()),
-                depends: Field(depends.to_owned(), OnceLock::new()),
+            (on == "all" || multi_arch == "foreign" || architectures.contains(&on)).then(|| {
+                Package {
+                    name: name.to_owned(),
+                    architecture: on.to_owned(),
+                    version: version.to_owned(),
+                    section: section.to_owned(),
+                    provides: Field(provides.to_owned(), OnceLock::new()),
+                    depends: Field(depends.to_owned(), OnceLock::new()),
+                }
             })
         };
         Ok(Self(listing.lines().filter_map(package).collect()))

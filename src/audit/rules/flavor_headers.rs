@@ -30,7 +30,7 @@ pub fn check(set: &Set, view: &View, tools: &BTreeSet<PathBuf>) -> Result<Vec<Fi
         Ok(sandbox) => sandbox,
         Err(why) => return Ok(vec![not_checked("headers", &why)]),
     };
-    let consumer = configs::consumer(view, &sandbox);
+    let consumer = configs::consumer(set, view, &sandbox);
     let mut findings = Vec::new();
     let numbered = (10..100).rev().map(|it| format!("clang-{it}"));
     let mut clangs = ["clang".to_owned()].into_iter().chain(numbered);

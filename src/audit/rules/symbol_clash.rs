@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::plan::{Build, Plan};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{Binary, Package};
 use crate::audit::set::Set;
 use crate::debian::symbol::{Symbol, demangle};
+use crate::plan::{Build, Plan};
 use crate::sys::text::some_of;
 
 const LINKER_MARKERS: [&str; 6] = ["_init", "_fini", "_end", "_edata", "__bss_start", "__end__"];
@@ -35,15 +35,22 @@ fn are_rivals<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'
         && !needs(a, b)
         && !needs(b, a)
         && set.can_coexist(first, second)
-        && !set.plan.is_some_and(|it| are_one_library(it, [a.soname(), b.soname()]))
+        && !set
+            .plan
+            .is_some_and(|it| are_one_library(it, [a.soname(), b.soname()]))
 }
 
 /// With `implements`, one library has several sonames, and whichever is loaded first serves for all.
 fn are_one_library(plan: &Plan, sonames: [&str; 2]) -> bool {
-    plan.builds().flat_map(Build::public_libraries).any(|library| {
-        let is_its = |soname: &&str| library.soname == *soname || library.declared.implements.iter().any(|it| it == soname);
-        sonames.iter().all(is_its)
-    })
+    plan.builds()
+        .flat_map(Build::public_libraries)
+        .any(|library| {
+            let is_its = |soname: &&str| {
+                library.soname == *soname
+                    || library.declared.implements.iter().any(|it| it == soname)
+            };
+            sonames.iter().all(is_its)
+        })
 }
 
 /// Weak symbols are C++'s inline code, which is meant to be shared.

@@ -140,7 +140,7 @@ fn judge(
     let (name, path) = (package.name(), binary.path.display());
     let is_plugin = binary.elf.is_shared_object && !binary.is_public;
     let mut findings = Vec::new();
-    let is_sure = closure.absent.is_empty() && set.is_native;
+    let is_sure = closure.absent.is_empty() && set.can_link;
     let unfound = scope.unfound.iter();
     for soname in unfound.filter(|it| is_sure && binary.elf.needed.contains(it)) {
         let message = format!(

@@ -114,7 +114,10 @@ pub fn of_build_and_tests(trial: &Trial, used: &[Names; 2]) -> Result<[Names; 2]
 /// Notes the packages that the build and its tests need, and the used files that no package holds.
 pub fn declare(trial: &mut Trial, [mut for_build, mut for_tests]: [Names; 2], used: &[Names; 2]) {
     // Each compiled part of Boost brings its headers, though not the package that is named after them.
-    if for_build.iter().any(|it| it.starts_with("libboost-") && it != "libboost-dev") {
+    if for_build
+        .iter()
+        .any(|it| it.starts_with("libboost-") && it != "libboost-dev")
+    {
         for_build.remove("libboost-dev");
         for_tests.remove("libboost-dev");
     }

@@ -122,7 +122,10 @@ pub fn until_it_works(build: &mut dyn Build, conventions: &Conventions) -> Resul
             Attempt::Failed(step, log) if !mend(build, conventions.remedies, step, &log)? => {
                 let (error, missed) = (build.trial().failure(step, &log), build.missed());
                 return Err(match step == Step::Configure && !missed.is_empty() {
-                    true => error.note(format!("its last checks missed {}", some_of(missed.iter().map(Need::name)))),
+                    true => error.note(format!(
+                        "its last checks missed {}",
+                        some_of(missed.iter().map(Need::name))
+                    )),
                     false => error,
                 });
             }

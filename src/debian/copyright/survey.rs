@@ -106,11 +106,14 @@ pub(super) fn holder(line: &str, is_in_license: bool) -> Option<&str> {
 /// One line for each holder, with the first and the last of its years.
 fn merged<'a>(notices: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut years: IndexMap<String, BTreeSet<&str>> = IndexMap::new();
-    let pattern = Regex::new(r"(?:^|[ ,]+)[12]\d{3}(?:[ ,–-]+(?:\d+|present)\b)*(?:[ ,-]+|$)").expect("the pattern is valid");
+    let pattern = Regex::new(r"(?:^|[ ,]+)[12]\d{3}(?:[ ,–-]+(?:\d+|present)\b)*(?:[ ,-]+|$)")
+        .expect("the pattern is valid");
     for notice in notices {
         let name = pattern.replace_all(notice, " ");
         let name = name.trim_matches([' ', ',']);
-        let dates = pattern.find_iter(notice).flat_map(|it| it.as_str().split(|c: char| !c.is_ascii_digit()));
+        let dates = pattern
+            .find_iter(notice)
+            .flat_map(|it| it.as_str().split(|c: char| !c.is_ascii_digit()));
         years
             .entry(one_line(name.trim_start_matches("by ")))
             .or_default()

@@ -21,11 +21,12 @@ pub fn files<'a>(view: &View<'a>) -> Vec<&'a Path> {
     Vec::from_iter(own.filter(|it| is_pkg_config(it) || cmake_package(it).is_some()))
 }
 
-pub fn consumer<'a>(view: &View, sandbox: &'a Sandbox) -> Consumer<'a> {
+pub fn consumer<'a>(set: &'a Set, view: &View, sandbox: &'a Sandbox) -> Consumer<'a> {
     let modules = view.paths().filter(|it| is_pkg_config(it));
     let folders = modules.map(|it| Path::new("/").join(folder_of(it)));
     Consumer {
         sandbox,
+        cross: set.cross.as_deref(),
         pkg_config_folders: crate::sys::text::distinct(folders),
         toolchain: gpu::toolchain_among(|it| view.closure.installed.contains(it)).map(|it| it.1),
     }
@@ -33,9 +34,11 @@ pub fn consumer<'a>(view: &View, sandbox: &'a Sandbox) -> Consumer<'a> {
 
 /// Why no program can be built with this .pc file or CMake config here.
 pub fn obstacle(set: &Set, consumer: &Consumer, file: &Path) -> Option<String> {
-    if !set.is_native {
+    if !set.can_link {
         let architecture = &set.architecture;
-        return Some(format!("this host cannot link programs for {architecture}"));
+        return Some(format!(
+            "this host cannot link programs for {architecture}: `build --arch {architecture} --install-deps` installs the tools"
+        ));
     }
     let lacking = match is_pkg_config(file) {
         true => consumer.missing_tool(&["pkg-config", "cc"]),
@@ -54,7 +57,9 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
     ];
     let (package, mut findings) = (view.package.name(), Vec::new());
     for (rule, files, check) in kinds.into_iter().filter(|it| !it.1.is_empty()) {
-        let consumer = sandbox.map(|it| consumer(view, it)).map_err(String::clone);
+        let consumer = sandbox
+            .map(|it| consumer(set, view, it))
+            .map_err(String::clone);
         match consumer.and_then(|it| obstacle(set, &it, files[0]).map_or(Ok(it), Err)) {
             Ok(consumer) => findings.extend(check(view, &consumer, &files)?),
             Err(why) => {

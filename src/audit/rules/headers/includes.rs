@@ -66,7 +66,7 @@ fn judge(
     let top = |name: &str| name.split_once('/').map(|it| it.0.to_owned());
     let is_own = directive.contains('"') || top(wanted).is_some_and(|it| Some(it) == top(name));
     let absent = view.closure.absent_for_building();
-    if !set.is_native && !is_own || absent.iter().any(|it| !is_own || !is_toolchain(it)) {
+    if !set.can_link && !is_own || absent.iter().any(|it| !is_own || !is_toolchain(it)) {
         let why = lacking(&view.closure.absent);
         return Ok(Rule::MissingInclude.not_checked(package.name(), wanted, why));
     }

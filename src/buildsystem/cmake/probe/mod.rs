@@ -61,10 +61,16 @@ impl Probe for super::Cmake {
     }
 
     fn probe(&self, trial: &mut Trial, around: &Surroundings) -> Result<()> {
-        let lists = trial.sources.iter().filter(|it| it.ends_with("CMakeLists.txt"));
+        let lists = trial
+            .sources
+            .iter()
+            .filter(|it| it.ends_with("CMakeLists.txt"));
         let lists = String::from_iter(lists.map(|it| text_of(trial.path("source").join(it))));
         for (name, value) in cross::native_only(&lists) {
-            trial.found.settings.propose(&name, &value, "upstream has it only in a native build");
+            trial
+                .found
+                .settings
+                .propose(&name, &value, "upstream has it only in a native build");
         }
         let mut build = CmakeBuild::new(trial);
         remedies::until_it_works(&mut build, self.conventions())?;
@@ -128,7 +134,6 @@ impl Probe for super::Cmake {
         }
     }
 }
-
 
 /// Notes what `project()` says, and returns what upstream's variables hint at.
 fn read_about(build: &mut CmakeBuild) -> About {
