@@ -76,7 +76,7 @@ impl Job<'_> {
 
     fn prepare_host(&mut self, tools: &[&str], install: bool) -> Result<Local> {
         let (plan, architecture) = (self.plan, &self.plan.architecture);
-        if plan.system().uses_rust() && toolchain::has_own_rust() {
+        if toolchain::takes_own_rust(plan) {
             let profile = cargo::rustup_profile(&plan.source.declared);
             ui::progress(format!(
                 "Using the Rust in PATH: the build profile {profile} waives Debian's rustc and cargo"

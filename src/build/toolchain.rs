@@ -5,8 +5,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::debian::installed::Installed;
+use crate::debian::target;
 use crate::plan::{Build, Plan};
 use crate::sys::error::Result;
+use crate::sys::files;
 use crate::sys::process::{Run, SYSTEM_PATH, find_program, rust_tool};
 use crate::sys::text::sha256;
 
@@ -26,7 +28,7 @@ pub fn variables(names: &[&str], prefixes: &[&str]) -> BTreeMap<String, String> 
 
 /// The PATH of a build. CMake searches it, and would take a private Python for the one that Build-Depends names.
 pub fn search_path(plan: &Plan, builds: &[&Build]) -> String {
-    if plan.system().uses_rust() {
+    if takes_own_rust(plan) {
         return std::env::var("PATH").unwrap_or_default();
     }
     let named = builds.iter().flat_map(|it| it.options.tools());
@@ -35,10 +37,20 @@ pub fn search_path(plan: &Plan, builds: &[&Build]) -> String {
     crate::sys::text::distinct(folders.chain(SYSTEM_PATH.split(':').map(str::to_owned))).join(":")
 }
 
-/// Whether the rustc in PATH is none of Debian's.
-pub fn has_own_rust() -> bool {
+/// Whether the build takes a rustc in PATH that is none of Debian's. It must know the architecture.
+pub fn takes_own_rust(plan: &Plan) -> bool {
     let real = find_program("rustc").and_then(|it| it.canonicalize().ok());
-    real.is_some_and(|it| it != Path::new("/usr/bin/rustc"))
+    let has_library = || {
+        let gnu_type = target::gnu_type(&plan.architecture).ok()??;
+        let (cpu, system) = gnu_type.split_once('-')?;
+        let sysroot = rust_tool("rustc").arg("--print=sysroot").read().ok()?;
+        let all = files::list(&Path::new(sysroot.trim()).join("lib/rustlib")).ok()?;
+        let mut names = all.iter().filter_map(|it| it.file_name()?.to_str());
+        Some(names.any(|it| it.starts_with(cpu) && it.ends_with(system)))
+    };
+    plan.system().uses_rust()
+        && real.is_some_and(|it| it != Path::new("/usr/bin/rustc"))
+        && has_library() != Some(false)
 }
 
 /// A checksum of the versions of the packages and tools that a build asks for.
@@ -50,7 +62,7 @@ pub fn checksum(
 ) -> Result<String> {
     // dpkg knows nothing of these.
     let mut tools = Vec::new();
-    if plan.system().uses_rust() {
+    if takes_own_rust(plan) {
         tools.push(rust_tool("rustc").arg("-V").read()?);
     }
     for build in builds {

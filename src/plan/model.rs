@@ -354,6 +354,13 @@ impl Package {
                 && !self.install.iter().any(|it| is_installed_path(it))
     }
 
+    /// Whether it gets `Static-Built-Using`.
+    pub(crate) fn links_rust(&self, plan: &Plan) -> bool {
+        let is_compiled = matches!(self.role, Role::Library | Role::Plugin | Role::Tools)
+            && !self.is_independent();
+        is_compiled && plan.system().uses_rust() && !self.is_verbatim
+    }
+
     pub fn relate(&mut self, field: &str, relations: impl IntoIterator<Item = String>) {
         for relation in relations {
             let list = self.relations.entry(field.to_owned()).or_default();

@@ -63,6 +63,14 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
         if let Ok(build) = plan.named(flavor) {
             gpu_targets::enter(package, build);
         }
+        if package.links_rust(plan) {
+            let reason =
+                "Debian Policy has the field, and the lintian of Debian 12 does not know it.";
+            package.lintian.insert(
+                "unknown-field Static-Built-Using".to_owned(),
+                reason.to_owned(),
+            );
+        }
         if package.is_independent() {
             (package.flavor, package.available) = (None, true);
         }

@@ -307,9 +307,7 @@ fn binary(plans: &Plans, index: usize, package: &Package) -> Stanza {
                 .chain(substituted.iter().map(|it| (*it).to_owned())),
         );
     }
-    let is_compiled =
-        matches!(package.role, Role::Library | Role::Plugin | Role::Tools) && !is_independent;
-    if is_compiled && plans.common().system().uses_rust() && !package.is_verbatim {
+    if package.links_rust(plans.common()) {
         stanza.set("Static-Built-Using", "${cargo:Static-Built-Using}");
     }
     for (field, value) in package

@@ -73,6 +73,16 @@ impl<'a> Scope<'a> {
                 None => scope.unfound.push(soname),
             }
         }
+        // A module of Python's takes its functions from the interpreter.
+        if binary.path.starts_with("usr/lib/python3") && set.can_link {
+            let python = Path::new("/usr/bin/python3")
+                .canonicalize()
+                .ok()
+                .and_then(|it| elf::read(&it).ok()?);
+            scope
+                .hosts
+                .extend(python.map(|it| ("python3".to_owned(), Rc::new(it))));
+        }
         Ok(scope)
     }
 
