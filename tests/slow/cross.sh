@@ -31,11 +31,11 @@ kissfft() {
 }
 
 meson() {
-    step "inih, with Meson"
-    unpack_upstream bookworm libinih "$TOP/inih-55" && cd "$TOP/inih-55"
+    step "sord, with Meson"
+    unpack_upstream bookworm sord "$TOP/sord-0.16.14" && cd "$TOP/sord-0.16.14"
     exits 0 debflavor init
-    printf '#include <ini.h>\nint main(void) { return ini_parse_string("[a", 0, 0) != 1; }\n' >debian/parse.c
-    printf '\n[[example]]\nsource = "debian/parse.c"\n' >>debian/profiles/project.toml
+    printf '#include <sord/sord.h>\nint main(void) { return sord_num_nodes(sord_world_new()); }\n' >debian/world.c
+    printf '\n[[example]]\nsource = "debian/world.c"\n' >>debian/profiles/project.toml
     cross_builds arm64 AArch64
 }
 

@@ -1,10 +1,10 @@
 #!/bin/bash
-# `init`, the recipes and the second upload.
+# `init`, the recipes, adoption and the second upload.
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 need_apt build-essential cmake jq pkgconf
 
-for part in recipe-onednn odd recipe-kissfft; do
+for part in recipe-onednn odd recipe-kissfft python adopt-tally; do
     bash "tests/upstreams/$part.sh"
 done

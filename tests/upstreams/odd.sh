@@ -66,7 +66,7 @@ links carbide carbide.h 'carbide_double(4) == 8'
 step "what cannot be packaged"
 mkdir "$TOP/bare" && cd "$TOP/bare"
 exits 2 debflavor init
-says 'no CMakeLists.txt or Cargo.toml'
+says 'there is no CMakeLists.txt'
 printf 'project(bare NONE)\nadd_library(bare INTERFACE)\n' >CMakeLists.txt
 exits 2 debflavor init
 says 'no library that could be shared'

@@ -65,6 +65,8 @@ crates() {
     cargo generate-lockfile --quiet
     import_into_git carbide 0.7.1
     exits 0 debflavor init
+    # A host cannot have the cbindgen of both of Debian 12's Rusts.
+    exits 0 debflavor set project 'library.0.headers=["carbide.h"]' --unset library.0.cbindgen
     exits 0 debflavor build --install-deps --no-lintian
     commit_and_clone
 

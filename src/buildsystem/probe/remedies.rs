@@ -60,6 +60,7 @@ struct Table {
     errors: Vec<String>,
     lack: Vec<Lack>,
     sought: Vec<Lack>,
+    named: Vec<Named>,
     remedy: Vec<Remedy>,
     resort: Vec<Remedy>,
 }
@@ -69,6 +70,14 @@ struct Lack {
     #[serde(deserialize_with = "read_pattern")]
     line: Option<Regex>,
     need: Need,
+    #[cfg(test)]
+    test: (String, String),
+}
+
+#[derive(Deserialize)]
+struct Named {
+    #[serde(deserialize_with = "read_pattern")]
+    line: Option<Regex>,
     #[cfg(test)]
     test: (String, String),
 }
@@ -245,13 +254,31 @@ pub fn needs(log: &str) -> Vec<Need> {
     read_needs(&TABLE.lack, marked_lines(log).into_iter())
 }
 
-/// What the end of a log looked for in vain, the last first.
+/// What a failed configure step looked for in vain around its error, the last first, and then what the error names.
 pub fn sought(log: &str) -> Vec<Need> {
     const LINES: usize = 8;
-    read_needs(
-        &TABLE.sought,
-        log.lines().rev().filter(|it| !it.is_empty()).take(LINES),
-    )
+    let errors = telling_lines(log);
+    let before = log[..first_error(log)]
+        .lines()
+        .rev()
+        .filter(|it| !it.is_empty())
+        .take(LINES);
+    let mut all = read_needs(&TABLE.sought, errors.iter().rev().copied().chain(before));
+    let patterns = TABLE.named.iter().filter_map(|it| it.line.as_ref());
+    for parts in patterns.flat_map(|it| errors.iter().flat_map(|line| it.captures_iter(line))) {
+        let name = parts[1].to_lowercase();
+        let bare = name.trim_start_matches("lib").to_owned();
+        all.extend(match name.ends_with(".h") {
+            true => vec![Need::Header(parts[1].to_owned())],
+            false => vec![
+                Need::Module(name.clone()),
+                Need::Module(bare.clone()),
+                Need::Library(bare),
+                Need::Program(name),
+            ],
+        });
+    }
+    distinct(all)
 }
 
 /// Where the line of a log's first error begins. With none, its last lines must tell.
@@ -307,7 +334,12 @@ mod tests {
             let marks = Vec::from_iter(needs(&test.0).iter().map(Need::mark));
             assert_eq!(marks, [test.1.as_str()]);
         }
-        for Lack { test, .. } in &TABLE.sought {
+        for test in TABLE
+            .sought
+            .iter()
+            .map(|it| &it.test)
+            .chain(TABLE.named.iter().map(|it| &it.test))
+        {
             assert!(
                 sought(&test.0).iter().any(|it| it.mark() == test.1),
                 "{}",

@@ -135,13 +135,27 @@ impl Sysroot {
             return Ok(Vec::new());
         }
         let marks = Vec::from_iter(needs.iter().map(Need::mark));
-        let found = self.lists()?.search(&marks)?;
+        let lists = self.lists()?;
+        let found = lists.search(&marks)?;
+        // A part, such as valac-bin, may not work without the package that depends on it.
+        let whole = |part: &str| {
+            let whole = part.strip_suffix("-bin")?;
+            let listing = lists
+                .apt("apt-cache")
+                .args(["depends", "--important", whole])
+                .read()
+                .ok()?;
+            listing
+                .split_whitespace()
+                .any(|it| it == part)
+                .then(|| whole.to_owned())
+        };
         let best = |need: &Need| {
             let placed = found.iter().filter_map(|(path, package)| {
                 Some((need.distance(path, &self.multiarch)?, package.as_str()))
             });
             let (_, package) = need.best(&Vec::from_iter(placed))?;
-            Some((need.clone(), package.to_owned()))
+            Some((need.clone(), whole(package).unwrap_or(package.to_owned())))
         };
         Ok(needs.iter().filter_map(best).collect())
     }

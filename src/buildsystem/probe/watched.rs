@@ -55,6 +55,8 @@ struct Watched<'a> {
     seen: [Seen; 2],
     /// How often a package was unpacked for something that upstream merely looked for.
     guesses: usize,
+    /// The error that the last of those was to mend.
+    guessed_for: Option<String>,
 }
 
 impl Build for Watched<'_> {
@@ -89,17 +91,22 @@ impl Build for Watched<'_> {
             return self.trial.supply(&needs(log), false);
         }
         // Searches fail all the time. The one that matters is named in the error, or comes right before it.
-        let (before, errors) = log.split_at(remedies::first_error(log));
+        let errors = &log[remedies::first_error(log)..];
+        // A guess that changed nothing is no build dependency.
+        if self.guessed_for.take().is_some_and(|it| it == errors) {
+            self.trial.called_for.pop();
+        }
         if self.trial.supply(&needs(errors), false)? {
             return Ok(true);
         }
-        let mut suspects = sought(before);
+        let mut suspects = sought(log);
         suspects.extend(self.missed());
         suspects.sort_by_key(|it| !errors.to_lowercase().contains(&it.stem()));
         let suppliers = self.trial.sysroot.suppliers(&suspects)?;
         for (_, package) in suppliers.into_iter().take(MAX_GUESSES - self.guesses) {
             if let Ok(true) = self.trial.call_for(vec![package], false) {
                 self.guesses += 1;
+                self.guessed_for = Some(errors.to_owned());
                 return Ok(true);
             }
         }
@@ -267,6 +274,7 @@ fn work<'a>(
         driver,
         seen: Default::default(),
         guesses: 0,
+        guessed_for: None,
     };
     remedies::until_it_works(&mut build, system.conventions())?;
     Seen::take(build.trial)?;

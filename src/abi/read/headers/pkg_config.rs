@@ -45,7 +45,7 @@ pub fn flags(request: &Request) -> Vec<String> {
                 field("cflags")
             }
             // One that the host lacks too shows up as a header that cannot be read.
-            None => of_host(&module).unwrap_or_default(),
+            None => of_host(&module, triplet).unwrap_or_default(),
         };
         flags.extend(flags::joined(shlex::split(&cflags).unwrap_or_default()));
     }
@@ -63,8 +63,9 @@ pub fn flags(request: &Request) -> Vec<String> {
     flags
 }
 
-fn of_host(module: &str) -> Result<String> {
-    cmd!("pkg-config --cflags {module}").read()
+fn of_host(module: &str, triplet: Option<&str>) -> Result<String> {
+    let folder = triplet.map(|it| format!("--with-path=/usr/lib/{it}/pkgconfig"));
+    cmd!("pkg-config {folder...} --cflags {module}").read()
 }
 
 /// The fields of a .pc file by their lower-case names, with variables filled in.
