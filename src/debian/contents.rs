@@ -73,9 +73,16 @@ impl Need {
                     .strip_suffix(".m4")?;
                 let mut words = name.split(['-', '.', '_']);
                 let is_next = |word: &str| words.any(|it| it.eq_ignore_ascii_case(word));
-                stem.split(['-', '.', '_'])
-                    .all(is_next)
-                    .then(|| name.len() - stem.len())
+                // Failing that, the file may be of the same project, as mate-compiler-flags.m4 is.
+                let project = name
+                    .split('_')
+                    .next()
+                    .filter(|it| it.len() > 3)
+                    .map(|it| it.to_lowercase() + "-");
+                match stem.split(['-', '.', '_']).all(is_next) {
+                    true => Some(name.len() - stem.len()),
+                    false => stem.starts_with(&project?).then_some(name.len()),
+                }
             }
             Self::File(name) => (whole == name).then_some(0),
             Self::Python(name) => {
@@ -140,6 +147,7 @@ mod tests {
         };
         assert!(distance("GTK_DOC_CHECK", "gtk-doc.m4") < distance("GTK_DOC_CHECK", "check.m4"));
         assert_eq!(distance("AM_GLIB_GNU_GETTEXT", "glib-gettext.m4"), Some(7));
+        assert_eq!(distance("MATE_WARNINGS", "mate-flags.m4"), Some(13));
         assert_eq!(distance("AX_PTHREAD", "ax_pthread.m4"), Some(0));
         assert_eq!(distance("AX_PTHREAD", "thread.m4"), None);
     }
