@@ -8,8 +8,9 @@ unpack_debian bookworm kissfft kissfft && cd kissfft
 exits 0 debflavor init --recipe kissfft --adopt
 holds debian/control '^Maintainer: Debian Multimedia' 'kodi-visualization-pictureit'
 new_entry 131.1.0-99
+exits 0 debflavor waive adoption-difference --reason 'The recipe adds a flavor.'
 exits 0 debflavor build --install-deps --test
-says ' 0 errors' 'default-cpu +pass' 'openmp-cpu +pass'
+says ' 0 errors' 'waived: adoption-difference' 'default-cpu +pass' 'openmp-cpu +pass'
 
 # shellcheck disable=SC2016 # the inner shell expands it
 with_packages 'apt-get install -qq --no-install-recommends libkissfft-dev pkgconf

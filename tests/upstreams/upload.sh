@@ -88,7 +88,7 @@ crates() {
     holds debian/control 'librust-libc-0.2\+default-dev \(>= 0.2.100-~~\)'
     exits 0 dpkg-deb --field target/debflavor/debs/libcarbide0.7_*.deb Static-Built-Using
     says 'rust-libc \(= 0.2'
-    links carbide carbide.h 'carbide_double(4) == 8'
+    links carbide carbide/carbide.h 'carbide_double(4) == 8'
 }
 
 [ $# -gt 0 ] || set -- copyright gbp_repository crates

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use crate::buildsystem::probe::starts_with_any;
 use crate::buildsystem::probe::switches::spelled;
 use crate::buildsystem::{GPU_TARGETS, Request, ignored_option};
 use crate::debian::MULTIARCH;
@@ -55,6 +56,10 @@ pub fn check(build: &Request, log: &str, cache: &str) -> Vec<Error> {
         BTreeMap::from_iter(given.chain(options.cmake.iter().map(|it| (it.0, it.1.as_str()))));
 
     let fault = |(name, value): (&String, &str)| {
+        // Upstream may turn a language on only for its tests.
+        if build.is_nocheck && starts_with_any(name, "CMAKE_C_ CMAKE_CXX_") {
+            return None;
+        }
         if unused.contains(&name.as_str()) {
             // Upstream's own may differ in its first word, or in case.
             let rest = |name: &str| name.split_once('_').map_or(name, |it| it.1).to_uppercase();

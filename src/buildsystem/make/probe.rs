@@ -339,17 +339,24 @@ impl Driver for MakeBuild {
             r"(?i)^(build[-_]?|lib[-_]?)?(shared|dynamic|so|dll|lib|libs|library)([-_]?(lib|libs|library))?$|^lib[\w+-]+\.so[.\d]*$",
         );
         let settings = &mut trial.found.settings;
-        let mut untried = named
-            .iter()
-            .filter(|it| is_shared.is_match(it) && !settings.list(List::BuildArgs).contains(it));
-        let Some(target) = untried.next().cloned() else {
-            return false;
-        };
-        // A named target takes the default one's place.
+        // A named target takes the place of the default one, which may only print a help.
         let default = named
             .iter()
             .find(|it| !it.starts_with('.') && !it.contains(['$', '%']))
             .cloned();
+        let whole = named
+            .iter()
+            .filter(|it| *it == "all" && Some(*it) != default.as_ref());
+        let mut untried = named
+            .iter()
+            .filter(|it| is_shared.is_match(it))
+            .chain(whole);
+        let Some(target) = untried
+            .find(|it| !settings.list(List::BuildArgs).contains(it))
+            .cloned()
+        else {
+            return false;
+        };
         settings.add(List::BuildArgs, default.into_iter().chain([target]));
         true
     }

@@ -176,6 +176,31 @@ pub fn of_users(trial: &Trial, installed: &Installed) -> Result<Names> {
     headers.truncate(MAX_SCANNED_HEADERS);
     let scan = cmd!("g++ -x c++ -M -MG -w -I {include} {quoted...} {headers...}");
     let listing = trial.sysroot.enter(scan).capture()?.stdout;
-    paths.extend(foreign_files(&String::from_utf8_lossy(&listing), trial));
+    let listing = String::from_utf8_lossy(&listing);
+    paths.extend(foreign_files(&listing, trial));
+    // One that was not found may be in a folder that the build had a flag for.
+    for name in listing
+        .split_whitespace()
+        .filter(|it| !it.starts_with('/') && it.contains(".h"))
+    {
+        let places = [Path::new("/"), &trial.path("root")].map(|it| {
+            format!(
+                "{}/usr/include/*/{}",
+                it.display(),
+                glob::Pattern::escape(name)
+            )
+        });
+        let found = places
+            .iter()
+            .flat_map(|it| glob::glob(it).into_iter().flatten().flatten());
+        let found = Names::from_iter(found.map(|it| it.display().to_string()));
+        let is_own = installed.keys().any(|it| it.ends_with(&format!("/{name}")));
+        paths.extend(
+            found
+                .first()
+                .filter(|_| found.len() == 1 && !is_own)
+                .cloned(),
+        );
+    }
     packages(trial, &paths)
 }

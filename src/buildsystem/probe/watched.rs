@@ -55,6 +55,8 @@ struct Watched<'a> {
     seen: [Seen; 2],
     /// How often a package was unpacked for something that upstream merely looked for.
     guesses: usize,
+    /// The programs that write source code, of those that the configure step did without.
+    absent_generators: Vec<Need>,
     /// The error that the last of those was to mend.
     guessed_for: Option<String>,
 }
@@ -70,6 +72,11 @@ impl Build for Watched<'_> {
         if !configured.is_success {
             return Ok(Attempt::Failed(Step::Configure, configured.log));
         }
+        let absent = matches(
+            &configured.log,
+            r"checking for (flex|bison|gperf|ragel|re2c|xsltproc)\.\.\. no",
+        );
+        self.absent_generators = absent.into_iter().map(Need::Program).collect();
         let built = self.driver.build(self.trial)?;
         self.seen[1] = Seen::take(self.trial)?;
         if !built.is_success {
@@ -88,7 +95,8 @@ impl Build for Watched<'_> {
     fn supply(&mut self, step: Step, log: &str) -> Result<bool> {
         const MAX_GUESSES: usize = 12;
         if step != Step::Configure {
-            return self.trial.supply(&needs(log), false);
+            return Ok(self.trial.supply(&needs(log), false)?
+                || self.trial.supply(&self.absent_generators, false)?);
         }
         // Searches fail all the time. The one that matters is named in the error, or comes right before it.
         let errors = &log[remedies::first_error(log)..];
@@ -274,6 +282,7 @@ fn work<'a>(
         driver,
         seen: Default::default(),
         guesses: 0,
+        absent_generators: Vec::new(),
         guessed_for: None,
     };
     remedies::until_it_works(&mut build, system.conventions())?;

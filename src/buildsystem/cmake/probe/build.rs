@@ -45,7 +45,7 @@ impl Build for CmakeBuild<'_> {
         if !configured.is_success {
             return Ok(Attempt::Failed(Step::Configure, configured.log));
         }
-        let is_changed = self.ask_for_shared()?;
+        let is_changed = self.ask_for_shared()? | self.anchor_library_folder();
         let words = self.targets.iter().flat_map(Target::compile_words);
         if is_changed || self.trial.found.drop_machine_flags(words) {
             return Ok(Attempt::Changed);
@@ -125,6 +125,17 @@ impl<'a> CmakeBuild<'a> {
     fn attempt_optimised(&mut self) -> Result<Attempt> {
         self.is_optimised = true;
         self.attempt()
+    }
+
+    /// Where upstream declares debhelper's relative folder as a PATH, CMake puts it under the build folder.
+    fn anchor_library_folder(&mut self) -> bool {
+        const NAME: &str = "CMAKE_INSTALL_LIBDIR";
+        let (place, reason) = (
+            format!("/usr/lib/{MULTIARCH}"),
+            "upstream takes a relative one to be in the build folder",
+        );
+        self.cache.get(NAME).is_some_and(|it| self.trial.is_own(it))
+            && self.trial.found.settings.propose(NAME, &place, reason)
     }
 
     /// Configures again for as long as another package may help.
