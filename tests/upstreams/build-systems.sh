@@ -50,6 +50,7 @@ while read -r system fast plugins unknown <&3; do
     printf '\n[[library]]\nname = "voice"\nsoversion = "0"\nkind = "plugin"\n' >>debian/profiles/project.toml
     sed -i 's/^coinstall = .*/coinstall = "plugins"/' debian/profiles/project.toml
     exits 0 debflavor set project "build.$plugins={plugin-dir}"
+    # shellcheck disable=SC2016 # the inner shell expands it
     coexist plugins 'get libtally1 libtally1-fast libtally1-plain
         for flavor in fast plain; do grep -r "$flavor voice" /usr/lib/*/*tally*/; done'
 

@@ -123,10 +123,9 @@ fn places(text: &str) -> Vec<(String, String)> {
             () => continue,
         };
         // Of `PREFIX` and `prefix`, one follows from the other.
-        if found.iter().all(|it| {
-            it.0 != name && !value.contains(&format!("({})", it.0))
-                || it.1 != debians && it.0 != name
-        }) {
+        let follows =
+            |it: &(String, String)| it.1 == debians && value.contains(&format!("({})", it.0));
+        if !found.iter().any(|it| it.0 == name || follows(it)) {
             found.push((name.to_owned(), debians));
         }
     }
