@@ -136,6 +136,7 @@ fn own_findings(debs: &[Deb], context: &Context, held: &mut Held) -> Result<Vec<
         findings.extend(rules::native_flags::check(&set, &context.compiler_records)?);
         findings.extend(rules::gpu_targets::check(&set, held)?);
         findings.extend(development_findings(&set)?);
+        rules::headers::excuse_callbacks(&mut findings);
     }
     Ok(findings)
 }

@@ -58,6 +58,21 @@ fn declarations_for_other_platforms_and_builds_are_no_errors() {
 }
 
 #[test]
+fn a_function_that_the_program_is_to_define_is_no_error() {
+    let plant = "printf '\\n/* Must be supplied by application. */\\nint foo_hook(void);\\n' >>$header
+        echo 'int foo_hook(void); int foo_call(void) { return foo_hook(); }' >>foo.c; compile $file libfoo.so.1";
+    let both = [
+        "declared-not-exported foo_hook",
+        "undefined-symbol foo_hook",
+    ];
+    assert_eq!(found(&errors(plant, &[]), "warning"), both);
+    errors(
+        &plant.replace("Must be supplied by application", "It runs first"),
+        &both,
+    );
+}
+
+#[test]
 fn the_preprocessor_says_what_a_macro_turns_off() {
     let plant = r#"printf '%s\n' '#if !defined(FOO_NO_A) && \' '  !defined(FOO_NO_B)' 'int foo_a(void);' '#endif' \
         '#if 1 || !defined(FOO_NO_C)' 'int foo_c(void);' '#endif' \

@@ -78,3 +78,18 @@ fn exports(view: &View) -> BTreeSet<String> {
 fn owner<'a>(view: &View<'a>, header: &Header) -> &'a Package {
     view.closure.holder(&header.path).unwrap_or(view.package)
 }
+
+/// A library may use a function that its header asks the program to define.
+pub fn excuse_callbacks(findings: &mut [Finding]) {
+    let is_callback = |it: &&Finding| {
+        let reason = it.reason.as_deref().unwrap_or_default();
+        it.rule == Rule::DeclaredNotExported
+            && signs::OF_PROGRAMS.iter().any(|it| reason.contains(it))
+    };
+    for callback in Vec::from_iter(findings.iter().filter(is_callback).cloned()) {
+        let uses = findings
+            .iter_mut()
+            .filter(|it| it.rule == Rule::UndefinedSymbol && it.subject == callback.subject);
+        uses.for_each(|it| *it = it.clone().warning_if(callback.reason.clone()));
+    }
+}

@@ -10,8 +10,8 @@ const PLATFORMS: &str = "win win32 win64 windows winrt wince msvc mingw cygwin d
 const INSIDE: &str =
     "internal internals private priv impl detail details test tests testing mock debug dbg";
 
-/// What documentation says of functions that only some builds have, or that programs define.
-const CONDITIONS: [&str; 24] = [
+/// What documentation says of functions that only some builds have.
+const CONDITIONS: [&str; 18] = [
     "only available",
     "available only",
     "only present",
@@ -30,6 +30,10 @@ const CONDITIONS: [&str; 24] = [
     "windows only",
     "windows api",
     "only on ",
+];
+/// And of those that programs define.
+pub const OF_PROGRAMS: [&str; 7] = [
+    "by application",
     "by the application",
     "by the user",
     "by the program",
@@ -97,7 +101,10 @@ pub fn of_declaration(
         format!("the library may have been built with {switch}")
     } else {
         let comment = comment_of(lines, declaration.origin.line as usize);
-        let condition = CONDITIONS.iter().find(|it| comment.contains(*it))?;
+        let condition = CONDITIONS
+            .iter()
+            .chain(&OF_PROGRAMS)
+            .find(|it| comment.contains(*it))?;
         format!("its documentation says \"{condition}\"")
     };
     Some(reason)
