@@ -55,8 +55,10 @@ in_chroot() {
     printf '\n[[example]]\nsource = "check.c"\n' >>debian/profiles/project.toml
     cross_builds i386 'Intel 80386'
     exits 0 debflavor abi accept
+    exits 1 debflavor build --arch arm64
+    says tally_narrow
+    exits 0 debflavor abi accept --reason 'It is for 32-bit architectures alone.'
     cross_builds arm64 AArch64 --suite "$SUITE"
-    exits 0 debflavor abi accept
     holds debian/libtally1.symbols '\(arch=.*\)tally_narrow' '^ tally_add'
     exits 0 debflavor build --arch i386
     says 'default: same'

@@ -31,6 +31,7 @@ while read -r system fast plugins unknown <&3; do
     says '^sum +check.c'
     exits 0 debflavor build --install-deps
     says ' 0 errors' "Running upstream's tests"
+    [ "$system" != make ] || holds debian/profiles/project.toml '^drop-flags = .*-march=native' '^force-flags = true'
     links tally tally.h '*tally_mode() == 112'
 
     mv debian/profiles/{default,plain}.toml

@@ -21,10 +21,13 @@ const FIX: &str =
 pub fn check(set: &Set, records: &[(String, PathBuf)]) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for (build, path) in records {
-        let planned = set
-            .plan
-            .and_then(|it| it.named(build).ok()?.packages.first());
-        let text = files::read_lossy(path, MAX_RECORD_BYTES)?;
+        let of_plan = set.plan.and_then(|it| it.named(build).ok());
+        let planned = of_plan.and_then(|it| it.packages.first());
+        // make shows a command before the stand-in for the compiler takes flags out of it.
+        let dropped = of_plan.iter().flat_map(|it| &it.options.drop_flags);
+        let text = dropped.fold(files::read_lossy(path, MAX_RECORD_BYTES)?, |text, flag| {
+            text.replace(&format!(" {flag} "), " ")
+        });
         let mut flagged = text.lines().filter_map(|it| Some((it, native_flag(it)?)));
         if let Some((line, flag)) = flagged.find(|(line, _)| compiles(line)) {
             let source = line.split([' ', '"']).rfind(|it| is_source(it));

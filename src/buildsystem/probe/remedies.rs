@@ -294,7 +294,14 @@ pub fn telling_lines(log: &str) -> Vec<&str> {
     const SHOWN: usize = 12;
     let lines = Vec::from_iter(log.lines().filter(|it| !it.trim().is_empty()));
     let is_error = |line: &&str| TABLE.errors.iter().any(|it| line.contains(it));
-    let first = lines.iter().position(is_error);
+    // The linker's own lines come before the compiler's word that it failed.
+    let first = lines.iter().position(is_error).map(|at| {
+        let of_linker = lines[..at]
+            .iter()
+            .rev()
+            .take_while(|it| it.contains("ld: ") || it.contains("ld.gold: "));
+        at - of_linker.take(SHOWN / 2).count()
+    });
     let first = first.unwrap_or(lines.len().saturating_sub(SHOWN));
     lines[first..].iter().copied().take(SHOWN).collect()
 }
