@@ -27,7 +27,7 @@ kissfft() {
     cross_builds i386 'Intel 80386'
     exits 0 debflavor abi accept
     exits 0 debflavor build --arch arm64
-    says 'default: same, against .*default.arm64.toml'
+    says 'default: same$'
 }
 
 meson() {
@@ -43,7 +43,7 @@ primula() {
     step primula
     subject primula "$TOP/primula" && cd "$TOP/primula"
     cross_builds arm64 AArch64 seq
-    says 'seq: same, against .*seq.arm64.toml'
+    says 'seq: same$'
 }
 
 # A symbol and a layout differ between the architectures, and one symbols file serves both.
