@@ -18,7 +18,7 @@ use crate::sys::{files, tree};
 impl Probe for super::Autotools {
     fn conventions(&self) -> &'static Conventions {
         &Conventions {
-            build_files: &["configure.ac", "configure.in"],
+            build_files: &["configure.ac", "configure.in", "configure.ac.in"],
             command: r"\./configure\b|autogen\.sh|autoreconf|(?i:autotools)",
             built_mark: "config.status",
             key: "configure",
@@ -249,7 +249,8 @@ impl Driver for AutotoolsBuild {
     fn further_log(&self, trial: &Trial) -> String {
         let log = text_of(trial.built_directory().join("config.log"));
         let tests = log.split("## Cache variables").next().unwrap_or_default();
-        Vec::from_iter(tests.rsplit(": checking ").take(2)).join("\n")
+        let lines = tests.rsplit(": checking ").take(2).flat_map(str::lines);
+        Vec::from_iter(lines.filter(|it| !it.contains(": result: "))).join("\n")
     }
 
     fn about(&self, trial: &Trial) -> About {
