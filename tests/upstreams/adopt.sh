@@ -10,7 +10,7 @@ before=$(kept)
 exits 2 debflavor init
 says 'init --adopt'
 exits 0 debflavor init --adopt
-says 'libkissfft-float131, libkissfft-dev, kissfft-tools' 'ignores the option USE_LTO'
+says 'libkissfft-float131, kissfft-tools, libkissfft-dev' 'ignores the option USE_LTO'
 [ "$(kept)" = "$before" ] || fail "adoption changed the maintainer's files"
 holds debian/before-adoption/rules USE_LTO
 holds debian/control '^Maintainer: Debian Multimedia' '^Vcs-Git' 'kodi-visualization-pictureit'
