@@ -257,13 +257,20 @@ pub fn needs(log: &str) -> Vec<Need> {
 /// What a failed configure step looked for in vain around its error, the last first, and then what the error names.
 pub fn sought(log: &str) -> Vec<Need> {
     const LINES: usize = 8;
+    // Meson marks the lines of a subproject.
+    fn unmarked(line: &str) -> &str {
+        line.rsplit_once("| ").map_or(line, |it| it.1)
+    }
     let errors = telling_lines(log);
     let before = log[..first_error(log)]
         .lines()
         .rev()
         .filter(|it| !it.is_empty())
         .take(LINES);
-    let mut all = read_needs(&TABLE.sought, errors.iter().rev().copied().chain(before));
+    let mut all = read_needs(
+        &TABLE.sought,
+        errors.iter().rev().copied().chain(before).map(unmarked),
+    );
     let patterns = TABLE.named.iter().filter_map(|it| it.line.as_ref());
     for parts in patterns.flat_map(|it| errors.iter().flat_map(|line| it.captures_iter(line))) {
         let name = parts[1].to_lowercase();
