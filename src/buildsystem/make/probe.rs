@@ -333,9 +333,13 @@ impl Driver for MakeBuild {
     }
 
     fn ask_for_shared(&mut self, trial: &mut Trial) -> bool {
-        let named = top_makefile(trial)
+        let mut named = top_makefile(trial)
             .map(|it| makefiles::targets(&it))
             .unwrap_or_default();
+        // Some ask for a platform, from a list in a variable.
+        let platforms =
+            top_makefile(trial).map(|it| matches(&text_of(it), r"(?m)^PLAT\w* *=.*\b(linux)\b"));
+        named.extend(platforms.unwrap_or_default());
         let is_shared = pattern(
             r"(?i)^(build[-_]?|lib[-_]?)?(shared|dynamic|so|dll|lib|libs|library)([-_]?(lib|libs|library))?$|^lib[\w+-]+\.so[.\d]*$",
         );
@@ -347,7 +351,7 @@ impl Driver for MakeBuild {
             .cloned();
         let whole = named
             .iter()
-            .filter(|it| *it == "all" && Some(*it) != default.as_ref());
+            .filter(|it| is_among(it, "all linux") && Some(*it) != default.as_ref());
         let mut untried = named
             .iter()
             .filter(|it| is_shared.is_match(it))

@@ -16,7 +16,7 @@ use crate::buildsystem::{Options, Step};
 use crate::debian::contents::Need;
 use crate::debian::elf;
 use crate::profile::resolve::check_text;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::process::{Run, cmd};
 use crate::sys::text::distinct;
 use crate::sys::{files, tree};
@@ -212,7 +212,20 @@ impl Watched<'_> {
         let found = &mut self.trial.found;
         archives.sort_by_key(|it| !are_akin(&it.0, &found.about.name));
         let Some((name, archive)) = archives.first() else {
-            return Err(installed::no_library());
+            let has_sources = self
+                .trial
+                .sources
+                .iter()
+                .any(|it| it.ends_with(".c") || it.ends_with(".cpp"));
+            return Err(
+                match has_sources && self.seen[1].compilations().next().is_none() {
+                    true => Error::input(
+                        "upstream's build compiles nothing unless it is told what to make",
+                    )
+                    .hint("give it options with `-D NAME=VALUE`, or a patch in debian/patches"),
+                    false => installed::no_library(),
+                },
+            );
         };
         if self.trial.forced.is_empty() {
             found.note(format!("upstream builds lib{name} only as a static library, and so promises no ABI: `force-shared` makes it shared"));
