@@ -64,8 +64,7 @@ pub(super) fn add(profiles: &Profiles, plan: &mut Plan, faults: &mut Faults) {
             gpu_targets::enter(package, build);
         }
         if package.links_rust(plan) {
-            let reason =
-                "Debian Policy has the field, and the lintian of Debian 12 does not know it.";
+            let reason = "dpkg has the field, and the lintian of Debian 12 does not know it.";
             package.lintian.insert(
                 "unknown-field Static-Built-Using".to_owned(),
                 reason.to_owned(),
