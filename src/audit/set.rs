@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::package::{Binary, Package, merged};
 use crate::debian::installed::Installed;
@@ -25,9 +26,9 @@ pub struct Set<'a> {
     /// The GNU type that those compilers are named after, if they are cross compilers.
     pub cross: Option<String>,
     /// The packages of this host's own architecture.
-    pub tools: Installed,
+    pub tools: Rc<Installed>,
     /// This host's packages of their architecture.
-    pub host: Installed,
+    pub host: Rc<Installed>,
     pub host_libraries: BTreeMap<String, PathBuf>,
 }
 
@@ -50,7 +51,11 @@ impl<'a> Set<'a> {
     ) -> Result<Self> {
         let native = Target::native()?.build;
         let is_native = architecture == "all" || architecture == native;
-        let host = Installed::read(if is_native { &native } else { architecture })?;
+        let tools = Rc::new(Installed::read(&native)?);
+        let host = match is_native {
+            true => Rc::clone(&tools),
+            false => Rc::new(Installed::read(architecture)?),
+        };
         let cross = target::gnu_type(architecture)?.filter(|it| {
             let has_libraries = host.unmet(&relation::split(FOREIGN_TOOLCHAIN)).is_empty();
             !is_native && has_libraries && Path::new(&format!("/usr/bin/{it}-g++")).exists()
@@ -66,7 +71,7 @@ impl<'a> Set<'a> {
             plan,
             can_link: is_native || cross.is_some(),
             cross,
-            tools: Installed::read(&native)?,
+            tools,
             host,
             host_libraries,
         })

@@ -13,13 +13,13 @@ pub fn require_in_suite(plans: &Plans, plan: &Plan) -> Result<()> {
     }
     let installed = Installed::read(&plan.architecture)?;
     let unmet = installed.unmet(&plans.crates);
-    let archive = match (!unmet.is_empty())
-        .then(|| Archive::of_supply(&plan.supply(plan.builds()), &plan.architecture))
-    {
-        Some(Ok(archive)) => archive,
-        None => return Ok(()),
+    if unmet.is_empty() {
+        return Ok(());
+    }
+    let archive = match Archive::of_supply(&plan.supply(plan.builds()), &plan.architecture) {
+        Ok(archive) => archive,
         // apt then names what it cannot install.
-        Some(Err(error)) => {
+        Err(error) => {
             ui::detail(&error);
             return signals::check();
         }
