@@ -41,6 +41,17 @@ rules! {
     GpuTargetUndeclared = "gpu-target-undeclared",
     AdoptionDifference = "adoption-difference",
     PackageGone = "package-gone",
+    CpuAboveBaseline = "cpu-above-baseline",
+    StaticTls = "static-tls",
+    ExecutableStack = "executable-stack",
+    OpensDevName = "opens-dev-name",
+    OpensUndeclaredLibrary = "opens-undeclared-library",
+    ChangesFloatMode = "changes-float-mode",
+    TwoOpenmpRuntimes = "two-openmp-runtimes",
+    BundledLibraryExported = "bundled-library-exported",
+    BuildPath = "build-path",
+    LayoutDependsOnMacro = "layout-depends-on-macro",
+    UnknownVersion = "unknown-version",
     Lintian = "lintian",
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::fetched::UNNEEDED;
 use super::package::{file_name, folder_of, is_library_folder, merged};
 use super::set::Set;
 use super::view::View;
@@ -22,12 +23,6 @@ use crate::sys::sandbox::{Root, Sandbox, TOOL_LIBRARIES};
 const TOOLS: &str = "libc6-dev gcc g++ cmake make pkgconf pkg-config \
     libc-bin bash dash coreutils findutils grep sed mawk";
 const CLANG: &str = "clang clang- libclang--dev libclang-common--dev";
-const UNNEEDED: [&str; 4] = [
-    "usr/share/doc",
-    "usr/share/info",
-    "usr/share/locale",
-    "usr/share/man",
-];
 
 /// The paths of the host's tools, with clang and its library in any version.
 pub fn tool_paths(set: &Set) -> Result<BTreeSet<PathBuf>> {
@@ -44,15 +39,20 @@ pub fn tool_paths(set: &Set) -> Result<BTreeSet<PathBuf>> {
 }
 
 /// The sandbox, or why this host cannot make it.
-pub fn make(view: &View, tools: &BTreeSet<PathBuf>) -> Result<Result<Sandbox, String>> {
+pub fn make(set: &Set, view: &View, tools: &BTreeSet<PathBuf>) -> Result<Result<Sandbox, String>> {
     let mut root = Root::new()?;
     root.share(view.tree.root(), Path::new(&SANDBOXED_TREE[1..]))?;
     root.tree.add_folder(Path::new(&TOOL_LIBRARIES[1..]))?;
     view.install(&root.tree)?;
+    // The tools keep their own files.
+    for links in [false, true] {
+        let mut fetched = view.closure.fetched.iter();
+        fetched.try_for_each(|it| it.install(&root.tree, links, |path| !tools.contains(path)))?;
+    }
     let mut host = Host {
         root,
         tools,
-        dependencies: &view.host_paths,
+        dependencies: &set.host_paths(&view.closure.installed)?,
     };
     ["etc", "opt", "usr"]
         .iter()

@@ -1,15 +1,21 @@
 //! The audit: faults of built packages that lintian does not see. Each rule has a file in `rules/`.
 
+mod code;
 pub mod compiler_notes;
 mod consumer;
+mod debug_info;
+mod fetched;
 mod finding;
 pub mod given;
+mod interface;
 mod lintian;
+mod loaded;
 mod machine;
 mod package;
 mod report;
 mod rules;
 mod set;
+mod suite_paths;
 mod view;
 pub mod waive;
 
@@ -19,14 +25,16 @@ use std::path::{Path, PathBuf};
 pub use finding::{Finding, Rule, Severity};
 pub use report::{Report, check_waivers, names_hint};
 
+use self::interface::Interface;
 use self::package::Package;
+use self::rules::builder::paths::Builds;
 use self::rules::gpu_targets::Held;
 use self::set::Set;
 use self::view::View;
 use crate::debian::deb::Deb;
 use crate::plan::{Plan, Plans};
 use crate::sys::error::Result;
-use crate::sys::{files, ui};
+use crate::sys::{files, signals, ui};
 use crate::workspace::Workspace;
 use crate::workspace::inventory::Inventory;
 
@@ -47,6 +55,8 @@ pub struct Context<'a> {
     plan: Option<&'a Plan>,
     /// Files that hold the compilers' command lines, each with the name of its build.
     compiler_records: Vec<(String, PathBuf)>,
+    /// The folders that they were built in.
+    pub folders: Vec<PathBuf>,
     lintian: bool,
     /// The .changes that lists the packages with their source, which only lintian reads.
     upload: Option<PathBuf>,
@@ -61,11 +71,28 @@ impl<'a> Context<'a> {
         Self {
             plan,
             compiler_records: built.map(compiler_notes::records_in).unwrap_or_default(),
+            folders: Vec::new(),
             lintian,
             upload: built.and_then(upload_in),
             of_history: Vec::new(),
             compared_with: None,
         }
+    }
+
+    fn builds<'b>(&'b self, package: &'b Package) -> Builds<'b> {
+        Builds {
+            known: &self.folders,
+            source: package.deb.source(),
+        }
+    }
+
+    /// The macros that the library of a -dev package was compiled with.
+    fn definitions(&self, package: &Package) -> Result<Vec<String>> {
+        let mut builds = self.plan.iter().flat_map(|it| it.builds());
+        let build = builds.find(|it| it.dev_package.as_deref() == Some(package.name()));
+        let record =
+            build.and_then(|build| self.compiler_records.iter().find(|it| it.0 == build.name));
+        record.map_or(Ok(Vec::new()), |it| compiler_notes::definitions(&it.1))
     }
 
     /// Also holds the tree's last build, made with these build profiles, against the packages that came before it.
@@ -127,36 +154,76 @@ fn own_findings(debs: &[Deb], context: &Context, held: &mut Held) -> Result<Vec<
         findings.extend(rules::package_name::check(&set));
         findings.extend(rules::symlinks::check(&set)?);
         findings.extend(rules::runpath::check(&set));
-        findings.extend(rules::undefined::check(&set)?);
         findings.extend(rules::file_conflict::check(&set));
+        findings.extend(rules::suite_conflict::check(&set)?);
         findings.extend(rules::symbol_clash::check(&set));
         findings.extend(rules::runtimes::check(&set));
         findings.extend(rules::section::check(&set));
         findings.extend(rules::experimental::check(&set));
         findings.extend(rules::native_flags::check(&set, &context.compiler_records)?);
         findings.extend(rules::gpu_targets::check(&set, held)?);
-        findings.extend(development_findings(&set)?);
+        let mut interface = Interface::default();
+        findings.extend(development_findings(&set, context, &mut interface)?);
+        findings.extend(loading_findings(&set, context, &interface)?);
+        for package in &set.packages {
+            findings.extend(rules::builder::version::check(package));
+            findings.extend(rules::builder::paths::in_configs(
+                package,
+                &context.builds(package),
+                &findings,
+            ));
+        }
         rules::headers::excuse_callbacks(&mut findings);
     }
     Ok(findings)
 }
 
-fn development_findings(set: &Set) -> Result<Vec<Finding>> {
+fn loading_findings(set: &Set, context: &Context, interface: &Interface) -> Result<Vec<Finding>> {
+    let all = loaded::all(set)?;
+    let mut findings = rules::cpu::check(set, &all, interface);
+    findings.extend(rules::loading::bundled::check(set, &all, interface)?);
+    for loaded in &all {
+        signals::check()?;
+        findings.extend(rules::undefined::check(set, loaded));
+        findings.extend(rules::loading::dlopen::check(set, loaded));
+        findings.extend(rules::loading::opens::check(set, loaded)?);
+        findings.extend(rules::loading::process::check(set, loaded));
+        findings.extend(rules::builder::paths::opened(
+            set,
+            loaded,
+            &context.builds(loaded.package),
+        ));
+    }
+    Ok(findings)
+}
+
+fn development_findings<'a>(
+    set: &Set<'a>,
+    context: &Context,
+    interface: &mut Interface<'a>,
+) -> Result<Vec<Finding>> {
     let mut packages = set.packages.clone();
     packages.retain(|it| view::is_for_development(it));
     if packages.is_empty() {
         return Ok(Vec::new());
     }
-    let (toolchain, tools) = (set.toolchain_paths()?, machine::tool_paths(set)?);
+    let (toolchain, tools) = (set.toolchain_paths()?.into(), machine::tool_paths(set)?);
     let mut findings = Vec::new();
     for package in &packages {
         let view = View::new(set, package, &toolchain)?;
         // Headers that other packages complete are judged together with those.
         let completes = |other| set.reaches(other, package) && !set.reaches(package, other);
         let is_part = packages.iter().copied().any(completes);
-        let sandbox = machine::make(&view, &tools)?;
+        let sandbox = machine::make(set, &view, &tools)?;
         if !is_part {
-            findings.extend(rules::headers::check(set, &view, sandbox.as_ref())?);
+            let defined = context.definitions(package)?;
+            findings.extend(rules::headers::check(
+                set,
+                &view,
+                sandbox.as_ref(),
+                &defined,
+                interface,
+            )?);
         }
         findings.extend(rules::configs::check(set, &view, sandbox.as_ref())?);
         findings.extend(rules::flavor_headers::check(set, &view, &tools)?);

@@ -1,8 +1,10 @@
 //! One unpacked package.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::code::Code;
 use crate::debian::deb::{self, Deb, Entry, EntryKind};
 use crate::debian::elf::{self, Elf};
 use crate::sys::error::Result;
@@ -27,6 +29,8 @@ pub struct Binary {
     pub elf: Elf,
     /// A library that the dynamic linker finds unaided.
     pub is_public: bool,
+    pub on_disk: PathBuf,
+    code: OnceCell<Result<Code, String>>,
 }
 
 /// A path as a system with merged /usr knows it, relative to the root.
@@ -36,6 +40,16 @@ pub fn merged(path: &Path) -> PathBuf {
         true => Path::new("usr").join(path),
         false => path,
     }
+}
+
+/// The ways in which packages may spell a merged path.
+pub fn spellings(path: &Path) -> impl Iterator<Item = String> {
+    let is_merged = |it: &&Path| MERGED_FOLDERS.iter().any(|folder| it.starts_with(folder));
+    let outside = path.strip_prefix("usr").ok().filter(is_merged);
+    [path]
+        .into_iter()
+        .chain(outside)
+        .map(|it| it.display().to_string())
 }
 
 pub fn file_name(path: &Path) -> &str {
@@ -103,6 +117,8 @@ impl Package {
                 path: path.to_owned(),
                 elf,
                 is_public,
+                on_disk: package.on_disk(path),
+                code: OnceCell::new(),
             });
         }
         package.binaries = binaries;
@@ -188,6 +204,25 @@ impl Package {
 impl Binary {
     pub fn name(&self) -> &str {
         file_name(&self.path)
+    }
+
+    /// Its machine code, or why that cannot be read.
+    pub fn code(&self) -> Result<&Code, &String> {
+        let read = || Code::read(&self.on_disk, &self.elf.architecture);
+        let code = self
+            .code
+            .get_or_init(|| read().map_err(|it| it.message().to_owned()));
+        code.as_ref()
+    }
+
+    /// Whether it is a program that users start by its name.
+    pub fn is_command(&self) -> bool {
+        let folders = ["usr/bin", "usr/sbin", "usr/games"];
+        !self.elf.is_shared_object && folders.iter().any(|it| self.path.starts_with(it))
+    }
+
+    pub fn exports(&self, name: &str) -> bool {
+        self.elf.export(name).is_some()
     }
 
     /// The name by which other files need it.

@@ -1,16 +1,22 @@
-//! The packages of one architecture, and what this host has of their dependencies.
+//! The packages of one architecture, and their dependencies: this host's, or else their suite's.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::fetched::{self, Fetched};
 use super::package::{Binary, Package, merged};
+use crate::debian::archive::{self, Archive};
+use crate::debian::deb::Deb;
+use crate::debian::deb_fields::outer_depends;
 use crate::debian::installed::Installed;
 use crate::debian::linker;
 use crate::debian::relation::{self, Relation};
+use crate::debian::suite;
 use crate::debian::target::{self, Target};
-use crate::plan::Plan;
+use crate::plan::{Build, Plan};
 use crate::sys::error::Result;
+use crate::sys::signals;
 
 /// What every user of a -dev package has, without a dependency on it.
 const TOOLCHAIN: &str = "libc6-dev, gcc, g++";
@@ -30,6 +36,9 @@ pub struct Set<'a> {
     /// This host's packages of their architecture.
     pub host: Rc<Installed>,
     pub host_libraries: BTreeMap<String, PathBuf>,
+    /// Their suite, or why it cannot be read.
+    pub archive: Result<Archive, String>,
+    fetched: Vec<Rc<Fetched>>,
 }
 
 /// A package with all that it depends on.
@@ -39,7 +48,9 @@ pub struct Closure<'a> {
     pub ours: Vec<&'a Package>,
     /// Those that this host has.
     pub installed: BTreeSet<String>,
-    /// Those that are in neither, or here in a version that does not fit.
+    /// Those that come from the archive.
+    pub fetched: Vec<Rc<Fetched>>,
+    /// Those that are nowhere in a version that fits.
     pub absent: BTreeSet<String>,
 }
 
@@ -65,7 +76,10 @@ impl<'a> Set<'a> {
             Some(it) if cross.is_some() => linker::foreign_libraries(&it),
             _ => Default::default(),
         };
-        Ok(Self {
+        let debs = Vec::from_iter(packages.iter().map(|it| &it.deb));
+        let archive = open_archive(&debs, if is_native { &native } else { architecture }, plan);
+        signals::check()?;
+        let mut set = Self {
             architecture: architecture.to_owned(),
             packages,
             plan,
@@ -74,7 +88,35 @@ impl<'a> Set<'a> {
             tools,
             host,
             host_libraries,
-        })
+            archive: archive.map_err(|it| archive::cause(&it)),
+            fetched: Vec::new(),
+        };
+        set.fetched = set.fetch(&debs)?.into_iter().map(Rc::new).collect();
+        Ok(set)
+    }
+
+    /// Whether the host's packages are of the same release.
+    pub fn is_of_hosts_suite(&self) -> bool {
+        let mut archive = self.archive.iter();
+        archive.all(|it| suite::named(&it.suite).is_of_this_machine())
+    }
+
+    fn fetch(&self, debs: &[&Deb]) -> Result<Vec<Fetched>> {
+        let Ok(archive) = &self.archive else {
+            return Ok(Vec::new());
+        };
+        let is_of_hosts_suite = self.is_of_hosts_suite();
+        let is_at_hand = |choices: &[Relation], package: &archive::Package| {
+            // Another suite's headers of C and C++ would not suit the host's compilers.
+            let may_be_hosts =
+                is_of_hosts_suite || package.is_of_toolchain() && !package.is_runtime();
+            let is_installed =
+                |it| self.can_link && may_be_hosts && self.host.satisfier(it).is_some();
+            choices
+                .iter()
+                .any(|it| debs.iter().any(|deb| deb.offers(&it.name)) || is_installed(it))
+        };
+        fetched::all(archive, outer_depends(debs), is_at_hand)
     }
 
     pub fn named(&self, name: &str) -> Option<&'a Package> {
@@ -120,6 +162,15 @@ impl<'a> Set<'a> {
             if let Some(package) = among(&self.packages) {
                 closure.ours.push(package);
                 pending.extend(package.deb.depends());
+            } else if let Some(package) = self
+                .fetched
+                .iter()
+                .find(|it| choices.iter().any(|choice| it.meets(choice)))
+            {
+                if closure.fetched.iter().all(|it| it.name != package.name) {
+                    closure.fetched.push(Rc::clone(package));
+                    pending.extend(package.depends.iter().cloned());
+                }
             } else if self.can_link
                 && let Some((name, depends)) = choices.iter().find_map(|it| self.host.satisfier(it))
             {
@@ -143,6 +194,13 @@ impl<'a> Set<'a> {
         Ok(paths.iter().map(|it| merged(it)).collect())
     }
 
+    /// The same for all that a closure has beyond the packages under audit.
+    pub fn dependency_paths(&self, closure: &Closure) -> Result<BTreeSet<PathBuf>> {
+        let mut paths = self.host_paths(&closure.installed)?;
+        paths.extend(closure.fetched.iter().flat_map(|it| it.paths()).cloned());
+        Ok(paths)
+    }
+
     /// The same for these tools, with what they need.
     pub fn tool_paths(&self, names: &[String]) -> Result<BTreeSet<PathBuf>> {
         let paths = self.tools.paths(&self.tools.forced_closure(names))?;
@@ -157,7 +215,7 @@ impl<'a> Set<'a> {
             TOOLCHAIN
         };
         self.extend(&mut closure, relation::parse(wanted));
-        let mut paths = self.host_paths(&closure.installed)?;
+        let mut paths = self.dependency_paths(&closure)?;
         let compilers = self
             .cross
             .iter()
@@ -190,6 +248,15 @@ impl<'a> Closure<'a> {
         ours.find(|it| it.entries.contains_key(path))
     }
 
+    /// The file that a path of its dependencies leads to.
+    pub fn locate(&self, path: &Path) -> Option<PathBuf> {
+        fetched::locate(&self.fetched, path)
+    }
+
+    pub fn has_dependency(&self, name: &str) -> bool {
+        self.installed.contains(name) || self.fetched.iter().any(|it| it.name == name)
+    }
+
     /// The absent ones that may hold headers, .pc files or programs: all but runtime libraries.
     pub fn absent_for_building(&self) -> Vec<&str> {
         let is_runtime = |name: &str| {
@@ -202,8 +269,18 @@ impl<'a> Closure<'a> {
     }
 }
 
+fn open_archive(debs: &[&Deb], architecture: &str, plan: Option<&Plan>) -> Result<Archive> {
+    let Some(plan) = plan else {
+        return Archive::of_packages(debs, architecture);
+    };
+    let is_built = |build: &&Build| debs.iter().any(|it| build.packages.contains(&it.name));
+    Archive::of_supply(&plan.supply(plan.builds().filter(is_built)), architecture)
+}
+
 /// The reason for not judging something.
 pub fn lacking<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     let names = crate::sys::text::some_of(names);
-    format!("this host lacks {names} in a version that fits; install that, or give its .deb too")
+    format!(
+        "this host lacks {names} in a version that fits, and could not fetch it; install that, or give its .deb too"
+    )
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::package::{Package, file_name, folder_of, merged};
 use super::set::{Closure, Set};
@@ -15,9 +16,9 @@ pub struct View<'a> {
     pub package: &'a Package,
     pub closure: Closure<'a>,
     pub tree: Mirror,
-    /// What its dependencies on this host hold.
-    pub host_paths: BTreeSet<PathBuf>,
-    toolchain: &'a BTreeSet<PathBuf>,
+    /// What its other dependencies hold.
+    pub dependency_paths: BTreeSet<PathBuf>,
+    toolchain: Rc<BTreeSet<PathBuf>>,
 }
 
 pub fn is_pkg_config(path: &Path) -> bool {
@@ -49,7 +50,7 @@ impl<'a> View<'a> {
     pub fn new(
         set: &Set<'a>,
         package: &'a Package,
-        toolchain: &'a BTreeSet<PathBuf>,
+        toolchain: &Rc<BTreeSet<PathBuf>>,
     ) -> Result<Self> {
         let mut closure = set.closure(package);
         // A missing dependency on the library is reported once, as a broken link.
@@ -65,21 +66,21 @@ impl<'a> View<'a> {
     pub fn with(&self, set: &Set<'a>, others: impl Iterator<Item = &'a Package>) -> Result<Self> {
         let mut closure = self.closure.clone();
         others.for_each(|other| set.add(&mut closure, other));
-        Self::of(set, self.package, closure, self.toolchain)
+        Self::of(set, self.package, closure, &self.toolchain)
     }
 
     fn of(
         set: &Set<'a>,
         package: &'a Package,
         closure: Closure<'a>,
-        toolchain: &'a BTreeSet<PathBuf>,
+        toolchain: &Rc<BTreeSet<PathBuf>>,
     ) -> Result<Self> {
         let view = Self {
             package,
             tree: Mirror::new()?,
-            host_paths: set.host_paths(&closure.installed)?,
+            dependency_paths: set.dependency_paths(&closure)?,
             closure,
-            toolchain,
+            toolchain: Rc::clone(toolchain),
         };
         view.install(&view.tree)?;
         let ours = view.closure.ours.iter();
@@ -107,14 +108,14 @@ impl<'a> View<'a> {
     /// Every path that the packages, their dependencies or the compiler bring.
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         let ours = self.closure.ours.iter().flat_map(|it| it.entries.keys());
-        ours.chain(&self.host_paths).chain(self.toolchain)
+        ours.chain(&self.dependency_paths).chain(&*self.toolchain)
     }
 
     /// The same question of one path, which may be absolute, or pass through a link.
     pub fn has(&self, path: &Path) -> bool {
         let path = merged(path);
         let is_listed =
-            |path: &Path| self.host_paths.contains(path) || self.toolchain.contains(path);
+            |path: &Path| self.dependency_paths.contains(path) || self.toolchain.contains(path);
         self.tree.has(&path)
             || is_listed(&path)
             || Mirror::on_host(&path).is_some_and(|it| is_listed(&merged(&it)))

@@ -160,8 +160,11 @@ impl LastBuild {
             Context::new(Some(&self.plan), Some(&self.folder), lintian),
             self.debs()?,
         );
-        let context =
+        let mut context =
             context.with_history(&self.workspace, &self.plans, &self.record.profiles, &debs)?;
+        context
+            .folders
+            .extend(self.record.local.iter().map(|it| it.stage.clone()));
         let mut report = audit::run(&debs, &context)?;
         report.waive(&self.plan.waivers);
         files::write(

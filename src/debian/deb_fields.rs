@@ -7,6 +7,20 @@ use super::relation::{self, Relation};
 use crate::sys::error::{Error, Result};
 
 impl Deb {
+    /// A package of which only the fields are known, as dpkg or apt prints them first.
+    pub fn described(text: &str) -> Option<Self> {
+        let control: deb822_fast::Paragraph = text.split_inclusive("\n\n").next()?.parse().ok()?;
+        let field = |name| control.get(name).map(str::to_owned);
+        Some(Self {
+            path: PathBuf::new(),
+            name: field("Package")?,
+            version: field("Version")?,
+            architecture: field("Architecture")?,
+            control,
+            control_files: Default::default(),
+        })
+    }
+
     /// The name of its source package.
     pub fn source(&self) -> &str {
         let field = self.control.get("Source").unwrap_or_default();
@@ -69,6 +83,13 @@ impl Deb {
             ))),
         }
     }
+}
+
+/// What some packages depend on, outside themselves.
+pub fn outer_depends(debs: &[&Deb]) -> Vec<Vec<Relation>> {
+    let clauses = debs.iter().flat_map(|it| it.depends());
+    let is_ours = |it: &Relation| debs.iter().any(|deb| deb.offers(&it.name));
+    clauses.filter(|it| !it.iter().any(is_ours)).collect()
 }
 
 /// Refuses a set that no one system could install from: two files of one package.

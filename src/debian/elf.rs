@@ -35,6 +35,20 @@ pub struct Elf {
     pub interposable: BTreeSet<String>,
     /// It has sections in which compilers record their flags.
     pub has_compiler_notes: bool,
+    /// The size of its thread-local data, if that must lie at a fixed place in each thread.
+    pub static_tls_bytes: u64,
+    pub has_executable_stack: bool,
+    /// What a file of debug information shares with the file that it is for.
+    pub build_id: Option<Vec<u8>>,
+}
+
+impl Elf {
+    pub fn export(&self, name: &str) -> Option<&Symbol> {
+        let found = self
+            .exports
+            .binary_search_by(|it| it.name.as_str().cmp(name));
+        self.exports.get(found.ok()?)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,8 +102,14 @@ fn parse<'data, Header: FileHeader<Endian = Endianness>>(
             _ => {}
         }
     }
-    let mut segments = header.program_headers(endian, data)?.iter();
-    let runs = segments.any(|it| it.p_type(endian) == elf::PT_INTERP);
+    let segments = header.program_headers(endian, data)?;
+    let segment = |kind| segments.iter().find(|it| it.p_type(endian) == kind);
+    let runs = segment(elf::PT_INTERP).is_some();
+    let tls_bytes = segment(elf::PT_TLS).map_or(0, |it| it.p_memsz(endian).into());
+    file.has_executable_stack = match segment(elf::PT_GNU_STACK) {
+        Some(stack) => stack.p_flags(endian).contains(elf::PF_X),
+        None => ["amd64", "i386", "x32", "armhf"].contains(&file.architecture.as_str()),
+    };
     file.is_shared_object =
         header.e_type(endian) == elf::ET_DYN && (file.soname.is_some() || !runs);
 
@@ -104,22 +124,33 @@ fn parse<'data, Header: FileHeader<Endian = Endianness>>(
             }
         }
     }
-    let (mut copied, copy) = (BTreeSet::new(), copy_relocation(header.e_machine(endian)));
+    let (mut copied, kinds) = (BTreeSet::new(), relocations(header.e_machine(endian)));
     for section in sections.iter() {
         let name = text(sections.section_name(endian, section).unwrap_or_default());
         file.has_compiler_notes |= NOTE_SECTIONS.contains(&name.as_str());
+        if name == ".note.gnu.build-id" {
+            file.build_id = Some(section.data(endian, data)?.to_vec());
+        }
         if symbols.is_empty() || section.link(endian) != symbols.section() {
             continue;
         }
         let is_mips = header.is_mips64el(endian);
         let plain = section.rel(endian, data)?.into_iter().flat_map(|it| it.0);
-        let plain = plain.filter_map(|it| Some((it.symbol(endian)?, it.r_type(endian))));
+        let plain = plain.map(|it| (it.symbol(endian), it.r_type(endian)));
         let with_addend = section.rela(endian, data)?.into_iter().flat_map(|it| it.0);
-        let with_addend = with_addend
-            .filter_map(|it| Some((it.symbol(endian, is_mips)?, it.r_type(endian, is_mips))));
+        let with_addend =
+            with_addend.map(|it| (it.symbol(endian, is_mips), it.r_type(endian, is_mips)));
         for (index, kind) in plain.chain(with_addend) {
-            let symbol = symbols.symbol(index)?;
-            if Some(kind) == copy {
+            let symbol = index.map(|it| symbols.symbol(it)).transpose()?;
+            if kinds.is_some_and(|it| it.static_tls == kind)
+                && symbol.is_none_or(|it| !it.is_undefined(endian))
+            {
+                file.static_tls_bytes = tls_bytes;
+            }
+            let Some((index, symbol)) = index.zip(symbol) else {
+                continue;
+            };
+            if kinds.is_some_and(|it| it.copy == kind) {
                 copied.insert(index.0);
             } else if !symbol.is_undefined(endian) && symbol.st_visibility() == elf::STV_DEFAULT {
                 file.interposable
@@ -185,18 +216,34 @@ fn architecture(header: &impl FileHeader<Endian = Endianness>, endian: Endiannes
     name.to_owned()
 }
 
-/// The relocation by which a program takes a library's variable into its own memory.
-fn copy_relocation(machine: elf::Machine) -> Option<elf::RelocationType> {
-    Some(match machine {
-        elf::EM_X86_64 => elf::R_X86_64_COPY,
-        elf::EM_386 => elf::R_386_COPY,
-        elf::EM_AARCH64 => elf::R_AARCH64_COPY,
-        elf::EM_ARM => elf::R_ARM_COPY,
-        elf::EM_PPC64 => elf::R_PPC64_COPY,
-        elf::EM_S390 => elf::R_390_COPY,
-        elf::EM_RISCV => elf::R_RISCV_COPY,
-        elf::EM_LOONGARCH => elf::R_LARCH_COPY,
-        elf::EM_MIPS => elf::R_MIPS_COPY,
+#[derive(Clone, Copy)]
+struct Relocations {
+    /// By this a program takes a library's variable into its own memory.
+    copy: elf::RelocationType,
+    /// This asks for a thread-local variable's fixed distance from the thread.
+    static_tls: elf::RelocationType,
+}
+
+fn relocations(machine: elf::Machine) -> Option<Relocations> {
+    let (copy, static_tls) = match machine {
+        elf::EM_X86_64 => (elf::R_X86_64_COPY, elf::R_X86_64_TPOFF64),
+        elf::EM_386 => (elf::R_386_COPY, elf::R_386_TLS_TPOFF),
+        elf::EM_AARCH64 => (elf::R_AARCH64_COPY, elf::R_AARCH64_TLS_TPREL),
+        elf::EM_ARM => (elf::R_ARM_COPY, elf::R_ARM_TLS_TPOFF32),
+        elf::EM_PPC64 => (elf::R_PPC64_COPY, elf::R_PPC64_TPREL64),
+        elf::EM_S390 => (elf::R_390_COPY, elf::R_390_TLS_TPOFF),
+        elf::EM_RISCV => (elf::R_RISCV_COPY, elf::R_RISCV_TLS_TPREL64),
+        elf::EM_LOONGARCH => (elf::R_LARCH_COPY, elf::R_LARCH_TLS_TPREL64),
+        elf::EM_MIPS => (elf::R_MIPS_COPY, elf::R_MIPS_TLS_TPREL32),
         _ => return None,
-    })
+    };
+    Some(Relocations { copy, static_tls })
+}
+
+/// The names in a file's table of dynamic symbols, each ended by a zero. It is far quicker than `read`.
+pub fn dynamic_names(path: &Path) -> Option<Vec<u8>> {
+    use object::{Object, ObjectSection};
+    let data = ReadCache::new(File::open(path).ok()?);
+    let file = object::File::parse(&data).ok()?;
+    Some(file.section_by_name(".dynstr")?.data().ok()?.to_vec())
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use super::deb::Deb;
 use super::relation::{self, Relation};
 use super::supply::is_free;
 use crate::sys::error::Result;
@@ -159,4 +160,36 @@ impl Installed {
         }
         versions
     }
+}
+
+/// The host's packages that hold these absolute paths, each after its path and as dpkg names it. Diverted ones are left out.
+pub fn holders(paths: &[String]) -> Result<Vec<(String, String)>> {
+    let mut found = Vec::new();
+    for some in paths.chunks(2000) {
+        let patterns = some.iter().map(|it| it.replace(['*', '?', '[', '\\'], "?"));
+        let listing = cmd!("dpkg-query --search -- {patterns...}")
+            .env("LC_ALL", "C")
+            .capture()?
+            .stdout;
+        let listing = String::from_utf8_lossy(&listing);
+        let rows = listing.lines().filter_map(|it| it.split_once(": "));
+        let (diverted, held): (Vec<_>, Vec<_>) = rows.partition(|it| it.0.contains("diversion "));
+        for (packages, path) in held {
+            if some.iter().any(|it| it == path) && diverted.iter().all(|it| it.1 != path) {
+                found.extend(
+                    packages
+                        .split(", ")
+                        .map(|it| (path.to_owned(), it.to_owned())),
+                );
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// The fields of one of the host's packages.
+pub fn describe(name: &str) -> Result<Option<Deb>> {
+    Ok(Deb::described(
+        &cmd!("dpkg-query --status -- {name}").read()?,
+    ))
 }

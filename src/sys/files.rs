@@ -196,3 +196,15 @@ pub fn temporary_dir() -> Result<tempfile::TempDir> {
 pub fn temporary_dir_in(parent: &Path) -> Result<tempfile::TempDir> {
     tempfile::TempDir::with_prefix_in("debflavor-", parent).doing("create a folder in", parent)
 }
+
+/// Fills a folder that appears whole or not at all. Another run may be first.
+pub fn create_whole(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let parent = path.parent().unwrap_or(path);
+    create_dir(parent)?;
+    let folder = tempfile::tempdir_in(parent).doing("create a folder in", parent)?;
+    fill(folder.path())?;
+    match std::fs::rename(folder.path(), path) {
+        Err(_) if path.exists() => Ok(()),
+        renamed => renamed.doing("write", path),
+    }
+}

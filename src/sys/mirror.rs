@@ -49,7 +49,13 @@ impl Mirror {
     }
 
     pub fn add_file(&self, path: &Path, original: &Path) -> Result<()> {
-        self.add(path, |at| fs::hard_link(original, at))
+        self.add(path, |at| match fs::hard_link(original, at) {
+            Err(cause) if cause.kind() == ErrorKind::CrossesDevices => {
+                io::copy(&mut File::open(original)?, &mut File::create_new(at)?)?;
+                fs::set_permissions(at, original.metadata()?.permissions())
+            }
+            linked => linked,
+        })
     }
 
     pub fn add_empty_file(&self, path: &Path) -> Result<()> {

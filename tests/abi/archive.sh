@@ -24,10 +24,15 @@ list_packages() {
 
 # fetch_release NAME SUITE PACKAGE...: the packages' .debs, in $ARCHIVE/NAME/SUITE.
 fetch_release() {
+    [ -d "$ARCHIVE/$1/$2" ] || update_suite "$2"
+    download_release "$@"
+}
+
+# The same, with the lists as they are.
+download_release() {
     local folder=$ARCHIVE/$1/$2
     [ -d "$folder" ] && return
     mkdir -p "$folder.new"
-    update_suite "$2"
     (cd "$folder.new" && suite_apt apt-get "$2" download "${@:3}")
     mv "$folder.new" "$folder"
 }

@@ -8,6 +8,7 @@ use super::{suppliers, sysroot};
 use crate::abi::release::Coverage;
 use crate::debian::archive::{Archive, Package, cause};
 use crate::debian::deb::Deb;
+use crate::debian::deb_fields::outer_depends;
 use crate::debian::relation::{self, Relation};
 use crate::debian::suite;
 use crate::debian::supply::Supply;
@@ -72,8 +73,7 @@ impl Reader<'_> {
             Suite::Fetched(archive) => self.read_from(archive, &mut last),
             Suite::Named(supply) => Archive::of_supply(supply, self.architecture)
                 .and_then(|it| self.read_from(&it, &mut last)),
-            Suite::Unknown => self
-                .find_suite()
+            Suite::Unknown => Archive::of_packages(self.debs, self.architecture)
                 .and_then(|it| self.read_from(&it, &mut last)),
         };
         signals::check()?;
@@ -123,52 +123,16 @@ impl Reader<'_> {
         Ok(Reading { headers, sysroot })
     }
 
-    /// What the packages depend on, outside themselves.
-    fn declared(&self) -> Vec<Vec<Relation>> {
-        let clauses = self.debs.iter().flat_map(|it| it.depends());
-        let is_ours = |it: &Relation| self.debs.iter().any(|deb| deb.offers(&it.name));
-        clauses.filter(|it| !it.iter().any(is_ours)).collect()
-    }
-
     fn declared_dev(&self) -> Vec<String> {
-        let names = self.declared().into_iter().map(|it| it[0].name.clone());
+        let names = outer_depends(self.debs)
+            .into_iter()
+            .map(|it| it[0].name.clone());
         names.filter(|it| it.ends_with("-dev")).collect()
-    }
-
-    /// The suite that has these packages, or else the first that meets their dependencies.
-    fn find_suite(&self) -> Result<Archive> {
-        let host = Archive::open(&suite::of_this_machine(), self.architecture)?;
-        let holds = |archive: &Archive| self.debs.iter().any(|it| archive.index.holds(it));
-        let meets = |archive: &Archive| {
-            self.declared().iter().all(|clause| {
-                let is_virtual = |it: &Package| clause.iter().all(|own| own.name != it.name);
-                let is_met =
-                    |it: &Package| clause.iter().any(|own| own.matches(it.name, it.version));
-                let supplier = archive.index.supplier(clause);
-                supplier.is_some_and(|it| is_met(&it) || is_virtual(&it))
-            })
-        };
-        let is_unpublished = self
-            .debs
-            .iter()
-            .all(|it| host.index.get(&it.name).is_none());
-        if holds(&host) || is_unpublished && meets(&host) {
-            return Ok(host);
-        }
-        let mut fitting = None;
-        for suite in ["stable", "unstable", "testing", "oldstable"] {
-            match Archive::open(suite, self.architecture) {
-                Ok(archive) if holds(&archive) => return Ok(archive),
-                Ok(archive) => fitting = fitting.or(Some(archive).filter(meets)),
-                Err(error) => ui::detail(error),
-            }
-        }
-        Ok(fitting.filter(|_| !meets(&host)).unwrap_or(host))
     }
 
     /// Reads with the declared packages, and then with those that have what is missing.
     fn read_from(&self, archive: &Archive, last: &mut Option<Reading>) -> Result<Lack> {
-        let mut wanted = self.declared();
+        let mut wanted = outer_depends(self.debs);
         if !headers::host_has_c_library(target::multiarch(self.architecture)?.as_deref()) {
             wanted.extend(relation::parse("libc6-dev | libc-dev, libstdc++-dev"));
         }

@@ -21,7 +21,7 @@ pub fn find<'a>(
     let is_ours = |name: &str| debs.iter().any(|it| it.name == name);
     let needs = debs.iter().flat_map(|it| it.depends()).flatten();
     let linked = needs.filter_map(|it| archive.index.get(&it.name));
-    let linked = linked.filter(|it| it.source != "glibc" && !it.source.starts_with("gcc-"));
+    let linked = linked.filter(|it| !it.is_of_toolchain());
     let akin = linked.flat_map(|it| archive.index.development_packages(&it).into_iter().next());
     let with_parts = akin.flat_map(|package| {
         let parts = published::siblings(archive, &package).into_iter();

@@ -51,16 +51,9 @@ fn stores(archive: &Archive, packages: &BTreeSet<Package>) -> Result<Vec<PathBuf
     Ok(stores)
 }
 
-/// Fills a folder that appears whole or not at all. Another run may be first.
+/// `fill` returns the tree's listing.
 fn create(path: &Path, fill: impl FnOnce(&Path) -> Result<String>) -> Result<()> {
-    let parent = path.parent().unwrap_or(path);
-    let folder = tempfile::tempdir_in(parent).doing("create a folder in", parent)?;
-    let listing = fill(folder.path())?;
-    std::fs::write(folder.path().join(LISTING), listing).doing("write", path)?;
-    match std::fs::rename(folder.path(), path) {
-        Err(_) if path.exists() => Ok(()),
-        renamed => renamed.doing("write", path),
-    }
+    files::create_whole(path, |it| files::write(&it.join(LISTING), fill(it)?))
 }
 
 fn is_for_compiler(entry: &Entry) -> bool {

@@ -6,7 +6,12 @@ use std::path::Path;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{Package, file_name};
 use crate::audit::set::Set;
-use crate::debian::deb::EntryKind;
+use crate::debian::deb::{Deb, EntryKind};
+
+pub const FIX: &str =
+    "move it to a package that both depend on, give each its own path, or declare Conflicts";
+pub const KEPT_APART: &str =
+    "other relations keep them apart, though dpkg may still unpack one over the other";
 
 pub fn check(set: &Set) -> Vec<Finding> {
     let mut holders: BTreeMap<&Path, Vec<&Package>> = BTreeMap::new();
@@ -33,29 +38,32 @@ fn collide(path: &Path, a: &Package, b: &Package) -> bool {
         // dpkg follows a link where it expects a folder.
         (EntryKind::Folder, EntryKind::Folder | EntryKind::Link(_))
         | (EntryKind::Link(_), EntryKind::Folder) => false,
-        _ => !diverts(a, path) && !diverts(b, path),
+        _ => !diverts(&a.deb, path) && !diverts(&b.deb, path),
     }
 }
 
-fn diverts(package: &Package, path: &Path) -> bool {
-    let script = package.deb.control_files.get("preinst");
+pub fn diverts(deb: &Deb, path: &Path) -> bool {
+    let script = deb.control_files.get("preinst");
     script.is_some_and(|it| it.contains("dpkg-divert") && it.contains(file_name(path)))
 }
 
+pub fn declares(a: &Deb, b: &Deb) -> bool {
+    ["Conflicts", "Replaces"]
+        .iter()
+        .any(|it| a.names_in(it, b) || b.names_in(it, a))
+}
+
 fn judge<'a>(set: &Set<'a>, a: &'a Package, b: &'a Package, paths: &[&Path]) -> Vec<Finding> {
-    let declares = |field: &&str| a.deb.names_in(field, &b.deb) || b.deb.names_in(field, &a.deb);
-    if ["Conflicts", "Replaces"].iter().any(declares) {
+    if declares(&a.deb, &b.deb) {
         return Vec::new();
     }
-    let sign = (!set.can_coexist(a, b)).then_some(
-        "other relations keep them apart, though dpkg may still unpack one over the other",
-    );
+    let sign = (!set.can_coexist(a, b)).then_some(KEPT_APART);
     let (a, b) = (a.name(), b.name());
     let message = format!("both {a} and {b} hold it, and neither declares a conflict");
     let finding = |path: &&Path| {
         Rule::FileConflict
             .error(a, format!("/{}", path.display()), &message)
-            .fix("move it to a package that both depend on, give each its own path, or declare Conflicts")
+            .fix(FIX)
             .warning_if(sign)
     };
     paths.iter().map(finding).collect()

@@ -26,7 +26,7 @@ pub fn check(set: &Set, view: &View, tools: &BTreeSet<PathBuf>) -> Result<Vec<Fi
     let not_checked =
         |subject: &str, why: &str| Rule::FlavorHeaderMixup.not_checked(package, subject, why);
     let crowded = view.with(set, foreign.values().copied())?;
-    let sandbox = match machine::make(&crowded, tools)? {
+    let sandbox = match machine::make(set, &crowded, tools)? {
         Ok(sandbox) => sandbox,
         Err(why) => return Ok(vec![not_checked("headers", &why)]),
     };

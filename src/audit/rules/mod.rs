@@ -1,13 +1,16 @@
-//! One rule per file. `headers` and `configs` prepare what the rules beneath them share.
+//! One rule per file. Each folder prepares what the rules beneath it share.
 
 pub mod adoption;
+pub mod builder;
 pub mod configs;
+pub mod cpu;
 pub mod experimental;
 pub mod file_conflict;
 pub mod flavor_headers;
 pub mod gpu_targets;
 pub mod headers;
 pub mod lintian;
+pub mod loading;
 pub mod native_flags;
 pub mod package_gone;
 pub mod package_name;
@@ -15,6 +18,7 @@ pub mod runpath;
 pub mod runtimes;
 pub mod section;
 pub mod soname;
+pub mod suite_conflict;
 pub mod symbol_clash;
 pub mod symlinks;
 pub mod undefined;

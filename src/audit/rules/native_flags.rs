@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use crate::abi::names::is_in;
-use crate::audit::compiler_notes;
+use crate::audit::code;
+use crate::audit::compiler_notes::{self, MAX_RECORD_BYTES};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{Package, file_name};
 use crate::audit::set::Set;
@@ -12,7 +13,6 @@ use crate::sys::error::Result;
 use crate::sys::files;
 
 const RULE: Rule = Rule::NativeCpuFlags;
-const MAX_RECORD_BYTES: u64 = 1 << 30;
 /// The options that choose a processor.
 const CHOICES: &str = "-march= -mcpu= -mtune= -mfpu= -tp= target-cpu= -Ctarget-cpu=";
 const FIX: &str =
@@ -40,7 +40,8 @@ pub fn check(set: &Set, records: &[(String, PathBuf)]) -> Result<Vec<Finding>> {
             findings.push(RULE.error(planned.unwrap_or(build), flag, message).fix(FIX));
         }
     }
-    let mut has_evidence = !records.is_empty();
+    // What such a flag does to the code is seen in the code.
+    let mut has_evidence = !records.is_empty() || code::can_read(&set.architecture);
     for package in &set.packages {
         has_evidence |= in_package(package, &mut findings)?;
     }

@@ -53,7 +53,7 @@ fn dangling<'a>(set: &Set<'a>, package: &'a Package, link: &Path) -> Result<Opti
     let mut folders = end.ancestors().skip(1);
     let is_indirect =
         end.starts_with("etc/alternatives") || folders.any(|it| step(&it.to_owned()).is_some());
-    if is_file || is_indirect || set.host_paths(&closure.installed)?.contains(&end) {
+    if is_file || is_indirect || set.dependency_paths(&closure)?.contains(&end) {
         return Ok(None);
     }
     let (name, subject) = (package.name(), file_name(link));

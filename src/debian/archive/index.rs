@@ -58,6 +58,16 @@ impl<'a> Package<'a> {
         self.depends.map(relation::parse).concat()
     }
 
+    /// Whether it is of the C library or of GCC.
+    pub fn is_of_toolchain(&self) -> bool {
+        self.source == "glibc" || self.source.starts_with("gcc-")
+    }
+
+    /// Whether it is a shared library.
+    pub fn is_runtime(&self) -> bool {
+        self.section.ends_with("libs")
+    }
+
     pub fn depends_on(&self, name: &str) -> bool {
         let names_it = |field: &&str| field.contains(name) && relation::names(field, name);
         self.depends.iter().any(names_it)

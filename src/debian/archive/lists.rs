@@ -148,12 +148,16 @@ impl Lists {
             let mut search = cmd!("bash -c {script} bash {marks} {lists...}");
             files::write(&known, search.env("LC_ALL", "C").read()?)?;
         }
-        let found = files::read_lossy(&known, u64::MAX)?;
-        let rows = found.lines().filter_map(|it| it.rsplit_once([' ', '\t']));
-        let pairs = rows.flat_map(|(path, packages)| {
-            let names = packages.split(',').filter_map(|it| it.rsplit('/').next());
-            names.map(|name| (path.trim_end().to_owned(), name.to_owned()))
-        });
-        Ok(pairs.collect())
+        Ok(rows(&files::read_lossy(&known, u64::MAX)?))
     }
+}
+
+/// Each path in some lines of Contents, with each package that ships it.
+pub fn rows(lines: &str) -> Vec<(String, String)> {
+    let rows = lines.lines().filter_map(|it| it.rsplit_once([' ', '\t']));
+    let pairs = rows.flat_map(|(path, packages)| {
+        let names = packages.split(',').filter_map(|it| it.rsplit('/').next());
+        names.map(|name| (path.trim_end().to_owned(), name.to_owned()))
+    });
+    pairs.collect()
 }

@@ -1,9 +1,11 @@
 //! A suite of the archive, seen through the cache. Nothing is installed.
 
+mod find;
 mod index;
 mod key;
 pub mod kit;
 pub mod lists;
+mod paths;
 pub mod sources;
 
 use std::collections::BTreeSet;
@@ -14,6 +16,7 @@ pub use self::index::{Index, Package};
 use self::kit::Verified;
 use self::lists::Lists;
 use self::sources::Sources;
+use super::deb::Deb;
 use super::suite::{self, Calendar};
 use super::supply::Supply;
 use crate::sys::error::{Error, Place, Result, suggest};
@@ -237,9 +240,20 @@ impl Archive {
         Ok(paths)
     }
 
-    /// The packages that ship a file with one of these ends to its path, each after that path.
-    pub fn holders(&self, ends: &[String]) -> Result<Vec<(PathBuf, String)>> {
-        let _lock = self.lists.lock()?;
+    /// The fields of one of its packages.
+    pub fn describe(&self, name: &str) -> Result<Option<Deb>> {
+        let mut show = self.lists.apt("apt-cache");
+        let shown = self.index.get(name).map(|it| {
+            show.args(["show", "--"])
+                .arg(format!("{name}={}", it.version))
+                .read()
+        });
+        Ok(shown.transpose()?.and_then(|it| Deb::described(&it)))
+    }
+
+    /// Fetches Contents, and returns the lock on them.
+    fn lock_contents(&self) -> Result<std::fs::File> {
+        let lock = self.lists.lock()?;
         // They are large, so ones that do not match the Release file are not fetched again before it is.
         let failure = self.lists.folder.join(CONTENTS_FAILURE);
         if let Ok(message) = std::fs::read_to_string(&failure) {
@@ -253,6 +267,12 @@ impl Archive {
             }
             return Err(error);
         }
+        Ok(lock)
+    }
+
+    /// The packages that ship a file with one of these ends to its path, each after that path.
+    pub fn holders(&self, ends: &[String]) -> Result<Vec<(PathBuf, String)>> {
+        let _lock = self.lock_contents()?;
         let marks = Vec::from_iter(ends.iter().map(|it| format!("/{it}")));
         let rows = self.lists.search(&marks)?.into_iter();
         let mut rows = Vec::from_iter(rows.map(|(path, name)| (PathBuf::from(path), name)));

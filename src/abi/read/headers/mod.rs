@@ -17,7 +17,7 @@ mod languages;
 mod macros;
 mod omissions;
 mod outcome;
-mod pkg_config;
+pub mod pkg_config;
 mod probes;
 mod prototype;
 mod rounds;

@@ -28,7 +28,7 @@ pub fn consumer<'a>(set: &'a Set, view: &View, sandbox: &'a Sandbox) -> Consumer
         sandbox,
         cross: set.cross.as_deref(),
         pkg_config_folders: crate::sys::text::distinct(folders),
-        toolchain: gpu::toolchain_among(|it| view.closure.installed.contains(it)).map(|it| it.1),
+        toolchain: gpu::toolchain_among(|it| view.closure.has_dependency(it)).map(|it| it.1),
     }
 }
 

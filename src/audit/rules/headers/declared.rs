@@ -12,7 +12,6 @@ use crate::audit::view::View;
 use crate::debian::symbol::{demangle, qualified_name};
 use crate::debian::{elf, static_library};
 use crate::sys::error::Result;
-use crate::sys::mirror::Mirror;
 
 const RULE: Rule = Rule::DeclaredNotExported;
 const FIX: &str =
@@ -144,10 +143,14 @@ fn drop_those_found_elsewhere(
             }
         }
     }
-    let mut paths = Vec::from_iter(view.host_paths.iter().filter(|it| is_library_path(it)));
+    let mut paths = Vec::from_iter(
+        view.dependency_paths
+            .iter()
+            .filter(|it| is_library_path(it)),
+    );
     let of_c = ["libc.so.6", "libm.so.6", "libstdc++.so.6"];
     paths.extend(of_c.iter().filter_map(|it| set.host_libraries.get(*it)));
-    let files = BTreeSet::from_iter(paths.iter().filter_map(|it| Mirror::on_host(it)));
+    let files = BTreeSet::from_iter(paths.iter().filter_map(|it| view.closure.locate(it)));
     for library in files.iter().filter_map(|it| elf::read(it).ok()?) {
         for symbol in &library.exports {
             missing.remove(&symbol.name);

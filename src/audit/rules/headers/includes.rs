@@ -129,6 +129,6 @@ fn is_suggested(set: &Set, view: &View, include: &Include) -> Result<bool> {
     let mut optional = Closure::default();
     let clauses = ["Recommends", "Suggests"].map(|it| view.package.deb.relations(it));
     set.extend(&mut optional, clauses.concat());
-    let paths = set.host_paths(&optional.installed)?;
+    let paths = set.dependency_paths(&optional)?;
     Ok(paths.iter().any(|it| it.ends_with(&include.name)))
 }

@@ -2,23 +2,31 @@
 
 mod declared;
 mod includes;
-mod signs;
+mod layout;
+pub mod signs;
 
 use std::collections::BTreeSet;
 
 use crate::abi::read::headers::{self, Header, Options};
 use crate::audit::finding::{Finding, Rule};
+use crate::audit::interface::{Declared, Interface};
 use crate::audit::package::Package;
 use crate::audit::set::Set;
 use crate::audit::view::View;
 use crate::debian::elf;
 use crate::sys::error::Result;
-use crate::sys::mirror::Mirror;
 use crate::sys::sandbox::Sandbox;
 use crate::sys::signals;
 use crate::sys::text::some_of;
 
-pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Result<Vec<Finding>> {
+/// `defined` are the macros that the library was compiled with. What the headers declare goes into `interface`.
+pub fn check<'a>(
+    set: &Set,
+    view: &View<'a>,
+    sandbox: Result<&Sandbox, &String>,
+    defined: &[String],
+    interface: &mut Interface<'a>,
+) -> Result<Vec<Finding>> {
     let package = view.package.name();
     let not_checked = |subject: &str, why: &str| {
         [Rule::DeclaredNotExported, Rule::MissingInclude]
@@ -49,6 +57,49 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
     };
     let mut findings = includes::check(set, view, &read, &exports)?;
     findings.extend(declared::check(set, view, &read, &exports)?);
+    let read_with = |flags: &[String]| {
+        let options = Options {
+            flags: [&options.flags, flags].concat(),
+            explains_missing: false,
+            ..options.clone()
+        };
+        headers::read(
+            root,
+            &set.architecture,
+            exports.clone(),
+            &options,
+            Some(sandbox),
+        )
+        .ok()
+    };
+    findings.extend(
+        layout::Layouts {
+            view,
+            headers: &read,
+            read_with: &read_with,
+        }
+        .check(set, defined),
+    );
+    signals::check()?;
+    interface.exports.extend(read.declared.iter().cloned());
+    for (symbol, declaration) in read
+        .api
+        .declarations
+        .iter()
+        .filter(|it| exports.contains(it.0))
+    {
+        let declared = read
+            .files
+            .get(&declaration.origin.header)
+            .map(|it| Declared {
+                declaration: declaration.clone(),
+                package: owner(view, it),
+                header: it.path.clone(),
+            });
+        interface
+            .declarations
+            .extend(declared.map(|it| (symbol.clone(), it)));
+    }
     if let Some((first, why)) = read.unread().next() {
         let why = format!(
             "what does not compile with the declared dependencies is not read, as {first}: {}",
@@ -60,7 +111,7 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
     Ok(findings)
 }
 
-/// What the libraries of the tree export, and those on the host that its links lead to.
+/// What the libraries of the tree export, and those of its dependencies that its links lead to.
 fn exports(view: &View) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for package in &view.closure.ours {
@@ -68,8 +119,8 @@ fn exports(view: &View) -> BTreeSet<String> {
         names.extend(own.map(|it| it.name.clone()));
         let links = package.development_links();
         let targets = links.filter_map(|it| package.target(it));
-        let on_host = targets.filter(|it| view.host_paths.contains(it));
-        let libraries = on_host.filter_map(|it| elf::read(&Mirror::on_host(&it)?).ok()?);
+        let on_host = targets.filter(|it| view.dependency_paths.contains(it));
+        let libraries = on_host.filter_map(|it| elf::read(&view.closure.locate(&it)?).ok()?);
         names.extend(libraries.flat_map(|it| it.exports).map(|it| it.name));
     }
     names

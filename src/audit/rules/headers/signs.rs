@@ -111,7 +111,7 @@ pub fn of_declaration(
 }
 
 /// The comment above the group of declarations that a line is in, and the line, as lower-case words.
-fn comment_of(lines: &[&str], line: usize) -> String {
+pub fn comment_of(lines: &[&str], line: usize) -> String {
     const MAX_GROUP_LINES: usize = 30;
     let above = &lines[..line.saturating_sub(1).min(lines.len())];
     let is_remark = |text: &str| text.trim_start().starts_with("//");

@@ -1,0 +1,303 @@
+//! No program reaches code above the oldest supported processor with no check of the CPU.
+
+mod offers;
+mod wording;
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use self::offers::names_a_set;
+use self::wording::{Fault, Way};
+use crate::audit::code::checks::{Node, Program};
+use crate::audit::code::instruction::Extensions;
+use crate::audit::code::{self, Code};
+use crate::audit::debug_info::DebugInfo;
+use crate::audit::finding::{Finding, Rule};
+use crate::audit::interface::Interface;
+use crate::audit::loaded::Loaded;
+use crate::audit::package::Binary;
+use crate::audit::rules::loading::opens;
+use crate::audit::set::Set;
+use crate::debian::cpu_baseline::{self, CpuBaseline};
+
+const RULE: Rule = Rule::CpuAboveBaseline;
+
+/// A file under examination, with its libraries.
+struct Subject<'a> {
+    set: &'a Set<'a>,
+    loaded: &'a Loaded<'a>,
+    binaries: Vec<&'a Binary>,
+    debug: Vec<OnceCell<DebugInfo>>,
+    program: Program<'a>,
+    baseline: &'static CpuBaseline,
+}
+
+pub fn check<'a>(set: &'a Set<'a>, all: &'a [Loaded<'a>], interface: &Interface) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for loaded in all
+        .iter()
+        .filter(|it| it.binary.elf.is_shared_object || it.binary.is_command())
+    {
+        let (binary, package) = (loaded.binary, loaded.package.name());
+        let is_linked =
+            binary.is_public || all.iter().any(|it| it.is_always_run() && it.needs(binary));
+        if !is_linked && is_chosen_by_cpu(all, loaded) {
+            continue;
+        }
+        match (binary.code(), baseline(loaded)) {
+            (Ok(code), Some(baseline)) => {
+                let subject = Subject::new(set, loaded, code, baseline);
+                findings.extend(
+                    subject
+                        .iter()
+                        .flat_map(|it| it.findings(interface, is_linked)),
+                );
+            }
+            (Err(why), _) if code::can_read(&binary.elf.architecture) => {
+                findings.push(RULE.not_checked(package, binary.name(), why))
+            }
+            _ => findings.push(RULE.not_checked(
+                loaded.package.deb.source(),
+                "machine code",
+                "only that of amd64 and arm64 is read",
+            )),
+        }
+    }
+    findings
+}
+
+impl Loaded<'_> {
+    fn is_always_run(&self) -> bool {
+        self.binary.is_public || self.binary.is_command() && !names_a_set(self.binary.name())
+    }
+
+    fn needs(&self, library: &Binary) -> bool {
+        self.scope
+            .ours
+            .values()
+            .any(|it| std::ptr::eq(*it, library))
+    }
+}
+
+/// The latest that the packages depend on. Of `a | b` from isa-support, the first is what is meant.
+fn baseline(loaded: &Loaded) -> Option<&'static CpuBaseline> {
+    let architecture = &loaded.binary.elf.architecture;
+    let of_package =
+        |name: &String| cpu_baseline::all().find(|it| it.package.as_ref() == Some(name));
+    let clauses = loaded.closure.ours.iter().flat_map(|it| it.deb.depends());
+    let checks = clauses.filter(|choices| choices.iter().all(|it| of_package(&it.name).is_some()));
+    let asked = checks.filter_map(|it| of_package(&it[0].name));
+    let asked = asked.filter(|it| it.architecture == *architecture);
+    asked
+        .max_by_key(|it| it.lineage().count())
+        .or(cpu_baseline::named(architecture))
+}
+
+/// Whether the dynamic linker picks a file, or its name says what it is for, or its loader can check the CPU.
+fn is_chosen_by_cpu(all: &[Loaded], file: &Loaded) -> bool {
+    let is_loader = |it: &Loaded| {
+        let checks = |library: &Binary| library.code().is_ok_and(Code::can_check_cpu);
+        let loads = it
+            .binary
+            .elf
+            .imports
+            .iter()
+            .any(|it| opens::loads_library(&it.name));
+        loads
+            && !std::ptr::eq(it, file)
+            && (checks(it.binary) || it.scope.ours.values().any(|it| checks(it)))
+    };
+    let path = file.binary.path.to_string_lossy();
+    path.contains("/glibc-hwcaps/")
+        || names_a_set(&path)
+        || file.binary.elf.is_shared_object && all.iter().any(is_loader)
+}
+
+impl<'a> Subject<'a> {
+    fn new(
+        set: &'a Set<'a>,
+        loaded: &'a Loaded<'a>,
+        code: &'a Code,
+        baseline: &'static CpuBaseline,
+    ) -> Option<Self> {
+        let libraries = loaded
+            .scope
+            .ours
+            .values()
+            .filter_map(|it| Some((*it, it.code().ok()?)));
+        let (binaries, files): (Vec<_>, Vec<_>) =
+            [(loaded.binary, code)].into_iter().chain(libraries).unzip();
+        Some(Self {
+            set,
+            loaded,
+            program: Program::new(files, Extensions::such_that(|it| baseline.has(it)))?,
+            debug: binaries.iter().map(|_| OnceCell::new()).collect(),
+            binaries,
+            baseline,
+        })
+    }
+
+    fn debug(&self, file: usize) -> &DebugInfo {
+        self.debug[file].get_or_init(|| DebugInfo::of(self.set, self.binaries[file]))
+    }
+
+    fn symbol(&self, node: Node) -> Option<&String> {
+        self.debug(node.0)
+            .functions
+            .get(&self.program.function(node).range.start)
+    }
+
+    /// A hidden one is told only by its name: one of C++ that other files can see.
+    fn is_inline(&self, node: Node) -> bool {
+        self.symbol(node)
+            .filter(|it| !names_a_set(it))
+            .is_some_and(
+                |name| match self.program.files[node.0].image.exports.get(name) {
+                    Some(export) => export.is_weak,
+                    None => {
+                        name.starts_with("_Z")
+                            && !name.starts_with("_ZL")
+                            && !name.contains("_GLOBAL__N")
+                            && !name.contains('.')
+                    }
+                },
+            )
+    }
+
+    /// Where programs enter it, with the name that they use.
+    fn entries(
+        &self,
+        interface: &Interface,
+        is_linked: bool,
+    ) -> Vec<(Way, Option<&'a String>, usize)> {
+        let (binary, code) = (self.loaded.binary, self.program.files[0]);
+        let unnamed = |way, addresses: &[u64]| {
+            Vec::from_iter(
+                addresses
+                    .iter()
+                    .filter_map(|it| Some((way, None, code.function_at(*it)?))),
+            )
+        };
+        let mut entries = unnamed(Way::Constructor, &code.image.constructors);
+        entries.extend(unnamed(Way::Destructor, &code.image.destructors));
+        if !binary.elf.is_shared_object {
+            entries.extend(code.main().into_iter().map(|it| (Way::Main, None, it)));
+            return entries;
+        }
+        let is_covered = interface.covers(binary);
+        let mut exports = Vec::from_iter(&code.image.exports);
+        exports.sort_by_key(|it| it.0);
+        for (name, export) in exports {
+            let is_declared = interface.declarations.contains_key(name);
+            let way = match () {
+                () if is_declared || interface.exports.contains(name) && !export.is_weak => {
+                    Way::Declared
+                }
+                () if export.is_weak && (interface.exports.contains(name) || is_standard(name)) => {
+                    Way::Shared
+                }
+                // A private library is entered by way of the others.
+                () if is_covered || export.is_weak || is_linked && !binary.is_public => continue,
+                () => Way::Exported,
+            };
+            entries.extend(
+                code.function_at(export.address)
+                    .map(|it| (way, Some(name), it)),
+            );
+        }
+        entries
+    }
+
+    fn findings(&self, interface: &Interface, is_linked: bool) -> Vec<Finding> {
+        let (binary, is_inline) = (self.loaded.binary, |node| self.is_inline(node));
+        let entries = self.entries(interface, is_linked);
+        let reached = self
+            .program
+            .unchecked(&Vec::from_iter(entries.iter().map(|it| it.2)), &is_inline);
+        let (mut faults, mut unknown) = (Vec::new(), 0);
+        for ((way, name, entry), reach) in entries.into_iter().zip(reached) {
+            let (Some(reach), declared) =
+                (reach, name.and_then(|it| interface.declarations.get(it)))
+            else {
+                continue;
+            };
+            if name.is_some_and(|it| names_a_set(it))
+                || declared.is_some_and(|it| it.is_for_one_set())
+            {
+                continue;
+            }
+            if way == Way::Exported && self.program.can_check && binary.is_public {
+                unknown += 1;
+                continue;
+            }
+            let is_chosen =
+                reach.is_indirect && self.symbol(reach.culprit).is_some_and(|it| names_a_set(it));
+            let sign = match way {
+                Way::Shared => Some(
+                    "nothing here calls it unchecked, but another library with the same inline function may get this copy",
+                ),
+                Way::Exported if !binary.is_public && !is_module_of_python(binary) => {
+                    Some("it is a plugin, which its loader may choose by the CPU")
+                }
+                _ if self.set.plan.is_none() && names_a_set(binary.name()) => {
+                    Some("the library's name says which processors it is for")
+                }
+                _ if is_chosen => {
+                    Some("it is reached through a pointer, which the program may choose")
+                }
+                _ => declared.and_then(|it| it.sign()),
+            };
+            faults.push(Fault {
+                way,
+                entry: (0, entry),
+                culprit: reach.culprit,
+                sign,
+            });
+        }
+        let known = BTreeSet::from_iter(
+            faults
+                .iter()
+                .filter(|it| it.sign.is_none())
+                .map(|it| it.culprit),
+        );
+        let leaked = self.program.leaked(&is_inline).into_iter();
+        let leaked = leaked.filter(|it| {
+            !known.contains(&it.0) && !self.symbol(it.1).is_some_and(|it| names_a_set(it))
+        });
+        faults.extend(leaked.map(|(culprit, entry)| Fault {
+            way: Way::Baseline,
+            entry,
+            culprit,
+            sign: None,
+        }));
+        let mut findings = wording::findings(self, faults);
+        if unknown > 0 {
+            let why = format!(
+                "{unknown} of its exports need a later processor, and only its headers tell whether they are public; give its -dev package too"
+            );
+            findings.push(RULE.not_checked(
+                self.loaded.package.name(),
+                format!("exports of {}", binary.name()),
+                why,
+            ));
+        }
+        findings
+    }
+}
+
+/// Whether it is an instance of a template of C++'s own library, with no type of another.
+fn is_standard(symbol: &str) -> bool {
+    let name = crate::debian::symbol::demangle(symbol);
+    let scoped = name.split(|c: char| !crate::sys::text::is_word_char(c) && c != ':');
+    let mut scoped = scoped.filter(|it| it.contains("::") && !it.starts_with(':'));
+    name.contains("std::")
+        && scoped.all(|it| it.starts_with("std::") || it.starts_with("__gnu_cxx::"))
+}
+
+fn is_module_of_python(binary: &Binary) -> bool {
+    binary
+        .elf
+        .exports
+        .iter()
+        .any(|it| it.name.starts_with("PyInit_"))
+}

@@ -1,0 +1,100 @@
+//! Signs that a function or a file is offered for one instruction set, so that its users are to check the CPU.
+
+use crate::abi::names::{has_any, parts};
+use crate::abi::words;
+use crate::audit::interface::Declared;
+use crate::audit::rules::headers::signs;
+use crate::debian::symbol::demangle;
+
+/// Instruction sets and processors, as words of a name.
+const SETS: &str = "sse ssse fma xop bmi popcnt aesni ni clmul pclmul pclmulqdq vpclmul vaes gfni shani amx vnni rdrand rdseed \
+    adx mulx nehalem westmere sandybridge ivybridge haswell broadwell skylake skylakex cannonlake icelake alderlake cooperlake \
+    cascadelake sapphirerapids hsw skx knl zen znver bulldozer piledriver sve sme dotprod lse armv neoverse";
+/// The same, where `parts` splits them.
+const SPLIT_SETS: [&str; 8] = [
+    "_x_86_64_v_",
+    "_x_64_v_",
+    "_f_16_c_",
+    "_i_8_mm_",
+    "_m_256",
+    "_m_512",
+    "_arm_crc_",
+    "_arm_crypto_",
+];
+/// Parameters by which a caller tells what the CPU has.
+const ANSWERS: &str = "cpu cpuid cpuflags arch isa simd hwcap accel";
+
+/// Whether a name, a path or a declaration names an instruction set above the baseline.
+pub fn names_a_set(text: &str) -> bool {
+    let plain = Vec::from_iter(words(&demangle(text)).flat_map(parts));
+    let joined = format!("_{}_", plain.join("_")).replace("_sse_2_", "_");
+    let plain = Vec::from_iter(joined.split('_').map(str::to_owned));
+    joined.contains("avx")
+        || has_any(&plain, SETS)
+        || SPLIT_SETS.iter().any(|it| joined.contains(it))
+}
+
+impl Declared<'_> {
+    /// By its name, its header's, its types or a `target` attribute.
+    pub fn is_for_one_set(&self) -> bool {
+        let (declaration, text) = (&self.declaration, self.package.text(&self.header));
+        let line = declaration.origin.line as usize;
+        let near = text
+            .lines()
+            .take(line)
+            .skip(line.saturating_sub(2))
+            .enumerate();
+        let mut own = near.filter(|it| it.0 + 1 == line.min(2) || !it.1.contains(';'));
+        let has_vectors =
+            words(&declaration.text).any(|it| it.starts_with("__m") && names_a_set(it));
+        names_a_set(&declaration.origin.header)
+            || has_vectors
+            || own.any(|it| it.1.to_lowercase().contains("target") && names_a_set(it.1))
+    }
+
+    /// A weaker sign of the same.
+    pub fn sign(&self) -> Option<&'static str> {
+        let text = self.package.text(&self.header);
+        let comment = signs::comment_of(
+            &Vec::from_iter(text.lines()),
+            self.declaration.origin.line as usize,
+        );
+        let parameters = self.declaration.text.split_once('(').map_or("", |it| it.1);
+        if words(parameters).any(|it| has_any(&parts(it), ANSWERS) || names_a_set(it)) {
+            Some("a parameter seems to tell it what the CPU has")
+        } else {
+            names_a_set(&comment).then_some("its documentation names an instruction set")
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names_a_set;
+
+    #[test]
+    fn instruction_sets_are_known_in_any_spelling() {
+        for name in [
+            "sum_avx2",
+            "sumAVX512",
+            "crc_sse42",
+            "_ZN3foo7haswell3sumEv",
+            "libggml-cpu-x86-64-v3.so",
+            "dot_sve",
+        ] {
+            assert!(names_a_set(name), "{name}");
+        }
+        for name in [
+            "sum",
+            "sum_sse2",
+            "sum_neon",
+            "assert",
+            "frozen",
+            "x86_64-linux-gnu",
+            "aes_encrypt",
+            "false",
+        ] {
+            assert!(!names_a_set(name), "{name}");
+        }
+    }
+}
