@@ -39,6 +39,8 @@ pub struct Imported {
     pub include_folders: Vec<PathBuf>,
     /// It offered a target or a variable to link.
     pub offers_libraries: bool,
+    /// One of those is more than headers, or than a static library.
+    pub offers_shared_library: bool,
     /// The command that compiles a program which uses all of it.
     pub compile_command: Vec<String>,
 }
@@ -106,6 +108,7 @@ impl Consumer<'_> {
             cmake --build build -- --silent >/dev/null
             find build/programs -type f -exec readelf -d {{}} +
             sed 's/^/includes: /' build/includes; echo
+            [ ! -e build/shared ] || echo 'shared: yes'
             sed -n 's/^ *"command": \(".*audit_user.*"\),$/command: \1/p' build/compile_commands.json"#
         );
         let arguments = [
@@ -126,11 +129,32 @@ impl Consumer<'_> {
             let needed = needed(&text);
             Imported {
                 offers_libraries: !needed.is_empty(),
+                offers_shared_library: said("shared: ") == "yes",
                 needed,
                 include_folders: folders.map(PathBuf::from).collect(),
                 compile_command: shlex::split(&command).unwrap_or_default(),
             }
         }))
+    }
+
+    /// The files that these headers include, and that the compiler does not find with these flags.
+    pub fn unfound(&self, flags: &[String], headers: &[&Path]) -> Result<Vec<String>> {
+        let script = r#"count=$1; shift
+            printf '#include "/%s"\n' "$@" | head -n "$count" >user; shift "$count"
+            ${CXX:-c++} -x c++ -M -MG "$@" user 2>/dev/null || true"#;
+        let names = headers.iter().map(|it| it.display().to_string());
+        let words = [headers.len().to_string()]
+            .into_iter()
+            .chain(names)
+            .chain(flags.to_vec());
+        let listing = self
+            .ask(script, &Vec::from_iter(words))?
+            .unwrap_or_default();
+        let names = listing.split_whitespace().skip(2);
+        Ok(names
+            .filter(|it| !it.starts_with(['/', '\\']))
+            .map(str::to_owned)
+            .collect())
     }
 
     /// The files that a compiler opens for a C and a C++ program that include these headers.

@@ -77,6 +77,8 @@ impl Rule {
             fix: None,
             reason: None,
             waive: None,
+            subjects: Vec::new(),
+            place: None,
         }
     }
 
@@ -129,11 +131,22 @@ pub struct Finding {
     /// For an error, the command or the flag that waives just it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waive: Option<String>,
+    /// Of a warning that stands for many like ones, all their subjects.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subjects: Vec<String>,
+    /// What like findings have in common, such as their header. It is the subject of their group.
+    #[serde(skip)]
+    pub(crate) place: Option<String>,
 }
 
 impl Finding {
     pub(crate) fn fix(mut self, fix: impl Into<String>) -> Self {
         self.fix = Some(fix.into());
+        self
+    }
+
+    pub(crate) fn within(mut self, place: impl Into<String>) -> Self {
+        self.place = Some(place.into());
         self
     }
 

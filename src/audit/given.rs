@@ -46,9 +46,7 @@ pub fn check_with_profiles(paths: &[PathBuf], lintian: bool) -> Result<Report> {
 }
 
 fn waived(debs: &[Deb], plan: Option<&Plan>, lintian: bool, waivers: &[Waiver]) -> Result<Report> {
-    let mut report = super::run(debs, &Context::new(plan, None, lintian))?;
-    report.waive(waivers);
-    Ok(report)
+    super::run(debs, &Context::new(plan, None, lintian), waivers)
 }
 
 pub fn open(paths: &[PathBuf]) -> Result<Vec<Deb>> {

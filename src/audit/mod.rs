@@ -33,6 +33,7 @@ use self::set::Set;
 use self::view::View;
 use crate::debian::deb::Deb;
 use crate::plan::{Plan, Plans};
+use crate::profile::schema::Waiver;
 use crate::sys::error::Result;
 use crate::sys::{files, signals, ui};
 use crate::workspace::Workspace;
@@ -120,8 +121,7 @@ fn upload_in(folder: &Path) -> Option<PathBuf> {
     changes.find(|it| !package::file_name(it).ends_with("_source.changes"))
 }
 
-/// Audits the packages. Waivers are the caller's to apply.
-pub fn run(debs: &[Deb], context: &Context) -> Result<Report> {
+pub fn run(debs: &[Deb], context: &Context, waivers: &[Waiver]) -> Result<Report> {
     let _activity = ui::Activity::start("Auditing the packages");
     let mut held = Held::new();
     let (own, lintian) = std::thread::scope(|scope| {
@@ -133,6 +133,7 @@ pub fn run(debs: &[Deb], context: &Context) -> Result<Report> {
     let findings = [own?, lintian?, context.of_history.clone()].concat();
     let mut report = Report::new(names, findings, held, context.plan.is_some());
     report.compared_with.clone_from(&context.compared_with);
+    report.waive(waivers);
     Ok(report)
 }
 

@@ -1,5 +1,6 @@
 //! The audit's result, with waivers applied.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
@@ -11,8 +12,11 @@ use crate::profile::schema::Waiver;
 use crate::sys::error::{Error, Result, suggest};
 use crate::sys::text::{fits, shell_word, some_of};
 
-/// How many findings of one kind in one package the text spells out. Errors have no limit.
+/// How many findings of one kind in one package the text spells out.
 const SPELLED_OUT: usize = 5;
+const SPELLED_OUT_ERRORS: usize = 20;
+/// So many like warnings become one.
+const SMALLEST_GROUP: usize = 4;
 
 /// What the audit found. It displays as `check` prints it.
 #[derive(Debug, Serialize)]
@@ -56,8 +60,46 @@ pub fn names_hint(tag: &str, hint: &str) -> bool {
 fn covers(waiver: &Waiver, finding: &Finding) -> bool {
     let is_hint = finding.rule == Rule::Lintian;
     let matches = if is_hint { names_hint } else { fits };
+    let names_all = |pattern| {
+        !finding.subjects.is_empty() && finding.subjects.iter().all(|it| matches(pattern, it))
+    };
     let mut subject = waiver.subject.iter();
-    waiver.finding == finding.rule.name() && subject.all(|it| matches(it, &finding.subject))
+    waiver.finding == finding.rule.name()
+        && subject.all(|it| matches(it, &finding.subject) || names_all(it))
+}
+
+/// Makes one of the warnings that have one kind, package, place and reason.
+fn grouped(findings: Vec<Finding>) -> Vec<Finding> {
+    let is_single = |it: &Finding| {
+        it.severity == Severity::Warning && it.place.is_some() && it.subjects.is_empty()
+    };
+    let (singles, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_single);
+    let mut groups: BTreeMap<_, Vec<Finding>> = BTreeMap::new();
+    for it in singles {
+        groups
+            .entry((
+                it.rule,
+                it.package.clone(),
+                it.place.clone(),
+                it.reason.clone(),
+            ))
+            .or_default()
+            .push(it);
+    }
+    for ((_, _, place, _), group) in groups {
+        if group.len() < SMALLEST_GROUP {
+            findings.extend(group);
+            continue;
+        }
+        let subjects = Vec::from_iter(group.iter().map(|it| it.subject.clone()));
+        findings.push(Finding {
+            subject: place.unwrap_or_default(),
+            message: format!("{}\nlikewise {}", group[0].message, some_of(&subjects[1..])),
+            subjects,
+            ..group[0].clone()
+        });
+    }
+    findings
 }
 
 /// Without profiles, there is nowhere to write a waiver.
@@ -85,7 +127,7 @@ impl Report {
         findings.retain(|it| seen.insert((it.rule, it.package.clone(), it.subject.clone())));
         let is_not_checked = |it: &Finding| it.severity == Severity::NotChecked;
         let (not_checked, findings) = findings.into_iter().partition(is_not_checked);
-        let mut report = Self {
+        Self {
             format: 1,
             packages,
             errors: 0,
@@ -93,11 +135,10 @@ impl Report {
             not_checked,
             gpu_targets,
             compared_with: None,
-        };
-        report.waive(&[]);
-        report
+        }
     }
 
+    /// Applies waivers, and then groups the warnings that are left.
     pub(crate) fn waive(&mut self, waivers: &[Waiver]) {
         for finding in &mut self.findings {
             let (void, valid): (Vec<_>, Vec<_>) = (waivers.iter().filter(|it| covers(it, finding)))
@@ -110,6 +151,7 @@ impl Report {
                     "\nits waiver does not count, since the reason still begins with `Review:`";
             }
         }
+        self.findings = grouped(std::mem::take(&mut self.findings));
         self.findings.sort();
         self.errors = self.with(Severity::Error).count();
     }
@@ -173,7 +215,7 @@ fn write_group(text: &mut impl fmt::Write, group: &[Finding]) -> fmt::Result {
     let (severity, name, package) = (group[0].severity, group[0].rule.name(), &group[0].package);
     let is_waived = severity == Severity::Waived;
     let (label, shown) = match severity {
-        Severity::Error => ("error", group.len()),
+        Severity::Error => ("error", SPELLED_OUT_ERRORS),
         Severity::Warning => ("warning", SPELLED_OUT),
         Severity::Waived => ("waived", SPELLED_OUT),
         Severity::NotChecked => ("not checked", SPELLED_OUT),
@@ -198,6 +240,9 @@ fn write_group(text: &mut impl fmt::Write, group: &[Finding]) -> fmt::Result {
     if !rest.is_empty() {
         let subjects = some_of(rest.iter().map(|it| &it.subject));
         writeln!(text, "  likewise (--json has each): {subjects}")?;
+        if severity == Severity::Error {
+            writeln!(text, "  in a waiver's subject, `*` stands for any text")?;
+        }
     }
     writeln!(text)
 }

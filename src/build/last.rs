@@ -165,8 +165,7 @@ impl LastBuild {
         context
             .folders
             .extend(self.record.local.iter().map(|it| it.stage.clone()));
-        let mut report = audit::run(&debs, &context)?;
-        report.waive(&self.plan.waivers);
+        let report = audit::run(&debs, &context, &self.plan.waivers)?;
         files::write(
             &self.folder.join(audit::AUDIT_FILE),
             crate::sys::ui::json(&report)?,
@@ -236,8 +235,8 @@ impl LastBuild {
     pub fn enter_tests(&mut self, outcomes: &[testbed::Outcome]) -> Result<()> {
         for test in outcomes {
             match test.status {
-                Status::Passed => drop(self.record.failed_tests.remove(&test.name)),
-                Status::Failed => drop(self.record.failed_tests.insert(test.name.clone())),
+                Status::Passed => drop(self.record.failed_tests.remove(&test.recorded_name())),
+                Status::Failed => drop(self.record.failed_tests.insert(test.recorded_name())),
                 Status::Skipped => {}
             }
         }

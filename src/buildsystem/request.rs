@@ -9,6 +9,8 @@ use crate::profile::schema::{self, LibraryKind};
 use crate::sys::text::{recipe_words, shell_word};
 
 pub const GPU_TARGETS: &str = "{gpu-targets}";
+/// Upstream's version in the changelog, up to any `+` or `~`.
+pub const VERSION: &str = "{version}";
 /// The folder that a build installs into.
 pub const DESTDIR: &str = "{destdir}";
 /// The keys of settings that hold upstream's options.
@@ -195,10 +197,11 @@ impl Options {
         self.toolchains.iter().flat_map(|it| &it.library_folder)
     }
 
-    /// The variables that its examples get too. Only a build knows the targets that a command prints.
+    /// The variables that its examples get too. Only a build knows its version, and the targets that a command prints.
     pub fn example_env(&self) -> IndexMap<String, String> {
         let env = self.env.clone().into_iter();
-        env.filter(|it| !it.1.contains(GPU_TARGETS)).collect()
+        env.filter(|it| !it.1.contains(GPU_TARGETS) && !it.1.contains(VERSION))
+            .collect()
     }
 
     /// The tools that it names, as environment variables.
@@ -283,5 +286,9 @@ pub fn recipe<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     recipe_words(words)
         .replace(MULTIARCH, "$(DEB_HOST_MULTIARCH)")
         .replace(GPU_TARGETS, "$(gpu_targets)")
+        .replace(
+            VERSION,
+            "$(firstword $(subst +, ,$(subst ~, ,$(DEB_VERSION_UPSTREAM))))",
+        )
         .replace(DESTDIR, "$(DESTINATION)")
 }

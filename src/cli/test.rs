@@ -8,11 +8,12 @@ use crate::sys::error::Result;
 use crate::sys::{files, ui};
 use crate::testbed::run::{self, DEFAULT_TIMEOUT, Options};
 use crate::testbed::test_tree::TestTree;
-use crate::testbed::{Outcome, fleet, hosts};
+use crate::testbed::{Outcome, fleet, hosts, oldest_cpu};
 
 const EXAMPLES: &str = "\
 Examples:
   debflavor test --install-deps
+  debflavor test --cpu-baseline
   debflavor test --require-gpu=opencl --junit report.xml -- ssh -H gpu-host -l root
   debflavor test --hosts gpu-hosts.toml --junit report.xml";
 
@@ -28,6 +29,9 @@ pub struct Args {
     /// Fail unless a GPU test passed; with BACKEND, unless all of its GPU tests ran and passed
     #[arg(long, value_name = "BACKEND", require_equals = true)]
     require_gpu: Option<Option<String>>,
+    /// Run the tests of the CPU under qemu, on the oldest processor that each flavor is for
+    #[arg(long, conflicts_with = "require_gpu")]
+    cpu_baseline: bool,
     /// The testbed's suite [default: the one that the packages were built for]
     #[arg(long, conflicts_with = "server")]
     suite: Option<String>,
@@ -77,7 +81,7 @@ pub fn run(args: Args) -> Result<()> {
         *name = run::known_backend(name, &tree)?;
     }
     let mut not_run = run::select(&mut tree, &args.only)?;
-    let options = Options {
+    let mut options = Options {
         timeout: args.timeout,
         env: args.env,
         server: args.hosts.map_or(args.server, |_| vec!["ssh".to_owned()]),
@@ -85,6 +89,9 @@ pub fn run(args: Args) -> Result<()> {
     apt::require(options.tools(), args.install_deps)?;
     if options.server.is_empty() {
         not_run.extend(run::prepare_emulation(&mut tree, args.install_deps)?);
+    }
+    if args.cpu_baseline {
+        not_run.extend(oldest_cpu::prepare(&mut tree, &mut options)?);
     }
 
     let supply = packages.supply(args.suite.as_ref().unwrap_or(&packages.suite));

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 /// An entry of profiles/data/cpu-baselines.toml, which explains the fields.
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct CpuBaseline {
     #[serde(skip)]
     pub name: String,
@@ -15,6 +15,7 @@ pub struct CpuBaseline {
     above: Option<String>,
     extensions: Vec<String>,
     pub package: Option<String>,
+    pub is_awaited: bool,
     pub cflags: Vec<String>,
     pub rustflags: Vec<String>,
     pub qemu: Option<String>,
@@ -38,6 +39,11 @@ pub fn named(name: &str) -> Option<&'static CpuBaseline> {
 /// Each architecture's oldest comes first.
 pub fn all() -> impl DoubleEndedIterator<Item = &'static CpuBaseline> {
     TABLE.values()
+}
+
+/// The names that a profile may give.
+pub fn declarable() -> Vec<&'static str> {
+    all().map(|it| it.name.as_str()).collect()
 }
 
 impl CpuBaseline {

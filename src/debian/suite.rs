@@ -30,6 +30,7 @@ pub struct Traits {
     pub rust_suffix: String,
     pub narrow_time: bool,
     pub has_add_on: bool,
+    pub lacks_packages: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

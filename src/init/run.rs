@@ -209,6 +209,7 @@ impl Init {
             }
             let mut trial = Trial::new()?;
             (trial.found.build_system, trial.found.directory) = (system, directory);
+            trial.version = around.version();
             tree::copy_into(&mut trial)?;
             for (name, value) in &request.define {
                 trial.found.settings.define(name, value);

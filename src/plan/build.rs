@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 
 use super::names::{Namer, installs, package_name, plain_library};
 use super::{
-    Build, Feature, backends, examples, gpu_targets, options, requirements, supply, tests,
+    Build, Feature, backends, cpu_baseline, examples, gpu_targets, options, requirements, supply,
+    tests,
 };
 use crate::debian::package_spelling;
 use crate::profile::Profiles;
@@ -66,6 +67,7 @@ impl Planner<'_> {
         if has_plugins && is_main {
             build.build_profile = None;
         }
+        cpu_baseline::apply(&mut build, &resolved, self.target);
         backends::apply(project, &mut build, &resolved, self.target.suite);
         gpu_targets::apply(profiles, &mut build.options, &resolved, faults);
         let all = profiles.all_settings();
@@ -109,6 +111,7 @@ impl Planner<'_> {
             let mut build = self.begin(&name, resolved, false, faults);
             build.options = options::resolve(self.profiles, resolved, &[], faults);
             gpu_targets::apply(self.profiles, &mut build.options, resolved, faults);
+            cpu_baseline::apply(&mut build, resolved, self.target);
             build.keeps_upstream_paths = true;
             if self.profiles.flavors.contains_key(&name) {
                 let error = key.error(format!("this is built as `{name}`, and so is a flavor"));

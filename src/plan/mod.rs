@@ -2,6 +2,7 @@
 
 mod backends;
 mod build;
+mod cpu_baseline;
 mod display;
 mod examples;
 pub mod gpu_targets;

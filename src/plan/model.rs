@@ -69,6 +69,9 @@ pub struct Build {
     pub features: Vec<Feature>,
     pub provides: Vec<String>,
     pub options: Options,
+    /// Where it is above Debian's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_baseline: Option<&'static str>,
     pub build_depends: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub apt_components: Vec<String>,

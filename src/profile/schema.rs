@@ -464,7 +464,7 @@ tables! {
 
     /// How to build. Later settings replace earlier values and add to earlier lists.
     pub struct Settings {
-        /// CMake options. A value may hold `{library-name}`, `{soversion}`, `{multiarch}`, `{plugin-dir}` and `{gpu-targets}`. One that the build ignores is an error.
+        /// CMake options. A value may hold `{library-name}`, `{soversion}`, `{version}`, `{multiarch}`, `{plugin-dir}` and `{gpu-targets}`. One that the build ignores is an error.
         pub cmake: IndexMap<String, OptionValue>,
         /// Meson options, with the placeholders of `cmake`.
         #[schemars(extend("x-keys" = "option"))]
@@ -522,6 +522,9 @@ tables! {
         /// Flags to compile and link the examples, such as `-fopenmp`.
         #[schemars(extend("x-text" = "flag"))]
         pub example_flags: Vec<String>,
+        /// The oldest processor to compile for, if not Debian's. On its architecture the packages then depend on isa-support.
+        #[schemars(extend("enum" = crate::debian::cpu_baseline::declarable()))]
+        pub cpu_baseline: Option<String>,
         /// Turns link-time optimisation on or off.
         pub lto: Option<bool>,
         /// GPU architectures to compile for. An option takes them as `{gpu-targets}`, joined by `;`. If none does, `cuda` and `hip` hand them to CMake's usual ones.

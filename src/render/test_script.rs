@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::debian::MULTIARCH;
+use crate::debian::{MULTIARCH, cpu_baseline};
 use crate::gpu;
 use crate::plan::{Build, ExampleRun, Plan, Probe, Test, TestKind};
 use crate::profile::schema::{Coinstall, LibraryKind};
@@ -34,6 +34,13 @@ pub(super) fn render(plan: &Plan, build: &Build, test: &Test) -> String {
             sh,
             "PROGRAMS={ROOT}/usr/libexec/{package}\nDATA={ROOT}/usr/share/{package}"
         );
+    }
+    if let Some(baseline) = build.cpu_baseline.and_then(cpu_baseline::named) {
+        let instead = match &baseline.qemu {
+            Some(model) => format!("QEMU_CPU={model}"),
+            None => format!("exec echo 'SKIP: qemu does not emulate {}'", baseline.name),
+        };
+        let _ = writeln!(sh, "[ -z \"${{DEBFLAVOR_EMULATOR:-}}\" ] || {instead}");
     }
     sh += ". \"$(dirname \"$0\")/common.sh\"\n\n";
     let body = environment(plan, build, test) + &commands(plan, build, test);
@@ -96,7 +103,7 @@ fn commands(plan: &Plan, build: &Build, test: &Test) -> String {
     if test.kind == TestKind::Import {
         let path = format!("PYTHONPATH=\"{ROOT}/usr/lib/python3/dist-packages\"");
         return format!(
-            "{path} /usr/bin/python3 -c 'import {}'\n",
+            "{path} ${{emulator:+\"$emulator\"}} /usr/bin/python3 -c 'import {}'\n",
             test.imports.join(", ")
         );
     } else if test.kind == TestKind::Link {

@@ -147,7 +147,7 @@ pub fn write(
 fn gpu_tests(tests: &[Test]) -> String {
     let lines = tests.iter().filter_map(|test| match &test.kind {
         Kind::Gpu(backends) => Some(format!("{} {}\n", test.name, backends.join(" "))),
-        Kind::CpuDriver | Kind::Plain => None,
+        Kind::CpuDriver | Kind::Emulated | Kind::Plain => None,
     });
     lines.collect()
 }

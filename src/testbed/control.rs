@@ -40,6 +40,8 @@ pub enum Kind {
     Gpu(Vec<String>),
     /// A GPU API on a driver for the CPU.
     CpuDriver,
+    /// A plain one on an emulated processor, which it must name to pass.
+    Emulated,
     Plain,
 }
 

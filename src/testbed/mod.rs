@@ -6,6 +6,7 @@ mod control;
 pub mod fleet;
 pub mod hosts;
 mod junit;
+pub mod oldest_cpu;
 mod report;
 pub mod run;
 pub mod test_tree;

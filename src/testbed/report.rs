@@ -45,6 +45,16 @@ impl Status {
 }
 
 impl Outcome {
+    /// As the build's record has it. A pass on this host's processor does not make up for a failure on an older one.
+    pub fn recorded_name(&self) -> String {
+        let how = if self.kind == Kind::Emulated {
+            " with --cpu-baseline"
+        } else {
+            ""
+        };
+        format!("{}{how}", self.name)
+    }
+
     /// Of a test that could not be run.
     pub(super) fn prevented(test: &Test, why: &str) -> Self {
         Self {
@@ -92,6 +102,15 @@ impl Outcome {
                 ),
                 None => (Status::Failed, "it exited 0 but named no GPU".to_owned()),
             },
+            ("PASS", _) if test.kind == Kind::Emulated && said("CPU:").is_none() => {
+                match said("SKIP:") {
+                    Some(why) => (Status::Skipped, why),
+                    None => (
+                        Status::Failed,
+                        "it named no emulated processor; run `debflavor generate`".to_owned(),
+                    ),
+                }
+            }
             ("PASS", _) => (Status::Passed, String::new()),
             // That restriction is for packages which were not built, and these were.
             ("SKIP", _) if detail.contains("skip-not-installable") => uninstallable(),

@@ -96,6 +96,26 @@ impl TestTree {
         self.control_with(|_| Some(String::new()))
     }
 
+    /// Empty for a test that is only a command.
+    pub fn script(&self, test: &Test) -> String {
+        files::read_lossy(
+            &self.debian.join("tests").join(&test.name),
+            MAX_CONTROL_BYTES,
+        )
+        .unwrap_or_default()
+    }
+
+    /// Has every test need a further package.
+    pub fn depend_on(&mut self, package: &str) {
+        for stanza in &mut self.stanzas {
+            let depends = format!("{package}, {}", stanza.get("Depends").unwrap_or("@"));
+            stanza.set("Depends", &depends);
+        }
+        for test in &mut self.runnable {
+            test.depends = format!("{package}, {}", test.depends);
+        }
+    }
+
     /// The built-in back ends that its GPU tests are of.
     pub fn backends(&self) -> Vec<&'static str> {
         let is_used = |name: &&str| self.runnable.iter().any(|it| it.kind.needs_gpu(Some(name)));

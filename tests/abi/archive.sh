@@ -8,7 +8,7 @@ suite_apt() {
     local state=$ARCHIVE/apt/$2
     "$1" -qq -o Dir::State="$state" -o Dir::State::status=/dev/null -o Dir::Cache="$state" \
         -o Dir::Etc::SourceList="$state/$2.list" -o Dir::Etc::SourceParts=/dev/null \
-        -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)" "${@:3}"
+        -o Dir::Cache::pkgcache=pkgcache.bin -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)" "${@:3}"
 }
 
 update_suite() {

@@ -1,6 +1,6 @@
 //! `check`: each fault is planted and named, and its harmless look-alikes pass.
 
-use crate::audit_support::{check, errors, found, packages};
+use crate::audit_support::{check, errors, found, is_sound, packages};
 
 #[test]
 fn sound_packages_pass_and_the_report_keeps_its_shape() {
@@ -10,11 +10,7 @@ fn sound_packages_pass_and_the_report_keeps_its_shape() {
         "packages": ["libfoo-dev", "libfoo1"],
         "errors": 0,
         "findings": [],
-        "not_checked": [{
-            "severity": "not-checked", "name": "native-cpu-flags", "package": "foo", "subject": "compiler flags",
-            "message": "stripped files do not record the compiler's flags; give the -dbgsym packages too",
-            "fix": null, "reason": null,
-        }],
+        "not_checked": [],
     });
     assert_eq!(outcome.json(), expected);
 }
@@ -69,6 +65,33 @@ fn a_function_that_the_program_is_to_define_is_no_error() {
     errors(
         &plant.replace("Must be supplied by application", "It runs first"),
         &both,
+    );
+}
+
+#[test]
+fn main_and_what_plugins_export_are_not_the_librarys() {
+    is_sound(
+        r#"printf '%s\n' '#define main foo_start' 'int foo_start(int, char **);' 'int foo_describe(void), foo_maybe(void);' >>$header
+        echo 'void *dlsym(void *, const char *); __attribute__((weak)) int foo_maybe(void);
+            void *foo_find(void *plugin) { return plugin ? dlsym(plugin, "foo_describe") : foo_maybe; }' >>foo.c; compile $file libfoo.so.1"#,
+    );
+}
+
+#[test]
+fn like_warnings_are_one() {
+    let plant = "for n in $(seq 12); do echo \"int foo_$n(void);\" >>$header; echo \"int foo_$n(void) { return 0; }\" >>foo.c
+        echo \"int foo_cuda_$n(void);\" >>${header%/*}/cuda.h; done; compile $file libfoo.so.1";
+    let outcome = errors(plant, &[]);
+    assert_eq!(
+        found(&outcome, "warning"),
+        ["declared-not-exported foo/cuda.h"]
+    );
+    assert_eq!(
+        outcome.json()["findings"][0]["subjects"]
+            .as_array()
+            .unwrap()
+            .len(),
+        12
     );
 }
 
@@ -199,7 +222,6 @@ fn pc_files_are_proved_by_linking() {
         ("s/-lfoo/-lfooo/", "libfooo.so"),
         ("s/-lfoo/-lm/", "does not get libfoo.so.1"),
         ("s,=/usr$,=/usr/local,", "/usr/local"),
-        ("s,include/foo,include/bar,", "/usr/include/bar"),
         ("s/-lfoo/-lfoo @LIBS@/", "@LIBS@"),
         ("$aRequires: no-such-module", "no-such-module"),
     ] {
@@ -209,6 +231,25 @@ fn pc_files_are_proved_by_linking() {
         )
         .says(cause);
     }
+}
+
+#[test]
+fn a_missing_include_folder_is_a_fault_only_if_headers_need_it() {
+    let plant = "sed -i s,include/foo,include/bar, $pc";
+    is_sound(plant);
+    let needed =
+        format!("{plant}; touch ${{header%/*}}/part.h; echo '#include <part.h>' >>$header");
+    errors(&needed, &["broken-pkg-config foo.pc"]).says("do not find part.h");
+}
+
+#[test]
+fn a_cmake_target_may_be_only_headers() {
+    is_sound("config; echo 'add_library(foo::headers INTERFACE IMPORTED)' >$cmake");
+    errors(
+        "config; sed -i s/libfoo.so.1.0/libm.so.6/ $cmake",
+        &["broken-cmake-config foo-config.cmake"],
+    )
+    .says("does not get libfoo.so.1");
 }
 
 #[test]

@@ -77,3 +77,11 @@ pub fn errors(plant: &str, expected: &[&str]) -> Outcome {
     assert_eq!(found(&outcome, "error"), expected, "{}", outcome.stdout);
     outcome
 }
+
+/// The planted packages are wholly checked, and nothing is found.
+#[track_caller]
+pub fn is_sound(plant: &str) {
+    let outcome = errors(plant, &[]);
+    let remarks = [found(&outcome, "warning"), found(&outcome, "not-checked")].concat();
+    assert!(remarks.is_empty(), "{}", outcome.stdout);
+}

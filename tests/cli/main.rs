@@ -6,6 +6,10 @@ mod abi_guard;
 mod abi_inputs;
 mod abi_rules;
 mod audit;
+mod audit_builder;
+#[cfg(target_arch = "x86_64")]
+mod audit_cpu;
+mod audit_loading;
 mod audit_support;
 mod build;
 mod coexistence;

@@ -29,7 +29,7 @@ pub struct Step<'a> {
     pub next: Vec<usize>,
 }
 
-pub fn ends_the_caller(import: &str) -> bool {
+fn ends_the_caller(import: &str) -> bool {
     ENDINGS.contains(&import) || import.starts_with("_ZSt") && import.contains("__throw_")
 }
 

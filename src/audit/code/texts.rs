@@ -166,8 +166,12 @@ impl<'a> Tracer<'a> {
     ) -> Option<&'a str> {
         let (code, machine) = (self.code, self.code.machine);
         let body = Body::of(code, function);
+        let buffers = self.buffers(&body);
         let before = body.spread(0, arguments, |_, step, marked| {
-            self.after(step, marked, is_source(step))
+            let marked = self.after(step, marked, is_source(step));
+            // Once it is copied, any buffer may hold it.
+            let next = step.next.iter().filter_map(|it| buffers[*it]);
+            marked | if marked & MEMORY == 0 { 0 } else { next.fold(0, |all, it| all | it) }
         });
         let mut is_returned = false;
         for (step, marked) in body.steps.iter().zip(before) {
@@ -201,6 +205,21 @@ impl<'a> Tracer<'a> {
         *self.entered.get(&(function, arguments))?
     }
 
+    /// The registers before each step that point into the stack, to fresh memory or to a variable.
+    fn buffers(&self, body: &Body) -> Vec<Option<Places>> {
+        let machine = self.code.machine;
+        body.spread(0, 0, |_, step, marked| {
+            let instruction = &step.instruction;
+            if let Flow::Call(_) = instruction.flow {
+                let is_fresh = matches!(step.callee, Some(Callee::Import(name)) if name.ends_with("alloc") || name.starts_with("_Zn"));
+                return marked & machine.preserved | if is_fresh { machine.result } else { 0 };
+            }
+            let is_variable = instruction.reference.and_then(|it| self.code.image.section(it)).is_some_and(|it| it.is_writable);
+            let is_buffer = instruction.reads & MEMORY == 0 && (is_variable || instruction.reads & (marked | machine.stack) != 0);
+            written(marked, instruction.writes & u64::from(u32::MAX) & !machine.stack, is_buffer)
+        })
+    }
+
     fn after(&self, step: &Step, marked: Places, is_source: bool) -> Places {
         let (instruction, machine) = (&step.instruction, self.code.machine);
         if let Flow::Call(_) = instruction.flow {
@@ -217,19 +236,13 @@ impl<'a> Tracer<'a> {
             };
             return marked & (machine.preserved | MEMORY) | made;
         }
-        // Once it is copied, any buffer may hold it. What is written to the stack is only what is read.
-        let buffers = if marked & MEMORY != 0 && instruction.writes & MEMORY == 0 {
-            machine.stack
-        } else {
-            0
-        };
         let reads = instruction.reads
             & !if instruction.reference.is_some() {
                 MEMORY
             } else {
                 0
             };
-        let is_marked = is_source || (marked | buffers) & reads != 0;
+        let is_marked = is_source || marked & reads != 0;
         written(marked, instruction.writes & !machine.stack, is_marked)
     }
 }

@@ -65,6 +65,7 @@ fn judge<'a>(set: &Set<'a>, a: &'a Package, b: &'a Package, paths: &[&Path]) -> 
             .error(a, format!("/{}", path.display()), &message)
             .fix(FIX)
             .warning_if(sign)
+            .within(b)
     };
     paths.iter().map(finding).collect()
 }

@@ -107,6 +107,7 @@ fn judge<'a>(
             .error(package.name(), format!("/{}", path.display()), &message)
             .fix(FIX)
             .warning_if(sign)
+            .within(&other.name)
     };
     let undiverted = paths
         .iter()

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::buildsystem::probe::starts_with_any;
 use crate::buildsystem::probe::switches::spelled;
-use crate::buildsystem::{GPU_TARGETS, Request, ignored_option};
+use crate::buildsystem::{GPU_TARGETS, Request, VERSION, ignored_option};
 use crate::debian::MULTIARCH;
 use crate::sys::error::{Error, Result};
 use crate::sys::process::{Run, cmd};
@@ -71,7 +71,10 @@ pub fn check(build: &Request, log: &str, cache: &str) -> Vec<Error> {
             return Some(ignored_option(flavor, name, relative.copied()));
         }
         let (kind, real) = cached.get(name.as_str())?;
-        let open = value.replace(MULTIARCH, "*").replace(GPU_TARGETS, "*");
+        let open = value
+            .replace(MULTIARCH, "*")
+            .replace(GPU_TARGETS, "*")
+            .replace(VERSION, "*");
         let is_kept = meaning(&open) == meaning(real)
             || open != value && fits(&meaning(&open), &meaning(real));
         (!is_kept && !name.starts_with("CMAKE_") && !kind.contains("PATH")).then(|| {

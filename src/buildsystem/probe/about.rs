@@ -2,6 +2,7 @@
 
 use super::{file_name, pattern};
 use crate::debian::is_package_name;
+use crate::debian::stated_version::is_unknown;
 use crate::profile::resolve::check_text;
 use crate::sys::text::one_line;
 
@@ -26,6 +27,14 @@ pub struct Surroundings {
     pub git_remote: Option<String>,
     pub git_tag: Option<String>,
     pub readme: String,
+}
+
+impl Surroundings {
+    pub fn version(&self) -> Option<String> {
+        let packaged = self.packaged_as.clone().map(|it| it.1);
+        let tagged = || self.git_tag.as_deref().and_then(debian_version);
+        packaged.or(split_folder(&self.folder).1).or_else(tagged)
+    }
 }
 
 /// A name as a source package may have it.
@@ -75,7 +84,11 @@ impl About {
         ];
         let name = names.into_iter().flatten().find_map(source_name);
         let name = name.unwrap_or_else(|| format!("lib{}", letters(library)));
-        let declared = self.version.as_deref().and_then(debian_version);
+        let declared = self
+            .version
+            .as_deref()
+            .filter(|it| !is_unknown(it))
+            .and_then(debian_version);
         // A folder's `1.2.0+ds` or `1.2.1` is more exact than a build's `1.2`.
         let refines = |it: &String| declared.as_ref().is_some_and(|short| it.starts_with(short));
         let refined = in_folder.clone().filter(refines);

@@ -1,6 +1,7 @@
 //! What `init` asks of a build system, and what all build systems share in answering.
 
 pub mod about;
+pub mod cpu_flags;
 pub mod depends;
 pub mod findings;
 pub mod headers;
@@ -13,6 +14,7 @@ pub mod sorting;
 pub mod switches;
 mod sysroot;
 pub mod trial;
+mod version;
 pub mod watched;
 mod witness;
 

@@ -116,7 +116,7 @@ enum Action {
 
 /// It ends, since every try has settings or packages that no earlier one had, and a remedy adds each just once.
 pub fn until_it_works(build: &mut dyn Build, conventions: &Conventions) -> Result<()> {
-    let mut tried = Vec::new();
+    let (mut tried, mut version) = (Vec::new(), super::version::Supply::default());
     loop {
         let trial = build.trial();
         let packages = trial.sysroot.asked.len();
@@ -127,7 +127,13 @@ pub fn until_it_works(build: &mut dyn Build, conventions: &Conventions) -> Resul
         }
         tried.push(state);
         match build.attempt()? {
-            Attempt::Worked if !super::hidden::export(build.trial())? => return Ok(()),
+            Attempt::Worked
+                if !super::hidden::export(build.trial())? && !version.mend(build.trial())? =>
+            {
+                return Ok(());
+            }
+            // It worked before it was given a version.
+            Attempt::Failed(..) if version.undo(build.trial()) => tried.clear(),
             Attempt::Failed(step, log) if !mend(build, conventions.remedies, step, &log)? => {
                 let (error, missed) = (build.trial().failure(step, &log), build.missed());
                 return Err(match step == Step::Configure && !missed.is_empty() {

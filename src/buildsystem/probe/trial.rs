@@ -7,7 +7,7 @@ use super::findings::{BUILD_FLAGS, Findings, List};
 use super::remedies::{self, Attempt};
 use super::sysroot::Sysroot;
 use super::witness;
-use crate::buildsystem::{DESTDIR, Step};
+use crate::buildsystem::{DESTDIR, Step, VERSION};
 use crate::debian::MULTIARCH;
 use crate::debian::build_options;
 use crate::debian::contents::Need;
@@ -39,6 +39,8 @@ pub struct Trial {
     pub called_for: Vec<(String, bool)>,
     /// Variables for the build, beyond Debian's.
     pub environment: Vec<(String, String)>,
+    /// The version that the tree tells without its build system. With it, a build that knows none is given it.
+    pub version: Option<String>,
 }
 
 /// What a child printed, and whether it succeeded.
@@ -65,11 +67,18 @@ impl Trial {
             forced: Vec::new(),
             called_for: Vec::new(),
             environment: Vec::new(),
+            version: None,
         })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.root.join(name)
+    }
+
+    /// What `{version}` stands for.
+    pub fn release(&self) -> &str {
+        let version = self.version.as_deref().unwrap_or_default();
+        version.split(['+', '~']).next().unwrap_or_default()
     }
 
     /// The folder of the top build file, relative to the source.
@@ -120,6 +129,7 @@ impl Trial {
         let destdir = self.path("installed").display().to_string();
         line.extend(words.iter().map(|it| {
             it.replace(MULTIARCH, &self.sysroot.multiarch)
+                .replace(VERSION, self.release())
                 .replace(DESTDIR, &destdir)
         }));
         let (program, arguments) = (&line[0], &line[1..]);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::about::{About, Surroundings, are_akin};
+use super::cpu_flags;
 use super::depends::{self, Names};
 use super::findings::List;
 use super::incidental::{is_incidental, spare_folder};
@@ -82,7 +83,11 @@ impl Build for Watched<'_> {
         if !built.is_success {
             return Ok(Attempt::Failed(Step::Build, built.log));
         }
-        if !self.make_shared()? {
+        let compiles = self.seen[1]
+            .compilations()
+            .filter(|it| it.has("-fPIC") && it.files(SOURCES).next().is_some());
+        let flags = cpu_flags::common(compiles.map(|it| it.words.iter().map(String::as_str)));
+        if cpu_flags::lower(self.trial, &flags) || !self.make_shared()? {
             return Ok(Attempt::Changed);
         }
         let installed = self.install()?;

@@ -31,7 +31,7 @@ run() {
         if [ -n "$witness" ]; then
             export GPU_WITNESS="$PWD/seen" GPU_WITNESS_VENDOR="$vendor" LD_PRELOAD="$witness${LD_PRELOAD:+:$LD_PRELOAD}"
         fi
-        cd "$folder" && exec "$home/$name" "$@"
+        cd "$folder" && exec ${emulator:+"$emulator"} "$home/$name" "$@"
     ) >output 2>&1 || status=$?
     if [ "$status" != 0 ]; then
         cause=$({ grep -aiE 'error|fail|fatal|assert|cannot' output || grep -a . output | tail -n 1; } | head -n 1 |

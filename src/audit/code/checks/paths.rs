@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::{Node, Program};
 use crate::audit::code::Callee;
-use crate::audit::code::body::{Body, Step, ends_the_caller, written};
+use crate::audit::code::body::{Body, Step, written};
 use crate::audit::code::instruction::{FLAGS, Flow, MEMORY, Places, Role};
 
 /// Marks that a possible check has been passed, so that any value which is set now may record its answer.
@@ -140,12 +140,10 @@ impl<'a> Paths<'a> {
     fn may_refuse(&self, node: Node) -> bool {
         let (code, function) = (self.program.files[node.0], self.program.function(node));
         let is_variable = |it: &u64| code.image.section(*it).is_some_and(|it| it.is_writable);
-        let is_deliberate = |name: &str| {
-            ends_the_caller(name) && !name.contains("_chk") && !name.starts_with(['_'])
-                || name == "__cxa_throw"
-        };
-        code.callees(node.1)
-            .any(|it| matches!(it, Callee::Import(name) if is_deliberate(name)))
+        let is_deliberate = |it: Callee| matches!(it, Callee::Import("abort" | "exit" | "_exit" | "__cxa_throw" | "__assert_fail"));
+        // The compiler moves such a call to a function of its own.
+        let leads_to_one = |it: Callee| matches!(it, Callee::Own(cold) if code.callees(cold).any(is_deliberate));
+        code.callees(node.1).any(|it| is_deliberate(it) || leads_to_one(it))
             && (self.program.asking.contains(&node) || function.references.iter().any(is_variable))
     }
 

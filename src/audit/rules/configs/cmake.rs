@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{doubts, gist, misses_own_library, unknown_folder};
+use super::{doubts, gist, is_usual_include_folder, misses_own_library, unknown_folder};
 use crate::audit::consumer::{Consumer, Targets};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, folder_of};
@@ -24,8 +24,10 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
         let cause = match consumer.cmake(name, folder, Targets::All)? {
             Ok(imported) => {
                 needed.extend(imported.needed);
-                offering = offering.or(imported.offers_libraries.then_some(file));
-                let Some(folder) = imported.include_folders.iter().find(|it| !view.has(it)) else {
+                offering = offering.or(imported.offers_shared_library.then_some(file));
+                let mut folders = imported.include_folders.iter();
+                let Some(folder) = folders.find(|it| !view.has(it) && !is_usual_include_folder(it))
+                else {
                     continue;
                 };
                 unknown_folder(&folder.to_string_lossy())

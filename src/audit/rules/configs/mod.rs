@@ -90,6 +90,15 @@ fn misses_own_library(view: &View, needed: &BTreeSet<String>) -> Option<String> 
     ))
 }
 
+/// The compiler passes over one that is missing. Elsewhere it shows a wrong prefix.
+fn is_usual_include_folder(folder: &Path) -> bool {
+    let inner = crate::audit::package::merged(folder);
+    folder.is_absolute()
+        && ["usr/include", "usr/lib", "usr/share"]
+            .iter()
+            .any(|it| inner.starts_with(it))
+}
+
 fn unknown_folder(folder: &str) -> String {
     format!(
         "it names the folder `{folder}`, which neither the package nor its dependencies install"

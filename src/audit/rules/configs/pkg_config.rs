@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{doubts, gist, misses_own_library, unknown_folder};
+use super::{doubts, gist, is_usual_include_folder, misses_own_library, unknown_folder};
 use crate::abi::read::headers::named_folder;
 use crate::audit::consumer::{Answer, Consumer};
 use crate::audit::finding::{Finding, Rule};
@@ -26,8 +26,22 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
         };
         all_link &= linked.is_ok();
         let words = flags.iter().flatten();
-        let faults = words.filter_map(|flag| wrong_folder(view, flag));
-        let wrong = faults.min_by_key(|(_, sign)| sign.is_some());
+        let (idle, faults): (Vec<_>, Vec<_>) = words
+            .filter_map(|flag| Some((flag, wrong_folder(view, flag)?)))
+            .partition(|it| {
+                named_folder(it.0).is_some_and(|it| is_usual_include_folder(Path::new(it)))
+            });
+        let mut faults = Vec::from_iter(faults.into_iter().map(|it| it.1));
+        if let (Some((_, (cause, _))), Ok(flags)) = (idle.first(), &flags) {
+            let lost = lost_header(view, consumer, flags)?;
+            faults.extend(lost.map(|it| {
+                (
+                    format!("{cause}, and so its headers do not find {it}"),
+                    None,
+                )
+            }));
+        }
+        let wrong = faults.into_iter().min_by_key(|(_, sign)| sign.is_some());
         let is_beyond_doubt = wrong.as_ref().is_some_and(|it| !it.0.contains("`/usr/"));
         let fault = match linked {
             Ok(sonames) => {
@@ -52,6 +66,23 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
         findings.push(error.fix("name the package's library in Libs"));
     }
     Ok(findings)
+}
+
+/// One of the package's headers that another includes, and that these flags do not lead to.
+fn lost_header(view: &View, consumer: &Consumer, flags: &[String]) -> Result<Option<String>> {
+    let headers = Vec::from_iter(
+        view.package
+            .files()
+            .filter(|it| it.starts_with("usr/include")),
+    );
+    let flags = Vec::from_iter(
+        flags
+            .iter()
+            .filter(|it| it.starts_with("-I") || it.starts_with("-D"))
+            .cloned(),
+    );
+    let mut unfound = consumer.unfound(&flags, &headers)?.into_iter();
+    Ok(unfound.find(|name| headers.iter().any(|it| it.ends_with(name))))
 }
 
 /// A folder that no package brings, and why that may do no harm.

@@ -79,14 +79,13 @@ impl Loaded<'_> {
     }
 }
 
-/// The latest that the packages depend on. Of `a | b` from isa-support, the first is what is meant.
+/// The latest that the packages depend on. Of `a | b`, the first is what is meant.
 fn baseline(loaded: &Loaded) -> Option<&'static CpuBaseline> {
     let architecture = &loaded.binary.elf.architecture;
     let of_package =
         |name: &String| cpu_baseline::all().find(|it| it.package.as_ref() == Some(name));
     let clauses = loaded.closure.ours.iter().flat_map(|it| it.deb.depends());
-    let checks = clauses.filter(|choices| choices.iter().all(|it| of_package(&it.name).is_some()));
-    let asked = checks.filter_map(|it| of_package(&it[0].name));
+    let asked = clauses.filter_map(|it| of_package(&it[0].name));
     let asked = asked.filter(|it| it.architecture == *architecture);
     asked
         .max_by_key(|it| it.lineage().count())

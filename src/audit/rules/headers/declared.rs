@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{owner, signs};
 use crate::abi::api::Declaration;
 use crate::abi::read::headers::Headers;
+use crate::audit::code::texts::Tracer;
 use crate::audit::finding::{Finding, Rule};
-use crate::audit::package::{Binary, file_name, folder_of, is_library_path};
+use crate::audit::package::{file_name, folder_of, is_library_path};
 use crate::audit::set::{Set, lacking};
 use crate::audit::view::View;
 use crate::debian::symbol::{demangle, qualified_name};
@@ -34,6 +35,7 @@ pub fn check(
         declarations.partition(|(name, _)| exports.contains(*name));
     if !missing.is_empty() {
         drop_those_found_elsewhere(set, view, &mut missing);
+        drop_those_of_programs(view, headers, &mut missing);
     }
     if missing.is_empty() {
         return Ok(Vec::new());
@@ -67,12 +69,7 @@ pub fn check(
             && exported.len() >= LARGE_INTERFACE;
         let dead = dead.or(is_part.then(|| format!("{} in this header are absent together, as when a build leaves out an optional part", missing.len())));
         for (symbol, declaration) in missing {
-            let has_it = |Binary { elf, .. }: &Binary| {
-                elf.exports
-                    .binary_search_by(|it| it.name.cmp(symbol))
-                    .is_ok()
-            };
-            let elsewhere = set.binaries().find(|(_, it)| has_it(it));
+            let elsewhere = set.binaries().find(|(_, it)| it.exports(symbol));
             let sign = elsewhere.map(|(holder, _)| format!("{} exports it", holder.name()));
             let sign = sign.or_else(|| signs::of_header(name)).or(dead.clone());
             let sign = sign.or_else(|| {
@@ -85,7 +82,7 @@ pub fn check(
                 declaration.origin, declaration.text
             );
             let error = RULE.error(package.name(), demangle(symbol), message);
-            findings.push(error.fix(FIX).warning_if(sign));
+            findings.push(error.fix(FIX).warning_if(sign).within(name));
         }
     }
     Ok(findings)
@@ -156,4 +153,54 @@ fn drop_those_found_elsewhere(
             missing.remove(&symbol.name);
         }
     }
+}
+
+/// Forgets what is shown to be a program's or a plugin's to define: its `main`, or what a library asks for as it runs.
+fn drop_those_of_programs(
+    view: &View,
+    headers: &Headers,
+    missing: &mut BTreeMap<&String, &Declaration>,
+) {
+    let binaries = Vec::from_iter(view.closure.ours.iter().flat_map(|it| it.loadable()));
+    for import in binaries
+        .iter()
+        .flat_map(|it| &it.elf.imports)
+        .filter(|it| it.weak)
+    {
+        missing.remove(&import.name);
+    }
+    for code in binaries
+        .iter()
+        .filter(|it| it.elf.imports.iter().any(|it| looks_up(&it.name).is_some()))
+        .flat_map(|it| it.code())
+    {
+        let mentions = code.mentions(|it| missing.contains_key(&it.to_owned()));
+        let Some(mut tracer) = mentions.first().and_then(|_| Tracer::new(code, looks_up)) else {
+            continue;
+        };
+        for mention in mentions.iter().filter(|it| tracer.receiver(it).is_some()) {
+            missing.remove(&mention.text);
+        }
+    }
+    let homes = BTreeSet::from_iter(missing.values().map(|it| &it.origin.header));
+    for header in homes.into_iter().filter_map(|it| headers.files.get(it)) {
+        for line in owner(view, header).text(&header.path).lines() {
+            if let ["define", "main", name] = Vec::from_iter(crate::abi::words(line))[..] {
+                missing.remove(&name.to_owned());
+            }
+        }
+    }
+}
+
+/// For an import that finds a symbol by its name, the argument that is the name.
+fn looks_up(import: &str) -> Option<usize> {
+    [
+        "dlsym",
+        "dlvsym",
+        "g_module_symbol",
+        "lt_dlsym",
+        "SDL_LoadFunction",
+    ]
+    .contains(&import)
+    .then_some(1)
 }

@@ -96,7 +96,7 @@ fn judge(
         }
     };
     let error = Rule::MissingInclude.error(package.name(), wanted, message);
-    Ok(error.fix(fix).warning_if(sign))
+    Ok(error.fix(fix).warning_if(sign).within("headers"))
 }
 
 fn is_toolchain(package: &str) -> bool {

@@ -134,8 +134,7 @@ fn owner<'a>(view: &View<'a>, header: &Header) -> &'a Package {
 pub fn excuse_callbacks(findings: &mut [Finding]) {
     let is_callback = |it: &&Finding| {
         let reason = it.reason.as_deref().unwrap_or_default();
-        it.rule == Rule::DeclaredNotExported
-            && signs::OF_PROGRAMS.iter().any(|it| reason.contains(it))
+        it.rule == Rule::DeclaredNotExported && reason.ends_with(signs::IS_THEIRS)
     };
     for callback in Vec::from_iter(findings.iter().filter(is_callback).cloned()) {
         let uses = findings

@@ -1,7 +1,7 @@
 //! Signs that a header or a declaration is not meant for programs built here.
 
 use crate::abi::api::Declaration;
-use crate::abi::names::{is_in, parts};
+use crate::abi::names::{has_any, is_in, parts};
 use crate::debian::symbol::qualified_name;
 
 const PLATFORMS: &str = "win win32 win64 windows winrt wince msvc mingw cygwin dll dos os2 mac macos macosx osx darwin apple ios \
@@ -31,16 +31,42 @@ const CONDITIONS: [&str; 18] = [
     "windows api",
     "only on ",
 ];
-/// And of those that programs define.
-pub const OF_PROGRAMS: [&str; 7] = [
+/// And of those that programs and plugins define.
+const OF_PROGRAMS: [&str; 20] = [
     "by application",
     "by the application",
     "by the user",
     "by the program",
+    "by the client",
+    "by the plugin",
+    "by a plugin",
+    "by each plugin",
+    "by the module",
     "user-supplied",
     "user-provided",
+    "user-defined",
     "must define",
+    "must implement",
+    "must export",
+    "must provide",
+    "should define",
+    "should implement",
+    "entry point for",
+    "plugin entry",
 ];
+/// Ends the reason for a function of theirs.
+pub const IS_THEIRS: &str = "so a program or a plugin is to define it";
+
+/// `main` under another name, or what a plugin is entered by.
+fn is_entry_point(name: &str) -> bool {
+    let parts = parts(name);
+    let is_of_plugin = has_any(&parts, "plugin module user app")
+        && has_any(
+            &parts[parts.len().saturating_sub(1)..],
+            "init entry fini exit",
+        );
+    is_of_plugin || parts.last().is_some_and(|it| it == "main")
+}
 
 fn word_among(name: &str, list: &str) -> Option<String> {
     let parts = parts(name);
@@ -92,6 +118,8 @@ pub fn of_declaration(
         "its name says that it is not public".to_owned()
     } else if !declaration.text.contains('(') || declaration.text.contains(&format!("(*{name})")) {
         "it is a variable, which programs may be meant to define".to_owned()
+    } else if is_entry_point(name) {
+        format!("it is named as an entry point, {IS_THEIRS}")
     } else if forbids(&scopes, declaration) {
         "C++ declares such members only to forbid them".to_owned()
     } else if scopes.len() > 1 && !has_exported_peers {
@@ -101,11 +129,12 @@ pub fn of_declaration(
         format!("the library may have been built with {switch}")
     } else {
         let comment = comment_of(lines, declaration.origin.line as usize);
-        let condition = CONDITIONS
-            .iter()
-            .chain(&OF_PROGRAMS)
-            .find(|it| comment.contains(*it))?;
-        format!("its documentation says \"{condition}\"")
+        let says =
+            |phrases: &[&'static str]| phrases.iter().copied().find(|it| comment.contains(it));
+        match says(&OF_PROGRAMS) {
+            Some(phrase) => format!("its documentation says \"{phrase}\", {IS_THEIRS}"),
+            None => format!("its documentation says \"{}\"", says(&CONDITIONS)?),
+        }
     };
     Some(reason)
 }

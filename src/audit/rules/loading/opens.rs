@@ -201,9 +201,13 @@ fn judge(
             finding.fix(format!("name {holder} in Depends (`depends` in a profile), or in Recommends or Suggests if it is optional"))
         }
     };
-    Ok(Some(finding.warning_if(chooses.then_some(
-        "it tries several libraries, and may do without this one",
-    ))))
+    Ok(Some(
+        finding
+            .warning_if(
+                chooses.then_some("it tries several libraries, and may do without this one"),
+            )
+            .within(binary.name()),
+    ))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use super::trace::{Lookup, Trace};
 use crate::buildsystem::Step;
 use crate::buildsystem::cmake::hook;
 use crate::buildsystem::probe::about::are_akin;
+use crate::buildsystem::probe::cpu_flags;
 use crate::buildsystem::probe::findings::{List, Settings};
 use crate::buildsystem::probe::remedies::{Attempt, Build, needs};
 use crate::buildsystem::probe::switches::switch;
@@ -47,7 +48,7 @@ impl Build for CmakeBuild<'_> {
         }
         let is_changed = self.ask_for_shared()? | self.anchor_library_folder();
         let words = self.targets.iter().flat_map(Target::compile_words);
-        if is_changed || self.trial.found.drop_machine_flags(words) {
+        if is_changed || self.trial.found.drop_machine_flags(words) || self.keep_to_baseline() {
             return Ok(Attempt::Changed);
         }
         // Some warnings come only from the optimiser.
@@ -125,6 +126,17 @@ impl<'a> CmakeBuild<'a> {
     fn attempt_optimised(&mut self) -> Result<Attempt> {
         self.is_optimised = true;
         self.attempt()
+    }
+
+    /// Tells whether something had to change. A library's objects may all come from other targets.
+    fn keep_to_baseline(&mut self) -> bool {
+        let own = Vec::from_iter(self.targets.iter().filter(|it| !it.is_incidental()));
+        let mut flags = cpu_flags::common(own.iter().flat_map(|it| it.commands()));
+        let libraries = own
+            .iter()
+            .filter(|it| it.is_shared() && !cpu_flags::is_variant(&it.name));
+        flags.extend(libraries.flat_map(|it| cpu_flags::common(it.commands())));
+        cpu_flags::lower(self.trial, &crate::sys::text::distinct(flags))
     }
 
     /// Where upstream declares debhelper's relative folder as a PATH, CMake puts it under the build folder.
@@ -214,6 +226,7 @@ impl<'a> CmakeBuild<'a> {
         let holds = |name: &str, value: &str| {
             let kept = self.cache.get(name).unwrap_or_default();
             let is_same = kept.eq_ignore_ascii_case(&value.replace(MULTIARCH, multiarch))
+                || value == crate::buildsystem::VERSION
                 || (switch(value).is_some() && switch(kept) == switch(value));
             !ignored.contains(&name)
                 && (is_same || name.starts_with("CMAKE_") || kept.starts_with('/'))

@@ -82,10 +82,16 @@ impl Target {
         self.is_shared() || self.kind == "STATIC_LIBRARY"
     }
 
+    /// The flags of each group of its sources.
+    pub fn commands(&self) -> impl Iterator<Item = impl Iterator<Item = &str>> {
+        self.compile_groups.iter().map(|group| {
+            let fragments = group.compile_command_fragments.iter();
+            fragments.flat_map(|it| it.fragment.split_whitespace())
+        })
+    }
+
     pub fn compile_words(&self) -> impl Iterator<Item = &str> {
-        let groups = self.compile_groups.iter();
-        let fragments = groups.flat_map(|it| &it.compile_command_fragments);
-        fragments.flat_map(|it| it.fragment.split_whitespace())
+        self.commands().flatten()
     }
 
     pub fn is_incidental(&self) -> bool {
