@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use crate::debian::cpu_baseline::CpuBaseline;
 use crate::buildsystem::{self, Library, Options, Request};
 use crate::debian::supply::Repository;
 use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind};
@@ -72,6 +73,9 @@ pub struct Build {
     /// Where it is above Debian's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_baseline: Option<&'static str>,
+    /// With those of other architectures, so that one test suits all.
+    #[serde(skip)]
+    pub cpu_baselines: Vec<&'static CpuBaseline>,
     pub build_depends: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub apt_components: Vec<String>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::backends;
+use super::{backends, cpu_baseline};
 use super::requirements::is_backend;
 use crate::buildsystem;
 use crate::debian::suite::{self, Calendar, Suite};
@@ -19,7 +19,7 @@ pub enum Suites {
 }
 
 impl Suites {
-    /// Those for which the profiles, the toolchain and the GPU drivers are as for this one, unless that is all.
+    /// Those for which the profiles, the toolchain, isa-support and the GPU drivers are as for this one, unless that is all.
     pub(super) fn like(
         suite: &str,
         calendar: &Calendar,
@@ -46,6 +46,8 @@ impl Suites {
                 .map(|it| names.iter().any(|name| it.unavailable.contains_key(name)));
             let toolchain = system.toolchain(&project.source, &[], &series);
             let has_add_on = suite::traits(&series).has_add_on;
+            let baselines = settings.iter().filter_map(|it| cpu_baseline::declared(it.0));
+            let checks = Vec::from_iter(baselines.map(|it| cpu_baseline::nearest_package(it, &series)));
             format!(
                 "{:?}",
                 (
@@ -53,7 +55,8 @@ impl Suites {
                     Vec::from_iter(lacking),
                     toolchain,
                     has_add_on,
-                    drivers
+                    drivers,
+                    checks
                 )
             )
         };

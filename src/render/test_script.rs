@@ -35,12 +35,13 @@ pub(super) fn render(plan: &Plan, build: &Build, test: &Test) -> String {
             "PROGRAMS={ROOT}/usr/libexec/{package}\nDATA={ROOT}/usr/share/{package}"
         );
     }
-    if let Some(baseline) = build.cpu_baseline.and_then(cpu_baseline::named) {
+    for baseline in &build.cpu_baselines {
+        let oldest = cpu_baseline::named(&baseline.architecture).and_then(|it| it.qemu.as_deref());
         let instead = match &baseline.qemu {
             Some(model) => format!("QEMU_CPU={model}"),
             None => format!("exec echo 'SKIP: qemu does not emulate {}'", baseline.name),
         };
-        let _ = writeln!(sh, "[ -z \"${{DEBFLAVOR_EMULATOR:-}}\" ] || {instead}");
+        let _ = writeln!(sh, "[ \"${{QEMU_CPU:-}}\" != {} ] || {instead}", oldest.unwrap_or_default());
     }
     sh += ". \"$(dirname \"$0\")/common.sh\"\n\n";
     let body = environment(plan, build, test) + &commands(plan, build, test);

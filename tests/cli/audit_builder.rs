@@ -110,3 +110,24 @@ fn dependencies_that_the_host_lacks_are_fetched() {
     );
     assert!(found(&outcome, "not-checked").is_empty());
 }
+
+#[test]
+fn the_builds_own_commands_show_a_macro_that_users_lack() {
+    let project = crate::tiny::packaged();
+    let header = "struct pool {\n#ifdef TINY_WIDE\n  long first;\n#endif\n  int used;\n#ifdef TINY_INTERNAL\n  long own;\n#endif\n};\n";
+    let (lists, profile) = ("tiny/CMakeLists.txt", crate::tiny::PROFILE);
+    let defines = "target_compile_definitions(tiny PRIVATE TINY_WIDE TINY_INTERNAL)\n";
+    project
+        .write("tiny/tiny.h", project.read("tiny/tiny.h") + header)
+        .write(lists, project.read(lists) + defines);
+    project
+        .tiny("build --no-lintian")
+        .exits(1)
+        .says("error: layout-depends-on-macro: libtiny-dev: TINY_WIDE")
+        .says("warning: layout-depends-on-macro: libtiny-dev: TINY_INTERNAL");
+    project.write(
+        profile,
+        project.read(profile) + "public-flags = ['-DTINY_WIDE']\n",
+    );
+    project.tiny("build --no-lintian").exits(0);
+}

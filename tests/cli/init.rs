@@ -187,3 +187,63 @@ fn a_trial_does_as_deb_build_options_say() {
         "{profile}"
     );
 }
+
+/// Adds lines to upstream's CMakeLists.txt, and runs `init` in a checkout that is tagged 1.2.
+fn initialised_with(lines: &str) -> Scratch {
+    let (project, lists) = (tiny::upstream(), "tiny/CMakeLists.txt");
+    project.write(
+        lists,
+        project.read(lists).replace("VERSION 1.0 ", "") + lines,
+    );
+    project.git(&format!("{COMMIT}; git tag v1.2"));
+    project.tiny("init").exits(0);
+    project
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn only_what_raises_the_whole_library_is_turned_off() {
+    let project = initialised_with(
+        r#"option(TINY_AVX2 "" ON)
+        option(TINY_FAST "Use SSE4 instructions" ON)
+        option(TINY_FMA "" ON)
+        target_compile_options(tiny PRIVATE -mpopcnt $<IF:$<BOOL:${TINY_AVX2}>,-mavx2,$<$<BOOL:${TINY_FAST}>:-msse4.1>>)
+        if(TINY_FMA)
+          set_source_files_properties(two.c PROPERTIES COMPILE_OPTIONS -mfma)
+        endif()"#,
+    );
+    let profile = project.read(PROFILE);
+    for line in [
+        "TINY_AVX2 = false",
+        "TINY_FAST = false",
+        "drop-flags = [\"-mpopcnt\"]",
+    ] {
+        assert!(profile.contains(line), "{profile}");
+    }
+    assert!(!profile.contains("TINY_FMA ="), "{profile}");
+}
+
+#[test]
+fn a_build_that_asks_git_is_given_the_version() {
+    let asks = r#"execute_process(COMMAND git --git-dir=${PROJECT_SOURCE_DIR}/.git describe OUTPUT_VARIABLE TAG ERROR_QUIET)
+        set(TINY_VERSION 0.0.0)"#;
+    let states = r#"
+        file(WRITE ${PROJECT_BINARY_DIR}/tiny.pc "Name: tiny\nDescription: d\nVersion: ${TINY_VERSION}\nLibs: -ltiny\n")
+        install(FILES ${PROJECT_BINARY_DIR}/tiny.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)"#;
+    for (lines, way) in [
+        (
+            format!("if(NOT DEFINED TINY_VERSION)\n{asks}\nendif()"),
+            "TINY_VERSION = \"{version}\"",
+        ),
+        (asks.to_owned(), "execute_after_dh_install"),
+    ] {
+        let project = initialised_with(&(lines + states));
+        assert!(
+            project.read(PROFILE).contains(way),
+            "{}",
+            project.read(PROFILE)
+        );
+        project.tiny("build --no-lintian").exits(0);
+        project.sh("dpkg-deb --fsys-tarfile tiny/target/debflavor/debs/libtiny-dev_* | grep -ax 'Version: 1.2'");
+    }
+}

@@ -5,6 +5,6 @@
 . "$(dirname "$0")/../lib.sh"
 need_apt build-essential cmake jq pkgconf
 
-for part in recipe-onednn odd recipe-kissfft python adopt-tally; do
+for part in recipe-onednn odd recipe-kissfft python oldest-cpu adopt-tally; do
     bash "tests/upstreams/$part.sh"
 done

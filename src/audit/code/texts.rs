@@ -171,7 +171,12 @@ impl<'a> Tracer<'a> {
             let marked = self.after(step, marked, is_source(step));
             // Once it is copied, any buffer may hold it.
             let next = step.next.iter().filter_map(|it| buffers[*it]);
-            marked | if marked & MEMORY == 0 { 0 } else { next.fold(0, |all, it| all | it) }
+            marked
+                | if marked & MEMORY == 0 {
+                    0
+                } else {
+                    next.fold(0, |all, it| all | it)
+                }
         });
         let mut is_returned = false;
         for (step, marked) in body.steps.iter().zip(before) {

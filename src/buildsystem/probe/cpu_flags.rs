@@ -40,7 +40,9 @@ pub fn lower(trial: &mut Trial, flags: &[String]) -> bool {
     if flags.is_empty() || trial.found.dh_args.is_some() {
         return false;
     }
-    let found = &mut trial.found;
+    let (found, guesses) = (&mut trial.found, &mut trial.guesses);
+    let in_vain = guesses.last().filter(|it| it.1 == flags);
+    let is_undone = in_vain.is_some_and(|it| found.settings.options.shift_remove(&it.0).is_some());
     let sets = Vec::from_iter(flags.iter().map(|it| {
         letters(
             it.rsplit('=')
@@ -65,7 +67,9 @@ pub fn lower(trial: &mut Trial, flags: &[String]) -> bool {
     let switches = found.choices.iter().filter(is_on);
     let mut chosen = Vec::from_iter(switches.clone().filter(is_named).cloned());
     if chosen.is_empty() {
-        chosen.extend(switches.filter(is_general).take(1).cloned());
+        let mut general = switches.filter(is_general);
+        chosen.extend(general.find(|it| guesses.iter().all(|guess| guess.0 != it.name)).cloned());
+        guesses.extend(chosen.iter().map(|it| (it.name.clone(), flags.to_vec())));
     }
     for switch in &chosen {
         let state = is_negated(switch);
@@ -84,7 +88,7 @@ pub fn lower(trial: &mut Trial, flags: &[String]) -> bool {
             .cloned(),
     );
     if !chosen.is_empty() || flags.is_empty() {
-        return !chosen.is_empty();
+        return is_undone || !chosen.is_empty();
     }
     let (is_code, of_intrinsics) = (
         pattern(r"\.(c|cc|cpp|cxx|h|hh|hpp)$"),
@@ -108,5 +112,5 @@ pub fn lower(trial: &mut Trial, flags: &[String]) -> bool {
     if !trial.found.review.contains(&note) {
         trial.found.note(note);
     }
-    !needs_them && !trial.found.settings.add(List::DropFlags, flags).is_empty()
+    !needs_them && !trial.found.settings.add(List::DropFlags, flags).is_empty() || is_undone
 }

@@ -39,6 +39,8 @@ pub struct Trial {
     pub called_for: Vec<(String, bool)>,
     /// Variables for the build, beyond Debian's.
     pub environment: Vec<(String, String)>,
+    /// The switches that were turned off in the hope of losing some flags, each with those.
+    pub guesses: Vec<(String, Vec<String>)>,
     /// The version that the tree tells without its build system. With it, a build that knows none is given it.
     pub version: Option<String>,
 }
@@ -67,6 +69,7 @@ impl Trial {
             forced: Vec::new(),
             called_for: Vec::new(),
             environment: Vec::new(),
+            guesses: Vec::new(),
             version: None,
         })
     }

@@ -140,10 +140,17 @@ impl<'a> Paths<'a> {
     fn may_refuse(&self, node: Node) -> bool {
         let (code, function) = (self.program.files[node.0], self.program.function(node));
         let is_variable = |it: &u64| code.image.section(*it).is_some_and(|it| it.is_writable);
-        let is_deliberate = |it: Callee| matches!(it, Callee::Import("abort" | "exit" | "_exit" | "__cxa_throw" | "__assert_fail"));
+        let is_deliberate = |it: Callee| {
+            matches!(
+                it,
+                Callee::Import("abort" | "exit" | "_exit" | "__cxa_throw" | "__assert_fail")
+            )
+        };
         // The compiler moves such a call to a function of its own.
-        let leads_to_one = |it: Callee| matches!(it, Callee::Own(cold) if code.callees(cold).any(is_deliberate));
-        code.callees(node.1).any(|it| is_deliberate(it) || leads_to_one(it))
+        let leads_to_one =
+            |it: Callee| matches!(it, Callee::Own(cold) if code.callees(cold).any(is_deliberate));
+        code.callees(node.1)
+            .any(|it| is_deliberate(it) || leads_to_one(it))
             && (self.program.asking.contains(&node) || function.references.iter().any(is_variable))
     }
 
