@@ -40,14 +40,17 @@ pub fn all<'a>(set: &Set<'a>) -> Result<Vec<Loaded<'a>>> {
         let mut paths = Vec::from_iter(set.dependency_paths(&closure)?);
         paths.retain(|it| file_name(it).contains(".so"));
         paths.sort_by_key(|it| !is_library_folder(folder_of(it)));
-        let mut read = |soname: &str| {
-            let declared = paths.iter().find(|it| file_name(it) == soname);
-            let path = declared.and_then(|it| closure.locate(it));
-            let path: PathBuf = path.or_else(|| set.host_libraries.get(soname).cloned())?;
-            let library = known
-                .entry(path)
-                .or_insert_with_key(|it| elf::read(it).ok()?.map(Rc::new));
-            library.clone()
+        let mut read = |soname: &str, architecture: &str| {
+            let declared = paths.iter().filter(|it| file_name(it) == soname);
+            let mut files = declared
+                .filter_map(|it| closure.locate(it))
+                .chain(set.host_libraries.get(soname).cloned());
+            files.find_map(|path: PathBuf| {
+                let library = known
+                    .entry(path)
+                    .or_insert_with_key(|it| elf::read(it).ok()?.map(Rc::new));
+                library.clone().filter(|it| it.architecture == architecture)
+            })
         };
         for binary in binaries {
             let mut scope = Scope::gather(set, &closure, binary, &mut read);
@@ -76,7 +79,7 @@ impl<'a> Scope<'a> {
         set: &Set<'a>,
         closure: &Closure<'a>,
         binary: &Binary,
-        read: &mut impl FnMut(&str) -> Option<Rc<Elf>>,
+        read: &mut impl FnMut(&str, &str) -> Option<Rc<Elf>>,
     ) -> Self {
         let mut scope = Self::default();
         let mut pending = VecDeque::from(binary.elf.needed.clone());
@@ -88,7 +91,7 @@ impl<'a> Scope<'a> {
             if let Some(library) = in_set(set, closure, binary, &soname) {
                 pending.extend(library.elf.needed.iter().cloned());
                 scope.ours.insert(soname, library);
-            } else if let Some(library) = read(&soname) {
+            } else if let Some(library) = read(&soname, &binary.elf.architecture) {
                 pending.extend(library.needed.iter().cloned());
                 scope.others.insert(soname, library);
             } else {
@@ -120,7 +123,11 @@ fn in_set<'a>(
     };
     let nearness =
         |(package, it): &(&Package, &Binary)| (is_searched(it), closure.has(package), it.is_public);
-    let (_, library) = set.binaries().filter(answers).max_by_key(nearness)?;
+    let (_, library) = set
+        .binaries()
+        .filter(|it| it.1.elf.architecture == user.elf.architecture)
+        .filter(answers)
+        .max_by_key(nearness)?;
     let is_reached = library.is_public || is_searched(library);
     (is_reached || !set.host_libraries.contains_key(soname)).then_some(library)
 }

@@ -12,7 +12,8 @@ use super::package::{file_name, folder_of, is_library_folder, merged};
 use super::set::Set;
 use super::view::View;
 use crate::abi::names::is_in;
-use crate::abi::read::headers::SANDBOXED_TREE;
+use crate::abi::read::headers::{SANDBOXED_SYSROOTS, SANDBOXED_TREE};
+use crate::abi::read::sysroot;
 use crate::debian::deb;
 use crate::sys::error::Result;
 use crate::sys::files::{self, IoContext};
@@ -43,6 +44,13 @@ pub fn make(set: &Set, view: &View, tools: &BTreeSet<PathBuf>) -> Result<Result<
     let mut root = Root::new()?;
     root.share(view.tree.root(), Path::new(&SANDBOXED_TREE[1..]))?;
     root.tree.add_folder(Path::new(&TOOL_LIBRARIES[1..]))?;
+    if let Ok(archive) = &set.archive {
+        files::create_dir(&sysroot::folder(archive))?;
+        root.share(
+            &sysroot::folder(archive),
+            Path::new(&SANDBOXED_SYSROOTS[1..]),
+        )?;
+    }
     view.install(&root.tree)?;
     // The tools keep their own files.
     for links in [false, true] {

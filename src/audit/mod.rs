@@ -226,7 +226,12 @@ fn development_findings<'a>(
                 interface,
             )?);
         }
-        findings.extend(rules::configs::check(set, &view, sandbox.as_ref())?);
+        findings.extend(rules::configs::check(
+            set,
+            &view,
+            sandbox.as_ref(),
+            interface,
+        )?);
         findings.extend(rules::flavor_headers::check(set, &view, &tools)?);
     }
     Ok(findings)

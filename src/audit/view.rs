@@ -124,7 +124,11 @@ impl<'a> View<'a> {
     /// The sonames that the package's own development links lead to.
     pub fn own_sonames(&self) -> BTreeSet<String> {
         let links = self.package.development_links();
-        let linked = links.filter_map(|it| elf::read(&self.tree.root().join(it)).ok()??.soname);
+        let linked = links.filter_map(|link| {
+            let own = Some(self.tree.root().join(link)).filter(|it| it.exists());
+            let file = own.or_else(|| self.closure.locate(&self.package.target(link)?))?;
+            elf::read(&file).ok()??.soname
+        });
         let own = self.package.public_libraries();
         linked.chain(own.map(|it| it.soname().to_owned())).collect()
     }

@@ -3,19 +3,25 @@
 use indexmap::IndexMap;
 
 use super::Build;
-use crate::profile::schema::{BuildSystem, Settings};
 use crate::debian::cpu_baseline::{self, CpuBaseline};
 use crate::debian::suite;
 use crate::profile::resolve::{Conditions, Resolved};
+use crate::profile::schema::{BuildSystem, Settings};
 
 pub(super) fn declared(settings: &Settings) -> Option<&'static CpuBaseline> {
     cpu_baseline::named(settings.cpu_baseline.as_ref()?)
 }
 
 /// The latest one, up to this, that a release's isa-support can check.
-pub(super) fn nearest_package(baseline: &'static CpuBaseline, series: &str) -> Option<&'static String> {
+pub(super) fn nearest_package(
+    baseline: &'static CpuBaseline,
+    series: &str,
+) -> Option<&'static String> {
     let lacking = suite::traits(series).lacks_packages;
-    let mut offered = baseline.lineage().filter(|it| !it.is_awaited).flat_map(|it| &it.package);
+    let mut offered = baseline
+        .lineage()
+        .filter(|it| !it.is_awaited)
+        .flat_map(|it| &it.package);
     offered.find(|it| !lacking.contains(it))
 }
 
@@ -24,8 +30,7 @@ pub(super) fn apply(build: &mut Build, resolved: &Resolved, target: Conditions) 
     let by_architecture = IndexMap::<_, _>::from_iter(all.map(|it| (it.architecture.as_str(), it)));
     build.cpu_baselines = by_architecture.values().copied().collect();
     let last = by_architecture.get(target.architecture).copied();
-    let Some((baseline, own)) = last.and_then(|it| Some((it, it.package.as_ref()?)))
-    else {
+    let Some((baseline, own)) = last.and_then(|it| Some((it, it.package.as_ref()?))) else {
         return;
     };
     let options = &mut build.options;

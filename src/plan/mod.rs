@@ -197,7 +197,10 @@ fn architecture_classes(profiles: &Profiles) -> Vec<Vec<&'static str>> {
     let all = profiles.all_settings().into_iter();
     let named = all.flat_map(|(it, _)| {
         let of_baseline = cpu_baseline::declared(it).map(|it| &it.architecture);
-        it.arch.keys().chain(profiles.project.architectures_of(it)).chain(of_baseline)
+        it.arch
+            .keys()
+            .chain(profiles.project.architectures_of(it))
+            .chain(of_baseline)
     });
     let named = distinct(named.map(String::as_str));
     let (alone, rest): (Vec<_>, Vec<_>) = ARCHITECTURES.iter().partition(|it| named.contains(it));

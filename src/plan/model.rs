@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::debian::cpu_baseline::CpuBaseline;
 use crate::buildsystem::{self, Library, Options, Request};
+use crate::debian::cpu_baseline::CpuBaseline;
 use crate::debian::supply::Repository;
 use crate::profile::schema::{self, BuildSystem, Coinstall, LibraryKind};
 use crate::sys::error::{Error, Result, suggest};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{backends, cpu_baseline};
 use super::requirements::is_backend;
+use super::{backends, cpu_baseline};
 use crate::buildsystem;
 use crate::debian::suite::{self, Calendar, Suite};
 use crate::profile::Profiles;
@@ -46,8 +46,11 @@ impl Suites {
                 .map(|it| names.iter().any(|name| it.unavailable.contains_key(name)));
             let toolchain = system.toolchain(&project.source, &[], &series);
             let has_add_on = suite::traits(&series).has_add_on;
-            let baselines = settings.iter().filter_map(|it| cpu_baseline::declared(it.0));
-            let checks = Vec::from_iter(baselines.map(|it| cpu_baseline::nearest_package(it, &series)));
+            let baselines = settings
+                .iter()
+                .filter_map(|it| cpu_baseline::declared(it.0));
+            let checks =
+                Vec::from_iter(baselines.map(|it| cpu_baseline::nearest_package(it, &series)));
             format!(
                 "{:?}",
                 (

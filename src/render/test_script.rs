@@ -41,7 +41,11 @@ pub(super) fn render(plan: &Plan, build: &Build, test: &Test) -> String {
             Some(model) => format!("QEMU_CPU={model}"),
             None => format!("exec echo 'SKIP: qemu does not emulate {}'", baseline.name),
         };
-        let _ = writeln!(sh, "[ \"${{QEMU_CPU:-}}\" != {} ] || {instead}", oldest.unwrap_or_default());
+        let _ = writeln!(
+            sh,
+            "[ \"${{QEMU_CPU:-}}\" != {} ] || {instead}",
+            oldest.unwrap_or_default()
+        );
     }
     sh += ". \"$(dirname \"$0\")/common.sh\"\n\n";
     let body = environment(plan, build, test) + &commands(plan, build, test);

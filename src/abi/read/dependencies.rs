@@ -14,6 +14,7 @@ use crate::debian::suite;
 use crate::debian::supply::Supply;
 use crate::debian::target;
 use crate::sys::error::Result;
+use crate::sys::sandbox::Sandbox;
 use crate::sys::{signals, ui};
 
 /// An undeclared package may lack another in its turn.
@@ -35,6 +36,7 @@ pub struct Reader<'a> {
     pub debs: &'a [&'a Deb],
     pub exports: BTreeSet<String>,
     pub options: &'a Options,
+    pub sandbox: Option<&'a Sandbox>,
 }
 
 /// One reading, and the other packages' headers that it had.
@@ -110,7 +112,7 @@ impl Reader<'_> {
 
     fn read_with(&self, options: &Options) -> Result<Headers> {
         let exports = self.exports.clone();
-        headers::read(self.root, self.architecture, exports, options, None)
+        headers::read(self.root, self.architecture, exports, options, self.sandbox)
     }
 
     /// Reads until a file is missing.

@@ -1,11 +1,11 @@
 //! The guard's input: releases from .debs, trees, baselines and the archive.
 
-mod dependencies;
+pub mod dependencies;
 pub mod headers;
 mod libraries;
 pub mod published;
 pub mod release;
 mod standing;
 mod suppliers;
-mod sysroot;
+pub mod sysroot;
 mod widths;

@@ -127,6 +127,7 @@ fn from_tree(
         debs,
         exports,
         options,
+        sandbox: None,
     }
     .read(suite)?;
     let unrelated = options

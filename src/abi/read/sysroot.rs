@@ -13,16 +13,22 @@ use crate::sys::text::sha256;
 
 /// Each path of a tree on a line, with a tab and its target if it is a link.
 const LISTING: &str = "listing";
+const TREES: &str = "header-trees";
+
+/// The folder that holds the trees. Their links hold wherever it is mounted.
+pub fn folder(archive: &Archive) -> PathBuf {
+    archive.lists.folder.join(TREES)
+}
 
 /// The tree of these packages. Trees share their files, and are never changed.
 pub fn of(archive: &Archive, packages: &BTreeSet<Package>) -> Result<PathBuf> {
     let names = Vec::from_iter(packages.iter().map(Package::file_stem));
-    let root = archive.place("sysroots", &sha256(names.join(" "))[..24])?;
+    let root = archive.place(TREES, &sha256(names.join(" "))[..24])?;
     if root.exists() {
         return Ok(root);
     }
     let stores = stores(archive, packages)?;
-    create(&root, |folder| merge(&stores, folder, &root))?;
+    create(&root, |folder| merge(&stores, folder))?;
     Ok(root)
 }
 
@@ -88,7 +94,7 @@ fn unpack(deb: &Deb, folder: &Path) -> Result<String> {
 }
 
 /// The first package to take a path keeps it. Links come last, so that nothing is written through one.
-fn merge(stores: &[PathBuf], folder: &Path, root: &Path) -> Result<String> {
+fn merge(stores: &[PathBuf], folder: &Path) -> Result<String> {
     let (mut listing, mut links) = (String::new(), Vec::new());
     for store in stores {
         let own = files::read_lossy(&store.join(LISTING), u64::MAX)?;
@@ -97,7 +103,7 @@ fn merge(stores: &[PathBuf], folder: &Path, root: &Path) -> Result<String> {
             let at = folder.join(path);
             files::create_dir(at.parent().unwrap_or(folder))?;
             if !target.is_empty() {
-                links.push((at, root.join(target)));
+                links.push((at, "../".repeat(path.matches('/').count()) + target));
             } else if !at.exists() {
                 std::fs::hard_link(store.join(path), &at).doing("write", &at)?;
             }

@@ -68,7 +68,11 @@ pub fn lower(trial: &mut Trial, flags: &[String]) -> bool {
     let mut chosen = Vec::from_iter(switches.clone().filter(is_named).cloned());
     if chosen.is_empty() {
         let mut general = switches.filter(is_general);
-        chosen.extend(general.find(|it| guesses.iter().all(|guess| guess.0 != it.name)).cloned());
+        chosen.extend(
+            general
+                .find(|it| guesses.iter().all(|guess| guess.0 != it.name))
+                .cloned(),
+        );
         guesses.extend(chosen.iter().map(|it| (it.name.clone(), flags.to_vec())));
     }
     for switch in &chosen {

@@ -120,7 +120,12 @@ pub fn until_it_works(build: &mut dyn Build, conventions: &Conventions) -> Resul
     loop {
         let trial = build.trial();
         let packages = trial.sysroot.asked.len();
-        let state = (trial.found.settings.clone(), trial.forced.clone(), packages, trial.guesses.len());
+        let state = (
+            trial.found.settings.clone(),
+            trial.forced.clone(),
+            packages,
+            trial.guesses.len(),
+        );
         if tried.contains(&state) {
             return Err(Error::host("upstream's build undoes each remedy")
                 .hint("`init --verbose` shows the options that were tried"));

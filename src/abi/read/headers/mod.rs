@@ -57,6 +57,8 @@ pub const JOB: &str = "read-headers";
 
 /// Where a sandbox must have the tree whose headers are read in it.
 pub const SANDBOXED_TREE: &str = "/.packages";
+/// And where it must have the folder that holds `Options::sysroot`.
+pub const SANDBOXED_SYSROOTS: &str = "/.sysroots";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
@@ -228,6 +230,10 @@ pub fn read(
         let hint = crate::sys::error::suggest(&options.public[0], headers.keys().take(30));
         return Err(Error::input(format!("no header matches `{globs}`")).hint(hint));
     }
+    let mut options = options.clone();
+    if let Some(sysroot) = options.sysroot.as_mut().filter(|_| sandbox.is_some()) {
+        *sysroot = Path::new(SANDBOXED_SYSROOTS).join(sysroot.file_name().unwrap_or_default());
+    }
     let request = Request {
         root: sandbox.map_or(root, |_| SANDBOXED_TREE.into()),
         triplet,
@@ -235,7 +241,7 @@ pub fn read(
         is_big_endian: target::is_big_endian(architecture)?,
         headers,
         exports,
-        options: options.clone(),
+        options,
         ui: ui::options(),
     };
     // The compiler needs hundreds of megabytes for C++, so two such trees take turns.

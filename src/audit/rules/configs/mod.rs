@@ -8,12 +8,15 @@ use std::path::Path;
 
 use crate::audit::consumer::Consumer;
 use crate::audit::finding::{Finding, Rule};
+use crate::audit::interface::Interface;
 use crate::audit::package::{file_name, folder_of};
 use crate::audit::set::Set;
 use crate::audit::view::{View, cmake_package, is_pkg_config};
 use crate::gpu;
 use crate::sys::error::Result;
 use crate::sys::sandbox::Sandbox;
+
+const OWN_LIBRARY: &str = "the package's own library";
 
 /// The package's own .pc files and CMake configs.
 pub fn files<'a>(view: &View<'a>) -> Vec<&'a Path> {
@@ -47,7 +50,12 @@ pub fn obstacle(set: &Set, consumer: &Consumer, file: &Path) -> Option<String> {
     lacking.map(|it| format!("this host lacks Debian's `{it}`; add --install-deps"))
 }
 
-pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Result<Vec<Finding>> {
+pub fn check(
+    set: &Set,
+    view: &View,
+    sandbox: Result<&Sandbox, &String>,
+    interface: &Interface,
+) -> Result<Vec<Finding>> {
     type Check = fn(&View, &Consumer, &[&Path]) -> Result<Vec<Finding>>;
     let (modules, configs): (Vec<_>, Vec<_>) =
         files(view).into_iter().partition(|it| is_pkg_config(it));
@@ -68,6 +76,23 @@ pub fn check(set: &Set, view: &View, sandbox: Result<&Sandbox, &String>) -> Resu
             }
         }
     }
+    // A plugin's -dev package may offer only its dependencies' flags.
+    let mut libraries = view
+        .closure
+        .ours
+        .iter()
+        .flat_map(|it| it.public_libraries())
+        .peekable();
+    if libraries.peek().is_some() && libraries.all(|it| !interface.covers(it)) {
+        let unlinked = findings
+            .iter_mut()
+            .filter(|it| it.message.ends_with(OWN_LIBRARY));
+        unlinked.for_each(|it| {
+            *it = it
+                .clone()
+                .warning_if(Some("its headers declare nothing of that library's"))
+        });
+    }
     Ok(findings)
 }
 
@@ -86,7 +111,7 @@ fn misses_own_library(view: &View, needed: &BTreeSet<String>) -> Option<String> 
     let own = view.own_sonames();
     let first = own.first().filter(|_| own.is_disjoint(needed))?;
     Some(format!(
-        "a program that is linked with it does not get {first}, the package's own library"
+        "a program that is linked with it does not get {first}, {OWN_LIBRARY}"
     ))
 }
 

@@ -42,7 +42,9 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
             }));
         }
         let wrong = faults.into_iter().min_by_key(|(_, sign)| sign.is_some());
-        let is_beyond_doubt = wrong.as_ref().is_some_and(|it| !it.0.contains("`/usr/"));
+        let is_beyond_doubt = wrong
+            .as_ref()
+            .is_some_and(|it| it.1.is_none() && !it.0.contains("`/usr/"));
         let fault = match linked {
             Ok(sonames) => {
                 needed.extend(sonames);
@@ -93,10 +95,14 @@ fn wrong_folder(view: &View, flag: &str) -> Option<(String, Option<&'static str>
         return None;
     }
     let inner = merged(Path::new(folder));
-    let is_default =
-        flag.starts_with("-L") && is_library_folder(&inner) && !inner.starts_with("usr/local");
-    let sign =
-        (is_default && folder.starts_with('/')).then_some("the linker finds the library anyway");
+    let is_default = is_library_folder(&inner) && !inner.starts_with("usr/local")
+        || inner.starts_with("usr/lib");
+    let sign = match flag.starts_with("-L") {
+        true => {
+            (is_default && folder.starts_with('/')).then_some("the linker finds the library anyway")
+        }
+        false => (!folder.starts_with('/')).then_some("the compiler passes over it"),
+    };
     Some((unknown_folder(folder), sign))
 }
 

@@ -60,7 +60,9 @@ impl Declared<'_> {
             self.declaration.origin.line as usize,
         );
         let parameters = self.declaration.text.split_once('(').map_or("", |it| it.1);
-        if words(parameters).any(|it| has_any(&parts(it), ANSWERS) || names_a_set(it)) {
+        if signs::of_header(&self.declaration.origin.header).is_some() {
+            Some("its header is internal, or for another platform")
+        } else if words(parameters).any(|it| has_any(&parts(it), ANSWERS) || names_a_set(it)) {
             Some("a parameter seems to tell it what the CPU has")
         } else {
             names_a_set(&comment).then_some("its documentation names an instruction set")

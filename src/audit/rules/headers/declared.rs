@@ -33,6 +33,10 @@ pub fn check(
     let declarations = headers.api.declarations.iter();
     let (exported, mut missing): (BTreeMap<_, _>, _) =
         declarations.partition(|(name, _)| exports.contains(*name));
+    // A header of C with no `extern "C"` may have been read as C++.
+    missing.retain(
+        |symbol, _| !matches!(&qualified_name(symbol)[..], [name] if exports.contains(name)),
+    );
     if !missing.is_empty() {
         drop_those_found_elsewhere(set, view, &mut missing);
         drop_those_of_programs(view, headers, &mut missing);
@@ -52,6 +56,20 @@ pub fn check(
     let live_headers = BTreeSet::from_iter(exported.values().map(|it| it.origin.header.as_str()));
     let live_scopes = BTreeSet::from_iter(exported.keys().map(|name| scope(name)));
     let is_small = exported.len() < SMALL_INTERFACE;
+    let optional = ["Recommends", "Suggests"].map(|it| view.package.deb.relations(it).concat());
+    let has_optional_parts = optional.concat().iter().any(|it| it.name.ends_with("-dev"));
+    let is_published = set
+        .archive
+        .as_ref()
+        .is_ok_and(|it| it.index.holds(&view.package.deb))
+        && set.plan.is_none();
+    let imports = view
+        .closure
+        .ours
+        .iter()
+        .flat_map(|it| it.public_libraries())
+        .flat_map(|it| &it.elf.imports);
+    let called = BTreeSet::from_iter(imports.filter(|_| is_published).map(|it| &it.name));
     let mut findings = Vec::new();
     for (name, mut missing) in by_header {
         let Some(header) = headers.files.get(name) else {
@@ -66,11 +84,15 @@ pub fn check(
         // With a plan, the maintainer knows which parts are on, and waives the rest.
         let is_part = set.plan.is_none()
             && missing.len() >= SMALLEST_PART
-            && exported.len() >= LARGE_INTERFACE;
+            && (exported.len() >= LARGE_INTERFACE || has_optional_parts);
         let dead = dead.or(is_part.then(|| format!("{} in this header are absent together, as when a build leaves out an optional part", missing.len())));
         for (symbol, declaration) in missing {
             let elsewhere = set.binaries().find(|(_, it)| it.exports(symbol));
             let sign = elsewhere.map(|(holder, _)| format!("{} exports it", holder.name()));
+            // Nothing would link with the library otherwise, and the suite's programs do.
+            let sign = sign.or(called
+                .contains(symbol)
+                .then(|| format!("the suite's library calls it, {}", signs::IS_THEIRS)));
             let sign = sign.or_else(|| signs::of_header(name)).or(dead.clone());
             let sign = sign.or_else(|| {
                 let has_peers = is_small || live_scopes.contains(&scope(symbol));

@@ -18,10 +18,12 @@ use crate::sys::graph::reachable;
 const FOREIGN: &str =
     "windows.h winsock2.h io.h intrin.h d3d dxgi TargetConditionals.h CoreFoundation/";
 
+/// `fuller` is a reading with all that the suite has.
 pub fn check(
     set: &Set,
     view: &View,
     headers: &Headers,
+    fuller: Option<&Headers>,
     exports: &BTreeSet<String>,
 ) -> Result<Vec<Finding>> {
     let mut by_name: HashMap<&str, Vec<&PathBuf>> = HashMap::new();
@@ -45,7 +47,22 @@ pub fn check(
     let files = headers.files.iter();
     for (name, header) in files.filter(|(_, it)| it.coverage != Coverage::Private) {
         for include in header.includes.iter().filter(|it| !is_installed(it)) {
-            findings.push(judge(set, view, headers, exports, (name, header), include)?);
+            let again = fuller
+                .and_then(|it| it.files.get(name))
+                .into_iter()
+                .flat_map(|it| &it.includes);
+            let is_of_another = again
+                .filter(|it| it.name == include.name)
+                .any(|it| matches!(it.target, Target::OnHost(_)));
+            findings.push(judge(
+                set,
+                view,
+                headers,
+                exports,
+                (name, header),
+                include,
+                is_of_another,
+            )?);
         }
     }
     Ok(findings)
@@ -58,13 +75,15 @@ fn judge(
     exports: &BTreeSet<String>,
     (name, header): (&String, &Header),
     include: &Include,
+    is_of_another: bool,
 ) -> Result<Finding> {
     let (package, wanted) = (owner(view, header), &include.name);
     let text = package.text(&header.path);
     let index = (include.line as usize).saturating_sub(1);
     let directive = text.lines().nth(index).unwrap_or_default();
     let top = |name: &str| name.split_once('/').map(|it| it.0.to_owned());
-    let is_own = directive.contains('"') || top(wanted).is_some_and(|it| Some(it) == top(name));
+    let looks_own = directive.contains('"') || top(wanted).is_some_and(|it| Some(it) == top(name));
+    let is_own = looks_own && !is_of_another;
     let absent = view.closure.absent_for_building();
     if !set.can_link && !is_own || absent.iter().any(|it| !is_own || !is_toolchain(it)) {
         let why = lacking(&view.closure.absent);
@@ -130,5 +149,12 @@ fn is_suggested(set: &Set, view: &View, include: &Include) -> Result<bool> {
     let clauses = ["Recommends", "Suggests"].map(|it| view.package.deb.relations(it));
     set.extend(&mut optional, clauses.concat());
     let paths = set.dependency_paths(&optional)?;
-    Ok(paths.iter().any(|it| it.ends_with(&include.name)))
+    let holders = match &set.archive {
+        Ok(archive) if optional.absent.iter().any(|it| it.ends_with("-dev")) => archive
+            .holders(std::slice::from_ref(&include.name))
+            .unwrap_or_default(),
+        _ => Vec::new(),
+    };
+    Ok(paths.iter().any(|it| it.ends_with(&include.name))
+        || holders.iter().any(|it| optional.absent.contains(&it.1)))
 }

@@ -7,7 +7,8 @@ pub mod signs;
 
 use std::collections::BTreeSet;
 
-use crate::abi::read::headers::{self, Header, Options};
+use crate::abi::read::dependencies::{Reader, Suite};
+use crate::abi::read::headers::{self, Header, Headers, Options};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::interface::{Declared, Interface};
 use crate::audit::package::Package;
@@ -45,9 +46,10 @@ pub fn check<'a>(
         explains_missing: true,
         ..Options::default()
     };
+    let with_rules = options.clone();
     options.keep("*", &crate::abi::rules::Rule::OF_HEADERS);
     let (root, names) = (view.tree.root(), exports.clone());
-    let read = match headers::read(root, &set.architecture, names, &options, Some(sandbox)) {
+    let mut read = match headers::read(root, &set.architecture, names, &options, Some(sandbox)) {
         Ok(read) => read,
         Err(error) => {
             let hint = error.faults[0].hint.iter().map(|it| format!("; {it}"));
@@ -55,8 +57,22 @@ pub fn check<'a>(
             return signals::check().map(|()| not_checked("headers", &why).into());
         }
     };
-    let mut findings = includes::check(set, view, &read, &exports)?;
-    findings.extend(declared::check(set, view, &read, &exports)?);
+    let reader = Reader {
+        root,
+        architecture: &set.architecture,
+        debs: &debs,
+        exports: exports.clone(),
+        options: &with_rules,
+        sandbox: Some(sandbox),
+    };
+    // With the packages that they include and do not depend on, and with the guard's rules for what no program can use.
+    let archive = set
+        .archive
+        .as_ref()
+        .ok()
+        .filter(|_| read.unread().next().is_some());
+    let fuller = archive.and_then(|it| reader.read(Suite::Fetched(it)).ok());
+    let mut findings = includes::check(set, view, &read, fuller.as_ref(), &exports)?;
     let read_with = |flags: &[String]| {
         let options = Options {
             flags: [&options.flags, flags].concat(),
@@ -81,6 +97,10 @@ pub fn check<'a>(
         .check(set, defined),
     );
     signals::check()?;
+    if let Some(fuller) = fuller {
+        complete(&mut read, fuller);
+    }
+    findings.extend(declared::check(set, view, &read, &exports)?);
     interface.exports.extend(read.declared.iter().cloned());
     for (symbol, declaration) in read
         .api
@@ -102,13 +122,33 @@ pub fn check<'a>(
     }
     if let Some((first, why)) = read.unread().next() {
         let why = format!(
-            "what does not compile with the declared dependencies is not read, as {first}: {}",
+            "what does not compile is not read, as {first}: {}",
             why.replace(headers::SANDBOXED_TREE, "")
         );
         let unread = some_of(read.unread().map(|it| it.0));
         findings.push(Rule::DeclaredNotExported.not_checked(package, unread, why));
     }
     Ok(findings)
+}
+
+/// Takes from another reading what it tells of the headers that this one could not read.
+fn complete(read: &mut Headers, mut fuller: Headers) {
+    let unread = BTreeSet::from_iter(read.unread().map(|it| it.0.clone()));
+    fuller
+        .api
+        .declarations
+        .retain(|_, it| unread.contains(&it.origin.header));
+    for (symbol, declaration) in fuller.api.declarations {
+        read.api.declarations.entry(symbol).or_insert(declaration);
+    }
+    for (name, header) in fuller.files.into_iter().filter(|it| unread.contains(&it.0)) {
+        read.files
+            .entry(name)
+            .and_modify(|it| it.coverage = header.coverage);
+    }
+    read.declared.extend(fuller.declared);
+    read.switched_off.extend(fuller.switched_off);
+    read.out_of_reach.extend(fuller.out_of_reach);
 }
 
 /// What the libraries of the tree export, and those of its dependencies that its links lead to.

@@ -4,7 +4,7 @@ use crate::abi::api::Declaration;
 use crate::abi::names::{has_any, is_in, parts};
 use crate::debian::symbol::qualified_name;
 
-const PLATFORMS: &str = "win win32 win64 windows winrt wince msvc mingw cygwin dll dos os2 mac macos macosx osx darwin apple ios \
+const PLATFORMS: &str = "win w32 win32 win64 windows winrt wince msvc mingw cygwin dll dos os2 mac macos macosx osx darwin apple ios \
     android bsd freebsd netbsd openbsd aix solaris sunos hpux irix vms vxworks qnx haiku beos amiga zos os390 wasm emscripten \
     d3d dx9 directx arm aarch64 neon sve altivec ppc powerpc mips riscv s390 sparc";
 const INSIDE: &str =
@@ -89,6 +89,10 @@ pub fn of_header(name: &str) -> Option<String> {
     ))
 }
 
+fn types_of(declaration: &Declaration) -> impl Iterator<Item = &str> {
+    crate::abi::words(&declaration.text).filter(|it| it.contains(char::is_uppercase))
+}
+
 /// Before `= delete`, copying and allocation were forbidden by declaring them and no more.
 fn forbids(scopes: &[String], declaration: &Declaration) -> bool {
     let [.., class, name] = scopes else {
@@ -114,7 +118,15 @@ pub fn of_declaration(
     let is_inside = |scope: &String| word_among(scope, INSIDE).is_some();
     let reason = if let Some(word) = word_among(&scopes.join("_"), PLATFORMS) {
         format!("`{word}` in its name says that it is for another platform")
-    } else if name.starts_with('_') || name.contains("__") || around.iter().any(is_inside) {
+    } else if let Some(word) =
+        types_of(declaration).find_map(|it| word_among(it, "win32 hwnd hdc hinstance cocoa"))
+    {
+        format!("`{word}` in its types says that it is for another platform")
+    } else if name.starts_with('_')
+        || word_among(name, "testing internal private").is_some()
+        || name.contains("__")
+        || around.iter().any(is_inside)
+    {
         "its name says that it is not public".to_owned()
     } else if !declaration.text.contains('(') || declaration.text.contains(&format!("(*{name})")) {
         "it is a variable, which programs may be meant to define".to_owned()

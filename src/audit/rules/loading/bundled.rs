@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
+use crate::abi::names::is_in;
 use crate::audit::debug_info::DebugInfo;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::interface::Interface;
@@ -16,7 +17,7 @@ use crate::sys::error::Result;
 use crate::sys::mirror::Mirror;
 use crate::sys::text::{distinct, some_of};
 
-/// Fewer names in common are chance, or helpers such as `xmalloc`.
+/// Fewer names in common are chance.
 const FEWEST: usize = 3;
 /// A copy has at least so many of the original's functions, or else such a share of them.
 const MANY: usize = 20;
@@ -91,6 +92,13 @@ pub fn check(set: &Set, all: &[Loaded], interface: &Interface) -> Result<Vec<Fin
     Ok(findings)
 }
 
+/// Allocators, and the helpers that every other program has around them.
+fn is_commonplace(name: &str) -> bool {
+    let names = "malloc calloc realloc reallocarray free cfree memalign posix_memalign aligned_alloc valloc pvalloc \
+        malloc_usable_size strdup strndup memdup asprintf vasprintf strlcpy strlcat";
+    is_in(name.trim_start_matches('x'), names) || name.starts_with("_Zn") || name.starts_with("_Zd")
+}
+
 fn stem(soname: &str) -> &str {
     let name = soname.split(".so").next().unwrap_or(soname);
     name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-_".contains(c))
@@ -162,6 +170,7 @@ fn taken_from<'a>(library: &'a Elf, original: &Elf) -> Vec<&'a str> {
         original.export(&own.name).is_some_and(binds)
     };
     own_functions(library)
+        .filter(|it| !is_commonplace(&it.name))
         .filter(is_taken)
         .map(|it| it.name.as_str())
         .collect()
