@@ -5,7 +5,7 @@ set(CMAKE_CXX_COMPILER_WORKS ON)
 project(consumer C CXX)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-find_package(${AUDITED} CONFIG REQUIRED PATHS "${AUDITED_FOLDER}" NO_DEFAULT_PATH)
+find_package(${AUDITED} CONFIG REQUIRED ${AUDITED_COMPONENTS} PATHS "${AUDITED_FOLDER}" NO_DEFAULT_PATH)
 
 file(MAKE_DIRECTORY "${CMAKE_BINARY_DIR}/programs")
 add_library(audit_main OBJECT main.cpp)
@@ -22,6 +22,8 @@ macro(audit_link)
 endmacro()
 
 get_directory_property(audit_targets IMPORTED_TARGETS)
+# Their headers come in packages of their own.
+list(FILTER audit_targets EXCLUDE REGEX "Private$")
 if(AUDITED_MAIN_ONLY)
   set(audit_all ${audit_targets})
   set(audit_targets "")

@@ -26,8 +26,10 @@ pub struct Consumer<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Targets {
+pub enum Targets<'a> {
     All,
+    /// All, of a package that must be told its components.
+    Of(&'a [String]),
     /// Only the one that is named after the package.
     Main,
 }
@@ -116,6 +118,10 @@ impl Consumer<'_> {
             format!("-DAUDITED={name}"),
             format!("-DAUDITED_FOLDER=/{}", folder.display()),
             format!("-DAUDITED_FLAGS={}", LINK_FLAGS.join(";")),
+            match targets {
+                Targets::Of(components) => format!("-DAUDITED_COMPONENTS={}", components.join(";")),
+                _ => "-DAUDITED_COMPONENTS=".to_owned(),
+            },
             format!("-DAUDITED_MAIN_ONLY={}", targets == Targets::Main),
         ];
         Ok(self.ask(&script, &arguments)?.map(|text| {

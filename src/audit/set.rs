@@ -101,6 +101,15 @@ impl<'a> Set<'a> {
         archive.all(|it| suite::named(&it.suite).is_of_this_machine())
     }
 
+    /// Whether it is the suite's own, and no build of ours.
+    pub fn is_published(&self, package: &Package) -> bool {
+        self.plan.is_none()
+            && self
+                .archive
+                .as_ref()
+                .is_ok_and(|it| it.index.holds(&package.deb))
+    }
+
     fn fetch(&self, debs: &[&Deb]) -> Result<Vec<Fetched>> {
         let Ok(archive) = &self.archive else {
             return Ok(Vec::new());

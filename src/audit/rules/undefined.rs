@@ -1,5 +1,6 @@
 //! Every symbol that a file imports is supplied by a library that it needs.
 
+use crate::abi::names::parts;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::loaded::{Loaded, Scope};
 use crate::audit::set::{Closure, Set, lacking};
@@ -86,6 +87,18 @@ pub fn check(set: &Set, loaded: &Loaded) -> Vec<Finding> {
         }
         return findings;
     }
+    // No program links with it unless it defines such a function, and the suite's do.
+    let is_published = set.is_published(package) && binary.is_public;
+    let first_word = |name: &str| parts(name).into_iter().next();
+    let is_of_its_own = |import: &Import| {
+        let (exports, word) = (&binary.elf.exports, first_word(&import.name));
+        !import.name.starts_with("_Z")
+            && 2 * exports
+                .iter()
+                .filter(|it| first_word(&it.name) == word)
+                .count()
+                > exports.len()
+    };
     for import in unmet {
         let symbol = demangle(&import.name);
         let message = format!(
@@ -96,7 +109,8 @@ pub fn check(set: &Set, loaded: &Loaded) -> Vec<Finding> {
         findings.push(match supplier(import) {
             Some(program) if !program.elf.is_shared_object => continue,
             Some(library) => finding.fix(format!("link {} with {}", binary.name(), library.soname())),
-            None => finding.fix("link the library that defines it, or compile its source in; -Wl,-z,defs makes the linker say so"),
+            None => finding.fix("link the library that defines it, or compile its source in; -Wl,-z,defs makes the linker say so")
+                .warning_if((is_published && is_of_its_own(import)).then_some("it is named as the library's own functions are, so a program or a plugin is to define it")),
         });
     }
     findings

@@ -21,7 +21,14 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
         let (name, folder) = (cmake_package(file).unwrap_or_default(), folder_of(file));
         let not_checked = |why: String| RULE.not_checked(package, file_name(file), why);
         let mut sign = None;
-        let cause = match consumer.cmake(name, folder, Targets::All)? {
+        let mut answer = consumer.cmake(name, folder, Targets::All)?;
+        if answer.as_ref().is_err_and(|it| asks_for_components(it)) {
+            let components = components(view, name);
+            answer = consumer
+                .cmake(name, folder, Targets::Of(&components))?
+                .or(answer);
+        }
+        let cause = match answer {
             Ok(imported) => {
                 needed.extend(imported.needed);
                 offering = offering.or(imported.offers_shared_library.then_some(file));
@@ -32,10 +39,7 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
                 };
                 unknown_folder(&folder.to_string_lossy())
             }
-            Err(complaint)
-                if complaint.to_lowercase().contains("component")
-                    && !complaint.contains("does not exist") =>
-            {
+            Err(complaint) if asks_for_components(&complaint) => {
                 let why = "it must be told which components to find".to_owned() + &gist(&complaint);
                 findings.push(not_checked(why));
                 continue;
@@ -66,4 +70,29 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
         findings.push(error.fix("point its targets at the package's library"));
     }
     Ok(findings)
+}
+
+fn asks_for_components(complaint: &str) -> bool {
+    let other_causes = ["does not exist", "could not be found"];
+    let complaint = crate::sys::text::one_line(complaint).to_lowercase();
+    complaint.contains("component") && !other_causes.iter().any(|it| complaint.contains(it))
+}
+
+/// They are usually named as the libraries are: `window` for libsfml-window.so, and `Core` for libQt5Core.so.
+fn components(view: &View, package: &str) -> Vec<String> {
+    let component = |link: &Path| {
+        let stem = file_name(link).strip_prefix("lib")?.strip_suffix(".so")?;
+        let (start, rest) = stem.split_at_checked(package.len())?;
+        let rest = rest.trim_start_matches(['-', '_']);
+        let is_config = |it: &Path| cmake_package(it) == Some(stem);
+        let is_apart = view.package.files().filter_map(cmake_package).count() > 1;
+        (start.eq_ignore_ascii_case(package)
+            && !rest.is_empty()
+            && (!is_apart || view.package.files().any(is_config)))
+        .then(|| rest.to_owned())
+    };
+    view.package
+        .development_links()
+        .filter_map(component)
+        .collect()
 }

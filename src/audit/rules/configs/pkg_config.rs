@@ -32,7 +32,10 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
                 named_folder(it.0).is_some_and(|it| is_usual_include_folder(Path::new(it)))
             });
         let mut faults = Vec::from_iter(faults.into_iter().map(|it| it.1));
-        if let (Some((_, (cause, _))), Ok(flags)) = (idle.first(), &flags) {
+        // Of several modules, it is not known which one a header is for.
+        if let (Some((_, (cause, _))), Ok(flags)) =
+            (idle.first().filter(|_| files.len() == 1), &flags)
+        {
             let lost = lost_header(view, consumer, flags)?;
             faults.extend(lost.map(|it| {
                 (

@@ -86,7 +86,14 @@ fn baseline(loaded: &Loaded) -> Option<&'static CpuBaseline> {
         |name: &String| cpu_baseline::all().find(|it| it.package.as_ref() == Some(name));
     let clauses = loaded.closure.ours.iter().flat_map(|it| it.deb.depends());
     let asked = clauses.filter_map(|it| of_package(&it[0].name));
-    let asked = asked.filter(|it| it.architecture == *architecture);
+    let is_installed = |it: &&CpuBaseline| {
+        it.package
+            .iter()
+            .any(|name| loaded.closure.has_dependency(name))
+    };
+    let asked = asked
+        .chain(cpu_baseline::all().filter(is_installed))
+        .filter(|it| it.architecture == *architecture);
     asked
         .max_by_key(|it| it.lineage().count())
         .or(cpu_baseline::named(architecture))

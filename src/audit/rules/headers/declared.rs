@@ -58,11 +58,7 @@ pub fn check(
     let is_small = exported.len() < SMALL_INTERFACE;
     let optional = ["Recommends", "Suggests"].map(|it| view.package.deb.relations(it).concat());
     let has_optional_parts = optional.concat().iter().any(|it| it.name.ends_with("-dev"));
-    let is_published = set
-        .archive
-        .as_ref()
-        .is_ok_and(|it| it.index.holds(&view.package.deb))
-        && set.plan.is_none();
+    let is_published = set.is_published(view.package);
     let imports = view
         .closure
         .ours

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use crate::abi::read::dependencies::{Reader, Suite};
 use crate::abi::read::headers::{self, Header, Headers, Options};
-use crate::audit::finding::{Finding, Rule};
+use crate::audit::finding::{Finding, Rule, Severity};
 use crate::audit::interface::{Declared, Interface};
 use crate::audit::package::Package;
 use crate::audit::set::Set;
@@ -18,7 +18,7 @@ use crate::debian::elf;
 use crate::sys::error::Result;
 use crate::sys::sandbox::Sandbox;
 use crate::sys::signals;
-use crate::sys::text::some_of;
+use crate::sys::text::{distinct, some_of};
 
 /// `defined` are the macros that the library was compiled with. What the headers declare goes into `interface`.
 pub fn check<'a>(
@@ -120,15 +120,51 @@ pub fn check<'a>(
             .declarations
             .extend(declared.map(|it| (symbol.clone(), it)));
     }
-    if let Some((first, why)) = read.unread().next() {
+    let unread = usable_unread(set, &read, &findings);
+    if let Some((first, why)) = unread.first() {
         let why = format!(
             "what does not compile is not read, as {first}: {}",
             why.replace(headers::SANDBOXED_TREE, "")
         );
-        let unread = some_of(read.unread().map(|it| it.0));
+        let unread = some_of(unread.iter().map(|it| it.0));
         findings.push(Rule::DeclaredNotExported.not_checked(package, unread, why));
     }
     Ok(findings)
+}
+
+/// The unread headers, less those that lack a file which is reported, and which no package has. No program can include those.
+fn usable_unread<'a>(
+    set: &Set,
+    read: &'a Headers,
+    findings: &[Finding],
+) -> Vec<(&'a String, &'a String)> {
+    let is_reported = |name: &&str| {
+        findings.iter().any(|it| {
+            it.rule == Rule::MissingInclude
+                && it.severity != Severity::NotChecked
+                && it.subject == *name
+        })
+    };
+    let lacking = read
+        .unread()
+        .filter_map(|it| headers::missing_file(it.1))
+        .filter(is_reported);
+    let mut nowhere = distinct(lacking.map(str::to_owned));
+    let archive = set.archive.as_ref().ok().filter(|_| !nowhere.is_empty());
+    match archive.and_then(|it| it.holders(&nowhere).ok()) {
+        Some(held) => nowhere.retain(|name| {
+            !held.iter().any(|it| {
+                it.0.starts_with("usr/include")
+                    && it.0.ends_with(name)
+                    && set.named(&it.1).is_none()
+            })
+        }),
+        None => nowhere.clear(),
+    }
+    let is_unusable = |why: &str| {
+        headers::missing_file(why).is_some_and(|name| nowhere.iter().any(|it| it == name))
+    };
+    read.unread().filter(|it| !is_unusable(it.1)).collect()
 }
 
 /// Takes from another reading what it tells of the headers that this one could not read.

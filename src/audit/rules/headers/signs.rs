@@ -5,7 +5,7 @@ use crate::abi::names::{has_any, is_in, parts};
 use crate::debian::symbol::qualified_name;
 
 const PLATFORMS: &str = "win w32 win32 win64 windows winrt wince msvc mingw cygwin dll dos os2 mac macos macosx osx darwin apple ios \
-    android bsd freebsd netbsd openbsd aix solaris sunos hpux irix vms vxworks qnx haiku beos amiga zos os390 wasm emscripten \
+    android bsd freebsd netbsd openbsd aix solaris sunos hpux irix vms vxworks freertos zephyr optee esp32 qnx haiku beos amiga zos os390 wasm emscripten \
     d3d dx9 directx arm aarch64 neon sve altivec ppc powerpc mips riscv s390 sparc";
 const INSIDE: &str =
     "internal internals private priv impl detail details test tests testing mock debug dbg";
@@ -115,6 +115,9 @@ pub fn of_declaration(
 ) -> Option<String> {
     let scopes = qualified_name(symbol);
     let (name, around) = scopes.split_last()?;
+    let own_line = lines
+        .get((declaration.origin.line as usize).saturating_sub(1))
+        .unwrap_or(&"");
     let is_inside = |scope: &String| word_among(scope, INSIDE).is_some();
     let reason = if let Some(word) = word_among(&scopes.join("_"), PLATFORMS) {
         format!("`{word}` in its name says that it is for another platform")
@@ -130,6 +133,15 @@ pub fn of_declaration(
         "its name says that it is not public".to_owned()
     } else if !declaration.text.contains('(') || declaration.text.contains(&format!("(*{name})")) {
         "it is a variable, which programs may be meant to define".to_owned()
+    } else if own_line.contains("friend ") && name != "operator" {
+        "a class names it only as its friend".to_owned()
+    } else if declaration.this.is_some()
+        && name != "operator"
+        && !lines
+            .iter()
+            .any(|it| it.contains(name.trim_start_matches('~')))
+    {
+        "a macro gives the class this member, which it may not need".to_owned()
     } else if is_entry_point(name) {
         format!("it is named as an entry point, {IS_THEIRS}")
     } else if forbids(&scopes, declaration) {
