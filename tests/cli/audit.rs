@@ -321,6 +321,15 @@ fn flavors_do_not_call_into_each_other() {
 }
 
 #[test]
+fn a_library_may_come_whole_and_in_parts() {
+    is_sound(
+        "for part in a b; do
+            echo \"int ${part}_step(void) { return 1; } int ${part}_run(void) { return ${part}_step(); }\" | tee $part.c >foo.c; library $part
+        done; cat a.c b.c >foo.c; library foo; rm -r *-dev",
+    );
+}
+
+#[test]
 fn a_flavor_gets_no_header_of_another() {
     let two = r#"mkdir -p libfoo-common-dev/usr/include libfoo-wide-dev/usr/include/wide
         cp -R libfoo-dev/usr/lib libfoo-wide-dev/usr; rm -r libfoo-dev/usr/*; mkdir libfoo-dev/usr/include

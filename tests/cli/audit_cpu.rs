@@ -126,6 +126,17 @@ fn an_inline_function_leaks_by_the_order_of_linking() {
 }
 
 #[test]
+fn a_group_with_a_check_of_its_own_is_a_warning() {
+    let plant = r#"kernel foo_wide_axpy >a.c; later a.c -mavx2; declare "void foo_wide_axpy$ARGUMENTS; int foo_wide_is_available(void);"
+        echo 'int foo_wide_is_available(void) { return __builtin_cpu_supports("avx2"); }' >>foo.c; link a.o"#;
+    assert_eq!(
+        found(&culprits(plant, &[]), "warning"),
+        ["cpu-above-baseline foo_wide_axpy"]
+    );
+    culprits(&plant.replace("foo_wide_is", "foo_is"), &["foo_wide_axpy"]);
+}
+
+#[test]
 fn files_that_are_chosen_by_the_cpu_pass() {
     let variants = r#"kernel foo_axpy >a.c; later a.c -mavx2; mkdir -p libfoo1/$lib/foo libfoo1/$lib/glibc-hwcaps/x86-64-v3
         (file=libfoo1/$lib/glibc-hwcaps/x86-64-v3/libfoo.so.1; link a.o); cc -shared -o libfoo1/$lib/foo/haswell.so a.o

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::process::Command;
 
-use crate::audit_support::{check, errors, found, packages};
+use crate::audit_support::{check, errors, found, is_sound, packages};
 use crate::support::outcome;
 
 const BROKEN: [&str; 1] = ["broken-cmake-config foo-config.cmake"];
@@ -29,10 +29,7 @@ endif()
 END"#
     ));
     let outcome = check(&scratch, &[]).exits(0);
-    assert_eq!(
-        found(&outcome, "not-checked"),
-        ["native-cpu-flags compiler flags"]
-    );
+    assert!(found(&outcome, "not-checked").is_empty());
     assert!(!scratch.path("ran").exists() && listener.accept().is_err());
 }
 
@@ -57,16 +54,9 @@ fn only_declared_dependencies_are_found() {
         ),
     ] {
         errors(plant, &expected);
-        let declared = errors(
-            &format!("{plant}; DEPENDS='libfoo1, zlib1g-dev' pack libfoo-dev"),
-            &[],
-        );
-        assert_eq!(
-            found(&declared, "not-checked").len(),
-            1,
-            "{}",
-            declared.stdout
-        );
+        is_sound(&format!(
+            "{plant}; DEPENDS='libfoo1, zlib1g-dev' pack libfoo-dev"
+        ));
     }
 }
 

@@ -6,10 +6,13 @@ use crate::audit::package::Package;
 use crate::audit::set::Set;
 
 pub fn check(set: &Set) -> Vec<Finding> {
-    set.packages.iter().filter_map(|it| judge(it)).collect()
+    set.packages
+        .iter()
+        .filter_map(|it| judge(set, it))
+        .collect()
 }
 
-fn judge(package: &Package) -> Option<Finding> {
+fn judge(set: &Set, package: &Package) -> Option<Finding> {
     let name = package.name();
     // A copy in place of the development link is a fault of its own.
     let libraries = package.public_libraries();
@@ -33,6 +36,8 @@ fn judge(package: &Package) -> Option<Finding> {
         Some("the library's own name holds a version, and the package has that name".to_owned())
     } else if !name.starts_with("lib") || is_bundle {
         Some("the package is not named after one library".to_owned())
+    } else if set.is_published(package) {
+        Some("the suite has it by this name, which should change only with the soname".to_owned())
     } else {
         package.overrides(&["package-name-doesnt-match-sonames"])
     };

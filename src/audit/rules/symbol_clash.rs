@@ -35,6 +35,8 @@ fn are_rivals<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'
         && !needs(a, b)
         && !needs(b, a)
         && set.can_coexist(first, second)
+        && !(first.deb.source() == second.deb.source()
+            && (is_part(set, a, b) || is_part(set, b, a)))
         && !set
             .plan
             .is_some_and(|it| are_one_library(it, [a.soname(), b.soname()]))
@@ -93,8 +95,7 @@ fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -
     let are_alike = 2 * ours.keys().filter(|it| theirs.contains_key(*it)).count() >= fewest;
     let are_siblings = first.deb.source() == second.deb.source() && !are_parts;
     let is_family = are_alike || are_siblings && (set.plan.is_some() || fewest < FEW_EXPORTS);
-    let strangers = (!is_family || is_part(set, a, b) || is_part(set, b, a))
-        .then_some("they do not seem to be flavors of one library");
+    let strangers = (!is_family).then_some("they do not seem to be flavors of one library");
     if !crossing.is_empty() {
         let (names, holder) = (some_of(crossing), second.name());
         let message = format!(
@@ -113,11 +114,17 @@ fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -
     })
 }
 
-/// Some upstreams ship a library both whole and in parts.
+/// Some upstreams ship a library both whole and in parts. Either has the same code, so it is no matter whose is used.
 fn is_part(set: &Set, part: &Binary, whole: &Binary) -> bool {
     let (own, all) = (strong(part), strong(whole));
-    let public = set.binaries().filter(|(_, it)| it.is_public);
-    let others = public.map(|(_, it)| strong(it));
+    let is_within = |names: &BTreeMap<&str, &Symbol>| {
+        10 * names.keys().filter(|it| all.contains_key(*it)).count() > 8 * names.len()
+    };
+    let others = set
+        .binaries()
+        .filter(|(_, it)| it.is_public)
+        .map(|(_, it)| strong(it));
     let mut apart = others.filter(|other| !other.keys().any(|it| own.contains_key(it)));
-    apart.any(|other| !other.is_empty() && other.keys().all(|it| all.contains_key(it)))
+    is_within(&own)
+        && (apart.any(|it| is_within(&it)) || set.plan.is_none() && 3 * own.len() <= all.len())
 }

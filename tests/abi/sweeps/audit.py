@@ -1,9 +1,12 @@
 """`check --no-lintian` on libraries, each with its -dev package. Labels are in audit-labels.tsv."""
 
 import functools
+import itertools
+import os
 import random
 import statistics
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .common import CACHE, Outcome, Package, archive, cpu_seconds, libraries, measure, print_rate, read_labels, source
@@ -54,15 +57,19 @@ def summarise(outcomes: list[Outcome], labels: dict[tuple[str, str], str]) -> No
 
 
 def sweep(seed: int, count: int, suite: str, folder: Path) -> list[Outcome]:
-    outcomes, ratios = [], []
-    for index, name in enumerate(it["Package"] for it in draw(seed, count, suite)):
+    ratios = []
+
+    def audit(index: int, name: str) -> Outcome:
         debs = [str(it) for it in sorted((CACHE / "archive" / name / suite).glob("*.deb"))]
         it = measure(name, ["check", "--no-lintian", *debs], folder)
         unchecked = len(it.report.get("not_checked", []))
         print(f"{name}\t{' '.join(sorted(errors(it))) or '-'}\t{unchecked} not checked\t{it.seconds:.2f} s\t{it.megabytes:.0f} MB", flush=True)
-        outcomes.append(it)
         if index % LINTIAN_ONE_IN == 0:
             ratios.append(it.seconds / cpu_seconds(["lintian", "--no-cfg", "--allow-root", *debs]))
+        return it
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        outcomes = list(pool.map(audit, itertools.count(), (it["Package"] for it in draw(seed, count, suite))))
     summarise(outcomes, {(row[0], row[2]): row[3] for row in read_labels("audit-labels.tsv") if row[1] == suite})
     print(f"CPU time against lintian's, on {len(ratios)}: median {statistics.median(ratios):.2f}, worst {max(ratios):.2f}")
     return outcomes

@@ -17,6 +17,16 @@ const RULE: Rule = Rule::BuildPath;
 const BUILDERS: &str = "build builds builddir buildd <<PKGBUILDDIR>> <<BUILDDIR>>";
 /// Where anybody may work, and where programs keep things too.
 const SHARED: &str = "home root tmp mnt srv work workspace scratch src data media opt var";
+/// The lines of a config that hand nothing on to its users.
+const ASIDE: [&str; 7] = [
+    "message",
+    "description:",
+    "url:",
+    "if(",
+    "elseif(",
+    "execute_process",
+    "file(write",
+];
 const OPENERS: &str = "fopen fopen64 freopen freopen64 open open64 __open_2 __open64_2 opendir scandir scandir64 chdir execv execve \
     execvp execl execlp popen system gzopen gzopen64 sqlite3_open sqlite3_open_v2 H5Fopen g_file_get_contents g_fopen g_dir_open \
     g_mapped_file_new g_file_new_for_path xmlReadFile xmlParseFile cuModuleLoad hipModuleLoad";
@@ -67,8 +77,8 @@ pub fn in_configs(package: &Package, builds: &Builds, earlier: &[Finding]) -> Ve
     };
     let finding = |path: &Path| {
         let text = package.text(path);
-        let is_prose = |line: &str| {
-            ["message", "description:", "url:"]
+        let is_aside = |line: &str| {
+            ASIDE
                 .iter()
                 .any(|it| line.trim_start().to_lowercase().starts_with(it))
         };
@@ -76,7 +86,7 @@ pub fn in_configs(package: &Package, builds: &Builds, earlier: &[Finding]) -> Ve
             .lines()
             .map(|it| it.split('#').next().unwrap_or_default())
             .zip(1..)
-            .filter(|it| !is_prose(it.0));
+            .filter(|it| !is_aside(it.0));
         let (named, line) = lines.find_map(|(line, number)| {
             let words = line
                 .split([' ', '\t', '"', ';', '(', ')'])

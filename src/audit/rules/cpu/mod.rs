@@ -6,7 +6,7 @@ mod wording;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
-use self::offers::names_a_set;
+use self::offers::{is_covered_by, names_a_set};
 use self::wording::{Fault, Way};
 use crate::audit::code::checks::{Node, Program};
 use crate::audit::code::instruction::Extensions;
@@ -42,6 +42,7 @@ pub fn check<'a>(set: &'a Set<'a>, all: &'a [Loaded<'a>], interface: &Interface)
         let is_linked =
             binary.is_public || all.iter().any(|it| it.is_always_run() && it.needs(binary));
         if !is_linked && is_chosen_by_cpu(all, loaded) {
+            findings.extend(of_plugin_that_chooses_itself(set, loaded));
             continue;
         }
         match (binary.code(), baseline(loaded)) {
@@ -64,6 +65,42 @@ pub fn check<'a>(set: &'a Set<'a>, all: &'a [Loaded<'a>], interface: &Interface)
         }
     }
     findings
+}
+
+/// A loader may open each plugin to ask whether it suits the CPU, and by then its constructors have run.
+fn of_plugin_that_chooses_itself<'a>(set: &'a Set<'a>, loaded: &'a Loaded<'a>) -> Vec<Finding> {
+    let is_plugin = loaded.binary.elf.is_shared_object
+        && !loaded.binary.path.iter().any(|it| it == "glibc-hwcaps");
+    let code = is_plugin.then(|| loaded.binary.code().ok()).flatten();
+    let subject = code
+        .filter(|it| it.functions.iter().any(|it| it.asks_cpu))
+        .and_then(|it| Subject::new(set, loaded, it, baseline(loaded)?));
+    let of = |subject: Subject| {
+        let code = subject.program.files[0];
+        let entries = Vec::from_iter(
+            code.image
+                .constructors
+                .iter()
+                .filter_map(|it| code.function_at(*it)),
+        );
+        let reached = subject.program.unchecked(&entries, &|_| false);
+        let sign = Some(
+            "it is a plugin, and that does harm only if its loader opens it to ask whether it suits",
+        );
+        let faults = entries
+            .into_iter()
+            .zip(reached)
+            .filter_map(|(entry, reach)| {
+                Some(Fault {
+                    way: Way::Constructor,
+                    entry: (0, entry),
+                    culprit: reach?.culprit,
+                    sign,
+                })
+            });
+        wording::findings(&subject, faults.collect())
+    };
+    subject.map(of).unwrap_or_default()
 }
 
 impl Loaded<'_> {
@@ -220,6 +257,13 @@ impl<'a> Subject<'a> {
         let reached = self
             .program
             .unchecked(&Vec::from_iter(entries.iter().map(|it| it.2)), &is_inline);
+        let mut checks = Vec::from_iter(
+            interface
+                .declarations
+                .keys()
+                .filter(|_| self.program.can_check),
+        );
+        checks.retain(|it| is_covered_by(it, it));
         let (mut faults, mut unknown) = (Vec::new(), 0);
         for ((way, name, entry), reach) in entries.into_iter().zip(reached) {
             let (Some(reach), declared) =
@@ -250,6 +294,9 @@ impl<'a> Subject<'a> {
                 }
                 _ if is_chosen => {
                     Some("it is reached through a pointer, which the program may choose")
+                }
+                _ if name.is_some_and(|name| checks.iter().any(|it| is_covered_by(name, it))) => {
+                    Some("the library has a function that tells whether it may be used")
                 }
                 _ => declared.and_then(|it| it.sign()),
             };

@@ -1,13 +1,13 @@
 //! Signs that a function or a file is offered for one instruction set, so that its users are to check the CPU.
 
-use crate::abi::names::{has_any, parts};
+use crate::abi::names::{has_any, is_in, parts};
 use crate::abi::words;
 use crate::audit::interface::Declared;
 use crate::audit::rules::headers::signs;
-use crate::debian::symbol::demangle;
+use crate::debian::symbol::{demangle, qualified_name};
 
 /// Instruction sets and processors, as words of a name.
-const SETS: &str = "sse ssse fma xop bmi popcnt aesni ni clmul pclmul pclmulqdq vpclmul vaes gfni shani amx vnni rdrand rdseed \
+const SETS: &str = "sse ssse xop bmi popcnt aesni ni clmul pclmul pclmulqdq vpclmul vaes gfni shani amx vnni rdrand rdseed \
     adx mulx nehalem westmere sandybridge ivybridge haswell broadwell skylake skylakex cannonlake icelake alderlake cooperlake \
     cascadelake sapphirerapids hsw skx knl zen znver bulldozer piledriver sve sme dotprod lse armv neoverse";
 /// The same, where `parts` splits them.
@@ -29,9 +29,25 @@ pub fn names_a_set(text: &str) -> bool {
     let plain = Vec::from_iter(words(&demangle(text)).flat_map(parts));
     let joined = format!("_{}_", plain.join("_")).replace("_sse_2_", "_");
     let plain = Vec::from_iter(joined.split('_').map(str::to_owned));
-    joined.contains("avx")
+    // The names of OpenMP's vector functions begin with their set.
+    ["_ZGVc", "_ZGVd", "_ZGVe", "_ZGVs"]
+        .iter()
+        .any(|it| text.starts_with(it))
+        || ["avx", "fma_"].iter().any(|it| joined.contains(it))
         || has_any(&plain, SETS)
         || SPLIT_SETS.iter().any(|it| joined.contains(it))
+}
+
+/// Whether `check` tells if a whole group of functions may be used, and `name` is of that group, as with
+/// `foo_gcm_is_available` and `foo_gcm_encrypt`.
+pub fn is_covered_by(name: &str, check: &str) -> bool {
+    let split = |symbol| Vec::from_iter(qualified_name(symbol).iter().flat_map(|it| parts(it)));
+    let mut group = split(check);
+    let is_check = group
+        .pop()
+        .is_some_and(|it| is_in(&it, "available supported usable"));
+    group.pop_if(|it| it == "is");
+    is_check && group.len() > 1 && split(name).starts_with(&group)
 }
 
 impl Declared<'_> {

@@ -99,7 +99,7 @@ fn judge(
         Some("the header is for another platform".to_owned())
     } else if is_suggested(set, view, include)? {
         Some("the package recommends or suggests what holds it".to_owned())
-    } else if !is_own && is_optional() {
+    } else if (!is_own || is_for_gpu_api(name)) && is_optional() {
         Some("the header is an optional part, for those who use that other library".to_owned())
     } else {
         None
@@ -116,6 +116,10 @@ fn judge(
     };
     let error = Rule::MissingInclude.error(package.name(), wanted, message);
     Ok(error.fix(fix).warning_if(sign).within("headers"))
+}
+
+fn is_for_gpu_api(header: &str) -> bool {
+    crate::abi::words(header).any(|it| crate::gpu::APIS.contains_key(it))
 }
 
 fn is_toolchain(package: &str) -> bool {

@@ -130,7 +130,7 @@ fn hosts_with(set: &Set, names: &HashSet<&[u8]>) -> Result<Vec<Elf>> {
                     >= FEWEST
             };
             if let Some(library) = library.filter(is_like)
-                && !is_superseded(set, &path)?
+                && !may_be_replaced(set, &path)?
             {
                 found.push(library);
             }
@@ -139,8 +139,8 @@ fn hosts_with(set: &Set, names: &HashSet<&[u8]>) -> Result<Vec<Elf>> {
     Ok(found)
 }
 
-/// Whether the host's library is an earlier build of ours, or one that ours is declared to stand in for.
-fn is_superseded(set: &Set, library: &Path) -> Result<bool> {
+/// Whether the host's library is glibc's, an earlier build of ours, or one that ours is declared to stand in for.
+fn may_be_replaced(set: &Set, library: &Path) -> Result<bool> {
     let holders = installed::holders(&Vec::from_iter(
         spellings(&merged(library)).map(|it| format!("/{it}")),
     ))?;
@@ -154,7 +154,7 @@ fn is_superseded(set: &Set, library: &Path) -> Result<bool> {
     };
     let stands_in = |ours: &crate::debian::deb::Deb| {
         let provides = ours.relations("Provides").concat();
-        ours.source() == other.source()
+        [ours.source(), "glibc"].contains(&other.source())
             || ours.names_in("Conflicts", &other)
             || provides.iter().any(|it| other.offers(&it.name))
     };
