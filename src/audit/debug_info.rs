@@ -58,7 +58,14 @@ pub fn is_given(set: &Set, binary: &Binary) -> bool {
     holder(set, binary).elf.has_compiler_notes
 }
 
-fn sections(path: &Path) -> Option<(DwarfSections<Vec<u8>>, RunTimeEndian, Option<Vec<u8>>)> {
+struct Sections {
+    dwarf: DwarfSections<Vec<u8>>,
+    endian: RunTimeEndian,
+    /// The build id of the file that holds the rest.
+    shared_id: Option<Vec<u8>>,
+}
+
+fn sections(path: &Path) -> Option<Sections> {
     let data = ReadCache::new(File::open(path).ok()?);
     let file = object::File::parse(&data).ok()?;
     let load = |id: gimli::SectionId| {
@@ -82,12 +89,20 @@ fn sections(path: &Path) -> Option<(DwarfSections<Vec<u8>>, RunTimeEndian, Optio
         .ok()
         .flatten()
         .map(|it| it.1.to_vec());
-    Some((DwarfSections::load(load).ok()?, endian, shared))
+    Some(Sections {
+        dwarf: DwarfSections::load(load).ok()?,
+        endian,
+        shared_id: shared,
+    })
 }
 
 /// dwz moves what several files have in common into a further one.
 fn with_dwarf<T>(set: &Set, file: &Binary, read: impl FnOnce(&Dwarf<Reader>) -> T) -> Option<T> {
-    let (own, endian, shared_id) = sections(&file.on_disk)?;
+    let Sections {
+        dwarf: own,
+        endian,
+        shared_id,
+    } = sections(&file.on_disk)?;
     let is_shared = |it: &&Binary| {
         it.elf
             .build_id
@@ -100,7 +115,9 @@ fn with_dwarf<T>(set: &Set, file: &Binary, read: impl FnOnce(&Dwarf<Reader>) -> 
         .iter()
         .flat_map(|it| &it.binaries)
         .find(is_shared);
-    let shared = shared.and_then(|it| sections(&it.on_disk)).map(|it| it.0);
+    let shared = shared
+        .and_then(|it| sections(&it.on_disk))
+        .map(|it| it.dwarf);
     Some(read(&own.borrow_with_sup(shared.as_ref(), |it| {
         EndianSlice::new(it, endian)
     })))

@@ -100,6 +100,13 @@ fn dispatch_passes_and_hides_no_fault() {
     .says("`fill`, which runs as the file is loaded");
 }
 
+#[test]
+fn a_guard_variable_is_no_check() {
+    let plant = "echo 'struct table { float v; table() { volatile float x = 2; v = x * x; } }; inline table squares;' >b.cc
+        later b.cc -mavx2 -std=c++17; link a.o b.o";
+    culprits(&format!("{DISPATCH}{plant}"), &["_GLOBAL__sub_I_b.cc"]);
+}
+
 const INLINE: &str = r#"
     echo '__attribute__((noinline)) inline float square(float x) { return x * x + 1; }
         struct vector { int n; float *v; };
@@ -200,4 +207,25 @@ fn without_headers_the_exports_of_a_dispatching_library_are_not_judged() {
         found(&check(&scratch, &[]).exits(0), "not-checked"),
         ["cpu-above-baseline exports of libfoo.so.1.0"]
     );
+}
+
+#[test]
+fn damaged_code_and_debug_information_end_in_no_panic() {
+    let damage = r#"echo 'void *dlopen(const char *, int); void *foo_open(void) { return dlopen("libz.so", 1); }' >>foo.c
+        kernel foo_axpy >b.c; later b.c -mavx2; link a.o b.o; rm -r libfoo-dev; mkdir libfoo1/$lib/foo
+        python3 - $file libfoo1/$lib/foo <<'END'
+import random, sys
+whole, chance = open(sys.argv[1], "rb").read(), random.Random(1)
+for number in range(200):
+    data = bytearray(whole)
+    for _ in range(chance.choice([3, 30, 300])):
+        at = chance.randrange(chance.choice([64, len(data) - 2400]), len(data) - 8)
+        data[at:at + 8] = chance.choice([b"\xff" * 8, bytes(8), chance.randbytes(1) + data[at + 1:at + 8]])
+    open(f"{sys.argv[2]}/{number}.so", "wb").write(data)
+END"#;
+    // With no loader among them, each is examined.
+    for plant in [damage.to_owned(), damage.replace("dlopen(", "fopen(")] {
+        let outcome = check(&packages(&format!("{TOOLS}{DISPATCH}{plant}")), &[]).exits(0);
+        assert!(!found(&outcome, "warning").is_empty());
+    }
 }

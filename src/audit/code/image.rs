@@ -1,6 +1,6 @@
 //! An ELF file as it lies in memory: its sections, its pointers and where its functions begin.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -23,6 +23,8 @@ pub struct Image {
     pub imports: Vec<String>,
     /// The functions that it exports, but for ifuncs.
     pub exports: HashMap<String, Export>,
+    /// The exported variables by which C++ has an object made only once.
+    pub guards: HashSet<u64>,
     /// The functions that unwinding tables describe.
     pub extents: Vec<Range<u64>>,
     /// What runs as it is loaded, and as the process ends.
@@ -63,6 +65,7 @@ impl Image {
             pointers: BTreeMap::new(),
             imports: Vec::new(),
             exports: HashMap::new(),
+            guards: HashSet::new(),
             extents: Vec::new(),
             constructors: Vec::new(),
             destructors: Vec::new(),
@@ -97,6 +100,8 @@ impl Image {
         for symbol in symbols.iter() {
             let name = String::from_utf8_lossy(symbols.symbol_name(Le, symbol)?).into_owned();
             let address = symbol.st_value(Le);
+            self.guards
+                .extend(name.starts_with("_ZGV").then_some(address));
             meanings.push(if symbol.is_undefined(Le) {
                 self.imports.push(name);
                 Pointer::Import(self.imports.len() - 1)

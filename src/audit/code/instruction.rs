@@ -95,10 +95,12 @@ pub struct Instruction {
     pub writes: Places,
 }
 
+/// Decodes code that lies at an address. Unless asked, it may leave `reads` and `writes` empty.
+type Decode = fn(code: &[u8], address: u64, with_places: bool, &mut dyn FnMut(Instruction));
+
 /// How functions are called and read on one architecture.
 pub struct Machine {
-    /// Decodes code that lies at an address. Unless asked, it may leave `reads` and `writes` empty.
-    pub decode: fn(code: &[u8], address: u64, with_places: bool, &mut dyn FnMut(Instruction)),
+    pub decode: Decode,
     pub arguments: &'static [Places],
     pub result: Places,
     /// What a call leaves as it was.

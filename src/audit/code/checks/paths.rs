@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use super::{Node, Program};
 use crate::audit::code::Callee;
 use crate::audit::code::body::{Body, Step, written};
+use crate::audit::code::image::Pointer;
 use crate::audit::code::instruction::{FLAGS, Flow, MEMORY, Places, Role};
 
 /// Marks that a possible check has been passed, so that any value which is set now may record its answer.
@@ -123,17 +124,26 @@ impl<'a> Paths<'a> {
         sought.or(reached.first()).copied()
     }
 
-    /// The variables that a function sets itself, though it never asks the CPU, such as those that have it run once.
+    /// The variables that only have something run once: C++'s guards, and what a function that never asks the CPU sets itself.
     fn flags_of_its_own(&self, node: Node, body: &Body) -> Vec<u64> {
-        let program = self.program;
-        if !program.function(node).is_compiled_wide() || program.asking.contains(&node) {
-            return Vec::new();
+        let (program, mut flags, mut last) = (self.program, Vec::new(), None);
+        let (function, image) = (program.function(node), &program.files[node.0].image);
+        let is_unaware =
+            function.is_compiled_wide() || image.constructors.contains(&function.range.start);
+        let is_unaware = is_unaware && !program.asking.contains(&node);
+        for Step {
+            instruction,
+            callee,
+            ..
+        } in &body.steps
+        {
+            let is_guard = |it: &u64| matches!(image.pointers.get(it), Some(Pointer::Own(to)) if image.guards.contains(to));
+            let is_set = is_unaware && instruction.writes & MEMORY != 0;
+            flags.extend(instruction.reference.filter(|it| is_set || is_guard(it)));
+            flags.extend(last.filter(|_| *callee == Some(Callee::Import("__cxa_guard_acquire"))));
+            last = instruction.reference.or(last);
         }
-        let stores = body
-            .steps
-            .iter()
-            .filter(|it| it.instruction.writes & MEMORY != 0);
-        stores.filter_map(|it| it.instruction.reference).collect()
+        flags
     }
 
     /// Whether it may be a check that ends the program, or throws, on a processor that will not do.

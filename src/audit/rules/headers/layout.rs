@@ -159,12 +159,7 @@ impl Layouts<'_> {
                         .filter(|it| !is_include_guard(it))
                         .map(str::to_owned),
                 );
-                switches.extend(
-                    macros
-                        .first()
-                        .is_some()
-                        .then_some((type_name.as_str(), macros)),
-                );
+                switches.extend((!macros.is_empty()).then_some((type_name.as_str(), macros)));
             }
         }
         let names = BTreeSet::from_iter(switches.keys().copied());
