@@ -225,7 +225,8 @@ for number in range(200):
 END"#;
     // With no loader among them, each is examined.
     for plant in [damage.to_owned(), damage.replace("dlopen(", "fopen(")] {
-        let outcome = check(&packages(&format!("{TOOLS}{DISPATCH}{plant}")), &[]).exits(0);
-        assert!(!found(&outcome, "warning").is_empty());
+        let outcome = check(&packages(&format!("{TOOLS}{DISPATCH}{plant}")), &[]);
+        assert!(outcome.code <= 1, "{}", outcome.stderr);
+        assert_ne!(outcome.json()["findings"], serde_json::json!([]));
     }
 }

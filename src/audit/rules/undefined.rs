@@ -8,6 +8,11 @@ use crate::debian::elf::{Elf, Import};
 use crate::debian::symbol::demangle;
 use crate::sys::text::some_of;
 
+/// How the names of their C interfaces begin. Their extensions are not to link them.
+const INTERPRETERS: [&str; 9] = [
+    "Py", "_Py", "lua_", "luaL_", "Perl_", "PL_", "rb_", "caml_", "napi_",
+];
+
 impl Scope<'_> {
     fn supplies(&self, import: &Import) -> bool {
         self.libraries()
@@ -105,7 +110,13 @@ pub fn check(set: &Set, loaded: &Loaded) -> Vec<Finding> {
             "/{path} uses it, and none of the libraries that it needs ({}) exports it",
             some_of(&binary.elf.needed)
         );
-        let finding = Rule::UndefinedSymbol.error(name, &symbol, message);
+        let is_of_interpreter = INTERPRETERS.iter().any(|it| import.name.starts_with(it));
+        let sign =
+            is_of_interpreter.then_some("the interpreter that loads the library supplies it");
+        let finding = Rule::UndefinedSymbol
+            .error(name, &symbol, message)
+            .warning_if(sign)
+            .within(binary.name());
         findings.push(match supplier(import) {
             Some(program) if !program.elf.is_shared_object => continue,
             Some(library) => finding.fix(format!("link {} with {}", binary.name(), library.soname())),

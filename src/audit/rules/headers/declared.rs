@@ -56,6 +56,11 @@ pub fn check(
     let live_headers = BTreeSet::from_iter(exported.values().map(|it| it.origin.header.as_str()));
     let live_scopes = BTreeSet::from_iter(exported.keys().map(|name| scope(name)));
     let is_small = exported.len() < SMALL_INTERFACE;
+    let has_dead_parts = by_header
+        .keys()
+        .filter(|it| !live_headers.contains(*it))
+        .count()
+        >= SMALLEST_PART;
     let optional = ["Recommends", "Suggests"].map(|it| view.package.deb.relations(it).concat());
     let has_optional_parts = optional.concat().iter().any(|it| it.name.ends_with("-dev"));
     let is_published = set.is_published(view.package);
@@ -76,7 +81,7 @@ pub fn check(
         let lines: Vec<&str> = text.lines().collect();
         missing.retain(|it| !headers.out_of_reach.contains(it.0));
         let is_dead = !is_small && !live_headers.contains(name);
-        let dead = (is_dead && missing.len() > 1).then(|| "nothing in its header is exported, so that is for another build, or for programs to define".to_owned());
+        let dead = (is_dead && (missing.len() > 1 || has_dead_parts)).then(|| "nothing in its header is exported, so that is for another build, or for programs to define".to_owned());
         // With a plan, the maintainer knows which parts are on, and waives the rest.
         let is_part = set.plan.is_none()
             && missing.len() >= SMALLEST_PART
