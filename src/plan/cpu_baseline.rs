@@ -42,17 +42,14 @@ pub(super) fn apply(build: &mut Build, resolved: &Resolved, target: Conditions) 
     let name = &target.suite.name;
     // The first choice tells what is meant, and the last is the most that the suite can check.
     let (relation, check) = match nearest_package(baseline, &target.suite.series) {
-        Some(nearest) if nearest == own => (own.clone(), None),
+        Some(nearest) if nearest == own => (Some(own.clone()), None),
         Some(nearest) => (
-            format!("{own} | {nearest}"),
+            Some(format!("{own} | {nearest}")),
             Some(format!("only {nearest} is checked")),
         ),
-        None => (
-            format!("{own} | libc6"),
-            Some("nothing is checked".to_owned()),
-        ),
+        None => (None, Some("nothing is checked".to_owned())),
     };
-    build.depends.push(relation);
+    build.depends.extend(relation);
     build.notes.extend(
         check.map(|it| format!("{name} has no {own}, so {it} as the packages are installed")),
     );

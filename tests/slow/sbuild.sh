@@ -17,7 +17,8 @@ release() {
     local name=$1 suite=$2 out=$PWD/$1-$2 examples
     step "$name builds for $suite, and this host's lintian accepts the upload"
     exits 0 debflavor -C "$name" build --suite "$suite" --install-deps --out "$out" "${@:3}"
-    says '^Audited .*: 0 errors, .* 0 waived, 0 not checked'
+    says '^Audited .*: 0 errors, .* 0 waived, '
+    all_was_checked
     grep -E '^(warning|Audited)' "$SCRATCH/stdout"
     grep -q '^Architecture: source$' "$out"/*_source.changes || fail "there is no source-only upload"
     debflavor -C "$name" --quiet publish --out "$out/repository" --url file:/srv/repository >"$out/entry"

@@ -1,6 +1,7 @@
 //! No program reaches code above the oldest supported processor with no check of the CPU.
 
 mod offers;
+mod plugins;
 mod wording;
 
 use std::cell::OnceCell;
@@ -16,7 +17,6 @@ use crate::audit::finding::{Finding, Rule};
 use crate::audit::interface::Interface;
 use crate::audit::loaded::Loaded;
 use crate::audit::package::Binary;
-use crate::audit::rules::loading::opens;
 use crate::audit::set::Set;
 use crate::debian::cpu_baseline::{self, CpuBaseline};
 
@@ -39,13 +39,12 @@ pub fn check<'a>(set: &'a Set<'a>, all: &'a [Loaded<'a>], interface: &Interface)
         .filter(|it| it.binary.elf.is_shared_object || it.binary.is_command())
     {
         let (binary, package) = (loaded.binary, loaded.package.name());
-        let is_linked =
-            binary.is_public || all.iter().any(|it| it.is_always_run() && it.needs(binary));
-        if !is_linked && is_chosen_by_cpu(all, loaded) {
-            findings.extend(of_plugin_that_chooses_itself(set, loaded));
+        let is_linked = plugins::is_linked(all, binary);
+        if !is_linked && plugins::is_chosen_by_cpu(all, loaded) {
+            findings.extend(plugins::check_constructors(set, loaded));
             continue;
         }
-        match (binary.code(), baseline(loaded)) {
+        match (binary.code(), baseline(set, loaded)) {
             (Ok(code), Some(baseline)) => {
                 let subject = Subject::new(set, loaded, code, baseline);
                 findings.extend(
@@ -67,57 +66,8 @@ pub fn check<'a>(set: &'a Set<'a>, all: &'a [Loaded<'a>], interface: &Interface)
     findings
 }
 
-/// A loader may open each plugin to ask whether it suits the CPU, and by then its constructors have run.
-fn of_plugin_that_chooses_itself<'a>(set: &'a Set<'a>, loaded: &'a Loaded<'a>) -> Vec<Finding> {
-    let is_plugin = loaded.binary.elf.is_shared_object
-        && !loaded.binary.path.iter().any(|it| it == "glibc-hwcaps");
-    let code = is_plugin.then(|| loaded.binary.code().ok()).flatten();
-    let subject = code
-        .filter(|it| it.functions.iter().any(|it| it.asks_cpu))
-        .and_then(|it| Subject::new(set, loaded, it, baseline(loaded)?));
-    let of = |subject: Subject| {
-        let code = subject.program.files[0];
-        let entries = Vec::from_iter(
-            code.image
-                .constructors
-                .iter()
-                .filter_map(|it| code.function_at(*it)),
-        );
-        let reached = subject.program.unchecked(&entries, &|_| false);
-        let sign = Some(
-            "it is a plugin, and that does harm only if its loader opens it to ask whether it suits",
-        );
-        let faults = entries
-            .into_iter()
-            .zip(reached)
-            .filter_map(|(entry, reach)| {
-                Some(Fault {
-                    way: Way::Constructor,
-                    entry: (0, entry),
-                    culprit: reach?.culprit,
-                    sign,
-                })
-            });
-        wording::findings(&subject, faults.collect())
-    };
-    subject.map(of).unwrap_or_default()
-}
-
-impl Loaded<'_> {
-    fn is_always_run(&self) -> bool {
-        self.binary.is_public || self.binary.is_command() && !names_a_set(self.binary.name())
-    }
-
-    fn needs(&self, library: &Binary) -> bool {
-        self.scope
-            .ours
-            .values()
-            .any(|it| std::ptr::eq(*it, library))
-    }
-}
-
-/// The latest that the packages depend on. Of `a | b`, the first is what is meant.
-fn baseline(loaded: &Loaded) -> Option<&'static CpuBaseline> {
+/// The latest that the packages depend on, or that their flavor declares. Of `a | b`, the first is what is meant.
+fn baseline(set: &Set, loaded: &Loaded) -> Option<&'static CpuBaseline> {
     let architecture = &loaded.binary.elf.architecture;
     let of_package =
         |name: &String| cpu_baseline::all().find(|it| it.package.as_ref() == Some(name));
@@ -128,32 +78,21 @@ fn baseline(loaded: &Loaded) -> Option<&'static CpuBaseline> {
             .iter()
             .any(|name| loaded.closure.has_dependency(name))
     };
+    let builds = set.plan.iter().flat_map(|it| it.builds());
+    let own = builds.filter(|build| {
+        loaded
+            .closure
+            .ours
+            .iter()
+            .any(|it| build.packages.contains(&it.deb.name))
+    });
     let asked = asked
+        .chain(own.filter_map(|it| cpu_baseline::named(it.cpu_baseline?)))
         .chain(cpu_baseline::all().filter(is_installed))
         .filter(|it| it.architecture == *architecture);
     asked
         .max_by_key(|it| it.lineage().count())
         .or(cpu_baseline::named(architecture))
-}
-
-/// Whether the dynamic linker picks a file, or its name says what it is for, or its loader can check the CPU.
-fn is_chosen_by_cpu(all: &[Loaded], file: &Loaded) -> bool {
-    let is_loader = |it: &Loaded| {
-        let checks = |library: &Binary| library.code().is_ok_and(Code::can_check_cpu);
-        let loads = it
-            .binary
-            .elf
-            .imports
-            .iter()
-            .any(|it| opens::loads_library(&it.name));
-        loads
-            && !std::ptr::eq(it, file)
-            && (checks(it.binary) || it.scope.ours.values().any(|it| checks(it)))
-    };
-    let path = file.binary.path.to_string_lossy();
-    path.contains("/glibc-hwcaps/")
-        || names_a_set(&path)
-        || file.binary.elf.is_shared_object && all.iter().any(is_loader)
 }
 
 impl<'a> Subject<'a> {
@@ -286,7 +225,7 @@ impl<'a> Subject<'a> {
                 Way::Shared => Some(
                     "nothing here calls it unchecked, but another library with the same inline function may get this copy",
                 ),
-                Way::Exported if !binary.is_public && !is_module_of_python(binary) => {
+                Way::Exported if !binary.is_public && !plugins::is_module_of_python(binary) => {
                     Some("it is a plugin, which its loader may choose by the CPU")
                 }
                 _ if self.set.plan.is_none() && names_a_set(binary.name()) => {
@@ -345,12 +284,4 @@ fn is_standard(symbol: &str) -> bool {
     let mut scoped = scoped.filter(|it| it.contains("::") && !it.starts_with(':'));
     name.contains("std::")
         && scoped.all(|it| it.starts_with("std::") || it.starts_with("__gnu_cxx::"))
-}
-
-fn is_module_of_python(binary: &Binary) -> bool {
-    binary
-        .elf
-        .exports
-        .iter()
-        .any(|it| it.name.starts_with("PyInit_"))
 }
