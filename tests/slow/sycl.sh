@@ -60,7 +60,8 @@ with_compiler() {
 }
 exits 1 "$ROOT/tests/in-root" --bind . --bind "$SCRATCH" --bind "$repository" trixie \
     bash -ec "$(declare -f with_compiler); with_compiler $SCRATCH/debflavor"
-says '0 errors, 0 warnings, 0 waived, 0 not checked' 'scale::Line' '^Verdict: same' 'declared-not-exported.*absent' 'broken-cmake-config'
+# The one is for a mirror whose Contents of trixie do not match its Release file.
+says '0 errors, 0 warnings, 0 waived, [01] not checked' 'scale::Line' '^Verdict: same' 'declared-not-exported.*absent' 'broken-cmake-config'
 as_root chown -R "$(id -u)" . ../faulty
 
 step "an example that runs no kernel does not pass"

@@ -68,7 +68,8 @@ def sweep(seed: int, count: int, suite: str, folder: Path) -> list[Outcome]:
             ratios.append(it.seconds / cpu_seconds(["lintian", "--no-cfg", "--allow-root", *debs]))
         return it
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    # Some wait for downloads.
+    with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as pool:
         outcomes = list(pool.map(audit, itertools.count(), (it["Package"] for it in draw(seed, count, suite))))
     summarise(outcomes, {(row[0], row[2]): row[3] for row in read_labels("audit-labels.tsv") if row[1] == suite})
     print(f"CPU time against lintian's, on {len(ratios)}: median {statistics.median(ratios):.2f}, worst {max(ratios):.2f}")

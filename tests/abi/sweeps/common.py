@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[3]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "debflavor-tests"
 DEBFLAVOR = os.environ.get("DEBFLAVOR", str(ROOT / "target/release/debflavor"))
 MAX_BYTES = 5_000_000
+LONG_RUN_SECONDS = 60
 
 Package = dict[str, str]
 
@@ -70,15 +71,17 @@ def cpu_seconds(command: list[str]) -> float:
 
 
 def measure(name: str, arguments: list[str], folder: Path) -> Outcome:
-    """Runs debflavor twice: once to fill the cache and to watch memory, once for the time."""
+    """Runs debflavor twice: once to fill the cache and to watch memory, once for the time. In a long run the cache hardly counts."""
     command = [DEBFLAVOR, "--json", *arguments]
     report, log = folder / f"{name}.json", folder / f"{name}.log"
     with report.open("w") as out, log.open("w") as err:
-        child, peak = subprocess.Popen(command, stdout=out, stderr=err), 0.0
-        while child.poll() is None:
+        child, peak, started = subprocess.Popen(command, stdout=out, stderr=err), 0.0, time.monotonic()
+        while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
             peak = max(peak, megabytes(child.pid))
-            time.sleep(0.02)
-    return Outcome(name, child.returncode, json.loads(report.read_text() or "{}"), cpu_seconds(command), peak)
+            time.sleep(min(1, 0.02 + (time.monotonic() - started) / 100))
+    seconds = ended[2].ru_utime + ended[2].ru_stime
+    seconds = seconds if seconds > LONG_RUN_SECONDS else cpu_seconds(command)
+    return Outcome(name, os.waitstatus_to_exitcode(ended[1]), json.loads(report.read_text() or "{}"), seconds, peak)
 
 
 def read_labels(file: str) -> list[list[str]]:
