@@ -78,6 +78,11 @@ fn main_and_what_plugins_export_are_not_the_librarys() {
 }
 
 #[test]
+fn a_header_with_no_code_leaves_nothing_unchecked() {
+    is_sound("printf '/* Gone. */\\n#error It is obsolete\\n' >${header%/*}/old.h");
+}
+
+#[test]
 fn like_warnings_are_one() {
     let plant = "for n in $(seq 12); do echo \"int foo_$n(void);\" >>$header; echo \"int foo_$n(void) { return 0; }\" >>foo.c
         echo \"int foo_cuda_$n(void);\" >>${header%/*}/cuda.h; done; compile $file libfoo.so.1";

@@ -1,6 +1,7 @@
 //! Every symbol that a file imports is supplied by a library that it needs.
 
 use crate::abi::names::parts;
+use crate::abi::words;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::loaded::{Loaded, Scope};
 use crate::audit::set::{Closure, Set, lacking};
@@ -92,18 +93,9 @@ pub fn check(set: &Set, loaded: &Loaded) -> Vec<Finding> {
         }
         return findings;
     }
-    // No program links with it unless it defines such a function, and the suite's do.
-    let is_published = set.is_published(package) && binary.is_public;
-    let first_word = |name: &str| parts(name).into_iter().next();
-    let is_of_its_own = |import: &Import| {
-        let (exports, word) = (&binary.elf.exports, first_word(&import.name));
-        !import.name.starts_with("_Z")
-            && 2 * exports
-                .iter()
-                .filter(|it| first_word(&it.name) == word)
-                .count()
-                > exports.len()
-    };
+    // No program links with it unless it defines such a symbol, and the suite's do.
+    let is_published = set.is_published(package) && binary.is_public && !unmet.is_empty();
+    let headers = is_published.then(|| header_text(set));
     for import in unmet {
         let symbol = demangle(&import.name);
         let message = format!(
@@ -121,8 +113,45 @@ pub fn check(set: &Set, loaded: &Loaded) -> Vec<Finding> {
             Some(program) if !program.elf.is_shared_object => continue,
             Some(library) => finding.fix(format!("link {} with {}", binary.name(), library.soname())),
             None => finding.fix("link the library that defines it, or compile its source in; -Wl,-z,defs makes the linker say so")
-                .warning_if((is_published && is_of_its_own(import)).then_some("it is named as the library's own functions are, so a program or a plugin is to define it")),
+                .warning_if(headers.as_ref().and_then(|it| left_to_programs(set, &binary.elf, &import.name, it))),
         });
     }
     findings
+}
+
+fn header_text(set: &Set) -> String {
+    let texts = set.packages.iter().flat_map(|package| {
+        let headers = package
+            .files()
+            .filter(|it| it.iter().any(|part| part == "include"));
+        headers.map(|it| package.text(it) + "\n")
+    });
+    texts.collect()
+}
+
+/// A sign that a library means its users to define a symbol.
+fn left_to_programs(set: &Set, library: &Elf, symbol: &str, headers: &str) -> Option<&'static str> {
+    let first_word = |name: &str| parts(name).into_iter().next();
+    let alike = library
+        .exports
+        .iter()
+        .filter(|it| first_word(&it.name) == first_word(symbol));
+    let defines = |line: &str| {
+        let after = line.split_once(symbol).map(|it| it.1.trim_start());
+        after.is_some_and(|it| !it.starts_with('(') && it.contains(';'))
+            && words(line).any(|it| it == symbol)
+            && !line.contains("extern ")
+    };
+    if !symbol.starts_with("_Z") && 2 * alike.count() > library.exports.len() {
+        Some(
+            "it is named as the library's own functions are, so a program or a plugin is to define it",
+        )
+    } else if headers.is_empty() && set.packages.iter().any(|it| it.name().ends_with("-dev")) {
+        Some("its -dev package has no header, so it is a plugin, whose program may supply it")
+    } else {
+        headers
+            .lines()
+            .any(defines)
+            .then_some("a header seems to define it in each program")
+    }
 }

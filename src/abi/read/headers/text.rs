@@ -213,6 +213,12 @@ pub fn string_length(text: &str) -> usize {
     1
 }
 
+/// Whether a header has code of its own.
+pub fn has_more_than_directives(source: &str) -> bool {
+    let code = without_comments(source.trim_start_matches('\u{feff}'));
+    with_directives_marked(code.lines().zip(1..)).any(|it| !it.2 && !it.0.trim().is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

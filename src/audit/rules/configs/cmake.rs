@@ -52,6 +52,10 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
                 {
                     sign = Some("its main target works");
                 }
+                if complaint.contains("Unknown CMake command \"_") {
+                    sign =
+                        Some("it needs a private command of another config, which is to find it");
+                }
                 let gist = gist(&complaint);
                 format!("a program that calls find_package({name}) does not build{gist}")
             }
@@ -73,7 +77,7 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
 }
 
 fn asks_for_components(complaint: &str) -> bool {
-    let other_causes = ["does not exist", "could not be found"];
+    let other_causes = ["does not exist", "could not be found", "could not find"];
     let complaint = crate::sys::text::one_line(complaint).to_lowercase();
     complaint.contains("component") && !other_causes.iter().any(|it| complaint.contains(it))
 }

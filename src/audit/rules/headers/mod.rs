@@ -120,7 +120,7 @@ pub fn check<'a>(
             .declarations
             .extend(declared.map(|it| (symbol.clone(), it)));
     }
-    let unread = usable_unread(set, &read, &findings);
+    let unread = usable_unread(set, view, &read, &findings);
     if let Some((first, why)) = unread.first() {
         let why = format!(
             "what does not compile is not read, as {first}: {}",
@@ -132,9 +132,10 @@ pub fn check<'a>(
     Ok(findings)
 }
 
-/// The unread headers, less those that lack a file which is reported, and which no package has. No program can include those.
+/// The unread headers that may declare something. No program can include one that lacks a file which no package has.
 fn usable_unread<'a>(
     set: &Set,
+    view: &View,
     read: &'a Headers,
     findings: &[Finding],
 ) -> Vec<(&'a String, &'a String)> {
@@ -164,7 +165,13 @@ fn usable_unread<'a>(
     let is_unusable = |why: &str| {
         headers::missing_file(why).is_some_and(|name| nowhere.iter().any(|it| it == name))
     };
-    read.unread().filter(|it| !is_unusable(it.1)).collect()
+    let may_declare = |name: &String| {
+        let header = &read.files[name];
+        headers::has_more_than_directives(&owner(view, header).text(&header.path))
+    };
+    read.unread()
+        .filter(|it| !is_unusable(it.1) && may_declare(it.0))
+        .collect()
 }
 
 /// Takes from another reading what it tells of the headers that this one could not read.
