@@ -64,7 +64,11 @@ pub fn check(set: &Set, all: &[Loaded], interface: &Interface) -> Result<Vec<Fin
         let needed = loaded.scope.others.values().map(|it| it.as_ref());
         let mut named = BTreeMap::from_iter(
             needed
-                .chain(&originals)
+                .chain(
+                    originals
+                        .iter()
+                        .filter(|it| it.architecture == loaded.binary.elf.architecture),
+                )
                 .filter_map(|it| Some((it.soname.as_deref()?, it))),
         );
         let is_kin = |soname: &str| set.binaries().any(|it| stem(it.1.soname()) == stem(soname));
