@@ -91,8 +91,7 @@ fn audits() {
     );
     assert!(report.judge().is_err());
     // So the headers were read, and programs linked, in the sandbox.
-    let not_checked = Vec::from_iter(report.not_checked.iter().map(|it| it.rule));
-    assert_eq!(not_checked, [audit::Rule::NativeCpuFlags]);
+    assert_eq!(report.not_checked, []);
 
     assert!(options.waive("no-such-finding", "why").is_err());
     options
