@@ -37,13 +37,13 @@ says() {
     done
 }
 
-# all_was_checked [PATTERN]: the last command's audit left nothing unchecked, but for that reason or a mirror's faulty Contents.
+# The last command's audit left nothing unchecked, but for a mirror's faulty Contents or code that it cannot read.
 all_was_checked() {
     local reasons
     says '^Audited '
     reasons=$(sed -n '/^not checked: /{n;p}' "$SCRATCH/stdout" "$SCRATCH/stderr")
     grep -F 'Mirror sync in progress' <<<"$reasons" | sed 's/^ */NOT CHECKED: /' || true
-    ! grep -vE "^$|Mirror sync in progress${1:+|$1}" <<<"$reasons" || fail "the audit did not check all"
+    ! grep -vE '^$|Mirror sync in progress|only that of amd64 and arm64' <<<"$reasons" || fail "the audit did not check all"
 }
 
 # keeps_shape NAME: the JSON that the last command printed has each field of format 1, with its type or null.

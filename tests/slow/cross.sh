@@ -9,7 +9,7 @@
 cross_builds() {
     local deb
     exits 0 debflavor build --arch "$1" --install-deps --test "${@:3}"
-    all_was_checked 'only that of amd64 and arm64'
+    all_was_checked
     says ' 0 errors, ' '-cpu +passed' ' 0 skipped, 0 failed'
     rm -rf "$SCRATCH/root"
     for deb in target/debflavor/debs/lib*_"$1".deb; do dpkg-deb --extract "$deb" "$SCRATCH/root"; done
