@@ -127,6 +127,7 @@ pub fn of_declaration(
         format!("`{word}` in its types says that it is for another platform")
     } else if name.starts_with('_')
         || word_among(name, "testing internal private").is_some()
+        || parts(name).concat().contains("testonly")
         || name.contains("__")
         || around.iter().any(is_inside)
     {

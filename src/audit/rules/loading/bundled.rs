@@ -100,7 +100,11 @@ pub fn check(set: &Set, all: &[Loaded], interface: &Interface) -> Result<Vec<Fin
 fn is_commonplace(name: &str) -> bool {
     let names = "malloc calloc realloc reallocarray free cfree memalign posix_memalign aligned_alloc valloc pvalloc \
         malloc_usable_size strdup strndup memdup asprintf vasprintf strlcpy strlcat";
-    is_in(name.trim_start_matches('x'), names) || name.starts_with("_Zn") || name.starts_with("_Zd")
+    is_in(
+        name.trim_start_matches("__libc_").trim_start_matches('x'),
+        names,
+    ) || name.starts_with("_Zn")
+        || name.starts_with("_Zd")
 }
 
 fn stem(soname: &str) -> &str {
