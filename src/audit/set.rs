@@ -238,11 +238,11 @@ impl<'a> Set<'a> {
     /// Whether dpkg lets both be installed, given what each depends on.
     pub fn can_coexist(&self, a: &'a Package, b: &'a Package) -> bool {
         let (first, second) = (self.closure(a).ours, self.closure(b).ours);
-        let excludes = |a: &Package, b: &Package| {
-            let is_named_in = |field| a.deb.names_in(field, &b.deb);
-            a.name() != b.name() && (is_named_in("Conflicts") || is_named_in("Breaks"))
+        let clashes = |a: &Package| {
+            second
+                .iter()
+                .any(|b| a.name() != b.name() && a.deb.excludes(&b.deb))
         };
-        let clashes = |a: &Package| second.iter().any(|b| excludes(a, b) || excludes(b, a));
         !first.into_iter().any(clashes)
     }
 }

@@ -37,6 +37,17 @@ impl Deb {
         [self.relations("Pre-Depends"), self.relations("Depends")].concat()
     }
 
+    /// `Recommends` and `Suggests`.
+    pub fn optional_relations(&self) -> Vec<Vec<Relation>> {
+        [self.relations("Recommends"), self.relations("Suggests")].concat()
+    }
+
+    /// Whether it conflicts with the other package or breaks it, or the reverse.
+    pub fn excludes(&self, other: &Self) -> bool {
+        let names = |field: &&str| self.names_in(field, other) || other.names_in(field, self);
+        ["Conflicts", "Breaks"].iter().any(names)
+    }
+
     /// Whether it is this package, or provides it.
     pub fn offers(&self, name: &str) -> bool {
         let provides = self.control.get("Provides").unwrap_or_default();

@@ -31,6 +31,13 @@ pub enum SymbolKind {
     Untyped,
 }
 
+impl Symbol {
+    /// Whether their versions let a user of one be bound to the other.
+    pub fn can_bind(&self, other: &Self) -> bool {
+        self.version.is_none() || other.version.is_none() || self.version == other.version
+    }
+}
+
 impl fmt::Display for Symbol {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.version {

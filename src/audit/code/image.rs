@@ -38,7 +38,7 @@ pub struct Section {
     pub range: Range<u64>,
     offset: Option<u64>,
     pub is_code: bool,
-    pub is_writable: bool,
+    is_writable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -198,6 +198,10 @@ impl Image {
 
     pub fn section(&self, address: u64) -> Option<&Section> {
         self.sections.iter().find(|it| it.range.contains(&address))
+    }
+
+    pub fn is_variable(&self, address: u64) -> bool {
+        self.section(address).is_some_and(|it| it.is_writable)
     }
 
     /// As many of them as the section of the first has in the file.

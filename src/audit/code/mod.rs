@@ -216,8 +216,9 @@ impl Code {
         targets.map(|it| self.callee(*it))
     }
 
-    /// The functions whose addresses one takes, also by way of tables such as vtables. No table in `seen` is read.
-    fn pointees(&self, function: usize, seen: &mut BTreeSet<u64>) -> Vec<Callee<'_>> {
+    /// The functions whose addresses one takes, also by way of tables such as vtables.
+    fn pointees(&self, function: usize) -> Vec<Callee<'_>> {
+        let mut seen = BTreeSet::new();
         let (mut pending, mut found) = (self.functions[function].references.clone(), Vec::new());
         while let Some(address) = pending.pop() {
             if let Some(index) = self.function_at(address) {
@@ -258,7 +259,7 @@ impl Code {
     /// Where a program begins: its entry hands the C library the address of `main`.
     pub fn main(&self) -> Vec<usize> {
         let entry = self.function_at(self.image.entry).into_iter();
-        let pointees = entry.flat_map(|it| self.pointees(it, &mut BTreeSet::new()));
+        let pointees = entry.flat_map(|it| self.pointees(it));
         let own = pointees.filter_map(|it| match it {
             Callee::Own(index) => Some(index),
             _ => None,

@@ -219,7 +219,7 @@ impl<'a> Tracer<'a> {
                 let is_fresh = matches!(step.callee, Some(Callee::Import(name)) if name.ends_with("alloc") || name.starts_with("_Zn"));
                 return marked & machine.preserved | if is_fresh { machine.result } else { 0 };
             }
-            let is_variable = instruction.reference.and_then(|it| self.code.image.section(it)).is_some_and(|it| it.is_writable);
+            let is_variable = instruction.reference.is_some_and(|it| self.code.image.is_variable(it));
             let is_buffer = instruction.reads & MEMORY == 0 && (is_variable || instruction.reads & (marked | machine.stack) != 0);
             written(marked, instruction.writes & u64::from(u32::MAX) & !machine.stack, is_buffer)
         })

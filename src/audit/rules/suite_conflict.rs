@@ -86,13 +86,10 @@ fn judge<'a>(
                 .flatten(),
         );
     }
-    let excludes = |a: &Deb, b: &Deb| a.names_in("Conflicts", b) || a.names_in("Breaks", b);
     let ours = set.closure(package).ours;
-    let is_apart = ours.iter().any(|it| {
-        theirs
-            .iter()
-            .any(|other| excludes(&it.deb, other) || excludes(other, &it.deb))
-    });
+    let is_apart = ours
+        .iter()
+        .any(|it| theirs.iter().any(|other| it.deb.excludes(other)));
     let is_earlier = other.source() == package.deb.source() && other.version != package.deb.version;
     let sign = is_apart.then_some(KEPT_APART);
     let sign = sign.or(is_earlier

@@ -66,11 +66,8 @@ fn strong(library: &Binary) -> BTreeMap<&str, &Symbol> {
 fn judge<'a>(set: &Set<'a>, (first, a): Library<'a>, (second, b): Library<'a>) -> Option<Finding> {
     let (ours, theirs) = (strong(a), strong(b));
     let (mut shared, mut crossing) = (Vec::new(), Vec::new());
-    let can_bind = |user: &Symbol, other: &Symbol| {
-        user.version.is_none() || other.version.is_none() || user.version == other.version
-    };
     for (&name, symbol) in &ours {
-        if theirs.get(name).is_some_and(|it| can_bind(symbol, it)) {
+        if theirs.get(name).is_some_and(|it| symbol.can_bind(it)) {
             shared.push(demangle(name));
             if a.elf.interposable.contains(name) || b.elf.interposable.contains(name) {
                 crossing.push(demangle(name));

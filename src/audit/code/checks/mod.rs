@@ -156,7 +156,7 @@ impl<'a> Program<'a> {
                 .map(|it| all.get(&(0, *it)).copied())
                 .collect();
         }
-        let is_leaked = |node| is_inline(node) && self.is_shared_with_wide_code(node);
+        let is_leaked = |node| is_inline(node) && self.is_high_with_several_callers(node);
         let (mut strict, mut lenient) = (Paths::strict(self), Paths::lenient(self, &is_leaked));
         let reach = |entry: &usize| {
             let leaked = lenient
@@ -174,7 +174,7 @@ impl<'a> Program<'a> {
     /// The inline functions above the baseline that code compiled for the baseline calls, each with such a caller.
     /// This finds them where that caller is itself reached through a pointer.
     pub fn leaked(&self, is_inline: &dyn Fn(Node) -> bool) -> Vec<(Node, Node)> {
-        let is_leaked = |node| is_inline(node) && self.is_shared_with_wide_code(node);
+        let is_leaked = |node| is_inline(node) && self.is_high_with_several_callers(node);
         let mut lenient = Paths::lenient(self, &is_leaked);
         let is_for_baseline =
             |it: &&Node| it.0 == 0 && self.function(**it).is_narrow && self.excess(**it).is_empty();
@@ -186,7 +186,7 @@ impl<'a> Program<'a> {
     }
 
     /// A file with higher flags has its copy of an inline function only if it calls that too.
-    fn is_shared_with_wide_code(&self, node: Node) -> bool {
+    fn is_high_with_several_callers(&self, node: Node) -> bool {
         !self.excess(node).is_empty()
             && self
                 .callers_of(node)
@@ -214,7 +214,7 @@ impl<'a> Program<'a> {
         let mut pointers: HashMap<Node, Vec<Node>> = HashMap::new();
         for (file, code) in self.files.iter().enumerate() {
             for index in 0..code.functions.len() {
-                let pointees = code.pointees(index, &mut BTreeSet::new()).into_iter();
+                let pointees = code.pointees(index).into_iter();
                 for pointee in pointees.filter_map(|it| self.resolve(file, it)) {
                     pointers.entry(pointee).or_default().push((file, index));
                 }

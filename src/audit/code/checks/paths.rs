@@ -149,7 +149,7 @@ impl<'a> Paths<'a> {
     /// Whether it may be a check that ends the program, or throws, on a processor that will not do.
     fn may_refuse(&self, node: Node) -> bool {
         let (code, function) = (self.program.files[node.0], self.program.function(node));
-        let is_variable = |it: &u64| code.image.section(*it).is_some_and(|it| it.is_writable);
+        let is_variable = |it: &u64| code.image.is_variable(*it);
         let is_deliberate = |it: Callee| {
             matches!(
                 it,
@@ -181,7 +181,7 @@ impl<'a> Paths<'a> {
         }
         let is_answer = match instruction.reference {
             Some(address) => {
-                let is_variable = code.image.section(address).is_some_and(|it| it.is_writable);
+                let is_variable = code.image.is_variable(address);
                 is_variable && !own_flags.contains(&address)
                     || marked & instruction.reads & !MEMORY != 0
             }

@@ -61,7 +61,7 @@ pub fn check(
         .filter(|it| !live_headers.contains(*it))
         .count()
         >= SMALLEST_PART;
-    let optional = ["Recommends", "Suggests"].map(|it| view.package.deb.relations(it).concat());
+    let optional = view.package.deb.optional_relations();
     let has_optional_parts = optional.concat().iter().any(|it| it.name.ends_with("-dev"));
     let is_published = set.is_published(view.package);
     let imports = view

@@ -150,8 +150,7 @@ fn is_main(
 
 fn is_suggested(set: &Set, view: &View, include: &Include) -> Result<bool> {
     let mut optional = Closure::default();
-    let clauses = ["Recommends", "Suggests"].map(|it| view.package.deb.relations(it));
-    set.extend(&mut optional, clauses.concat());
+    set.extend(&mut optional, view.package.deb.optional_relations());
     let paths = set.dependency_paths(&optional)?;
     let holders = match &set.archive {
         Ok(archive) if optional.absent.iter().any(|it| it.ends_with("-dev")) => archive

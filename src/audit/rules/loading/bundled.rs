@@ -172,9 +172,7 @@ fn may_be_replaced(set: &Set, library: &Path) -> Result<bool> {
 /// The functions of the original whose callers would get the library's.
 fn taken_from<'a>(library: &'a Elf, original: &Elf) -> Vec<&'a str> {
     let is_taken = |own: &&Symbol| {
-        let binds = |it: &Symbol| {
-            !it.weak && (own.version.is_none() || it.version.is_none() || it.version == own.version)
-        };
+        let binds = |it: &Symbol| !it.weak && own.can_bind(it);
         original.export(&own.name).is_some_and(binds)
     };
     own_functions(library)

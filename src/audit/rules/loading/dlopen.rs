@@ -11,12 +11,11 @@ use crate::sys::text::{distinct, some_of};
 const SPARE_TLS_BYTES: u64 = 1664;
 
 pub fn check(set: &Set, loaded: &Loaded) -> Vec<Finding> {
+    if !loaded.binary.elf.is_shared_object {
+        return Vec::new();
+    }
     let findings = [static_tls(set, loaded), executable_stack(set, loaded)];
-    findings
-        .into_iter()
-        .flatten()
-        .filter(|_| loaded.binary.elf.is_shared_object)
-        .collect()
+    findings.into_iter().flatten().collect()
 }
 
 fn static_tls(set: &Set, loaded: &Loaded) -> Option<Finding> {

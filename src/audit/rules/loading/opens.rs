@@ -137,9 +137,7 @@ fn judge(
     let holders = distinct(holders);
     let (for_building, for_running): (Vec<_>, Vec<_>) =
         holders.iter().partition(|it| it.ends_with("-dev"));
-    let optional = ["Recommends", "Suggests"]
-        .map(|it| package.deb.relations(it).concat())
-        .concat();
+    let optional = package.deb.optional_relations().concat();
     let is_of_it = |name: &str| {
         names
             .iter()
