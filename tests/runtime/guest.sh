@@ -10,15 +10,15 @@ threads=("$WORK/threads" "$library")
 export ONEAPI_DEVICE_SELECTOR=native_cpu:0
 is_a_good_guest TBB "$library" 200
 is_a_good_guest CBLAS "$blas" 200
-keeps_to_limits "${threads[@]}" products
+keeps_to_limits "$WORK/products" "$library"
 keeps_to_limits "${threads[@]}" kernels 32
-expect 0 '^1$' "${threads[@]}" products 1 1
+expect 0 '^1$' "$WORK/products" "$library" 1
 expect 0 '^1$' "${threads[@]}" kernels 1 1
 expect 0 '^2$' "${threads[@]}" kernels 2 1
 expect 0 '^1$' env PRIMULA_NUM_THREADS=1 "${threads[@]}" kernels 1 2
 expect 1 'prim_queue_create' env PRIMULA_NUM_THREADS=many "${threads[@]}" kernels
-keeps_to_limits "$WORK/threads" "$blas" products
-expect 0 '^1$' env OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=2 "$WORK/threads" "$blas" products
+keeps_to_limits "$WORK/products" "$blas"
+expect 0 '^1$' env OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=2 "$WORK/products" "$blas"
 
 export ONEAPI_DEVICE_SELECTOR=native_cpu:1
 is_a_good_guest seq "$library" 200

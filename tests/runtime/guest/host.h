@@ -17,8 +17,13 @@
 #define MUST(function, ...) REQUIRE(TRY(function, __VA_ARGS__) == PRIM_SUCCESS)
 
 /* Large enough for several threads. */
-enum { SIDE = 160, CELLS = SIDE * SIDE };
-#define PROBLEM "matmul src=f32:160x160 weights=f32:160x160 dst=f32:160x160"
+#ifndef SIDE
+#define SIDE 160
+#endif
+enum { CELLS = SIDE * SIDE };
+#define TEXT(number) #number
+#define SQUARE(side) "f32:" TEXT(side) "x" TEXT(side)
+#define PROBLEM "matmul src=" SQUARE(SIDE) " weights=" SQUARE(SIDE) " dst=" SQUARE(SIDE)
 
 void cblas_sgemm(int, int, int, int, int, int, float, const float *, int, const float *, int, float, float *, int);
 
@@ -45,6 +50,13 @@ static inline prim_queue *new_queue(unsigned flags) {
     MUST(prim_device_select, PRIM_SELECT_CPU, &device);
     MUST(prim_queue_create, device, flags, &queue);
     return queue;
+}
+
+static inline void limit_threads(prim_queue *queue, size_t wanted) {
+    size_t given;
+    MUST(prim_queue_set_threads, queue, wanted);
+    MUST(prim_queue_threads, queue, &given);
+    REQUIRE(given >= 1 && given <= wanted);
 }
 
 static inline prim_primitive *new_product(prim_queue *queue) {

@@ -2,7 +2,7 @@
 # primula in another program's process. Source tests/runtime/lib.sh first.
 
 unset PRIMULA_NUM_THREADS OMP_NUM_THREADS OPENBLAS_NUM_THREADS
-for program in forks exits driver threads; do
+for program in forks exits driver products threads; do
     cc -std=gnu11 -O1 -g -Wall -Wextra -Werror -I runtime-crate/include "tests/runtime/guest/$program.c" \
         -o "$WORK/$program"
 done
