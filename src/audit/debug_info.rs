@@ -153,7 +153,11 @@ fn sources(dwarf: &Dwarf<Reader>) -> Vec<Source> {
 }
 
 impl DebugInfo {
-    pub fn of(set: &Set, binary: &Binary) -> Self {
+    pub fn of<'a>(set: &Set, binary: &'a Binary) -> &'a Self {
+        binary.debug_info.get_or_init(|| Self::read(set, binary))
+    }
+
+    fn read(set: &Set, binary: &Binary) -> Self {
         let file = holder(set, binary);
         let mut info = Self {
             sources: with_dwarf(set, file, sources).unwrap_or_default(),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::code::Code;
+use super::debug_info::DebugInfo;
 use crate::debian::deb::{self, Deb, Entry, EntryKind};
 use crate::debian::elf::{self, Elf};
 use crate::sys::error::Result;
@@ -31,6 +32,7 @@ pub struct Binary {
     pub is_public: bool,
     pub on_disk: PathBuf,
     code: OnceCell<Result<Code, String>>,
+    pub(super) debug_info: OnceCell<DebugInfo>,
 }
 
 /// A path as a system with merged /usr knows it, relative to the root.
@@ -119,6 +121,7 @@ impl Package {
                 is_public,
                 on_disk: package.on_disk(path),
                 code: OnceCell::new(),
+                debug_info: OnceCell::new(),
             });
         }
         package.binaries = binaries;

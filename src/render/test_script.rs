@@ -108,7 +108,7 @@ fn commands(plan: &Plan, build: &Build, test: &Test) -> String {
     if test.kind == TestKind::Import {
         let path = format!("PYTHONPATH=\"{ROOT}/usr/lib/python3/dist-packages\"");
         return format!(
-            "{path} ${{emulator:+\"$emulator\"}} /usr/bin/python3 -c 'import {}'\n",
+            "name_cpu\n{path} ${{emulator:+\"$emulator\"}} /usr/bin/python3 -c 'import {}'\n",
             test.imports.join(", ")
         );
     } else if test.kind == TestKind::Link {

@@ -107,7 +107,7 @@ impl Outcome {
                     Some(why) => (Status::Skipped, why),
                     None => (
                         Status::Failed,
-                        "it named no emulated processor; run `debflavor generate`".to_owned(),
+                        "it exited 0 but started nothing on an emulated processor".to_owned(),
                     ),
                 }
             }

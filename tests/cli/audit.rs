@@ -78,8 +78,20 @@ fn main_and_what_plugins_export_are_not_the_librarys() {
 }
 
 #[test]
-fn a_header_with_no_code_leaves_nothing_unchecked() {
-    is_sound("printf '/* Gone. */\\n#error It is obsolete\\n' >${header%/*}/old.h");
+fn a_header_that_does_not_compile_passes_only_if_its_text_is_proof() {
+    let part = |text: &str| {
+        format!("printf '{text}' >${{header%/*}}/part.h; echo 'int foo_gone(Id);' >${{header%/*}}/all.def
+            echo 'int foo_part(int id) {{ return id; }}' >>foo.c; compile $file libfoo.so.1")
+    };
+    is_sound(&part("/* Gone. */\\n#error It is obsolete\\n"));
+    is_sound(&part("int foo_part(Id);\\n"));
+    for doubtful in [
+        "int foo_part(Id), foo_gone(Id);\\n",
+        "#include \"all.def\"\\n",
+    ] {
+        let unchecked = found(&errors(&part(doubtful), &[]), "not-checked");
+        assert_eq!(unchecked, ["declared-not-exported foo/part.h"]);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `check`: nothing of the builder's machine leaks into the packages, and nothing of the suite's is in their way.
 
-use crate::audit_support::{errors, found, is_sound};
+use crate::audit_support::{check, errors, found, is_sound, packages};
 
 #[test]
 fn a_build_path_is_a_fault_only_if_it_is_opened() {
@@ -64,6 +64,8 @@ fn versions_are_known() {
         ],
     );
     is_sound(&plant("0.0.1"));
+    let unstated = check(&packages("sed -i /^Version:/d $pc"), &[]).exits(1);
+    assert!(found(&unstated, "error").contains(&"unknown-version foo.pc".to_owned()));
 }
 
 #[test]
@@ -75,6 +77,11 @@ fn debug_information_shows_a_layout_that_users_do_not_get() {
         &["layout-depends-on-macro NDEBUG"],
     )
     .says("has 16 bytes in programs and 4 in the library");
+    let stripped = errors(&format!("{plant} -DNDEBUG; strip $file"), &[]);
+    assert_eq!(
+        found(&stripped, "not-checked"),
+        ["layout-depends-on-macro NDEBUG"]
+    );
     is_sound(plant);
     is_sound(&format!(
         "{plant} -DNDEBUG; sed -i 's/^Cflags:/& -DNDEBUG/' $pc"

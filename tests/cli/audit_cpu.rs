@@ -230,3 +230,16 @@ END"#;
         assert_ne!(outcome.json()["findings"], serde_json::json!([]));
     }
 }
+
+#[test]
+fn a_name_offers_no_wider_vectors_than_it_says() {
+    let plant = |name: &str, flag: &str| {
+        format!(
+            r#"kernel {name} >a.c; later a.c -O3 {flag}; declare "void {name}$ARGUMENTS;"; link a.o"#
+        )
+    };
+    culprits(&plant("foo_axpy_sse4", "-mavx"), &["foo_axpy_sse4"]).says("named after an older");
+    culprits(&plant("foo_axpy_avx2", "-mavx512f"), &["foo_axpy_avx2"]);
+    is_sound(&plant("foo_axpy_avx2", "-mavx2 -mfma"));
+    is_sound(&plant("foo_axpy_avx512", "-mavx512f"));
+}

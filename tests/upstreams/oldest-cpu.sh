@@ -48,3 +48,7 @@ says '^default-cpu +FAILED +hash ended with status 132' '^later-cpu +passed'
 exits 0 debflavor test --only default-cpu
 exits 1 debflavor publish --out ../repository
 says 'default-cpu with --cpu-baseline'
+
+step "a test that starts nothing names no processor, and so cannot pass"
+exits 0 env DEBFLAVOR_EMULATOR=env QEMU_CPU=old AUTOPKGTEST_TMP=. sh debian/tests/common.sh
+! grep CPU: "$SCRATCH/stdout" || fail "it claims an emulated processor"

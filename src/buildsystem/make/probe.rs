@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use crate::buildsystem::DESTDIR;
 use crate::buildsystem::Options;
+use crate::buildsystem::VERSION;
 use crate::buildsystem::makefiles::is_variable;
 use crate::buildsystem::probe::about::{About, Surroundings};
 use crate::buildsystem::probe::findings::List;
+use crate::buildsystem::probe::findings::Settings;
 use crate::buildsystem::probe::trial::{Outcome, Trial};
 use crate::buildsystem::probe::watched::{self, Driver};
 use crate::buildsystem::probe::{
@@ -35,6 +37,14 @@ impl Probe for super::Make {
             packages: &[],
             remedies: &["any", "c", "watched", "makefiles"],
         }
+    }
+
+    fn version_settings(&self) -> Option<[&'static str; 2]> {
+        Some([r"(?i)makefile$|\.mk$", r"(?m)^\s*(\w+)\s*[:?!]?=.*\bgit\b"])
+    }
+
+    fn propose_version(&self, settings: &mut Settings, name: &str, reason: &str) {
+        settings.propose_variable(name, VERSION, reason);
     }
 
     fn standing(&self, build_file: &Path) -> Standing {

@@ -42,6 +42,16 @@ pub trait Probe {
         Ok(())
     }
 
+    /// Patterns for its files, and for a setting in them that may stand in for git's answer.
+    fn version_settings(&self) -> Option<[&'static str; 2]> {
+        None
+    }
+
+    /// Gives the version by such a setting.
+    fn propose_version(&self, settings: &mut findings::Settings, name: &str, reason: &str) {
+        settings.propose(name, super::VERSION, reason);
+    }
+
     /// The version in the build file, if it can be had without a build.
     fn declared_version(&self, _: &mut Trial) -> Result<Option<String>> {
         Ok(None)

@@ -2,9 +2,8 @@
 
 use super::trial::Trial;
 use super::{file_name, matches, pattern, text_of};
-use crate::buildsystem::VERSION;
+use crate::buildsystem;
 use crate::debian::stated_version::{in_cmake, is_unknown};
-use crate::profile::schema::BuildSystem;
 use crate::sys::error::Result;
 use crate::sys::text::{distinct, some_of};
 use crate::sys::tree;
@@ -44,26 +43,15 @@ fn unversioned(trial: &Trial) -> Result<Vec<(String, String)>> {
 
 /// The options and variables by which upstream may take its version.
 fn candidates(trial: &Trial) -> Vec<String> {
-    let (files, asked) = match trial.found.build_system {
-        BuildSystem::Cmake => (
-            "CMakeLists\\.txt$|\\.cmake$",
-            r"(?i)\bif\s*\(\s*(?:NOT\s+)?(?:DEFINED\s+)?(\w+)\s*\)",
-        ),
-        BuildSystem::Make => ("(?i)makefile$|\\.mk$", r"(?m)^\s*(\w+)\s*[:?!]?=.*\bgit\b"),
-        _ => ("^$", "($)"),
-    };
-    let (files, fitting) = (
-        pattern(files),
-        pattern(r"(?i)(^|[_-])(version|describe|tag)([_-](string|str|full|override))?$"),
-    );
-    let texts = trial
-        .sources
-        .iter()
-        .filter(|it| files.is_match(it))
-        .map(|it| text_of(trial.path("source").join(it)));
-    let asked = texts
-        .filter(|it| it.to_lowercase().contains("git"))
-        .flat_map(|it| matches(&it, asked));
+    let fitting = pattern(r"(?i)(^|[_-])(version|describe|tag)([_-](string|str|full|override))?$");
+    let mut asked = Vec::new();
+    if let Some([files, setting]) = buildsystem::of(trial.found.build_system).version_settings() {
+        let files = pattern(files);
+        let files = trial.sources.iter().filter(|it| files.is_match(it));
+        let texts = files.map(|it| text_of(trial.path("source").join(it)));
+        let with_git = texts.filter(|it| it.to_lowercase().contains("git"));
+        asked.extend(with_git.flat_map(|it| matches(&it, setting)));
+    }
     let choices = trial
         .found
         .choices
@@ -89,10 +77,7 @@ impl Supply {
         self.undo(trial);
         let found = &mut trial.found;
         if let Some(name) = next.filter(|_| self.tried.len() < MAX_TRIED) {
-            match found.build_system {
-                BuildSystem::Make => found.settings.propose_variable(&name, VERSION, REASON),
-                _ => found.settings.propose(&name, VERSION, REASON),
-            };
+            buildsystem::of(found.build_system).propose_version(&mut found.settings, &name, REASON);
             self.tried.push(name);
             return Ok(true);
         }

@@ -24,6 +24,7 @@ run() {
     folder=$1 home=$2 name=$3 expected=$4 vendor=${example_vendor:-$backend_vendor} example_vendor='' status=0
     shift 4
     echo "== $name $*"
+    name_cpu
     # Many a core also looks for its plugins in the current folder.
     [ -z "$plugins" ] || ln -sft "$folder" "$plugins"/*
     : >seen

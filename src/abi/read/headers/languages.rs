@@ -14,7 +14,7 @@ use crate::sys::files;
 
 const MAX_HEADER_BYTES: u64 = 64 << 20;
 /// Words that tell of C++20.
-const MODERN_WORDS: &str = "concept requires consteval constinit char8_t span ranges";
+const MODERN_WORDS: &str = "concept requires consteval constinit char8_t span ranges views";
 
 pub fn parse_all(request: &Request) -> Result<Headers, String> {
     let mut sources = read_sources(request)?;

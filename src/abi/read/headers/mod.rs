@@ -40,7 +40,7 @@ pub use self::copies::link_copies;
 pub use self::flags::{
     PREPROCESSOR_OPTIONS, host_has_c_library, joined, named_folder, toolchain_flags,
 };
-pub use self::text::has_more_than_directives;
+pub use self::text::bare_code;
 use crate::abi::api::Api;
 use crate::abi::release::Coverage;
 use crate::abi::rules::{Override, Rule, overriding};

@@ -213,10 +213,11 @@ pub fn string_length(text: &str) -> usize {
     1
 }
 
-/// Whether a header has code of its own.
-pub fn has_more_than_directives(source: &str) -> bool {
+/// A header's text without comments and directives.
+pub fn bare_code(source: &str) -> String {
     let code = without_comments(source.trim_start_matches('\u{feff}'));
-    with_directives_marked(code.lines().zip(1..)).any(|it| !it.2 && !it.0.trim().is_empty())
+    let lines = with_directives_marked(code.lines().zip(1..)).filter(|it| !it.2);
+    Vec::from_iter(lines.map(|it| it.0)).join("\n")
 }
 
 #[cfg(test)]

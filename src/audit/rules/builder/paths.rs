@@ -1,6 +1,5 @@
 //! No library opens a path of the folders that it was built in, and no config names one.
 
-use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use crate::abi::names::is_in;
@@ -147,8 +146,8 @@ pub fn opened(set: &Set, loaded: &Loaded, builds: &Builds) -> Vec<Finding> {
     let Some(code) = may_open.then(|| binary.code().ok()).flatten() else {
         return Vec::new();
     };
-    let (debug, mut tracer) = (OnceCell::new(), None);
-    let debug = || debug.get_or_init(|| DebugInfo::of(set, binary));
+    let mut tracer = None;
+    let debug = || DebugInfo::of(set, binary);
     let is_unusual = |text: &str| {
         text.strip_prefix('/')
             .and_then(|it| it.split_once('/'))

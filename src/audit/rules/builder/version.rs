@@ -16,13 +16,21 @@ pub fn check(package: &Package) -> Vec<Finding> {
         return Vec::new();
     }
     let stated = |path: &Path| match is_pkg_config(path) {
-        true => pkg_config::read(&package.on_disk(path)).remove("version"),
+        true => Some(
+            pkg_config::read(&package.on_disk(path))
+                .remove("version")
+                .unwrap_or_default(),
+        ),
         false => stated_version::in_cmake(&package.text(path)),
     };
     let finding = |path: &Path| {
         let stated = stated(path).filter(|it| is_unknown(it))?;
+        let stated = match stated.trim() {
+            "" => "no version".to_owned(),
+            _ => format!("the version `{stated}`"),
+        };
         let message = format!(
-            "/{} states the version `{stated}`, and the package is {version}, so a program that asks for a version does not find it",
+            "/{} states {stated}, and the package is {version}, so a program that asks for a version does not find it",
             path.display()
         );
         let fix = "upstream may ask git, which a source package lacks: set its option for the version to \"{version}\" in the profile, or patch it";

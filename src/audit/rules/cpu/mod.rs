@@ -4,10 +4,9 @@ mod offers;
 mod plugins;
 mod wording;
 
-use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use self::offers::{is_covered_by, names_a_set};
+use self::offers::{is_covered_by, names_a_set, ruled_out_by};
 use self::wording::{Fault, Way};
 use crate::audit::code::checks::{Node, Program};
 use crate::audit::code::instruction::Extensions;
@@ -27,7 +26,6 @@ struct Subject<'a> {
     set: &'a Set<'a>,
     loaded: &'a Loaded<'a>,
     binaries: Vec<&'a Binary>,
-    debug: Vec<OnceCell<DebugInfo>>,
     program: Program<'a>,
     baseline: &'static CpuBaseline,
 }
@@ -113,14 +111,13 @@ impl<'a> Subject<'a> {
             set,
             loaded,
             program: Program::new(files, Extensions::such_that(|it| baseline.has(it)))?,
-            debug: binaries.iter().map(|_| OnceCell::new()).collect(),
             binaries,
             baseline,
         })
     }
 
     fn debug(&self, file: usize) -> &DebugInfo {
-        self.debug[file].get_or_init(|| DebugInfo::of(self.set, self.binaries[file]))
+        DebugInfo::of(self.set, self.binaries[file])
     }
 
     fn symbol(&self, node: Node) -> Option<&String> {
@@ -190,6 +187,37 @@ impl<'a> Subject<'a> {
         entries
     }
 
+    /// The declared functions that are named after one instruction set, and reach a later one unchecked.
+    fn wider_than_named(&self, entries: &[(Way, Option<&String>, usize)]) -> Vec<Fault> {
+        let mut by_limit: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (_, name, entry) in entries.iter().filter(|it| it.0 == Way::Declared) {
+            let limit = name.map(|it| ruled_out_by(it)).filter(|it| !it.is_empty());
+            limit
+                .into_iter()
+                .for_each(|it| by_limit.entry(it).or_default().push(*entry));
+        }
+        let mut faults = Vec::new();
+        for (ruled_out, entries) in by_limit {
+            let allowed =
+                Extensions::such_that(|it| self.baseline.has(it) || !ruled_out.contains(&it));
+            let Some(program) = Program::new(self.program.files.clone(), allowed) else {
+                continue;
+            };
+            let reached = program.unchecked(&entries, &|node| self.is_inline(node));
+            let direct = entries
+                .iter()
+                .zip(reached)
+                .filter_map(|(entry, reach)| Some((*entry, reach.filter(|it| !it.is_indirect)?)));
+            faults.extend(direct.map(|(entry, reach)| Fault {
+                way: Way::Misnamed,
+                entry: (0, entry),
+                culprit: reach.culprit,
+                sign: None,
+            }));
+        }
+        faults
+    }
+
     fn findings(&self, interface: &Interface, is_linked: bool) -> Vec<Finding> {
         let (binary, is_inline) = (self.loaded.binary, |node| self.is_inline(node));
         let entries = self.entries(interface, is_linked);
@@ -203,7 +231,7 @@ impl<'a> Subject<'a> {
                 .filter(|_| self.program.can_check),
         );
         checks.retain(|it| is_covered_by(it, it));
-        let (mut faults, mut unknown) = (Vec::new(), 0);
+        let (mut faults, mut unknown) = (self.wider_than_named(&entries), 0);
         for ((way, name, entry), reach) in entries.into_iter().zip(reached) {
             let (Some(reach), declared) =
                 (reach, name.and_then(|it| interface.declarations.get(it)))

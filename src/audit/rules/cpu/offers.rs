@@ -38,6 +38,22 @@ pub fn names_a_set(text: &str) -> bool {
         || SPLIT_SETS.iter().any(|it| joined.contains(it))
 }
 
+/// The wider vectors that a name rules out: whoever has checked for `sum_sse4` has not checked for AVX.
+pub fn ruled_out_by(symbol: &str) -> &'static [&'static str] {
+    let parts = Vec::from_iter(qualified_name(symbol).iter().flat_map(|it| parts(it)));
+    let (older, others): (Vec<_>, Vec<_>) = parts
+        .iter()
+        .map(String::as_str)
+        .partition(|it| is_in(it, "sse ssse avx"));
+    match () {
+        () if older.is_empty() || names_a_set(&others.join("_")) || has_any(&parts, "512 10") => {
+            &[]
+        }
+        () if older.contains(&"avx") => &["AVX-512"],
+        () => &["AVX", "AVX2", "FMA", "F16C", "AVX-512"],
+    }
+}
+
 /// Whether `check` tells if a whole group of functions may be used, and `name` is of that group, as with
 /// `foo_gcm_is_available` and `foo_gcm_encrypt`.
 pub fn is_covered_by(name: &str, check: &str) -> bool {

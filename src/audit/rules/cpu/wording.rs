@@ -20,6 +20,8 @@ pub enum Way {
     Destructor,
     Main,
     Declared,
+    /// It is declared, and named after an older instruction set.
+    Misnamed,
     /// The library's headers were not given.
     Exported,
     /// It was compiled for the baseline.
@@ -80,6 +82,7 @@ impl Subject<'_> {
             Way::Destructor => "runs as the process ends",
             Way::Main => "runs as the program starts",
             Way::Declared => "a public header declares",
+            Way::Misnamed => "is named after an older instruction set",
             Way::Exported => "the file exports",
             Way::Baseline => "was compiled for the baseline",
             Way::Shared => "the file exports as an inline function",

@@ -9,7 +9,8 @@ use crate::abi::read::headers::Headers;
 use crate::abi::release::Coverage;
 use crate::abi::words;
 use crate::audit::debug_info;
-use crate::audit::finding::{Finding, Rule};
+use crate::audit::finding::{Finding, Rule, Severity};
+use crate::audit::package::Binary;
 use crate::audit::rules::builder::config_files;
 use crate::audit::set::Set;
 use crate::audit::view::{View, is_pkg_config};
@@ -22,6 +23,7 @@ const OF_SYSTEM: [&str; 4] = [
     "_GLIBCXX_USE_CXX11_ABI",
     "_GLIBCXX_DEBUG",
 ];
+const OF_BUILD_TYPES: [&str; 2] = ["NDEBUG", "QT_NO_DEBUG"];
 /// Each costs a reading of the headers.
 const MAX_TRIED_ALONE: usize = 12;
 
@@ -63,12 +65,23 @@ impl Layouts<'_> {
                 .flat_map(|it| tested(it.lines()))
                 .chain(OF_SYSTEM),
         );
+        let is_build_known = !defined.is_empty();
         let defined = Vec::from_iter(defined.iter().filter(|it| tested.contains(name_of(it))));
-        let mut findings = self.against_commands(&defined);
-        if findings.is_empty() {
-            findings = self.against_debug_information(set);
+        let findings = self.against_commands(&defined);
+        let libraries = self
+            .view
+            .closure
+            .ours
+            .iter()
+            .flat_map(|it| it.public_libraries());
+        let (described, stripped): (Vec<_>, Vec<_>) =
+            libraries.partition(|it| debug_info::is_given(set, it));
+        match () {
+            () if !findings.is_empty() => findings,
+            () if !described.is_empty() => self.against_debug_information(set, &described),
+            () if !stripped.is_empty() && !is_build_known => self.in_doubt(),
+            () => findings,
         }
-        findings
     }
 
     fn against_commands(&self, defined: &[&String]) -> Vec<Finding> {
@@ -126,17 +139,10 @@ impl Layouts<'_> {
         flags.chunks(1).filter_map(of).flatten().collect()
     }
 
-    /// For types that have a condition among their members, and another size in the library.
-    fn against_debug_information(&self, set: &Set) -> Vec<Finding> {
-        let libraries = self
-            .view
-            .closure
-            .ours
-            .iter()
-            .flat_map(|it| it.public_libraries());
-        let libraries = Vec::from_iter(libraries.filter(|it| debug_info::is_given(set, it)));
+    /// The types that have conditions among their members, each with the macros that those test.
+    fn switches(&self) -> BTreeMap<&str, Vec<String>> {
         let mut switches: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-        for (name, header) in self.headers.files.iter().filter(|_| !libraries.is_empty()) {
+        for (name, header) in &self.headers.files {
             let text = owner(self.view, header).text(&header.path);
             let lines = Vec::from_iter(text.lines());
             let records = self.headers.api.records.iter();
@@ -162,6 +168,37 @@ impl Layouts<'_> {
                 switches.extend((!macros.is_empty()).then_some((type_name.as_str(), macros)));
             }
         }
+        switches
+    }
+
+    /// A build type sets `NDEBUG` and its kin unasked, so a layout that follows one is in doubt until the build is known.
+    fn in_doubt(&self) -> Vec<Finding> {
+        let texts = self
+            .view
+            .closure
+            .ours
+            .iter()
+            .flat_map(|package| config_files(package).into_iter().map(|it| package.text(it)));
+        let configs = String::from_iter(texts);
+        let switches = self.switches();
+        let of = |name: &&str| {
+            let is_tested = switches.values().flatten().any(|it| it == name);
+            let is_given = configs.contains(&format!("-D{name}"));
+            let built =
+                (is_tested && !is_given).then(|| (self.read_with)(&[format!("-D{name}")]))??;
+            let findings = self.findings(name, self.headers, &built, "its users");
+            let why = "a public layout depends on it, and stripped files do not tell whether the library had it; give the -dbgsym packages too";
+            let is_fault = findings.iter().any(|it| it.severity == Severity::Error);
+            is_fault.then(|| {
+                Rule::LayoutDependsOnMacro.not_checked(self.view.package.name(), name, why)
+            })
+        };
+        OF_BUILD_TYPES.iter().filter_map(of).collect()
+    }
+
+    /// For types that have a condition among their members, and another size in the library.
+    fn against_debug_information(&self, set: &Set, libraries: &[&Binary]) -> Vec<Finding> {
+        let switches = self.switches();
         let names = BTreeSet::from_iter(switches.keys().copied());
         let sizes = libraries
             .iter()

@@ -4,12 +4,13 @@ mod declared;
 mod includes;
 mod layout;
 pub mod signs;
+mod unread;
 
 use std::collections::BTreeSet;
 
 use crate::abi::read::dependencies::{Reader, Suite};
 use crate::abi::read::headers::{self, Header, Headers, Options};
-use crate::audit::finding::{Finding, Rule, Severity};
+use crate::audit::finding::{Finding, Rule};
 use crate::audit::interface::{Declared, Interface};
 use crate::audit::package::Package;
 use crate::audit::set::Set;
@@ -18,7 +19,6 @@ use crate::debian::elf;
 use crate::sys::error::Result;
 use crate::sys::sandbox::Sandbox;
 use crate::sys::signals;
-use crate::sys::text::{distinct, some_of};
 
 /// `defined` are the macros that the library was compiled with. What the headers declare goes into `interface`.
 pub fn check<'a>(
@@ -120,58 +120,9 @@ pub fn check<'a>(
             .declarations
             .extend(declared.map(|it| (symbol.clone(), it)));
     }
-    let unread = usable_unread(set, view, &read, &findings);
-    if let Some((first, why)) = unread.first() {
-        let why = format!(
-            "what does not compile is not read, as {first}: {}",
-            why.replace(headers::SANDBOXED_TREE, "")
-        );
-        let unread = some_of(unread.iter().map(|it| it.0));
-        findings.push(Rule::DeclaredNotExported.not_checked(package, unread, why));
-    }
+    let unread = unread::check(set, view, &read, &exports, &findings, interface);
+    findings.extend(unread);
     Ok(findings)
-}
-
-/// The unread headers that may declare something. No program can include one that lacks a file which no package has.
-fn usable_unread<'a>(
-    set: &Set,
-    view: &View,
-    read: &'a Headers,
-    findings: &[Finding],
-) -> Vec<(&'a String, &'a String)> {
-    let is_reported = |name: &&str| {
-        findings.iter().any(|it| {
-            it.rule == Rule::MissingInclude
-                && it.severity != Severity::NotChecked
-                && it.subject == *name
-        })
-    };
-    let lacking = read
-        .unread()
-        .filter_map(|it| headers::missing_file(it.1))
-        .filter(is_reported);
-    let mut nowhere = distinct(lacking.map(str::to_owned));
-    let archive = set.archive.as_ref().ok().filter(|_| !nowhere.is_empty());
-    match archive.and_then(|it| it.holders(&nowhere).ok()) {
-        Some(held) => nowhere.retain(|name| {
-            !held.iter().any(|it| {
-                it.0.starts_with("usr/include")
-                    && it.0.ends_with(name)
-                    && set.named(&it.1).is_none()
-            })
-        }),
-        None => nowhere.clear(),
-    }
-    let is_unusable = |why: &str| {
-        headers::missing_file(why).is_some_and(|name| nowhere.iter().any(|it| it == name))
-    };
-    let may_declare = |name: &String| {
-        let header = &read.files[name];
-        headers::has_more_than_directives(&owner(view, header).text(&header.path))
-    };
-    read.unread()
-        .filter(|it| !is_unusable(it.1) && may_declare(it.0))
-        .collect()
 }
 
 /// Takes from another reading what it tells of the headers that this one could not read.

@@ -31,7 +31,7 @@ fn static_tls(set: &Set, loaded: &Loaded) -> Option<Finding> {
     if own == 0 || own.saturating_add(of_parts) <= SPARE_TLS_BYTES {
         return None;
     }
-    let mut variables = distinct(DebugInfo::of(set, binary).thread_locals);
+    let mut variables = distinct(&DebugInfo::of(set, binary).thread_locals);
     variables.sort_by(|a, b| b.cmp(a));
     let largest = variables
         .iter()
@@ -57,7 +57,7 @@ fn static_tls(set: &Set, loaded: &Loaded) -> Option<Finding> {
 
 fn executable_stack(set: &Set, loaded: &Loaded) -> Option<Finding> {
     let binary = Some(loaded.binary).filter(|it| it.elf.has_executable_stack)?;
-    let sources = DebugInfo::of(set, binary).sources;
+    let sources = &DebugInfo::of(set, binary).sources;
     let assembled = sources.iter().filter(|it| {
         ["GNU AS", "NASM", "yasm"]
             .iter()

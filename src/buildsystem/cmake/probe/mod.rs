@@ -40,6 +40,13 @@ impl Probe for super::Cmake {
         }
     }
 
+    fn version_settings(&self) -> Option<[&'static str; 2]> {
+        Some([
+            r"CMakeLists\.txt$|\.cmake$",
+            r"(?i)\bif\s*\(\s*(?:NOT\s+)?(?:DEFINED\s+)?(\w+)\s*\)",
+        ])
+    }
+
     fn standing(&self, build_file: &Path) -> Standing {
         let text = text_of(build_file).to_lowercase();
         let disowned = pattern(
