@@ -89,7 +89,10 @@ impl Consumer<'_> {
     pub fn pkg_config(&self, file: &Path) -> Result<Answer<Vec<String>>> {
         let script = r#"pkg-config --print-errors --short-errors --cflags --libs "/$1""#;
         let answer = self.ask(script, &[file.to_string_lossy()])?;
-        Ok(answer.map(|text| shlex::split(&text).unwrap_or_default()))
+        // D's compilers take `-L-lfoo` for the linker's `-lfoo`.
+        Ok(answer.map(|text| {
+            shlex::split(&format!(" {text}").replace(" -L-", " -")).unwrap_or_default()
+        }))
     }
 
     /// Links a program with these flags, and returns the sonames that it needs.

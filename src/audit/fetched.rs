@@ -64,31 +64,38 @@ pub fn all(
             wanted.entry(package).or_default().push(choice.clone());
         }
     }
-    let place = |it: &Package| archive.place("trees", &it.file_stem());
     let mut lacking = Vec::from_iter(wanted.keys().copied());
-    lacking.retain(|it| place(it).is_ok_and(|it| !it.exists()));
+    lacking.retain(|it| place(archive, it).is_ok_and(|it| !it.exists()));
     // One request for all is quicker, and what it misses is asked for alone.
     let _ = archive.download(&lacking);
     let mut fetched = Vec::new();
     for (package, asked_as) in wanted {
-        let root = place(&package)?;
-        if !root.exists()
-            && let Err(error) = unpack(archive, package, &root)
-        {
-            signals::check()?;
-            ui::detail(error);
-            continue;
-        }
-        let listing = std::fs::read(root.join(LISTING)).doing("read", &root)?;
-        fetched.push(Fetched {
-            name: package.name.to_owned(),
-            depends: package.depends(),
-            asked_as,
-            entries: serde_json::from_slice(&listing).doing("read", &root)?,
-            root,
-        });
+        fetched.extend(one(archive, package)?.map(|it| Fetched { asked_as, ..it }));
     }
     Ok(fetched)
+}
+
+/// Nothing if it cannot be downloaded.
+pub fn one(archive: &Archive, package: Package) -> Result<Option<Fetched>> {
+    let root = place(archive, &package)?;
+    if !root.exists()
+        && let Err(error) = unpack(archive, package, &root)
+    {
+        ui::detail(error);
+        return signals::check().map(|()| None);
+    }
+    let listing = std::fs::read(root.join(LISTING)).doing("read", &root)?;
+    Ok(Some(Fetched {
+        name: package.name.to_owned(),
+        depends: package.depends(),
+        asked_as: Vec::new(),
+        entries: serde_json::from_slice(&listing).doing("read", &root)?,
+        root,
+    }))
+}
+
+fn place(archive: &Archive, package: &Package) -> Result<PathBuf> {
+    archive.place("trees", &package.file_stem())
 }
 
 fn unpack(archive: &Archive, package: Package, root: &Path) -> Result<()> {
@@ -120,6 +127,14 @@ impl Fetched {
 
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.entries.keys()
+    }
+
+    /// Where its regular files are on this host.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.entries.values().filter_map(|kind| match kind {
+            Kind::File(own) => Some(self.root.join(own)),
+            _ => None,
+        })
     }
 
     /// Puts into a tree those of its files, or else of its links, that pass a test.

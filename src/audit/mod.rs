@@ -16,6 +16,7 @@ mod report;
 mod rules;
 mod set;
 mod suite_paths;
+mod users;
 mod view;
 pub mod waive;
 
@@ -185,7 +186,7 @@ fn loading_findings(set: &Set, context: &Context, interface: &Interface) -> Resu
     findings.extend(rules::loading::bundled::check(set, &all, interface)?);
     for loaded in &all {
         signals::check()?;
-        findings.extend(rules::undefined::check(set, loaded));
+        findings.extend(rules::undefined::check(set, loaded)?);
         findings.extend(rules::loading::dlopen::check(set, loaded));
         findings.extend(rules::loading::opens::check(set, loaded)?);
         findings.extend(rules::loading::process::check(set, loaded));

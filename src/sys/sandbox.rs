@@ -10,6 +10,7 @@ use std::process::Command;
 
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::mount::{self, MountFlags, UnmountFlags};
+use rustix::net::{self, AddressFamily, SendFlags, SocketType};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
 use super::error::{Error, Result};
@@ -142,6 +143,8 @@ pub fn enter(root: &Path, mounts: &Path, program: &OsStr, arguments: &[OsString]
     let scratch = root.join(SCRATCH);
     let flags = MountFlags::NOSUID | MountFlags::NODEV;
     mount::mount("scratch", &scratch, "tmpfs", flags, c"size=1g").doing("mount", &scratch)?;
+    // Some tools, such as `mpicc`, complain where no interface is up. Most work without it.
+    let _ = raise_loopback();
     shut_in(root).doing("enter", root)?;
     Err(Command::new(program).args(arguments).exec()).doing("run", Path::new(program))
 }
@@ -157,6 +160,20 @@ fn bind(original: &Path, place: &Path) -> Result<()> {
         mount::mount_remount(place, flags, "")
     };
     attempt().doing("mount", original)
+}
+
+/// That of the sandbox's own namespace, which leads nowhere else.
+fn raise_loopback() -> rustix::io::Result<usize> {
+    const NEW_LINK: u16 = 16;
+    const REQUEST: u16 = 1;
+    const LOOPBACK: u32 = 1;
+    const UP: u32 = 1;
+    // A `struct nlmsghdr` and a `struct ifinfomsg`.
+    let mut message = Vec::from(32_u32.to_ne_bytes());
+    message.extend([NEW_LINK, REQUEST].map(u16::to_ne_bytes).concat());
+    message.extend([0, 0, 0, LOOPBACK, UP, UP].map(u32::to_ne_bytes).concat());
+    let socket = net::socket(AddressFamily::NETLINK, SocketType::RAW, None)?;
+    net::send(socket, &message, SendFlags::empty())
 }
 
 fn shut_in(root: &Path) -> std::io::Result<()> {

@@ -254,6 +254,11 @@ fn pc_files_are_proved_by_linking() {
 fn a_missing_include_folder_is_a_fault_only_if_headers_need_it() {
     let plant = "sed -i s,include/foo,include/bar, $pc";
     is_sound(plant);
+    is_sound("sed -i 's,^Cflags:.*,& -I/usr/kerberos/include,' $pc");
+    errors(
+        "sed -i 's,^Cflags:.*,Cflags: -I/usr/local/include/foo,' $pc",
+        &["broken-pkg-config foo.pc"],
+    );
     let needed =
         format!("{plant}; touch ${{header%/*}}/part.h; echo '#include <part.h>' >>$header");
     errors(&needed, &["broken-pkg-config foo.pc"]).says("do not find part.h");
@@ -524,4 +529,25 @@ fn oversized_and_damaged_packages_are_refused() {
     check(&packages("mkdir debs; echo text >debs/a.deb"), &[])
         .exits(2)
         .says("not a Debian package");
+}
+
+#[test]
+fn a_module_of_d_hands_its_flags_through_to_the_linker() {
+    is_sound("sed -i 's/^Libs:.*/Libs: -L-lfoo/' $pc");
+    errors(
+        "sed -i 's/^Libs:.*/Libs: -L-lbar/' $pc",
+        &["broken-pkg-config foo.pc"],
+    );
+}
+
+#[test]
+fn what_the_suites_users_define_for_a_library_is_no_error() {
+    let plant = r#"rm -r libfoo*; mkdir -p libcvm1/$lib
+        echo 'extern int sql_query_var, lost; int run(void) { return sql_query_var + lost; }' >foo.c
+        compile libcvm1/$lib/libcvm-sql.so.1 libcvm-sql.so.1"#;
+    let outcome = errors(plant, &["undefined-symbol lost"]).says("uses the library and defines it");
+    assert_eq!(
+        found(&outcome, "warning"),
+        ["undefined-symbol sql_query_var"]
+    );
 }

@@ -99,6 +99,11 @@ fn a_bundled_library_stays_hidden() {
     is_sound(&format!(
         "{plant}; cc -c -fPIC -fvisibility=hidden zlib.c; compile $file libfoo.so.1 zlib.o"
     ));
+    // libfakeroot wraps these too, and is not their origin.
+    is_sound(
+        r#"for name in chmod chown lchown fchown fchmod mkdir rename remove rmdir unlink getuid setuid; do
+        echo "int $name(void) { return 7; }"; done >wrap.c; compile $file libfoo.so.1 -w wrap.c -Wl,--no-as-needed -lc"#,
+    );
     // Another implementation of the same interface.
     is_sound(&format!(
         "{plant}; compile $file libfoo.so.1 zlib.c; sed 's/ {{.*/;/' zlib.c >>$header"

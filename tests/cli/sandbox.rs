@@ -102,3 +102,15 @@ fn without_namespaces_nothing_is_evaluated() {
     }
     assert!(!scratch.path("wrote").exists());
 }
+
+#[test]
+fn it_has_a_loopback_of_its_own() {
+    is_sound(
+        r#"config; cat >>$cmake <<'END'
+execute_process(COMMAND bash -c ": </dev/tcp/127.0.0.1/9" ERROR_VARIABLE said)
+if(NOT said MATCHES refused)
+  message(FATAL_ERROR "${said}")
+endif()
+END"#,
+    );
+}

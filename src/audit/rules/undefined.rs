@@ -5,8 +5,10 @@ use crate::abi::words;
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::loaded::{Loaded, Scope};
 use crate::audit::set::{Closure, Set, lacking};
+use crate::audit::users;
 use crate::debian::elf::{Elf, Import};
 use crate::debian::symbol::demangle;
+use crate::sys::error::Result;
 use crate::sys::text::some_of;
 
 /// How the names of their C interfaces begin. Their extensions are not to link them.
@@ -48,7 +50,7 @@ fn exports(library: &Elf, import: &Import) -> bool {
     named.any(|it| import.version.is_none() || it.version.is_none() || it.version == import.version)
 }
 
-pub fn check(set: &Set, loaded: &Loaded) -> Vec<Finding> {
+pub fn check(set: &Set, loaded: &Loaded) -> Result<Vec<Finding>> {
     let Loaded {
         package,
         closure,
@@ -91,20 +93,31 @@ pub fn check(set: &Set, loaded: &Loaded) -> Vec<Finding> {
             let why = format!("it is a plugin, and the program that loads it may supply {names}");
             findings.push(Rule::UndefinedSymbol.not_checked(name, binary.name(), why));
         }
-        return findings;
+        return Ok(findings);
     }
     // No program links with it unless it defines such a symbol, and the suite's do.
     let is_published = set.is_published(package) && binary.is_public && !unmet.is_empty();
     let headers = is_published.then(|| header_text(set));
+    let is_of_interpreter =
+        |import: &Import| INTERPRETERS.iter().any(|it| import.name.starts_with(it));
+    let open = unmet.iter().filter(|it| {
+        binary.is_public && it.version.is_none() && !is_of_interpreter(it) && supplier(it).is_none()
+    });
+    let open = Vec::from_iter(open.map(|it| it.name.as_str()));
+    let definers = users::defining(set, package, binary, &open)?;
     for import in unmet {
         let symbol = demangle(&import.name);
         let message = format!(
             "/{path} uses it, and none of the libraries that it needs ({}) exports it",
             some_of(&binary.elf.needed)
         );
-        let is_of_interpreter = INTERPRETERS.iter().any(|it| import.name.starts_with(it));
-        let sign =
-            is_of_interpreter.then_some("the interpreter that loads the library supplies it");
+        let sign = match definers.get(&import.name) {
+            Some(user) => Some(format!(
+                "{user} uses the library and defines it, so programs or plugins are to"
+            )),
+            None => is_of_interpreter(import)
+                .then(|| "the interpreter that loads the library supplies it".to_owned()),
+        };
         let finding = Rule::UndefinedSymbol
             .error(name, &symbol, message)
             .warning_if(sign)
@@ -116,7 +129,7 @@ pub fn check(set: &Set, loaded: &Loaded) -> Vec<Finding> {
                 .warning_if(headers.as_ref().and_then(|it| left_to_programs(set, &binary.elf, &import.name, it))),
         });
     }
-    findings
+    Ok(findings)
 }
 
 fn header_text(set: &Set) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{doubts, gist, is_usual_include_folder, misses_own_library, unknown_folder};
-use crate::abi::read::headers::named_folder;
+use crate::abi::read::headers::{joined, named_folder, pkg_config};
 use crate::audit::consumer::{Answer, Consumer};
 use crate::audit::finding::{Finding, Rule};
 use crate::audit::package::{file_name, is_library_folder, merged};
@@ -28,9 +28,7 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
         let words = flags.iter().flatten();
         let (idle, faults): (Vec<_>, Vec<_>) = words
             .filter_map(|flag| Some((flag, wrong_folder(view, flag)?)))
-            .partition(|it| {
-                named_folder(it.0).is_some_and(|it| is_usual_include_folder(Path::new(it)))
-            });
+            .partition(|it| named_folder(it.0).is_some_and(|it| is_idle(view, file, it)));
         let mut faults = Vec::from_iter(faults.into_iter().map(|it| it.1));
         // Of several modules, it is not known which one a header is for.
         if let (Some((_, (cause, _))), Ok(flags)) =
@@ -71,6 +69,19 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
         findings.push(error.fix("name the package's library in Libs"));
     }
     Ok(findings)
+}
+
+/// Whether a missing include folder shows no wrong prefix: it is in a usual place, or the module also names one that is there.
+fn is_idle(view: &View, module: &Path, folder: &str) -> bool {
+    let cflags = pkg_config::read(&view.package.on_disk(module)).remove("cflags");
+    let flags = Vec::from_iter(joined(
+        shlex::split(&cflags.unwrap_or_default()).unwrap_or_default(),
+    ));
+    let mut named = flags.iter().filter_map(|it| named_folder(it));
+    is_usual_include_folder(Path::new(folder))
+        || folder.starts_with("/usr/")
+            && !folder.starts_with("/usr/local/")
+            && named.any(|it| it.starts_with('/') && view.has(Path::new(it)))
 }
 
 /// One of the package's headers that another includes, and that these flags do not lead to.

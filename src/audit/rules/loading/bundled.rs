@@ -71,6 +71,8 @@ pub fn check(set: &Set, all: &[Loaded], interface: &Interface) -> Result<Vec<Fin
                 )
                 .filter_map(|it| Some((it.soname.as_deref()?, it))),
         );
+        // Whoever else has the C library's functions wraps them, as this library does.
+        let of_c = named.get("libc.so.6").copied();
         let is_kin = |soname: &str| set.binaries().any(|it| stem(it.1.soname()) == stem(soname));
         named.retain(|soname, _| {
             !is_kin(soname) && !RUNTIMES.iter().any(|it| soname.starts_with(it))
@@ -78,7 +80,7 @@ pub fn check(set: &Set, all: &[Loaded], interface: &Interface) -> Result<Vec<Fin
         let mut copies = Vec::from_iter(
             named
                 .into_iter()
-                .map(|it| (it.0, it.1, taken_from(&loaded.binary.elf, it.1))),
+                .map(|it| (it.0, it.1, taken_from(&loaded.binary.elf, it.1, of_c))),
         );
         copies.retain(|(_, original, taken)| {
             taken.len() >= FEWEST
@@ -170,13 +172,13 @@ fn may_be_replaced(set: &Set, library: &Path) -> Result<bool> {
 }
 
 /// The functions of the original whose callers would get the library's.
-fn taken_from<'a>(library: &'a Elf, original: &Elf) -> Vec<&'a str> {
+fn taken_from<'a>(library: &'a Elf, original: &Elf, of_c: Option<&Elf>) -> Vec<&'a str> {
     let is_taken = |own: &&Symbol| {
         let binds = |it: &Symbol| !it.weak && own.can_bind(it);
         original.export(&own.name).is_some_and(binds)
     };
     own_functions(library)
-        .filter(|it| !is_commonplace(&it.name))
+        .filter(|it| !is_commonplace(&it.name) && of_c.is_none_or(|c| c.export(&it.name).is_none()))
         .filter(is_taken)
         .map(|it| it.name.as_str())
         .collect()
