@@ -19,7 +19,7 @@ pub fn defining(
     symbols: &[&str],
 ) -> Result<BTreeMap<String, String>> {
     let mut defined = BTreeMap::new();
-    let Ok(archive) = &set.archive else {
+    let Some(archive) = set.archive.as_ref().ok().filter(|_| !symbols.is_empty()) else {
         return Ok(defined);
     };
     let mut users = archive.index.dependents(package.name());

@@ -73,15 +73,15 @@ pub fn check(view: &View, consumer: &Consumer, files: &[&Path]) -> Result<Vec<Fi
 
 /// Whether a missing include folder shows no wrong prefix: it is in a usual place, or the module also names one that is there.
 fn is_idle(view: &View, module: &Path, folder: &str) -> bool {
-    let cflags = pkg_config::read(&view.package.on_disk(module)).remove("cflags");
-    let flags = Vec::from_iter(joined(
-        shlex::split(&cflags.unwrap_or_default()).unwrap_or_default(),
-    ));
-    let mut named = flags.iter().filter_map(|it| named_folder(it));
+    let names_another = || {
+        let cflags = pkg_config::read(&view.package.on_disk(module)).remove("cflags");
+        let words = shlex::split(&cflags.unwrap_or_default()).unwrap_or_default();
+        joined(words).any(|flag| {
+            named_folder(&flag).is_some_and(|it| it.starts_with('/') && view.has(Path::new(it)))
+        })
+    };
     is_usual_include_folder(Path::new(folder))
-        || folder.starts_with("/usr/")
-            && !folder.starts_with("/usr/local/")
-            && named.any(|it| it.starts_with('/') && view.has(Path::new(it)))
+        || folder.starts_with("/usr/") && !folder.starts_with("/usr/local/") && names_another()
 }
 
 /// One of the package's headers that another includes, and that these flags do not lead to.

@@ -191,10 +191,9 @@ impl<'a> Subject<'a> {
     fn wider_than_named(&self, entries: &[(Way, Option<&String>, usize)]) -> Vec<Fault> {
         let mut by_limit: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (_, name, entry) in entries.iter().filter(|it| it.0 == Way::Declared) {
-            let limit = name.map(|it| ruled_out_by(it)).filter(|it| !it.is_empty());
-            limit
-                .into_iter()
-                .for_each(|it| by_limit.entry(it).or_default().push(*entry));
+            if let Some(limit) = name.map(|it| ruled_out_by(it)).filter(|it| !it.is_empty()) {
+                by_limit.entry(limit).or_default().push(*entry);
+            }
         }
         let mut faults = Vec::new();
         for (ruled_out, entries) in by_limit {

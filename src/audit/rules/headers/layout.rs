@@ -141,14 +141,24 @@ impl Layouts<'_> {
 
     /// The types that have conditions among their members, each with the macros that those test.
     fn switches(&self) -> BTreeMap<&str, Vec<String>> {
-        let mut switches: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-        for (name, header) in &self.headers.files {
+        let mut by_header: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for it in self
+            .headers
+            .api
+            .records
+            .iter()
+            .filter(|it| it.1.size.is_some())
+        {
+            by_header.entry(&it.1.origin.header).or_default().push(it);
+        }
+        let mut switches = BTreeMap::new();
+        for (name, records) in by_header {
+            let Some(header) = self.headers.files.get(name) else {
+                continue;
+            };
             let text = owner(self.view, header).text(&header.path);
             let lines = Vec::from_iter(text.lines());
-            let records = self.headers.api.records.iter();
-            for (type_name, record) in
-                records.filter(|it| it.1.origin.header == *name && it.1.size.is_some())
-            {
+            for (type_name, record) in records {
                 let (mut depth, mut has_begun) = (0, false);
                 let body = lines
                     .iter()
