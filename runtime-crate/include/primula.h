@@ -77,12 +77,62 @@
 #define PRIM_ARG_VALUES 10
 
 /**
+ * Which keys attention sees, or which source a select takes.
+ */
+#define PRIM_ARG_MASK 11
+
+/**
+ * What a gather takes.
+ */
+#define PRIM_ARG_INDICES 12
+
+/**
+ * How much of a cache each entry of the batch uses.
+ */
+#define PRIM_ARG_LENGTHS 13
+
+/**
+ * The cosines of a rotary embedding.
+ */
+#define PRIM_ARG_COS 14
+
+/**
+ * The sines of a rotary embedding.
+ */
+#define PRIM_ARG_SIN 15
+
+/**
+ * The row of the cosines and sines for each token.
+ */
+#define PRIM_ARG_POSITIONS 16
+
+/**
+ * The scales of a matmul's `src`.
+ */
+#define PRIM_ARG_SRC_SCALES 17
+
+/**
+ * The scales of a matmul's weights.
+ */
+#define PRIM_ARG_WEIGHTS_SCALES 18
+
+/**
+ * The zero points of a matmul's weights.
+ */
+#define PRIM_ARG_WEIGHTS_ZEROS 19
+
+/**
+ * The scales of a matmul's `dst`.
+ */
+#define PRIM_ARG_DST_SCALES 20
+
+/**
  * `PRIM_ARG_POST_OP + i` is the operand of post-op `i`, counted from zero.
  */
 #define PRIM_ARG_POST_OP 512
 
 /**
- * The first source. Binary and concat have more: `PRIM_ARG_SRC + i`.
+ * The first source. Others, such as attention's key and value, are `PRIM_ARG_SRC + i`.
  */
 #define PRIM_ARG_SRC 1024
 
@@ -654,6 +704,34 @@ typedef enum prim_binary {
      * The smaller, or NaN if either is.
      */
     PRIM_BINARY_MIN = 6,
+    /**
+     * `x` if it is not negative, else `x * y`.
+     */
+    PRIM_BINARY_PRELU = 7,
+    /**
+     * 1 if `x == y`, else 0. All comparisons but `PRIM_BINARY_NE` are false of NaN.
+     */
+    PRIM_BINARY_EQ = 8,
+    /**
+     * 1 if `x != y`, else 0.
+     */
+    PRIM_BINARY_NE = 9,
+    /**
+     * 1 if `x < y`, else 0.
+     */
+    PRIM_BINARY_LT = 10,
+    /**
+     * 1 if `x <= y`, else 0.
+     */
+    PRIM_BINARY_LE = 11,
+    /**
+     * 1 if `x > y`, else 0.
+     */
+    PRIM_BINARY_GT = 12,
+    /**
+     * 1 if `x >= y`, else 0.
+     */
+    PRIM_BINARY_GE = 13,
 } prim_binary;
 
 /**
@@ -773,9 +851,17 @@ typedef enum prim_data_type {
      */
     PRIM_S32 = 7,
     /**
-     * Signed 64-bit integer, for sparse indices only.
+     * Signed 64-bit integer, for indices only.
      */
     PRIM_S64 = 8,
+    /**
+     * Signed 4-bit integer, for a matmul's weights. Of two in a byte, the first is the low one.
+     */
+    PRIM_S4 = 9,
+    /**
+     * Unsigned 4-bit integer, stored like `PRIM_S4`.
+     */
+    PRIM_U4 = 10,
 } prim_data_type;
 
 /**
@@ -846,6 +932,9 @@ typedef struct prim_kernel prim_kernel;
 
 /**
  * The description of one valid operation. It holds no data and belongs to no device.
+ *
+ * Where a function that describes one is given a null `dst`, that is inferred as in a problem
+ * string. A reduction, a resampling and an append need theirs.
  */
 typedef struct prim_op prim_op;
 
@@ -870,6 +959,15 @@ typedef struct prim_primitive prim_primitive;
  * Runs commands on one device.
  */
 typedef struct prim_queue prim_queue;
+
+/**
+ * Executions that are checked once, and then run as one command as often as wanted.
+ *
+ * It holds the places of the operands, not their contents: each replay reads what is there then.
+ * It keeps its primitives and primula's allocations alive; plain host memory must last while
+ * replays run. Threads may replay it at once, but not while one adds to it.
+ */
+typedef struct prim_recording prim_recording;
 
 /**
  * What inspecting one sparse matrix has learned. One thread at a time may use it.
@@ -917,6 +1015,20 @@ typedef struct prim_kernel_arg {
  * A native kernel. Anything but 0 fails the command.
  */
 typedef int (*prim_kernel_fn)(const struct prim_item *item, void *user);
+
+/**
+ * The size of one variable of an operation.
+ */
+typedef struct prim_size {
+    /**
+     * Its letter.
+     */
+    char name;
+    /**
+     * Its size.
+     */
+    size_t size;
+} prim_size;
 
 /**
  * The data of one operand.
@@ -1651,6 +1763,73 @@ enum prim_status prim_kernel_native(const struct prim_kernel *kernel,
                                     void **handle);
 
 /**
+ * Describes `dst[B, H, L, E] = softmax(scale * query * key' + mask) * value`, from `query[B, H, L, D]`,
+ * `key[B, heads, T, D]` and `value[B, heads, T, E]`, which are `PRIM_ARG_SRC` + 0, 1 and 2.
+ * Consecutive query heads share a key head. A query that sees no key gives zeros.
+ *
+ * `mask` may be null. It broadcasts to `[B, H, L, T]`: floats are added, and in u8 or s8 zero hides
+ * a key. `lengths` may be null: s32 or s64 `[B]`, how many of the keys each entry has. With `causal`,
+ * the last query sees all keys, the one before it all but the last, and so on. A null `scale` is
+ * `1 / sqrt(D)`. Unless `softcap` is 0, a scaled score `x` becomes `softcap * tanh(x / softcap)`.
+ */
+enum prim_status prim_op_attention(const struct prim_tensor *query,
+                                   const struct prim_tensor *key,
+                                   const struct prim_tensor *value,
+                                   const struct prim_tensor *mask,
+                                   const struct prim_tensor *lengths,
+                                   const struct prim_tensor *dst,
+                                   bool causal,
+                                   const float *scale,
+                                   float softcap,
+                                   struct prim_op **op);
+
+/**
+ * Describes turning pairs `(x, y)` of each head of `src[B, H, L, D]` into
+ * `(x cos - y sin, x sin + y cos)`. With `R` cosines to a row, the pairs are elements `i` and `R + i`,
+ * or `2i` and `2i + 1` if `interleaved`; the rest is copied.
+ *
+ * With `positions`, s32 or s64 `[B, L]`, `cosines` and `sines` are tables `[P, R]`, and a position
+ * that they lack gives NaN. If that is null, they broadcast to `[B, L, R]`.
+ */
+enum prim_status prim_op_rotary(const struct prim_tensor *src,
+                                const struct prim_tensor *cosines,
+                                const struct prim_tensor *sines,
+                                const struct prim_tensor *positions,
+                                const struct prim_tensor *dst,
+                                bool interleaved,
+                                struct prim_op **op);
+
+/**
+ * Describes `dst[a..., i..., b...] = src[a..., indices[i...], b...]` along `axis`. Indices are s32 or
+ * s64. A negative one counts from the end, and one out of range gives NaN, or 0 in an integer.
+ */
+enum prim_status prim_op_gather(const struct prim_tensor *src,
+                                const struct prim_tensor *indices,
+                                const struct prim_tensor *dst,
+                                size_t axis,
+                                struct prim_op **op);
+
+/**
+ * Describes writing `src` into the cache `dst`, so that along `axis` it ends at `lengths[b]` in
+ * entry `b` of axis 0. Lengths are s32 or s64. What would lie outside `dst` is dropped.
+ */
+enum prim_status prim_op_append(const struct prim_tensor *src,
+                                const struct prim_tensor *lengths,
+                                const struct prim_tensor *dst,
+                                size_t axis,
+                                struct prim_op **op);
+
+/**
+ * Describes finding the index of the largest element along `axis`, or of the `smallest`. `dst` is
+ * s32, with size 1 there. Of equal elements the first wins, and NaN beats all numbers.
+ */
+enum prim_status prim_op_argmax(const struct prim_tensor *src,
+                                const struct prim_tensor *dst,
+                                size_t axis,
+                                bool smallest,
+                                struct prim_op **op);
+
+/**
  * Reads a problem string, such as
  * "matmul src=f32:8x32 weights=f32:32x16 dst=f32:8x16 bias=f32:16 post=relu".
  */
@@ -1695,7 +1874,8 @@ enum prim_status prim_op_log_softmax(const struct prim_tensor *src,
  * Describes `dst = (src - mean) / sqrt(variance + epsilon) * scale + shift`.
  *
  * `groups` is 1 except for `PRIM_GROUP_NORM`. `scale` and `shift` say whether there are such
- * operands. They, the mean and the variance hold one f32 per channel (f64 for an f64 `src`).
+ * operands. They, the mean and the variance hold one f32 per channel (f64 for an f64 `src`),
+ * unless `prim_op_with_vector_types` says otherwise.
  */
 enum prim_status prim_op_normalization(enum prim_normalization kind,
                                        const struct prim_tensor *src,
@@ -1768,6 +1948,25 @@ enum prim_status prim_op_concat(size_t count,
                                 struct prim_op **op);
 
 /**
+ * Describes `dst = sum(scales[i] * srcs[i])` of at most 16 sources, which broadcast to `dst`. Source
+ * `i` is the operand `PRIM_ARG_SRC + i`. Null `scales` are all 1.
+ */
+enum prim_status prim_op_sum(size_t count,
+                             struct prim_tensor *const *srcs,
+                             const float *scales,
+                             const struct prim_tensor *dst,
+                             struct prim_op **op);
+
+/**
+ * Describes taking `src` where `mask` is not zero, and `src1` elsewhere. All broadcast to `dst`.
+ */
+enum prim_status prim_op_select(const struct prim_tensor *mask,
+                                const struct prim_tensor *src,
+                                const struct prim_tensor *src1,
+                                const struct prim_tensor *dst,
+                                struct prim_op **op);
+
+/**
  * Describes `dst = alpha * matrix * src + beta * dst` for a CSR matrix with indices counted from
  * zero, or for its transpose. `src` and `dst` are vectors or matrices of `PRIM_F32` or `PRIM_F64`,
  * like the values; indices are `PRIM_S32` or `PRIM_S64`. With `beta` zero, `dst` is not read.
@@ -1787,6 +1986,24 @@ enum prim_status prim_op_sparse_matmul(enum prim_data_type index_type,
  * The problem string of `op`, valid until it is released.
  */
 enum prim_status prim_op_problem(const struct prim_op *op, const char **problem);
+
+/**
+ * Describes the normalisation `op` with a scale and a shift of these floating-point types.
+ */
+enum prim_status prim_op_with_vector_types(const struct prim_op *op,
+                                           enum prim_data_type scale_type,
+                                           enum prim_data_type shift_type,
+                                           struct prim_op **changed);
+
+/**
+ * Gives the descriptor of one of the operands of `op`, such as a `dst` that was inferred, with a
+ * size for each variable.
+ */
+enum prim_status prim_op_tensor(const struct prim_op *op,
+                                int32_t arg,
+                                size_t size_count,
+                                const struct prim_size *sizes,
+                                struct prim_tensor **tensor);
 
 /**
  * Releases a description. Primitives prepared from it stay valid.
@@ -1809,8 +2026,8 @@ enum prim_status prim_primitive_create(const struct prim_queue *queue,
 /**
  * Submits the operation to `queue`, naming each operand that is not a constant.
  *
- * `dst` may overlap no input, except that eltwise, binary, softmax and normalisation work in
- * place on a source with the same descriptor.
+ * `dst` may overlap no input, except that eltwise, binary, select, sum, softmax, normalisation
+ * and rotary work in place on a source with the same descriptor.
  */
 enum prim_status prim_primitive_execute(const struct prim_queue *queue,
                                         const struct prim_primitive *primitive,
@@ -1819,6 +2036,20 @@ enum prim_status prim_primitive_execute(const struct prim_queue *queue,
                                         size_t after_count,
                                         struct prim_event *const *after,
                                         struct prim_event **event);
+
+/**
+ * `prim_primitive_execute` with a size for each variable of the operation; other letters are
+ * ignored. All sizes share the constants and the kernels, so nothing is packed or compiled.
+ */
+enum prim_status prim_primitive_execute_sized(const struct prim_queue *queue,
+                                              const struct prim_primitive *primitive,
+                                              size_t size_count,
+                                              const struct prim_size *sizes,
+                                              size_t operand_count,
+                                              const struct prim_operand *operands,
+                                              size_t after_count,
+                                              struct prim_event *const *after,
+                                              struct prim_event **event);
 
 /**
  * The name of the implementation that was chosen, valid until the primitive is released. Names
@@ -1903,6 +2134,35 @@ enum prim_status prim_attributes_set_quantization(struct prim_attributes *attrib
                                                   int32_t zero_point);
 
 /**
+ * Gives a matmul an operand of scales, which multiply those given as numbers, or of zero points,
+ * which add to theirs. `arg` names it, and says what it broadcasts to:
+ *
+ * ```text
+ * PRIM_ARG_SRC_SCALES                               [..., M, 1]
+ * PRIM_ARG_WEIGHTS_SCALES, PRIM_ARG_WEIGHTS_ZEROS   [..., groups, N]
+ * PRIM_ARG_DST_SCALES                               [..., M, N]
+ * ```
+ *
+ * Groups are runs of rows of the weights. They and zero points need a floating-point `src`.
+ */
+enum prim_status prim_attributes_set_operand(struct prim_attributes *attributes,
+                                             int32_t arg,
+                                             const struct prim_tensor *operand);
+
+/**
+ * Gives the rows of the weights in each group but the last. That is needless if all are equal.
+ */
+enum prim_status prim_attributes_set_group_size(struct prim_attributes *attributes, size_t rows);
+
+/**
+ * Describes the binary operation or normalisation `op`, followed by the post-ops of `attributes`,
+ * which hold nothing else.
+ */
+enum prim_status prim_op_with_post_ops(const struct prim_op *op,
+                                       const struct prim_attributes *attributes,
+                                       struct prim_op **changed);
+
+/**
  * Lets a device round f32 factors to the 10-bit mantissa of tf32.
  */
 enum prim_status prim_attributes_allow_tf32(struct prim_attributes *attributes, bool allow);
@@ -1915,6 +2175,8 @@ void prim_attributes_release(struct prim_attributes *attributes);
 /**
  * Describes `dst[..., M, N] = src[..., M, K] * weights[..., K, N]`. Batch dimensions and the bias
  * broadcast; a transposed matrix is a matter of strides. `bias` and `attributes` may be null.
+ *
+ * Under an f32, bf16 or f16 `src`, the weights may be bf16, f16, s8, u8, s4 or u4.
  */
 enum prim_status prim_op_matmul(const struct prim_tensor *src,
                                 const struct prim_tensor *weights,
@@ -1965,6 +2227,51 @@ enum prim_status prim_op_deconvolution(const struct prim_tensor *src,
                                        const size_t *pad_after,
                                        const struct prim_attributes *attributes,
                                        struct prim_op **op);
+
+/**
+ * Makes an empty recording for the context of `queue`.
+ */
+enum prim_status prim_recording_create(const struct prim_queue *queue,
+                                       struct prim_recording **recording);
+
+/**
+ * Adds what `prim_primitive_execute_sized` would submit, to follow the executions before it.
+ * Nothing runs now. After a failure the recording is unchanged.
+ */
+enum prim_status prim_recording_add(struct prim_recording *recording,
+                                    const struct prim_primitive *primitive,
+                                    size_t size_count,
+                                    const struct prim_size *sizes,
+                                    size_t operand_count,
+                                    const struct prim_operand *operands);
+
+/**
+ * Submits all its executions to `queue`, which is of the recording's context.
+ */
+enum prim_status prim_recording_replay(const struct prim_queue *queue,
+                                       const struct prim_recording *recording,
+                                       size_t after_count,
+                                       struct prim_event *const *after,
+                                       struct prim_event **event);
+
+/**
+ * Releases a recording. Replays already submitted go on.
+ */
+void prim_recording_release(struct prim_recording *recording);
+
+/**
+ * Reads a tensor as a problem string has it, such as "bf16:8x3x32x32:acdb". A letter stands for a
+ * size that is given at execution, as in "f32:Mx576".
+ */
+enum prim_status prim_tensor_parse(const char *description, struct prim_tensor **tensor);
+
+/**
+ * Lists the dimensions. One that is given at execution counts as 1.
+ */
+enum prim_status prim_tensor_dims(const struct prim_tensor *tensor,
+                                  size_t capacity,
+                                  size_t *dims,
+                                  size_t *count);
 
 /**
  * Describes a tensor of 1 to 6 dimensions. `strides` count elements; null means row-major (NCHW).

@@ -3,11 +3,26 @@
 // A kernel reads its whole problem from one `Plan`, a struct of ints that mirrors a Rust struct.
 // With -DBAKED_PLAN=<the ints> the plan is a constant, and the compiler folds shapes, strides, types
 // and post-ops into the code. Without it the plan is read from memory, and one binary serves all.
+// Between those, -DOPEN_WORDS=n leaves n of the baked ints to an argument, so that many sizes share a binary.
+
+#ifdef OPEN_WORDS
+typedef struct {
+    int at[OPEN_WORDS];
+} Words;
+#define PLAN_PARAMETER const Words words
+#define PLAN const
+#define DEFINE_PLAN
+#define OPEN_PLAN const Plan own_plan = {BAKED_PLAN}, *plan = &own_plan
+#else
+#define PLAN_PARAMETER global const Plan *restrict stored_plan
+#endif
 
 #ifdef BAKED_PLAN
+#ifndef OPEN_WORDS
 #define PLAN constant
 #define DEFINE_PLAN constant Plan baked_plan = {BAKED_PLAN};
 #define OPEN_PLAN PLAN Plan *plan = &baked_plan
+#endif
 #define WANTED(name) ONLY_##name
 #define UNROLL_IF_BAKED _Pragma("unroll")
 #define UNROLL_PARTLY_IF_BAKED _Pragma("unroll 4")
@@ -23,7 +38,6 @@
 #define INLINE_IF_BAKED static __attribute__((noinline))
 #endif
 
-#define PLAN_PARAMETER global const Plan *restrict stored_plan
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 #define INLINE static inline __attribute__((always_inline))
@@ -55,7 +69,7 @@ typedef float4 real4;
 #define REAL_TYPE F32
 #endif
 
-enum { F32 = 1, F64, BF16, F16, S8, U8, S32, S64 };
+enum { F32 = 1, F64, BF16, F16, S8, U8, S32, S64, S4, U4 };
 
 // No integer of a result is as large as LONG_MAX, which so can stand for infinity.
 #ifdef WHOLE
@@ -121,6 +135,10 @@ INLINE real load1(int type, global const void *from, int at) {
 #endif
     default: return ((global const float *)from)[at];
     }
+}
+
+INLINE long load_index(int type, global const void *from, int at) {
+    return type == S64 ? ((global const long *)from)[at] : ((global const int *)from)[at];
 }
 
 #define VECTOR_AT(vector, scalar, base, at) (*(global vector *)((global scalar *)(base) + (at)))

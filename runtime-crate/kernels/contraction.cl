@@ -46,6 +46,8 @@ typedef struct {
     int phased;    // the first two axes of the batch are phases
     int all_pixels[2], all_taps[2];
     Factor a, b;
+    int group_size;       // along k, if B has 4 bits or one of these tables
+    Factor scales, zeros; // of type 0 if there is none
     Output out;
 } Plan;
 DEFINE_PLAN
@@ -65,13 +67,17 @@ INLINE int batch_offset(PLAN Plan *plan, PLAN Factor *factor, int batch) {
 typedef struct {
     int m, n, batch, split;
     int k_begin, k_end;
-    int a_start, b_start; // of the batch
+    int a_start, b_start, scales_start, zeros_start; // of the batch
 } Tile;
 
 // `number` counts batches, then splits.
 INLINE Tile make_tile(PLAN Plan *plan, int m, int n, int number) {
     const int batch = take_digit(&number, plan->batches);
     Tile tile = {m, n, batch, 0, 0, plan->k, batch_offset(plan, &plan->a, batch), batch_offset(plan, &plan->b, batch)};
+    if (plan->group_size > 0) {
+        tile.scales_start = batch_offset(plan, &plan->scales, batch);
+        tile.zeros_start = batch_offset(plan, &plan->zeros, batch);
+    }
     if (plan->splits > 1) {
         tile.split = number;
         tile.k_begin = number * plan->split_k;
@@ -135,6 +141,34 @@ INLINE bool locate(PLAN Plan *plan, bool is_a, const Line line, int k, int *offs
     *offset = line.offset + channel * factor->k + point_offset(point, factor->spatial);
     return inside;
 }
+
+// A factor of the portable kernels, with the tables of small weights.
+typedef struct {
+    global const void *data, *scales, *zeros;
+} Source;
+
+#define GROUP_PARAMETERS global const void *restrict scales, global const void *restrict zeros
+
+#ifdef FLOAT
+#ifndef SCALES_TYPE
+#define SCALES_TYPE plan->scales.type
+#define ZEROS_TYPE plan->zeros.type
+#endif
+
+INLINE float load_small(int type, global const void *from, int at) {
+    if (type < S4) return load1(type, from, at);
+    const int sign = type == S4 ? 8 : 0, nibble = ((global const uchar *)from)[(uint)at / 2] >> (at % 2 * 4) & 15;
+    return (nibble ^ sign) - sign;
+}
+
+// The scale and the zero point of column `n` in a group.
+INLINE float2 group_of(PLAN Plan *plan, const Source b, const Tile tile, int n, int group) {
+    float2 pair = (float2)(1, plan->b.zero_point);
+    if (SCALES_TYPE) pair.x = load1(SCALES_TYPE, b.scales, tile.scales_start + n * plan->scales.line + group * plan->scales.k);
+    if (ZEROS_TYPE) pair.y += load_small(ZEROS_TYPE, b.zeros, tile.zeros_start + n * plan->zeros.line + group * plan->zeros.k);
+    return pair;
+}
+#endif
 
 // The last pixels of a phase may lie outside the result.
 INLINE bool is_surplus(PLAN Plan *plan, int row) {

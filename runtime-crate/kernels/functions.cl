@@ -3,7 +3,8 @@
 enum {
     RELU = 1, GELU_ERF, GELU_TANH, TANH, SIGMOID, SWISH, EXP, LOG, CLIP, ELU, ABS, SQRT, SQUARE, LINEAR, SOFTPLUS,
     HARD_SIGMOID, HARD_SWISH, MISH, ROUND, POW,
-    ADD = 33, SUB, MUL, DIV, MAX, MIN, ADD_SCALED, DIVIDE_BY_DEVIATION
+    ADD = 33, SUB, MUL, DIV, MAX, MIN, PRELU, EQ, NE, LT, LE, GT, GE,
+    ADD_SCALED = 64, DIVIDE_BY_DEVIATION, WHERE, OTHERWISE
 };
 
 INLINE real larger(real x, real y) { return x > y || is_nan(x) ? x : y; }
@@ -69,6 +70,14 @@ INLINE real binary(int op, real x, real y, real alpha) {
     case DIV: return quotient(x, y);
     case MAX: return larger(x, y);
     case MIN: return smaller(x, y);
+    case PRELU: return x < 0 ? x * y : x;
+    case EQ: return x == y;
+    case NE: return x != y;
+    case LT: return x < y;
+    case LE: return x <= y;
+    case GT: return x > y;
+    case GE: return x >= y;
+    case WHERE: return x;
 #ifndef WHOLE
     case DIVIDE_BY_DEVIATION: return x * rsqrt(y + alpha);
 #endif

@@ -20,7 +20,7 @@ INLINE int2 slice_position(PLAN Factor *factor, int lines, int i) {
                            : (int2)(quad % (lines / 4) * 4, quad / (lines / 4));
 }
 
-INLINE void fetch_slice(PLAN Plan *plan, global const void *a, global const void *b, const Tile tile, int k,
+INLINE void fetch_slice(PLAN Plan *plan, const Source a, const Source b, const Tile tile, int k,
                         sum4 *next_a, sum4 *next_b) {
     const bool whole = plan->k > 0 && plan->k % TILE_K == 0;
     UNROLL for (int i = 0; i < QUADS_A; i++) {
@@ -73,8 +73,9 @@ INLINE void multiply_fragment(const Fragment fragment, sum4 sums[ITEM_M][ITEM_N 
     }
 }
 
-KERNEL(ITEMS) product(FACTOR_PARAMETERS, RESULT_PARAMETERS) {
+KERNEL(ITEMS) product(FACTOR_PARAMETERS, GROUP_PARAMETERS, RESULT_PARAMETERS) {
     OPEN_PLAN;
+    OPEN_FACTORS;
     OPEN_TARGET;
     local sum4 slices[2][TILE_K * (PITCH_A + PITCH_B)];
     const Tile tile = group_tile(plan, TILE_M, TILE_N);
@@ -87,14 +88,14 @@ KERNEL(ITEMS) product(FACTOR_PARAMETERS, RESULT_PARAMETERS) {
         UNROLL for (int j = 0; j < ITEM_N / 4; j++) sums[i][j] = 0;
     }
     sum4 next_a[QUADS_A], next_b[QUADS_B];
-    fetch_slice(plan, a, b, tile, tile.k_begin, next_a, next_b);
+    fetch_slice(plan, left_factor, right_factor, tile, tile.k_begin, next_a, next_b);
     stash_slice(plan, slices[0], next_a, next_b);
     barrier(CLK_LOCAL_MEM_FENCE);
     Fragment fragment = read_fragment(slices[0], item, 0);
     int current = 0;
     ROLLED for (int k = tile.k_begin; k < tile.k_end; k += TILE_K) {
         // The last turn fetches its own slice again, which keeps the loop free of branches.
-        fetch_slice(plan, a, b, tile, k + TILE_K < tile.k_end ? k + TILE_K : k, next_a, next_b);
+        fetch_slice(plan, left_factor, right_factor, tile, k + TILE_K < tile.k_end ? k + TILE_K : k, next_a, next_b);
         UNROLL for (int i = 1; i < TILE_K; i++) {
             const Fragment following = read_fragment(slices[current], item, i);
             multiply_fragment(fragment, sums);

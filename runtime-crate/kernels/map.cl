@@ -1,4 +1,4 @@
-// Element by element: eltwise, binary, batch normalisation, reorder and concat.
+// Element by element: eltwise, binary, select, sum, batch normalisation, reorder and concat.
 
 #define ITEMS 256
 #define SIDE 64

@@ -2,7 +2,7 @@
 //! library builds the same text on OpenCL devices.
 
 /// The most tensors that the steps of one output can read.
-pub const MAX_OPERANDS: usize = 18;
+pub const MAX_OPERANDS: usize = 20;
 
 /// The type that a module computes in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +55,10 @@ pub enum Family {
     /// Only what all matrix products share.
     Contraction,
     Skinny,
+    Rows,
+    Indexed,
+    Rotary,
+    Attention,
     Gemm(Tile),
     Probe,
 }
@@ -82,6 +86,8 @@ impl Module {
         const CONTRACTION: &str = include_str!("contraction.cl");
         const FACTOR: &str = include_str!("factor.cl");
         const TEAM: &str = include_str!("team.cl");
+        const HEADS: &str = include_str!("heads.cl");
+        const SCORES: &str = include_str!("scores.cl");
         let files: &[&str] = match self.family {
             Family::Map => &[include_str!("map.cl")],
             Family::Probe => &[include_str!("probe.cl")],
@@ -90,6 +96,10 @@ impl Module {
             Family::Sparse => &[TEAM, include_str!("sparse.cl")],
             Family::Contraction => &["#define CONTRACTION\n", WINDOW, CONTRACTION],
             Family::Skinny => &[WINDOW, CONTRACTION, FACTOR, include_str!("skinny.cl")],
+            Family::Rows => &[WINDOW, CONTRACTION, include_str!("rows.cl")],
+            Family::Indexed => &[include_str!("indexed.cl")],
+            Family::Rotary => &[HEADS, include_str!("rotary.cl")],
+            Family::Attention => &[HEADS, SCORES, include_str!("attention.cl")],
             Family::Gemm(_) => &[WINDOW, CONTRACTION, FACTOR, include_str!("gemm.cl")],
         };
         let each: String = (0..operands).map(|i| format!(" X({i})")).collect();

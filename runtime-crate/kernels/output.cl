@@ -4,7 +4,9 @@
 // tensor has its own strides over them, zero where it is broadcast.
 
 #define ROW_RANK 6
+#ifndef MAX_STEPS
 #define MAX_STEPS 21
+#endif
 
 typedef struct {
     int type;
@@ -104,13 +106,24 @@ INLINE void write_quad(PLAN View *view, global void *to, const Quad quad, real4 
     else write_any4(view, to, at, quad.spread, quad.count, x);
 }
 
+#ifdef OPEN_WORDS
+#define STEP_LIMIT MAX_STEPS
+#else
+#define STEP_LIMIT out->step_count
+#endif
+
 INLINE real4 apply_steps(PLAN Output *out, const Target target, const Quad quad, real4 x) {
-    UNROLL_IF_BAKED for (int i = 0; i < out->step_count; i++) {
+    real4 mask = 0;
+    // An open plan stays in registers only if the loop is unrolled before the count is known.
+    UNROLL_IF_BAKED for (int i = 0; i < STEP_LIMIT; i++) {
+        if (i >= out->step_count) break;
         PLAN Step *step = &out->steps[i];
         const int op = step->op;
         const real alpha = from_float(as_float(step->alpha)), beta = from_float(as_float(step->beta));
         real4 y = op >= ADD ? beta + alpha : 0;
         if (step->operand >= 0) y = read_quad(&step->view, operand(target, step->operand), quad);
+        if (op == WHERE) mask = y;
+        if (op == OTHERWISE) return (real4)(mask.x != 0 ? x.x : y.x, mask.y != 0 ? x.y : y.y, mask.z != 0 ? x.z : y.z, mask.w != 0 ? x.w : y.w);
         // Rotating the lanes keeps one copy of the functions in a binary that serves all plans.
         UNROLL_IF_BAKED for (int lane = 0; lane < 4; lane++) {
             x = (real4)(x.yzw, op >= ADD ? binary(op, x.x, y.x, alpha) : unary(op, x.x, alpha, beta));

@@ -9,8 +9,9 @@ INLINE void transpose(sum4 *block) {
     UNROLL for (int i = 0; i < 4; i++) block[i] = (sum4)(LANE(p, i), LANE(q, i), LANE(r, i), LANE(s, i));
 }
 
-KERNEL(ITEMS) product(FACTOR_PARAMETERS, RESULT_PARAMETERS) {
+KERNEL(ITEMS) product(FACTOR_PARAMETERS, GROUP_PARAMETERS, RESULT_PARAMETERS) {
     OPEN_PLAN;
+    OPEN_FACTORS;
     OPEN_TARGET;
     local sum4 shared[4][ITEMS];
     // Neighbouring work-items read neighbouring parts of B.
@@ -28,12 +29,12 @@ KERNEL(ITEMS) product(FACTOR_PARAMETERS, RESULT_PARAMETERS) {
         sum4 right[4];
         UNROLL for (int i = 0; i < 4; i++) {
             const int across = plan->b.along_k ? i : 0;
-            right[i] = fetch4(plan, false, b, tile, n + across, k + i - across, whole);
+            right[i] = fetch4(plan, false, right_factor, tile, n + across, k + i - across, whole);
         }
         if (plan->b.along_k) transpose(right);
         UNROLL for (int row = 0; row < 4; row++) {
             if (row >= rows) continue;
-            const sum4 left = fetch4(plan, true, a, tile, m + row, k, whole);
+            const sum4 left = fetch4(plan, true, left_factor, tile, m + row, k, whole);
             UNROLL for (int i = 0; i < 4; i++) sums[row] = multiply_add((sum4)LANE(left, i), right[i], sums[row]);
         }
     }

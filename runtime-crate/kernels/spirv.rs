@@ -29,10 +29,32 @@ fn shipped() -> Vec<Module> {
     let mut modules = Vec::new();
     for arithmetic in [Float, Double, Integer, Whole] {
         let mut families = match arithmetic {
-            Float => vec![Skinny, Contraction, Map, Lines, Spatial, Sparse, Probe],
-            Double => vec![Skinny, Contraction, Map, Lines, Spatial, Sparse],
+            Float => vec![
+                Skinny,
+                Contraction,
+                Map,
+                Lines,
+                Spatial,
+                Sparse,
+                Indexed,
+                Rotary,
+                Attention,
+                Rows,
+                Probe,
+            ],
+            Double => vec![
+                Skinny,
+                Contraction,
+                Map,
+                Lines,
+                Spatial,
+                Sparse,
+                Indexed,
+                Rotary,
+                Attention,
+            ],
             Integer => vec![Skinny, Contraction],
-            Whole => vec![Contraction, Map, Lines, Spatial],
+            Whole => vec![Contraction, Map, Lines, Spatial, Indexed],
         };
         families.extend(Tile::shipped(arithmetic).iter().copied().map(Gemm));
         modules.extend(

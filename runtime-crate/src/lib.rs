@@ -50,7 +50,7 @@ pub use compute::cpu::product::ukernel;
 pub use error::{Error, ErrorKind, Result};
 pub use hal::driver::{NativeMemory, NativeQueue};
 pub use hal::info::{Aspect, Backend, DeviceInfo, DeviceType, KernelInfo, MemoryKind, Profile};
-pub use primitive::{Primitive, SparseState};
+pub use primitive::{Primitive, Recording, SparseState};
 pub use runtime::*;
 pub use selection::Policy;
 // Their types and traits are in our signatures.

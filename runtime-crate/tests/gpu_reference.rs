@@ -14,7 +14,7 @@ use std::sync::mpsc;
 
 use primula::op::{Arg, Op};
 use primula::{Aspect, Backend, Device, ErrorKind, Memory, Primitive, Queue, QueueOptions};
-use support::{Case, Fill, Passing, Prepared, Random, integers, problems};
+use support::{Case, Fill, Passing, Prepared, Random, integers, problems, recordings};
 
 /// Problems that reach each kernel and each strategy, with the portable implementation that takes them.
 const STRATEGIES: &str = include_str!("gpu_strategies.txt");
@@ -91,6 +91,20 @@ fn integers_are_exact() {
 #[test]
 fn constants_may_start_at_any_byte() {
     check_all(problems::all(1, 1), support::check_unaligned_constants);
+}
+
+/// `tests/gpu/cache.sh` reads the log, to see that no kernel is built after a preparation.
+#[test]
+fn one_primitive_serves_all_sizes() {
+    check_all(recordings::WITH_VARIABLES, |queue, problem| {
+        eprintln!("preparing {problem}");
+        recordings::check_sizes(queue, problem, || eprintln!("prepared"))
+    });
+}
+
+#[test]
+fn recordings_replay() {
+    recordings::check_replays(&queue()).unwrap();
 }
 
 #[test]

@@ -1,13 +1,10 @@
-// The matrix product on NVIDIA's tensor cores. Always built with a baked plan.
+// The matrix product on NVIDIA's tensor cores. Always built with a baked or an open plan.
 //
 // A work-group computes TILE_M x TILE_N results, and each warp 16 whole rows of them. Slices of 128 bytes
-// of k flow through a ring of STAGES buffers by asynchronous copies, laid out in the 128-byte swizzle:
-// rows of eight 16-byte chunks, where chunk c of row r lies at position c ^ (r % 8).
-// A is read along k. So is B, except that 16-bit types may also be read across its columns.
+// of k flow through a ring of STAGES buffers by asynchronous copies.
+// A is read along k. So is B, except that 16-bit types and f64 may also be read across its columns.
 //
-// The host defines ELEMENT_BYTES, the instruction's shape and types (MMA), and with WARPGROUP the register
-// lists that `wgmma` needs. The driver's compiler does not know that instruction, so such lines are
-// comments here, which the host uncovers in the PTX.
+// The host defines ELEMENT_BYTES and the instruction (MMA), which with WARPGROUP is `wgmma`.
 
 #define ITEMS (TILE_M * 2)
 #define TILE_K (128 / ELEMENT_BYTES)
@@ -17,63 +14,72 @@
 #define BYTES_STAGE (BYTES_A + TILE_N * 128)
 // Results leave through local memory, 64 columns at a time, to reach whole lines of global memory.
 #define STAGING_PITCH 72
-#define BYTES_STAGING (TILE_M * STAGING_PITCH * 4)
+#define BYTES_STAGING (TILE_M * STAGING_PITCH * sizeof(sum))
 #define BYTES_LOCAL (STAGES * BYTES_STAGE > BYTES_STAGING ? STAGES * BYTES_STAGE : BYTES_STAGING)
-#define SM90A "//sm_90a "
+
+// Spares a test where the size is known.
+#ifdef OPEN_WORDS
+#define IS_MULTIPLE(size, step) false
+#else
+#define IS_MULTIPLE(size, step) ((size) % (step) == 0)
+#endif
 
 #ifdef INTEGER
 #define SUM(i) "+r"(sums[i])
+#elif defined DOUBLE
+#define SUM(i) "+d"(sums[i])
 #else
 #define SUM(i) "+f"(sums[i])
 #endif
 
-INLINE uint swizzled(uint row, uint chunk) { return row * 128 + ((chunk ^ row) & 7) * 16; }
+// f64 is read without `ldmatrix`, so other swizzles keep its loads off each other's banks.
+#ifdef DOUBLE
+INLINE uint place_along(uint row, uint chunk) { return row * 128 + (chunk ^ row % 2 * 4) * 16; }
+INLINE uint place_across(uint row, uint chunk) { return row * 128 + (chunk ^ (row & 6)) * 16; }
+#else
+#define place_along swizzled
+#define place_across swizzled
+#endif
 
+// With the lines that this work-item copies.
 typedef struct {
     global const uchar *a, *b, *padding;
+    Line rows[TILE_M / ROWS_PER_PASS], columns[TILE_N / ROWS_PER_PASS];
 } Sources;
-
-// Writes zeros unless `wanted`.
-INLINE void copy_chunk(uint to, global const uchar *from, bool wanted) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(wanted ? 16 : 0) : "memory");
-}
 
 INLINE global const uchar *element(global const uchar *data, int offset) { return data + (long)offset * ELEMENT_BYTES; }
 
-INLINE void copy_along_k(PLAN Plan *plan, bool is_a, const Sources sources, const Tile tile, int k, uint to) {
+INLINE void copy_along_k(PLAN Plan *plan, bool is_a, const Sources *sources, const Tile tile, int k, uint to) {
     const uint row = LOCAL_ID / 8u, chunk = LOCAL_ID % 8u;
     const int lines = is_a ? plan->m : plan->n, tile_lines = is_a ? TILE_M : TILE_N;
     k += chunk * CHUNK;
     UNROLL for (int pass = 0; pass < tile_lines; pass += ROWS_PER_PASS) {
         const int index = (is_a ? tile.m : tile.n) + row + pass;
         // Lines past the end only make results that are dropped.
-        if (lines % tile_lines != 0 && index >= lines) continue;
-        const Line line = line_at(plan, is_a, tile, index);
+        if (!IS_MULTIPLE(lines, tile_lines) && index >= lines) continue;
+        const Line line = (is_a ? sources->rows : sources->columns)[pass / ROWS_PER_PASS];
         int offset;
-        const bool inside = locate(plan, is_a, line, k, &offset) && (plan->k % TILE_K == 0 || k < plan->k);
+        const bool inside = locate(plan, is_a, line, k, &offset) && (IS_MULTIPLE(plan->k, TILE_K) || k < plan->k);
         const bool padded = is_a && plan->a.zero_point != 0;
-        global const uchar *from = element(is_a ? sources.a : sources.b, inside ? offset : 0);
-        copy_chunk(to + swizzled(row, chunk) + pass * 128, padded && !inside ? sources.padding : from, inside || padded);
+        global const uchar *from = element(is_a ? sources->a : sources->b, inside ? offset : 0);
+        copy_chunk(to + place_along(row, chunk) + pass * 128, padded && !inside ? sources->padding : from, inside || padded);
     }
 }
 
-// B in panels of 64 columns, each with one row per k.
-INLINE void copy_across(PLAN Plan *plan, const Sources sources, const Tile tile, int k, uint to) {
+// B in panels of TILE_K columns, each with one row per k.
+INLINE void copy_across(PLAN Plan *plan, const Sources *sources, const Tile tile, int k, uint to) {
     const uint row = LOCAL_ID / 8u, chunk = LOCAL_ID % 8u;
-    UNROLL for (int panel = 0; panel < TILE_N; panel += 64) {
-        const int n = tile.n + panel + chunk * 8;
-        if (plan->n % TILE_N != 0 && n >= plan->n) continue;
-        const Line line = line_at(plan, false, tile, n);
-        UNROLL for (int pass = 0; pass < 64; pass += ROWS_PER_PASS) {
-            const int at = k + row + pass;
-            const bool inside = plan->k % TILE_K == 0 || at < plan->k;
-            copy_chunk(to + swizzled(row, chunk) + (panel + pass) * 128,
-                       element(sources.b, inside ? line.offset + at * plan->b.k : 0), inside);
-        }
+    UNROLL for (int pass = 0; pass < TILE_N; pass += ROWS_PER_PASS) {
+        const uint panel = ROWS_PER_PASS <= TILE_K ? pass / TILE_K * TILE_K : pass + row / TILE_K * TILE_K;
+        const int n = tile.n + panel + chunk * CHUNK, at = k + (ROWS_PER_PASS <= TILE_K ? row + pass % TILE_K : row % TILE_K);
+        if (!IS_MULTIPLE(plan->n, TILE_N) && n >= plan->n) continue;
+        const bool inside = IS_MULTIPLE(plan->k, TILE_K) || at < plan->k;
+        copy_chunk(to + place_across(row, chunk) + pass * 128,
+                   element(sources->b, inside ? line_at(plan, false, tile, n).offset + at * plan->b.k : 0), inside);
     }
 }
 
-INLINE void copy_slice(PLAN Plan *plan, const Sources sources, const Tile tile, int k, uint to) {
+INLINE void copy_slice(PLAN Plan *plan, const Sources *sources, const Tile tile, int k, uint to) {
     if (k < tile.k_end) {
         copy_along_k(plan, true, sources, tile, k, to);
         if (plan->b.along_k) copy_along_k(plan, false, sources, tile, k, to + BYTES_A);
@@ -84,24 +90,10 @@ INLINE void copy_slice(PLAN Plan *plan, const Sources sources, const Tile tile, 
 
 #ifdef WARPGROUP
 // Four warps multiply 64 rows together, asynchronously: IN_FLIGHT slices may still be in use when the next starts.
-#define SUMS8(i) SUM(i), SUM(i + 1), SUM(i + 2), SUM(i + 3), SUM(i + 4), SUM(i + 5), SUM(i + 6), SUM(i + 7)
-#define SUMS32(i) SUMS8(i), SUMS8(i + 8), SUMS8(i + 16), SUMS8(i + 24)
-#if TILE_N == 64
-#define SUMS SUMS32(0)
-#elif TILE_N == 128
-#define SUMS SUMS32(0), SUMS32(32)
-#elif TILE_N == 192
-#define SUMS SUMS32(0), SUMS32(32), SUMS32(64)
-#else
-#define SUMS SUMS32(0), SUMS32(32), SUMS32(64), SUMS32(96)
-#endif
-
-// Bits 0-13 are the address, 16-29 the distance between panels, 32-45 that between groups of eight rows
-// (all in chunks), and 62-63 the swizzle.
-INLINE ulong descriptor(uint address) { return upsample(1u << 30 | 1024 / 16, (64 * 128 / 16) << 16 | address / 16 % 16384); }
+#define SUMS SUMS_OF(TILE_N, SUM)
 
 INLINE void multiply_slice(PLAN Plan *plan, uint slice, sum *sums) {
-    const ulong a = descriptor(slice + LOCAL_ID / 128u * 64 * 128), b = descriptor(slice + BYTES_A);
+    const ulong a = descriptor(slice + LOCAL_ID / 128u * 64 * 128, 64), b = descriptor(slice + BYTES_A, 64);
     asm volatile(SM90A "wgmma.fence.sync.aligned;" : SUMS::"memory");
     UNROLL for (int step = 0; step < 4; step++) {
         asm volatile(SM90A MMA : SUMS : "l"(a + step * 2), "l"(b + step * (plan->b.along_k ? 2 : 128)) : "memory");
@@ -111,6 +103,26 @@ INLINE void multiply_slice(PLAN Plan *plan, uint slice, sum *sums) {
 
 #define AWAIT_PRODUCTS(pending) asm volatile(SM90A "wgmma.wait_group.sync.aligned " pending ";" : SUMS::"memory")
 #define PUBLISH_COPIES asm volatile(SM90A "fence.proxy.async.shared::cta;" ::: "memory")
+#elif defined DOUBLE
+#define LOAD_TWO(to, address) asm volatile("ld.shared.v2.f64 {%0, %1}, [%2];" : "=d"((to)[0]), "=d"((to)[1]) : "r"(address) : "memory")
+
+// The order of k is free, as long as A and B agree: a work-item takes two chunks of a row, four apart.
+INLINE void multiply_slice(PLAN Plan *plan, uint slice, sum *sums) {
+    const uint line = LOCAL_ID % 32u / 4, chunk = LOCAL_ID % 4u, first = LOCAL_ID / 32u * 16;
+    double a[2][4], b[4];
+    UNROLL for (int i = 0; i < 4; i++) LOAD_TWO(a[i / 2] + i % 2 * 2, slice + place_along(first + line + i / 2 * 8, chunk + i % 2 * 4));
+    UNROLL for (int n = 0; n < TILE_N; n += 8) {
+        UNROLL for (int i = 0; i < 4; i++) {
+            const uint across = place_across(n / 16 * 16 + 2 * chunk + i / 2 * 8 + i % 2, (n % 16 + line) / 2) + line % 2 * 8;
+            if (!plan->b.along_k) asm volatile("ld.shared.f64 %0, [%1];" : "=d"(b[i]) : "r"(slice + BYTES_A + across) : "memory");
+            else if (i % 2 == 0) LOAD_TWO(b + i, slice + BYTES_A + place_along(n + line, chunk + 2 * i));
+        }
+        asm volatile(MMA " {%0, %1, %2, %3}, {%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
+                     : SUM(n / 2), SUM(n / 2 + 1), SUM(n / 2 + 2), SUM(n / 2 + 3)
+                     : "d"(a[0][0]), "d"(a[1][0]), "d"(a[0][1]), "d"(a[1][1]), "d"(a[0][2]), "d"(a[1][2]), "d"(a[0][3]),
+                       "d"(a[1][3]), "d"(b[0]), "d"(b[1]), "d"(b[2]), "d"(b[3]));
+    }
+}
 #else
 #define LOAD_MATRICES(variant, to, address)                                                               \
     asm volatile("ldmatrix.sync.aligned.m8n8.x4" variant ".shared.b16 {%0, %1, %2, %3}, [%4];"            \
@@ -136,24 +148,50 @@ INLINE void multiply_slice(PLAN Plan *plan, uint slice, sum *sums) {
         }
     }
 }
+#endif
 
+#ifndef WARPGROUP
 #define AWAIT_PRODUCTS(pending)
 #define PUBLISH_COPIES
 #endif
 
-#define TEXT(number) #number
-#define AS_TEXT(number) TEXT(number)
-#define SYNC_WARP asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
+// Each range of k leaves its sums. The last to arrive adds them all, in their order, so the bits never depend on
+// which that is. The count of arrivals returns to zero.
+INLINE bool join_splits(PLAN Plan *plan, const Tile tile, global sum4 *tile_sums, global uint *arrivals, local uint *arrived, sum *sums) {
+    const int tiles = (uint)get_num_groups(0) / plan->splits, number = GROUP_ID - tile.split * tiles;
+    global sum4 *own = tile_sums + number * plan->splits * (TILE_M * TILE_N / 4) + LOCAL_ID;
+    UNROLL for (int i = 0; i < TILE_N / 8; i++) {
+        own[tile.split * (TILE_M * TILE_N / 4) + i * ITEMS] = (sum4)(sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]);
+    }
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    if (LOCAL_ID == 0) {
+        uint before;
+        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(arrivals + number), "r"(plan->splits - 1) : "memory");
+        *arrived = before + 1;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (*arrived < plan->splits) return false;
+    UNROLL for (int i = 0; i < TILE_N / 2; i++) sums[i] = 0;
+    _Pragma("unroll 2") for (int split = 0; split < plan->splits; split++) {
+        UNROLL for (int i = 0; i < TILE_N / 8; i++) {
+            const sum4 x = own[split * (TILE_M * TILE_N / 4) + i * ITEMS];
+            UNROLL for (int j = 0; j < 4; j++) sums[4 * i + j] += LANE(x, j);
+        }
+    }
+    return true;
+}
 
 // If A has a zero point, `padding` is a chunk full of it, and `column_sums` holds the sums over k of B.
-KERNEL(ITEMS) product(FACTOR_PARAMETERS, global const void *padding, global const int *column_sums, RESULT_PARAMETERS) {
+KERNEL(ITEMS) product(FACTOR_PARAMETERS, global const void *padding, global const int *column_sums, global sum4 *tile_sums,
+                      global uint *arrivals, RESULT_PARAMETERS) {
     OPEN_PLAN;
     OPEN_TARGET;
-    const Sources sources = {a, b, padding};
-    local uint4 memory[(BYTES_LOCAL + 1024) / 16];
-    // The swizzle repeats every 1024 bytes of the address.
-    const uint ring = ((uint)(size_t)memory + 1023) & ~1023u;
+    local uint4 memory[(BYTES_LOCAL + 1024) / 16] __attribute__((aligned(32)));
+    const uint ring = aligned_address(memory);
     const Tile tile = group_tile(plan, TILE_M, TILE_N);
+    Sources own = {a, b, padding}, *sources = &own;
+    UNROLL for (int i = 0; i < TILE_M / ROWS_PER_PASS; i++) own.rows[i] = line_at(plan, true, tile, tile.m + LOCAL_ID / 8u + i * ROWS_PER_PASS);
+    UNROLL for (int i = 0; i < TILE_N / ROWS_PER_PASS; i++) own.columns[i] = line_at(plan, false, tile, tile.n + LOCAL_ID / 8u + i * ROWS_PER_PASS);
 
     sum sums[TILE_N / 2];
     UNROLL for (int i = 0; i < TILE_N / 2; i++) sums[i] = 0;
@@ -173,6 +211,10 @@ KERNEL(ITEMS) product(FACTOR_PARAMETERS, global const void *padding, global cons
     }
     AWAIT_PRODUCTS("0");
     barrier(CLK_LOCAL_MEM_FENCE);
+#if JOINS
+    local uint arrived;
+    if (plan->splits > 1 && !join_splits(plan, tile, tile_sums, arrivals, &arrived, sums)) return;
+#endif
 
     const uint lane = LOCAL_ID % 32u, warp = LOCAL_ID / 32u;
     local sum *staging = (local sum *)memory + warp * 16 * STAGING_PITCH;
@@ -189,7 +231,7 @@ KERNEL(ITEMS) product(FACTOR_PARAMETERS, global const void *padding, global cons
             const int m = tile.m + warp * 16 + row, n = tile.n + panel + column;
             sum4 x = *(local sum4 *)(staging + row * STAGING_PITCH + column);
 #ifdef INTEGER
-            if (plan->a.zero_point != 0 && tile.split == 0 && n < plan->n) {
+            if (plan->a.zero_point != 0 && (JOINS || tile.split == 0) && n < plan->n) {
                 // B is packed, so its offset tells which of its batches this is.
                 const int first = tile.b_start / plan->b.line;
                 x -= plan->a.zero_point * vload4(0, column_sums + first + n);

@@ -23,8 +23,12 @@ pub enum prim_data_type {
     PRIM_U8 = 6,
     /// Signed 32-bit integer.
     PRIM_S32 = 7,
-    /// Signed 64-bit integer, for sparse indices only.
+    /// Signed 64-bit integer, for indices only.
     PRIM_S64 = 8,
+    /// Signed 4-bit integer, for a matmul's weights. Of two in a byte, the first is the low one.
+    PRIM_S4 = 9,
+    /// Unsigned 4-bit integer, stored like `PRIM_S4`.
+    PRIM_U4 = 10,
 }
 
 /// A function of one element `x`, with the parameters `alpha` and `beta`.
@@ -89,6 +93,20 @@ pub enum prim_binary {
     PRIM_BINARY_MAX = 5,
     /// The smaller, or NaN if either is.
     PRIM_BINARY_MIN = 6,
+    /// `x` if it is not negative, else `x * y`.
+    PRIM_BINARY_PRELU = 7,
+    /// 1 if `x == y`, else 0. All comparisons but `PRIM_BINARY_NE` are false of NaN.
+    PRIM_BINARY_EQ = 8,
+    /// 1 if `x != y`, else 0.
+    PRIM_BINARY_NE = 9,
+    /// 1 if `x < y`, else 0.
+    PRIM_BINARY_LT = 10,
+    /// 1 if `x <= y`, else 0.
+    PRIM_BINARY_LE = 11,
+    /// 1 if `x > y`, else 0.
+    PRIM_BINARY_GT = 12,
+    /// 1 if `x >= y`, else 0.
+    PRIM_BINARY_GE = 13,
 }
 
 /// Where a normalisation's mean and variance come from.

@@ -7,6 +7,7 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
 mod context;
+mod decoding;
 mod device;
 mod entry;
 mod group;
@@ -20,6 +21,7 @@ mod policy;
 mod primitives;
 mod products;
 mod queue;
+mod recording;
 mod status;
 mod tensors;
 #[cfg(all(cpu, feature = "ukernel"))]

@@ -5,13 +5,17 @@ use std::mem::MaybeUninit;
 
 use super::entry::{borrow, create, entry, prim_status, put, release, slice, text};
 use super::kinds::*;
+use super::primitives::{prim_size, role, sizes_of};
 use super::status::c_string;
-use super::tensors::{prim_tensor, tensor};
-use crate::Result;
+use super::tensors::{optional, prim_tensor, tensor};
 use crate::op::*;
-use crate::tensor::{CsrDesc, TensorDesc};
+use crate::tensor::{CsrDesc, DataType, TensorDesc};
+use crate::{Error, Result};
 
 /// The description of one valid operation. It holds no data and belongs to no device.
+///
+/// Where a function that describes one is given a null `dst`, that is inferred as in a problem
+/// string. A reduction, a resampling and an append need theirs.
 pub struct prim_op(pub(super) Op, CString);
 
 /// Validates an operation, and makes its handle.
@@ -29,12 +33,51 @@ pub(super) unsafe fn describe<T: Into<Op>>(
     unsafe { create(out, "op", valid) }
 }
 
-pub(super) unsafe fn src_and_dst(
-    src: *const prim_tensor,
-    dst: *const prim_tensor,
-) -> Result<[TensorDesc; 2]> {
+/// [`describe`] of an operation that is made from `src` and `dst`, which is inferred if it is null.
+pub(super) unsafe fn describe_from<T: Into<Op>>(
+    out: *mut *mut prim_op,
+    [src, dst]: [*const prim_tensor; 2],
+    make: impl FnOnce(TensorDesc, TensorDesc) -> Result<T>,
+) -> Result<()> {
     // SAFETY: the module's contract.
-    unsafe { Ok([tensor(src, "src")?, tensor(dst, "dst")?]) }
+    unsafe {
+        describe(out, || {
+            let src = tensor(src, "src")?;
+            inferring(dst, |dst| make(src, dst))
+        })
+    }
+}
+
+/// The same for a list of sources.
+unsafe fn describe_sources<T: Into<Op>>(
+    out: *mut *mut prim_op,
+    (count, srcs): (usize, *const *mut prim_tensor),
+    dst: *const prim_tensor,
+    make: impl FnOnce(&[TensorDesc], TensorDesc) -> Result<T>,
+) -> Result<()> {
+    // SAFETY: the module's contract.
+    unsafe {
+        describe(out, || {
+            let srcs = slice(srcs, count, "srcs")?
+                .iter()
+                .map(|&src| tensor(src, "src"));
+            let srcs = srcs.collect::<Result<Vec<_>>>()?;
+            inferring(dst, |dst| make(&srcs, dst))
+        })
+    }
+}
+
+unsafe fn inferring<T: Into<Op>>(
+    dst: *const prim_tensor,
+    make: impl FnOnce(TensorDesc) -> Result<T>,
+) -> Result<Op> {
+    // SAFETY: the module's contract.
+    match unsafe { optional(dst, "dst") }? {
+        Some(dst) => Ok(make(dst)?.into()),
+        None => make(TensorDesc::new(DataType::F32, &[1])?)?
+            .into()
+            .with_inferred_dst(None),
+    }
 }
 
 /// Strides, dilations and the two paddings of an image like `src`; null is the usual.
@@ -89,8 +132,7 @@ pub unsafe extern "C" fn prim_op_eltwise(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
+        describe_from(op, [src, dst], |src, dst| {
             Ok(Eltwise::new(
                 Activation::new(decode(kind)?, alpha, beta),
                 src,
@@ -111,8 +153,7 @@ pub unsafe extern "C" fn prim_op_binary(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
+        describe_from(op, [src, dst], |src, dst| {
             Ok(Binary::new(decode(kind)?, src, tensor(src1, "src1")?, dst))
         })
     })
@@ -127,12 +168,7 @@ pub unsafe extern "C" fn prim_op_softmax(
     op: *mut *mut prim_op,
 ) -> prim_status {
     // SAFETY: the module's contract.
-    entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
-            Ok(Softmax::new(src, dst, axis))
-        })
-    })
+    entry(|| unsafe { describe_from(op, [src, dst], |src, dst| Ok(Softmax::new(src, dst, axis))) })
 }
 
 /// Describes the logarithm of a softmax along `axis`.
@@ -144,18 +180,14 @@ pub unsafe extern "C" fn prim_op_log_softmax(
     op: *mut *mut prim_op,
 ) -> prim_status {
     // SAFETY: the module's contract.
-    entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
-            Ok(Softmax::log(src, dst, axis))
-        })
-    })
+    entry(|| unsafe { describe_from(op, [src, dst], |src, dst| Ok(Softmax::log(src, dst, axis))) })
 }
 
 /// Describes `dst = (src - mean) / sqrt(variance + epsilon) * scale + shift`.
 ///
 /// `groups` is 1 except for `PRIM_GROUP_NORM`. `scale` and `shift` say whether there are such
-/// operands. They, the mean and the variance hold one f32 per channel (f64 for an f64 `src`).
+/// operands. They, the mean and the variance hold one f32 per channel (f64 for an f64 `src`),
+/// unless `prim_op_with_vector_types` says otherwise.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn prim_op_normalization(
     kind: MaybeUninit<prim_normalization>,
@@ -169,8 +201,7 @@ pub unsafe extern "C" fn prim_op_normalization(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
+        describe_from(op, [src, dst], |src, dst| {
             let plain = Normalization::new(decode(kind)?, src, dst, epsilon);
             Ok(Normalization {
                 groups,
@@ -198,8 +229,7 @@ pub unsafe extern "C" fn prim_op_pooling(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
+        describe_from(op, [src, dst], |src, dst| {
             let window = window(&src, [strides, dilations, pad_before, pad_after])?;
             let kernel = slice(kernel, window.strides.len(), "kernel")?;
             Ok(Pooling::new(decode(kind)?, src, dst, kernel, window))
@@ -217,8 +247,7 @@ pub unsafe extern "C" fn prim_op_reduction(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
+        describe_from(op, [src, dst], |src, dst| {
             Ok(Reduction::new(decode(kind)?, src, dst))
         })
     })
@@ -234,8 +263,7 @@ pub unsafe extern "C" fn prim_op_resampling(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
+        describe_from(op, [src, dst], |src, dst| {
             Ok(Resampling::new(decode(kind)?, src, dst))
         })
     })
@@ -249,12 +277,7 @@ pub unsafe extern "C" fn prim_op_reorder(
     op: *mut *mut prim_op,
 ) -> prim_status {
     // SAFETY: the module's contract.
-    entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
-            Ok(Reorder::new(src, dst))
-        })
-    })
+    entry(|| unsafe { describe_from(op, [src, dst], |src, dst| Ok(Reorder::new(src, dst))) })
 }
 
 /// Describes the reorder `dst = src_scale * (src - src_zero) / dst_scale + dst_zero`. Each side has
@@ -274,8 +297,7 @@ pub unsafe extern "C" fn prim_op_quantize(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
+        describe_from(op, [src, dst], |src, dst| {
             let src_quantization = quantization(src_scale_count, src_scales, src_zero)?;
             let dst_quantization = quantization(dst_scale_count, dst_scales, dst_zero)?;
             Ok(Reorder {
@@ -300,12 +322,52 @@ pub unsafe extern "C" fn prim_op_concat(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let srcs = slice(srcs, count, "srcs")?
-                .iter()
-                .map(|&src| tensor(src, "src"));
-            let srcs = srcs.collect::<Result<Vec<_>>>()?;
-            Ok(Concat::new(&srcs, tensor(dst, "dst")?, axis))
+        describe_sources(op, (count, srcs), dst, |srcs, dst| {
+            Ok(Concat::new(srcs, dst, axis))
+        })
+    })
+}
+
+/// Describes `dst = sum(scales[i] * srcs[i])` of at most 16 sources, which broadcast to `dst`. Source
+/// `i` is the operand `PRIM_ARG_SRC + i`. Null `scales` are all 1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prim_op_sum(
+    count: usize,
+    srcs: *const *mut prim_tensor,
+    scales: *const f32,
+    dst: *const prim_tensor,
+    op: *mut *mut prim_op,
+) -> prim_status {
+    // SAFETY: the module's contract.
+    entry(|| unsafe {
+        describe_sources(op, (count, srcs), dst, |srcs, dst| {
+            let mut sum = Sum::new(srcs, dst);
+            if !scales.is_null() {
+                sum.scales = slice(scales, count, "scales")?.to_vec();
+            }
+            Ok(sum)
+        })
+    })
+}
+
+/// Describes taking `src` where `mask` is not zero, and `src1` elsewhere. All broadcast to `dst`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prim_op_select(
+    mask: *const prim_tensor,
+    src: *const prim_tensor,
+    src1: *const prim_tensor,
+    dst: *const prim_tensor,
+    op: *mut *mut prim_op,
+) -> prim_status {
+    // SAFETY: the module's contract.
+    entry(|| unsafe {
+        describe_from(op, [src, dst], |src, dst| {
+            Ok(Select::new(
+                tensor(mask, "mask")?,
+                src,
+                tensor(src1, "src1")?,
+                dst,
+            ))
         })
     })
 }
@@ -328,8 +390,7 @@ pub unsafe extern "C" fn prim_op_sparse_matmul(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let [src, dst] = src_and_dst(src, dst)?;
+        describe_from(op, [src, dst], |src, dst| {
             let matrix = CsrDesc::new(
                 src.data_type(),
                 decode(index_type)?,
@@ -357,6 +418,56 @@ pub unsafe extern "C" fn prim_op_problem(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe { put(problem, "problem", borrow(op, "op")?.1.as_ptr()) })
+}
+
+/// Describes the normalisation `op` with a scale and a shift of these floating-point types.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prim_op_with_vector_types(
+    op: *const prim_op,
+    scale_type: MaybeUninit<prim_data_type>,
+    shift_type: MaybeUninit<prim_data_type>,
+    changed: *mut *mut prim_op,
+) -> prim_status {
+    // SAFETY: the module's contract.
+    entry(|| unsafe {
+        describe(changed, || match &borrow(op, "op")?.0 {
+            Op::Normalization(op) => Ok(Normalization {
+                scale_type: Some(decode(scale_type)?),
+                shift_type: Some(decode(shift_type)?),
+                ..op.clone()
+            }),
+            other => Err(Error::invalid(format!(
+                "`op` is no normalisation, but `{other}`"
+            ))),
+        })
+    })
+}
+
+/// Gives the descriptor of one of the operands of `op`, such as a `dst` that was inferred, with a
+/// size for each variable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prim_op_tensor(
+    op: *const prim_op,
+    arg: i32,
+    size_count: usize,
+    sizes: *const prim_size,
+    tensor: *mut *mut prim_tensor,
+) -> prim_status {
+    // SAFETY: the module's contract.
+    entry(|| unsafe {
+        create(tensor, "tensor", || {
+            let (op, arg) = (
+                borrow(op, "op")?
+                    .0
+                    .with_sizes(&sizes_of(size_count, sizes)?)?,
+                role(arg)?,
+            );
+            let found = op.operands().into_iter().find(|it| it.0 == arg);
+            found
+                .map(|it| prim_tensor(it.1))
+                .ok_or_else(|| Error::invalid(format!("{arg}: is no operand of `{op}`")))
+        })
+    })
 }
 
 /// Releases a description. Primitives prepared from it stay valid.

@@ -6,7 +6,7 @@ use super::entry::{borrow, check, create, entry, prim_status, put, release, slic
 use super::handles::{command, policy_or_par, prim_event, prim_policy, prim_queue};
 use super::operations::prim_op;
 use super::status::c_string;
-use crate::op::{Arg, Concat, Op, Operand};
+use crate::op::{Arg, Concat, Op};
 use crate::{Error, Memory, Primitive, Result, SparseState};
 
 /// The result.
@@ -29,9 +29,29 @@ pub const PRIM_ARG_ROW_OFFSETS: i32 = 8;
 pub const PRIM_ARG_COLUMN_INDICES: i32 = 9;
 /// The values of a sparse matrix.
 pub const PRIM_ARG_VALUES: i32 = 10;
+/// Which keys attention sees, or which source a select takes.
+pub const PRIM_ARG_MASK: i32 = 11;
+/// What a gather takes.
+pub const PRIM_ARG_INDICES: i32 = 12;
+/// How much of a cache each entry of the batch uses.
+pub const PRIM_ARG_LENGTHS: i32 = 13;
+/// The cosines of a rotary embedding.
+pub const PRIM_ARG_COS: i32 = 14;
+/// The sines of a rotary embedding.
+pub const PRIM_ARG_SIN: i32 = 15;
+/// The row of the cosines and sines for each token.
+pub const PRIM_ARG_POSITIONS: i32 = 16;
+/// The scales of a matmul's `src`.
+pub const PRIM_ARG_SRC_SCALES: i32 = 17;
+/// The scales of a matmul's weights.
+pub const PRIM_ARG_WEIGHTS_SCALES: i32 = 18;
+/// The zero points of a matmul's weights.
+pub const PRIM_ARG_WEIGHTS_ZEROS: i32 = 19;
+/// The scales of a matmul's `dst`.
+pub const PRIM_ARG_DST_SCALES: i32 = 20;
 /// `PRIM_ARG_POST_OP + i` is the operand of post-op `i`, counted from zero.
 pub const PRIM_ARG_POST_OP: i32 = 512;
-/// The first source. Binary and concat have more: `PRIM_ARG_SRC + i`.
+/// The first source. Others, such as attention's key and value, are `PRIM_ARG_SRC + i`.
 pub const PRIM_ARG_SRC: i32 = 1024;
 
 /// The data of one operand.
@@ -43,10 +63,18 @@ pub struct prim_operand {
     pub data: *const c_void,
 }
 
+/// The size of one variable of an operation.
+#[repr(C)]
+pub struct prim_size {
+    /// Its letter.
+    pub name: c_char,
+    /// Its size.
+    pub size: usize,
+}
+
 /// An operation prepared for one context. Threads may execute it at once.
 pub struct prim_primitive {
     primitive: Primitive,
-    operands: Vec<Operand>,
     implementation: CString,
 }
 
@@ -69,15 +97,65 @@ pub(super) fn role(arg: i32) -> Result<Arg> {
         PRIM_ARG_ROW_OFFSETS => Arg::RowOffsets,
         PRIM_ARG_COLUMN_INDICES => Arg::ColumnIndices,
         PRIM_ARG_VALUES => Arg::Values,
+        PRIM_ARG_MASK => Arg::Mask,
+        PRIM_ARG_INDICES => Arg::Indices,
+        PRIM_ARG_LENGTHS => Arg::Lengths,
+        PRIM_ARG_COS => Arg::Cos,
+        PRIM_ARG_SIN => Arg::Sin,
+        PRIM_ARG_POSITIONS => Arg::Positions,
+        PRIM_ARG_SRC_SCALES => Arg::SrcScales,
+        PRIM_ARG_WEIGHTS_SCALES => Arg::WeightsScales,
+        PRIM_ARG_WEIGHTS_ZEROS => Arg::WeightsZeros,
+        PRIM_ARG_DST_SCALES => Arg::DstScales,
         PRIM_ARG_POST_OP..PRIM_ARG_SRC => Arg::PostOp((arg - PRIM_ARG_POST_OP) as usize),
         PRIM_ARG_SRC..END => Arg::Src((arg - PRIM_ARG_SRC) as usize),
         _ => return Err(Error::invalid(format!("{arg} is none of PRIM_ARG_*"))),
     })
 }
 
-/// Calls `body` with the memory of each operand given, sized by its descriptor in `known`.
+pub(super) unsafe fn sizes_of(count: usize, sizes: *const prim_size) -> Result<Vec<(char, usize)>> {
+    // SAFETY: the module's contract.
+    let sizes = unsafe { slice(sizes, count, "sizes") }?.iter();
+    Ok(sizes
+        .map(|it| (char::from(it.name.to_ne_bytes()[0]), it.size))
+        .collect())
+}
+
+/// Calls `body` with a primitive at the sizes given, and with its operands.
+pub(super) unsafe fn with_execution<T>(
+    primitive: *const prim_primitive,
+    (size_count, sizes): (usize, *const prim_size),
+    (count, given): (usize, *const prim_operand),
+    body: impl FnOnce(&Primitive, &[(Arg, &Memory)]) -> Result<T>,
+) -> Result<T> {
+    // SAFETY: the module's contract.
+    unsafe {
+        borrow(primitive, "primitive")?
+            .primitive
+            .at_sizes(&sizes_of(size_count, sizes)?, |sized| {
+                with_memory(
+                    |arg| sized.operand_bytes(arg),
+                    count,
+                    given,
+                    |operands| body(sized, operands),
+                )
+            })
+    }
+}
+
+fn bytes_in(op: &Op) -> impl Fn(Arg) -> Option<usize> {
+    let operands = op.operands();
+    move |arg| {
+        operands
+            .iter()
+            .find(|it| it.0 == arg)
+            .map(|it| it.1.size_in_bytes())
+    }
+}
+
+/// Calls `body` with the memory of each operand given.
 unsafe fn with_memory<T>(
-    known: &[Operand],
+    bytes_of: impl Fn(Arg) -> Option<usize>,
     count: usize,
     given: *const prim_operand,
     body: impl FnOnce(&[(Arg, &Memory)]) -> Result<T>,
@@ -87,8 +165,7 @@ unsafe fn with_memory<T>(
     for operand in unsafe { slice(given, count, "operands") }? {
         let arg = role(operand.arg)?;
         // The primitive refuses a role that the operation lacks.
-        let entry = known.iter().find(|entry| entry.arg == arg);
-        let bytes = entry.map_or(0, |entry| entry.desc.size_in_bytes());
+        let bytes = bytes_of(arg).unwrap_or(0);
         // SAFETY: the module's contract.
         let memory = unsafe { Memory::from_raw(operand.data.cast(), bytes) };
         owned.push((arg, memory.map_err(|error| error.during(arg))?));
@@ -118,14 +195,12 @@ pub unsafe extern "C" fn prim_primitive_create(
     entry(|| unsafe {
         create(primitive, "primitive", || {
             let (queue, op) = (&borrow(queue, "queue")?.0, &borrow(op, "op")?.0);
-            let operands = op.signature();
-            let primitive = with_memory(&operands, constant_count, constants, |constants| {
+            let primitive = with_memory(bytes_in(op), constant_count, constants, |constants| {
                 Primitive::with_constants(queue, op.clone(), constants)
             })?;
             let implementation = c_string(primitive.implementation());
             Ok(prim_primitive {
                 primitive,
-                operands,
                 implementation,
             })
         })
@@ -134,8 +209,8 @@ pub unsafe extern "C" fn prim_primitive_create(
 
 /// Submits the operation to `queue`, naming each operand that is not a constant.
 ///
-/// `dst` may overlap no input, except that eltwise, binary, softmax and normalisation work in
-/// place on a source with the same descriptor.
+/// `dst` may overlap no input, except that eltwise, binary, select, sum, softmax, normalisation
+/// and rotary work in place on a source with the same descriptor.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn prim_primitive_execute(
     queue: *const prim_queue,
@@ -147,12 +222,45 @@ pub unsafe extern "C" fn prim_primitive_execute(
     event: *mut *mut prim_event,
 ) -> prim_status {
     // SAFETY: the module's contract.
+    unsafe {
+        prim_primitive_execute_sized(
+            queue,
+            primitive,
+            0,
+            std::ptr::null(),
+            operand_count,
+            operands,
+            after_count,
+            after,
+            event,
+        )
+    }
+}
+
+/// `prim_primitive_execute` with a size for each variable of the operation; other letters are
+/// ignored. All sizes share the constants and the kernels, so nothing is packed or compiled.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prim_primitive_execute_sized(
+    queue: *const prim_queue,
+    primitive: *const prim_primitive,
+    size_count: usize,
+    sizes: *const prim_size,
+    operand_count: usize,
+    operands: *const prim_operand,
+    after_count: usize,
+    after: *const *mut prim_event,
+    event: *mut *mut prim_event,
+) -> prim_status {
+    // SAFETY: the module's contract.
     entry(|| unsafe {
         command(after_count, after, event, |after| {
-            let (queue, handle) = (&borrow(queue, "queue")?.0, borrow(primitive, "primitive")?);
-            with_memory(&handle.operands, operand_count, operands, |operands| {
-                handle.primitive.execute(queue, operands, after)
-            })
+            let queue = &borrow(queue, "queue")?.0;
+            with_execution(
+                primitive,
+                (size_count, sizes),
+                (operand_count, operands),
+                |primitive, operands| primitive.execute(queue, operands, after),
+            )
         })
     })
 }
@@ -252,7 +360,7 @@ pub unsafe extern "C" fn prim_sparse_matmul(
                 check(state, "state")?;
             }
             let state = state.as_mut().map(|state| &mut state.0);
-            with_memory(&op.signature(), given.len(), given.as_ptr(), |operands| {
+            with_memory(bytes_in(op), given.len(), given.as_ptr(), |operands| {
                 product.run(policy, state, operands, after)
             })
         })

@@ -4,9 +4,9 @@ use std::mem::MaybeUninit;
 
 use super::entry::{borrow, check, create, entry, prim_status, release};
 use super::kinds::{decode, prim_activation, prim_binary};
-use super::operations::{describe, prim_op, quantization, src_and_dst, window};
+use super::operations::{describe, describe_from, prim_op, quantization, window};
 use super::primitives::role;
-use super::tensors::{prim_tensor, tensor};
+use super::tensors::{optional, prim_tensor, tensor};
 use crate::op::{Activation, Arg, Attributes, Convolution, Matmul, Op, PostOp};
 use crate::tensor::TensorDesc;
 use crate::{Error, Result};
@@ -40,22 +40,20 @@ unsafe fn append(attributes: *mut prim_attributes, post_op: PostOp) -> Result<()
     }
 }
 
-/// `src`, `weights` and `dst`, and the attributes with the bias.
-unsafe fn factors(
-    [src, weights, bias, dst]: [*const prim_tensor; 4],
+/// The weights, and the attributes with the bias.
+unsafe fn weights_with(
+    weights: *const prim_tensor,
+    bias: *const prim_tensor,
     attributes: *const prim_attributes,
-) -> Result<([TensorDesc; 3], Attributes)> {
+) -> Result<(TensorDesc, Attributes)> {
     let mut all = Attributes::default();
     // SAFETY: the module's contract.
     unsafe {
         if !attributes.is_null() {
             all.clone_from(&borrow(attributes, "attributes")?.0);
         }
-        all.bias = (!bias.is_null())
-            .then(|| tensor(bias, "bias"))
-            .transpose()?;
-        let [src, dst] = src_and_dst(src, dst)?;
-        Ok(([src, tensor(weights, "weights")?, dst], all))
+        all.bias = optional(bias, "bias")?;
+        Ok((tensor(weights, "weights")?, all))
     }
 }
 
@@ -137,6 +135,89 @@ pub unsafe extern "C" fn prim_attributes_set_quantization(
     })
 }
 
+/// Gives a matmul an operand of scales, which multiply those given as numbers, or of zero points,
+/// which add to theirs. `arg` names it, and says what it broadcasts to:
+///
+/// ```text
+/// PRIM_ARG_SRC_SCALES                               [..., M, 1]
+/// PRIM_ARG_WEIGHTS_SCALES, PRIM_ARG_WEIGHTS_ZEROS   [..., groups, N]
+/// PRIM_ARG_DST_SCALES                               [..., M, N]
+/// ```
+///
+/// Groups are runs of rows of the weights. They and zero points need a floating-point `src`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prim_attributes_set_operand(
+    attributes: *mut prim_attributes,
+    arg: i32,
+    operand: *const prim_tensor,
+) -> prim_status {
+    // SAFETY: the module's contract.
+    entry(|| unsafe {
+        edit(attributes, |attributes| {
+            let place = match role(arg)? {
+                Arg::SrcScales => &mut attributes.src_scales,
+                Arg::WeightsScales => &mut attributes.weights_scales,
+                Arg::WeightsZeros => &mut attributes.weights_zeros,
+                Arg::DstScales => &mut attributes.dst_scales,
+                other => {
+                    return Err(Error::invalid(format!(
+                        "{other}: holds neither scales nor zero points"
+                    )));
+                }
+            };
+            *place = Some(tensor(operand, "operand")?);
+            Ok(())
+        })
+    })
+}
+
+/// Gives the rows of the weights in each group but the last. That is needless if all are equal.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prim_attributes_set_group_size(
+    attributes: *mut prim_attributes,
+    rows: usize,
+) -> prim_status {
+    // SAFETY: the module's contract.
+    entry(|| unsafe {
+        edit(attributes, |attributes| {
+            attributes.group_size = Some(rows);
+            Ok(())
+        })
+    })
+}
+
+/// Describes the binary operation or normalisation `op`, followed by the post-ops of `attributes`,
+/// which hold nothing else.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prim_op_with_post_ops(
+    op: *const prim_op,
+    attributes: *const prim_attributes,
+    changed: *mut *mut prim_op,
+) -> prim_status {
+    // SAFETY: the module's contract.
+    entry(|| unsafe {
+        describe(changed, || {
+            let (mut op, mut rest) = (
+                borrow(op, "op")?.0.clone(),
+                borrow(attributes, "attributes")?.0.clone(),
+            );
+            match &mut op {
+                Op::Binary(op) => op.post_ops.append(&mut rest.post_ops),
+                Op::Normalization(op) => op.post_ops.append(&mut rest.post_ops),
+                other => {
+                    return Err(Error::invalid(format!(
+                        "`op` is neither binary nor a normalisation, but `{other}`"
+                    )));
+                }
+            }
+            match rest == Attributes::default() {
+                true => Ok(op),
+                false => Err(Error::invalid("`attributes` may hold only post-ops here")),
+            }
+        })
+    })
+}
+
 /// Lets a device round f32 factors to the 10-bit mantissa of tf32.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn prim_attributes_allow_tf32(
@@ -161,6 +242,8 @@ pub unsafe extern "C" fn prim_attributes_release(attributes: *mut prim_attribute
 
 /// Describes `dst[..., M, N] = src[..., M, K] * weights[..., K, N]`. Batch dimensions and the bias
 /// broadcast; a transposed matrix is a matter of strides. `bias` and `attributes` may be null.
+///
+/// Under an f32, bf16 or f16 `src`, the weights may be bf16, f16, s8, u8, s4 or u4.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn prim_op_matmul(
     src: *const prim_tensor,
@@ -172,8 +255,8 @@ pub unsafe extern "C" fn prim_op_matmul(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let ([src, weights, dst], attributes) = factors([src, weights, bias, dst], attributes)?;
+        describe_from(op, [src, dst], |src, dst| {
+            let (weights, attributes) = weights_with(weights, bias, attributes)?;
             Ok(Matmul::new(src, weights, dst, attributes))
         })
     })
@@ -193,8 +276,17 @@ pub unsafe extern "C" fn prim_op_inner_product(
     // SAFETY: the module's contract.
     entry(|| unsafe {
         describe(op, || {
-            let ([src, weights, dst], attributes) = factors([src, weights, bias, dst], attributes)?;
-            Op::inner_product(src, weights, dst, attributes)
+            let (src, (weights, attributes)) = (
+                tensor(src, "src")?,
+                weights_with(weights, bias, attributes)?,
+            );
+            let inferred = || attributes.inner_product_dst(&src, &weights, None);
+            Op::inner_product(
+                src,
+                weights,
+                optional(dst, "dst")?.map_or_else(inferred, Ok)?,
+                attributes,
+            )
         })
     })
 }
@@ -218,8 +310,8 @@ pub unsafe extern "C" fn prim_op_convolution(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let ([src, weights, dst], attributes) = factors([src, weights, bias, dst], attributes)?;
+        describe_from(op, [src, dst], |src, dst| {
+            let (weights, attributes) = weights_with(weights, bias, attributes)?;
             let window = window(&src, [strides, dilations, pad_before, pad_after])?;
             Ok(Convolution::new(src, weights, dst, window, attributes))
         })
@@ -243,8 +335,8 @@ pub unsafe extern "C" fn prim_op_deconvolution(
 ) -> prim_status {
     // SAFETY: the module's contract.
     entry(|| unsafe {
-        describe(op, || {
-            let ([src, weights, dst], attributes) = factors([src, weights, bias, dst], attributes)?;
+        describe_from(op, [src, dst], |src, dst| {
+            let (weights, attributes) = weights_with(weights, bias, attributes)?;
             let window = window(&src, [strides, dilations, pad_before, pad_after])?;
             Ok(Convolution::new(src, weights, dst, window, attributes).transposed())
         })

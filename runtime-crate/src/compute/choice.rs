@@ -1,26 +1,43 @@
 //! Walks an operation's ordered list of implementations.
 
-use std::sync::Arc;
+use super::plan::{Chosen, Implementation, Request};
+use crate::op::{Op, Operands};
+use crate::{Context, Error, ErrorKind, Result, verbose};
 
-use super::plan::{Implementation, Plan, Request};
-use crate::{Backend, Error, ErrorKind, Result, verbose};
-
-fn implementations<'a>(request: &Request<'a>) -> Vec<Implementation<'a>> {
-    match request.context.device().backend() {
-        #[cfg(cpu)]
-        Backend::NativeCpu => super::cpu::implementations(request.op),
-        #[cfg(gpu)]
-        Backend::OpenCl | Backend::LevelZero => super::gpu::implementations(request.op),
-        #[cfg(not(all(cpu, gpu)))]
-        _ => Vec::new(),
+/// Gives the constants the layout that suits all sizes of `op` on this device, and `op` with them.
+#[cfg_attr(not(gpu), allow(unused_variables, reason = "the CPU packs its own"))]
+pub(crate) fn settle(
+    context: &Context,
+    op: &mut Op,
+    constants: &mut Operands<Vec<u8>>,
+) -> Result<()> {
+    #[cfg(gpu)]
+    if context.device().backend() != crate::Backend::NativeCpu {
+        super::gpu::settle_weights(op, constants)?;
     }
+    Ok(())
 }
 
-/// The first implementation that accepts, with its name.
-pub(crate) fn choose(request: &Request<'_>) -> Result<(&'static str, Arc<dyn Plan>)> {
+/// The first implementation that accepts.
+pub(crate) fn choose(request: &Request<'_>) -> Result<Chosen> {
+    let implementations = match request.context.device().backend() {
+        #[cfg(cpu)]
+        crate::Backend::NativeCpu => super::cpu::implementations(request.op),
+        #[cfg(gpu)]
+        crate::Backend::OpenCl | crate::Backend::LevelZero => super::gpu::implementations(request)?,
+        #[cfg(not(all(cpu, gpu)))]
+        _ => Vec::new(),
+    };
+    first_to_accept(request, implementations)
+}
+
+pub(super) fn first_to_accept(
+    request: &Request<'_>,
+    implementations: Vec<Implementation<'_>>,
+) -> Result<Chosen> {
     let (op, device) = (request.op, request.context.device());
     let mut reasons = String::new();
-    for Implementation { name, prepare } in implementations(request) {
+    for Implementation { name, prepare } in implementations {
         match prepare(request) {
             Ok(plan) => {
                 verbose::log(format_args!("{name} runs `{op}` on {device}"));

@@ -7,4 +7,4 @@ pub(crate) mod cpu;
 pub(crate) mod gpu;
 pub(crate) mod plan;
 
-pub(crate) use choice::choose;
+pub(crate) use choice::{choose, settle};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::op::{Arg, Op, Operands};
+use crate::runtime::Sequence;
 use crate::{Context, Event, Memory, Queue, Result};
 
 /// What an implementation is asked to prepare.
@@ -15,10 +16,15 @@ pub(crate) struct Request<'a> {
     pub constants: &'a Operands<Vec<u8>>,
     /// The plan will run once, so that inspecting the constants does not pay.
     pub single_use: bool,
+    /// The operation with variables that `op` is one size of.
+    pub template: Option<&'a Op>,
 }
 
 /// `Error::unsupported` declines with a reason; any other error ends the search.
 pub(super) type Prepare<'a> = Box<dyn Fn(&Request<'_>) -> Result<Arc<dyn Plan>> + 'a>;
+
+/// A plan, after the name of its implementation.
+pub(crate) type Chosen = (&'static str, Arc<dyn Plan>);
 
 /// One entry of an operation's ordered list.
 pub(super) struct Implementation<'a> {
@@ -43,6 +49,20 @@ pub(crate) trait Plan: Send + Sync {
     fn with_factors(&self, _alpha: f64, _beta: f64) -> Option<Arc<dyn Plan>> {
         None
     }
+
+    /// A plan for another size of the template, which shares what this one has packed or compiled.
+    /// None if there is nothing to share, so that any implementation may take that size.
+    fn resized(&self, _request: &Request<'_>, _name: &'static str) -> Option<Result<Chosen>> {
+        None
+    }
+
+    /// Adds the work to `sequence`, with scratch memory of its own. The operands are as for `submit`.
+    fn record(
+        self: Arc<Self>,
+        queue: &Queue,
+        operands: Operands<Memory>,
+        sequence: &mut Sequence,
+    ) -> Result<()>;
 
     /// Starts the work. The operands are complete, large enough, aligned to their elements and
     /// reachable from the queue. Each has exactly its descriptor's size, and inputs are

@@ -115,6 +115,10 @@ pub(crate) trait Device: Native {
 
 pub(crate) trait Context: Native {
     fn allocate(self: Arc<Self>, kind: MemoryKind, bytes: usize) -> Result<Arc<dyn Block>>;
+    /// Device memory whose address no caller needs.
+    fn allocate_private(self: Arc<Self>, bytes: usize) -> Result<Arc<dyn Block>> {
+        self.allocate(MemoryKind::Device, bytes)
+    }
     fn create_stream(self: Arc<Self>, mode: StreamMode) -> Result<Arc<dyn Stream>>;
     fn build(self: Arc<Self>, input: Input<'_>, options: &str) -> Result<Arc<dyn Program>>;
     /// Gives the block with its kind and size.
@@ -183,6 +187,8 @@ pub(crate) enum Operation {
         grid: Grid,
         arguments: Vec<Argument>,
     },
+    /// At least one launch. Each follows the one before, and they share a signal.
+    Launches(Arc<Vec<Arc<Operation>>>),
     /// Does nothing but wait.
     Marker,
 }

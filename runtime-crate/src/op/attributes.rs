@@ -1,21 +1,9 @@
-use super::rules::{check_broadcast, require};
-use super::{Activation, Arg, BinaryKind, Operand};
+use super::operands::optional_inputs;
+use super::post_ops::{self, MAX_POST_OPS};
+use super::rules::require;
+use super::{Arg, Operand, PostOp};
 use crate::Result;
 use crate::tensor::{DataType, TensorDesc};
-
-const MAX_POST_OPS: usize = 16;
-
-/// A step applied to each result `x` of a matmul or convolution before it is stored.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum PostOp {
-    /// `f(x)`.
-    Eltwise(Activation),
-    /// `x + factor * dst`, with the number stored in `dst` before, not dequantised.
-    Sum(f32),
-    /// `x op y`, where `y` is the operand [`Arg::PostOp`], broadcast to the shape of `dst`.
-    Binary(BinaryKind, TensorDesc),
-}
 
 /// How stored numbers stand for real ones: `real = scale * (stored - zero_point)`.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,12 +54,8 @@ impl Quantization {
                 "cannot divide by the scale {scale}"
             );
         }
-        let fits = match data_type {
-            DataType::S8 => i8::try_from(zero_point).is_ok(),
-            DataType::U8 => u8::try_from(zero_point).is_ok(),
-            DataType::S32 => true,
-            _ => zero_point == 0,
-        };
+        let [least, most] = data_type.range().unwrap_or_default();
+        let fits = (least..=most).contains(&zero_point);
         require!(
             fits,
             arg,
@@ -93,6 +77,9 @@ impl Default for Quantization {
 /// x   = src_scale * weights_scale[channel] * Σ (src - src_zero) * (weights - weights_zero) + bias
 /// dst = post_ops(x) / dst_scale + dst_zero
 /// ```
+///
+/// A matmul may also take scales as operands, which multiply those given as numbers, and zero
+/// points of its weights, which add to theirs.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Attributes {
@@ -108,6 +95,17 @@ pub struct Attributes {
     pub dst: Quantization,
     /// Lets a device round f32 factors to the 10-bit mantissa of tf32.
     pub allow_tf32: bool,
+    /// The operand [`Arg::SrcScales`], which broadcasts to `[.., M, 1]`: up to one for each row.
+    pub src_scales: Option<TensorDesc>,
+    /// The operand [`Arg::WeightsScales`], which broadcasts to `[.., groups, N]`. More than one
+    /// group needs a floating-point `src`.
+    pub weights_scales: Option<TensorDesc>,
+    /// The operand [`Arg::WeightsZeros`], of such a shape. It needs a floating-point `src`.
+    pub weights_zeros: Option<TensorDesc>,
+    /// The operand [`Arg::DstScales`], which broadcasts to `dst`.
+    pub dst_scales: Option<TensorDesc>,
+    /// The rows of the weights in each group but the last. It may be left out if all are equal.
+    pub group_size: Option<usize>,
 }
 
 impl Attributes {
@@ -125,76 +123,104 @@ impl Attributes {
         self
     }
 
-    pub(crate) fn has_sum(&self) -> bool {
-        self.post_ops
-            .iter()
-            .any(|post_op| matches!(post_op, PostOp::Sum(_)))
+    /// Those scales of the weights that change along a sum, and so must come before it.
+    pub(crate) fn grouped_scales(&self) -> Option<TensorDesc> {
+        self.weights_scales.filter(|scales| groups(scales) != 1)
     }
 
+    /// The operands that multiply whole sums.
+    pub(crate) fn outer_scales(&self) -> impl Iterator<Item = (Arg, TensorDesc)> + use<> {
+        let by_channel = self.weights_scales.filter(|scales| groups(scales) == 1);
+        let scales = [
+            (Arg::SrcScales, self.src_scales),
+            (Arg::WeightsScales, by_channel),
+        ];
+        optional_inputs(scales).map(|it| (it.arg, it.desc))
+    }
+
+    /// The operands that broadcast to `dst`.
+    #[cfg(cpu)]
     pub(crate) fn operands(&self) -> impl Iterator<Item = (Arg, TensorDesc)> {
-        let binary = self
-            .post_ops
-            .iter()
-            .enumerate()
-            .filter_map(|(i, post_op)| match post_op {
-                PostOp::Binary(_, desc) => Some((Arg::PostOp(i), *desc)),
-                _ => None,
-            });
-        self.bias
-            .map(|bias| (Arg::Bias, bias))
-            .into_iter()
-            .chain(binary)
+        let own = optional_inputs([(Arg::Bias, self.bias), (Arg::DstScales, self.dst_scales)]);
+        own.map(|it| (it.arg, it.desc))
+            .chain(self.outer_scales())
+            .chain(post_ops::operands(&self.post_ops))
+    }
+
+    pub(super) fn quantization_operands(&self) -> impl Iterator<Item = Operand> + use<> {
+        optional_inputs([
+            (Arg::SrcScales, self.src_scales),
+            (Arg::WeightsScales, self.weights_scales),
+            (Arg::WeightsZeros, self.weights_zeros),
+            (Arg::DstScales, self.dst_scales),
+        ])
+    }
+
+    pub(super) fn tensors(&mut self) -> impl Iterator<Item = &mut TensorDesc> {
+        let own = [
+            &mut self.bias,
+            &mut self.src_scales,
+            &mut self.weights_scales,
+            &mut self.weights_zeros,
+            &mut self.dst_scales,
+        ];
+        let own = own.into_iter().flatten();
+        own.chain(post_ops::tensors(&mut self.post_ops))
     }
 
     /// That of a product with these attributes.
     pub(super) fn signature(&self, [src, weights, dst]: [TensorDesc; 3]) -> Vec<Operand> {
-        let factors = [(Arg::SRC, src), (Arg::Weights, weights)];
-        let inputs = factors.into_iter().chain(self.operands());
-        let inputs = inputs.map(|(arg, desc)| Operand::input(arg, desc));
-        let dst = Operand::output(Arg::Dst, dst).read_if(self.has_sum());
-        inputs.chain([dst]).collect()
+        let (src, weights) = ((Arg::SRC, Some(src)), (Arg::Weights, Some(weights)));
+        optional_inputs([src, weights, (Arg::Bias, self.bias)])
+            .chain(self.quantization_operands())
+            .chain(post_ops::signature(&self.post_ops, dst))
+            .collect()
     }
 
-    /// Checks all but the bias, whose shape depends on the operation.
+    /// Checks all but the shapes of the bias and of the scales, which depend on the operation.
     pub(super) fn check(
         &self,
         [src, weights, dst]: [&TensorDesc; 3],
         channels: usize,
+        takes_small_weights: bool,
     ) -> Result<()> {
+        use DataType::*;
         let (src_type, weights_type) = (src.data_type(), weights.data_type());
-        let wanted = match src_type {
-            DataType::S8 | DataType::U8 => DataType::S8,
-            _ => src_type,
+        let wanted: &[DataType] = match src_type {
+            S8 | U8 => &[S8],
+            F32 if takes_small_weights => &[F32, Bf16, F16, S8, U8, S4, U4],
+            Bf16 | F16 if takes_small_weights => &[Bf16, F16, S8, U8, S4, U4],
+            F32 | Bf16 | F16 | F64 => &[src_type],
+            S32 | S64 | S4 | U4 => &[],
         };
         require!(
-            wanted.is_float() || wanted == DataType::S8,
+            !wanted.is_empty(),
             Arg::SRC,
             "{src_type} cannot be a factor"
         );
         require!(
-            weights_type == wanted,
+            wanted.contains(&weights_type),
             Arg::Weights,
-            "{src_type} src needs {wanted}, not {weights_type}"
+            "{src_type} src needs {}, not {weights_type}",
+            Vec::from_iter(wanted.iter().map(|it| it.name())).join(" or ")
         );
         self.src.check(Arg::SRC, src_type, 1)?;
         self.weights.check(Arg::Weights, weights_type, channels)?;
         self.dst.check(Arg::Dst, dst.data_type(), 1)?;
-
-        let count = self.post_ops.len();
+        post_ops::check(&self.post_ops, dst)?;
+        let count = self.post_ops.len() + self.quantization_operands().count();
         require!(
             count <= MAX_POST_OPS,
             "post-ops",
-            "at most {MAX_POST_OPS} can be fused, not {count}"
+            "with the operands of scales and zero points, at most {MAX_POST_OPS} can be fused, not {count}"
         );
-        for (i, post_op) in self.post_ops.iter().enumerate() {
-            match post_op {
-                PostOp::Eltwise(activation) => activation.check(Arg::PostOp(i))?,
-                PostOp::Sum(factor) => {
-                    require!(factor.is_finite(), Arg::PostOp(i), "{factor} is not finite")
-                }
-                PostOp::Binary(_, desc) => check_broadcast(Arg::PostOp(i), desc, dst.dims())?,
-            }
-        }
         Ok(())
     }
+}
+
+/// The groups that scales or zero points of weights are for.
+pub(super) fn groups(desc: &TensorDesc) -> usize {
+    desc.rank()
+        .checked_sub(2)
+        .map_or(1, |axis| desc.dims()[axis])
 }

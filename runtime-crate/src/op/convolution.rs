@@ -12,9 +12,9 @@ use crate::tensor::TensorDesc;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Convolution {
-    /// `[N, IC, spatial..]`, in any layout, with the types of a matmul.
+    /// `[N, IC, spatial..]`, in any layout: f32, f64, bf16, f16, s8 or u8.
     pub src: TensorDesc,
-    /// `[OC, IC / groups, kernel..]`, for a deconvolution too.
+    /// `[OC, IC / groups, kernel..]`, for a deconvolution too: of the same type, or s8 under 8 bits.
     pub weights: TensorDesc,
     /// `[N, OC, spatial..]`.
     pub dst: TensorDesc,
@@ -127,6 +127,23 @@ impl Convolution {
         if let Some(bias) = &attributes.bias {
             check_shape(Arg::Bias, bias, &[outputs])?;
         }
-        attributes.check([src, weights, dst], outputs)
+        if let Some(Operand { arg, .. }) = attributes.quantization_operands().next() {
+            require!(
+                false,
+                arg,
+                "only a matmul takes it as an operand; give numbers, or a post-op"
+            );
+        }
+        require!(
+            attributes.group_size.is_none(),
+            "group_size",
+            "only a matmul has it"
+        );
+        attributes.check([src, weights, dst], outputs, false)
+    }
+
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        let own = [&mut self.src, &mut self.weights, &mut self.dst];
+        own.into_iter().chain(self.attributes.tensors()).collect()
     }
 }

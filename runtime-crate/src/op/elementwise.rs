@@ -1,5 +1,5 @@
 use super::rules::{check_broadcast, check_shape, require};
-use super::{Arg, Operand};
+use super::{Arg, Operand, PostOp, post_ops};
 use crate::Result;
 use crate::tensor::{TensorDesc, named_enum};
 
@@ -124,6 +124,10 @@ impl Eltwise {
         }
     }
 
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        vec![&mut self.src, &mut self.dst]
+    }
+
     pub(super) fn signature(&self) -> Vec<Operand> {
         let dst = Operand::output(Arg::Dst, self.dst);
         vec![Operand::input(Arg::SRC, self.src).overwritable_by(dst), dst]
@@ -150,10 +154,31 @@ named_enum! {
         Max = 5 "max",
         /// The smaller, or NaN if either is.
         Min = 6 "min",
+        /// `x` if it is not negative, else `x * y`.
+        Prelu = 7 "prelu",
+        /// 1 if `x == y`, else 0. All comparisons but `Ne` are false of NaN.
+        Eq = 8 "eq",
+        /// 1 if `x != y`, else 0.
+        Ne = 9 "ne",
+        /// 1 if `x < y`, else 0.
+        Lt = 10 "lt",
+        /// 1 if `x <= y`, else 0.
+        Le = 11 "le",
+        /// 1 if `x > y`, else 0.
+        Gt = 12 "gt",
+        /// 1 if `x >= y`, else 0.
+        Ge = 13 "ge",
     }
 }
 
-/// `dst = src op src1`, with both sources broadcast to the shape of `dst`.
+impl BinaryKind {
+    pub(crate) fn compares(self) -> bool {
+        use BinaryKind::*;
+        matches!(self, Eq | Ne | Lt | Le | Gt | Ge)
+    }
+}
+
+/// `dst = post_ops(src op src1)`, with both sources broadcast to the shape of `dst`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Binary {
@@ -165,6 +190,8 @@ pub struct Binary {
     pub src1: TensorDesc,
     /// The result.
     pub dst: TensorDesc,
+    /// At most 16 steps, applied in order.
+    pub post_ops: Vec<PostOp>,
 }
 
 impl Binary {
@@ -175,23 +202,29 @@ impl Binary {
             src,
             src1,
             dst,
+            post_ops: Vec::new(),
         }
     }
 
-    /// The sources of a valid operation, with the shape of `dst`.
-    #[cfg(cpu)]
-    pub(crate) fn broadcast_sources(&self) -> [TensorDesc; 2] {
-        [self.src, self.src1].map(|it| it.broadcast_to(self.dst.dims()).expect("it was validated"))
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        let own = [&mut self.src, &mut self.src1, &mut self.dst];
+        own.into_iter()
+            .chain(post_ops::tensors(&mut self.post_ops))
+            .collect()
     }
 
     pub(super) fn signature(&self) -> Vec<Operand> {
         let dst = Operand::output(Arg::Dst, self.dst);
         let source = |i, desc| Operand::input(Arg::Src(i), desc).overwritable_by(dst);
-        vec![source(0, self.src), source(1, self.src1), dst]
+        let sources = [source(0, self.src), source(1, self.src1)].into_iter();
+        sources
+            .chain(post_ops::signature(&self.post_ops, self.dst))
+            .collect()
     }
 
     pub(super) fn check(&self) -> Result<()> {
         check_broadcast(Arg::SRC, &self.src, self.dst.dims())?;
-        check_broadcast(Arg::Src(1), &self.src1, self.dst.dims())
+        check_broadcast(Arg::Src(1), &self.src1, self.dst.dims())?;
+        post_ops::check(&self.post_ops, &self.dst)
     }
 }

@@ -48,6 +48,10 @@ impl Reorder {
         TensorDesc::strided(data_type, self.dst.dims(), &strides)
     }
 
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        vec![&mut self.src, &mut self.dst]
+    }
+
     pub(super) fn signature(&self) -> Vec<Operand> {
         vec![
             Operand::input(Arg::SRC, self.src),
@@ -106,6 +110,10 @@ impl Concat {
                 Reorder::new(*src, self.dst.narrowed(self.axis, size)),
             ))
         })
+    }
+
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        self.srcs.iter_mut().chain([&mut self.dst]).collect()
     }
 
     pub(super) fn signature(&self) -> Vec<Operand> {

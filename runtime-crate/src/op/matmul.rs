@@ -1,7 +1,8 @@
-use super::rules::{check_broadcast, check_shape, require};
+use super::attributes::groups;
+use super::rules::{check_broadcast, check_float, check_shape, require};
 use super::{Arg, Attributes, Convolution, Op, Operand, PostOp, Window};
 use crate::Result;
-use crate::tensor::{MAX_RANK, TensorDesc};
+use crate::tensor::{MAX_RANK, Size, TensorDesc};
 
 /// `dst[.., M, N] = src[.., M, K] × weights[.., K, N]`.
 ///
@@ -12,7 +13,8 @@ use crate::tensor::{MAX_RANK, TensorDesc};
 pub struct Matmul {
     /// The left factor: f32, f64, bf16, f16, s8 or u8.
     pub src: TensorDesc,
-    /// The right factor, of the same type, or s8 for an 8-bit `src`.
+    /// The right factor: of the same type, or s8 for an 8-bit `src`. Under f32, bf16 or f16 it may
+    /// also be bf16, f16, s8, u8, s4 or u4.
     pub weights: TensorDesc,
     /// The result.
     pub dst: TensorDesc,
@@ -49,6 +51,45 @@ impl Matmul {
                 .broadcast_to(&self.with_batch(matrix(factor))[..self.dst.rank()])
                 .expect("the matmul was validated")
         })
+    }
+
+    /// Whether a floating-point `src` meets weights of another type, or ones with groups or zero
+    /// points.
+    pub(crate) fn has_small_weights(&self) -> bool {
+        let src = self.src.data_type();
+        let differs = src != self.weights.data_type();
+        src.is_float() && (differs || self.group_operands().iter().any(Option::is_some))
+    }
+
+    /// The rows of the weights in a group; at least 1.
+    pub(crate) fn group_size(&self) -> usize {
+        let own = || self.sizes()[2] / self.described_groups().max(1);
+        self.attributes.group_size.unwrap_or_else(own).max(1)
+    }
+
+    fn described_groups(&self) -> usize {
+        let operands = [
+            self.attributes.weights_scales,
+            self.attributes.weights_zeros,
+        ];
+        let mut counts = operands.iter().flatten().map(groups);
+        counts.find(|&count| count != 1).unwrap_or(1)
+    }
+
+    /// The scales and the zero points that apply to weights before they are multiplied.
+    fn group_operands(&self) -> [Option<TensorDesc>; 2] {
+        [
+            self.attributes.grouped_scales(),
+            self.attributes.weights_zeros,
+        ]
+    }
+
+    /// The same of a valid matmul, as `[.., groups, N]` with the batch dimensions of `dst`.
+    pub(crate) fn broadcast_groups(&self) -> [Option<TensorDesc>; 2] {
+        let [_, n, k] = self.sizes();
+        let shape = self.with_batch([k.div_ceil(self.group_size()), n]);
+        let operands = self.group_operands();
+        operands.map(|it| it?.broadcast_to(&shape[..self.dst.rank()]))
     }
 
     /// The batch dimensions of `dst`, then `matrix`, in the first `dst.rank()` places.
@@ -94,7 +135,47 @@ impl Matmul {
         if let Some(bias) = &attributes.bias {
             check_broadcast(Arg::Bias, bias, dst.dims())?;
         }
-        attributes.check([src, weights, dst], n)
+        attributes.check([src, weights, dst], n, true)?;
+        self.check_quantization_operands()
+    }
+
+    fn check_quantization_operands(&self) -> Result<()> {
+        let ([m, n, k], count) = (self.sizes(), self.described_groups());
+        match self.attributes.group_size {
+            Some(size) => require!(
+                size > 0 && k.div_ceil(size) == count,
+                "group_size",
+                "{k} rows in groups of {size} do not make the {count} that the scales and zero points are for"
+            ),
+            None => require!(
+                count == 1 || (k > 0 && k.is_multiple_of(count)),
+                Arg::Weights,
+                "{k} rows do not form {count} equal groups; give group_size"
+            ),
+        }
+        for Operand { arg, desc, .. } in self.attributes.quantization_operands() {
+            let matrix = match arg {
+                Arg::SrcScales => [m, 1],
+                Arg::DstScales => [m, n],
+                _ => [count, n],
+            };
+            check_broadcast(arg, &desc, &self.with_batch(matrix)[..self.dst.rank()])?;
+            if arg != Arg::WeightsZeros {
+                check_float(arg, &desc)?;
+            }
+        }
+        let is_grouped = self.group_operands().iter().any(Option::is_some);
+        require!(
+            !is_grouped || (self.src.data_type().is_float() && self.src.data_type().size() <= 4),
+            Arg::SRC,
+            "scales by group, and zero points as operands, need f32, bf16 or f16"
+        );
+        Ok(())
+    }
+
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        let own = [&mut self.src, &mut self.weights, &mut self.dst];
+        own.into_iter().chain(self.attributes.tensors()).collect()
     }
 }
 
@@ -152,6 +233,12 @@ fn flatten_alike(src: TensorDesc, weights: TensorDesc) -> Option<[TensorDesc; 2]
     if src.rank() == 2 {
         return Some([src, weights]);
     }
+    let is_fixed = |desc: &TensorDesc| (1..desc.rank()).all(|axis| desc.variable(axis).is_none());
+    let has_whole_rows = |desc: &TensorDesc| !desc.has_variables() || desc.order()[0] == 0;
+    [src, weights]
+        .iter()
+        .all(|it| is_fixed(it) && has_whole_rows(it))
+        .then_some(())?;
     let mut columns = 1;
     for axis in src
         .order()
@@ -163,9 +250,9 @@ fn flatten_alike(src: TensorDesc, weights: TensorDesc) -> Option<[TensorDesc; 2]
         columns *= src.dims()[axis];
     }
     let flatten = |desc: TensorDesc| {
-        TensorDesc::strided(
+        TensorDesc::spread(
             desc.data_type(),
-            &[desc.dims()[0], columns],
+            &[desc.sizes()[0], Size::Fixed(columns)],
             &[desc.strides()[0], 1],
         )
         .ok()

@@ -14,35 +14,46 @@
 //! or f32 would lose bits of an s32. A NaN in an operand reaches every result that depends on it,
 //! through ReLU, clipping, maximum and minimum too.
 
+mod attention;
 mod attributes;
+mod blend;
 mod convolution;
 mod elementwise;
+mod indexed;
+mod inference;
 mod layout;
 mod matmul;
 mod normalization;
 mod operands;
+mod post_ops;
 mod precision;
 mod reduction;
 mod rules;
 mod sparse;
 mod spatial;
 mod text;
+mod variables;
 mod window;
 
-pub use attributes::{Attributes, PostOp, Quantization};
+pub use attention::{Attention, Rotary};
+pub use attributes::{Attributes, Quantization};
+pub use blend::{Select, Sum};
 pub use convolution::Convolution;
 pub use elementwise::{Activation, ActivationKind, Binary, BinaryKind, Eltwise};
+pub use indexed::{Append, Gather};
 pub use layout::{Concat, Reorder};
 pub use matmul::Matmul;
 pub use normalization::{Normalization, NormalizationKind, Softmax};
 pub use operands::Arg;
 pub(crate) use operands::{Access, Operand, Operands};
+pub use post_ops::PostOp;
 #[cfg(cpu)]
 pub(crate) use precision::Precision;
 pub(crate) use precision::Width;
-pub use reduction::{Reduction, ReductionKind};
+pub use reduction::{Argmax, Reduction, ReductionKind};
 pub use sparse::SparseMatmul;
 pub use spatial::{Pooling, PoolingKind, Resampling, ResamplingKind};
+pub(crate) use variables::size_of as size_of_variable;
 pub(crate) use window::SpatialAxis;
 pub use window::Window;
 
@@ -69,6 +80,18 @@ macro_rules! operations {
             pub fn dst(&self) -> &TensorDesc {
                 match self {
                     $(Self::$name(op) => &op.dst,)+
+                }
+            }
+
+            fn dst_mut(&mut self) -> &mut TensorDesc {
+                match self {
+                    $(Self::$name(op) => &mut op.dst,)+
+                }
+            }
+
+            fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+                match self {
+                    $(Self::$name(op) => op.tensors(),)+
                 }
             }
 
@@ -100,21 +123,36 @@ operations!(
     Resampling,
     Reorder,
     Concat,
-    SparseMatmul
+    SparseMatmul,
+    Attention,
+    Rotary,
+    Gather,
+    Append,
+    Argmax,
+    Select,
+    Sum
 );
 
 impl Op {
     /// Checks shapes, types and parameters. The error names the operand at fault.
     pub fn validate(&self) -> Result<()> {
+        let variables = self.variables();
+        if !variables.is_empty() {
+            return self.check_at_any_size(&variables);
+        }
+        self.check_shapes()?;
+        rules::check_outputs(&self.signature())
+    }
+
+    /// All that does not depend on strides.
+    fn check_shapes(&self) -> Result<()> {
         self.check()?;
         let signature = self.signature();
-        if !matches!(
-            self,
-            Self::Reorder(_) | Self::Concat(_) | Self::SparseMatmul(_)
-        ) {
-            rules::check_precision(&signature)?;
+        rules::check_whole_bytes(&signature)?;
+        match self {
+            Self::Reorder(_) | Self::Concat(_) | Self::SparseMatmul(_) | Self::Argmax(_) => Ok(()),
+            _ => rules::check_precision(&signature),
         }
-        rules::check_outputs(&signature)
     }
 
     /// Every operand with its descriptor; [`Arg::Dst`] is the last.
@@ -135,6 +173,15 @@ impl Op {
             Self::Matmul(op) => Some(&op.attributes),
             Self::Convolution(op) => Some(&op.attributes),
             _ => None,
+        }
+    }
+
+    /// The steps that follow a product, a binary operation or a normalisation.
+    pub fn post_ops(&self) -> &[PostOp] {
+        match self {
+            Self::Binary(op) => &op.post_ops,
+            Self::Normalization(op) => &op.post_ops,
+            _ => self.attributes().map_or(&[], |it| &it.post_ops),
         }
     }
 

@@ -1,5 +1,6 @@
-use super::rules::{check_axis, check_shape, require};
-use super::{Arg, Operand};
+use super::operands::optional_inputs;
+use super::rules::{check_axis, check_float, check_shape, require};
+use super::{Arg, Operand, PostOp, post_ops};
 use crate::Result;
 use crate::tensor::{DataType, TensorDesc, named_enum};
 
@@ -40,6 +41,10 @@ impl Softmax {
         }
     }
 
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        vec![&mut self.src, &mut self.dst]
+    }
+
     pub(super) fn signature(&self) -> Vec<Operand> {
         let dst = Operand::output(Arg::Dst, self.dst);
         vec![Operand::input(Arg::SRC, self.src).overwritable_by(dst), dst]
@@ -65,9 +70,10 @@ named_enum! {
     }
 }
 
-/// `dst = (src - mean) / √(variance + epsilon) * scale + shift`.
+/// `dst = post_ops((src - mean) / √(variance + epsilon) * scale + shift)`.
 ///
-/// Scale, shift, mean and variance are dense vectors with one f32 per channel (f64 for f64 `src`).
+/// Scale, shift, mean and variance are dense vectors with one number per channel. It is f32 (f64
+/// for f64 `src`), unless the scale or the shift is given a type.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Normalization {
@@ -85,6 +91,12 @@ pub struct Normalization {
     pub scale: bool,
     /// Whether there is an operand [`Arg::Shift`].
     pub shift: bool,
+    /// The floating-point type of the scale.
+    pub scale_type: Option<DataType>,
+    /// That of the shift.
+    pub shift_type: Option<DataType>,
+    /// At most 16 steps, applied in order.
+    pub post_ops: Vec<PostOp>,
 }
 
 impl Normalization {
@@ -98,6 +110,9 @@ impl Normalization {
             groups: 1,
             scale: false,
             shift: false,
+            scale_type: None,
+            shift_type: None,
+            post_ops: Vec::new(),
         }
     }
 
@@ -109,33 +124,49 @@ impl Normalization {
         }
     }
 
-    pub(super) fn signature(&self) -> Vec<Operand> {
-        let channels = self
-            .src
-            .dims()
-            .get(self.channel_axis())
-            .copied()
-            .unwrap_or(0);
-        let data_type = if self.src.data_type() == DataType::F64 {
-            DataType::F64
-        } else {
-            DataType::F32
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        let own = [&mut self.src, &mut self.dst];
+        own.into_iter()
+            .chain(post_ops::tensors(&mut self.post_ops))
+            .collect()
+    }
+
+    /// With the shape of `dst`, a dense table that has a number for each channel of a batch
+    /// normalisation, or for each channel of each image of a group normalisation.
+    #[cfg(cpu)]
+    pub(crate) fn table(&self, data_type: DataType) -> TensorDesc {
+        let mut strides = vec![0; self.dst.rank()];
+        strides[0] = usize::from(self.kind == NormalizationKind::Group) * self.dst.dims()[1];
+        strides[1] = 1;
+        self.dst
+            .view(self.dst.dims(), &strides)
+            .with_data_type(data_type)
+    }
+
+    /// The scale, shift, mean or variance, if it has that operand.
+    pub(crate) fn vector(&self, arg: Arg) -> Option<TensorDesc> {
+        let (present, own_type) = match arg {
+            Arg::Scale => (self.scale, self.scale_type),
+            Arg::Shift => (self.shift, self.shift_type),
+            _ => (self.kind == NormalizationKind::Batch, None),
         };
-        let vector = TensorDesc::new(data_type, &[channels]).expect("no larger than src");
-        let batch = self.kind == NormalizationKind::Batch;
-        let vectors = [
-            (Arg::Scale, self.scale),
-            (Arg::Shift, self.shift),
-            (Arg::Mean, batch),
-            (Arg::Variance, batch),
-        ];
-        let present = vectors
-            .into_iter()
-            .filter(|&(_, present)| present)
-            .map(|(arg, _)| Operand::input(arg, vector));
+        let usual = match self.src.data_type() {
+            DataType::F64 => DataType::F64,
+            _ => DataType::F32,
+        };
+        let channels = self.src.sizes().get(self.channel_axis()).copied();
+        let sizes = [channels.filter(|_| present)?];
+        TensorDesc::row_major(own_type.unwrap_or(usual), &sizes).ok()
+    }
+
+    pub(super) fn signature(&self) -> Vec<Operand> {
+        let vectors = [Arg::Scale, Arg::Shift, Arg::Mean, Arg::Variance];
         let dst = Operand::output(Arg::Dst, self.dst);
-        let src = Operand::input(Arg::SRC, self.src).overwritable_by(dst);
-        [src].into_iter().chain(present).chain([dst]).collect()
+        [Operand::input(Arg::SRC, self.src).overwritable_by(dst)]
+            .into_iter()
+            .chain(optional_inputs(vectors.map(|arg| (arg, self.vector(arg)))))
+            .chain(post_ops::signature(&self.post_ops, self.dst))
+            .collect()
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -164,6 +195,11 @@ impl Normalization {
             Arg::SRC,
             "{channels} channels do not form {groups} groups"
         );
-        check_shape(Arg::Dst, dst, src.dims())
+        for arg in [Arg::Scale, Arg::Shift] {
+            self.vector(arg)
+                .map_or(Ok(()), |it| check_float(arg, &it))?;
+        }
+        check_shape(Arg::Dst, dst, src.dims())?;
+        post_ops::check(&self.post_ops, dst)
     }
 }

@@ -9,7 +9,7 @@ use crate::tensor::TensorDesc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Arg {
-    /// A source. Only binary and concat have more than `Src(0)`, which is [`Arg::SRC`].
+    /// A source. The first is [`Arg::SRC`]; attention's are its query, key and value.
     Src(usize),
     /// The result.
     Dst,
@@ -34,6 +34,26 @@ pub enum Arg {
     ColumnIndices,
     /// The values of a sparse matrix.
     Values,
+    /// Which keys attention sees, or which source a select takes.
+    Mask,
+    /// What a gather takes.
+    Indices,
+    /// How much of a cache each entry of the batch uses.
+    Lengths,
+    /// The cosines of a rotary embedding.
+    Cos,
+    /// Its sines.
+    Sin,
+    /// The row of those for each token.
+    Positions,
+    /// [`Attributes::src_scales`](super::Attributes::src_scales).
+    SrcScales,
+    /// [`Attributes::weights_scales`](super::Attributes::weights_scales).
+    WeightsScales,
+    /// [`Attributes::weights_zeros`](super::Attributes::weights_zeros).
+    WeightsZeros,
+    /// [`Attributes::dst_scales`](super::Attributes::dst_scales).
+    DstScales,
 }
 
 impl Arg {
@@ -57,6 +77,16 @@ impl fmt::Display for Arg {
             Self::RowOffsets => "row_offsets",
             Self::ColumnIndices => "column_indices",
             Self::Values => "values",
+            Self::Mask => "mask",
+            Self::Indices => "indices",
+            Self::Lengths => "lengths",
+            Self::Cos => "cos",
+            Self::Sin => "sin",
+            Self::Positions => "positions",
+            Self::SrcScales => "src_scales",
+            Self::WeightsScales => "weights_scales",
+            Self::WeightsZeros => "weights_zero",
+            Self::DstScales => "dst_scales",
         })
     }
 }
@@ -113,9 +143,26 @@ impl Operand {
         Self { in_place, ..self }
     }
 
+    /// Whether it says which elements count, and takes no part in the arithmetic.
+    pub fn only_chooses(&self) -> bool {
+        match self.arg {
+            Arg::Indices | Arg::Lengths | Arg::Positions => true,
+            Arg::Mask => self.desc.data_type().size() == 1,
+            _ => false,
+        }
+    }
+
     pub fn is_output(&self) -> bool {
         self.access != Access::Read
     }
+}
+
+/// Those of the inputs that are there.
+pub(super) fn optional_inputs<const N: usize>(
+    inputs: [(Arg, Option<TensorDesc>); N],
+) -> impl Iterator<Item = Operand> {
+    let present = |(arg, desc): (Arg, Option<TensorDesc>)| Some(Operand::input(arg, desc?));
+    inputs.into_iter().filter_map(present)
 }
 
 /// Something for each operand of an operation.

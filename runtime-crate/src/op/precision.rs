@@ -49,15 +49,14 @@ struct Trace {
     /// Whether no step did more than choose among numbers.
     only_chooses: bool,
     has_steps: bool,
+    /// Whether a step has told numbers apart, however large they are.
+    compares: bool,
 }
 
 /// How far an element can be from its zero point; infinite unless it is an integer.
 fn reach(data_type: DataType, zero_point: i32) -> f64 {
-    let (least, most) = match data_type {
-        DataType::S8 => (i8::MIN.into(), i8::MAX.into()),
-        DataType::U8 => (0, u8::MAX.into()),
-        DataType::S32 => (i32::MIN, i32::MAX),
-        _ => return f64::INFINITY,
+    let Some([least, most]) = data_type.range() else {
+        return f64::INFINITY;
     };
     f64::from(zero_point.abs_diff(least).max(zero_point.abs_diff(most)))
 }
@@ -80,6 +79,7 @@ impl Trace {
             divides: false,
             only_chooses: true,
             has_steps: false,
+            compares: false,
         }
     }
 
@@ -136,13 +136,27 @@ impl Trace {
     }
 
     fn combine(self, kind: BinaryKind, operand: &TensorDesc) -> Self {
+        use BinaryKind::{Eq, Ge, Gt, Le, Lt, Ne};
         let other = reach(operand.data_type(), 0);
         match kind {
             BinaryKind::Add | BinaryKind::Sub => self.plus(other),
-            BinaryKind::Mul => self.times(other),
+            BinaryKind::Mul | BinaryKind::Prelu => self.times(other),
             BinaryKind::Div => self.over(other),
             BinaryKind::Max | BinaryKind::Min => self.choose(self.bound.max(other)),
+            Eq | Ne | Lt | Le | Gt | Ge => Self {
+                bound: 1.0,
+                compares: true,
+                ..self.choose(self.bound.max(other))
+            },
         }
+    }
+
+    fn then(self, post_ops: &[PostOp], dst: &TensorDesc) -> Self {
+        post_ops.iter().fold(self, |x, it| match it {
+            PostOp::Eltwise(activation) => x.activate(*activation),
+            PostOp::Sum(factor) => x.plus(integer(*factor).max(1.0) * reach(dst.data_type(), 0)),
+            PostOp::Binary(kind, operand) => x.combine(*kind, operand),
+        })
     }
 
     fn activate(self, Activation { kind, alpha, beta }: Activation) -> Self {
@@ -187,20 +201,20 @@ impl Trace {
     }
 
     fn after_product(self, attributes: &Attributes, dst: &TensorDesc) -> Self {
-        let scaled = self.scale(&attributes.src).scale(&attributes.weights);
+        let mut scaled = self.scale(&attributes.src).scale(&attributes.weights);
+        if attributes.quantization_operands().next().is_some() {
+            scaled = scaled.inexact();
+        }
         let bias = attributes.bias.iter();
         let biased = bias.fold(scaled, |x, bias| x.combine(BinaryKind::Add, bias));
-        let result = attributes.post_ops.iter().fold(biased, |x, it| match it {
-            PostOp::Eltwise(activation) => x.activate(*activation),
-            PostOp::Sum(factor) => x.plus(integer(*factor).max(1.0) * reach(dst.data_type(), 0)),
-            PostOp::Binary(kind, operand) => x.combine(*kind, operand),
-        });
+        let result = biased.then(&attributes.post_ops, dst);
         result.scale(&attributes.dst).shift(&attributes.dst)
     }
 
     /// For exact numbers.
     fn width(self, dst: DataType) -> Width {
         let rounding_is_lost = match dst {
+            _ if self.compares => false,
             DataType::S8 | DataType::U8 => self.addends <= SMALL_ADDENDS && !self.divides,
             DataType::S32 => false,
             _ => self.only_chooses,
@@ -244,7 +258,28 @@ impl Op {
                 attributes.fold(start, |x, it| x.after_product(it, self.dst()))
             }
             Self::Eltwise(op) => Trace::of(&op.src).activate(op.activation),
-            Self::Binary(op) => Trace::of(&op.src).combine(op.kind, &op.src1),
+            Self::Binary(op) => Trace::of(&op.src)
+                .combine(op.kind, &op.src1)
+                .then(&op.post_ops, &op.dst),
+            Self::Select(op) => {
+                // Integers cannot tell whether a fraction is zero.
+                let mask = if op.mask.data_type().is_float() {
+                    f64::INFINITY
+                } else {
+                    0.0
+                };
+                let x = Trace::of(&op.src).combine(BinaryKind::Max, &op.src1);
+                x.choose(x.bound.max(mask))
+            }
+            Self::Sum(op) => op.terms().fold(Trace::new(0.0), |sum, (_, src, scale)| {
+                sum.plus(integer(scale).max(1.0) * reach(src.data_type(), 0))
+            }),
+            Self::Argmax(op) if op.src.data_type() == DataType::S32 => {
+                Trace::of(&op.src).combine(BinaryKind::Gt, &op.src)
+            }
+            Self::Argmax(_) => Trace::new(0.0),
+            Self::Gather(op) => Trace::of(&op.src),
+            Self::Append(op) => Trace::of(&op.src),
             Self::Pooling(op) => match (op.kind, Trace::of(&op.src)) {
                 (PoolingKind::Max, x) => x.choose(x.bound),
                 (_, x) => x.mean_of(op.kernel.iter().product()),
@@ -271,6 +306,8 @@ impl Op {
             Self::Resampling(_)
             | Self::Softmax(_)
             | Self::Normalization(_)
+            | Self::Attention(_)
+            | Self::Rotary(_)
             | Self::SparseMatmul(_) => inexact,
         }
     }
@@ -281,7 +318,7 @@ impl Op {
         let any = || {
             self.signature()
                 .iter()
-                .any(|it| !it.is_output() && has(&it.desc))
+                .any(|it| !it.is_output() && !it.only_chooses() && has(&it.desc))
         };
         match self {
             Self::SparseMatmul(_) => false,
@@ -291,7 +328,7 @@ impl Op {
             _ => {
                 let is_scaled = |it: &Attributes| {
                     let mut scales = it.src.scales.iter().chain(&it.weights.scales);
-                    scales.any(|&scale| scale != 1.0)
+                    scales.any(|&scale| scale != 1.0) || it.outer_scales().next().is_some()
                 };
                 !self.attributes().is_some_and(is_scaled) && any()
             }

@@ -15,7 +15,11 @@ macro_rules! require {
 }
 pub(super) use require;
 
-pub(super) fn check_shape(arg: Arg, desc: &TensorDesc, dims: &[usize]) -> Result<()> {
+pub(super) fn check_shape(
+    arg: impl std::fmt::Display,
+    desc: &TensorDesc,
+    dims: &[usize],
+) -> Result<()> {
     require!(
         desc.dims() == dims,
         arg,
@@ -64,15 +68,51 @@ pub(super) fn check_not_index(arg: Arg, desc: &TensorDesc) -> Result<()> {
     require!(
         desc.data_type() != DataType::S64,
         arg,
-        "s64 is for sparse indices only"
+        "s64 is for indices only"
     );
+    Ok(())
+}
+
+pub(super) fn check_index(arg: Arg, desc: &TensorDesc) -> Result<()> {
+    require!(
+        matches!(desc.data_type(), DataType::S32 | DataType::S64),
+        arg,
+        "{desc} should be s32 or s64"
+    );
+    Ok(())
+}
+
+pub(super) fn check_float(arg: Arg, desc: &TensorDesc) -> Result<()> {
+    require!(
+        desc.data_type().is_float(),
+        arg,
+        "{desc} should have a floating-point type"
+    );
+    Ok(())
+}
+
+/// `lengths` has one number for each entry of the batch, or one for all.
+pub(super) fn check_lengths(lengths: &TensorDesc, batch: usize) -> Result<()> {
+    check_index(Arg::Lengths, lengths)?;
+    check_broadcast(Arg::Lengths, lengths, &[batch])
+}
+
+pub(super) fn check_whole_bytes(signature: &[Operand]) -> Result<()> {
+    for Operand { arg, desc, .. } in signature {
+        require!(
+            desc.data_type().bits() >= 8 || matches!(arg, Arg::Weights | Arg::WeightsZeros),
+            arg,
+            "{} is only for the weights of a matmul, and their zero points",
+            desc.data_type()
+        );
+    }
     Ok(())
 }
 
 /// Either every operand is f64 or none is.
 pub(super) fn check_precision(signature: &[Operand]) -> Result<()> {
     let (first, first_type) = (signature[0].arg, signature[0].desc.data_type());
-    for Operand { arg, desc, .. } in signature {
+    for Operand { arg, desc, .. } in signature.iter().filter(|it| !it.only_chooses()) {
         check_not_index(*arg, desc)?;
         let data_type = desc.data_type();
         require!(

@@ -57,6 +57,10 @@ impl SparseMatmul {
         Ok(())
     }
 
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        vec![&mut self.src, &mut self.dst]
+    }
+
     pub(super) fn signature(&self) -> Vec<Operand> {
         let [offsets, columns, values] = self.matrix.arrays();
         vec![

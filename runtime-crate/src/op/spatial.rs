@@ -62,6 +62,10 @@ impl Pooling {
         }
     }
 
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        vec![&mut self.src, &mut self.dst]
+    }
+
     pub(super) fn signature(&self) -> Vec<Operand> {
         vec![
             Operand::input(Arg::SRC, self.src),
@@ -151,6 +155,10 @@ impl Resampling {
         [(first, 1.0 - weight), (first + 1, weight)]
             .into_iter()
             .filter(|&(_, weight)| weight != 0.0)
+    }
+
+    pub(super) fn tensors(&mut self) -> Vec<&mut TensorDesc> {
+        vec![&mut self.src, &mut self.dst]
     }
 
     pub(super) fn signature(&self) -> Vec<Operand> {

@@ -7,7 +7,7 @@ use crate::{Error, Memory, Result};
 #[derive(Clone)]
 pub(super) struct Slot {
     pub operand: Operand,
-    bytes: usize,
+    pub bytes: usize,
     /// What its address is a multiple of.
     alignment: usize,
 }
@@ -61,6 +61,9 @@ impl Slot {
             || (self.operand.in_place == Some(output_slot.operand.arg) && start == output_start)
         {
             return false;
+        }
+        if self.operand.desc.data_type().bits() < 8 {
+            return true;
         }
         let interleave = |period: usize| {
             let offset = (start % period + period - output_start % period) % period;

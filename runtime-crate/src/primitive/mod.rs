@@ -1,6 +1,8 @@
 //! Primitives: choose an implementation and prepare it once, then execute it often.
 
 mod binding;
+mod recording;
+mod sizes;
 mod sparse;
 #[cfg(all(test, cpu))]
 mod tests;
@@ -9,6 +11,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use binding::{Slot, bind};
+pub use recording::Recording;
+use sizes::Variants;
 pub use sparse::SparseState;
 
 use crate::compute::plan::{Plan, Request};
@@ -44,6 +48,8 @@ pub struct Primitive {
     slots: Vec<Slot>,
     /// Copies of the constants that the plan has no form of its own for.
     constants: Vec<(Arg, Memory)>,
+    /// If the operation has variables. The plan is then that of size 1.
+    variants: Option<Arc<Variants>>,
 }
 
 impl Primitive {
@@ -79,13 +85,21 @@ impl Primitive {
                 "{arg}: the result cannot be a constant"
             )));
         }
+        if let Some(Operand { arg, desc, .. }) = signature
+            .iter()
+            .find(|it| is_constant(it) && it.desc.has_variables())
+        {
+            return Err(Error::invalid(format!(
+                "{arg}: {desc} has a variable, so it cannot be a constant"
+            )));
+        }
         let has_work = outputs.any(|it| !it.desc.is_empty());
         let slots = signature.into_iter().map(Slot::new);
         let (fixed, slots): (Vec<_>, Vec<_>) = slots.partition(|slot| is_constant(&slot.operand));
         let fixed: Vec<_> = fixed.into_iter().map(Slot::at_any_address).collect();
         let copies = bind(&fixed, given)?.0.into_iter();
         let copies = copies.map(|(arg, memory)| Ok((arg, queue.to_vec::<u8>(&memory)?)));
-        let copies = Operands(copies.collect::<Result<_>>()?);
+        let mut copies = Operands(copies.collect::<Result<_>>()?);
         if let Op::SparseMatmul(op) = &op {
             let structure = |arg| {
                 copies.get(arg).ok_or_else(|| {
@@ -99,12 +113,18 @@ impl Primitive {
 
         let context = queue.context().clone();
         let (mut implementation, mut plan, mut constants) = ("empty", None, Vec::new());
+        let (variables, mut settled) = (op.variables(), op.clone());
         if has_work {
+            compute::settle(&context, &mut settled, &mut copies)?;
+            let ones = Vec::from_iter(variables.iter().map(|&name| (name, 1)));
+            let smallest = settled.with_sizes(&ones)?;
+            smallest.validate()?;
             let request = Request {
-                op: &op,
+                op: &smallest,
                 context: &context,
                 constants: &copies,
                 single_use,
+                template: (!variables.is_empty()).then_some(&settled),
             };
             let core = queue.take_core();
             let (name, chosen) = compute::choose(&request)?;
@@ -121,6 +141,7 @@ impl Primitive {
             plan,
             slots,
             constants,
+            variants: (!variables.is_empty()).then(|| Arc::new(Variants::new(variables, settled))),
         })
     }
 
@@ -142,8 +163,8 @@ impl Primitive {
     /// Submits the operation to `queue`, to run after the events in `after`.
     ///
     /// `operands` names each [operand](Op::operands) that is not a constant. An output may
-    /// overlap no other operand, except that eltwise, binary, softmax and normalisation work in
-    /// place on a source with the same descriptor.
+    /// overlap no other operand, except that eltwise, binary, select, sum, softmax, normalisation
+    /// and rotary work in place on a source with the same descriptor.
     ///
     /// # Errors
     /// Names an operand that is missing, too small, misaligned, overlapping or out of the queue's
@@ -154,26 +175,39 @@ impl Primitive {
         operands: &[(Arg, &Memory)],
         after: &[Event],
     ) -> Result<Event> {
+        let operands = self.bound(queue, operands)?;
+        let Some(plan) = self.plan.clone() else {
+            return queue.command().after(after).marker();
+        };
+        if verbose::enabled() {
+            let label = format!("{} for `{}`", self.implementation, self.op);
+            return queue.timed(label, after, |after| plan.submit(queue, operands, after));
+        }
+        plan.submit(queue, operands, after)
+    }
+
+    /// The checked operands, then the constants.
+    fn bound(&self, queue: &Queue, operands: &[(Arg, &Memory)]) -> Result<Operands<Memory>> {
         if *queue.context() != self.context {
             let context = &self.context;
             return Err(Error::invalid(format!(
                 "the primitive was prepared in {context:?}, but this is a {queue:?}"
             )));
         }
+        self.require_sizes()?;
         self.context.require_home()?;
         let mut operands = bind(&self.slots, operands)?;
         for (arg, memory) in &operands.0 {
             queue.check_operand(arg, memory)?;
         }
-        let Some(plan) = self.plan.clone() else {
-            return queue.command().after(after).marker();
-        };
         operands.0.extend(self.constants.iter().cloned());
-        if verbose::enabled() {
-            let label = format!("{} for `{}`", self.implementation, self.op);
-            return queue.timed(label, after, |after| plan.submit(queue, operands, after));
-        }
-        plan.submit(queue, operands, after)
+        Ok(operands)
+    }
+
+    /// The bytes of an operand that each execution names.
+    pub(crate) fn operand_bytes(&self, arg: Arg) -> Option<usize> {
+        let slot = self.slots.iter().find(|slot| slot.operand.arg == arg);
+        slot.map(|slot| slot.bytes)
     }
 }
 

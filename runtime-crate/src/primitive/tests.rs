@@ -13,6 +13,15 @@ const RESULTS: [[f32; 4]; 2] = [[1.0, 2.0, 3.0, 4.0], [1.0, 4.0, 9.0, 16.0]];
 struct Both([Arc<dyn Plan>; 2]);
 
 impl Plan for Both {
+    fn record(
+        self: Arc<Self>,
+        _: &Queue,
+        _: Operands<Memory>,
+        _: &mut crate::runtime::Sequence,
+    ) -> Result<()> {
+        unreachable!("these tests record nothing")
+    }
+
     fn submit(
         self: Arc<Self>,
         queue: &Queue,

@@ -4,6 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI};
 
 use crate::op::{Activation, ActivationKind, BinaryKind};
 
+#[inline(always)]
 pub(crate) fn activate(activation: Activation, x: f64) -> f64 {
     use ActivationKind::*;
     let (alpha, beta) = (f64::from(activation.alpha), f64::from(activation.beta));
@@ -46,6 +47,14 @@ pub(crate) fn combine(kind: BinaryKind, x: f64, y: f64) -> f64 {
         BinaryKind::Max | BinaryKind::Min if x.is_nan() || y.is_nan() => f64::NAN,
         BinaryKind::Max => x.max(y),
         BinaryKind::Min => x.min(y),
+        BinaryKind::Prelu if x < 0.0 => x * y,
+        BinaryKind::Prelu => x,
+        BinaryKind::Eq => (x == y).into(),
+        BinaryKind::Ne => (x != y).into(),
+        BinaryKind::Lt => (x < y).into(),
+        BinaryKind::Le => (x <= y).into(),
+        BinaryKind::Gt => (x > y).into(),
+        BinaryKind::Ge => (x >= y).into(),
     }
 }
 

@@ -171,6 +171,12 @@ impl Rounding {
 
     pub fn combine(self, kind: BinaryKind, x: Approx, y: Approx) -> Approx {
         let value = combine(kind, x.value, y.value);
+        if kind.compares() {
+            let errors = x.error + y.error;
+            let is_close =
+                errors == f64::INFINITY || (errors > 0.0 && (x.value - y.value).abs() <= errors);
+            return Approx::exact(value).widened(is_close.into());
+        }
         let result = match kind {
             BinaryKind::Max | BinaryKind::Min => Approx::exact(value),
             BinaryKind::Div => self.rounded(value, 3.0, value),

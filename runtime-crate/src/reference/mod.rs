@@ -5,6 +5,8 @@
 
 mod activation;
 mod approx;
+mod attention;
+mod indexed;
 mod product;
 mod sparse;
 mod statistics;
@@ -17,7 +19,7 @@ use approx::{Approx, Rounding};
 #[cfg(cpu)]
 pub(crate) use window::for_each_tap;
 
-use crate::op::{Access, Arg, Op, Operand, Operands, Reorder, Width};
+use crate::op::{Access, Arg, BinaryKind, Op, Operand, Operands, PostOp, Reorder, Width};
 use crate::tensor::{DataType, MAX_RANK, TensorDesc};
 use crate::{Error, Result};
 
@@ -57,6 +59,8 @@ pub struct Reference<'a> {
     quotient_error: f64,
     /// The statistics of the line last used, by the index of its first element.
     line: Option<([usize; MAX_RANK], [Approx; 2])>,
+    /// The share of each key in the row of attention last used.
+    shares: Option<([usize; 3], Vec<Approx>)>,
     /// A sparse product is computed whole.
     sparse: Vec<Approx>,
 }
@@ -65,6 +69,11 @@ impl<'a> Reference<'a> {
     /// Takes the bytes of each input, and of `dst` if the operation [reads it](Op::reads_dst).
     pub fn new(op: &'a Op, operands: &[(Arg, &'a [u8])]) -> Result<Self> {
         op.validate()?;
+        if let Some(name) = op.variables().first() {
+            return Err(Error::invalid(format!(
+                "the variable {name} needs a size: call Op::with_sizes"
+            )));
+        }
         let given = Operands(operands.to_vec());
         let mut inputs = Vec::new();
         for Operand {
@@ -121,6 +130,7 @@ impl<'a> Reference<'a> {
             rounding,
             quotient_error,
             line: None,
+            shares: None,
             sparse,
         }
     }
@@ -160,8 +170,8 @@ impl<'a> Reference<'a> {
         }
     }
 
-    /// Gives the offset and value of each element of `output`. A line's statistics are taken before
-    /// any of its results, so that `store` may overwrite the source.
+    /// Gives the offset and value of each element of `output`. A whole line is computed before
+    /// any of it is stored, so that `store` may overwrite the source.
     #[cfg(cpu)]
     pub(crate) fn for_each(&mut self, output: Arg, mut store: impl FnMut(usize, f64)) {
         let desc = self.outputs[output];
@@ -173,11 +183,16 @@ impl<'a> Reference<'a> {
         desc.narrowed(axis, desc.dims()[axis].min(1))
             .for_each_index(|first| {
                 let mut index = padded(first);
-                for i in 0..desc.dims()[axis] {
+                let line = (0..desc.dims()[axis]).map(|i| {
                     index[axis] = i;
-                    let result = self.compute(output, &index[..desc.rank()]);
-                    store(desc.offset(&index), result.value);
-                }
+                    (
+                        desc.offset(&index),
+                        self.compute(output, &index[..desc.rank()]).value,
+                    )
+                });
+                Vec::from_iter(line)
+                    .into_iter()
+                    .for_each(|(offset, value)| store(offset, value));
             });
     }
 
@@ -193,10 +208,28 @@ impl<'a> Reference<'a> {
             Op::Binary(op) => {
                 let [x, y] = [(0, &op.src), (1, &op.src1)]
                     .map(|(i, src)| self.operand(Arg::Src(i), src, index));
-                rounding.combine(op.kind, x, y)
+                self.post_ops(rounding.combine(op.kind, x, y), index, 0)
             }
+            Op::Select(op) => match self.element(Arg::Mask, &op.mask, index) {
+                0.0 => self.converted(Arg::Src(1), &op.src1, index),
+                _ => self.converted(Arg::SRC, &op.src, index),
+            },
+            Op::Sum(op) => op
+                .terms()
+                .fold(Approx::exact(0.0), |sum, (arg, src, scale)| {
+                    let term = rounding.scaled(self.operand(arg, src, index), scale.into());
+                    rounding.combine(BinaryKind::Add, sum, term)
+                }),
+            Op::Attention(op) => self.attention(op, index),
+            Op::Rotary(op) => self.rotary(op, index),
+            Op::Gather(op) => self.gather(op, index),
+            Op::Append(op) => self.append(op, index),
+            Op::Argmax(op) => self.argmax(op, index),
             Op::Softmax(op) => self.softmax(op, index),
-            Op::Normalization(op) => self.normalization(op, index),
+            Op::Normalization(op) => {
+                let x = self.normalization(op, index);
+                self.post_ops(x, index, 0)
+            }
             Op::Pooling(op) => self.pooling(op, index),
             Op::Reduction(op) => self.reduction(op, index),
             Op::Resampling(op) => self.resampling(op, index),
@@ -214,6 +247,29 @@ impl<'a> Reference<'a> {
                 self.sparse[index[0] * op.dense_matrices()[1].dims()[1] + padded(index)[1]]
             }
         }
+    }
+
+    /// What is added to a sum of `terms` may as well be its first term, and suffer every rounding.
+    fn add_to_sum(&self, sum: Approx, addend: Approx, terms: usize) -> Approx {
+        let first_term = self
+            .rounding
+            .after_additions(addend.value, addend.value, terms);
+        self.rounding
+            .combine(BinaryKind::Add, sum, first_term.widened(addend.error))
+    }
+
+    fn post_ops(&self, x: Approx, index: &[usize], terms: usize) -> Approx {
+        let (rounding, post_ops) = (self.rounding, self.op.post_ops().iter().enumerate());
+        post_ops.fold(x, |x, (i, post_op)| match post_op {
+            PostOp::Eltwise(activation) => rounding.activate(*activation, x),
+            PostOp::Sum(factor) => {
+                let before = self.operand(Arg::Dst, self.op.dst(), index);
+                self.add_to_sum(x, rounding.scaled(before, f64::from(*factor)), terms)
+            }
+            PostOp::Binary(kind, desc) => {
+                rounding.combine(*kind, x, self.operand(Arg::PostOp(i), desc, index))
+            }
+        })
     }
 
     /// The element of an operand that broadcasts to `index`.
@@ -236,8 +292,10 @@ impl<'a> Reference<'a> {
 
     /// The same on its way to `dst`: only subnormals may change.
     fn converted(&self, arg: Arg, desc: &TensorDesc, index: &[usize]) -> Approx {
-        let value = self.element(arg, desc, index);
-        let from = desc.data_type();
+        self.on_its_way(self.element(arg, desc, index), desc.data_type())
+    }
+
+    fn on_its_way(&self, value: f64, from: DataType) -> Approx {
         let exact = from == self.op.dst().data_type() || from == DataType::F64 || !from.is_float();
         if exact {
             Approx::exact(value)

@@ -3,7 +3,7 @@
 use super::approx::{Approx, Sum};
 use super::window::for_each_tap;
 use super::{Reference, index_5d};
-use crate::op::{Arg, Attributes, BinaryKind, Convolution, Matmul, PostOp};
+use crate::op::{Arg, Attributes, BinaryKind, Convolution, Matmul};
 use crate::tensor::{DataType, TensorDesc};
 
 /// Truncating two factors to tf32 changes their product by at most this share.
@@ -16,13 +16,31 @@ impl Reference<'_> {
         let (batch, row, column) = (&index[..last - 1], index[last - 1], index[last]);
         let src_start = src.offset(batch) + row * src.strides()[last - 1];
         let weights_start = weights.offset(batch) + column * weights.strides()[last];
-        let mut sum = Sum::default();
+        let (mut sum, mut is_determined) = (Sum::default(), true);
         let runs = [
             (src_start, src.strides()[last]),
             (weights_start, weights.strides()[last - 1]),
         ];
-        self.add_products(&mut sum, &op.attributes, runs, op.sizes()[2]);
-        self.finish(sum, src.data_type(), op.attributes.bias, index, column)
+        let ([scales, zeros], size, k) = (op.broadcast_groups(), op.group_size(), op.sizes()[2]);
+        for (group, first) in (0..k).step_by(size).enumerate() {
+            let of_group = |arg, desc: Option<TensorDesc>| {
+                desc.map(|desc| self.inputs[arg](desc.offset(&[batch, &[group, column]].concat())))
+            };
+            let scale = of_group(Arg::WeightsScales, scales).unwrap_or(1.0);
+            let zero = of_group(Arg::WeightsZeros, zeros).unwrap_or(0.0);
+            let runs = runs.map(|(start, stride)| (start + first * stride, stride));
+            self.add_products(
+                &mut sum,
+                &op.attributes,
+                runs,
+                size.min(k - first),
+                [scale, zero],
+            );
+            // A scale may apply to each weight, or to the sum of its group.
+            is_determined &= scale.is_finite();
+        }
+        let result = self.finish(sum, src.data_type(), op.attributes.bias, index, column);
+        result.widened(if is_determined { 0.0 } else { f64::INFINITY })
     }
 
     pub(super) fn convolution(&self, op: &Convolution, index: &[usize]) -> Approx {
@@ -43,7 +61,7 @@ impl Reference<'_> {
                         weights.strides()[1],
                     ),
                 ];
-                self.add_products(&mut sum, &op.attributes, runs, inputs);
+                self.add_products(&mut sum, &op.attributes, runs, inputs, [1.0, 0.0]);
             },
         );
         let result = self.finish(sum, src.data_type(), op.broadcast_bias(), index, channel);
@@ -63,6 +81,7 @@ impl Reference<'_> {
         attributes: &Attributes,
         runs: [(usize, usize); 2],
         count: usize,
+        [scale, zero]: [f64; 2],
     ) {
         let (src, src_zero) = (&self.inputs[Arg::SRC], f64::from(attributes.src.zero_point));
         let (weights, weights_zero) = (
@@ -71,7 +90,7 @@ impl Reference<'_> {
         );
         for k in 0..count {
             let [a, b] = runs.map(|(start, stride)| start + k * stride);
-            sum.add((src(a) - src_zero) * (weights(b) - weights_zero));
+            sum.add((src(a) - src_zero) * ((weights(b) - weights_zero - zero) * scale));
         }
     }
 
@@ -99,28 +118,19 @@ impl Reference<'_> {
         if scale != 1.0 {
             x = rounding.scaled(x, scale);
         }
-        // What is added to the sum may as well be its first term, and suffer every rounding.
-        let add = |x, y: Approx| {
-            let first_term = rounding.after_additions(y.value, y.value, sum.terms);
-            rounding.combine(BinaryKind::Add, x, first_term.widened(y.error))
-        };
-        if let Some(bias) = &bias {
-            x = add(x, self.operand(Arg::Bias, bias, index));
+        for (arg, desc) in attributes.outer_scales() {
+            x = rounding.combine(BinaryKind::Mul, x, self.operand(arg, &desc, index));
         }
-        for (i, post_op) in attributes.post_ops.iter().enumerate() {
-            x = match post_op {
-                PostOp::Eltwise(activation) => rounding.activate(*activation, x),
-                PostOp::Sum(factor) => add(
-                    x,
-                    rounding.scaled(
-                        self.operand(Arg::Dst, self.op.dst(), index),
-                        f64::from(*factor),
-                    ),
-                ),
-                PostOp::Binary(kind, desc) => {
-                    rounding.combine(*kind, x, self.operand(Arg::PostOp(i), desc, index))
-                }
-            };
+        if let Some(bias) = &bias {
+            x = self.add_to_sum(x, self.operand(Arg::Bias, bias, index), sum.terms);
+        }
+        x = self.post_ops(x, index, sum.terms);
+        if let Some(scales) = &attributes.dst_scales {
+            x = rounding.combine(
+                BinaryKind::Div,
+                x,
+                self.operand(Arg::DstScales, scales, index),
+            );
         }
         rounding.quantize(x, &attributes.dst, 0)
     }

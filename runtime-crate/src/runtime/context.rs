@@ -104,16 +104,24 @@ impl Context {
     /// # Errors
     /// [`ErrorKind::Unsupported`] without the kind's [`Aspect`], and [`ErrorKind::OutOfMemory`].
     pub fn allocate(&self, kind: MemoryKind, bytes: usize) -> Result<Memory> {
-        Memory::register(self.obtain(kind, bytes)?, Some(self.clone()), kind, bytes)
+        let block = self.obtain(kind, bytes, |driver| driver.allocate(kind, bytes.max(1)))?;
+        Memory::register(block, Some(self.clone()), kind, bytes)
     }
 
     /// Device memory for primula's own tables and constants, which [`Memory::find`] does not find.
     pub(crate) fn allocate_private(&self, bytes: usize) -> Result<Memory> {
-        let block = self.obtain(MemoryKind::Device, bytes)?;
+        let block = self.obtain(MemoryKind::Device, bytes, |driver| {
+            driver.allocate_private(bytes.max(1))
+        })?;
         Ok(Memory::private(block, Some(self.clone()), bytes))
     }
 
-    fn obtain(&self, kind: MemoryKind, bytes: usize) -> Result<Arc<dyn Block>> {
+    fn obtain(
+        &self,
+        kind: MemoryKind,
+        bytes: usize,
+        ask: impl Fn(Arc<dyn driver::Context>) -> Result<Arc<dyn Block>>,
+    ) -> Result<Arc<dyn Block>> {
         self.require_home()?;
         let device = self.device();
         match kind {
@@ -132,23 +140,20 @@ impl Context {
         // Commands hold on to memory that its owner has dropped, so collect from them first.
         let lanes = self.lanes();
         lanes.iter().for_each(|lane| lane.retire());
-        let block = self.allocate_block(kind, bytes).or_else(|error| {
+        let allocate = || match self.driver() {
+            Some(driver) => ask(driver.clone()),
+            None => Ok(Arc::new(HostBlock::new(bytes)?) as Arc<dyn Block>),
+        };
+        let block = allocate().or_else(|error| {
             if error.kind() != ErrorKind::OutOfMemory {
                 return Err(error);
             }
             for nodes in lanes.iter().map(|lane| lane.in_flight()) {
                 _ = nodes.iter().all(|node| node.wait_unless_stuck_on_host());
             }
-            self.allocate_block(kind, bytes)
+            allocate()
         });
         block.map_err(|error| error.during(format_args!("{bytes} bytes on {device}")))
-    }
-
-    fn allocate_block(&self, kind: MemoryKind, bytes: usize) -> Result<Arc<dyn Block>> {
-        match self.driver() {
-            Some(driver) => driver.clone().allocate(kind, bytes.max(1)),
-            None => Ok(Arc::new(HostBlock::new(bytes)?)),
-        }
     }
 
     pub(super) fn all() -> Vec<Self> {

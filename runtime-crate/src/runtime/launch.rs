@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::work::Work;
 use crate::hal::driver::{Argument, Operation, Parameter, Value};
-use crate::{Command, Error, Event, Kernel, Memory, NdRange, Result};
+use crate::{Command, Error, Event, Kernel, Memory, NdRange, Queue, Result};
 
 /// One argument of a kernel. Memory and numbers convert with `into()`.
 #[derive(Clone, Debug)]
@@ -130,33 +130,58 @@ impl Command<'_> {
     /// # Safety
     /// The kernel is foreign code. It must stay within the memory that it is given.
     pub unsafe fn launch(
-        self,
+        mut self,
         kernel: &Kernel,
         range: NdRange,
         arguments: &[Arg<'_>],
     ) -> Result<Event> {
-        self.check_and_launch(kernel, range, arguments)
-            .map_err(|error| error.during(format_args!("kernel `{}`", kernel.name())))
+        // SAFETY: the caller's.
+        let launch = unsafe { self.queue.checked_launch(kernel, range, arguments) }?;
+        for argument in arguments {
+            if let Kind::Memory(memory) = argument.0 {
+                self.draft.track(memory);
+            }
+        }
+        match self.queue.lane.stream.clone().zip(launch) {
+            Some((stream, launch)) => self.submit(Work::Device(stream, launch)),
+            None => self.marker(),
+        }
+        .map_err(|error| in_kernel(kernel, error))
+    }
+}
+
+fn in_kernel(kernel: &Kernel, error: Error) -> Error {
+    error.during(format_args!("kernel `{}`", kernel.name()))
+}
+
+impl Queue {
+    /// What a driver is given for a launch; none if it has no work-items.
+    ///
+    /// # Safety
+    /// As for [`Command::launch`].
+    pub(crate) unsafe fn checked_launch(
+        &self,
+        kernel: &Kernel,
+        range: NdRange,
+        arguments: &[Arg<'_>],
+    ) -> Result<Option<Operation>> {
+        self.lower(kernel, range, arguments)
+            .map_err(|error| in_kernel(kernel, error))
     }
 
-    fn check_and_launch(
-        mut self,
+    fn lower(
+        &self,
         kernel: &Kernel,
         mut range: NdRange,
         arguments: &[Arg<'_>],
-    ) -> Result<Event> {
-        let (queue, context) = (self.queue, self.queue.context());
-        let Some(stream) = queue
-            .lane
-            .stream
-            .clone()
-            .filter(|_| kernel.0.context == context.id())
-        else {
+    ) -> Result<Option<Operation>> {
+        let context = self.context();
+        if kernel.0.context != context.id() {
             let (id, device) = (kernel.0.context, &kernel.0.device);
             return Err(Error::invalid(format!(
                 "it was built in context {id} of {device}, but the queue is in {context:?}"
             )));
-        };
+        }
         if let Some(required) = kernel.info().required_work_group_size
             && (*range.0.local.get_or_insert(required) != required
                 || required[range.0.dimensions..].iter().any(|&size| size > 1))
@@ -165,14 +190,13 @@ impl Command<'_> {
                 "it requires work-groups of {required:?}"
             )));
         }
-        let work_items = range.check(queue.device())?;
+        let work_items = range.check(self.device())?;
         check_arguments(kernel, arguments)?;
         let mut lowered = Vec::with_capacity(arguments.len());
         for (index, argument) in arguments.iter().enumerate() {
             lowered.push(match &argument.0 {
                 Kind::Memory(memory) => {
-                    queue.check_operand(format_args!("argument {index}"), memory)?;
-                    self.draft.track(memory);
+                    self.check_operand(format_args!("argument {index}"), memory)?;
                     let span = memory.span(context);
                     if span.block.is_some() {
                         Argument::Memory(span)
@@ -185,17 +209,10 @@ impl Command<'_> {
                 Kind::Value(value) => Argument::Value(value.clone()),
             });
         }
-        if work_items == 0 {
-            return self.marker();
-        }
-        let (kernel, grid) = (kernel.0.driver.clone(), range.0);
-        self.submit(Work::Device(
-            stream,
-            Operation::Launch {
-                kernel,
-                grid,
-                arguments: lowered,
-            },
-        ))
+        Ok((work_items > 0).then(|| Operation::Launch {
+            kernel: kernel.0.driver.clone(),
+            grid: range.0,
+            arguments: lowered,
+        }))
     }
 }

@@ -20,6 +20,7 @@ mod node;
 mod pool;
 mod queue;
 mod range;
+mod sequence;
 mod stopwatch;
 mod transfer;
 mod turns;
@@ -43,6 +44,7 @@ pub(crate) use native::Cancel;
 pub use native::{Group, GroupOp, Item, Number, View};
 pub use queue::{Queue, QueueOptions};
 pub use range::NdRange;
+pub(crate) use sequence::Sequence;
 
 use crate::hal::sync::lock;
 

@@ -1,7 +1,5 @@
-use std::fmt;
-use std::str::FromStr;
-
 use super::DataType;
+use super::variables::Variables;
 use crate::{Error, Result};
 
 /// The most dimensions that a tensor can have.
@@ -18,12 +16,15 @@ const LIMIT: usize = isize::MAX as usize / 64;
 ///
 /// As text it is `TYPE:DIMS`, then optionally `:ORDER` (dimensions as letters, outermost first) or
 /// `@STRIDES`: `f32:8x3x32x32`, `f32:8x3x32x32:acdb` for NHWC, `bf16:4x5@16x1`.
+///
+/// There a letter may stand for a size, as in `f32:Mx576`. It is a [variable](Self::variable).
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct TensorDesc {
     data_type: DataType,
     rank: usize,
     dims: [usize; MAX_RANK],
     strides: [usize; MAX_RANK],
+    pub(super) variables: Variables,
 }
 
 impl TensorDesc {
@@ -88,6 +89,7 @@ impl TensorDesc {
             rank,
             dims: [1; MAX_RANK],
             strides: [0; MAX_RANK],
+            variables: Variables::default(),
         };
         desc.dims[..rank].copy_from_slice(dims);
         desc.strides[..rank].copy_from_slice(strides);
@@ -126,7 +128,7 @@ impl TensorDesc {
 
     /// The bytes from the start of the first element to the end of the last.
     pub fn size_in_bytes(&self) -> usize {
-        self.span() * self.data_type.size()
+        (self.span() * self.data_type.bits()).div_ceil(8)
     }
 
     /// The offset in elements of the element at `index`.
@@ -158,6 +160,7 @@ impl TensorDesc {
         if self.rank > 1 {
             self.dims.swap(self.rank - 2, self.rank - 1);
             self.strides.swap(self.rank - 2, self.rank - 1);
+            self.variables.swap(self.rank - 2, self.rank - 1);
         }
         self
     }
@@ -198,6 +201,9 @@ impl TensorDesc {
 
     /// The axes from the largest stride to the smallest.
     pub(crate) fn order(&self) -> Vec<usize> {
+        if let Some(order) = self.variables.dense_order {
+            return order[..self.rank].iter().map(|&axis| axis.into()).collect();
+        }
         let mut axes: Vec<usize> = (0..self.rank).collect();
         axes.sort_by_key(|&axis| std::cmp::Reverse((self.strides[axis], self.dims[axis] > 1)));
         axes
@@ -223,8 +229,17 @@ impl TensorDesc {
     pub(crate) fn with_unit_axis(mut self, axis: usize) -> Self {
         self.dims[axis..].rotate_right(1);
         self.strides[axis..].rotate_right(1);
+        self.variables.insert(axis, self.rank);
         self.rank += 1;
+        if self.variables.dense_order.is_some() {
+            self.strides[axis] = 1;
+        }
         self
+    }
+
+    /// Of this layout, a view with another shape, which has been checked to lie within it.
+    pub(crate) fn view(&self, dims: &[usize], strides: &[usize]) -> Self {
+        Self::strided(self.data_type, dims, strides).expect("a view of a valid tensor")
     }
 
     /// An image of one to three spatial dimensions as `N, C, D, H, W`.
@@ -246,66 +261,4 @@ fn check_rank(rank: usize) -> Result<()> {
     Err(Error::invalid(format!(
         "a tensor has 1 to {MAX_RANK} dimensions, not {rank}"
     )))
-}
-
-/// Sizes as `2x3x4`.
-pub(crate) fn format_sizes(sizes: &[usize]) -> String {
-    sizes
-        .iter()
-        .map(usize::to_string)
-        .collect::<Vec<_>>()
-        .join("x")
-}
-
-/// Reads what [`format_sizes`] writes.
-pub(crate) fn parse_sizes(text: &str) -> Result<Vec<usize>> {
-    let sizes: std::result::Result<_, _> = text.split(['x', 'X']).map(str::parse).collect();
-    sizes.map_err(|_| Error::invalid(format!("`{text}` is not a list of sizes such as 2x3x4")))
-}
-
-impl fmt::Display for TensorDesc {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.data_type, format_sizes(self.dims()))?;
-        let is = |other: Result<Self>| other.is_ok_and(|other| other == *self);
-        let order = self.order();
-        if is(Self::new(self.data_type, self.dims())) {
-            Ok(())
-        } else if is(Self::with_order(self.data_type, self.dims(), &order)) {
-            let letters: String = order
-                .iter()
-                .map(|&axis| char::from(b'a' + axis as u8))
-                .collect();
-            write!(f, ":{letters}")
-        } else {
-            write!(f, "@{}", format_sizes(self.strides()))
-        }
-    }
-}
-
-impl fmt::Debug for TensorDesc {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl FromStr for TensorDesc {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let Some((data_type, shape)) = text.split_once(':') else {
-            return Err(Error::invalid(format!(
-                "`{text}` is not a tensor such as f32:2x3"
-            )));
-        };
-        let data_type = data_type.parse()?;
-        if let Some((dims, strides)) = shape.split_once('@') {
-            Self::strided(data_type, &parse_sizes(dims)?, &parse_sizes(strides)?)
-        } else if let Some((dims, letters)) = shape.split_once(':') {
-            let axis = |letter: u8| usize::from(letter.to_ascii_lowercase().wrapping_sub(b'a'));
-            let order: Vec<usize> = letters.bytes().map(axis).collect();
-            Self::with_order(data_type, &parse_sizes(dims)?, &order)
-        } else {
-            Self::new(data_type, &parse_sizes(shape)?)
-        }
-    }
 }

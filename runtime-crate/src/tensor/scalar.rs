@@ -12,7 +12,8 @@ impl DataType {
     /// If `bytes` is too short.
     #[inline]
     pub fn read(self, bytes: &[u8], index: usize) -> f64 {
-        let bytes = &bytes[index * self.size()..][..self.size()];
+        let bytes = &bytes[index * self.bits() / 8..][..self.size()];
+        let nibble_on_top = || bytes[0] >> (index % 2 * 4) << 4;
         match self {
             Self::F32 => pod_read_unaligned::<f32>(bytes).into(),
             Self::F64 => pod_read_unaligned(bytes),
@@ -20,6 +21,8 @@ impl DataType {
             Self::F16 => pod_read_unaligned::<f16>(bytes).to_f32().into(),
             Self::S8 => pod_read_unaligned::<i8>(bytes).into(),
             Self::U8 => bytes[0].into(),
+            Self::S4 => (nibble_on_top() as i8 >> 4).into(),
+            Self::U4 => (nibble_on_top() >> 4).into(),
             Self::S32 => pod_read_unaligned::<i32>(bytes).into(),
             Self::S64 => pod_read_unaligned::<i64>(bytes) as f64,
         }
@@ -40,6 +43,11 @@ impl DataType {
             Self::F16 => put(bytes_of(&f16::from_f32(value as f32))),
             Self::S8 => put(bytes_of(&(value.round_ties_even() as i8))),
             Self::U8 => put(&[value.round_ties_even() as u8]),
+            Self::S4 | Self::U4 => {
+                let (low, shift) = (if self == Self::S4 { -8 } else { 0 }, index % 2 * 4);
+                let nibble = (value.round_ties_even() as i8).clamp(low, low + 15) as u8 & 15;
+                bytes[index / 2] = bytes[index / 2] & !(15 << shift) | nibble << shift;
+            }
             Self::S32 => put(bytes_of(&(value.round_ties_even() as i32))),
             Self::S64 => put(bytes_of(&(value.round_ties_even() as i64))),
         }

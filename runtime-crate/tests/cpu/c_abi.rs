@@ -10,7 +10,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use primula::op::*;
-use primula::tensor::TensorDesc;
+use primula::tensor::{DataType, TensorDesc};
 
 use crate::support::{Case, Fill, problems};
 use crate::{count, seed};
@@ -67,6 +67,16 @@ fn role(arg: Arg) -> i32 {
         RowOffsets,
         ColumnIndices,
         Values,
+        Mask,
+        Indices,
+        Lengths,
+        Cos,
+        Sin,
+        Positions,
+        SrcScales,
+        WeightsScales,
+        WeightsZeros,
+        DstScales,
     ];
     match arg {
         Src(i) => 1024 + i as i32,
@@ -75,9 +85,9 @@ fn role(arg: Arg) -> i32 {
     }
 }
 
-fn attributes(from: &Attributes, tensor: &dyn Fn(&TensorDesc) -> Handle) -> Handle {
+fn attributes(op: &Op, tensor: &dyn Fn(&TensorDesc) -> Handle) -> Handle {
     let to = create!(prim_attributes_create());
-    for post_op in &from.post_ops {
+    for post_op in op.post_ops() {
         match post_op {
             PostOp::Eltwise(it) => c!(prim_attributes_append_eltwise(
                 to,
@@ -91,6 +101,20 @@ fn attributes(from: &Attributes, tensor: &dyn Fn(&TensorDesc) -> Handle) -> Hand
             }
             _ => unreachable!(),
         }
+    }
+    let Some(from) = op.attributes() else {
+        return to;
+    };
+    for (arg, desc) in op.operands() {
+        if matches!(
+            arg,
+            Arg::SrcScales | Arg::WeightsScales | Arg::WeightsZeros | Arg::DstScales
+        ) {
+            c!(prim_attributes_set_operand(to, role(arg), tensor(&desc)));
+        }
+    }
+    if let Some(rows) = from.group_size {
+        c!(prim_attributes_set_group_size(to, rows));
     }
     for (arg, it) in [
         (Arg::SRC, &from.src),
@@ -108,6 +132,15 @@ fn attributes(from: &Attributes, tensor: &dyn Fn(&TensorDesc) -> Handle) -> Hand
     to
 }
 
+fn vector_types(op: &Normalization) -> [DataType; 2] {
+    let usual = if op.src.data_type() == DataType::F64 {
+        DataType::F64
+    } else {
+        DataType::F32
+    };
+    [op.scale_type, op.shift_type].map(|it| it.unwrap_or(usual))
+}
+
 fn describe(op: &Op) -> Handle {
     let made = RefCell::new(Vec::new());
     let tensor = |it: &TensorDesc| {
@@ -121,14 +154,27 @@ fn describe(op: &Op) -> Handle {
         made.borrow_mut().push(handle);
         handle
     };
-    let [src, src1, weights, bias, dst] =
-        [Arg::SRC, Arg::Src(1), Arg::Weights, Arg::Bias, Arg::Dst].map(|arg| {
-            let found = op.operands().into_iter().find(|it| it.0 == arg);
-            found.map_or(null_mut(), |it| tensor(&it.1))
-        });
-    let extras = op
-        .attributes()
-        .map_or(null_mut(), |it| attributes(it, &tensor));
+    let operand = |arg| {
+        let found = op.operands().into_iter().find(|it| it.0 == arg);
+        found.map_or(null_mut(), |it| tensor(&it.1))
+    };
+    let [src, src1, weights, bias, mask, lengths, dst] = [
+        Arg::SRC,
+        Arg::Src(1),
+        Arg::Weights,
+        Arg::Bias,
+        Arg::Mask,
+        Arg::Lengths,
+        Arg::Dst,
+    ]
+    .map(operand);
+    let extras = attributes(op, &tensor);
+    let replace = |old: Handle, new: Handle| {
+        c!(prim_op_release(old) -> ());
+        new
+    };
+    let with_post_ops =
+        |plain: Handle| replace(plain, create!(prim_op_with_post_ops(plain, extras)));
     let window =
         |it: &Window| [&it.strides, &it.dilations, &it.pad_before, &it.pad_after].map(Vec::as_ptr);
     let handle = match op {
@@ -144,13 +190,51 @@ fn describe(op: &Op) -> Handle {
         Op::Eltwise(Eltwise { activation: it, .. }) => {
             create!(prim_op_eltwise(it.kind as i32, it.alpha, it.beta, src, dst))
         }
-        Op::Binary(op) => create!(prim_op_binary(op.kind as i32, src, src1, dst)),
+        Op::Binary(op) => with_post_ops(create!(prim_op_binary(op.kind as i32, src, src1, dst))),
+        Op::Select(_) => create!(prim_op_select(mask, src, src1, dst)),
+        Op::Sum(op) => {
+            let srcs: Vec<_> = op.srcs.iter().map(tensor).collect();
+            create!(prim_op_sum(
+                srcs.len(),
+                srcs.as_ptr(),
+                op.scales.as_ptr(),
+                dst
+            ))
+        }
+        Op::Attention(op) => {
+            let (value, scale) = (
+                operand(Arg::Src(2)),
+                op.scale.as_ref().map_or(null(), std::ptr::from_ref),
+            );
+            create!(prim_op_attention(
+                src, src1, value, mask, lengths, dst, op.causal, scale, op.softcap
+            ))
+        }
+        Op::Rotary(op) => {
+            let [cos, sin, positions] = [Arg::Cos, Arg::Sin, Arg::Positions].map(operand);
+            create!(prim_op_rotary(
+                src,
+                cos,
+                sin,
+                positions,
+                dst,
+                op.interleaved
+            ))
+        }
+        Op::Gather(op) => create!(prim_op_gather(src, operand(Arg::Indices), dst, op.axis)),
+        Op::Append(op) => create!(prim_op_append(src, lengths, dst, op.axis)),
+        Op::Argmax(op) => create!(prim_op_argmax(src, dst, op.axis, op.smallest)),
         Op::Softmax(op) if op.log => create!(prim_op_log_softmax(src, dst, op.axis)),
         Op::Softmax(op) => create!(prim_op_softmax(src, dst, op.axis)),
         Op::Normalization(op) => {
             let (kind, epsilon, groups) = (op.kind as i32, op.epsilon, op.groups);
-            create!(prim_op_normalization(
+            let plain = create!(prim_op_normalization(
                 kind, src, dst, epsilon, groups, op.scale, op.shift
+            ));
+            let [scale, shift] = vector_types(op).map(|it| it as i32);
+            with_post_ops(replace(
+                plain,
+                create!(prim_op_with_vector_types(plain, scale, shift)),
             ))
         }
         Op::Pooling(op) => {
@@ -214,6 +298,9 @@ fn every_primitive_agrees_with_the_reference() {
             && op.src.dims()[1] == 0
         {
             op.groups = 1;
+        }
+        if let Op::Normalization(op) = &mut wanted {
+            [op.scale_type, op.shift_type] = vector_types(op).map(Some);
         }
         // SAFETY: it is a C string.
         assert_eq!(

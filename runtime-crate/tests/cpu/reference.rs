@@ -1,6 +1,6 @@
 //! Every implementation against the reference, element by element, on seeded random problems.
 
-use crate::support::{self, integers, problems};
+use crate::support::{self, integers, problems, recordings};
 use crate::{count, queue, seed};
 
 fn check_generator(name: &str) {
@@ -24,7 +24,8 @@ macro_rules! generators {
 }
 
 generators!(matmul inner_product convolution depthwise deconvolution eltwise binary softmax
-    normalization pooling reduction resampling reorder concat sparse);
+    normalization pooling reduction resampling reorder concat sparse select sum small_weights attention
+    rotary gather append argmax);
 
 #[test]
 fn integers_are_exact() {
@@ -40,4 +41,17 @@ fn constants_may_start_at_any_byte() {
     for problem in problems::all(seed(), 3) {
         support::check_unaligned_constants(&queue, &problem).unwrap();
     }
+}
+
+#[test]
+fn one_primitive_serves_all_sizes() {
+    for problem in recordings::WITH_VARIABLES {
+        let names = recordings::check_sizes(&queue(), problem, || ()).expect(problem);
+        assert!(!names.contains("reference"), "{names} ran {problem}");
+    }
+}
+
+#[test]
+fn recordings_replay() {
+    recordings::check_replays(&queue()).unwrap();
 }

@@ -39,12 +39,22 @@ impl Case {
         if let Op::SparseMatmul(op) = &op {
             operands.extend(structure(random, &op.matrix));
         }
-        let range = if op.attributes().is_some() { 1.0 } else { 6.0 };
+        let range = if op.attributes().is_some() || matches!(op, Op::Attention(_)) {
+            1.0
+        } else {
+            6.0
+        };
         for (arg, desc) in op.operands().into_iter().skip(operands.len()) {
             let mut bytes = vec![POISON; desc.size_in_bytes()];
             if !is_output(&op, arg) || arg == Arg::Dst && op.reads_dst() {
                 let low = if arg == Arg::Variance { 0.01 } else { -range };
-                fill_tensor(random, &desc, &mut bytes, [low, range], fill);
+                match choices(&op, arg) {
+                    Some(choices) => fill_choices(random, &desc, &mut bytes, choices, fill),
+                    None => fill_tensor(random, &desc, &mut bytes, [low, range], fill),
+                }
+                if arg == Arg::Mask {
+                    hide_some(random, &op, &desc, &mut bytes);
+                }
             }
             if fill == Fill::ForPeers && arg == Arg::Weights && desc.data_type() == DataType::S8 {
                 for weight in bytemuck::cast_slice_mut::<u8, i8>(&mut bytes) {
@@ -68,7 +78,13 @@ impl Case {
     pub fn can_run_in_place(&self) -> bool {
         matches!(
             self.op,
-            Op::Eltwise(_) | Op::Binary(_) | Op::Softmax(_) | Op::Normalization(_)
+            Op::Eltwise(_)
+                | Op::Binary(_)
+                | Op::Softmax(_)
+                | Op::Normalization(_)
+                | Op::Select(_)
+                | Op::Sum(_)
+                | Op::Rotary(_)
         ) && self.op.operands()[0].1 == *self.op.dst()
     }
 
@@ -187,6 +203,58 @@ fn is_output(op: &Op, arg: Arg) -> bool {
     op.outputs().iter().any(|output| output.0 == arg)
 }
 
+/// The least and the greatest of an operand that counts places.
+fn choices(op: &Op, arg: Arg) -> Option<[f64; 2]> {
+    let size = |desc: &TensorDesc, axis: usize| desc.dims()[axis] as f64;
+    match (op, arg) {
+        (Op::Gather(op), Arg::Indices) => {
+            Some([-size(&op.src, op.axis), size(&op.src, op.axis) - 1.0])
+        }
+        (Op::Rotary(op), Arg::Positions) => Some([0.0, size(&op.cos, 0) - 1.0]),
+        (Op::Attention(op), Arg::Lengths) => Some([0.0, size(&op.key, 2)]),
+        (Op::Append(op), Arg::Lengths) => Some([0.0, size(&op.dst, op.axis)]),
+        _ => None,
+    }
+}
+
+/// With special data, some are out of range.
+fn fill_choices(
+    random: &mut Random,
+    desc: &TensorDesc,
+    bytes: &mut [u8],
+    [low, high]: [f64; 2],
+    fill: Fill,
+) {
+    desc.for_each_index(|index| {
+        let value = match fill == Fill::Special && random.one_in(3) {
+            true => random.pick(&[
+                low - 1.0,
+                high + 1.0,
+                high + 2.0,
+                2_f64.powi(32),
+                1e19,
+                -1e19,
+            ]),
+            false => random.real(low - 0.49, high + 0.49),
+        };
+        desc.data_type().write(bytes, desc.offset(index), value);
+    });
+}
+
+/// Makes a mask say no to half of its elements, and to all of some rows.
+fn hide_some(random: &mut Random, op: &Op, desc: &TensorDesc, bytes: &mut [u8]) {
+    let is_added = matches!(op, Op::Attention(_)) && desc.data_type().is_float();
+    let (no, mut hides_row) = (if is_added { f64::NEG_INFINITY } else { 0.0 }, false);
+    desc.for_each_index(|index| {
+        if index.last() == Some(&0) {
+            hides_row = random.one_in(6);
+        }
+        if hides_row || random.one_in(2) {
+            desc.data_type().write(bytes, desc.offset(index), no);
+        }
+    });
+}
+
 fn fill_tensor(
     random: &mut Random,
     desc: &TensorDesc,
@@ -195,12 +263,17 @@ fn fill_tensor(
     fill: Fill,
 ) {
     let data_type = desc.data_type();
-    if matches!(fill, Fill::Special | Fill::Limits) && !data_type.is_float() {
+    if matches!(fill, Fill::Special | Fill::Limits)
+        && !data_type.is_float()
+        && data_type.bits() >= 8
+    {
         return fill_near_limits(random, desc, bytes);
     }
     let [low, high] = match data_type {
         DataType::S8 => [-128.5, 127.5],
         DataType::U8 => [-0.5, 255.5],
+        DataType::S4 => [-8.5, 7.5],
+        DataType::U4 => [-0.5, 15.5],
         DataType::S32 => [-1000.0, 1000.0],
         _ => range,
     };

@@ -91,7 +91,8 @@ fn on_bytes(r: &mut Random, [src, weights, dst]: [&mut TensorDesc; 3], to: &mut 
             PostOp::Sum(factor) => *factor = r.pick(&[1.0, -1.0, 2.0]),
             PostOp::Binary(kind, desc) => {
                 any_integer(r, desc);
-                if *kind == BinaryKind::Div || *kind == BinaryKind::Mul && place == 0 {
+                let multiplies = matches!(kind, BinaryKind::Mul | BinaryKind::Prelu);
+                if *kind == BinaryKind::Div || multiplies && place == 0 {
                     *kind = BinaryKind::Sub;
                 }
             }
@@ -137,6 +138,11 @@ fn on_integers(r: &mut Random, mut op: Op) -> Option<Op> {
         Op::Binary(op) => {
             both(&mut op.src, &mut op.dst);
             any_integer(r, &mut op.src1);
+            op.post_ops.clear();
+        }
+        Op::Sum(op) => {
+            op.srcs.iter_mut().for_each(|src| both(src, &mut op.dst));
+            op.scales.iter_mut().for_each(|scale| *scale = scale.ceil());
         }
         Op::Pooling(op) => both(&mut op.src, &mut op.dst),
         Op::Reduction(op) if op.kind != ReductionKind::NormL2 => both(&mut op.src, &mut op.dst),
@@ -185,6 +191,13 @@ fn combine(kind: BinaryKind, x: i128, y: i128) -> Fraction {
         BinaryKind::Mul => (x * y, 1),
         BinaryKind::Max => (x.max(y), 1),
         BinaryKind::Min => (x.min(y), 1),
+        BinaryKind::Prelu => (if x < 0 { x * y } else { x }, 1),
+        BinaryKind::Eq => ((x == y).into(), 1),
+        BinaryKind::Ne => ((x != y).into(), 1),
+        BinaryKind::Lt => ((x < y).into(), 1),
+        BinaryKind::Le => ((x <= y).into(), 1),
+        BinaryKind::Gt => ((x > y).into(), 1),
+        BinaryKind::Ge => ((x >= y).into(), 1),
         _ => (if y < 0 { -x } else { x }, y.abs()),
     }
 }
@@ -283,6 +296,17 @@ impl Case {
                 src(&op.src, index),
                 self.integer(Arg::Src(1), &op.src1, index),
             ),
+            Op::Sum(op) => {
+                let terms = op.srcs.iter().zip(&op.scales).enumerate();
+                (
+                    terms
+                        .map(|(i, (src, &scale))| {
+                            scale as i128 * self.integer(Arg::Src(i), src, index)
+                        })
+                        .sum(),
+                    1,
+                )
+            }
             Op::Pooling(op) => {
                 let (shapes, mut met) =
                     ([&op.kernel, &op.src.dims()[2..], &index[2..]], Vec::new());

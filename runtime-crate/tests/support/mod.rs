@@ -4,9 +4,11 @@
 #![allow(dead_code, reason = "each test and benchmark uses its own part")]
 
 mod case;
+mod decoding;
 pub mod integers;
 pub mod problems;
 mod random;
+pub mod recordings;
 
 pub use case::{Case, Fill};
 use primula::op::Arg;
@@ -33,15 +35,20 @@ pub struct Prepared {
 impl Prepared {
     pub fn new(queue: &Queue, case: &Case, passing: Passing) -> Result<Self> {
         let upload = |bytes: &[u8]| queue.upload(&[bytes, &GUARD].concat());
-        let in_place = passing.in_place && case.can_run_in_place();
+        let in_place = passing.in_place && case.can_run_in_place() && !case.op.reads_dst();
         let dst = upload(case.bytes(if in_place { Arg::SRC } else { Arg::Dst }))?;
         let (mut constants, mut operands) = (Vec::new(), Vec::new());
+        // Scales and zero points may be constant though the weights are, and need not be.
+        let with_tables = !Random::from_text(&case.op.to_string()).one_in(4);
+        let is_constant = |arg| arg == Arg::Weights || with_tables && is_weights(arg);
         for (arg, bytes) in &case.operands {
             match *arg {
                 Arg::Dst => operands.push((*arg, dst.clone())),
                 Arg::SRC if in_place => operands.push((*arg, dst.clone())),
                 Arg::RowOffsets | Arg::ColumnIndices => constants.push((*arg, upload(bytes)?)),
-                Arg::Weights if passing.constant_weights => constants.push((*arg, upload(bytes)?)),
+                _ if passing.constant_weights && is_constant(*arg) => {
+                    constants.push((*arg, upload(bytes)?))
+                }
                 _ => operands.push((*arg, upload(bytes)?)),
             }
         }
@@ -76,6 +83,10 @@ impl Prepared {
         );
         Ok(bytes)
     }
+}
+
+fn is_weights(arg: Arg) -> bool {
+    matches!(arg, Arg::Weights | Arg::WeightsScales | Arg::WeightsZeros)
 }
 
 fn borrowed(operands: &[(Arg, Memory)]) -> Vec<(Arg, &Memory)> {

@@ -6,7 +6,7 @@ use primula::op::{
 use primula::tensor::DataType::{self, *};
 use primula::tensor::TensorDesc;
 
-use super::Random;
+use super::{Random, decoding};
 
 pub type Generator = fn(&mut Random) -> String;
 
@@ -26,6 +26,14 @@ pub const GENERATORS: &[(&str, Generator)] = &[
     ("reorder", reorder),
     ("concat", concat),
     ("sparse", sparse),
+    ("select", select),
+    ("sum", sum),
+    ("small_weights", decoding::small_weights),
+    ("attention", decoding::attention),
+    ("rotary", decoding::rotary),
+    ("gather", decoding::gather),
+    ("append", decoding::append),
+    ("argmax", decoding::argmax),
 ];
 
 /// `count` problems of the generator with this name.
@@ -47,7 +55,7 @@ pub fn all(seed: u64, count: usize) -> Vec<String> {
 }
 
 /// At most `most`; often at or next to a multiple of a vector, and now and then zero.
-fn size(r: &mut Random, most: usize) -> usize {
+pub(super) fn size(r: &mut Random, most: usize) -> usize {
     let size = match r.between(0, 79) {
         0 => 0,
         1..=9 => 1,
@@ -59,7 +67,7 @@ fn size(r: &mut Random, most: usize) -> usize {
 }
 
 /// Up to `rank` dimensions, of which one can be long.
-fn shape(r: &mut Random, least_rank: usize, rank: usize) -> Vec<usize> {
+pub(super) fn shape(r: &mut Random, least_rank: usize, rank: usize) -> Vec<usize> {
     let rank = r.between(least_rank, rank);
     let mut dims: Vec<usize> = (0..rank)
         .map(|_| size(r, [1, 40, 18, 6, 4, 3][rank - 1]))
@@ -74,7 +82,7 @@ fn shape(r: &mut Random, least_rank: usize, rank: usize) -> Vec<usize> {
 }
 
 /// A tensor that is row-major, channels-last, permuted or padded.
-fn tensor(r: &mut Random, data_type: DataType, dims: &[usize]) -> TensorDesc {
+pub(super) fn tensor(r: &mut Random, data_type: DataType, dims: &[usize]) -> TensorDesc {
     let mut order: Vec<usize> = (0..dims.len()).collect();
     match r.between(0, 9) {
         0..=2 if dims.len() > 1 => order[1..].rotate_left(1),
@@ -91,7 +99,7 @@ fn tensor(r: &mut Random, data_type: DataType, dims: &[usize]) -> TensorDesc {
 }
 
 /// A shape that broadcasts to `dims`, with at least `kept` dimensions, the last `kept` unchanged.
-fn narrower(r: &mut Random, dims: &[usize], kept: usize) -> Vec<usize> {
+pub(super) fn narrower(r: &mut Random, dims: &[usize], kept: usize) -> Vec<usize> {
     let free = dims.len() - kept;
     let skipped = if r.one_in(3) {
         r.between(0, free.min(dims.len() - 1))
@@ -109,14 +117,14 @@ fn narrower(r: &mut Random, dims: &[usize], kept: usize) -> Vec<usize> {
         .collect()
 }
 
-fn any_type(r: &mut Random) -> DataType {
+pub(super) fn any_type(r: &mut Random) -> DataType {
     r.pick(&[
         F32, F32, F32, F32, F32, F32, Bf16, Bf16, Bf16, F16, F16, S8, U8, S32, F64,
     ])
 }
 
 /// A type that may stand beside `data_type`.
-fn partner(r: &mut Random, data_type: DataType) -> DataType {
+pub(super) fn partner(r: &mut Random, data_type: DataType) -> DataType {
     if data_type == F64 || !r.one_in(3) {
         data_type
     } else {
@@ -156,7 +164,7 @@ fn list(sizes: &[usize]) -> String {
 }
 
 /// Scales near `scale`, and perhaps a zero point.
-fn quantization(
+pub(super) fn quantization(
     r: &mut Random,
     operand: &str,
     data_type: DataType,
@@ -181,6 +189,32 @@ fn quantization(
         " {operand}_scales={} {operand}_zero={zero}",
         scales.join(",")
     )
+}
+
+/// None, the usual ones, or any; their operands may stand beside `float`.
+pub(super) fn post_ops(r: &mut Random, float: DataType, dst: &[usize]) -> String {
+    let mut text = String::new();
+    text += r.pick(&[
+        "",
+        "",
+        "",
+        " post=relu",
+        " post=sum post=relu",
+        " post=clip",
+        " post=sum:0.5",
+    ]);
+    for _ in 0..r.pick(&[0, 0, 0, 1, 1, 2]) {
+        let (operand_type, dims) = (partner(r, float), narrower(r, dst, 0));
+        text += &match r.one_in(2) {
+            true => format!(" post={}", activation(r)),
+            false => format!(
+                " post={}:{}",
+                r.pick(BinaryKind::ALL),
+                tensor(r, operand_type, &dims)
+            ),
+        };
+    }
+    text
 }
 
 /// The operands and attributes of a matmul or convolution.
@@ -211,26 +245,7 @@ fn product(
         let bias_type = partner(r, float);
         text += &format!(" bias={}", tensor(r, bias_type, bias));
     }
-    text += r.pick(&[
-        "",
-        "",
-        "",
-        " post=relu",
-        " post=sum post=relu",
-        " post=clip",
-        " post=sum:0.5",
-    ]);
-    for _ in 0..r.pick(&[0, 0, 0, 1, 1, 2]) {
-        let (operand_type, dims) = (partner(r, float), narrower(r, dst, 0));
-        text += &match r.one_in(2) {
-            true => format!(" post={}", activation(r)),
-            false => format!(
-                " post={}:{}",
-                r.pick(BinaryKind::ALL),
-                tensor(r, operand_type, &dims)
-            ),
-        };
-    }
+    text += &post_ops(r, float, dst);
     if (weights_type == S8) != r.one_in(8) {
         let scale = if weights_type == S8 { 0.01 } else { 1.0 };
         text += &quantization(r, "src", src_type, 1, scale);
@@ -376,9 +391,40 @@ fn binary(r: &mut Random) -> String {
         }
     });
     format!(
-        "binary kind={} src={src} src1={src1} dst={dst}",
-        r.pick(BinaryKind::ALL)
+        "binary kind={} src={src} src1={src1} dst={dst}{}",
+        r.pick(BinaryKind::ALL),
+        post_ops(r, data_type, &dims)
     )
+}
+
+/// A source that broadcasts to `dst`.
+fn source_for(r: &mut Random, dst: &TensorDesc) -> TensorDesc {
+    let (dims, data_type) = (narrower(r, dst.dims(), 0), partner(r, dst.data_type()));
+    if r.one_in(2) {
+        dst.with_data_type(data_type)
+    } else {
+        tensor(r, data_type, &dims)
+    }
+}
+
+fn select(r: &mut Random) -> String {
+    let (dims, data_type) = (shape(r, 1, 6), any_type(r));
+    let dst = tensor(r, data_type, &dims);
+    let [mask, src, src1] = [(); 3].map(|()| source_for(r, &dst));
+    let mask = mask.with_data_type(r.pick(&[U8, U8, mask.data_type()]));
+    format!("select mask={mask} src={src} src1={src1} dst={dst}")
+}
+
+fn sum(r: &mut Random) -> String {
+    let (dims, data_type, count) = (shape(r, 1, 6), any_type(r), r.pick(&[1, 2, 3, 3, 5, 16]));
+    let (dst, choices) = (tensor(r, data_type, &dims), r.between(1, 4));
+    let srcs: String = (0..count)
+        .map(|_| format!(" src={}", source_for(r, &dst)))
+        .collect();
+    let scales: Vec<_> = (0..count)
+        .map(|_| r.pick(&["1", "-1", "3", "0.25"][..choices]))
+        .collect();
+    format!("sum{srcs} dst={dst} scales={}", scales.join(","))
 }
 
 fn softmax(r: &mut Random) -> String {
@@ -405,9 +451,22 @@ fn normalization(r: &mut Random) -> String {
     } else {
         1
     };
-    let (operands, scale, shift) = (src_and_dst(r, &dims, &dims), !r.one_in(4), !r.one_in(3));
+    let operands = src_and_dst(r, &dims, &dims);
+    let (float, vectors): (_, &[_]) = match operands.contains("f64") {
+        true => (F64, &["false", "true", "f64"]),
+        false => (
+            F32,
+            &["false", "false", "true", "true", "true", "bf16", "f16"],
+        ),
+    };
+    let (scale, shift) = (r.pick(vectors), r.pick(vectors));
+    let post_ops = if r.one_in(2) {
+        post_ops(r, float, &dims)
+    } else {
+        String::new()
+    };
     format!(
-        "{kind} {operands} epsilon={} groups={groups} scale={scale} shift={shift}",
+        "{kind} {operands} epsilon={} groups={groups} scale={scale} shift={shift}{post_ops}",
         r.pick(&[1e-5, 0.1])
     )
 }

@@ -19,8 +19,8 @@ const fn together<V: Vector>() -> usize {
     V::LANES / 2
 }
 
-/// The start, a bias, 16 post-ops and a quantisation.
-const MAX_LINKS: usize = 19;
+/// The start, the three tables of a normalisation, and 16 post-ops.
+const MAX_LINKS: usize = 20;
 
 #[derive(Clone, Copy)]
 pub(super) enum Action {
@@ -300,6 +300,7 @@ fn combine<V: Vector>(action: &Action, xs: &mut [V; TOGETHER], ys: [V; TOGETHER]
             }
         };
     }
+    let (zero, one) = (V::zero(), V::splat(1.0));
     match *action {
         Action::Add(factor) => each!(|x, y| y.mul_add(V::splat(factor), x)),
         Action::Combine(BinaryKind::Add) => each!(|x, y| x + y),
@@ -308,8 +309,21 @@ fn combine<V: Vector>(action: &Action, xs: &mut [V; TOGETHER], ys: [V; TOGETHER]
         Action::Combine(BinaryKind::Div) => each!(|x, y| x / y),
         Action::Combine(BinaryKind::Max) => each!(|x, y| x.max_or_nan(y)),
         Action::Combine(BinaryKind::Min) => each!(|x, y| x.min_or_nan(y)),
+        Action::Combine(BinaryKind::Prelu) => each!(|x, y| V::select(x.less(zero), x * y, x)),
+        Action::Combine(BinaryKind::Eq) => each!(|x, y| V::select(x.equal(y), one, zero)),
+        Action::Combine(BinaryKind::Ne) => each!(|x, y| V::select(x.equal(y), zero, one)),
+        Action::Combine(BinaryKind::Lt) => each!(|x, y| V::select(x.less(y), one, zero)),
+        Action::Combine(BinaryKind::Gt) => each!(|x, y| V::select(y.less(x), one, zero)),
+        Action::Combine(BinaryKind::Le) => each!(|x, y| at_most(x, y)),
+        Action::Combine(BinaryKind::Ge) => each!(|x, y| at_most(y, x)),
         Action::Take | Action::Activate(_) => {}
     }
+}
+
+#[inline(always)]
+fn at_most<V: Vector>(x: V, y: V) -> V {
+    let one = V::splat(1.0);
+    V::select(x.less(y), one, V::select(x.equal(y), one, V::zero()))
 }
 
 #[inline(always)]

@@ -11,14 +11,17 @@ use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
 use super::matrix::{Matrix, Plane};
 use super::reduction::{Fold, Reducer};
 use super::simd::{Element, NativeBf16, Stored, multiversion, store_line};
+use super::steps::{Steps, TENSORS};
 use crate::Result;
 use crate::compute::plan::{Plan, Request};
 use crate::op::{Arg, BinaryKind, Normalization, NormalizationKind};
+use crate::tensor::DataType;
 
 struct ChannelNorm {
     op: Normalization,
-    /// Over `dst`, `src`, and the tables of means, factors and shifts.
-    map: Map<5>,
+    /// Over `dst`, `src`, the tables of means, factors and shifts, and the post-ops' operands.
+    map: Map<TENSORS>,
+    post_ops: Steps,
     /// Sums each channel of each image of a group normalisation.
     reducer: Option<Reducer>,
     /// The entries of each table: one per channel, or per channel of each image.
@@ -33,40 +36,23 @@ pub(super) fn prepare(request: &Request<'_>, op: &Normalization) -> Result<Arc<d
         op.src.dims()[1],
         op.kind == NormalizationKind::Group,
     );
-    let table_strides = [if grouped { channels } else { 0 }, 1];
-    let axes: Vec<Axis<5>> = (Axis::all([op.dst, op.src]).into_iter().enumerate())
-        .map(
-            |(
-                i,
-                Axis {
-                    size,
-                    strides: [dst, src],
-                },
-            )| {
-                let table = table_strides.get(i).copied().unwrap_or(0);
-                Axis {
-                    size,
-                    strides: [dst, src, table, table, table],
-                }
-            },
-        )
-        .collect();
-    let [dst, src] = [op.dst, op.src].map(|tensor| Stored::from(tensor.data_type()));
+    let (post_ops, table) = (Steps::of_post_ops(request.op), op.table(DataType::F32));
+    let (axes, types) = post_ops.with_tensors(&[op.dst, op.src, table, table, table]);
     let reducer = grouped.then(|| {
         let kept = [0, 1].map(|i| Axis {
             size: axes[i].size,
-            strides: [axes[i].strides[1], table_strides[i]],
+            strides: [axes[i].strides[1], table.strides()[i]],
         });
         let pixels = axes[2..].iter().map(|axis| Axis {
             size: axis.size,
             strides: [axis.strides[1]],
         });
-        Reducer::new(src, &kept, &pixels.collect::<Vec<_>>())
+        Reducer::new(types[1], &kept, &pixels.collect::<Vec<_>>())
     });
-    let map = Map::over(&axes, [dst, src, Stored::F32, Stored::F32, Stored::F32]);
     plan(ChannelNorm {
         op: op.clone(),
-        map,
+        map: Map::over(&axes, types),
+        post_ops,
         reducer,
         entries: if grouped { images * channels } else { channels },
     })
@@ -115,8 +101,7 @@ impl Kernel for ChannelNorm {
     unsafe fn run(&self, execution: &Execution<'_>) {
         let [mut means, factors, shifts] =
             [0, 1, 2].map(|table| Address(execution.workspace.at(self.table_offset(table))));
-        let [scale, shift] = [(self.op.scale, Arg::Scale), (self.op.shift, Arg::Shift)]
-            .map(|(present, arg)| present.then(|| execution.operand(arg).0.cast::<f32>()));
+        let channels = self.op.src.dims()[1];
         // SAFETY: the caller vouches for the tensors, and the tables are in the workspace.
         unsafe {
             let variances = if let Some(reducer) = &self.reducer {
@@ -127,21 +112,33 @@ impl Kernel for ChannelNorm {
                 means = execution.operand(Arg::Mean);
                 execution.operand(Arg::Variance)
             };
-            for (entry, channel) in (0..self.entries).zip((0..self.op.src.dims()[1]).cycle()) {
+            // The last table holds the scales, until the factors are known.
+            let fill_last_table = |arg, neutral: f32| {
+                let vector = self.op.vector(arg).map(|it| Matrix {
+                    stored: it.data_type().into(),
+                    start: execution.operand(arg).0,
+                    steps: [0, 1],
+                });
+                let (size, table) = ([self.entries / channels, channels], shifts.0.cast::<f32>());
+                match vector {
+                    Some(vector) => vector.read(size, Plane::dense(table, channels)),
+                    None => (0..self.entries).for_each(|entry| table.add(entry).write(neutral)),
+                }
+            };
+            fill_last_table(Arg::Scale, 1.0);
+            for entry in 0..self.entries {
                 let deviation = (*variances.0.cast::<f32>().add(entry) + self.op.epsilon).sqrt();
                 *factors.0.cast::<f32>().add(entry) =
-                    scale.map_or(1.0, |scale| *scale.add(channel)) / deviation;
-                *shifts.0.cast::<f32>().add(entry) = shift.map_or(0.0, |shift| *shift.add(channel));
+                    *shifts.0.cast::<f32>().add(entry) / deviation;
             }
-            let starts = [
-                execution.operand(Arg::Dst),
-                execution.operand(Arg::SRC),
-                means,
-                factors,
-                shifts,
-            ];
+            fill_last_table(Arg::Shift, 0.0);
+            let [dst, src] = [Arg::Dst, Arg::SRC].map(|arg| execution.operand(arg));
+            let starts = self
+                .post_ops
+                .with_starts(execution, &[dst, src, means, factors, shifts]);
             let Map { blocks, types } = &self.map;
             if types[0] == types[1]
+                && self.post_ops.is_empty()
                 && (0..2).all(|tensor| blocks.steps(tensor)[1] == 1)
                 && blocks.steps(2)[1] <= 1
                 && matches!(types[0], Stored::F32 | Stored::Bf16)
@@ -161,7 +158,8 @@ impl Kernel for ChannelNorm {
                 chain
                     .then(Action::Combine(BinaryKind::Sub), tensor(2))
                     .then(Action::Combine(BinaryKind::Mul), tensor(3))
-                    .then(Action::Combine(BinaryKind::Add), tensor(4))
+                    .then(Action::Combine(BinaryKind::Add), tensor(4));
+                self.post_ops.extend(chain, tensor)
             });
         }
     }

@@ -1,12 +1,13 @@
-//! Eltwise, binary, reorder and concat: each result depends on one place of each source.
+//! Eltwise, binary, sum, select, reorder and concat: each result depends on one place of each source.
 
 use std::sync::Arc;
 
 use super::blocks::{Axis, Block, Blocks, Conversion};
 use super::chain::{Action, Chain};
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic};
-use super::matrix::Matrix;
+use super::matrix::{BLOCK, Buffer, Matrix, Plane};
 use super::simd::{Stored, for_vectors, multiversion};
+use super::steps::{Steps, TENSORS};
 use crate::compute::plan::{Plan, Request};
 use crate::op::{self, Activation, Arg, BinaryKind, Concat, Quantization, Reorder};
 use crate::tensor::{DataType, TensorDesc};
@@ -27,8 +28,26 @@ pub(super) fn eltwise(request: &Request<'_>, op: &op::Eltwise) -> Result<Arc<dyn
 
 pub(super) fn binary(request: &Request<'_>, op: &op::Binary) -> Result<Arc<dyn Plan>> {
     require_f32_arithmetic(request.op)?;
-    let [x, y] = op.broadcast_sources();
-    plan(Binary(op.kind, Map::new([op.dst, x, y])))
+    let steps = Steps::of_binary(op);
+    if op.post_ops.is_empty() {
+        let [x, y] = [op.src, op.src1].map(|it| steps.broadcast(&it));
+        return plan(Binary(op.kind, Map::new([op.dst, x, y])));
+    }
+    plan(Fused::new(op.dst, &op.src, steps))
+}
+
+pub(super) fn sum(request: &Request<'_>, op: &op::Sum) -> Result<Arc<dyn Plan>> {
+    require_f32_arithmetic(request.op)?;
+    plan(Fused::new(op.dst, &op.srcs[0], Steps::of_sum(op)))
+}
+
+pub(super) fn select(request: &Request<'_>, op: &op::Select) -> Result<Arc<dyn Plan>> {
+    require_f32_arithmetic(request.op)?;
+    let tensors = op.broadcast_tensors();
+    plan(Select(Map {
+        blocks: Blocks::new(&Axis::all(tensors), BLOCK),
+        types: tensors.map(|tensor| tensor.data_type().into()),
+    }))
 }
 
 pub(super) fn reorder(request: &Request<'_>, op: &Reorder) -> Result<Arc<dyn Plan>> {
@@ -156,6 +175,60 @@ impl Kernel for Binary {
             self.1.run(execution, starts, |chain, tensor| {
                 chain.then(Action::Combine(self.0), tensor(2))
             })
+        }
+    }
+}
+
+/// Any steps after the first source.
+struct Fused(Steps, Map<TENSORS>);
+
+impl Fused {
+    fn new(dst: TensorDesc, src: &TensorDesc, steps: Steps) -> Self {
+        let (axes, types) = steps.with_tensors(&[dst, steps.broadcast(src)]);
+        Self(steps, Map::over(&axes, types))
+    }
+}
+
+impl Kernel for Fused {
+    unsafe fn run(&self, execution: &Execution<'_>) {
+        let own = [Arg::Dst, Arg::SRC].map(|arg| execution.operand(arg));
+        let starts = self.0.with_starts(execution, &own);
+        // SAFETY: the caller vouches for the tensors.
+        unsafe {
+            self.1.run(execution, starts, |chain, tensor| {
+                self.0.extend(chain, tensor)
+            })
+        }
+    }
+}
+
+struct Select(Map<4>);
+
+impl Kernel for Select {
+    unsafe fn run(&self, execution: &Execution<'_>) {
+        let starts = [Arg::Dst, Arg::SRC, Arg::Src(1), Arg::Mask].map(|arg| execution.operand(arg));
+        self.0.blocks.in_parallel(execution.executor, |_, block| {
+            let tensor = |i: usize| block.of(i, self.0.types[i], starts[i]);
+            let mut buffers = [const { Buffer::new() }; 4];
+            let results = Plane::dense(buffers[0].start(), block.size[1]);
+            // SAFETY: the caller vouches for the tensors, and a block fits a buffer.
+            unsafe {
+                let inputs = [1, 2, 3].map(|i| tensor(i).view(block.size, buffers[i].start()));
+                blend(inputs, results, block.size);
+                tensor(0).write(block.size, results);
+            }
+        });
+    }
+}
+
+multiversion! {
+    unsafe fn blend<V>(inputs: [Plane; 3], to: Plane, size: [usize; 2]) {
+        let [yes, no, mask] = inputs;
+        for row in 0..size[0] {
+            for_vectors!(V, size[1], |i, count| {
+                let is_zero = mask.load::<V>(row, i, count).equal(V::zero());
+                V::select(is_zero, no.load(row, i, count), yes.load(row, i, count)).store(to.row(row).add(i), count)
+            });
         }
     }
 }

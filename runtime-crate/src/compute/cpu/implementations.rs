@@ -9,7 +9,8 @@
 use std::sync::Arc;
 
 use super::{
-    channel_norm, elementwise, lines, plain, product, reduction, resampling, sparse, wide,
+    attention, channel_norm, elementwise, indexed, lines, plain, product, reduction, resampling,
+    rotary, sparse, wide,
 };
 use crate::Result;
 use crate::compute::plan::{Implementation, Plan, Request};
@@ -17,6 +18,7 @@ use crate::op::{NormalizationKind, Op};
 
 const CHANNEL_NORM: &str = "cpu:channel_norm";
 const ELEMENTWISE: &str = "cpu:elementwise";
+const INDEXED: &str = "cpu:indexed";
 const LINES: &str = "cpu:lines";
 const PRODUCT: &str = "cpu:product";
 const REDUCTION: &str = "cpu:reduction";
@@ -40,10 +42,25 @@ pub(in crate::compute) fn implementations(op: &Op) -> Vec<Implementation<'_>> {
             op,
             &[(ELEMENTWISE, elementwise::binary), (WIDE, wide::binary)],
         ),
-        Op::Softmax(op) => list(op, &[(LINES, lines::prepare_softmax)]),
+        Op::Softmax(op) => list(
+            op,
+            &[(LINES, lines::prepare_softmax), (WIDE, wide::softmax)],
+        ),
         Op::Normalization(op) => match op.kind {
-            Layer | Rms => list(op, &[(LINES, lines::prepare_normalization)]),
-            Batch | Group => list(op, &[(CHANNEL_NORM, channel_norm::prepare)]),
+            Layer | Rms => list(
+                op,
+                &[
+                    (LINES, lines::prepare_normalization),
+                    (WIDE, wide::line_norm),
+                ],
+            ),
+            Batch | Group => list(
+                op,
+                &[
+                    (CHANNEL_NORM, channel_norm::prepare),
+                    (WIDE, wide::channel_norm),
+                ],
+            ),
         },
         Op::Pooling(op) => list(
             op,
@@ -64,6 +81,16 @@ pub(in crate::compute) fn implementations(op: &Op) -> Vec<Implementation<'_>> {
         ),
         Op::Concat(op) => list(op, &[(ELEMENTWISE, elementwise::concat)]),
         Op::SparseMatmul(op) => list(op, &[(SPARSE, sparse::prepare)]),
+        Op::Attention(op) => list(op, &[("cpu:attention", attention::prepare)]),
+        Op::Rotary(op) => list(op, &[("cpu:rotary", rotary::prepare)]),
+        Op::Gather(op) => list(op, &[(INDEXED, indexed::gather)]),
+        Op::Append(op) => list(op, &[(INDEXED, indexed::append)]),
+        Op::Argmax(op) => list(op, &[(WIDE, wide::argmax)]),
+        Op::Select(op) => list(
+            op,
+            &[(ELEMENTWISE, elementwise::select), (WIDE, wide::select)],
+        ),
+        Op::Sum(op) => list(op, &[(ELEMENTWISE, elementwise::sum), (WIDE, wide::sum)]),
     }
 }
 

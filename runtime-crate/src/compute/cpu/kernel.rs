@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::arch::Cpu;
 use super::workspace::with_workspace;
-use crate::compute::plan::{Plan, Request};
+use crate::compute::plan::{Chosen, Plan, Request};
 use crate::hal::cpu::Executor;
 use crate::op::{Arg, Op, Operands, Width};
+use crate::runtime::Sequence;
+use crate::tensor::DataType;
 use crate::{Error, Event, Memory, Queue, Result};
 
 /// An address that the workers of one execution share. Each writes only its own part.
@@ -38,6 +40,16 @@ impl Execution<'_> {
     pub fn operand(&self, arg: Arg) -> Address {
         Address((self.operands)(arg))
     }
+
+    /// One element of an operand.
+    pub unsafe fn element(&self, arg: Arg, data_type: DataType, offset: usize) -> f64 {
+        let size = data_type.size();
+        // SAFETY: the caller vouches for the offset.
+        data_type.read(
+            unsafe { std::slice::from_raw_parts(self.operand(arg).at(offset * size), size) },
+            0,
+        )
+    }
 }
 
 pub(super) trait Kernel: Send + Sync + 'static {
@@ -52,6 +64,11 @@ pub(super) trait Kernel: Send + Sync + 'static {
 
     /// See [`Plan::with_factors`].
     fn with_factors(&self, _alpha: f64, _beta: f64) -> Option<Box<dyn Kernel>> {
+        None
+    }
+
+    /// See [`Plan::resized`].
+    fn resized(&self, _request: &Request<'_>) -> Option<Result<Arc<dyn Plan>>> {
         None
     }
 
@@ -115,18 +132,36 @@ impl Plan for CpuPlan {
             .0
             .iter()
             .fold(command, |command, (_, memory)| command.works_on(memory));
-        command.cpu_task(move |executor| {
-            with_workspace(self.0.workspace_bytes(), |workspace| {
-                let (operands, workspace) = (&|arg| operands[arg].as_ptr(), Address(workspace));
-                // SAFETY: the primitive has checked the operands, and the command keeps them.
-                unsafe {
-                    self.0.run(&Execution {
-                        executor,
-                        operands,
-                        workspace,
-                    })
-                }
-            })
+        command.cpu_task(move |executor| self.run(executor, &operands))
+    }
+
+    fn record(
+        self: Arc<Self>,
+        _: &Queue,
+        operands: Operands<Memory>,
+        sequence: &mut Sequence,
+    ) -> Result<()> {
+        sequence.compute(move |executor| self.run(executor, &operands));
+        Ok(())
+    }
+
+    fn resized(&self, request: &Request<'_>, name: &'static str) -> Option<Result<Chosen>> {
+        Some(self.0.resized(request)?.map(|plan| (name, plan)))
+    }
+}
+
+impl CpuPlan {
+    fn run(&self, executor: Executor, operands: &Operands<Memory>) -> Result<()> {
+        with_workspace(self.0.workspace_bytes(), |workspace| {
+            let (operands, workspace) = (&|arg| operands[arg].as_ptr(), Address(workspace));
+            // SAFETY: the primitive has checked the operands, and the command keeps them.
+            unsafe {
+                self.0.run(&Execution {
+                    executor,
+                    operands,
+                    workspace,
+                })
+            }
         })
     }
 }

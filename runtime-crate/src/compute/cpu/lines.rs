@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::arch::Cpu;
-use super::blocks::{Axis, Blocks};
+use super::blocks::{Block, Blocks};
+use super::chain::Chain;
 use super::kernel::{Address, Execution, Kernel, plan, require_f32_arithmetic, threads};
 use super::matrix::{BLOCK, Matrix, Plane};
 use super::simd::{
     Element, NativeBf16, Stored, for_vectors, math, multiversion, prefetch, store_line,
 };
+use super::steps::{Steps, TENSORS};
 use crate::Result;
 use crate::compute::plan::{Plan, Request};
 use crate::op::{Arg, Normalization, NormalizationKind, Softmax};
@@ -25,16 +27,18 @@ enum Function {
     Normalize {
         centred: bool,
         epsilon: f32,
-        scale: bool,
-        shift: bool,
+        /// The types of the scale and of the shift.
+        vectors: [Option<Stored>; 2],
     },
 }
 
 struct Lines {
     function: Function,
-    blocks: Blocks<2>,
-    /// Of `dst` and `src`.
-    types: [Stored; 2],
+    blocks: Blocks<TENSORS>,
+    /// Of `dst`, `src` and the post-ops' operands.
+    types: [Stored; TENSORS],
+    post_ops: Steps,
+    length: usize,
     /// Whether both are dense lines of one type that the vector code reads and writes itself.
     direct: bool,
     /// Room for a block of f32, unless there is no use for one.
@@ -59,8 +63,7 @@ pub(super) fn prepare_normalization(
     let function = Function::Normalize {
         centred: op.kind == NormalizationKind::Layer,
         epsilon: op.epsilon,
-        scale: op.scale,
-        shift: op.shift,
+        vectors: [Arg::Scale, Arg::Shift].map(|arg| Some(op.vector(arg)?.data_type().into())),
     };
     prepare(request, function, [op.dst, op.src], op.channel_axis())
 }
@@ -72,13 +75,14 @@ fn prepare(
     axis: usize,
 ) -> Result<Arc<dyn Plan>> {
     require_f32_arithmetic(request.op)?;
-    let mut others = Axis::all(tensors);
+    let post_ops = Steps::of_post_ops(request.op);
+    let (mut others, types) = post_ops.with_tensors(&tensors);
     let line = others.remove(axis);
     let blocks = Blocks::of_lines(line, &others, 2 * BLOCK);
-    let types = tensors.map(|tensor| Stored::from(tensor.data_type()));
     let direct = types[0] == types[1]
         && matches!(types[0], Stored::F32 | Stored::Bf16)
-        && (line.strides == [1; 2] || line.size == 1);
+        && (line.strides[..2] == [1; 2] || line.size == 1)
+        && post_ops.is_empty();
     let keeps_powers = matches!(function, Function::Softmax { .. }) && types[0] != Stored::F32;
     let worker_bytes = if direct && !keeps_powers {
         0
@@ -89,24 +93,70 @@ fn prepare(
         function,
         blocks,
         types,
+        post_ops,
+        length: line.size,
         direct,
         worker_bytes,
         workers: threads(request).min(blocks.count()),
     })
 }
 
+impl Lines {
+    /// The scale and the shift as f32: where they are, or after the workers' room.
+    unsafe fn vectors(&self, execution: &Execution<'_>) -> [Option<Address>; 2] {
+        let Function::Normalize { vectors, .. } = self.function else {
+            return [None; 2];
+        };
+        [(0, Arg::Scale), (1, Arg::Shift)].map(|(i, arg)| {
+            let vector = Matrix {
+                stored: vectors[i]?,
+                start: execution.operand(arg).0,
+                steps: [0, 1],
+            };
+            let spare = execution
+                .workspace
+                .at(self.worker_bytes * self.workers + i * 4 * self.length);
+            // SAFETY: the caller vouches for the vector and the room.
+            Some(Address(
+                unsafe { vector.view([1, self.length], spare.cast()) }
+                    .start
+                    .cast(),
+            ))
+        })
+    }
+
+    /// Takes a block's results through the post-ops to `dst`.
+    unsafe fn store(&self, results: Plane, block: &Block<TENSORS>, starts: &[Address; TENSORS]) {
+        let ([rows, columns], whole) =
+            (block.size, |i: usize| block.of(i, self.types[i], starts[i]));
+        // SAFETY: the caller vouches for the tensors.
+        unsafe {
+            if self.post_ops.is_empty() {
+                return whole(0).write(block.size, results);
+            }
+            for first in (0..columns).step_by(BLOCK) {
+                let tensor = |i| whole(i).at(0, first);
+                let chain = &mut Chain::new(Matrix::of_plane(results).at(0, first));
+                self.post_ops
+                    .extend(chain, &tensor)
+                    .store(tensor(0), [rows, BLOCK.min(columns - first)]);
+            }
+        }
+    }
+}
+
 impl Kernel for Lines {
     fn workspace_bytes(&self) -> usize {
-        self.worker_bytes * self.workers
+        let converts = matches!(self.function, Function::Normalize { vectors, .. }
+            if vectors.iter().flatten().any(|&it| it != Stored::F32));
+        self.worker_bytes * self.workers + usize::from(converts) * 8 * self.length
     }
 
     unsafe fn run(&self, execution: &Execution<'_>) {
         let [dst, src] = [Arg::Dst, Arg::SRC].map(|arg| execution.operand(arg));
-        let [scale, shift] = match self.function {
-            Function::Normalize { scale, shift, .. } => [(scale, Arg::Scale), (shift, Arg::Shift)]
-                .map(|(present, arg)| present.then(|| execution.operand(arg))),
-            Function::Softmax { .. } => [None; 2],
-        };
+        let starts = self.post_ops.with_starts(execution, &[dst, src]);
+        // SAFETY: the caller's.
+        let [scale, shift] = unsafe { self.vectors(execution) };
         self.blocks
             .in_parallel(execution.executor, |worker, block| {
                 let columns = block.size[1];
@@ -138,7 +188,7 @@ impl Kernel for Lines {
                             src.read(block.size, spare);
                             let copy = Matrix::of_plane(spare);
                             function.apply::<f32>([copy, copy], spare, block.size, vectors);
-                            dst.write(block.size, spare);
+                            self.store(spare, block, &starts);
                         }
                         Stored::F32 => {
                             let powers = Plane::dense(dst.start.cast(), dst.steps[0]);

@@ -3,11 +3,13 @@
 #![allow(unsafe_code)]
 
 mod arch;
+mod attention;
 mod blocks;
 mod chain;
 mod channel_norm;
 mod elementwise;
 mod implementations;
+mod indexed;
 mod kernel;
 mod lines;
 mod matrix;
@@ -15,8 +17,10 @@ mod plain;
 pub(crate) mod product;
 mod reduction;
 mod resampling;
+mod rotary;
 mod simd;
 mod sparse;
+mod steps;
 mod wide;
 mod workspace;
 

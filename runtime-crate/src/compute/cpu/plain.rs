@@ -20,14 +20,13 @@ impl Kernel for Plain {
         // Elements are borrowed one at a time, because an output may be a source too.
         let readers = self.0.operands().into_iter().map(|(arg, desc)| {
             let (start, data_type) = (execution.operand(arg), desc.data_type());
-            let size = data_type.size();
-            // SAFETY: the reference asks only for offsets within the descriptor.
-            let element =
-                move |offset| unsafe { slice::from_raw_parts(start.at(offset * size), size) };
-            (
-                arg,
-                Box::new(move |offset| data_type.read(element(offset), 0)) as Reader,
-            )
+            let (size, bits) = (data_type.size(), data_type.bits());
+            let read = move |offset: usize| {
+                // SAFETY: the reference asks only for offsets within the descriptor.
+                let bytes = unsafe { slice::from_raw_parts(start.at(offset * bits / 8), size) };
+                data_type.read(bytes, offset * bits % 8 / bits)
+            };
+            (arg, Box::new(read) as Reader)
         });
         let mut reference = Reference::with_readers(&self.0, Operands(readers.collect()));
         // `dst`, which may overwrite a source, comes last.

@@ -68,7 +68,7 @@ impl Aligned {
         Ok(bytes)
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.layout.size()
     }
 

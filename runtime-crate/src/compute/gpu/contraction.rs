@@ -2,7 +2,7 @@
 
 use super::modules::{Arithmetic, Family};
 use super::output::{Axis, Output, Steps, Tensor, Walk, strided};
-use super::recipe::{Job, Launch, Recipe, Slot, real_arithmetic};
+use super::recipe::{Job, Launch, OPEN, Recipe, Slot, real_arithmetic};
 use super::spatial::{Window, convolution_steps, pixel_axes};
 use super::words::mirror;
 use crate::op::{Arg, Convolution, Matmul};
@@ -45,6 +45,9 @@ mirror!(Plan {
     all_taps: [usize; 2],
     a: Factor,
     b: Factor,
+    group_size: usize,
+    scales: Factor,
+    zeros: Factor,
     out: Output,
 });
 
@@ -94,12 +97,43 @@ impl Plan {
     /// This and the planners' estimates are fitted to an H100. They only rank the choices.
     pub fn estimate(&self, kernel: f64, splits: usize) -> f64 {
         // A stream of launches gets no quicker than this, however small they are.
-        const LAUNCH: f64 = 12.0;
+        const LAUNCH: f64 = 6.0;
         if splits == 1 {
             return kernel;
         }
         let partial_sums = (splits * self.batches * self.m * self.n) as f64;
         (kernel + 6.0 + 2e-6 * partial_sums).max(2.0 * LAUNCH)
+    }
+
+    /// The same with its sizes and strides marked for [`Launch::open`]. The kernel still knows which
+    /// axes there are, and which are dense.
+    pub fn opened(mut self) -> Self {
+        let used = |size: usize| if size > 1 { OPEN } else { size };
+        (self.m, self.n, self.k, self.channels) = (OPEN, OPEN, OPEN, OPEN);
+        (self.splits, self.split_k, self.batches) = (OPEN, OPEN, used(self.batches));
+        self.batch_extent = self.batch_extent.map(used);
+        let axes = if self.window.source[2] > 1 || self.window.taps[2] > 1 {
+            3
+        } else {
+            2
+        };
+        for factor in [&mut self.a, &mut self.b] {
+            (factor.line, factor.k) = (used(factor.line), used(factor.k));
+            factor.batch =
+                std::array::from_fn(|axis| if self.batch_extent[axis] > 1 { OPEN } else { 0 });
+            factor.spatial[..axes * usize::from(factor.windowed)].fill(OPEN);
+        }
+        if self.a.windowed || self.b.windowed {
+            self.a.line = OPEN;
+            self.window.open(axes);
+        } else {
+            self.window = Window::default();
+        }
+        if !self.phased {
+            (self.all_pixels, self.all_taps) = ([0; 2], [0; 2]);
+        }
+        self.out.open();
+        self
     }
 
     /// Cuts `k` into about `splits` ranges, each a multiple of `step`.
@@ -127,6 +161,10 @@ pub(super) struct Contraction {
     pub b: Tensor,
     pub zero_points: [i32; 2],
     pub window: Option<Window>,
+    pub has_small_weights: bool,
+    /// The scales and the zero points of groups of B, laid out like it.
+    groups: [Option<Tensor>; 2],
+    group_size: usize,
     /// Into how many phases the columns and the rows of a deconvolution are sorted.
     phases: [usize; 2],
     dst: Tensor,
@@ -151,9 +189,10 @@ impl Contraction {
         let bias = attributes
             .bias
             .map(|bias| Tensor::broadcast(Arg::Bias, &bias, &op.dst));
-        let [src, weights] = op
-            .broadcast_factors()
-            .map(|desc| (last..CHANNELS).fold(desc, |desc, _| desc.with_unit_axis(0)));
+        let in_six =
+            |desc: TensorDesc| (last..CHANNELS).fold(desc, |desc, _| desc.with_unit_axis(0));
+        let ([src, weights], [scales, zeros]) =
+            (op.broadcast_factors().map(in_six), op.broadcast_groups());
         let mut sides = [
             (
                 Tensor::operand(Arg::SRC, src),
@@ -168,6 +207,7 @@ impl Contraction {
         ];
         let [m, n, _] = op.sizes();
         if may_swap
+            && !op.has_small_weights()
             && if m.min(n) <= 16 {
                 n < m
             } else {
@@ -183,6 +223,10 @@ impl Contraction {
             b,
             zero_points: [a_zero, b_zero],
             window: None,
+            has_small_weights: op.has_small_weights(),
+            groups: [(Arg::WeightsScales, scales), (Arg::WeightsZeros, zeros)]
+                .map(|(arg, desc)| Some(Tensor::operand(arg, in_six(desc?).transposed()))),
+            group_size: op.group_size(),
             phases: [1; 2],
             dst: Tensor::operand(Arg::Dst, op.dst),
             walk: Walk {
@@ -265,6 +309,9 @@ impl Contraction {
                 op.attributes.weights.zero_point,
             ],
             window: Some(window),
+            has_small_weights: false,
+            groups: [None; 2],
+            group_size: 0,
             phases,
             dst: Tensor::operand(Arg::Dst, op.dst),
             walk: Walk {
@@ -337,6 +384,7 @@ impl Contraction {
                     factor.has_runs_of(4, channels, lines)
                 };
         }
+        plan.b.vector &= plan.group_size == 0;
         plan
     }
 
@@ -355,13 +403,14 @@ impl Contraction {
 
     fn describe_matmul(&self, plan: &mut Plan) {
         let (a, b) = (&self.a.desc, &self.b.desc);
-        let mut batches = Axis::merged(
-            (0..BATCH_RANK).rev().map(|axis| Axis::of(a, axis)),
-            &[*a, *b],
-        );
+        let of_b = Vec::from_iter(self.groups.iter().flatten().map(|it| it.desc).chain([*b]));
+        let batch_axes = (0..BATCH_RANK).rev().map(|axis| Axis::of(a, axis));
+        let mut batches = Axis::merged(batch_axes, &[&of_b[..], &[*a]].concat());
         let mut lines = Axis::of(a, BATCH_RANK);
         // Batches that share B are just more rows.
-        if let Some(&first) = batches.first().filter(|axis| axis.stride(b) == 0)
+        if let Some(&first) = batches
+            .first()
+            .filter(|axis| of_b.iter().all(|desc| axis.stride(desc) == 0))
             && let [joined] = Axis::merged([lines, first], &[*a])[..]
         {
             lines = joined;
@@ -372,6 +421,26 @@ impl Contraction {
             plan.batch_extent[place] = axis.extent;
             (plan.a.batch[place], plan.b.batch[place]) = (axis.stride(a), axis.stride(b));
         }
+        [plan.scales, plan.zeros] = self.groups.map(|table| {
+            table.map_or(Factor::default(), |Tensor { desc, .. }| Factor {
+                data_type: Some(desc.data_type()),
+                line: stride(&desc, BATCH_RANK),
+                k: stride(&desc, CHANNELS),
+                batch: std::array::from_fn(|place| {
+                    batches.get(place).map_or(0, |axis| axis.stride(&desc))
+                }),
+                ..Factor::default()
+            })
+        });
+        if of_b.len() > 1 || b.data_type().bits() < 8 {
+            plan.group_size = self.group_size.min(plan.channels);
+        }
+    }
+
+    /// The arguments of the portable kernels for the scales and the zero points of groups.
+    pub fn group_slots(&self) -> [Slot; 2] {
+        self.groups
+            .map(|table| table.map_or(Slot::Null, |it| it.slot))
     }
 
     fn describe_convolution(&self, window: Window, plan: &mut Plan) {
@@ -423,8 +492,11 @@ impl Contraction {
             Family::Contraction,
             self.second_arithmetic(job),
             "add_splits",
-            product.specialized,
+            product.specialized && product.open_words.is_empty(),
         );
+        if job.varies && !product.specialized {
+            recipe.spares.push(addition.clone());
+        }
         recipe.launches.push(product.with_steps(operands.clone()));
         if plan.two_stages {
             let groups = quads.div_ceil(ADD_SPLITS_ITEMS);

@@ -1,11 +1,12 @@
-//! Plans what works element by element: eltwise, binary, batch normalisation, reorder and concat.
+//! Plans what works element by element: eltwise, binary, select, sum, batch normalisation, reorder and concat.
 
 use super::modules::Family;
 use super::output::{Axis, Output, Steps, Tensor, View, Walk};
-use super::recipe::{Job, Recipe, Slot, real_arithmetic};
+use super::recipe::{Job, Launch, Recipe, Slot, real_arithmetic};
 use super::words::mirror;
 use crate::Result;
-use crate::op::{Arg, Binary, BinaryKind, Concat, Eltwise, Normalization, Reorder};
+use crate::op::{Activation, ActivationKind};
+use crate::op::{Arg, Binary, BinaryKind, Concat, Eltwise, Normalization, Reorder, Select, Sum};
 use crate::tensor::DataType;
 
 const ITEMS: usize = 256;
@@ -29,8 +30,44 @@ pub(super) fn eltwise(job: &Job<'_>, recipe: &mut Recipe, op: &Eltwise) -> Resul
 pub(super) fn binary(job: &Job<'_>, recipe: &mut Recipe, op: &Binary) -> Result<()> {
     let mut steps = Steps::default();
     steps.combine(op.kind, Tensor::broadcast(Arg::Src(1), &op.src1, &op.dst));
+    steps.then(&op.post_ops, &op.dst);
     let src = Tensor::broadcast(Arg::SRC, &op.src, &op.dst);
     map(job, recipe, src, Tensor::operand(Arg::Dst, op.dst), &steps);
+    Ok(())
+}
+
+pub(super) fn select(job: &Job<'_>, recipe: &mut Recipe, op: &Select) -> Result<()> {
+    let (mut steps, input) = (Steps::default(), |arg, desc| {
+        Tensor::broadcast(arg, desc, &op.dst)
+    });
+    steps.select(input(Arg::Mask, &op.mask), input(Arg::Src(1), &op.src1));
+    map(
+        job,
+        recipe,
+        input(Arg::SRC, &op.src),
+        Tensor::operand(Arg::Dst, op.dst),
+        &steps,
+    );
+    Ok(())
+}
+
+pub(super) fn sum(job: &Job<'_>, recipe: &mut Recipe, op: &Sum) -> Result<()> {
+    let (mut steps, input) = (Steps::default(), |arg, desc| {
+        Tensor::broadcast(arg, desc, &op.dst)
+    });
+    if op.scales[0] != 1.0 {
+        steps.activate(Activation::new(ActivationKind::Linear, op.scales[0], 0.0));
+    }
+    op.terms()
+        .skip(1)
+        .for_each(|(arg, src, scale)| steps.add(scale, input(arg, src)));
+    map(
+        job,
+        recipe,
+        input(Arg::SRC, &op.srcs[0]),
+        Tensor::operand(Arg::Dst, op.dst),
+        &steps,
+    );
     Ok(())
 }
 
@@ -69,14 +106,11 @@ pub(super) fn concat(job: &Job<'_>, recipe: &mut Recipe, op: &Concat) -> Result<
 }
 
 fn per_channel(op: &Normalization, arg: Arg) -> Tensor {
-    let data_type = if op.src.data_type() == DataType::F64 {
-        DataType::F64
-    } else {
-        DataType::F32
-    };
+    let data_type = op.vector(arg).expect("it has that operand").data_type();
     Tensor::along(Slot::Operand(arg), data_type, &op.dst, op.channel_axis())
 }
 
+/// Adds those, then the post-ops.
 pub(super) fn scale_and_shift(op: &Normalization, steps: &mut Steps) {
     if op.scale {
         steps.combine(BinaryKind::Mul, per_channel(op, Arg::Scale));
@@ -84,6 +118,7 @@ pub(super) fn scale_and_shift(op: &Normalization, steps: &mut Steps) {
     if op.shift {
         steps.combine(BinaryKind::Add, per_channel(op, Arg::Shift));
     }
+    steps.then(&op.post_ops, &op.dst);
 }
 
 /// Adds `dst = src` to the recipe.
@@ -123,6 +158,14 @@ fn map(job: &Job<'_>, recipe: &mut Recipe, mut src: Tensor, mut dst: Tensor, ste
         false => job.arithmetic(),
     };
     let mut launch = job.launch(Family::Map, arithmetic, kernel, specialized);
+    if job.varies {
+        recipe
+            .spares
+            .extend(["map", "transpose"].map(|kernel| Launch {
+                kernel,
+                ..launch.clone()
+            }));
+    }
     let groups = if across.is_some() {
         out.rows.div_ceil(TILE[0]) * out.columns.div_ceil(TILE[1])
     } else if specialized {

@@ -1,7 +1,7 @@
 //! How kernels walk over a result, and the steps that they apply before storing it.
 
 use super::modules::{Arithmetic, MAX_OPERANDS};
-use super::recipe::{Job, Recipe, Slot};
+use super::recipe::{Job, OPEN, Recipe, Slot};
 use super::words::mirror;
 use crate::op::{Activation, Arg, Attributes, BinaryKind, PostOp, Quantization};
 use crate::tensor::{DataType, TensorDesc};
@@ -11,8 +11,10 @@ const MAX_STEPS: usize = 21;
 
 // The functions of two arguments in `functions.cl`.
 const BINARY_BASE: i32 = 32;
-const ADD_SCALED: i32 = 39;
-const DIVIDE_BY_DEVIATION: i32 = 40;
+const ADD_SCALED: i32 = 64;
+const DIVIDE_BY_DEVIATION: i32 = 65;
+const WHERE: i32 = 66;
+const OTHERWISE: i32 = 67;
 
 mirror!(View { data_type: Option<DataType>, vector: bool, offset: usize, row: [usize; ROW_RANK], column: usize });
 mirror!(Step {
@@ -219,6 +221,19 @@ impl Walk {
 }
 
 impl Output {
+    /// Marks its sizes and strides for [`Launch::open`](super::recipe::Launch::open).
+    pub fn open(&mut self) {
+        (self.rows, self.columns) = (OPEN, OPEN);
+        self.extent[..self.rank].fill(OPEN);
+        let operands = self.steps[..self.step_count]
+            .iter_mut()
+            .filter(|step| step.operand >= 0);
+        for view in operands.map(|step| &mut step.view).chain([&mut self.view]) {
+            view.row[..self.rank].fill(OPEN);
+            view.column = if view.column > 1 { OPEN } else { view.column };
+        }
+    }
+
     /// Whether neighbouring quads should interleave, as neither `src` nor `dst` moves as vectors.
     /// If so, nothing else may.
     pub fn interleave_unless_vector(&mut self, src: &View) -> bool {
@@ -256,25 +271,43 @@ impl Steps {
             let scales: Vec<f32> = weights.iter().map(|scale| scale * src).collect();
             steps.scale(recipe, BinaryKind::Mul, &scales, dst, axis);
         }
+        for (arg, desc) in attributes.outer_scales() {
+            steps.combine(BinaryKind::Mul, Tensor::broadcast(arg, &desc, dst));
+        }
         if let Some(bias) = bias {
             steps.combine(BinaryKind::Add, bias);
         }
-        for (place, post_op) in attributes.post_ops.iter().enumerate() {
-            match post_op {
-                PostOp::Eltwise(activation) => steps.activate(*activation),
-                PostOp::Sum(factor) => steps.push(
-                    ADD_SCALED,
-                    *factor,
-                    0.0,
-                    Some(Tensor::operand(Arg::Dst, *dst)),
-                ),
-                PostOp::Binary(kind, desc) => {
-                    steps.combine(*kind, Tensor::broadcast(Arg::PostOp(place), desc, dst))
-                }
-            }
+        steps.then(&attributes.post_ops, dst);
+        if let Some(scales) = &attributes.dst_scales {
+            steps.combine(
+                BinaryKind::Div,
+                Tensor::broadcast(Arg::DstScales, scales, dst),
+            );
         }
         steps.quantize(recipe, &attributes.dst, dst, axis);
         steps
+    }
+
+    pub fn then(&mut self, post_ops: &[PostOp], dst: &TensorDesc) {
+        for (place, post_op) in post_ops.iter().enumerate() {
+            match post_op {
+                PostOp::Eltwise(activation) => self.activate(*activation),
+                PostOp::Sum(factor) => self.add(*factor, Tensor::operand(Arg::Dst, *dst)),
+                PostOp::Binary(kind, desc) => {
+                    self.combine(*kind, Tensor::broadcast(Arg::PostOp(place), desc, dst))
+                }
+            }
+        }
+    }
+
+    pub fn add(&mut self, factor: f32, operand: Tensor) {
+        self.push(ADD_SCALED, factor, 0.0, Some(operand));
+    }
+
+    /// Takes `other` where `mask` is zero.
+    pub fn select(&mut self, mask: Tensor, other: Tensor) {
+        self.push(WHERE, 0.0, 0.0, Some(mask));
+        self.push(OTHERWISE, 0.0, 0.0, Some(other));
     }
 
     pub fn is_empty(&self) -> bool {

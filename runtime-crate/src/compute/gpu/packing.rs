@@ -45,14 +45,14 @@ impl Packing {
         let packed = TensorDesc::new(self.data_type, &pad(&distinct))?;
         check_size("a packed factor", packed.len())?;
         let from = Tensor::new(tensor.slot, distinct);
-        let slot = recipe.computed(
-            job.is_constant_weights(from.slot),
-            packed.size_in_bytes(),
-            |recipe, slot| {
-                let to = Tensor::new(slot, packed.narrowed(CHANNELS, channels));
-                copy(job, recipe, from, to);
-            },
-        );
+        let constant = job.is_constant_weights(from.slot);
+        let slot = recipe.computed(constant, packed.size_in_bytes(), |recipe, slot| {
+            let to = Tensor::new(slot, packed.narrowed(CHANNELS, channels));
+            match constant {
+                true => job.once(|job| copy(job, recipe, from, to)),
+                false => copy(job, recipe, from, to),
+            }
+        });
         let whole = packed.broadcast_to(&pad(&tensor.desc));
         *tensor = Tensor::new(slot, whole.expect("only sizes of one differ"));
         Ok(packed)
@@ -72,9 +72,11 @@ pub(super) fn pack_for_tiles(
         m, n, k, channels, ..
     } = plan;
     let factors = [&contraction.a, &contraction.b].map(|factor| factor.desc);
-    if factors
-        .iter()
-        .any(|desc| !(1..=MAX_ELEMENTS).contains(&desc.len()))
+    if job.varies
+        || contraction.has_small_weights
+        || factors
+            .iter()
+            .any(|desc| !(1..=MAX_ELEMENTS).contains(&desc.len()))
     {
         return Ok(());
     }

@@ -4,11 +4,69 @@ use super::contraction::{Contraction, Plan, Product};
 use super::modules::{Arithmetic, Family, Tile};
 use super::packing::pack_for_tiles;
 use super::recipe::{Job, Recipe, check_size, require};
+use crate::op::Matmul;
 use crate::{Error, Result};
 
 const SKINNY_ITEMS: usize = 128;
+/// The weights that a work-item of `rows.cl` takes at once.
+const EIGHT: usize = 8;
 /// A split of `k` that is shorter than this costs more than it gains.
 const MIN_SPLIT: usize = 128;
+
+/// For a few rows against weights that are small, or that serve many sizes.
+pub(super) fn rows(job: &Job<'_>, recipe: &mut Recipe, op: &Matmul) -> Result<()> {
+    require(
+        op.has_small_weights() || job.varies,
+        "it is for small weights, and for variables",
+    )?;
+    let contraction = Contraction::new(job, recipe, &Product::Matmul(op.clone()), false);
+    let mut plan = contraction.plan(job);
+    require(
+        contraction.arithmetic() == Arithmetic::Float,
+        "it computes in f32",
+    )?;
+    require(plan.m <= 8, "it is for at most 8 rows")?;
+    let runs = [(&plan.a, 4), (&plan.b, EIGHT)]
+        .map(|(it, width)| it.along_k && it.has_runs_of(width, plan.k, 0));
+    require(
+        runs == [true; 2] && plan.k > 0 && plan.group_size.is_multiple_of(EIGHT),
+        "it reads eight weights at once, along k",
+    )?;
+    if !job.is_aligned(contraction.a.slot) || !job.is_aligned(contraction.b.slot) {
+        return skinny(job, recipe, &Product::Matmul(op.clone()));
+    }
+    let (blocks, steps) = (plan.tiles(4, 4), plan.k / EIGHT);
+    let sharers = (1024 * job.info.compute_units)
+        .div_ceil(blocks)
+        .next_power_of_two();
+    let lanes = sharers
+        .clamp(32, SKINNY_ITEMS)
+        .min(steps.div_ceil(2).next_power_of_two());
+    plan.k_lanes = job.settings.tuned("lanes", lanes);
+    let specialized = job.specializes(plan.products());
+    let mut launch = job.launch(Family::Rows, Arithmetic::Float, "product", specialized);
+    if job.compiles_for(plan.products()) {
+        for (name, factor) in [
+            ("A", plan.a),
+            ("B", plan.b),
+            ("SCALES", plan.scales),
+            ("ZEROS", plan.zeros),
+        ] {
+            launch.define(
+                &format!("{name}_TYPE"),
+                factor.data_type.map_or(0, |it| it as i32),
+            );
+        }
+    }
+    let groups = blocks.div_ceil(SKINNY_ITEMS / plan.k_lanes);
+    contraction.finish(
+        job,
+        recipe,
+        &plan,
+        launch.over(&plan, groups, SKINNY_ITEMS, &contraction.group_slots()),
+    );
+    Ok(())
+}
 
 /// For a few rows or columns, and for tiny matrices.
 pub(super) fn skinny(job: &Job<'_>, recipe: &mut Recipe, op: &Product) -> Result<()> {
@@ -53,7 +111,7 @@ pub(super) fn skinny(job: &Job<'_>, recipe: &mut Recipe, op: &Product) -> Result
         job,
         recipe,
         &plan,
-        launch.over(&plan, groups, SKINNY_ITEMS, &[]),
+        launch.over(&plan, groups, SKINNY_ITEMS, &contraction.group_slots()),
     );
     Ok(())
 }
@@ -84,7 +142,13 @@ pub(super) fn tiled(job: &Job<'_>, recipe: &mut Recipe, op: &Product) -> Result<
         "the list of partial sums",
         plan.splits * plan.out.rows * plan.n.div_ceil(4),
     )?;
-    let launch = job.launch(Family::Gemm(tile), arithmetic, "product", specialized);
+    let launch = |tile| job.launch(Family::Gemm(tile), arithmetic, "product", specialized);
+    if job.varies {
+        recipe
+            .spares
+            .extend(tiles(job, arithmetic, false).map(launch));
+    }
+    let launch = launch(tile);
     contraction.finish(
         job,
         recipe,
@@ -93,7 +157,7 @@ pub(super) fn tiled(job: &Job<'_>, recipe: &mut Recipe, op: &Product) -> Result<
             &plan,
             plan.tiles(tile.m, tile.n) * plan.splits,
             items(tile),
-            &[],
+            &contraction.group_slots(),
         ),
     );
     Ok(())
@@ -111,13 +175,8 @@ fn is_well_formed(tile: Tile) -> bool {
             .all(|lines| (lines * tile.k).is_multiple_of(4 * items(tile)))
 }
 
-/// The tile that fits the device and should finish first, and into how many parts to split `k`.
-fn choose_tile(
-    job: &Job<'_>,
-    plan: &Plan,
-    arithmetic: Arithmetic,
-    specialized: bool,
-) -> Result<(Tile, usize)> {
+/// Those that fit the device.
+fn tiles(job: &Job<'_>, arithmetic: Arithmetic, specialized: bool) -> impl Iterator<Item = Tile> {
     const SPECIALIZED: &[Tile] = &[
         Tile::new(128, 128, 8, [16, 8]),
         Tile::new(128, 128, 8, [8, 8]),
@@ -138,17 +197,29 @@ fn choose_tile(
     } else {
         256
     };
-    let fits = |tile: &Tile| {
+    let fits = move |tile: &Tile| {
         tile.item[0] * tile.item[1] * sum_bytes <= most_bytes
             && items(*tile) <= info.max_work_group_size
             && 2 * tile.k * (tile.m + tile.n + 8) * sum_bytes <= info.local_memory
     };
-    let tiles = if specialized {
-        SPECIALIZED
-    } else {
-        Tile::shipped(arithmetic)
+    let tiles = match arithmetic {
+        _ if specialized => SPECIALIZED,
+        // Each is compiled beforehand.
+        Arithmetic::Float if job.varies => &[Tile::LARGE, Tile::FLAT],
+        _ => Tile::shipped(arithmetic),
     };
-    let choices = tiles.iter().copied().filter(fits).flat_map(|tile| {
+    tiles.iter().copied().filter(fits)
+}
+
+/// The tile that fits the device and should finish first, and into how many parts to split `k`.
+fn choose_tile(
+    job: &Job<'_>,
+    plan: &Plan,
+    arithmetic: Arithmetic,
+    specialized: bool,
+) -> Result<(Tile, usize)> {
+    let info = job.info;
+    let choices = tiles(job, arithmetic, specialized).flat_map(|tile| {
         let splits = plan.split_choices(plan.tiles(tile.m, tile.n), info.compute_units, MIN_SPLIT);
         splits.map(move |splits| (tile, splits))
     });

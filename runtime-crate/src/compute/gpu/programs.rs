@@ -1,12 +1,14 @@
 //! Builds the kernels of launches, through the caches in memory and on disk.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::disk_cache::DiskCache;
 use super::modules::{Module, define};
 use super::nvidia::sm_90a;
 use super::recipe::Launch;
+use crate::hal::limit::QUEUES;
 use crate::hal::sync::{lock, lock_in_parent_only};
 use crate::{Aspect, Context, DeviceInfo, Error, ErrorKind, Kernel, KernelBundle, Result, verbose};
 
@@ -17,16 +19,59 @@ const MAX_PROGRAMS: usize = 1024;
 const NO_WARNINGS: &str = "#pragma clang diagnostic ignored \"-Weverything\"\n";
 
 #[derive(PartialEq, Eq, Hash)]
-struct Key {
+pub(super) struct Key {
     module: Module,
     preamble: String,
     operands: usize,
     options: String,
 }
 
+impl Key {
+    pub fn of(launch: &Launch) -> Self {
+        Self {
+            module: launch.module,
+            preamble: launch.preamble(),
+            operands: launch.operand_count(),
+            options: launch.options.clone(),
+        }
+    }
+}
+
 /// Each entry has its own lock, so that threads compile different programs at once.
 #[derive(Default)]
 struct Programs(Mutex<HashMap<Key, Arc<Mutex<Option<KernelBundle>>>>>);
+
+/// Compiles side by side, on as many threads as primula may keep busy.
+pub(super) fn kernels(context: &Context, launches: &[&Launch]) -> Vec<Result<Kernel>> {
+    let programs = context.attachment::<Programs>();
+    let is_new = |launch: &&&Launch| !lock(&programs.0).contains_key(&Key::of(launch));
+    let helpers = launches
+        .iter()
+        .filter(is_new)
+        .count()
+        .min(QUEUES.cores())
+        .saturating_sub(1);
+    let (next, built) = (
+        AtomicUsize::new(0),
+        Vec::from_iter(launches.iter().map(|_| OnceLock::new())),
+    );
+    let work = || {
+        let places = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        for place in places.take_while(|&place| place < launches.len()) {
+            built[place].get_or_init(|| kernel(context, launches[place]));
+        }
+    };
+    std::thread::scope(|scope| {
+        // Compilers recurse deeply. What a thread that cannot start would have built, the others do.
+        (0..helpers).for_each(|_| {
+            _ = std::thread::Builder::new()
+                .stack_size(8 << 20)
+                .spawn_scoped(scope, work)
+        });
+        work();
+    });
+    built.into_iter().filter_map(OnceLock::into_inner).collect()
+}
 
 pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
     let entry = {
@@ -35,13 +80,7 @@ pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
         if programs.len() >= MAX_PROGRAMS {
             programs.clear();
         }
-        let key = Key {
-            module: launch.module,
-            preamble: launch.preamble(),
-            operands: launch.operand_count(),
-            options: launch.options.clone(),
-        };
-        programs.entry(key).or_default().clone()
+        programs.entry(Key::of(launch)).or_default().clone()
     };
     match &mut *lock_in_parent_only(&entry) {
         Some(bundle) => bundle,

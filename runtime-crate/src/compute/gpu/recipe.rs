@@ -16,6 +16,9 @@ const MAX_ELEMENTS: usize = 2_000_000_000;
 /// Less work than this, in elements or products, does not repay compiling a kernel of its own.
 const WORTH_SPECIALIZING: usize = 1 << 16;
 
+/// No size is as large. As the bits of a float it is NaN, which no parameter is.
+pub(super) const OPEN: usize = i32::MAX as usize;
+
 /// Whether an implementation may use inline PTX.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Path {
@@ -36,6 +39,8 @@ pub(super) struct Job<'a> {
     pub constants: &'a Operands<Vec<u8>>,
     /// Whether the caller's operands start on multiples of [`vector_bytes`].
     pub aligned: bool,
+    /// Whether the operation is one size of many, which must all do with a few kernels.
+    pub varies: bool,
 }
 
 impl Job<'_> {
@@ -88,13 +93,27 @@ impl Job<'_> {
 
     /// Whether a kernel with this much work is compiled for its one plan.
     pub fn specializes(&self, work: usize) -> bool {
+        !self.varies && self.compiles_for(work)
+    }
+
+    /// Whether it may be compiled for the types and the steps, with the sizes [open](Launch::open).
+    pub fn compiles_for(&self, work: usize) -> bool {
         self.has(Aspect::OnlineCompiler)
             && match self.settings.specialize {
                 Specialize::Auto => {
-                    self.info.device_type == DeviceType::Gpu && work >= WORTH_SPECIALIZING
+                    self.info.device_type == DeviceType::Gpu
+                        && (self.varies || work >= WORTH_SPECIALIZING)
                 }
                 mode => mode == Specialize::Always,
             }
+    }
+
+    /// For what runs once, and so shares the general kernels.
+    pub fn once<T>(&self, plan: impl FnOnce(&Job<'_>) -> T) -> T {
+        plan(&Job {
+            settings: &self.settings.for_one_use(),
+            ..*self
+        })
     }
 
     pub fn is_aligned(&self, slot: Slot) -> bool {
@@ -201,6 +220,8 @@ pub(super) struct Launch {
     /// Whether the program holds instructions that only Hopper has.
     pub for_sm_90a: bool,
     pub plan: Vec<i32>,
+    /// The words of a specialised plan that are passed with each launch, and not compiled in.
+    pub open_words: Vec<usize>,
     pub groups: usize,
     pub items: usize,
     /// Those after the plan.
@@ -220,6 +241,7 @@ impl Launch {
             options: String::new(),
             for_sm_90a: false,
             plan: Vec::new(),
+            open_words: Vec::new(),
             groups: 0,
             items: 0,
             arguments: Vec::new(),
@@ -244,9 +266,15 @@ impl Launch {
     pub fn preamble(&self) -> String {
         let mut text = self.definitions.clone();
         if self.specialized {
-            let used = self.plan.iter().rposition(|&word| word != 0).unwrap_or(0);
-            let words: Vec<String> = self.plan[..=used].iter().map(i32::to_string).collect();
-            text += &define("BAKED_PLAN", words.join(","));
+            let mut words: Vec<String> = self.plan.iter().map(i32::to_string).collect();
+            for (place, &word) in self.open_words.iter().enumerate() {
+                words[word] = format!("words.at[{place}]");
+            }
+            let used = words.iter().rposition(|word| word != "0").unwrap_or(0);
+            text += &define("BAKED_PLAN", words[..=used].join(","));
+            if !self.open_words.is_empty() {
+                text += &define("OPEN_WORDS", self.open_words.len());
+            }
             text += &define(&format!("ONLY_{}", self.kernel), 1);
         }
         text
@@ -265,6 +293,18 @@ impl Launch {
             arguments: arguments.to_vec(),
             ..self
         }
+    }
+
+    /// Lets all plans share the kernel that differ only where `marked` has [`OPEN`].
+    /// Its other words are compiled in.
+    pub fn open(mut self, marked: &impl Words) -> Self {
+        for (place, word) in marked.words().into_iter().enumerate() {
+            match word == OPEN as i32 {
+                true => self.open_words.push(place),
+                false => self.plan[place] = word,
+            }
+        }
+        self
     }
 
     pub fn with_steps(self, operands: Vec<Slot>) -> Self {
@@ -287,6 +327,8 @@ pub(super) struct Recipe {
     pub scratch: Vec<usize>,
     pub setup: Vec<Launch>,
     pub launches: Vec<Launch>,
+    /// Of an operation with variables: they are not launched, but other sizes need their kernels.
+    pub spares: Vec<Launch>,
 }
 
 impl Recipe {

@@ -19,6 +19,7 @@ const KNOBS: &[(&str, &[usize])] = &[
     ("item_m", &[4, 8, 16]),
     ("item_n", &[4, 8, 16]),
     ("splits", &[1, 2, 3, 4, 6, 8, 12, 16, 32]),
+    ("share", &[0, 1]),
     ("pack", &[0, 1]),
     ("lanes", &[1, 2, 4, 8, 16, 32, 64, 128]),
     ("stages", &[2, 3, 4, 5, 6, 7, 8]),
@@ -54,6 +55,17 @@ impl Settings {
                 .map(knob)
                 .collect::<Result<_>>()?,
         })
+    }
+
+    pub fn for_one_use(&self) -> Self {
+        let specialize = match self.specialize {
+            Specialize::Auto => Specialize::Never,
+            asked => asked,
+        };
+        Self {
+            specialize,
+            ..self.clone()
+        }
     }
 
     /// The value that the knob was set to, or else the planner's own.

@@ -3,7 +3,7 @@
 use super::map::copy;
 use super::modules::Family;
 use super::output::{Axis, Output, Steps, Tensor, Walk, strided};
-use super::recipe::{Job, Launch, Recipe, Slot, require};
+use super::recipe::{Job, Launch, OPEN, Recipe, Slot, require};
 use super::words::mirror;
 use crate::Result;
 use crate::op::{Arg, Convolution, Pooling, Resampling, SpatialAxis};
@@ -38,6 +38,20 @@ mirror!(Plan {
 });
 
 impl Window {
+    /// Marks the first `axes` for [`Launch::open`](super::recipe::Launch::open).
+    pub fn open(&mut self, axes: usize) {
+        for sizes in [
+            &mut self.source,
+            &mut self.result,
+            &mut self.taps,
+            &mut self.stride,
+        ] {
+            sizes[..axes].fill(OPEN);
+        }
+        self.dilation[..axes].fill(OPEN as i32);
+        self.padding[..axes].fill(OPEN as i32);
+    }
+
     /// A deconvolution is a mirrored window over a source with holes.
     pub fn new([depth, height, width]: [SpatialAxis; 3], transposed: bool) -> Self {
         let (axes, sign) = ([width, height, depth], if transposed { -1 } else { 1 });

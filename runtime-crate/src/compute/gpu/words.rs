@@ -43,7 +43,7 @@ macro_rules! mirror {
     ($(#[$meta:meta])* $name:ident { $($field:ident: $type:ty),+ $(,)? }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Default)]
-        pub(super) struct $name {
+        pub(in crate::compute::gpu) struct $name {
             $(pub $field: $type),+
         }
 

@@ -103,6 +103,8 @@ fn poll(event: &dyn Native) -> Option<Result<()>> {
 pub(super) struct Signal {
     /// Signalled by the operation itself.
     pub(super) operation: Event,
+    /// Signalled by each of several launches but the last.
+    pub(super) earlier: Vec<Event>,
     /// Signalled by a barrier that follows it, where there is one.
     pub(super) barrier: Option<Event>,
     /// The timer's reading at submission, with profiling.

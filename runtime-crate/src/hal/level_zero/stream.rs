@@ -210,6 +210,7 @@ impl Stream {
                         list, kernel, &groups, signal, count, waits
                     ))
                 }
+                Operation::Launches(_) => unreachable!("`submit` takes them apart"),
                 Operation::Marker => call!(zeCommandListAppendBarrier(list, signal, count, waits)),
             }
         }
@@ -289,21 +290,35 @@ impl driver::Stream for Stream {
         let operation = launch.as_ref().unwrap_or(operation);
         let shared = self.shared.load(Relaxed);
         let fenced = shared && (!self.mode.out_of_order || matches!(operation, Operation::Marker));
+        let parts = match operation {
+            Operation::Launches(launches) => launches.iter().map(Arc::as_ref).collect(),
+            single => vec![single],
+        };
+        let earlier = parts[1..].iter().map(|_| Event::take(context, false));
         let signal = Signal {
             operation: Event::take(context, profiling)?,
+            earlier: earlier.collect::<Result<_>>()?,
             barrier: fenced.then(|| Event::take(context, false)).transpose()?,
             submitted: if profiling { context.device.now()? } else { 0 },
         };
         // SAFETY: `execute` gives an open list under its lock. The caller keeps the operation, the
         // waits and the signal until that is done.
         self.execute(|list| unsafe {
-            let (own, closing) = (signal.operation.get(), signal.barrier.as_ref());
+            let (closing, mut last) = (signal.barrier.as_ref(), None);
             closing.map_or(Ok(()), |_| barrier(list, null_mut()))?;
-            self.append(list, operation, own, &mut waits)?;
-            let closed = closing.map_or(Ok(()), |event| barrier(list, event.get()));
-            // An immediate list already runs the operation, which an error would leave unheld.
-            if closed.is_err() && matches!(self.engine, Engine::Immediate(_)) {
-                _ = call!(zeEventHostSynchronize(own, FOREVER));
+            let mut steps = parts
+                .iter()
+                .zip(signal.earlier.iter().chain([&signal.operation]));
+            let appended = steps.try_for_each(|(part, event)| {
+                self.append(list, part, event.get(), &mut waits)?;
+                (waits, last) = (vec![event.get()], Some(event));
+                Ok(())
+            });
+            let closed =
+                appended.and_then(|()| closing.map_or(Ok(()), |event| barrier(list, event.get())));
+            // An immediate list already runs what it was given, which an error would leave unheld.
+            if let (Err(_), Some(last), Engine::Immediate(_)) = (&closed, last, &self.engine) {
+                _ = call!(zeEventHostSynchronize(last.get(), FOREVER));
             }
             closed
         })?;

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use super::api::raw::*;
 use super::api::{call, create, query};
 use super::device::Device;
-use super::memory::Block;
+use super::memory::{Block, Model};
 use super::program::Program;
 use super::stream::{Signal, Stream};
 use crate::hal::driver::{self, Device as _, Handle, Input, Native, StreamMode};
@@ -99,7 +99,22 @@ impl Native for Context {
 
 impl driver::Context for Context {
     fn allocate(self: Arc<Self>, kind: MemoryKind, bytes: usize) -> Result<Arc<dyn driver::Block>> {
-        Ok(Arc::new(Block::allocate(self, kind, bytes)?))
+        let model = self.device.model;
+        Ok(Arc::new(Block::allocate(self, model, kind, bytes)?))
+    }
+
+    /// On NVIDIA's driver, each SVM pointer adds over a microsecond to a launch, and a buffer nothing.
+    fn allocate_private(self: Arc<Self>, bytes: usize) -> Result<Arc<dyn driver::Block>> {
+        let model = match self.device.model {
+            Model::Svm => Model::Buffers,
+            other => other,
+        };
+        Ok(Arc::new(Block::allocate(
+            self,
+            model,
+            MemoryKind::Device,
+            bytes,
+        )?))
     }
 
     fn create_stream(self: Arc<Self>, mode: StreamMode) -> Result<Arc<dyn driver::Stream>> {

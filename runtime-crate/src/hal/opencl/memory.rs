@@ -105,12 +105,17 @@ impl Place {
 }
 
 impl Block {
-    pub(super) fn allocate(context: Arc<Context>, kind: MemoryKind, bytes: usize) -> Result<Self> {
+    pub(super) fn allocate(
+        context: Arc<Context>,
+        model: Model,
+        kind: MemoryKind,
+        bytes: usize,
+    ) -> Result<Self> {
         let (home, device, alignment) = (context.handle.get(), context.device, ALIGNMENT as u32);
         let (on, mut status) = (device.handle().get(), 0);
         // SAFETY: the context and the device are live, and no host pointer is passed.
         let (handle, storage) = unsafe {
-            match (device.model, &device.usm) {
+            match (model, &device.usm) {
                 (Model::Usm, Some(usm)) => {
                     let pointer = match kind {
                         MemoryKind::Host => {

@@ -179,6 +179,33 @@ impl Stream {
         }
     }
 
+    /// Only a queue that is out of order needs events between them.
+    unsafe fn enqueue_in_turn(
+        &self,
+        launches: &[Arc<Operation>],
+        (count, waits, event): Tail,
+    ) -> Result<()> {
+        let is_chained = self.properties & OUT_OF_ORDER != 0;
+        let mut previous: Option<Signal> = None;
+        for (place, launch) in launches.iter().enumerate() {
+            let (before, mut own) = (previous.as_ref().map(|it| it.0.get()), null_mut());
+            let (count, waits) = match &before {
+                Some(before) => (1, std::ptr::from_ref(before)),
+                None if place == 0 => (count, waits),
+                None => (0, null()),
+            };
+            let event = match is_chained {
+                _ if place + 1 == launches.len() => event,
+                true => &raw mut own,
+                false => null_mut(),
+            };
+            // SAFETY: the contract of `submit`.
+            unsafe { self.enqueue(launch, (count, waits, event)) }?;
+            previous = (!own.is_null()).then(|| Signal(Handle::of(own)));
+        }
+        Ok(())
+    }
+
     unsafe fn enqueue(&self, operation: &Operation, tail: Tail) -> Result<()> {
         let (queue, (count, waits, event)) = (self.handle.get(), tail);
         // SAFETY: the contract of `submit`.
@@ -192,6 +219,12 @@ impl Stream {
                     destination,
                     pattern,
                 } => self.fill(destination, pattern.bytes(), tail),
+                Operation::Launches(launches) => {
+                    self.enqueue_in_turn(launches, tail).inspect_err(|_| {
+                        // An error leaves unheld what the earlier launches use.
+                        _ = self.finish();
+                    })
+                }
                 Operation::Marker => call!(clEnqueueMarkerWithWaitList(queue, count, waits, event)),
                 Operation::Launch {
                     kernel,

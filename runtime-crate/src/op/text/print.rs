@@ -1,7 +1,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::op::{Activation, Attributes, Op, PostOp, Quantization, Window};
-use crate::tensor::format_sizes;
+use crate::tensor::{DataType, format_sizes};
 
 impl Display for Activation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -44,11 +44,65 @@ impl Display for Op {
             Self::Eltwise(op) => {
                 write!(f, "eltwise kind={} src={} dst={dst}", op.activation, op.src)
             }
-            Self::Binary(op) => write!(
+            Self::Binary(op) => {
+                write!(
+                    f,
+                    "binary kind={} src={} src1={} dst={dst}",
+                    op.kind, op.src, op.src1
+                )?;
+                each(f, "post", &op.post_ops)
+            }
+            Self::Select(op) => write!(
                 f,
-                "binary kind={} src={} src1={} dst={dst}",
-                op.kind, op.src, op.src1
+                "select mask={} src={} src1={} dst={dst}",
+                op.mask, op.src, op.src1
             ),
+            Self::Sum(op) => {
+                f.write_str("sum")?;
+                each(f, "src", &op.srcs)?;
+                write!(f, " dst={dst}")?;
+                unless(
+                    f,
+                    "scales",
+                    list(&op.scales),
+                    list(&vec![1.0; op.srcs.len()]),
+                )
+            }
+            Self::Attention(op) => {
+                write!(
+                    f,
+                    "attention query={} key={} value={} dst={dst}",
+                    op.query, op.key, op.value
+                )?;
+                each(f, "mask", op.mask)?;
+                each(f, "lengths", op.lengths)?;
+                unless(f, "causal", op.causal, false)?;
+                each(f, "scale", op.scale)?;
+                unless(f, "softcap", op.softcap, 0.0)
+            }
+            Self::Rotary(op) => {
+                write!(
+                    f,
+                    "rotary src={} cos={} sin={} dst={dst}",
+                    op.src, op.cos, op.sin
+                )?;
+                each(f, "positions", op.positions)?;
+                unless(f, "interleaved", op.interleaved, false)
+            }
+            Self::Gather(op) => write!(
+                f,
+                "gather src={} indices={} dst={dst} axis={}",
+                op.src, op.indices, op.axis
+            ),
+            Self::Append(op) => write!(
+                f,
+                "append src={} lengths={} dst={dst} axis={}",
+                op.src, op.lengths, op.axis
+            ),
+            Self::Argmax(op) => {
+                let name = if op.smallest { "argmin" } else { "argmax" };
+                write!(f, "{name} src={} dst={dst} axis={}", op.src, op.axis)
+            }
             Self::Softmax(op) => {
                 let name = if op.log { "log_softmax" } else { "softmax" };
                 write!(f, "{name} src={} dst={dst} axis={}", op.src, op.axis)
@@ -60,8 +114,17 @@ impl Display for Op {
                     op.kind, op.src, op.epsilon
                 )?;
                 unless(f, "groups", op.groups, 1)?;
-                unless(f, "scale", op.scale, false)?;
-                unless(f, "shift", op.shift, false)
+                for (key, present, data_type) in [
+                    ("scale", op.scale, op.scale_type),
+                    ("shift", op.shift, op.shift_type),
+                ] {
+                    each(
+                        f,
+                        key,
+                        present.then_some(data_type.map_or("true", DataType::name)),
+                    )?;
+                }
+                each(f, "post", &op.post_ops)
             }
             Self::Pooling(op) => {
                 let kernel = format_sizes(&op.kernel);
@@ -84,7 +147,7 @@ impl Display for Op {
             }
             Self::Concat(op) => {
                 f.write_str("concat")?;
-                op.srcs.iter().try_for_each(|src| write!(f, " src={src}"))?;
+                each(f, "src", &op.srcs)?;
                 write!(f, " dst={dst} axis={}", op.axis)
             }
             Self::SparseMatmul(op) => {
@@ -128,25 +191,30 @@ fn window(f: &mut Formatter<'_>, window: &Window) -> fmt::Result {
     })
 }
 
+/// Writes a field for each value.
+fn each(f: &mut Formatter<'_>, key: &str, values: impl IntoIterator<Item: Display>) -> fmt::Result {
+    values
+        .into_iter()
+        .try_for_each(|value| write!(f, " {key}={value}"))
+}
+
+fn list(numbers: &[f32]) -> String {
+    Vec::from_iter(numbers.iter().map(f32::to_string)).join(",")
+}
+
 fn quantization(f: &mut Formatter<'_>, operand: &str, quantization: &Quantization) -> fmt::Result {
-    let scales: Vec<String> = quantization.scales.iter().map(f32::to_string).collect();
-    unless(
-        f,
-        &format!("{operand}_scales"),
-        scales.join(",").as_str(),
-        "1",
-    )?;
+    let scales = list(&quantization.scales);
+    unless(f, &format!("{operand}_scales"), scales.as_str(), "1")?;
     unless(f, &format!("{operand}_zero"), quantization.zero_point, 0)
 }
 
 fn attributes(f: &mut Formatter<'_>, attributes: &Attributes) -> fmt::Result {
-    if let Some(bias) = attributes.bias {
-        write!(f, " bias={bias}")?;
+    each(f, "bias", attributes.bias)?;
+    each(f, "post", &attributes.post_ops)?;
+    for operand in attributes.quantization_operands() {
+        write!(f, " {}={}", operand.arg, operand.desc)?;
     }
-    attributes
-        .post_ops
-        .iter()
-        .try_for_each(|post_op| write!(f, " post={post_op}"))?;
+    each(f, "group_size", attributes.group_size)?;
     unless(f, "allow_tf32", attributes.allow_tf32, false)?;
     quantization(f, "src", &attributes.src)?;
     quantization(f, "dst", &attributes.dst)?;

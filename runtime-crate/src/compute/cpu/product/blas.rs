@@ -35,7 +35,14 @@ fn planned(call: Call, threads: usize) -> Result<Box<(Call, Product)>> {
     let epilogue = Epilogue::linear(&problem, &family, alpha, beta);
     Ok(Box::new((
         call,
-        Product::new(problem, family, epilogue, [0; 2], false, threads)?,
+        Product::new(
+            problem,
+            family,
+            epilogue,
+            [0; 2],
+            Default::default(),
+            threads,
+        )?,
     )))
 }
 

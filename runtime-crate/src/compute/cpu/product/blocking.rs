@@ -25,12 +25,27 @@ pub(super) enum Supply {
     Shared,
     /// Each task packs the chunk that it is about to use.
     Chunks,
+    /// Compact, and each task expands the chunk that it is about to use.
+    Expanded,
+    /// Compact, and decoded in registers for a few pixels.
+    Streamed,
     /// Read where they are; only a ragged last panel is packed.
     InPlace,
     /// Read where they are, row after row, for a single pixel.
     Swept,
     /// Pooling has none.
     Ones,
+}
+
+impl Supply {
+    pub fn is_by_chunks(self) -> bool {
+        matches!(self, Self::Chunks | Self::Expanded)
+    }
+
+    /// Whether the sums are made elsewhere, and the microkernels only finish them.
+    pub fn makes_sums(self) -> bool {
+        matches!(self, Self::Swept | Self::Streamed)
+    }
 }
 
 pub(super) struct Blocking {
@@ -77,7 +92,7 @@ impl Blocking {
             && weights_bytes > cache / 2
             && problem.weights_input > family.width();
         let most_steps = match family.shape {
-            _ if supply == Supply::Swept => steps,
+            _ if supply.makes_sums() => steps,
             Shape::Outer if streams => 64,
             Shape::Outer if row_bytes < 256 => 384,
             Shape::Outer => cache * 3 / 8 / row_bytes,
@@ -98,8 +113,8 @@ impl Blocking {
                 (cache / 8 / src_bytes).max(problem.axes[3].output)
             }
             Shape::Dots if weights_bytes < cache / 2 => 48,
-            _ if supply == Supply::Chunks && row_bytes == 256 => MAX_PIXELS,
-            _ if weights_bytes <= cache / 2 && problem.taps() == 1 && supply != Supply::Chunks => {
+            _ if supply.is_by_chunks() && row_bytes == 256 => MAX_PIXELS,
+            _ if weights_bytes <= cache / 2 && problem.taps() == 1 && !supply.is_by_chunks() => {
                 ((32 << 10) / (src_bytes + problem.columns * problem.dst.stored.size()))
                     .clamp(120, 480)
                     / 30
@@ -116,7 +131,8 @@ impl Blocking {
         } else {
             4 * threads
         };
-        let by_pixels = panels < wanted || pixels * src_bytes > weights_bytes;
+        let by_pixels =
+            supply != Supply::Streamed && (panels < wanted || pixels * src_bytes > weights_bytes);
         let (size, counts) = loop {
             let (size, counts) = boxes(
                 problem,
@@ -145,6 +161,7 @@ impl Blocking {
         );
         let most_panels = match family.shape {
             _ if supply == Supply::Swept => (16 << 10) / row_bytes,
+            _ if supply == Supply::Streamed => panels.div_ceil(wanted),
             Shape::Outer if streams => (cache / 8 / (held * row_bytes)).max(1),
             Shape::Outer if chunks > 1 => {
                 (256 / row_bytes).max(if row_bytes < 256 { 8 } else { 1 })

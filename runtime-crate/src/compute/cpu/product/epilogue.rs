@@ -76,7 +76,11 @@ impl Epilogue {
         };
         let per_channel =
             |bias: &View| bias.pixel == [0; AXES] && (problem.grouped || bias.batch == [0; AXES]);
-        let bias = view(Arg::Bias).filter(|bias| per_channel(bias) && !is_wide);
+        let by_operand = |kind, arg| view(arg).map(|view| Step::Combine(kind, arg, view));
+        let scales =
+            [Arg::SrcScales, Arg::WeightsScales].map(|arg| by_operand(BinaryKind::Mul, arg));
+        let is_next = !is_wide && scales.iter().all(Option::is_none);
+        let bias = view(Arg::Bias).filter(|bias| per_channel(bias) && is_next);
         let other_bias = view(Arg::Bias)
             .filter(|_| bias.is_none())
             .map(|bias| Step::Add(1.0, Arg::Bias, bias));
@@ -92,7 +96,14 @@ impl Epilogue {
         let dst = &attributes.dst;
         let quantize = (!dst.is_identity())
             .then(|| Step::Quantize(f64::from(dst.scale(0)).recip(), dst.zero_point.into()));
-        let steps = other_bias.into_iter().chain(post_ops).chain(quantize);
+        let steps = scales
+            .into_iter()
+            .flatten()
+            .chain(other_bias)
+            .chain(post_ops);
+        let steps = steps
+            .chain(by_operand(BinaryKind::Div, Arg::DstScales))
+            .chain(quantize);
         if is_wide {
             let scales = attributes.weights.scales.iter();
             let scales = scales.map(|&it| f64::from(it) * f64::from(attributes.src.scale(0)));

@@ -4,7 +4,7 @@ use super::super::arch::{Cpu, Vectors};
 #[cfg(target_arch = "x86_64")]
 use super::super::simd::{Avx2, Avx512};
 use super::super::simd::{Portable, Stored};
-use super::microkernel::{self, Double, Job, Microkernel, Pairs, Row, Single};
+use super::microkernel::{self, BytePairs, Double, Job, Microkernel, Pairs, Row, Single};
 use super::problem::{Fold, Problem};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +21,8 @@ pub(super) struct Family {
     /// The types in which it reads `src` and the weights.
     pub src: Stored,
     pub weights: Stored,
+    /// Whether packed weights keep only the low byte of each.
+    pub packs_bytes: bool,
     /// The columns in a vector.
     pub lanes: usize,
     /// For one vector and up: each height from the tallest down to 1, with its microkernel.
@@ -64,7 +66,11 @@ const PORTABLE: Set = Set {
     double_dots: tiles!(, dots, Double<Portable>, [1 2], [4 1]),
     channelwise: tiles!(, channelwise, Portable, [1], [4 1]),
 };
-const PORTABLE_PAIRS: Tiles = tiles!(, outer, Pairs<Portable>, [1 2], [4 1]);
+/// For weights in s16, and in s8.
+const PORTABLE_PAIRS: [Tiles; 2] = [
+    tiles!(, outer, Pairs<Portable>, [1 2], [4 1]),
+    tiles!(, outer, BytePairs<Portable>, [1 2], [4 1]),
+];
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
@@ -79,7 +85,10 @@ mod x86 {
         double_dots: tiles!("avx2,fma", dots, Double<Avx2>, [1 2], [6 2 1]),
         channelwise: tiles!("avx2,fma", channelwise, Avx2, [1 2], [4 1]),
     };
-    pub const AVX2_PAIRS: Tiles = tiles!("avx2,fma", outer, Pairs<Avx2>, [1 2], [4 2 1]);
+    pub const AVX2_PAIRS: [Tiles; 2] = [
+        tiles!("avx2,fma", outer, Pairs<Avx2>, [1 2], [4 2 1]),
+        tiles!("avx2,fma", outer, BytePairs<Avx2>, [1 2], [4 2 1]),
+    ];
 
     pub const AVX512: Set = Set {
         lanes: 16,
@@ -96,10 +105,6 @@ mod x86 {
 impl Family {
     /// `constant` says that the weights are packed beforehand. With `widened`, 8-bit factors are
     /// taken to 16 bits and less their zero points, so that each part of a sum is its true value.
-    #[cfg_attr(
-        not(target_arch = "x86_64"),
-        allow(unused_variables, reason = "only VNNI asks")
-    )]
     pub fn choose(problem: &Problem, constant: bool, widened: bool) -> Self {
         let (cpu, src) = (Cpu::get(), problem.src.stored);
         let (set, pairs, pair_lanes) = match cpu.vectors {
@@ -115,6 +120,7 @@ impl Family {
             shape: Shape::Outer,
             src: stored,
             weights: stored,
+            packs_bytes: false,
             lanes,
             tiles,
         };
@@ -128,6 +134,7 @@ impl Family {
             ..outer(Stored::F32, set.lanes, set.channelwise)
         };
         match (problem.fold, src) {
+            _ if problem.small.is_some() => outer(Stored::F32, set.lanes, set.single),
             (Fold::Dense, Stored::F32) if prefers_dots(problem, constant, set.lanes) => {
                 dots(set.single_dots)
             }
@@ -142,7 +149,13 @@ impl Family {
                 src: Stored::U8,
                 ..outer(Stored::S8, 16, x86::BYTES)
             },
-            (Fold::Dense, Stored::U8 | Stored::S8) => outer(Stored::S16, pair_lanes, pairs),
+            (Fold::Dense, Stored::U8 | Stored::S8) => {
+                let packs_bytes = constant && !widened;
+                Self {
+                    packs_bytes,
+                    ..outer(Stored::S16, pair_lanes, pairs[usize::from(packs_bytes)])
+                }
+            }
             (Fold::Dense, _) => outer(Stored::F32, set.lanes, set.single),
             (Fold::Pool(crate::op::PoolingKind::Max), Stored::U8 | Stored::S8) => {
                 channelwise(Stored::F32)
@@ -159,6 +172,11 @@ impl Family {
         } else {
             Stored::F32
         }
+    }
+
+    /// The bytes of one step of one column, in packed weights.
+    pub fn packed_lane(&self) -> usize {
+        self.lane().size() >> usize::from(self.packs_bytes)
     }
 
     pub fn sums_integers(&self) -> bool {

@@ -106,6 +106,13 @@ pub(super) use each;
 pub(super) trait Arithmetic {
     type V: Real;
 
+    /// The vector at `index` in one step of the weights.
+    #[inline(always)]
+    unsafe fn weights(step: *const u8, index: usize) -> Self::V {
+        // SAFETY: the module's contract.
+        unsafe { vector(step, index, Self::V::LANES) }
+    }
+
     unsafe fn step(sum: Self::V, src: Self::V, weights: Self::V) -> Self::V;
     unsafe fn finish<const R: usize, const N: usize>(
         sums: Tile<Self::V, R, N>,
@@ -119,6 +126,8 @@ pub(super) struct Single<V>(PhantomData<V>);
 pub(super) struct Double<V>(PhantomData<V>);
 /// Two s16 in each lane.
 pub(super) struct Pairs<V>(PhantomData<V>);
+/// The same, with weights that are stored as s8.
+pub(super) struct BytePairs<V>(PhantomData<V>);
 /// Two bf16 in each lane.
 #[cfg(target_arch = "x86_64")]
 pub(super) struct Bf16Pairs;
@@ -154,6 +163,33 @@ arithmetic!(<V> Pairs<V>, V, |sum, a, b| sum.add_int(a.multiply_pairs(b)), finis
 arithmetic!(<> Bf16Pairs, super::super::simd::Avx512, |sum, a, b| sum.add_bf16_products(b, a), finish_bf16::<_, R, N>);
 #[cfg(target_arch = "x86_64")]
 arithmetic!(<> Bytes, super::super::simd::Avx512, |sum, a, b| sum.add_byte_products(a, b), finish_integers::<_, R, N>);
+
+impl<V: Vector> Arithmetic for BytePairs<V> {
+    type V = V;
+
+    #[inline(always)]
+    unsafe fn weights(step: *const u8, index: usize) -> V {
+        // SAFETY: the module's contract.
+        unsafe { V::load_byte_pairs(step.add(2 * index * V::LANES)) }
+    }
+
+    #[inline(always)]
+    unsafe fn step(sum: V, src: V, weights: V) -> V {
+        // SAFETY: the module's contract.
+        unsafe { Pairs::step(sum, src, weights) }
+    }
+
+    #[inline(always)]
+    unsafe fn finish<const R: usize, const N: usize>(
+        sums: Tile<V, R, N>,
+        job: &Job<'_>,
+        rows: &[Row; R],
+        lanes: usize,
+    ) {
+        // SAFETY: the module's contract.
+        unsafe { Pairs::finish(sums, job, rows, lanes) }
+    }
+}
 
 #[inline(always)]
 pub(super) unsafe fn vector<V: Real>(from: *const u8, index: usize, count: usize) -> V {
@@ -247,7 +283,7 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
                 while offset != end {
                     let mut columns = [A::V::zero(); N];
                     for (j, column) in columns.iter_mut().enumerate() {
-                        *column = vector(weights, j, A::V::LANES);
+                        *column = A::weights(weights, j);
                         if (j * size_of::<A::V>()).is_multiple_of(64) {
                             prefetch(
                                 weights

@@ -7,6 +7,7 @@
 pub mod blas;
 mod blocking;
 mod classes;
+mod compact;
 mod epilogue;
 mod family;
 mod finish;
@@ -15,7 +16,9 @@ mod packing;
 mod problem;
 mod room;
 mod sliding;
+mod small;
 mod staging;
+mod stream;
 mod sweep;
 mod task;
 #[cfg(feature = "ukernel")]
@@ -25,11 +28,13 @@ use std::sync::Arc;
 
 use blocking::{Blocking, Supply};
 use classes::{Classes, reach};
+use compact::Compact;
 use epilogue::Epilogue;
 use family::{Family, Shape};
 use microkernel::Microkernel;
 use problem::{AXES, Fold, Problem, plain_axis};
 use room::Room;
+use small::TABLES;
 use staging::Staging;
 
 use super::arch::second_level_cache;
@@ -54,26 +59,64 @@ pub(super) fn pooling(request: &Request<'_>, op: &Pooling) -> Result<Arc<dyn Pla
     prepare(request, Problem::pooling(op))
 }
 
-fn prepare(request: &Request<'_>, problem: Problem) -> Result<Arc<dyn Plan>> {
-    let constant = request.constants.get(Arg::Weights);
-    let mut product = Product::of(request.op, problem, constant.is_some(), threads(request))?;
-    if let Some(weights) = constant {
-        let mut packed = Aligned::new(product.packed_bytes())?;
-        // The copy of a constant has no alignment.
-        let mut aligned = None;
-        if !weights.as_ptr().cast::<f64>().is_aligned() {
-            aligned = Some(Aligned::of(weights.iter().copied())?);
+/// The most pixels for which compact weights are decoded in registers, and not expanded.
+const MAX_STREAMED: usize = 12;
+
+/// The operands that are packed beforehand.
+#[derive(Clone, Copy, Default)]
+struct Constants {
+    weights: bool,
+    /// Those of [`TABLES`].
+    tables: [bool; 2],
+}
+
+impl Constants {
+    const WEIGHTS: Self = Self {
+        weights: true,
+        tables: [false; 2],
+    };
+
+    fn of(request: &Request<'_>, problem: &Problem) -> Self {
+        // What makes up for a zero point depends on the size of an image.
+        let varies = matches!(request.template, Some(Op::Convolution(op))
+            if !op.src.data_type().is_float() && (2..op.src.rank()).any(|axis| op.src.variable(axis).is_some()));
+        if varies || request.constants.get(Arg::Weights).is_none() {
+            return Self::default();
         }
-        let from = Address(
-            aligned
+        let is_used = |i: usize| {
+            problem
+                .small
                 .as_ref()
-                .map_or(weights.as_ptr(), Aligned::as_ptr)
-                .cast_mut(),
-        );
+                .is_some_and(|it| it.tables[i].is_some())
+        };
+        let tables = [0, 1].map(|i| is_used(i) && request.constants.get(TABLES[i]).is_some());
+        Self {
+            tables,
+            ..Self::WEIGHTS
+        }
+    }
+}
+
+fn prepare(request: &Request<'_>, problem: Problem) -> Result<Arc<dyn Plan>> {
+    let constants = Constants::of(request, &problem);
+    let mut product = Product::of(request.op, problem, constants, threads(request))?;
+    if constants.weights {
+        let (mut packed, mut aligned) = (Aligned::new(product.packed_bytes())?, Vec::new());
+        let mut from = [Address(std::ptr::null_mut()); 3];
+        for (start, arg) in from.iter_mut().zip([Arg::Weights, TABLES[0], TABLES[1]]) {
+            let bytes = request.constants.get(arg).map_or(&[][..], Vec::as_slice);
+            *start = Address(bytes.as_ptr().cast_mut());
+            // The copy of a constant has no alignment.
+            if !bytes.as_ptr().cast::<f64>().is_aligned() {
+                let mut copy = Aligned::of(bytes.iter().copied())?;
+                *start = Address(copy.as_mut_ptr());
+                aligned.push(copy);
+            }
+        }
         let executor = request.context.device().executor().unwrap_or(Executor::SEQ);
-        // SAFETY: the constant has the size of its descriptor, and is only read.
+        // SAFETY: the constants have the sizes of their descriptors, and are only read.
         unsafe { product.pack(executor, from, Address(packed.as_mut_ptr())) };
-        product.packed = Some(packed);
+        product.packed = Some(Arc::new(packed));
     }
     plan(product)
 }
@@ -85,7 +128,9 @@ struct Product {
     sliding: Option<Microkernel>,
     supply: Supply,
     /// With [`Supply::Packed`] and none of these, the operand itself is packed.
-    packed: Option<Aligned>,
+    packed: Option<Arc<Aligned>>,
+    constants: Constants,
+    compact: Option<Compact>,
     /// The steps of the microkernel over all taps.
     steps: usize,
     staging: Option<Staging>,
@@ -101,21 +146,21 @@ struct Product {
 }
 
 impl Product {
-    fn of(op: &Op, problem: Problem, constant: bool, threads: usize) -> Result<Self> {
+    fn of(op: &Op, problem: Problem, constants: Constants, threads: usize) -> Result<Self> {
         if problem.inputs == 0 || problem.axes.iter().any(|axis| axis.input == 0) {
             return Err(Error::unsupported("there is nothing to add up"));
         }
         let none = Attributes::default();
         let (attributes, precision) = (op.attributes().unwrap_or(&none), op.precision());
         let widened = attributes.weights.zero_point != 0 || precision.has_long_sums;
-        let family = Family::choose(&problem, constant, widened);
+        let family = Family::choose(&problem, constants.weights, widened);
         let epilogue = Epilogue::new(&problem, &family, attributes, precision)?;
         Self::new(
             problem,
             family,
             epilogue,
             [attributes.src.zero_point, attributes.weights.zero_point],
-            constant,
+            constants,
             threads,
         )
     }
@@ -125,7 +170,7 @@ impl Product {
         family: Family,
         epilogue: Epilogue,
         zero_points: [i32; 2],
-        constant: bool,
+        constants: Constants,
         threads: usize,
     ) -> Result<Self> {
         let channels = problem.inputs.next_multiple_of(family.group());
@@ -143,7 +188,9 @@ impl Product {
         let dense = problem.src.channel == 1 || channels == 1;
         let staged = !dense || problem.src.stored != family.src || channels != problem.inputs;
         let pixel_bytes = channels * family.src.size();
-        let supply = supply(&problem, &family, constant);
+        let supply = supply(&problem, &family, constants.weights, zero_points[1]);
+        let is_compact = matches!(supply, Supply::Expanded | Supply::Streamed);
+        let compact = is_compact.then(|| Compact::new(&problem, &family, steps, constants));
         let blocking = Blocking::new(
             &problem,
             &family,
@@ -186,6 +233,8 @@ impl Product {
             sliding,
             supply,
             packed: None,
+            constants,
+            compact,
             steps,
             staging,
             src_strides,
@@ -200,30 +249,43 @@ impl Product {
         Ok(product)
     }
 
-    /// Packs all weights into [`Self::packed_bytes`] at `to`.
-    unsafe fn pack(&self, executor: Executor, weights: Address, to: Address) {
+    /// Packs all weights into [`Self::packed_bytes`] at `to`. `from` has the weights, then those
+    /// of [`TABLES`] that are constant.
+    unsafe fn pack(&self, executor: Executor, from: [Address; 3], to: Address) {
         let panels = self.blocking.panels;
         // SAFETY: the caller vouches for both, and each panel has its own place.
         executor.parallel_for(self.problem.entries() * panels, |i| unsafe {
-            self.pack_panel(weights.at(0), i / panels, i % panels, to.at(0));
+            match &self.compact {
+                Some(compact) => self.compress(compact, from, [i / panels, i % panels], to),
+                None => self.pack_panel(from[0].at(0), i / panels, i % panels, to.at(0)),
+            }
         });
     }
 }
 
-fn supply(problem: &Problem, family: &Family, constant: bool) -> Supply {
+fn supply(problem: &Problem, family: &Family, constant: bool, weights_zero: i32) -> Supply {
     let same_type = problem.weights.stored == family.lane();
     let weights_bytes = problem
         .inputs
         .saturating_mul(problem.weights_input * family.lane().size());
+    let widens = family.weights == Stored::F32 && (!same_type || problem.small.is_some());
+    let is_plain = weights_zero == 0 && problem.small.as_ref().is_none_or(|it| it.is_plain());
     match family.shape {
         _ if !matches!(problem.fold, Fold::Dense | Fold::Depthwise) => Supply::Ones,
+        Shape::Outer
+            if constant && widens && problem.is_matrix() && problem.pixels() <= MAX_STREAMED =>
+        {
+            Supply::Streamed
+        }
+        Shape::Outer if constant && widens => Supply::Expanded,
         _ if constant => Supply::Packed,
+        _ if !is_plain && problem.small.is_some() => Supply::Chunks,
         Shape::Dots if problem.weights_input == 1 => Supply::InPlace,
         Shape::Outer
             if problem.pixels() == 1
                 && (problem.weights.channel == 1 || problem.weights_input == 1)
                 && problem.is_matrix()
-                && problem.weights.stored == family.src
+                && (problem.weights.stored == family.src || widens)
                 && (problem.columns >= family.width() || problem.weights_input == 1) =>
         {
             Supply::Swept
@@ -257,7 +319,27 @@ impl Kernel for Product {
     }
 
     fn keeps(&self, constant: Arg) -> bool {
-        constant == Arg::Weights
+        let table = TABLES.iter().position(|&table| table == constant);
+        table.map_or(constant == Arg::Weights && self.constants.weights, |i| {
+            self.constants.tables[i]
+        })
+    }
+
+    fn resized(&self, request: &Request<'_>) -> Option<Result<Arc<dyn Plan>>> {
+        let (packed, problem) = match (self.packed.clone()?, request.op) {
+            (packed, Op::Matmul(op)) => (packed, Problem::matmul(op)),
+            (packed, Op::Convolution(op)) => (packed, Problem::convolution(op)),
+            _ => return None,
+        };
+        // Nothing that lays out packed weights depends on the number of pixels.
+        let product = Self::of(request.op, problem, self.constants, threads(request));
+        Some(product.and_then(|product| {
+            assert!(product.packed_bytes() <= packed.len());
+            plan(Self {
+                packed: Some(packed),
+                ..product
+            })
+        }))
     }
 
     unsafe fn run(&self, execution: &Execution<'_>) {

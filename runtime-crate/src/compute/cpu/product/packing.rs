@@ -26,8 +26,12 @@ impl Product {
 
     /// The bytes of all packed weights. Each panel has its steps, then each class's starting sums.
     pub(in super::super) fn packed_bytes(&self) -> usize {
-        self.panel_offset(1, 0)
-            .saturating_mul(self.problem.entries())
+        match &self.compact {
+            Some(compact) => compact.bytes(self.problem.entries()),
+            None => self
+                .panel_offset(1, 0)
+                .saturating_mul(self.problem.entries()),
+        }
     }
 
     #[inline]
@@ -42,7 +46,7 @@ impl Product {
             + panel * self.family.width();
         column
             .saturating_mul(rows)
-            .saturating_mul(self.family.lane().size())
+            .saturating_mul(self.family.packed_lane())
     }
 
     /// The weights of a panel's first tap, as inputs by columns.
@@ -61,6 +65,15 @@ impl Product {
         }
     }
 
+    /// The same of another tap.
+    pub(super) fn of_tap(&self, first: Matrix, tap: usize) -> Matrix {
+        let place = unravel(tap, self.problem.axes.map(|axis| axis.kernel));
+        let start = first
+            .start
+            .wrapping_add(self.problem.weights.offset([0; 4], place, 0));
+        Matrix { start, ..first }
+    }
+
     /// Packs a whole panel to its place in `packed`.
     pub(super) unsafe fn pack_panel(
         &self,
@@ -69,23 +82,25 @@ impl Product {
         panel: usize,
         packed: *mut u8,
     ) {
-        let (from, view) = (self.unpacked(weights, entry, panel), &self.problem.weights);
-        let row_bytes = self.panel_columns(panel)[1] * self.family.lane().size();
-        let (kernel, steps) = (
-            self.problem.axes.map(|axis| axis.kernel),
-            self.steps / self.problem.taps(),
-        );
+        let row_bytes = self.panel_columns(panel)[1] * self.family.packed_lane();
+        let steps = self.steps / self.problem.taps();
         // SAFETY: the caller vouches for the weights and the room.
         unsafe {
             let to = packed.add(self.panel_offset(entry, panel));
             for tap in 0..self.problem.taps() {
-                let start = from.start.add(view.offset([0; 4], unravel(tap, kernel), 0));
-                self.pack_steps(
-                    Matrix { start, ..from },
-                    panel,
-                    0..steps,
-                    to.add(tap * steps * row_bytes),
-                );
+                let from = self.of_tap(self.unpacked(weights, entry, panel), tap);
+                let to = to.add(tap * steps * row_bytes);
+                if !self.family.packs_bytes {
+                    self.pack_steps(from, panel, 0..steps, to);
+                    continue;
+                }
+                let (mut buffer, most) = (Buffer::new(), 2 * BLOCK / row_bytes);
+                for first in (0..steps).step_by(most) {
+                    let (wide, count) = (buffer.start().cast::<i16>(), most.min(steps - first));
+                    self.pack_steps(from, panel, first..first + count, wide.cast());
+                    (0..count * row_bytes)
+                        .for_each(|i| *to.add(first * row_bytes + i) = *wide.add(i) as u8);
+                }
             }
             if self.zero_point != 0 {
                 self.compensate(to, row_bytes / 4);

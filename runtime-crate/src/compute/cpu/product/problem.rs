@@ -2,6 +2,7 @@
 //! column, fold the inputs that the taps of a window bring.
 
 use super::super::simd::Stored;
+use super::small::SmallWeights;
 use crate::op::{Arg, Attributes, Convolution, Matmul, Pooling, PoolingKind, SpatialAxis};
 use crate::tensor::TensorDesc;
 
@@ -110,8 +111,9 @@ pub(super) struct Problem {
     pub weights: View,
     /// The stride of the weights between inputs.
     pub weights_input: usize,
-    /// The bias and the operands of binary post-ops, with the shape of `dst`.
+    /// The bias, the scales of whole sums and the operands of binary post-ops, with the shape of `dst`.
     pub extras: Vec<(Arg, View)>,
+    pub small: Option<SmallWeights>,
 }
 
 impl Problem {
@@ -134,15 +136,21 @@ impl Problem {
             weights: View::matrix(stored, [0, weights[1]]),
             weights_input: weights[0],
             extras: Vec::new(),
+            small: None,
         }
     }
 
     pub fn matmul(op: &Matmul) -> Self {
         let ([src, weights], row) = (op.broadcast_factors(), op.dst.rank() - 2);
+        let tables = op.broadcast_groups();
         // Batch dimensions that share their weights are just more rows.
         let (mut pixels, mut batch) = ([None, None, None, Some(row)], [None; AXES]);
         for axis in (0..row).rev().filter(|&axis| op.dst.dims()[axis] > 1) {
-            let shared = weights.strides()[axis] == 0;
+            let shared = tables
+                .iter()
+                .flatten()
+                .chain([&weights])
+                .all(|it| it.strides()[axis] == 0);
             let free = pixels
                 .iter_mut()
                 .rev()
@@ -180,6 +188,7 @@ impl Problem {
             },
             weights_input: weights.strides()[row],
             extras: extras(&op.attributes, op.attributes.bias, &op.dst, view),
+            small: op.has_small_weights().then(|| SmallWeights::new(op, view)),
         }
         .merged()
     }
@@ -216,6 +225,7 @@ impl Problem {
             },
             weights_input: weights.channel,
             extras: extras(&op.attributes, op.broadcast_bias(), &op.dst, view),
+            small: None,
         }
         .merged()
     }

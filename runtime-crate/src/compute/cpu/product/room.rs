@@ -14,6 +14,8 @@ pub(super) struct Room {
     pub rows: usize,
     pub staged: usize,
     pub chunk: usize,
+    /// The scales and zero points of a panel.
+    pub tables: usize,
     pub partials: usize,
     /// The partial sums of all chunks so far, in f64.
     pub totals: usize,
@@ -61,12 +63,12 @@ impl Room {
         let take = |end: &mut usize, bytes: usize| {
             std::mem::replace(end, end.saturating_add(bytes).saturating_add(63) & !63)
         };
-        let packs = *supply == Supply::Chunks
-            || (*supply == Supply::InPlace && family.shape == Shape::Outer);
+        let packs =
+            supply.is_by_chunks() || (*supply == Supply::InPlace && family.shape == Shape::Outer);
         let panels_held = if product.holds_strips() {
             blocking.strip
         } else {
-            usize::from(!epilogue.fused)
+            usize::from(!epilogue.fused || supply.makes_sums())
         };
         let mut room = Self {
             groups: take(
@@ -76,6 +78,7 @@ impl Room {
             rows: take(&mut end, pixels * size_of::<Row>()),
             staged: take(&mut end, staged_bytes),
             chunk: take(&mut end, usize::from(packs) * blocking.chunk * row_bytes),
+            tables: take(&mut end, product.groups_bytes()),
             partials: take(&mut end, panels_held * pixels * row_bytes),
             totals: take(
                 &mut end,

@@ -1,5 +1,7 @@
 //! One row times a matrix that is read where it lies, a few of its dense lines at a time.
 
+use half::{bf16, f16};
+
 use super::super::matrix::Matrix;
 use super::super::simd::{Element, Real, Scalar, Stored, Vector, for_vectors, multiversion};
 
@@ -29,32 +31,58 @@ impl<T: Scalar> Factor for T {
     }
 }
 
-struct Bf16(u16);
+/// An element that is multiplied as f32.
+struct Widened<T>(T);
 
-impl Factor for Bf16 {
+impl<T: Element + Copy + Into<f32>> Factor for Widened<T> {
     type Sum = f32;
 
     #[inline(always)]
     unsafe fn one(from: *const Self) -> f32 {
         // SAFETY: the caller's.
-        f32::from_bits(u32::from(unsafe { (*from).0 }) << 16)
+        unsafe { (*from).0.into() }
     }
 
     #[inline(always)]
     unsafe fn load<V: Vector>(from: *const Self, count: usize) -> V {
         // SAFETY: the caller's.
-        unsafe { half::bf16::load(from.cast(), count) }
+        unsafe { T::load(from.cast(), count) }
     }
 }
 
-/// `size` is that of the matrix, whose rows or columns are dense. Both factors are f32, f64 or
-/// bf16, and `sums` has room for whole vectors.
-pub(super) unsafe fn sweep(src: *const u8, matrix: Matrix, size: [usize; 2], sums: *mut u8) {
+/// The types of the row and of the matrix.
+trait Factors {
+    type Sum: Scalar;
+    type Row: Factor<Sum = Self::Sum>;
+    type Matrix: Factor<Sum = Self::Sum>;
+}
+
+impl<R: Factor, M: Factor<Sum = R::Sum>> Factors for (R, M) {
+    type Sum = R::Sum;
+    type Row = R;
+    type Matrix = M;
+}
+
+/// `size` is that of the matrix, whose rows or columns are dense. The row is f32, unless both are
+/// f64 or bf16. `sums` has room for whole vectors.
+pub(super) unsafe fn sweep(
+    (src, stored): (*const u8, Stored),
+    matrix: Matrix,
+    size: [usize; 2],
+    sums: *mut u8,
+) {
     type Sweep = unsafe fn([*const u8; 2], usize, [usize; 2], *mut u8);
-    let functions: [Sweep; 2] = match matrix.stored {
-        Stored::F64 => [add_rows::<f64>, dot_columns::<f64>],
-        Stored::Bf16 => [add_rows::<Bf16>, dot_columns::<Bf16>],
-        _ => [add_rows::<f32>, dot_columns::<f32>],
+    fn of<T: Factors>() -> [Sweep; 2] {
+        [add_rows::<T>, dot_columns::<T>]
+    }
+    let functions = match matrix.stored {
+        Stored::F64 => of::<(f64, f64)>(),
+        Stored::Bf16 if stored == Stored::Bf16 => of::<(Widened<bf16>, Widened<bf16>)>(),
+        Stored::Bf16 => of::<(f32, Widened<bf16>)>(),
+        Stored::F16 => of::<(f32, Widened<f16>)>(),
+        Stored::S8 => of::<(f32, Widened<i8>)>(),
+        Stored::U8 => of::<(f32, Widened<u8>)>(),
+        _ => of::<(f32, f32)>(),
     };
     let axis = usize::from(matrix.steps[1] != 1);
     // SAFETY: the caller's.
@@ -62,8 +90,8 @@ pub(super) unsafe fn sweep(src: *const u8, matrix: Matrix, size: [usize; 2], sum
 }
 
 #[inline(always)]
-unsafe fn add<V: Vector, T: Factor, const ROWS: usize>(
-    [src, weights]: [*const T; 2],
+unsafe fn add<V: Vector, T: Factors, const ROWS: usize>(
+    (src, weights): (*const T::Row, *const T::Matrix),
     step: usize,
     columns: usize,
     sums: *mut T::Sum,
@@ -73,12 +101,15 @@ unsafe fn add<V: Vector, T: Factor, const ROWS: usize>(
     // SAFETY: the caller's.
     unsafe {
         for (row, factor) in factors.iter_mut().enumerate() {
-            *factor = Real::splat(T::one(src.add(row)));
+            *factor = Real::splat(T::Row::one(src.add(row)));
         }
         for_vectors!(<T::Sum as Scalar>::Like<V>, columns, |column, count| {
             let mut sum = Real::load(sums.add(column), lanes);
             for (row, factor) in factors.iter().enumerate() {
-                sum = factor.mul_add(T::load::<V>(weights.add(row * step + column), count), sum);
+                sum = factor.mul_add(
+                    T::Matrix::load::<V>(weights.add(row * step + column), count),
+                    sum,
+                );
             }
             sum.store(sums.add(column), lanes)
         });
@@ -86,9 +117,9 @@ unsafe fn add<V: Vector, T: Factor, const ROWS: usize>(
 }
 
 multiversion! {
-    unsafe fn add_rows<V, T: Factor>(factors: [*const u8; 2], step: usize, size: [usize; 2], sums: *mut u8) {
+    unsafe fn add_rows<V, T: Factors>(factors: [*const u8; 2], step: usize, size: [usize; 2], sums: *mut u8) {
         let ([rows, columns], sums) = (size, sums.cast::<T::Sum>());
-        let at = |row: usize| [factors[0].cast::<T>().add(row), factors[1].cast::<T>().add(row * step)];
+        let at = |row: usize| (factors[0].cast::<T::Row>().add(row), factors[1].cast::<T::Matrix>().add(row * step));
         sums.write_bytes(0, columns.next_multiple_of(<T::Sum as Scalar>::Like::<V>::LANES));
         for group in 0..rows / STREAMS {
             add::<V, T, STREAMS>(at(group * STREAMS), step, columns, sums);
@@ -100,19 +131,19 @@ multiversion! {
 }
 
 multiversion! {
-    unsafe fn dot_columns<V, T: Factor>(factors: [*const u8; 2], step: usize, size: [usize; 2], sums: *mut u8) {
+    unsafe fn dot_columns<V, T: Factors>(factors: [*const u8; 2], step: usize, size: [usize; 2], sums: *mut u8) {
         let ([rows, columns], sums) = (size, sums.cast::<T::Sum>());
-        let (src, together) = (factors[0].cast::<T>(), <T::Sum as Scalar>::Like::<V>::LANES.min(4));
+        let (src, together) = (factors[0].cast::<T::Row>(), <T::Sum as Scalar>::Like::<V>::LANES.min(4));
         for first in (0..columns).step_by(together) {
-            let mut starts = [factors[1].cast::<T>(); 4];
+            let mut starts = [factors[1].cast::<T::Matrix>(); 4];
             for (j, start) in starts.iter_mut().enumerate() {
                 *start = start.add((first + j).min(columns - 1) * step);
             }
             let mut dots = [<T::Sum as Scalar>::Like::<V>::zero(); 4];
             for_vectors!(<T::Sum as Scalar>::Like<V>, rows, |row, count| {
-                let x = T::load::<V>(src.add(row), count);
+                let x = T::Row::load::<V>(src.add(row), count);
                 for j in 0..together {
-                    dots[j] = x.mul_add(T::load::<V>(starts[j].add(row), count), dots[j]);
+                    dots[j] = x.mul_add(T::Matrix::load::<V>(starts[j].add(row), count), dots[j]);
                 }
             });
             Real::totals(dots).store(sums.add(first), together);

@@ -8,6 +8,7 @@ use super::super::matrix::Matrix;
 use super::Product;
 use super::blocking::Supply;
 use super::classes::lowest_input;
+use super::compact::Source;
 use super::epilogue::Place;
 use super::family::Shape;
 use super::microkernel::{Channelwise, Job, Row};
@@ -68,7 +69,7 @@ pub(super) unsafe fn run_all(product: &Product, execution: &Execution<'_>) {
                 };
                 product.pack(
                     packer,
-                    execution.operand(Arg::Weights),
+                    [execution.operand(Arg::Weights); 3],
                     workspace(room.packed),
                 );
                 workspace(room.packed)
@@ -174,12 +175,12 @@ impl Tasks<'_> {
             let dst = problem.dst.offset(cell.batch, corner, 0);
             let mut job = self.job();
             let panels = strip * blocking.strip..blocking.panels.min((strip + 1) * blocking.strip);
-            let swept = product.supply == Supply::Swept;
-            if swept {
+            let swept = product.supply.makes_sums();
+            if product.supply == Supply::Swept {
                 let weights = product.unpacked(self.weights.0, entry, panels.start);
                 let columns = problem.columns.min(panels.end * width) - panels.start * width;
                 sweep(
-                    src,
+                    (src, family.src),
                     weights,
                     [problem.inputs, columns],
                     part.at(room.partials),
@@ -231,6 +232,9 @@ impl Tasks<'_> {
                         .as_ref()
                         .map_or(null(), |scales| scales.as_ptr().add(channel * lane_bytes));
                     self.supply(&mut job, part, entry, panel, groups[0].rows);
+                    if let Some(source) = self.compact(part).filter(|_| swept) {
+                        product.stream(&source, [entry, panel], src, rows, job.partials);
+                    }
                     if blocking.streams && panel + 1 == panels.end {
                         // The first panel of the next chunk follows.
                         let next = product
@@ -291,6 +295,15 @@ impl Tasks<'_> {
                 }
             }
         }
+    }
+
+    fn compact(&self, part: Address) -> Option<Source<'_>> {
+        self.product.compact.as_ref().map(|compact| Source {
+            compact,
+            packed: self.weights,
+            execution: self.execution,
+            room: part.at(self.product.room.tables).cast(),
+        })
     }
 
     fn job(&self) -> Job<'_> {
@@ -357,13 +370,13 @@ impl Tasks<'_> {
         let product = self.product;
         let ([columns, padded], [first, end]) = (product.panel_columns(panel), job.steps);
         let (lane_bytes, dots) = (
-            product.family.lane().size(),
+            product.family.packed_lane(),
             product.family.shape == Shape::Dots,
         );
         (job.weights_step, job.lookahead) =
             (lane_bytes * if dots { end } else { padded }, LOOKAHEAD);
         match product.supply {
-            Supply::Ones | Supply::Swept => job.weights_step = 0,
+            Supply::Ones | Supply::Swept | Supply::Streamed => job.weights_step = 0,
             Supply::Packed | Supply::Shared => {
                 job.weights = self
                     .weights
@@ -388,17 +401,29 @@ impl Tasks<'_> {
                     true => LOOKAHEAD,
                 };
             }
-            Supply::InPlace | Supply::Chunks => {
+            Supply::InPlace | Supply::Chunks | Supply::Expanded => {
+                let [chunk, tables] =
+                    [product.room.chunk, product.room.tables].map(|at| part.at(at).cast());
                 job.weights = part.at(product.room.chunk);
                 // SAFETY: the module's contract.
                 unsafe {
-                    product.pack_steps(
-                        product.unpacked(self.weights.0, entry, panel),
-                        panel,
-                        first..end,
-                        job.weights.cast_mut(),
-                    )
-                };
+                    match (self.compact(part), &product.problem.small) {
+                        (Some(source), _) => {
+                            product.expand(&source, [entry, panel], first..end, chunk)
+                        }
+                        (None, Some(small)) => product.unpack_small(
+                            self.execution,
+                            small,
+                            [entry, panel],
+                            first..end,
+                            [chunk, tables],
+                        ),
+                        (None, None) => {
+                            let weights = product.unpacked(self.weights.0, entry, panel);
+                            product.pack_steps(weights, panel, first..end, chunk.cast())
+                        }
+                    }
+                }
             }
         }
     }

@@ -67,7 +67,12 @@ impl Brgemm {
         let general = Op::from(op.clone());
         general.validate()?;
         Cpu::checked()?;
-        let product = Product::of(&general, Problem::convolution(&op), true, 1)?;
+        let product = Product::of(
+            &general,
+            Problem::convolution(&op),
+            super::Constants::WEIGHTS,
+            1,
+        )?;
         with_workspace(product.workspace_bytes(), |_| ())?;
         Ok(Self {
             product,
@@ -93,7 +98,7 @@ impl Brgemm {
         unsafe {
             self.product.pack(
                 Executor::SEQ,
-                Address(b.as_ptr().cast_mut().cast()),
+                [Address(b.as_ptr().cast_mut().cast()); 3],
                 Address(packed.as_mut_ptr().cast()),
             )
         };

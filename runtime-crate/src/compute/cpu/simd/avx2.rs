@@ -204,6 +204,11 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn load_byte_pairs(from: *const u8) -> Self {
+        Self::of_int(unsafe { _mm256_cvtepi8_epi16(_mm_loadu_si128(from.cast())) })
+    }
+
+    #[inline(always)]
     unsafe fn load_f16(from: *const u8, count: usize) -> Self {
         Self(unsafe { _mm256_cvtph_ps(read_part(from, 2 * count)) })
     }

@@ -47,7 +47,8 @@ impl From<DataType> for Stored {
             DataType::Bf16 => Self::Bf16,
             DataType::F16 => Self::F16,
             DataType::S8 => Self::S8,
-            DataType::U8 => Self::U8,
+            // Their bytes; `product::small` reads the halves.
+            DataType::U8 | DataType::S4 | DataType::U4 => Self::U8,
             DataType::S32 => Self::S32,
             DataType::F64 | DataType::S64 => Self::F64,
         }

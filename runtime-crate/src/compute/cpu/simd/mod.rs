@@ -136,6 +136,19 @@ pub(super) trait Vector:
     unsafe fn load_f16(from: *const u8, count: usize) -> Self;
     unsafe fn store_f16(self, to: *mut u8, count: usize);
 
+    /// Widens two s8 for each lane to s16.
+    #[inline(always)]
+    unsafe fn load_byte_pairs(from: *const u8) -> Self {
+        let mut wide = [0_i16; 32];
+        // SAFETY: the caller's; no vector has more than 16 lanes.
+        unsafe {
+            for (i, half) in wide[..2 * Self::LANES].iter_mut().enumerate() {
+                *half = from.add(i).cast::<i8>().read().into();
+            }
+            Self::load(wide.as_ptr().cast(), Self::LANES)
+        }
+    }
+
     /// May use the instruction of [`Cpu::native_bf16`](super::arch::Cpu::native_bf16).
     #[inline(always)]
     unsafe fn store_native_bf16(self, to: *mut u8, count: usize) {

@@ -6,7 +6,8 @@ use half::{bf16, f16};
 
 use super::super::matrix::Matrix;
 use super::super::simd::{Stored, multiversion};
-use crate::op::{Activation, ActivationKind, BinaryKind};
+use super::math;
+use crate::op::{Activation, BinaryKind};
 use crate::reference;
 
 /// The most elements of a piece.
@@ -14,8 +15,8 @@ pub(super) const CAPACITY: usize = 256;
 
 pub(in super::super) struct Piece {
     /// The first row and column within the block, and how many there are.
-    corner: [usize; 2],
-    size: [usize; 2],
+    pub(super) corner: [usize; 2],
+    pub(super) size: [usize; 2],
     values: [f64; CAPACITY],
     operand: [f64; CAPACITY],
 }
@@ -71,6 +72,20 @@ impl Piece {
         self
     }
 
+    /// Takes `other` where `mask` is zero.
+    pub unsafe fn select(&mut self, mask: Matrix, other: Matrix) -> &mut Self {
+        let (len, mut others) = (self.values().len(), [0.0; CAPACITY]);
+        // SAFETY: the module's contract.
+        unsafe {
+            load(self.within(mask), self.size[1], &mut self.operand[..len]);
+            load(self.within(other), self.size[1], &mut others[..len]);
+        }
+        for ((x, mask), other) in self.values[..len].iter_mut().zip(self.operand).zip(others) {
+            *x = if mask == 0.0 { other } else { *x };
+        }
+        self
+    }
+
     /// `x * factor + shift`.
     pub fn linear(&mut self, factor: f64, shift: f64) -> &mut Self {
         let values = self.values().iter_mut();
@@ -79,15 +94,7 @@ impl Piece {
     }
 
     pub fn activate(&mut self, activation: Activation) -> &mut Self {
-        let values = self.values().iter_mut();
-        let (alpha, beta) = (activation.alpha.into(), activation.beta.into());
-        match activation.kind {
-            ActivationKind::Relu if alpha == 0.0 => {
-                values.for_each(|x| *x = if *x <= 0.0 { 0.0 } else { *x });
-            }
-            ActivationKind::Clip => values.for_each(|x| *x = x.clamp(alpha, beta)),
-            _ => values.for_each(|x| *x = reference::activate(activation, *x)),
-        }
+        math::activate(activation, self.values());
         self
     }
 
@@ -119,7 +126,7 @@ macro_rules! each_element {
 }
 
 multiversion! {
-    unsafe fn load<_V>(from: Matrix, columns: usize, values: &mut [f64]) {
+    pub(super) unsafe fn load<_V>(from: Matrix, columns: usize, values: &mut [f64]) {
         macro_rules! of {
             ($T:ty) => { each_element!(from, columns, values, $T, |x, at| *x = at.read().into()) };
         }
@@ -171,6 +178,6 @@ multiversion! {
                 }
             };
         }
-        each!(Add Sub Mul Div Max Min)
+        each!(Add Sub Mul Div Max Min Prelu Eq Ne Lt Le Gt Ge)
     }
 }

@@ -5,6 +5,17 @@ use crate::{Context, Error, ErrorKind, KernelBundle, Result};
 /// What hides a line of PTX from the driver's compiler for OpenCL C.
 const MARK: &str = "//sm_90a ";
 
+/// What Hopper's driver lets a kernel declare, less the room for aligning it.
+pub(super) const LOCAL_MEMORY: usize = 219 << 10;
+
+/// Operands of inline PTX, as one vector.
+pub(super) fn registers(numbers: std::ops::Range<usize>) -> String {
+    format!(
+        "{{{}}}",
+        Vec::from_iter(numbers.map(|number| format!("%{number}"))).join(",")
+    )
+}
+
 /// NVIDIA's compiler for OpenCL C never targets `sm_90a`, but its binaries are PTX, which may.
 pub(crate) fn build(context: &Context, source: &str, options: &str) -> Result<KernelBundle> {
     let binary = KernelBundle::from_source(context, source, options)?.driver_binary()?;

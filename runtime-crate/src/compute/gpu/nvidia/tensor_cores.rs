@@ -1,5 +1,6 @@
 //! Plans matmul and convolution on NVIDIA's tensor cores.
 
+use super::sm_90a::{LOCAL_MEMORY, registers};
 use crate::compute::gpu::contraction::{CHANNELS, Contraction, Factor, Plan, Product};
 use crate::compute::gpu::lines::reduce;
 use crate::compute::gpu::modules::{Arithmetic, Family};
@@ -23,8 +24,11 @@ const HOPPER_TILES: &[[usize; 2]] = &[
     [128, 192],
     [128, 256],
 ];
-/// What Hopper's driver lets a kernel declare, less the room for aligning it.
-const HOPPER_LOCAL_MEMORY: usize = 219 << 10;
+/// Up to this many products and elements, a kernel takes little longer than its launch. So it gains
+/// little from knowing its sizes, and all such problems share it.
+const SHARED: [usize; 2] = [1 << 28, 1 << 22];
+/// The most ranges of `k` that the last work-group to finish adds up itself.
+const MAX_JOINED: usize = 8;
 
 pub(in crate::compute::gpu) fn plan(
     job: &Job<'_>,
@@ -38,7 +42,14 @@ pub(in crate::compute::gpu) fn plan(
         .op
         .attributes()
         .is_some_and(|attributes| attributes.allow_tf32);
-    require(data_type != DataType::F64, "it has no f64")?;
+    require(
+        !contraction.has_small_weights,
+        "the weights are of another type, or have groups",
+    )?;
+    require(
+        data_type != DataType::F64 || job.nvidia() == 90,
+        "f64 needs compute capability 9.0",
+    )?;
     require(
         data_type != DataType::F32 || allow_tf32,
         "f32 would be rounded to tf32, and allow_tf32 is not set",
@@ -54,7 +65,7 @@ pub(in crate::compute::gpu) fn plan(
         "the matrices are smaller than its instructions",
     )?;
     require(
-        job.specializes(plan.products() / 16),
+        job.compiles_for(plan.products() / 16),
         "the problem gets no kernel of its own",
     )?;
     require(
@@ -64,15 +75,33 @@ pub(in crate::compute::gpu) fn plan(
 
     let extras = prepare_factors(job, recipe, &mut contraction, &plan)?;
     let mut plan = contraction.plan(job);
-    let shape = Shape::choose(job, &plan, data_type)?;
+    let elements = contraction.a.desc.len() + plan.out.rows * plan.n;
+    let is_small = plan.products() <= SHARED[0] && elements <= SHARED[1] && plan.k <= 8192;
+    let is_shared = job.varies || job.settings.tuned("share", is_small.into()) == 1;
+    let shape = Shape::choose(job, &plan, data_type, is_shared)?;
+    let joins = is_shared && !plan.two_stages;
     plan.split(shape.splits, SLICE_BYTES / data_type.size());
+    plan.two_stages &= !joins;
+    let tiles = plan.tiles(shape.m, shape.n);
+    let [tile_sums, arrivals] = match joins && plan.splits > 1 {
+        true => [
+            tiles * plan.splits * shape.m * shape.n * data_type.size().max(4),
+            4 * tiles,
+        ]
+        .map(|bytes| recipe.scratch(bytes)),
+        false => [Slot::Null; 2],
+    };
     check_size(
         "the list of partial sums",
         plan.splits * plan.out.rows * plan.n.div_ceil(4),
     )?;
 
     // With no more slices than stages, all are fetched at the start.
-    let slices = (plan.split_k * data_type.size()).div_ceil(SLICE_BYTES);
+    let slices = if is_shared {
+        usize::MAX
+    } else {
+        (plan.split_k * data_type.size()).div_ceil(SLICE_BYTES)
+    };
     let ahead = if slices <= shape.stages {
         slices
     } else {
@@ -84,7 +113,10 @@ pub(in crate::compute::gpu) fn plan(
         "product",
         true,
     );
-    launch.appendix = include_str!("../../../../kernels/nvidia/tensor_gemm.cl");
+    launch.appendix = concat!(
+        include_str!("../../../../kernels/nvidia/copies.cl"),
+        include_str!("../../../../kernels/nvidia/tensor_gemm.cl")
+    );
     for (name, value) in [
         ("TILE_M", shape.m),
         ("TILE_N", shape.n),
@@ -92,6 +124,7 @@ pub(in crate::compute::gpu) fn plan(
         ("STAGES", shape.stages.min(slices)),
         ("AHEAD", ahead),
         ("IN_FLIGHT", shape.in_flight),
+        ("JOINS", joins.into()),
     ] {
         launch.define(name, value);
     }
@@ -103,13 +136,13 @@ pub(in crate::compute::gpu) fn plan(
         launch.define("WARPGROUP", 1);
         launch.for_sm_90a = true;
     }
-    let groups = plan.tiles(shape.m, shape.n) * plan.splits;
-    contraction.finish(
-        job,
-        recipe,
-        &plan,
-        launch.over(&plan, groups, 2 * shape.m, &extras),
-    );
+    let arguments = [extras[0], extras[1], tile_sums, arrivals];
+    launch = launch.over(&plan, tiles * plan.splits, 2 * shape.m, &arguments);
+    if is_shared {
+        launch.define("MAX_STEPS", plan.out.step_count.max(1));
+        launch = launch.open(&plan.opened());
+    }
+    contraction.finish(job, recipe, &plan, launch);
     Ok(())
 }
 
@@ -126,7 +159,7 @@ fn prepare_factors(
         plan.channels.is_multiple_of(chunk) && factor.has_runs_of(chunk, plan.channels, lines)
     };
     let a_fits = plan.a.along_k && is_readable(&plan.a, plan.m);
-    let b_fits = (plan.b.along_k || size == 2 && !plan.b.windowed)
+    let b_fits = (plan.b.along_k || matches!(size, 2 | 8) && !plan.b.windowed)
         && is_readable(&plan.b, plan.n)
         && zero_point == 0;
     let constant = job.is_constant_weights(contraction.b.slot);
@@ -184,11 +217,13 @@ struct Shape {
 }
 
 impl Shape {
-    fn choose(job: &Job<'_>, plan: &Plan, data_type: DataType) -> Result<Self> {
+    fn choose(job: &Job<'_>, plan: &Plan, data_type: DataType, is_shared: bool) -> Result<Self> {
         let tuned = |name, own| job.settings.tuned(name, own);
-        let warpgroup = job.nvidia() == 90 && tuned("warpgroup", 1) == 1;
+        let is_double = data_type == DataType::F64;
+        let warpgroup = job.nvidia() == 90 && !is_double && tuned("warpgroup", 1) == 1;
         let (tiles, memory) = match warpgroup {
-            true => (HOPPER_TILES, HOPPER_LOCAL_MEMORY),
+            true => (HOPPER_TILES, LOCAL_MEMORY),
+            false if is_double => (&[[64, 64], [128, 64]][..], LOCAL_MEMORY),
             false => (&[[64, 64]][..], job.info.local_memory - 1024),
         };
         let new = |[m, n]: [usize; 2], stages: usize, splits| {
@@ -218,8 +253,18 @@ impl Shape {
         let cost = |shape: &Self| shape.microseconds(plan, slice, units);
         let best = choices
             .into_iter()
-            .min_by(|a, b| cost(a).total_cmp(&cost(b)))
-            .expect("the smallest tile is always a choice");
+            .min_by(|a, b| cost(a).total_cmp(&cost(b)));
+        let best = match best.expect("the smallest tile is always a choice") {
+            _ if is_shared && job.varies && warpgroup && plan.tiles(128, 128) >= units => {
+                new([128, 128], 3, 1)
+            }
+            _ if is_shared => {
+                let splits = (units / plan.tiles(64, 64)).min(plan.k / (3 * slice));
+                new([64, 64], 4, splits.clamp(1, MAX_JOINED))
+            }
+            best if is_double => new([64, 64], 4, best.splits),
+            best => best,
+        };
         let (m, n) = (tuned("tile_m", best.m), tuned("tile_n", best.n));
         let shape = new(
             [m, n],
@@ -254,6 +299,7 @@ impl Shape {
 /// The PTX of one multiplication: for `wgmma` with its operands, for `mma` without.
 fn instruction(data_type: DataType, shape: &Shape, b: &Factor) -> String {
     let (sums, factors, options) = match data_type {
+        DataType::F64 => return "mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64".into(),
         DataType::F32 => ("f32", "tf32.tf32".into(), ", 1, 1".into()),
         DataType::S8 | DataType::U8 => ("s32", format!("{data_type}.s8"), String::new()),
         _ => (
@@ -266,10 +312,9 @@ fn instruction(data_type: DataType, shape: &Shape, b: &Factor) -> String {
     if !shape.warpgroup {
         return format!("mma.sync.aligned.m16n8k{k}.row.col.{sums}.{factors}.{sums}");
     }
-    let registers: Vec<String> = (0..count).map(|register| format!("%{register}")).collect();
-    let (n, registers) = (shape.n, registers.join(","));
+    let (n, registers) = (shape.n, registers(0..count));
     format!(
-        "wgmma.mma_async.sync.aligned.m64n{n}k{k}.{sums}.{factors} {{{registers}}}, %{count}, %{}, 1{options};",
+        "wgmma.mma_async.sync.aligned.m64n{n}k{k}.{sums}.{factors} {registers}, %{count}, %{}, 1{options};",
         count + 1
     )
 }

@@ -44,6 +44,7 @@ fn plan(info: &DeviceInfo, name: &str, problem: &str) -> Result<Recipe> {
         path: Path::Nvidia,
         constants: &constants,
         aligned: true,
+        varies: false,
     };
     let mut recipe = Recipe::default();
     job.check()
@@ -85,7 +86,7 @@ fn tensor_cores_say_why_they_decline() {
         |kind| format!("matmul src={kind}:512x512 weights={kind}:512x512 dst={kind}:512x512");
     for (capability, problem, reason) in [
         ((9, 0), product("f32"), "allow_tf32 is not set"),
-        ((9, 0), product("f64"), "no f64"),
+        ((8, 0), product("f64"), "f64 needs"),
         ((7, 5), product("f16"), "compute capability 8.0"),
     ] {
         let error = plan(&device(capability), "tensor_cores", &problem)
