@@ -78,6 +78,7 @@ INLINE real binary(int op, real x, real y, real alpha) {
     case GT: return x > y;
     case GE: return x >= y;
     case WHERE: return x;
+    case OTHERWISE: return y;
 #ifndef WHOLE
     case DIVIDE_BY_DEVIATION: return x * rsqrt(y + alpha);
 #endif

@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     int op;
+    int skipped; // it only keeps the place of one that other plans of the kernel have
     int alpha, beta; // bits of floats
     int operand;     // which pointer `view` describes; without one (-1) the second argument is `beta + alpha`
     View view;
@@ -106,30 +107,30 @@ INLINE void write_quad(PLAN View *view, global void *to, const Quad quad, real4 
     else write_any4(view, to, at, quad.spread, quad.count, x);
 }
 
-#ifdef OPEN_WORDS
-#define STEP_LIMIT MAX_STEPS
-#else
-#define STEP_LIMIT out->step_count
-#endif
+// `mask` goes from one step of a select to the next.
+INLINE real4 apply_step(PLAN Step *step, int op, const Target target, const Quad quad, real4 x, real4 *mask) {
+    const real alpha = from_float(as_float(step->alpha)), beta = from_float(as_float(step->beta));
+    real4 y = op >= ADD ? beta + alpha : 0;
+    if (op >= ADD && step->operand >= 0) y = read_quad(&step->view, operand(target, step->operand), quad);
+    if (op == WHERE) *mask = y;
+    if (op == OTHERWISE) y = (real4)(mask->x != 0 ? x.x : y.x, mask->y != 0 ? x.y : y.y, mask->z != 0 ? x.z : y.z, mask->w != 0 ? x.w : y.w);
+    // Rotating the lanes keeps one copy of the functions in a binary that serves all plans.
+    UNROLL_IF_BAKED for (int lane = 0; lane < 4; lane++) {
+        x = (real4)(x.yzw, op >= ADD ? binary(op, x.x, y.x, alpha) : unary(op, x.x, alpha, beta));
+        y = y.yzwx;
+    }
+    return x;
+}
 
 INLINE real4 apply_steps(PLAN Output *out, const Target target, const Quad quad, real4 x) {
     real4 mask = 0;
-    // An open plan stays in registers only if the loop is unrolled before the count is known.
-    UNROLL_IF_BAKED for (int i = 0; i < STEP_LIMIT; i++) {
-        if (i >= out->step_count) break;
-        PLAN Step *step = &out->steps[i];
-        const int op = step->op;
-        const real alpha = from_float(as_float(step->alpha)), beta = from_float(as_float(step->beta));
-        real4 y = op >= ADD ? beta + alpha : 0;
-        if (step->operand >= 0) y = read_quad(&step->view, operand(target, step->operand), quad);
-        if (op == WHERE) mask = y;
-        if (op == OTHERWISE) return (real4)(mask.x != 0 ? x.x : y.x, mask.y != 0 ? x.y : y.y, mask.z != 0 ? x.z : y.z, mask.w != 0 ? x.w : y.w);
-        // Rotating the lanes keeps one copy of the functions in a binary that serves all plans.
-        UNROLL_IF_BAKED for (int lane = 0; lane < 4; lane++) {
-            x = (real4)(x.yzw, op >= ADD ? binary(op, x.x, y.x, alpha) : unary(op, x.x, alpha, beta));
-            y = y.yzwx;
-        }
-    }
+#ifdef EACH_STEP
+    // The host lists them for an open plan, which a loop would take out of the registers.
+#define APPLY_STEP(i, op) if (!out->steps[i].skipped) x = apply_step(&out->steps[i], op, target, quad, x, &mask);
+    EACH_STEP(APPLY_STEP)
+#else
+    UNROLL_IF_BAKED for (int i = 0; i < out->step_count; i++) x = apply_step(&out->steps[i], out->steps[i].op, target, quad, x, &mask);
+#endif
     return x;
 }
 

@@ -165,6 +165,7 @@ fn large_product(r: &mut Random) -> String {
         ("f16", "f16", "f16", " post=gelu_tanh"),
         ("f32", "f32", "f32", " allow_tf32=true"),
         ("f32", "f32", "f32", ""),
+        ("f64", "f64", "f64", ""),
         ("s8", "s8", "s32", ""),
         (
             "u8",
@@ -175,7 +176,7 @@ fn large_product(r: &mut Random) -> String {
     ]);
     let size =
         |r: &mut Random, most: usize| 16 * r.between(1, most / 16) + r.pick(&[0, 0, 0, 0, 1, 8]);
-    let (n, bias) = (size(r, 600), r.one_in(2) && dst != "s32");
+    let (n, bias) = (size(r, 600), r.one_in(2) && dst != "s32" && dst != "f64");
     let extra = if bias {
         format!(" bias=f32:{n}{extra}")
     } else {
@@ -221,9 +222,13 @@ fn large_product(r: &mut Random) -> String {
 #[test]
 #[ignore = "takes minutes on a CPU device"]
 fn large_products() {
+    check_large(large_product, 2000);
+}
+
+fn check_large(generate: problems::Generator, samples: usize) {
     let mut random = Random::new(setting("PRIMULA_TEST_SEED", 1) as u64);
     check_all(
-        (0..setting("PRIMULA_TEST_COUNT", 12)).map(|_| large_product(&mut random)),
+        (0..setting("PRIMULA_TEST_COUNT", 12)).map(|_| generate(&mut random)),
         |queue, problem| {
             let case = Case::new(problem, Fill::Ordinary);
             let passing = Passing {
@@ -231,10 +236,44 @@ fn large_products() {
                 ..Passing::default()
             };
             let prepared = Prepared::new(queue, &case, passing)?;
-            case.verify_sample(&prepared.run(queue)?, 2000).unwrap();
+            case.verify_sample(&prepared.run(queue)?, samples).unwrap();
             Ok(prepared.primitive.implementation().to_owned())
         },
     );
+}
+
+/// Attention in the types of tensor cores, of several blocks of queries and keys.
+fn large_attention(r: &mut Random) -> String {
+    let (kind, width) = (
+        r.pick(&["bf16", "bf16", "f16", "f32"]),
+        r.pick(&[32, 64, 64, 80, 128, 128, 192, 256]),
+    );
+    let (batch, key_heads, sharers) = (r.between(1, 3), r.pick(&[1, 2, 12]), r.pick(&[1, 1, 3]));
+    let [queries, keys] = [r.between(1, 700), r.between(1, 1500)];
+    let (heads, order, value_width) = (
+        key_heads * sharers,
+        r.pick(&["abcd", "acbd"]),
+        r.pick(&[width, width, width, 72]),
+    );
+    let extras = [
+        String::new(),
+        format!("mask={kind}:{queries}x{keys}"),
+        format!("mask=u8:{batch}x1x1x{keys}"),
+        format!("lengths=s32:{batch}"),
+        "softcap=3 dst=f32".into(),
+    ];
+    format!(
+        "attention query={kind}:{batch}x{heads}x{queries}x{width}:{order} key={kind}:{batch}x{key_heads}x{keys}x{width}:{order} \
+         value={kind}:{batch}x{key_heads}x{keys}x{value_width} causal={} {}",
+        r.one_in(2),
+        extras[r.pick(&[0, 0, 0, 1, 2, 3, 4])]
+    )
+}
+
+#[test]
+#[ignore = "takes minutes on a CPU device"]
+fn large_attentions() {
+    check_large(large_attention, 300);
 }
 
 /// Their parts differ in centre, and those of the softmax have nothing but masked elements.

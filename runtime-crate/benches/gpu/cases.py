@@ -19,6 +19,13 @@ RESNET_50 = [
     (2048, 7, 512, 1, 1), (512, 7, 512, 3, 1),
 ]  # fmt: skip
 
+# Layers of VGG, U-Net, Inception and the like.
+OTHER_LAYERS = [
+    (64, 112, 128, 3, 1), (256, 56, 256, 3, 1), (512, 28, 512, 3, 1), (320, 32, 320, 3, 1), (640, 16, 1280, 3, 2),
+    (96, 35, 96, 3, 1), (48, 35, 64, 5, 1), (192, 17, 320, 3, 2), (32, 112, 64, 3, 1), (384, 14, 1536, 1, 1),
+    (144, 56, 24, 1, 1), (1280, 8, 1280, 3, 1),
+]  # fmt: skip
+
 GEMM_SHAPES = [
     (4096, 4096, 4096), (1024, 1024, 1024), (4095, 4097, 4093), (3000, 3000, 3000), (1000, 1000, 1000),
     (256, 256, 256), (1, 8192, 8192), (12, 8192, 4096), (64, 8192, 4096), (8192, 8, 4096), (128, 128, 32768),
@@ -48,7 +55,10 @@ class Goal:
 GOALS = [
     Goal("gemm f32 4096x4096x4096", "CLBlast", 1.3, 1.0),
     Goal("gemm f32 4096x4096x4096", "cuBLAS", 0.85, 0.6),
-    Goal("gemm bf16 4096x4096x4096", "cuBLAS", 0.65, 0.35),
+    Goal("gemm bf16 4096x4096x4096", "cuBLAS", 1.0, 0.85),
+    Goal("gemm f64", "cuBLAS", 0.8, 0.6),
+    Goal("attention bf16", "PyTorch", 0.8, 0.55),
+    Goal("other convolutions", "cuDNN", 0.95, 0.75),
     Goal("resnet-50", "cuDNN", 0.5, 0.25),
     Goal("softmax f32", "PyTorch", 1.1, 0.9),
     Goal("layer norm f32", "PyTorch", 1.2, 0.9),
@@ -100,6 +110,22 @@ def streaming(name: str, operation: str, src: str, dst: str = "", fields: str = 
     return Case(f"{name}, {src}", problem, ("streaming", name, src), ("PyTorch",))
 
 
+def attention(kind: str, batch: int, heads: int, queries: int, keys: int, width: int, causal: bool, label: str = "") -> Case:
+    query, key = (f"{kind}:{batch}x{heads}x{length}x{width}" for length in (queries, keys))
+    return Case(
+        f"{label}attention {kind} {batch}x{heads}x{keys}x{width}" + ", causal" * causal,
+        f"attention query={query} key={key} value={key} causal={str(causal).lower()}",
+        ("attention", kind, batch, heads, queries, keys, width, causal),
+        ("PyTorch",),
+    )
+
+
+def single_row(kind: str, tables: str = "") -> Case:
+    """Against a product with bf16 weights, which streams them at the speed of memory."""
+    problem = f"matmul src=bf16:1x8192 weights={kind}:8192x28672:ba {tables}"
+    return Case(f"one row, {kind} weights", problem.strip(), ("gemm", "bf16", 1, 28672, 8192, 1), ("cuBLAS",))
+
+
 def sparse(name: str, size: int, columns: int = 1) -> Case:
     label = f"spmv {name}" if columns == 1 else f"spmm {name}, {columns} columns"
     return Case(label, f"{name} {size} {columns}", ("sparse", name, size, columns), ("cuSPARSE",))
@@ -137,6 +163,11 @@ def other_cases() -> list[Case]:
         streaming("to NHWC", "reorder", f"f32:{image}", f"f32:{image}:acdb"),
         streaming("max pooling", "pooling", f"bf16:{image}:acdb", "bf16:32x64x56x56:acdb", POOLING),
         streaming("max pooling", "pooling", f"f32:{image}", "f32:32x64x56x56", POOLING),
+        attention("f32", 4, 16, 1024, 1024, 64, True),
+        attention("bf16", 8, 32, 1, 4096, 128, False, "decoding: "),
+        single_row("f16"),
+        single_row("s8", "weights_scales=f16:28672"),
+        single_row("u4", "weights_scales=f16:64x28672:ba weights_zero=8"),
         sparse("uneven", 1 << 20),
         sparse("stencil", 80, 32),
     ]
@@ -152,6 +183,13 @@ def all_cases() -> list[Case]:
         gemm("f64", 2048, 2048, 2048),
         *(gemm(kind, *shape) for kind in ("f32", "bf16") for shape in ((128, 128, 64, 384), (8, 8, 8, 16384))),
         *(convolution("resnet-50", layer) for layer in RESNET_50),
+        *(convolution("other convolutions", layer) for layer in OTHER_LAYERS),
+        *(
+            attention("bf16", 16384 // length, 2048 // width, length, length, width, causal)
+            for length in (512, 2048, 8192)
+            for width in (64, 128)
+            for causal in (False, True)
+        ),
         Case(f"softmax f32 {ROWS}x{COLUMNS}", f"softmax {tensors} axis=1", ("streaming", "softmax", tensor), ("PyTorch",)),
         Case(f"layer norm f32 {ROWS}x{COLUMNS}", norm, ("streaming", "layer norm", tensor), ("PyTorch",)),
         Case("eltwise relu", f"eltwise kind=relu {tensors}", ("copy", ROWS, COLUMNS), ("copy",)),

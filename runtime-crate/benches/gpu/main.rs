@@ -113,7 +113,9 @@ fn measure(queue: &Queue, problem: &str, last: &mut Option<Loaded>) -> Result<(f
     queue.write(dst, case.bytes(Arg::Dst))?;
     let seconds = time(|| primitive.execute(queue, &operands, &[]))?;
     queue.read(dst, result)?;
-    case.verify_sample(result, CHECKED_RESULTS)?;
+    // One result of attention takes the reference a whole row of scores.
+    let is_costly = matches!(case.op, Op::Attention(_));
+    case.verify_sample(result, CHECKED_RESULTS / if is_costly { 20 } else { 1 })?;
     Ok((seconds, primitive.implementation().to_owned()))
 }
 

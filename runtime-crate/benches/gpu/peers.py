@@ -89,6 +89,11 @@ def deconvolution(kind: str, batch: int, inputs: int, side: int, outputs: int) -
     return time(lambda: functional.conv_transpose2d(src, weights, stride=2, padding=1))
 
 
+def attention(kind: str, batch: int, heads: int, queries: int, keys: int, width: int, causal: bool) -> float:
+    query, key, value = (random(batch, heads, length, width, dtype=TYPES[kind]) for length in (queries, keys, keys))
+    return time(lambda: functional.scaled_dot_product_attention(query, key, value, is_causal=causal))
+
+
 def streaming(name: str, tensor: str) -> float:
     kind, sizes, *order = tensor.split(":")
     src = random(*map(int, sizes.split("x")), dtype=TYPES[kind])

@@ -97,8 +97,9 @@ class Bench:
     def folder(self, model: str) -> str:
         if self.options.models:
             return str(self.options.models / model)
-        from huggingface_hub import snapshot_download
+        from huggingface_hub import snapshot_download, utils
 
+        utils.disable_progress_bars()
         return snapshot_download(MODELS[model], allow_patterns=["config.json", "model.safetensors"])
 
     def python(self, script: str, *arguments: object, **settings: str) -> Worker:
@@ -137,10 +138,14 @@ class Bench:
         for bits, weights in ((8, "s8"), (4, "u4")):
             peer = self.python("decoder_llama_cpp.py", self.folder("decoder"), bits, self.options.threads)
             with self.decoder(weights) as ours, peer as theirs:
-                for worker in (ours, theirs):
-                    worker.ask("prompt", *QUESTION)
-                # llama.cpp rounds each product's source to 8 bits, and its embedding to the weights' bits.
-                compare_scores(ours, theirs, 0.1 if bits == 8 else 0.3)
+                with self.python("decoder_pytorch.py", "cpu", self.folder("decoder"), bits) as exact:
+                    for worker in (ours, theirs, exact):
+                        worker.ask("prompt", *QUESTION)
+                    # llama.cpp also rounds the source of each product to 8 bits.
+                    compare_scores(ours, theirs, 0.15)
+                    for worker in (ours, exact):
+                        worker.ask("generate", 4)
+                    compare_scores(ours, exact, 1e-4)
                 times = in_turns((ours, theirs), per_token)
                 yield Result(f"SmolLM2-135M, {bits} bits, the next token", "llama.cpp", *times, "ms", 1.1, 0.85)
 

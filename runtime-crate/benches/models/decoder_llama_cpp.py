@@ -1,4 +1,4 @@
-"""A worker that runs a Llama model in llama.cpp: FOLDER 8|4 THREADS.
+"""A worker that runs a Llama model with a tied embedding in llama.cpp: FOLDER 8|4 THREADS.
 
 Every matrix is quantised as Q8_0 or Q4_0, to the very numbers that examples/llama.h makes.
 """
@@ -39,6 +39,10 @@ def convert(folder: Path, bits: int, path: str) -> None:
         # Its rotary embedding turns neighbours, not halves.
         if count := {"q_proj": heads, "k_proj": shared}.get(name.split(".")[-2]):
             data = data.reshape(count, 2, -1, data.shape[1]).swapaxes(1, 2).reshape(data.shape)
+        # Rows of the embedding are only looked up, so both sides keep them exact.
+        if name == "model.embed_tokens.weight":
+            writer.add_tensor("token_embd.weight", data)
+            name = "lm_head.weight"
         kind = small if data.ndim == 2 else gguf.GGMLQuantizationType.F32
         writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(data, kind), raw_dtype=kind)
     writer.write_header_to_file()

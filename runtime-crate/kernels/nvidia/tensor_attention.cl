@@ -1,8 +1,11 @@
 // Attention on Hopper's tensor cores. Always built with an open plan.
 //
-// Four warps have 64 of the work-group's ROWS, and walk the keys in blocks of KEYS. In each turn the tensor cores
-// make the scores of one block and then add the values of the block before, while the warps weigh those scores
-// and the next block is copied. Heads lie in panels of 64 columns, with zeros up to WIDTH or VALUE_WIDTH.
+// A team of four warps has 64 of the work-group's ROWS, and walks the keys in blocks of KEYS. Each turn has two
+// halves: the tensor cores make the scores of one block and add the values of the block before, and then the warps
+// weigh those scores. A second team runs half a turn behind, so that the tensor cores always have work.
+//
+// The last team copies the keys, two blocks ahead, into two buffers. The first copies the values, one block ahead,
+// into three. Heads lie in panels of 64 columns, with zeros up to WIDTH or VALUE_WIDTH.
 //
 // With IS_PLAIN a score is only a positive multiple of its product, and that factor joins the exponent's.
 
@@ -41,21 +44,27 @@ INLINE void copy_row(uint to, int panel_rows, global const ushort *from, int wid
     }
 }
 
-// `from` is this work-item's first row of the head. Rows from `end` on become zeros.
-INLINE void copy_block(uint to, global const ushort *from, int stride, int first, int end, int width, int padded_width) {
-    const int own = LOCAL_ID / 8u;
+// So many work-items copy a block of a head. Rows from `end` on become zeros.
+INLINE void copy_block(uint to, global const ushort *head, int stride, int first, int end, int width, int padded_width, int items) {
+    const int own = LOCAL_ID % (uint)items / 8;
     to += swizzled(own, LOCAL_ID % 8u);
-    from += first * stride;
-    UNROLL for (int pass = 0; pass < KEYS; pass += ROWS_PER_PASS) {
-        if (KEYS % ROWS_PER_PASS != 0 && own + pass >= KEYS) continue;
-        copy_row(to + pass * 128, KEYS, from + pass * stride, width, padded_width, first + own + pass < end);
+    head += (first + own) * stride;
+    if (first + KEYS <= end) {
+        UNROLL for (int pass = 0; pass < KEYS; pass += items / 8) copy_row(to + pass * 128, KEYS, head + pass * stride, width, padded_width, true);
+    } else if (first < end) {
+        ROLLED for (int pass = 0; pass < KEYS; pass += items / 8) {
+            copy_row(to + pass * 128, KEYS, head + pass * stride, width, padded_width, first + own + pass < end);
+        }
     }
 }
 
-INLINE void await_copies(void) {
+// The teams meet at different places of the code, which `barrier` does not allow.
+#define MEET asm volatile("barrier.sync 1, %0;" ::"n"(ITEMS) : "memory")
+
+INLINE void publish_copies(void) {
     asm volatile("cp.async.wait_all;" ::: "memory");
     asm volatile(SM90A "fence.proxy.async.shared::cta;" ::: "memory");
-    barrier(CLK_LOCAL_MEM_FENCE);
+    MEET;
 }
 
 INLINE void start_scores(PLAN Plan *plan, uint queries, uint keys, float *scores) {
@@ -139,7 +148,7 @@ INLINE void store_rows(PLAN Plan *plan, global ushort *dst, const Task task, uin
 
 KERNEL(ITEMS) attend(ATTENTION_PARAMETERS) {
     OPEN_PLAN;
-    local uint4 memory[(BYTES_QUERIES + 2 * (BYTES_KEYS + BYTES_VALUES) + 1024) / 16];
+    local uint4 memory[(BYTES_QUERIES + 2 * BYTES_KEYS + 3 * BYTES_VALUES + 1024) / 16];
     const uint queries = aligned_address(memory), keys = queries + BYTES_QUERIES, values = keys + 2 * BYTES_KEYS;
     const Task task = task_of(plan, lengths, GROUP_ID, ROWS);
     UNROLL for (int pass = 0; pass < ROWS; pass += ROWS_PER_PASS) {
@@ -147,47 +156,58 @@ KERNEL(ITEMS) attend(ATTENTION_PARAMETERS) {
         global const ushort *from = (global const ushort *)query + start_of(&plan->query, task.entry, row.head, row.query);
         copy_row(queries + swizzled(LOCAL_ID / 8u, LOCAL_ID % 8u) + pass * 128, ROWS, from, plan->width, WIDTH, true);
     }
-    global const ushort *own_keys = (global const ushort *)key + start_of(&plan->key, task.entry, task.key_head, LOCAL_ID / 8u);
-    global const ushort *own_values = (global const ushort *)value + start_of(&plan->value, task.entry, task.key_head, LOCAL_ID / 8u);
-#define COPY_KEYS(first, turn) copy_block(keys + (turn) * BYTES_KEYS, own_keys, plan->key.stride[2], first, task.end, plan->width, WIDTH)
-#define COPY_VALUES(first, turn) \
-    copy_block(values + (turn) * BYTES_VALUES, own_values, plan->value.stride[2], first, task.end, plan->value_width, VALUE_WIDTH)
-    COPY_KEYS(0, 0);
+    global const ushort *own_keys = (global const ushort *)key + start_of(&plan->key, task.entry, task.key_head, 0);
+    global const ushort *own_values = (global const ushort *)value + start_of(&plan->value, task.entry, task.key_head, 0);
+    copy_block(keys, own_keys, plan->key.stride[2], 0, task.end, plan->width, WIDTH, ITEMS);
+    const bool is_first = LOCAL_ID < 128, is_last = LOCAL_ID >= ITEMS - 128;
+    // The values from `first` on, and the keys of the block after them.
+#define COPY_AHEAD(first, key_buffer, value_buffer)                                                                       \
+    if (is_last) copy_block(keys + (key_buffer) * BYTES_KEYS, own_keys, plan->key.stride[2], (first) + KEYS, task.end,    \
+                            plan->width, WIDTH, 128);                                                                     \
+    if (is_first) copy_block(values + (value_buffer) * BYTES_VALUES, own_values, plan->value.stride[2], first, task.end,  \
+                             plan->value_width, VALUE_WIDTH, 128)
+    asm volatile("cp.async.commit_group;" ::: "memory");
+    COPY_AHEAD(0, 1, 0);
+    asm volatile("cp.async.commit_group;" ::: "memory");
 
     const int index = LOCAL_ID / 32u * 16 + LOCAL_ID % 32u / 4, least_visible = row_of(plan, task, 0).visible;
     const Row rows[2] = {row_of(plan, task, index), row_of(plan, task, index + 8)};
     const uint own_queries = queries + LOCAL_ID / 128u * 64 * 128;
     float scores[KEYS / 2], sums[VALUE_WIDTH / 2];
-    uint powers[KEYS / 4], turn = 0;
+    uint powers[KEYS / 4], key_buffer = 0, value_buffer = 0;
     Weights weights = {{-INFINITY, -INFINITY}};
     UNROLL for (int i = 0; i < VALUE_WIDTH / 2; i++) sums[i] = 0;
 #define NARROW_POWERS UNROLL for (int i = 0; i < KEYS / 4; i++) powers[i] = packed(scores[2 * i], scores[2 * i + 1])
 
-    await_copies();
+    asm volatile("cp.async.wait_group 1;" ::: "memory");
+    asm volatile(SM90A "fence.proxy.async.shared::cta;" ::: "memory");
+    MEET;
+    if (!is_first) MEET;
     start_scores(plan, own_queries, keys, scores);
-    if (KEYS < task.end) COPY_KEYS(KEYS, 1);
-    COPY_VALUES(0, 0);
     asm volatile(SM90A "wgmma.wait_group.sync.aligned 0;" : SUMS_OF(KEYS, SCORE)::"memory");
+    publish_copies();
+    COPY_AHEAD(KEYS, 0, 1);
     weigh(plan, mask, task, rows, 0, KEYS > least_visible, scores, &weights);
     NARROW_POWERS;
     ROLLED for (int first = KEYS; first < task.end; first += KEYS) {
-        await_copies();
-        start_scores(plan, own_queries, keys + (turn ^ 1) * BYTES_KEYS, scores);
+        if (ROWS > 64) MEET;
+        key_buffer ^= 1;
+        start_scores(plan, own_queries, keys + key_buffer * BYTES_KEYS, scores);
         UNROLL for (int i = 0; i < VALUE_WIDTH / 2; i++) sums[i] *= weights.kept[ROW_OF(i)];
-        start_values(values + turn * BYTES_VALUES, powers, sums);
-        if (first + KEYS < task.end) COPY_KEYS(first + KEYS, turn);
-        turn ^= 1;
-        COPY_VALUES(first, turn);
+        start_values(values + value_buffer * BYTES_VALUES, powers, sums);
         asm volatile(SM90A "wgmma.wait_group.sync.aligned 1;" : SUMS_OF(KEYS, SCORE)::"memory");
+        publish_copies();
+        COPY_AHEAD(first + KEYS, key_buffer, value_buffer == 0 ? 2 : value_buffer - 1);
+        value_buffer = value_buffer == 2 ? 0 : value_buffer + 1;
         weigh(plan, mask, task, rows, first, first + KEYS > least_visible, scores, &weights);
         asm volatile(SM90A "wgmma.wait_group.sync.aligned 0;" : SUMS_OF(VALUE_WIDTH, SUM)::"memory");
         // Keeps the new powers out of the registers that the tensor cores were still reading.
         asm volatile("" : SUMS_OF(KEYS, SCORE)::"memory");
         NARROW_POWERS;
     }
-    await_copies();
+    if (!is_last) MEET;
     UNROLL for (int i = 0; i < VALUE_WIDTH / 2; i++) sums[i] *= weights.kept[ROW_OF(i)];
-    start_values(values + turn * BYTES_VALUES, powers, sums);
+    start_values(values + value_buffer * BYTES_VALUES, powers, sums);
     float total[2];
     UNROLL for (int row = 0; row < 2; row++) {
         total[row] = weights.total[row] + from_neighbour(weights.total[row], 1);

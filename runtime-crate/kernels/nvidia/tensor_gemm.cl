@@ -110,6 +110,8 @@ INLINE void multiply_slice(PLAN Plan *plan, uint slice, sum *sums) {
 INLINE void multiply_slice(PLAN Plan *plan, uint slice, sum *sums) {
     const uint line = LOCAL_ID % 32u / 4, chunk = LOCAL_ID % 4u, first = LOCAL_ID / 32u * 16;
     double a[2][4], b[4];
+    // Only programs for sm_90a may declare this much local memory.
+    asm volatile(SM90A "");
     UNROLL for (int i = 0; i < 4; i++) LOAD_TWO(a[i / 2] + i % 2 * 2, slice + place_along(first + line + i / 2 * 8, chunk + i % 2 * 4));
     UNROLL for (int n = 0; n < TILE_N; n += 8) {
         UNROLL for (int i = 0; i < 4; i++) {

@@ -102,6 +102,13 @@ fn on_bytes(r: &mut Random, [src, weights, dst]: [&mut TensorDesc; 3], to: &mut 
     if to.post_ops.iter().any(|it| matches!(it, PostOp::Sum(_))) {
         any_integer(r, dst);
     }
+    [
+        to.src_scales,
+        to.weights_scales,
+        to.weights_zeros,
+        to.dst_scales,
+    ] = [None; 4];
+    to.group_size = None;
     let channels = to.weights.scales.len();
     [to.src, to.weights, to.dst] =
         [(src, 1), (weights, channels), (dst, 1)].map(|(desc, scales)| zero_point(r, desc, scales));

@@ -8,13 +8,13 @@ use super::recipe::{Job, Launch, Recipe};
 use super::settings::Settings;
 use crate::op::{Arg, Op, Operands};
 use crate::tensor::TensorDesc;
-use crate::{Context, ErrorKind, Kernel, Queue, Result};
+use crate::{Context, ErrorKind, KernelBundle, Queue, Result};
 
 /// Planners change kernels between a few rows, some and many, and for ragged sizes.
 const PROBES: [usize; 3] = [64, 65, 8192];
 
 pub(super) struct Kernels {
-    built: HashMap<(Key, &'static str), Kernel>,
+    built: HashMap<Key, KernelBundle>,
     pub settings: Settings,
     /// For the plans and the scratch memory of new sizes.
     pub queue: Queue,
@@ -61,12 +61,12 @@ impl Kernels {
                 }
             }
         }
-        let distinct: HashMap<_, _> = launches.iter().map(|it| (Self::key(it), it)).collect();
+        let distinct: HashMap<_, _> = launches.iter().map(|it| (Key::of(it), it)).collect();
         let launches = Vec::from_iter(distinct.into_values());
         let mut built = HashMap::new();
-        for (launch, kernel) in launches.iter().zip(programs::kernels(context, &launches)) {
-            match kernel {
-                Ok(kernel) => _ = built.insert(Self::key(launch), kernel),
+        for (launch, bundle) in launches.iter().zip(programs::bundles(context, &launches)) {
+            match bundle {
+                Ok(bundle) => _ = built.insert(Key::of(launch), bundle),
                 Err(error) if error.kind() == ErrorKind::Unsupported => {}
                 Err(error) => return Err(error),
             }
@@ -78,12 +78,8 @@ impl Kernels {
         })
     }
 
-    fn key(launch: &Launch) -> (Key, &'static str) {
-        (Key::of(launch), launch.kernel)
-    }
-
-    pub fn get(&self, launch: &Launch) -> Option<Kernel> {
-        self.built.get(&Self::key(launch)).cloned()
+    pub fn get(&self, launch: &Launch) -> Option<KernelBundle> {
+        self.built.get(&Key::of(launch)).cloned()
     }
 }
 

@@ -140,12 +140,6 @@ pub(super) fn plan(job: &Job<'_>, recipe: &mut Recipe, op: &Attention) -> Result
     let launch = |kernel| job.launch(Family::Attention, arithmetic, kernel, specialized);
     // f64 would not fit 32 KiB of local memory.
     let has_tiles = arithmetic == Arithmetic::Float;
-    if job.varies {
-        let kernels = ["attend_few", "join_parts", "attend_many"].into_iter();
-        recipe
-            .spares
-            .extend(kernels.take(2 + usize::from(has_tiles)).map(launch));
-    }
     let (panels, units) = (plan.value_width.div_ceil(COLUMNS), job.info.compute_units);
     let over = |launch: Launch, plan: &Plan, [rows, items]: [usize; 2], parts| {
         launch.over(

@@ -322,6 +322,11 @@ impl Contraction {
         }
     }
 
+    /// For an open kernel.
+    pub fn complete_usual_steps(&mut self) {
+        self.steps.complete_usual_chain(&self.dst);
+    }
+
     pub fn arithmetic(&self) -> Arithmetic {
         let factors = self.a.desc.data_type();
         if factors.is_float() {

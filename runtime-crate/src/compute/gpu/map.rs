@@ -2,7 +2,7 @@
 
 use super::modules::Family;
 use super::output::{Axis, Output, Steps, Tensor, View, Walk};
-use super::recipe::{Job, Launch, Recipe, Slot, real_arithmetic};
+use super::recipe::{Job, Recipe, Slot, real_arithmetic};
 use super::words::mirror;
 use crate::Result;
 use crate::op::{Activation, ActivationKind};
@@ -158,14 +158,6 @@ fn map(job: &Job<'_>, recipe: &mut Recipe, mut src: Tensor, mut dst: Tensor, ste
         false => job.arithmetic(),
     };
     let mut launch = job.launch(Family::Map, arithmetic, kernel, specialized);
-    if job.varies {
-        recipe
-            .spares
-            .extend(["map", "transpose"].map(|kernel| Launch {
-                kernel,
-                ..launch.clone()
-            }));
-    }
     let groups = if across.is_some() {
         out.rows.div_ceil(TILE[0]) * out.columns.div_ceil(TILE[1])
     } else if specialized {

@@ -3,7 +3,7 @@
 use super::modules::{Arithmetic, MAX_OPERANDS};
 use super::recipe::{Job, OPEN, Recipe, Slot};
 use super::words::mirror;
-use crate::op::{Activation, Arg, Attributes, BinaryKind, PostOp, Quantization};
+use crate::op::{Activation, ActivationKind, Arg, Attributes, BinaryKind, PostOp, Quantization};
 use crate::tensor::{DataType, TensorDesc};
 
 const ROW_RANK: usize = 6;
@@ -19,6 +19,7 @@ const OTHERWISE: i32 = 67;
 mirror!(View { data_type: Option<DataType>, vector: bool, offset: usize, row: [usize; ROW_RANK], column: usize });
 mirror!(Step {
     op: i32,
+    skipped: usize,
     alpha: f32,
     beta: f32,
     operand: i32,
@@ -225,6 +226,9 @@ impl Output {
     pub fn open(&mut self) {
         (self.rows, self.columns) = (OPEN, OPEN);
         self.extent[..self.rank].fill(OPEN);
+        self.steps[..self.step_count]
+            .iter_mut()
+            .for_each(|step| step.skipped = OPEN);
         let operands = self.steps[..self.step_count]
             .iter_mut()
             .filter(|step| step.operand >= 0);
@@ -302,6 +306,40 @@ impl Steps {
 
     pub fn add(&mut self, factor: f32, operand: Tensor) {
         self.push(ADD_SCALED, factor, 0.0, Some(operand));
+    }
+
+    /// Most layers add a bias, perhaps a residual, and perhaps end with ReLU. This gives them all
+    /// three steps, so that they can share an open kernel.
+    pub fn complete_usual_chain(&mut self, dst: &Tensor) {
+        let ops = Vec::from_iter(
+            self.0
+                .iter()
+                .map(|(step, tensor)| (step.op, tensor.is_some())),
+        );
+        let (add, relu) = (
+            (BINARY_BASE + BinaryKind::Add as i32, true),
+            (ActivationKind::Relu as i32, false),
+        );
+        let skipped = |op| Step {
+            op,
+            skipped: 1,
+            ..Step::default()
+        };
+        if ops == [add] || ops == [add, relu] {
+            self.0.insert(
+                1,
+                (
+                    skipped(add.0),
+                    Some(Tensor {
+                        slot: Slot::Null,
+                        ..*dst
+                    }),
+                ),
+            );
+        }
+        if ops == [add] || ops == [add, add] {
+            self.0.push((skipped(relu.0), None));
+        }
     }
 
     /// Takes `other` where `mask` is zero.

@@ -12,7 +12,7 @@ use crate::compute::choice::first_to_accept;
 use crate::compute::plan::{Chosen, Plan, Request};
 use crate::op::{Arg, Op, Operands};
 use crate::runtime::Sequence;
-use crate::{Context, Error, Event, Kernel, Memory, Queue, Result};
+use crate::{Context, Error, Event, KernelBundle, Memory, Queue, Result};
 
 /// A prepared primitive.
 pub(super) struct Pipeline {
@@ -72,7 +72,7 @@ impl Pipeline {
                 .map(|launch| it.get(launch))
                 .collect()
         };
-        let mut built: Vec<Kernel> = match kernels.as_deref().map(known) {
+        let mut built: Vec<KernelBundle> = match kernels.as_deref().map(known) {
             Some(Some(built)) => built,
             Some(None) if !entry.is_last => {
                 return Err(Error::unsupported(
@@ -172,8 +172,8 @@ impl Prepared {
 fn build<'a>(
     context: &Context,
     launches: impl IntoIterator<Item = &'a Launch>,
-) -> Result<Vec<Kernel>> {
-    programs::kernels(context, &Vec::from_iter(launches))
+) -> Result<Vec<KernelBundle>> {
+    programs::bundles(context, &Vec::from_iter(launches))
         .into_iter()
         .collect()
 }

@@ -32,7 +32,7 @@ pub(crate) fn probe(device: &Device) -> Result<()> {
     }
     let (family, arithmetic) = (Family::Probe, Arithmetic::Float);
     let launch = Launch::new(Module { family, arithmetic }, "probe", false);
-    match programs::kernel(&context, &launch) {
+    match programs::bundle(&context, &launch).and_then(|it| it.kernel(launch.kernel)) {
         Err(error) if error.kind() != ErrorKind::Unsupported => Err(error),
         built => verdict.0.get_or_init(|| built.map(drop)).clone(),
     }

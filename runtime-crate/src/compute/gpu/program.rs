@@ -9,7 +9,7 @@ use super::recipe::{Launch, Recipe, Slot, require};
 use crate::hal::sync::lock_in_parent_only;
 use crate::op::Operands;
 use crate::runtime::Sequence;
-use crate::{Arg as KernelArg, Event, Kernel, Memory, NdRange, Queue, Result};
+use crate::{Arg as KernelArg, Event, Kernel, KernelBundle, Memory, NdRange, Queue, Result};
 
 /// Executions beyond this many wait for the scratch memory of an earlier one.
 const MAX_WORKSPACES: usize = 4;
@@ -39,7 +39,7 @@ struct Stage {
 }
 
 impl Stage {
-    fn new(queue: &Queue, launch: &Launch, kernel: Kernel) -> Result<Self> {
+    fn new(queue: &Queue, launch: &Launch, bundle: &KernelBundle) -> Result<Self> {
         let Launch { groups, items, .. } = *launch;
         let limit = queue.device().info().max_work_group_size;
         require(
@@ -61,7 +61,7 @@ impl Stage {
             );
         }
         Ok(Self {
-            kernel,
+            kernel: bundle.kernel(launch.kernel)?,
             plan: match &launch.open_words[..] {
                 _ if !launch.specialized => Passing::Stored(queue.upload_private(&launch.plan)?),
                 [] => Passing::Baked,
@@ -101,13 +101,13 @@ impl Program {
         queue: &Queue,
         recipe: &Recipe,
         launches: &[Launch],
-        kernels: Vec<Kernel>,
+        bundles: Vec<KernelBundle>,
     ) -> Result<Self> {
         Ok(Self {
             stages: launches
                 .iter()
-                .zip(kernels)
-                .map(|(launch, kernel)| Stage::new(queue, launch, kernel))
+                .zip(&bundles)
+                .map(|(launch, bundle)| Stage::new(queue, launch, bundle))
                 .collect::<Result<_>>()?,
             tables: recipe
                 .tables

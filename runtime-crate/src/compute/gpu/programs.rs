@@ -10,7 +10,7 @@ use super::nvidia::sm_90a;
 use super::recipe::Launch;
 use crate::hal::limit::QUEUES;
 use crate::hal::sync::{lock, lock_in_parent_only};
-use crate::{Aspect, Context, DeviceInfo, Error, ErrorKind, Kernel, KernelBundle, Result, verbose};
+use crate::{Aspect, Context, DeviceInfo, Error, ErrorKind, KernelBundle, Result, verbose};
 
 /// A context forgets its programs when it has this many. Primitives keep their own kernels.
 const MAX_PROGRAMS: usize = 1024;
@@ -42,7 +42,7 @@ impl Key {
 struct Programs(Mutex<HashMap<Key, Arc<Mutex<Option<KernelBundle>>>>>);
 
 /// Compiles side by side, on as many threads as primula may keep busy.
-pub(super) fn kernels(context: &Context, launches: &[&Launch]) -> Vec<Result<Kernel>> {
+pub(super) fn bundles(context: &Context, launches: &[&Launch]) -> Vec<Result<KernelBundle>> {
     let programs = context.attachment::<Programs>();
     let is_new = |launch: &&&Launch| !lock(&programs.0).contains_key(&Key::of(launch));
     let helpers = launches
@@ -58,7 +58,7 @@ pub(super) fn kernels(context: &Context, launches: &[&Launch]) -> Vec<Result<Ker
     let work = || {
         let places = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         for place in places.take_while(|&place| place < launches.len()) {
-            built[place].get_or_init(|| kernel(context, launches[place]));
+            built[place].get_or_init(|| bundle(context, launches[place]));
         }
     };
     std::thread::scope(|scope| {
@@ -73,7 +73,7 @@ pub(super) fn kernels(context: &Context, launches: &[&Launch]) -> Vec<Result<Ker
     built.into_iter().filter_map(OnceLock::into_inner).collect()
 }
 
-pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
+pub(super) fn bundle(context: &Context, launch: &Launch) -> Result<KernelBundle> {
     let entry = {
         let programs = context.attachment::<Programs>();
         let mut programs = lock(&programs.0);
@@ -82,11 +82,11 @@ pub(super) fn kernel(context: &Context, launch: &Launch) -> Result<Kernel> {
         }
         programs.entry(Key::of(launch)).or_default().clone()
     };
-    match &mut *lock_in_parent_only(&entry) {
-        Some(bundle) => bundle,
-        missing => missing.insert(build(context, launch)?),
+    let mut entry = lock_in_parent_only(&entry);
+    match &*entry {
+        Some(bundle) => Ok(bundle.clone()),
+        None => Ok(entry.insert(build(context, launch)?).clone()),
     }
-    .kernel(launch.kernel)
 }
 
 /// The source and the options for the compiler of a device.

@@ -27,7 +27,11 @@ pub(in crate::compute::gpu) fn plan(
                 .all(|it| it.data_type() == data_type),
         "query, key and value must all be bf16, or all f16",
     )?;
-    require(plan.rows() > 8, "a few rows only stream the keys")?;
+    let units = job.info.compute_units;
+    require(
+        plan.rows() > 8 || 2 * plan.groups(64) >= units,
+        "so few rows and heads would not fill the device",
+    )?;
     let widths = [plan.width, plan.value_width];
     require(
         widths.iter().all(|width| (1..=MAX_WIDTH).contains(width)),
@@ -55,20 +59,25 @@ pub(in crate::compute::gpu) fn plan(
         op.dst.data_type() == data_type && plan.dst.has_runs_of(CHUNK, plan.value_width);
 
     let [width, value_width] = widths.map(|width| width.next_multiple_of(PANEL));
-    let fills_device = plan.groups(128) >= job.info.compute_units;
-    let rows = job
-        .settings
-        .tuned("tile_m", if fills_device || job.varies { 128 } else { 64 });
-    let keys = job.settings.tuned(
-        "tile_n",
-        if width.max(value_width) == 128 {
+    let is_tall = plan.rows() > 64 && (job.varies || plan.groups(128) >= units);
+    let rows = job.settings.tuned(
+        "tile_m",
+        if is_tall && width.max(value_width) <= 192 {
             128
         } else {
             64
         },
     );
-    let bytes = 2 * (rows * width.max(value_width) + 2 * keys * (width + value_width));
-    if !rows.is_multiple_of(64) || !keys.is_multiple_of(64) || bytes > LOCAL_MEMORY {
+    let keys = job.settings.tuned(
+        "tile_n",
+        if width.max(value_width) == 128 && rows == 128 {
+            128
+        } else {
+            64
+        },
+    );
+    let bytes = 2 * (rows * width.max(value_width) + keys * (2 * width + 3 * value_width));
+    if !matches!(rows, 64 | 128) || !keys.is_multiple_of(64) || bytes > LOCAL_MEMORY {
         return Err(Error::invalid(format!(
             "PRIMULA_GPU_TUNE asks for {rows} queries by {keys} keys, which attention cannot run"
         )));

@@ -80,6 +80,10 @@ pub(in crate::compute::gpu) fn plan(
     let is_shared = job.varies || job.settings.tuned("share", is_small.into()) == 1;
     let shape = Shape::choose(job, &plan, data_type, is_shared)?;
     let joins = is_shared && !plan.two_stages;
+    if joins {
+        contraction.complete_usual_steps();
+        plan = contraction.plan(job);
+    }
     plan.split(shape.splits, SLICE_BYTES / data_type.size());
     plan.two_stages &= !joins;
     let tiles = plan.tiles(shape.m, shape.n);
@@ -134,11 +138,16 @@ pub(in crate::compute::gpu) fn plan(
     );
     if shape.warpgroup {
         launch.define("WARPGROUP", 1);
-        launch.for_sm_90a = true;
     }
+    launch.for_sm_90a = shape.warpgroup || data_type == DataType::F64;
     let arguments = [extras[0], extras[1], tile_sums, arrivals];
     launch = launch.over(&plan, tiles * plan.splits, 2 * shape.m, &arguments);
     if is_shared {
+        let steps = plan.out.steps[..plan.out.step_count].iter().enumerate();
+        launch.define(
+            "EACH_STEP(X)",
+            String::from_iter(steps.map(|(i, step)| format!("X({i}, {}) ", step.op))),
+        );
         launch.define("MAX_STEPS", plan.out.step_count.max(1));
         launch = launch.open(&plan.opened());
     }
@@ -223,7 +232,7 @@ impl Shape {
         let warpgroup = job.nvidia() == 90 && !is_double && tuned("warpgroup", 1) == 1;
         let (tiles, memory) = match warpgroup {
             true => (HOPPER_TILES, LOCAL_MEMORY),
-            false if is_double => (&[[64, 64], [128, 64]][..], LOCAL_MEMORY),
+            false if is_double => (&[[64, 64]][..], LOCAL_MEMORY),
             false => (&[[64, 64]][..], job.info.local_memory - 1024),
         };
         let new = |[m, n]: [usize; 2], stages: usize, splits| {
@@ -262,7 +271,13 @@ impl Shape {
                 let splits = (units / plan.tiles(64, 64)).min(plan.k / (3 * slice));
                 new([64, 64], 4, splits.clamp(1, MAX_JOINED))
             }
-            best if is_double => new([64, 64], 4, best.splits),
+            best if is_double => {
+                if plan.tiles(64, 128) >= 2 * units {
+                    new([64, 128], 3, 1)
+                } else {
+                    new([64, 64], 4, best.splits)
+                }
+            }
             best => best,
         };
         let (m, n) = (tuned("tile_m", best.m), tuned("tile_n", best.n));

@@ -58,8 +58,9 @@ fn each_problem_gets_kernels_of_its_own() {
     let own = std::env::var("PRIMULA_TEST_PROBLEMS");
     let lines = own.as_deref().unwrap_or(PROBLEMS).lines().enumerate();
     for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-        let (name, problem) = line.split_once(' ').unwrap();
-        for major in [8, 9] {
+        let (least, rest) = line.strip_prefix("9 ").map_or((8, line), |rest| (9, rest));
+        let (name, problem) = rest.split_once(' ').unwrap();
+        for major in least..=9 {
             let recipe = plan(&device((major, 0)), name, problem).expect(line);
             assert!(
                 recipe.launches.iter().any(|launch| launch.specialized),
