@@ -21,6 +21,12 @@ read_only() {
 # In memory alone, each is still compiled once.
 programs 2 0
 
+# Kernels are built while preparing, and never for a new size.
+log=$(PRIMULA_VERBOSE=1 only one_primitive_serves_all_sizes "$REFERENCE" --nocapture 2>&1) || fail "$log"
+awk '/^preparing / { problem = $0; ready = 0 } /^prepared$/ { ready = ++prepared }
+    /kernels .*: compiled/ { if (ready) { print problem; late = 1 } else early = 1 }
+    END { exit late || !early || !prepared }' <<<"$log" || fail "a new size compiled a kernel, or the log has changed"
+
 export PRIMULA_CACHE_DIR="$WORK/kernel cache"
 mkdir "$PRIMULA_CACHE_DIR"
 programs 2 0 read_only

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The C ABI: every function, release 1's client, ownership, and the examples under memory checkers.
+# The C ABI: every function, the C++ wrapper, release 1's client, ownership, and the examples under memory checkers.
 
 need_apt valgrind spirv-tools intel-opencl-icd
 tests/generate-headers --check
@@ -34,7 +34,7 @@ done
 
 printf 'leak:%s\n' libLLVM libclang-cpp libpocl libze_loader >"$WORK/leaks"
 export LSAN_OPTIONS=suppressions=$WORK/leaks ASAN_OPTIONS=use_sigaltstack=0
-for program in examples/{interop_*,sub_group_reduction}.c tests/runtime/{*_ownership,clients/release_1}.c; do
+for program in examples/{interop_*.c,sub_group_reduction.c,*.cpp} tests/runtime/{*_ownership.c,clients/release_1.c,*.cpp}; do
     compile "$program" -fsanitize=address,undefined -fno-sanitize-recover=all -static-libasan -static-libubsan
 done
 on_opencl() { ONEAPI_DEVICE_SELECTOR=opencl:cpu "$@"; }
@@ -42,6 +42,8 @@ expect 0 'passed on CPU: .*\(opencl\)' "$WORK/interop_opencl" cpu
 expect 0 'passed on CPU: .*\(opencl\)' on_opencl "$WORK/sub_group_reduction" cpu
 expect 0 'passed on 1 devices' on_opencl "$WORK/release_1"
 "$WORK/opencl_ownership"
+expect 0 'passed on CPU: .*\(native_cpu\)' "$WORK/classifier" cpu
+expect 0 'the wrapper passes' on_opencl "$WORK/wrapper"
 for name in interop_level_zero_queue interop_level_zero_immediate sub_group_reduction; do
     expect 0 'passed on CPU: Level Zero test driver' tests/with-level-zero "$WORK/$name" cpu
 done

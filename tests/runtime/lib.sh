@@ -30,10 +30,12 @@ collect() {
 
 PRIMULA=(-I "$ROOT/runtime-crate/include" -L "$WORK" "-Wl,-rpath,$WORK" -lprimula)
 
-# compile SOURCE [COMPILER_ARGUMENT...] builds a C program as $WORK/ITS_NAME.
+# compile SOURCE [COMPILER_ARGUMENT...] builds a C or C++ program as $WORK/ITS_NAME.
 compile() {
-    cc -std=gnu11 -g -Wall -Wextra -Wpedantic -Werror -I examples "$@" "${PRIMULA[@]}" \
-        -Wl,--as-needed -lm -lOpenCL -lze_loader -o "$WORK/$(basename "$1" .c)"
+    local name=${1##*/} compiler=(cc -std=gnu11)
+    [[ $name != *.cpp ]] || compiler=(c++ -std=c++20 -Wshadow -Wconversion)
+    "${compiler[@]}" -g -Wall -Wextra -Wpedantic -Werror -I examples "$@" "${PRIMULA[@]}" \
+        -Wl,--as-needed -lm -lOpenCL -lze_loader -o "$WORK/${name%.*}"
 }
 
 # expect STATUS PATTERN COMMAND... checks a command's exit status, and its output on both streams.

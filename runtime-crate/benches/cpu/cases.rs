@@ -289,6 +289,23 @@ pub fn sgemm_wider() -> Vec<Named> {
     ])
 }
 
+/// `cblas_sgemm` and `cblas_dgemm`.
+pub fn small() -> Vec<Named> {
+    let plain = [3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 28, 32].map(|side| ([side; 3], "NN"));
+    let turned = [4, 9, 16, 32].map(|side| [([side; 3], "NT"), ([side; 3], "TN")]);
+    let singles = sgemms(&[&plain[..], turned.as_flattened()].concat());
+    let typed = |data_type| {
+        let named = move |(name, problem): &Named| {
+            (
+                format!("{name}, {data_type}"),
+                problem.replace("f32", data_type),
+            )
+        };
+        singles.iter().map(named)
+    };
+    ["f32", "f64"].into_iter().flat_map(typed).collect()
+}
+
 /// With constant values, as MKL's optimised handle has them, and with values given on each call.
 pub fn spmv() -> Vec<Named> {
     let mut cases = Vec::new();

@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 mod cases;
-#[allow(dead_code, reason = "only sgemm is timed")]
+#[allow(dead_code, reason = "only gemm is timed")]
 #[path = "../../cblas/src/lib.rs"]
 mod cblas;
 mod cores;
@@ -22,7 +22,7 @@ use std::process::{Child, ChildStdout, Command, Stdio, exit};
 
 const USAGE: &str = "\
 usage: tests/bench/cpu [OPTION...] [TABLE...]
-  TABLE            suite, wider, square, sgemm, sgemm-wider or spmv; all by default
+  TABLE            suite, wider, square, sgemm, sgemm-wider, small or spmv; all by default
   --threads LIST   the core counts, 1,2 by default
   --rounds N       the bursts of each library, 15 by default
   --only TEXT      only the cases whose name holds TEXT
@@ -37,7 +37,7 @@ struct Table(
     &'static [(&'static str, bool)],
 );
 
-const TABLES: [Table; 6] = [
+const TABLES: [Table; 7] = [
     Table("suite", cases::suite, &[("oneDNN", true)]),
     Table("wider", cases::wider, &[("oneDNN", true)]),
     Table("square", cases::square, &[("oneDNN", true)]),
@@ -51,6 +51,7 @@ const TABLES: [Table; 6] = [
         cases::sgemm_wider,
         &[("oneDNN", true), ("OpenBLAS", true)],
     ),
+    Table("small", cases::small, &[("OpenBLAS", true)]),
     Table("spmv", cases::spmv, &[("MKL", true)]),
 ];
 
@@ -207,7 +208,7 @@ fn measure(
         let ratio = counted.fold(f64::INFINITY, |best, (&time, _)| best.min(time)) / times[0];
         let columns: String = times
             .iter()
-            .map(|time| format!("{:>10.1}", time * 1e6))
+            .map(|time| format!("{:>10.3}", time * 1e6))
             .collect();
         println!("{name:<52.52}{columns}{ratio:>7.2}");
         let results = (0..times.len()).map(|i| {

@@ -21,6 +21,8 @@ use crate::support::{Case, Fill, Random};
 /// Starts the answer to a problem that the library lacks on this CPU, as oneDNN lacks bf16 on AVX2.
 pub const DECLINES: &str = "declines";
 const BURST: Duration = Duration::from_millis(6);
+/// Shorter runs are timed in batches, or the clock would outweigh them.
+const SHORTEST: Duration = Duration::from_micros(2);
 const CHECKED_ELEMENTS: usize = 200;
 
 type Run = Box<dyn FnMut()>;
@@ -46,7 +48,10 @@ pub fn serve(table: &str, library: &str) {
         };
         let (implementation, dst);
         (implementation, dst, run) = match (table, library) {
-            ("sgemm" | "sgemm-wider", _) => sgemm(&queue, &case, library),
+            ("small", _) if case.op.dst().data_type() == DataType::F64 => {
+                gemm::<f64>(&queue, &case, library)
+            }
+            ("sgemm" | "sgemm-wider" | "small", _) => gemm::<f32>(&queue, &case, library),
             (_, "primula") => primitive(&queue, &case, constant),
             ("spmv", _) => mkl_spmv(&queue, &case, constant),
             _ => {
@@ -75,13 +80,16 @@ pub fn serve(table: &str, library: &str) {
 }
 
 fn best_of_burst(run: &mut Run) -> f64 {
-    let (start, mut runs, mut best) = (Instant::now(), 0, Duration::MAX);
+    let (start, mut runs, mut best, mut batch) = (Instant::now(), 0, f64::INFINITY, 1);
     while runs < 2 || start.elapsed() < if runs < 6 { 8 * BURST } else { BURST } {
         let before = Instant::now();
-        run();
-        (runs, best) = (runs + 1, best.min(before.elapsed()));
+        (0..batch).for_each(|_| run());
+        match before.elapsed() {
+            time if time < SHORTEST => batch *= 4,
+            time => (runs, best) = (runs + 1, best.min(time.as_secs_f64() / f64::from(batch))),
+        }
     }
-    best.as_secs_f64()
+    best
 }
 
 fn upload(queue: &Queue, case: &Case) -> Vec<(Arg, Memory)> {
@@ -129,21 +137,21 @@ fn primitive(queue: &Queue, case: &Case, constant: bool) -> (String, Vec<u8>, Ru
     })
 }
 
-fn sgemm(queue: &Queue, case: &Case, library: &str) -> (String, Vec<u8>, Run) {
-    type Cblas = unsafe extern "C" fn(
+fn gemm<T: From<f32>>(queue: &Queue, case: &Case, library: &str) -> (String, Vec<u8>, Run) {
+    type Cblas<T> = unsafe extern "C" fn(
         i32,
         i32,
         i32,
         i32,
         i32,
         i32,
-        f32,
-        *const f32,
+        T,
+        *const T,
         i32,
-        *const f32,
+        *const T,
         i32,
-        f32,
-        *mut f32,
+        T,
+        *mut T,
         i32,
     );
     type Dnnl = unsafe extern "C" fn(
@@ -171,34 +179,59 @@ fn sgemm(queue: &Queue, case: &Case, library: &str) -> (String, Vec<u8>, Run) {
             it.strides()[0].max(it.strides()[1]) as i32,
         )
     });
-    let address = match library {
-        "primula" => crate::cblas::cblas_sgemm as *mut c_void,
-        "oneDNN" => Library::open("libdnnl.so.3").symbol("dnnl_sgemm"),
-        "OpenBLAS" => Library::open("libopenblas.so.0").symbol("cblas_sgemm"),
-        _ => Library::open("libmkl_rt.so").symbol("cblas_sgemm"),
+    let (name, own) = match size_of::<T>() {
+        4 => ("cblas_sgemm", crate::cblas::cblas_sgemm as *mut c_void),
+        _ => ("cblas_dgemm", crate::cblas::cblas_dgemm as *mut c_void),
     };
-    let is_dnnl = library == "oneDNN";
+    let address = match library {
+        "primula" => own,
+        "oneDNN" => Library::open("libdnnl.so.3").symbol("dnnl_sgemm"),
+        "OpenBLAS" => Library::open("libopenblas.so.0").symbol(name),
+        _ => Library::open("libmkl_rt.so").symbol(name),
+    };
+    let (is_dnnl, operands) = (library == "oneDNN", upload(queue, case));
+    let [a, b, c] = [0, 1, 2].map(|i| operands[i].1.as_ptr());
     // SAFETY: the functions have these types, and the operands these sizes.
-    started(
-        queue,
-        "sgemm",
-        upload(queue, case),
-        move |operands| unsafe {
-            let [a, b, c] = [0, 1, 2].map(|i| operands[i].1.as_ptr().cast::<f32>());
-            if is_dnnl {
-                let [turn_a, turn_b] = [turn_a, turn_b].map(|turn| if turn { b'T' } else { b'N' });
-                let [m, n, k, lda, ldb] = [m, n, k, lda, ldb].map(i64::from);
-                std::mem::transmute::<_, Dnnl>(address)(
-                    turn_a, turn_b, m, n, k, 1.0, a, lda, b, ldb, 0.0, c, n,
-                );
-            } else {
-                let [turn_a, turn_b] = [turn_a, turn_b].map(|turn| 111 + i32::from(turn));
-                std::mem::transmute::<_, Cblas>(address)(
-                    101, turn_a, turn_b, m, n, k, 1.0, a, lda, b, ldb, 0.0, c, n,
-                );
-            }
-        },
-    )
+    started(queue, name, operands, move |_| unsafe {
+        if is_dnnl {
+            let [turn_a, turn_b] = [turn_a, turn_b].map(|turn| if turn { b'T' } else { b'N' });
+            let [m, n, k, lda, ldb] = [m, n, k, lda, ldb].map(i64::from);
+            std::mem::transmute::<_, Dnnl>(address)(
+                turn_a,
+                turn_b,
+                m,
+                n,
+                k,
+                1.0,
+                a.cast(),
+                lda,
+                b.cast(),
+                ldb,
+                0.0,
+                c.cast(),
+                n,
+            );
+        } else {
+            let [turn_a, turn_b] = [turn_a, turn_b].map(|turn| 111 + i32::from(turn));
+            let [alpha, beta] = [1.0, 0.0].map(T::from);
+            std::mem::transmute::<_, Cblas<T>>(address)(
+                101,
+                turn_a,
+                turn_b,
+                m,
+                n,
+                k,
+                alpha,
+                a.cast(),
+                lda,
+                b.cast(),
+                ldb,
+                beta,
+                c.cast(),
+                n,
+            );
+        }
+    })
 }
 
 /// Only a handle that has not been optimised sees values change.

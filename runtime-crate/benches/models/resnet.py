@@ -69,9 +69,9 @@ def read_layers(folder: str) -> list[Layer]:
 
 
 def in_primula(layers: list[Layer], on_gpu: bool) -> Network:
-    from primula import BIAS, DST, POST_OP, SRC, WEIGHTS, Primula, from_bf16, to_bf16
+    from primula import BIAS, DST, POST_OP, SELECT_CPU, SELECT_GPU, SRC, WEIGHTS, Primula, from_bf16, to_bf16
 
-    primula, kind = Primula(on_gpu), "bf16" if on_gpu else "f32"
+    primula, kind = Primula(SELECT_GPU if on_gpu else SELECT_CPU), "bf16" if on_gpu else "f32"
     stored = to_bf16 if on_gpu else numpy.ascontiguousarray
     image = stored(IMAGE.transpose(0, 2, 3, 1) if on_gpu else IMAGE)
     descs, memory = {"image": f"{kind}:1x3x{SIDE}x{SIDE}" + ":acdb" * on_gpu}, {"image": primula.upload(image)}

@@ -11,11 +11,15 @@
 
 // Lists of operands of inline PTX, from a macro that gives one.
 #define EACH8(X, i) X(i), X(i + 1), X(i + 2), X(i + 3), X(i + 4), X(i + 5), X(i + 6), X(i + 7)
-#define EACH32(X, i) EACH8(X, i), EACH8(X, i + 8), EACH8(X, i + 16), EACH8(X, i + 24)
-#define SUMS_OF_64(X) EACH32(X, 0)
-#define SUMS_OF_128(X) SUMS_OF_64(X), EACH32(X, 32)
-#define SUMS_OF_192(X) SUMS_OF_128(X), EACH32(X, 64)
-#define SUMS_OF_256(X) SUMS_OF_192(X), EACH32(X, 96)
+#define EACH16(X, i) EACH8(X, i), EACH8(X, i + 8)
+#define SUMS_OF_32(X) EACH16(X, 0)
+#define SUMS_OF_64(X) SUMS_OF_32(X), EACH16(X, 16)
+#define SUMS_OF_96(X) SUMS_OF_64(X), EACH16(X, 32)
+#define SUMS_OF_128(X) SUMS_OF_96(X), EACH16(X, 48)
+#define SUMS_OF_160(X) SUMS_OF_128(X), EACH16(X, 64)
+#define SUMS_OF_192(X) SUMS_OF_160(X), EACH16(X, 80)
+#define SUMS_OF_224(X) SUMS_OF_192(X), EACH16(X, 96)
+#define SUMS_OF_256(X) SUMS_OF_224(X), EACH16(X, 112)
 #define SUMS_OF_NUMBER(columns, X) SUMS_OF_##columns(X)
 // A work-item's share of a tile that is so many columns wide.
 #define SUMS_OF(columns, X) SUMS_OF_NUMBER(columns, X)

@@ -222,7 +222,7 @@ KERNEL(ITEMS) product(FACTOR_PARAMETERS, global const void *padding, global cons
     local sum *staging = (local sum *)memory + warp * 16 * STAGING_PITCH;
     const bool by_rows = plan->out.view.column == 1 || plan->two_stages;
     UNROLL for (int panel = 0; panel < TILE_N; panel += 64) {
-        UNROLL for (int i = 0; i < 32; i += 2) {
+        UNROLL for (int i = 0; i < 32 && panel + 2 * i < TILE_N; i += 2) {
             local sum2 *pair = (local sum2 *)(staging + (lane / 4 + i / 2 % 2 * 8) * STAGING_PITCH + i / 4 * 8) + lane % 4;
             *pair = (sum2)(sums[panel / 2 + i], sums[panel / 2 + i + 1]);
         }
@@ -231,6 +231,7 @@ KERNEL(ITEMS) product(FACTOR_PARAMETERS, global const void *padding, global cons
             const int major = 2 * i + lane / 16, minor = lane % 16;
             const int row = by_rows ? major : minor, column = 4 * (by_rows ? minor : major);
             const int m = tile.m + warp * 16 + row, n = tile.n + panel + column;
+            if (TILE_N % 64 != 0 && panel + column >= TILE_N) continue;
             sum4 x = *(local sum4 *)(staging + row * STAGING_PITCH + column);
 #ifdef INTEGER
             if (plan->a.zero_point != 0 && (JOINS || tile.split == 0) && n < plan->n) {

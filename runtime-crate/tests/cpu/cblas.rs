@@ -15,13 +15,16 @@ const NO_TRANS: i32 = 111;
 #[test]
 fn gemm_agrees_with_the_reference() {
     let r = &mut Random::new(seed());
-    for _ in 0..count() / 2 {
+    for _ in 0..count() {
         let most = r.pick(&[
             [200, 200, 1300],
             [1, 1100, 600],
             [900, 1, 600],
             [14, 900, 700],
             [1500, 30, 80],
+            [64, 64, 64],
+            [66, 66, 66],
+            [13, 20, 9],
         ]);
         let [m, n, k] = most.map(|most| r.between(most / 4 + 1, most));
         let (data_type, turned) = (r.pick(&["f32", "f32", "f64"]), [r.one_in(2), r.one_in(2)]);

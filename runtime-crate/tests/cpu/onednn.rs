@@ -3,7 +3,7 @@
 //! oneDNN crashes on some unusual layouts, so each problem runs in a process of its own.
 
 use primula::op::ActivationKind::{Log, Pow, Sqrt};
-use primula::op::{NormalizationKind, Op, PostOp};
+use primula::op::{Arg, NormalizationKind, Op, PostOp};
 use primula::tensor::TensorDesc;
 
 use crate::peers::onednn::OneDnn;
@@ -38,7 +38,28 @@ fn is_comparable(op: &Op) -> bool {
                     .is_some_and(|it| it.post_ops.iter().any(makes_nan))
         }
     };
-    defined && op.operands().iter().all(|(_, desc)| is_usual(desc))
+    defined && has_counterpart(op) && op.operands().iter().all(|(_, desc)| is_usual(desc))
+}
+
+/// Whether [`OneDnn`] can describe it.
+fn has_counterpart(op: &Op) -> bool {
+    let is_known = |kind| crate::peers::onednn::BINARY_KINDS.contains(kind);
+    let is_plain = match op {
+        Op::Binary(op) => is_known(&op.kind) && op.post_ops.is_empty(),
+        Op::Normalization(op) => {
+            op.post_ops.is_empty() && op.scale_type.or(op.shift_type).is_none()
+        }
+        _ => true,
+    };
+    let has_scales = |(arg, _): &(Arg, _)| {
+        matches!(
+            arg,
+            Arg::SrcScales | Arg::WeightsScales | Arg::WeightsZeros | Arg::DstScales
+        )
+    };
+    let is_unknown =
+        |post_op: &PostOp| matches!(post_op, PostOp::Binary(kind, _) if !is_known(kind));
+    is_plain && !op.operands().iter().any(has_scales) && !op.post_ops().iter().any(is_unknown)
 }
 
 fn compare(dnnl: OneDnn, case: &Case) -> i32 {
@@ -72,7 +93,10 @@ fn in_child(work: impl FnOnce() -> i32) -> Option<i32> {
 #[ignore = "needs tests/with-cpu-peers"]
 fn the_reference_agrees_with_onednn() {
     let (dnnl, mut passed) = (OneDnn::open().unwrap(), true);
-    for (name, _) in problems::GENERATORS.iter().filter(|it| it.0 != "sparse") {
+    for (name, _) in problems::GENERATORS
+        .iter()
+        .take_while(|it| it.0 != "sparse")
+    {
         let cases = problems::named(name, seed(), 4 * count()).into_iter();
         let outcomes: Vec<_> = cases
             .filter(|problem| is_comparable(&problem.parse().unwrap()))

@@ -30,10 +30,76 @@ fn bad_descriptions() {
         "dst reduction kind=sum src=f32:4x6 dst=f32:2x6",
         "src sparse_matmul matrix=f32:s32:3x4x5 src=f32:3 dst=f32:3",
         "alpha sparse_matmul matrix=f32:s32:3x4x5 src=f32:4 dst=f32:3 alpha=1e99",
+        "key attention query=f32:1x4x2x8 key=f32:1x3x5x8 value=f32:1x3x5x8",
+        "key attention query=f32:1x4x2x8 key=f32:1x2x5x4 value=f32:1x2x5x8",
+        "value attention query=f32:1x4x2x8 key=f32:1x2x5x8 value=f32:1x2x6x8",
+        "mask attention query=f32:1x4x2x8 key=f32:1x2x5x8 value=f32:1x2x5x8 mask=u8:2x4",
+        "lengths attention query=f32:1x4x2x8 key=f32:1x2x5x8 value=f32:1x2x5x8 lengths=f32:1",
+        "query attention query=f32:8 key=f32:8 value=f32:8",
+        "cos rotary src=f32:1x2x3x8 cos=f32:1x3x5",
+        "positions rotary src=f32:1x2x3x8 cos=f32:9x4 positions=s32:4",
+        "indices gather src=f32:4x3 indices=f32:2",
+        "src gather src=f32:4x3 indices=s32:2 axis=2",
+        "dst append src=f32:1x2x3x4 lengths=s32:1",
+        "dst argmax src=f32:2x3 dst=f32",
+        "weights matmul src=f32:2xK weights=f32:3x5",
+        "weights_scales matmul src=f32:2x8 weights=u4:8x5 weights_scales=f32:3x5",
+        "src matmul src=u4:2x8 weights=u4:8x5",
+        "src1 binary kind=add src=f32:Mx3 src1=f32:Nx3",
     ] {
         let (operand, problem) = line.split_once(' ').unwrap();
         assert_names(problem.parse::<Op>(), operand);
     }
+}
+
+#[test]
+fn what_is_left_out_is_inferred() {
+    for line in [
+        "f32:Mx5 matmul src=f32:Mx3 weights=u4:3x5",
+        "bf16:7x2x5 matmul src=f32:2x3 weights=f32:7x3x5 dst=bf16",
+        "s32:2x5 matmul src=u8:2x3 weights=s8:3x5",
+        "f32:2x5 matmul src=u8:2x3 weights=s8:3x5 src_scales=0.5",
+        "f32:2x5 inner_product src=f32:2x3x4 weights=f32:5x3x4",
+        "f32:Nx6x4x4:acdb convolution src=f32:Nx4x8x8:acdb weights=f32:6x4x3x3 strides=2x2 pad=1x1",
+        "f32:1x6x17 deconvolution src=f32:1x4x8 weights=f32:6x4x3 strides=2",
+        "u8:1x4x3 pooling kind=max src=u8:1x4x8 kernel=3 strides=2",
+        "u8:2x3 binary kind=lt src=f32:2x1 src1=f32:3",
+        "f32:2x3@8x2 eltwise kind=relu src=f32:2x3@8x2",
+        "f32:2x1x1 reduction kind=sum src=f32:2x3x4 axes=1x2",
+        "f32:2x7 concat src=f32:2x3 src=f32:2x4 axis=1",
+        "f16:1x4xLx6 attention query=f16:1x4xLx8 key=f16:1x2xTx8 value=f16:1x2xTx6",
+        "f32:4x2x5 gather src=f32:4x3 indices=s64:2x5 axis=1",
+        "s32:2x1 argmax src=bf16:2x3",
+    ] {
+        let (dst, problem) = line.split_once(' ').unwrap();
+        assert_eq!(
+            problem.parse::<Op>().unwrap().dst().to_string(),
+            dst,
+            "{problem}"
+        );
+    }
+}
+
+#[test]
+fn bad_sizes() {
+    let (queue, op) = (
+        queue(),
+        "eltwise kind=relu src=f32:Mx2".parse::<Op>().unwrap(),
+    );
+    let (relu, x) = (
+        Primitive::new(&queue, op.clone()).unwrap(),
+        queue.upload(&[0_f32; 4]).unwrap(),
+    );
+    let run = |relu: &Primitive| relu.execute(&queue, &[(Arg::SRC, &x), (Arg::Dst, &x)], &[]);
+    assert_names(run(&relu), "the variable M");
+    assert_names(relu.with_sizes(&[('N', 1)]), "the variable M");
+    assert_names(relu.with_sizes(&[('M', 1), ('m', 2)]), "the variable M");
+    assert!(relu.with_sizes(&[('M', usize::MAX)]).is_err());
+    assert_names(run(&relu.with_sizes(&[('M', 3)]).unwrap()), "src");
+    assert_names(
+        Primitive::with_constants(&queue, op, &[(Arg::SRC, &x)]),
+        "src",
+    );
 }
 
 #[test]

@@ -7,7 +7,8 @@ import numpy
 
 DST, WEIGHTS, BIAS, MASK, INDICES, LENGTHS, COS, SIN, POSITIONS = 1, 2, 3, 11, 12, 13, 14, 15, 16
 POST_OP, SRC = 512, 1024
-SELECT_CPU, SELECT_GPU, MEMORY_DEVICE = 1, 2, 2
+SELECT_DEFAULT, SELECT_CPU, SELECT_GPU = 0, 1, 2
+MEMORY_DEVICE = 2
 NO_EVENTS = (c_size_t(0), None, None)
 
 
@@ -31,10 +32,10 @@ def from_bf16(array: numpy.ndarray) -> numpy.ndarray:
 class Primula:
     """One queue. What it makes lasts as long as the process."""
 
-    def __init__(self, on_gpu: bool) -> None:
+    def __init__(self, selector: int) -> None:
         self.library = CDLL(os.environ["PRIMULA_LIBRARY"])
         self.library.prim_last_error.restype = c_char_p
-        self.queue = self.create("queue_create", self.create("device_select", SELECT_GPU if on_gpu else SELECT_CPU), 0)
+        self.queue = self.create("queue_create", self.create("device_select", selector), 0)
 
     def call(self, name: str, *arguments: object) -> None:
         if getattr(self.library, f"prim_{name}")(*arguments):

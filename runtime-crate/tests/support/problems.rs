@@ -25,6 +25,7 @@ pub const GENERATORS: &[(&str, Generator)] = &[
     ("resampling", resampling),
     ("reorder", reorder),
     ("concat", concat),
+    // From here on, they are not compared with oneDNN.
     ("sparse", sparse),
     ("select", select),
     ("sum", sum),

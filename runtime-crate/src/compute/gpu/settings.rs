@@ -14,7 +14,7 @@ pub(super) enum Specialize {
 /// The choices of the planners that `PRIMULA_GPU_TUNE` can override, with their values.
 const KNOBS: &[(&str, &[usize])] = &[
     ("tile_m", &[16, 32, 64, 128, 192, 256]),
-    ("tile_n", &[32, 64, 128, 192, 256]),
+    ("tile_n", &[32, 64, 96, 128, 160, 192, 224, 256]),
     ("tile_k", &[8, 16, 32]),
     ("item_m", &[4, 8, 16]),
     ("item_n", &[4, 8, 16]),

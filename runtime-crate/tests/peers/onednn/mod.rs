@@ -137,13 +137,14 @@ fn activation(
     )
 }
 
-fn binary(kind: BinaryKind) -> i32 {
+/// From dnnl_binary_add on.
+pub const BINARY_KINDS: [BinaryKind; 12] = {
     use BinaryKind::*;
-    0x1fff0
-        + [Add, Mul, Max, Min, Div, Sub]
-            .iter()
-            .position(|&known| known == kind)
-            .unwrap() as i32
+    [Add, Mul, Max, Min, Div, Sub, Ge, Gt, Le, Lt, Eq, Ne]
+};
+
+fn binary(kind: BinaryKind) -> i32 {
+    0x1fff0 + BINARY_KINDS.iter().position(|&it| it == kind).unwrap() as i32
 }
 
 /// An operand as oneDNN wants it described: with the rank of `dst`, and groups apart.

@@ -8,6 +8,7 @@ pub mod blas;
 mod blocking;
 mod classes;
 mod compact;
+mod direct;
 mod epilogue;
 mod family;
 mod finish;

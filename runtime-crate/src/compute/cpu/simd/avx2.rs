@@ -62,6 +62,28 @@ impl Real for Avx2 {
         }
     }
 
+    /// AMD's masked stores take tens of cycles.
+    #[inline(always)]
+    unsafe fn store_soon(self, mut to: *mut f32, count: usize) {
+        let [mut rest, high] = self.halves();
+        unsafe {
+            if count == 8 {
+                return _mm256_storeu_ps(to, self.0);
+            }
+            if count & 4 != 0 {
+                _mm_storeu_ps(to, rest);
+                (rest, to) = (high, to.add(4));
+            }
+            if count & 2 != 0 {
+                _mm_storeu_si64(to.cast(), _mm_castps_si128(rest));
+                (rest, to) = (_mm_movehl_ps(rest, rest), to.add(2));
+            }
+            if count & 1 != 0 {
+                _mm_store_ss(to, rest);
+            }
+        }
+    }
+
     #[inline(always)]
     unsafe fn transpose(
         from: *const f32,
@@ -122,6 +144,42 @@ impl Real for Avx2F64 {
     #[inline(always)]
     unsafe fn store(self, to: *mut f64, count: usize) {
         unsafe { Avx2(_mm256_castpd_ps(self.0)).store(to.cast(), 2 * count) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_soon(self, to: *mut f64, count: usize) {
+        unsafe { Avx2(_mm256_castpd_ps(self.0)).store_soon(to.cast(), 2 * count) }
+    }
+
+    #[inline(always)]
+    unsafe fn transpose(
+        from: *const f64,
+        from_step: usize,
+        to: *mut f64,
+        to_step: usize,
+        [rows, columns]: [usize; 2],
+    ) {
+        unsafe {
+            let mut lines = [_mm256_setzero_pd(); 4];
+            for (i, line) in lines.iter_mut().enumerate() {
+                *line = Self::load(from.add(i.min(rows - 1) * from_step), columns).0;
+            }
+            let [a, b, c, d] = lines;
+            let pairs = [
+                [_mm256_unpacklo_pd(a, b), _mm256_unpacklo_pd(c, d)],
+                [_mm256_unpackhi_pd(a, b), _mm256_unpackhi_pd(c, d)],
+            ];
+            for (i, &[a, b]) in pairs.iter().enumerate() {
+                if i < columns {
+                    Self(_mm256_permute2f128_pd::<0x20>(a, b))
+                        .store_soon(to.add(i * to_step), rows);
+                }
+                if i + 2 < columns {
+                    Self(_mm256_permute2f128_pd::<0x31>(a, b))
+                        .store_soon(to.add((i + 2) * to_step), rows);
+                }
+            }
+        }
     }
 }
 

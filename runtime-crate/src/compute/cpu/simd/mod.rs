@@ -30,6 +30,12 @@ pub(super) trait Real: Copy + Add<Output = Self> + Mul<Output = Self> {
     unsafe fn load(from: *const Self::Scalar, count: usize) -> Self;
     /// Writes the first `count` lanes.
     unsafe fn store(self, to: *mut Self::Scalar, count: usize);
+    /// The same, in more code that is quicker for a part of a vector.
+    #[inline(always)]
+    unsafe fn store_soon(self, to: *mut Self::Scalar, count: usize) {
+        // SAFETY: the caller's.
+        unsafe { self.store(to, count) }
+    }
     /// `self * factor + addend`.
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     /// The sum of the lanes.

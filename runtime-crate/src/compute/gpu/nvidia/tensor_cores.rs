@@ -17,11 +17,17 @@ const SLICE_BYTES: usize = 128;
 /// Bytes of local memory that each row of results leaves through.
 const STAGING_BYTES: usize = 288;
 const HOPPER_TILES: &[[usize; 2]] = &[
+    [64, 32],
     [64, 64],
+    [64, 96],
     [64, 128],
+    [128, 32],
     [128, 64],
+    [128, 96],
     [128, 128],
+    [128, 160],
     [128, 192],
+    [128, 224],
     [128, 256],
 ];
 /// Up to this many products and elements, a kernel takes little longer than its launch. So it gains
@@ -250,10 +256,12 @@ impl Shape {
         };
         let (units, slice) = (job.info.compute_units, SLICE_BYTES / data_type.size());
         let mut choices = Vec::new();
+        // B that is read across its columns comes in whole panels.
+        let fits = |[m, n]: [usize; 2]| n.is_multiple_of(if plan.b.along_k { m / 4 } else { 64 });
         // A short product is mostly stores, which small tiles overlap better.
         for &[m, n] in tiles
             .iter()
-            .filter(|[m, n]| plan.k > 2 * slice || m * n <= 64 * 128)
+            .filter(|&&[m, n]| fits([m, n]) && (plan.k > 2 * slice || m * n <= 64 * 128))
         {
             for splits in plan.split_choices(plan.tiles(m, n), units, 4 * slice) {
                 choices.extend([8, 4, 3].map(|stages| new([m, n], stages, splits)));
@@ -286,7 +294,7 @@ impl Shape {
             tuned("stages", best.stages),
             tuned("splits", best.splits),
         );
-        if !matches!(m, 64 | 128 | 256) || n < 64 || m * n > 128 * 256 || shape.stages < 2 {
+        if !matches!(m, 64 | 128 | 256) || !fits([m, n]) || m * n > 128 * 256 || shape.stages < 2 {
             return Err(Error::invalid(format!(
                 "PRIMULA_GPU_TUNE asks for {shape:?}, which tensor cores cannot run"
             )));

@@ -1,0 +1,152 @@
+//! Products so small that a plan would cost more than the arithmetic. They run on the calling
+//! thread, over the matrices where they lie.
+//!
+//! Every function asks what [`gemm`](super::blas::gemm) asks, and that the rows of `c` are dense.
+
+use std::mem::MaybeUninit;
+
+use super::super::simd::{Real, Scalar, multiversion};
+use super::blas::Strided;
+
+/// The most rows, columns and steps.
+pub(super) const MAX_SIDE: usize = 64;
+
+pub(super) struct Job<T> {
+    pub sizes: [usize; 3],
+    pub alpha: T,
+    pub beta: T,
+    pub matrices: [Strided; 3],
+}
+
+#[inline]
+pub(super) unsafe fn run<T: Scalar>(job: &mut Job<T>) {
+    // SAFETY: the module's contract.
+    unsafe {
+        if job.matrices[1].1[1] == 1 {
+            multiply(job)
+        } else {
+            multiply_turned(job)
+        }
+    }
+}
+
+multiversion! {
+    /// For a `b` whose columns are dense.
+    unsafe fn multiply_turned<V, T: Scalar>(job: &mut Job<T>) {
+        let ([_, n, k], (b, [_, step])) = (job.sizes, job.matrices[1]);
+        let (lanes, mut room) = (T::Like::<V>::LANES, MaybeUninit::<[T; MAX_SIDE * MAX_SIDE]>::uninit());
+        let (b, copy, width) = (b.cast::<T>(), room.as_mut_ptr().cast::<T>(), n.next_multiple_of(lanes));
+        for column in (0..n).step_by(lanes) {
+            for row in (0..k).step_by(lanes) {
+                let size = [lanes.min(n - column), lanes.min(k - row)];
+                T::Like::<V>::transpose(b.add(column * step + row), step, copy.add(row * width + column), width, size);
+            }
+        }
+        job.matrices[1] = (copy.cast(), [width, 1]);
+        multiply(job)
+    }
+}
+
+multiversion! {
+    unsafe fn multiply<V, T: Scalar>(job: &Job<T>) {
+        // Vectors of 16 lanes come with twice the registers.
+        let (lanes, has_room) = (T::Like::<V>::LANES, V::LANES == 16);
+        let (n, mut column) = (job.sizes[1], 0);
+        while column < n {
+            let columns = (n - column).min(lanes * if has_room { 4 } else { 2 });
+            match (columns.div_ceil(lanes), has_room) {
+                (1, _) => strip::<T::Like<V>, 8, 1>(job, column, columns),
+                (_, false) => strip::<T::Like<V>, 6, 2>(job, column, columns),
+                (2, true) => strip::<T::Like<V>, 8, 2>(job, column, columns),
+                (3, true) => strip::<T::Like<V>, 6, 3>(job, column, columns),
+                (_, true) => strip::<T::Like<V>, 6, 4>(job, column, columns),
+            }
+            column += columns;
+        }
+    }
+}
+
+/// All rows of `N` vectors of columns, in tiles of `R` rows or of four.
+#[inline(always)]
+unsafe fn strip<V: Real, const R: usize, const N: usize>(
+    job: &Job<V::Scalar>,
+    column: usize,
+    columns: usize,
+) {
+    let (m, last, mut row) = (job.sizes[0], columns - (N - 1) * V::LANES, 0);
+    // SAFETY: the module's contract.
+    unsafe {
+        while m - row > 4 && (R == 8 || m - row > 8 || m - row <= R) {
+            let rows = R.min(m - row);
+            tile::<V, R, N>(job, [row, column], rows, last);
+            row += rows;
+        }
+        while row < m {
+            let rows = 4.min(m - row);
+            tile::<V, 4, N>(job, [row, column], rows, last);
+            row += rows;
+        }
+    }
+}
+
+/// `last` counts the lanes of the last vector. Rows past `rows` repeat the last, and are dropped.
+#[inline(always)]
+unsafe fn tile<V: Real, const R: usize, const N: usize>(
+    job: &Job<V::Scalar>,
+    [row, column]: [usize; 2],
+    rows: usize,
+    last: usize,
+) {
+    let [(a, a_steps), (b, b_steps), (c, c_steps)] = job.matrices;
+    let [a, b, c] = [a, b, c].map(<*mut u8>::cast::<V::Scalar>);
+    let mut counts = [V::LANES; N];
+    counts[N - 1] = last;
+    let (mut starts, mut sums) = ([a; R], [[V::zero(); N]; R]);
+    // SAFETY: the module's contract.
+    unsafe {
+        for (r, start) in starts.iter_mut().enumerate() {
+            *start = a.add((row + r.min(rows - 1)) * a_steps[0]);
+        }
+        macro_rules! add_up {
+            ($counts:expr) => {
+                for step in 0..job.sizes[2] {
+                    let (line, mut factors) = (b.add(step * b_steps[0] + column), [V::zero(); N]);
+                    for j in 0..N {
+                        factors[j] = V::load(line.add(j * V::LANES), $counts[j]);
+                    }
+                    for r in 0..R {
+                        let x = V::splat(*starts[r].add(step * a_steps[1]));
+                        for j in 0..N {
+                            sums[r][j] = x.mul_add(factors[j], sums[r][j]);
+                        }
+                    }
+                }
+            };
+        }
+        if last == V::LANES {
+            add_up!([V::LANES; N]);
+        } else {
+            add_up!(counts);
+        }
+        let (c, alpha) = (c.add(row * c_steps[0] + column), V::splat(job.alpha));
+        for sum in sums.as_flattened_mut() {
+            *sum = *sum * alpha;
+        }
+        // All is read before any is written: a read would wait for a partial store near it.
+        if job.beta != V::Scalar::default() {
+            for (r, sums) in sums.iter_mut().enumerate() {
+                for j in 0..N {
+                    let at = c.add(r.min(rows - 1) * c_steps[0] + j * V::LANES);
+                    sums[j] = V::load(at, counts[j]).mul_add(V::splat(job.beta), sums[j]);
+                }
+            }
+        }
+        for (r, sums) in sums.iter().enumerate() {
+            if r < rows {
+                for j in 0..N {
+                    sums[j].store_soon(c.add(r * c_steps[0] + j * V::LANES), counts[j]);
+                }
+            }
+        }
+    }
+}
