@@ -37,6 +37,8 @@ pub fn serve(table: &str, library: &str) {
             println!("{}", best_of_burst(&mut run));
             continue;
         }
+        // A library that starts its threads now must see all cores.
+        cores::confine(0, &cores);
         let case = if table == "spmv" {
             sparse_case(&line)
         } else {

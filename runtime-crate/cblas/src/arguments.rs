@@ -100,6 +100,7 @@ impl Call {
 }
 
 /// The sizes `[m, n, k]`, and the steps of the three matrices.
+#[inline(always)]
 pub fn gemm(
     layout: c_int,
     trans: [c_int; 2],

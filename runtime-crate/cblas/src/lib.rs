@@ -101,6 +101,7 @@ macro_rules! routines {
 routines!(f32, cblas_sgemm c"cblas_sgemm", cblas_sgemv c"cblas_sgemv");
 routines!(f64, cblas_dgemm c"cblas_dgemm", cblas_dgemv c"cblas_dgemv");
 
+#[inline(always)]
 unsafe fn multiply<T: Real>(
     name: &CStr,
     [m, n, k]: [usize; 3],

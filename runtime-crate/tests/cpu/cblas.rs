@@ -23,7 +23,7 @@ fn gemm_agrees_with_the_reference() {
             [14, 900, 700],
             [1500, 30, 80],
             [64, 64, 64],
-            [66, 66, 66],
+            [400, 100, 160],
             [13, 20, 9],
         ]);
         let [m, n, k] = most.map(|most| r.between(most / 4 + 1, most));

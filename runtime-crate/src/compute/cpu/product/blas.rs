@@ -1,12 +1,12 @@
-//! The general matrix product of BLAS. Unless it is small, it is planned anew when a call differs
-//! from the last.
+//! The general matrix product of BLAS. Unless it can go [direct], it is planned anew when a call
+//! differs from the last.
 
 use std::cell::Cell;
 
 use super::super::kernel::{Address, Execution, Kernel};
-use super::super::simd::{Scalar, Stored};
+use super::super::simd::Stored;
 use super::super::workspace::with_workspace;
-use super::direct::{self, Job, MAX_SIDE};
+use super::direct::{self, Job};
 use super::{Epilogue, Family, Problem, Product};
 use crate::Result;
 use crate::hal::cpu::Executor;
@@ -67,7 +67,7 @@ pub type Strided = (*mut u8, [usize; 2]);
 ///
 /// # Safety
 /// The type is f32 or f64, no size is zero, the matrices are valid and `c` overlaps nothing.
-#[inline]
+#[inline(always)]
 pub unsafe fn gemm(
     data_type: DataType,
     sizes: [usize; 3],
@@ -76,22 +76,18 @@ pub unsafe fn gemm(
     matrices: [Strided; 3],
 ) -> Result<()> {
     let ([m, n, k], [a, b, c]) = (sizes, matrices);
-    let is_dense = |matrix: Strided| matrix.1.contains(&1);
+    let by_rows = match c.1[1] {
+        1 => (sizes, matrices),
+        _ => ([n, m, k], [turned(b), turned(a), turned(c)]),
+    };
     // SAFETY: the caller's.
     unsafe {
-        if m.max(n).max(k) > MAX_SIDE
-            || m.min(n) == 1
-            || !(is_dense(a) && is_dense(b) && is_dense(c))
-        {
-            return by_plan(data_type, sizes, alpha, beta, matrices);
-        }
-        let (sizes, matrices) = match c.1[1] {
-            1 => (sizes, matrices),
-            _ => ([n, m, k], [turned(b), turned(a), turned(c)]),
-        };
         match data_type {
-            DataType::F32 => small::<f32>(sizes, [alpha, beta], matrices),
-            _ => small::<f64>(sizes, [alpha, beta], matrices),
+            _ if !direct::suits(data_type, by_rows.0, &by_rows.1) => {
+                by_plan(data_type, sizes, alpha, beta, matrices)?
+            }
+            DataType::F32 => Job::<f32>::new(by_rows.0, [alpha, beta], by_rows.1).run(executor),
+            _ => Job::<f64>::new(by_rows.0, [alpha, beta], by_rows.1).run(executor),
         }
     }
     Ok(())
@@ -102,20 +98,7 @@ fn turned((start, [row, column]): Strided) -> Strided {
     (start, [column, row])
 }
 
-#[inline]
-unsafe fn small<T: Scalar>(sizes: [usize; 3], factors: [f64; 2], matrices: [Strided; 3]) {
-    let [alpha, beta] = factors.map(T::from_f64);
-    // SAFETY: the caller's.
-    unsafe {
-        direct::run(&mut Job {
-            sizes,
-            alpha,
-            beta,
-            matrices,
-        })
-    }
-}
-
+#[inline(never)]
 unsafe fn by_plan(
     data_type: DataType,
     [mut m, mut n, k]: [usize; 3],

@@ -126,7 +126,8 @@ impl Blocking {
         // Threads share the larger of `src` and the weights, so that only the smaller is read twice.
         let wanted = if threads == 1 || entries >= 4 * threads {
             1
-        } else if work / threads < 16 * PARALLEL_WORK {
+        } else if work / threads < 16 * PARALLEL_WORK || streams {
+            // Narrow strips of weights that stream in would be too short for the prefetchers.
             threads
         } else {
             4 * threads

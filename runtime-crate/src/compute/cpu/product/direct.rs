@@ -1,32 +1,94 @@
-//! Products so small that a plan would cost more than the arithmetic. They run on the calling
-//! thread, over the matrices where they lie.
+//! Products of BLAS that need no plan: the matrices are read where they lie, and nothing is packed.
 //!
-//! Every function asks what [`gemm`](super::blas::gemm) asks, and that the rows of `c` are dense.
+//! Every unsafe function asks what [`gemm`](super::blas::gemm) asks, and that [`suits`] holds.
 
 use std::mem::MaybeUninit;
 
+use super::super::arch::second_level_cache;
 use super::super::simd::{Real, Scalar, multiversion};
 use super::blas::Strided;
+use crate::hal::cpu::Executor;
+use crate::tensor::DataType;
 
-/// The most rows, columns and steps.
-pub(super) const MAX_SIDE: usize = 64;
+/// Up to this many rows, columns and steps, a product stays on the calling thread.
+const MAX_SIDE: usize = 64;
+/// Products that pay for waking a thread.
+const PARALLEL_PRODUCTS: usize = 1 << 17;
+/// Whole tiles of every height.
+const BAND: usize = 24;
 
-pub(super) struct Job<T> {
-    pub sizes: [usize; 3],
-    pub alpha: T,
-    pub beta: T,
-    pub matrices: [Strided; 3],
+/// A small product would not repay a plan. A larger one suits if `b` stays in cache, and a plan
+/// would spend much on the ends of its short sums, or would copy `a`.
+#[inline(always)]
+pub(super) fn suits(data_type: DataType, [m, n, k]: [usize; 3], [a, b, c]: &[Strided; 3]) -> bool {
+    let is_small = m.max(n).max(k) <= MAX_SIDE && b.1.contains(&1);
+    let is_narrow = || {
+        b.1[1] == 1
+            && (k <= 128 || a.1[1] != 1)
+            && n >= 4
+            && n.saturating_mul(k) <= second_level_cache() / 8 / data_type.size()
+    };
+    m.min(n) > 1 && c.1[1] == 1 && (is_small || is_narrow())
 }
 
-#[inline]
-pub(super) unsafe fn run<T: Scalar>(job: &mut Job<T>) {
-    // SAFETY: the module's contract.
-    unsafe {
-        if job.matrices[1].1[1] == 1 {
-            multiply(job)
-        } else {
-            multiply_turned(job)
+#[derive(Clone, Copy)]
+pub(super) struct Job<T> {
+    sizes: [usize; 3],
+    alpha: T,
+    beta: T,
+    matrices: [Strided; 3],
+}
+
+// SAFETY: threads share `a` and `b` only to read them, and have their own rows of `c`.
+unsafe impl<T: Scalar> Sync for Job<T> {}
+
+impl<T: Scalar> Job<T> {
+    #[inline]
+    pub fn new(sizes: [usize; 3], factors: [f64; 2], matrices: [Strided; 3]) -> Self {
+        let [alpha, beta] = factors.map(T::from_f64);
+        Self {
+            sizes,
+            alpha,
+            beta,
+            matrices,
         }
+    }
+
+    #[inline(always)]
+    pub unsafe fn run(&mut self, executor: fn() -> Executor) {
+        // SAFETY: the module's contract.
+        unsafe {
+            match self.matrices[1].1[1] {
+                1 if self.sizes.iter().any(|&size| size > MAX_SIDE) => {
+                    self.run_by_bands(executor())
+                }
+                1 if self.sizes[0] <= 8 && self.sizes[1] * size_of::<T>() <= 32 => {
+                    multiply_one_tile(self)
+                }
+                1 => multiply(self),
+                _ => multiply_turned(self),
+            }
+        }
+    }
+
+    unsafe fn run_by_bands(&self, executor: Executor) {
+        let [m, n, k] = self.sizes;
+        let executor =
+            executor.limited((m.saturating_mul(n.max(16) * k) / PARALLEL_PRODUCTS).max(1));
+        let most = (4 * BAND).max(PARALLEL_PRODUCTS / (n.max(16) * k));
+        let bands = m.div_ceil(most).next_multiple_of(executor.threads());
+        let rows = m
+            .div_ceil(bands)
+            .next_multiple_of(if m >= bands * 2 * BAND { BAND } else { 2 });
+        executor.parallel_for(m.div_ceil(rows), |band| {
+            let mut job = *self;
+            job.sizes[0] = rows.min(m - band * rows);
+            for (start, steps) in job.matrices.iter_mut().step_by(2) {
+                *start = start.wrapping_add(band * rows * steps[0] * size_of::<T>());
+            }
+            // SAFETY: the module's contract.
+            unsafe { multiply(&job) }
+        });
     }
 }
 
@@ -62,6 +124,17 @@ multiversion! {
                 (_, true) => strip::<T::Like<V>, 6, 4>(job, column, columns),
             }
             column += columns;
+        }
+    }
+}
+
+multiversion! {
+    /// For at most eight rows of 32 bytes. Setting up the loops of [`multiply`] would take longer.
+    unsafe fn multiply_one_tile<V, T: Scalar>(job: &Job<T>) {
+        match job.sizes {
+            [_, n, _] if n > T::Like::<V>::LANES => multiply(job),
+            [m @ ..=4, n, _] => tile::<T::Like<V>, 4, 1>(job, [0; 2], m, n),
+            [m, n, _] => tile::<T::Like<V>, 8, 1>(job, [0; 2], m, n),
         }
     }
 }

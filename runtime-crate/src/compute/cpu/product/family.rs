@@ -79,7 +79,7 @@ mod x86 {
 
     pub const AVX2: Set = Set {
         lanes: 8,
-        single: tiles!("avx2,fma", outer, Single<Avx2>, [1 2], [6 4 3 2 1]),
+        single: tiles!("avx2,fma", outer, Single<Avx2>, [1 2], [6 5 4 3 2 1]),
         double: tiles!("avx2,fma", outer, Double<Avx2>, [1 2], [6 4 2 1]),
         single_dots: tiles!("avx2,fma", dots, Single<Avx2>, [1 2], [6 2 1]),
         double_dots: tiles!("avx2,fma", dots, Double<Avx2>, [1 2], [6 2 1]),

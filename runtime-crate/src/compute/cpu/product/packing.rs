@@ -6,10 +6,15 @@
 use std::ops::Range;
 
 use super::super::matrix::{BLOCK, Buffer, Matrix, Plane};
-use super::super::simd::{Element, Stored, for_vectors, multiversion};
+use super::super::simd::{Element, Stored, for_vectors, multiversion, prefetch};
 use super::Product;
+use super::blocking::Supply;
 use super::family::Shape;
 use super::problem::unravel;
+
+/// How much of a row of the weights is copied in one go, and how many rows ahead that is fetched.
+const RUN_BYTES: usize = 512;
+const ROWS_AHEAD: usize = 16;
 
 impl Product {
     /// The columns of a panel that exist, and with their padding.
@@ -104,6 +109,53 @@ impl Product {
             }
             if self.zero_point != 0 {
                 self.compensate(to, row_bytes / 4);
+            }
+        }
+    }
+
+    /// How many panels a task packs at once. A narrow panel alone would take one cache line from
+    /// each row of the weights, which no prefetcher follows.
+    pub(super) fn panels_at_once(&self) -> usize {
+        let (weights, family) = (&self.problem.weights, &self.family);
+        let is_copied =
+            weights.stored == family.lane() && weights.channel == 1 && self.problem.small.is_none();
+        match self.supply == Supply::Chunks && is_copied {
+            true => (RUN_BYTES / (family.width() * family.lane().size())).max(1),
+            false => 1,
+        }
+    }
+
+    /// Packs some steps of panels that [are packed at once](Self::panels_at_once), `apart` bytes
+    /// from each other.
+    pub(super) unsafe fn pack_together(
+        &self,
+        from: Matrix,
+        panels: Range<usize>,
+        steps: Range<usize>,
+        to: *mut u8,
+        apart: usize,
+    ) {
+        let (width, size) = (self.family.width(), from.stored.size());
+        let whole = panels.end.min(self.problem.columns / width) - panels.start;
+        // SAFETY: the caller vouches for the weights and the room.
+        unsafe {
+            let rows = Plane::dense(
+                from.at(steps.start, 0).start.cast(),
+                from.steps[0] * size / 4,
+            );
+            deal(
+                rows,
+                [steps.len(), whole, width * size / 4],
+                to.cast(),
+                apart / 4,
+            );
+            if whole < panels.len() {
+                self.pack_steps(
+                    from.at(0, whole * width),
+                    panels.end - 1,
+                    steps,
+                    to.add(whole * apart),
+                );
             }
         }
     }
@@ -276,6 +328,22 @@ multiversion! {
                 }
                 lanes.store(to.add(i), count)
             });
+        }
+    }
+}
+
+multiversion! {
+    /// Deals each row out to panels; `size` counts the rows, the panels and the words of each.
+    unsafe fn deal<V>(from: Plane, size: [usize; 3], to: *mut f32, apart: usize) {
+        let [rows, panels, words] = size;
+        for row in 0..rows {
+            for panel in 0..panels {
+                let (start, to) = (from.row(row).add(panel * words), to.add(panel * apart + row * words));
+                for word in (0..words).step_by(V::LANES) {
+                    prefetch(start.wrapping_add(ROWS_AHEAD * from.row_step + word).cast());
+                    V::load(start.add(word), V::LANES).store(to.add(word), V::LANES);
+                }
+            }
         }
     }
 }

@@ -43,6 +43,12 @@ pub(super) struct Group {
 }
 
 impl Product {
+    /// The room for one chunk of one panel. An odd number of lines keeps several in different sets.
+    pub(super) fn chunk_bytes(&self) -> usize {
+        (self.blocking.chunk * self.family.width() * self.family.lane().size()).next_multiple_of(64)
+            | 64
+    }
+
     /// Whether the sums of all panels of a strip are in the workspace at once.
     pub(super) fn holds_strips(&self) -> bool {
         self.blocking.chunk < self.steps || self.supply == Supply::Swept
@@ -77,7 +83,10 @@ impl Room {
             ),
             rows: take(&mut end, pixels * size_of::<Row>()),
             staged: take(&mut end, staged_bytes),
-            chunk: take(&mut end, usize::from(packs) * blocking.chunk * row_bytes),
+            chunk: take(
+                &mut end,
+                usize::from(packs) * product.panels_at_once() * product.chunk_bytes(),
+            ),
             tables: take(&mut end, product.groups_bytes()),
             partials: take(&mut end, panels_held * pixels * row_bytes),
             totals: take(

@@ -1,5 +1,6 @@
 //! Runs the tasks of a product. Every function asks what [`Kernel::run`](super::Kernel::run) asks.
 
+use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::slice;
 
@@ -231,7 +232,7 @@ impl Tasks<'_> {
                         .scales
                         .as_ref()
                         .map_or(null(), |scales| scales.as_ptr().add(channel * lane_bytes));
-                    self.supply(&mut job, part, entry, panel, groups[0].rows);
+                    self.supply(&mut job, part, entry, (panel, &panels), groups[0].rows);
                     if let Some(source) = self.compact(part).filter(|_| swept) {
                         product.stream(&source, [entry, panel], src, rows, job.partials);
                     }
@@ -364,7 +365,7 @@ impl Tasks<'_> {
         job: &mut Job<'_>,
         part: Address,
         entry: usize,
-        panel: usize,
+        (panel, strip): (usize, &Range<usize>),
         rows: usize,
     ) {
         let product = self.product;
@@ -394,12 +395,26 @@ impl Tasks<'_> {
                     weights.steps[usize::from(dots)] * weights.stored.size(),
                 );
                 job.lookahead = match dots {
-                    // While the weights stream in from afar, the next panel follows soon.
-                    false if product.blocking.streams => padded * lane_bytes,
+                    // While the weights stream in from afar, the next panel follows soon. One
+                    // line ahead would be too near: rows seldom start with a line.
+                    false if product.blocking.streams => (padded * lane_bytes).max(128),
                     false => 4 * job.weights_step,
                     true if job.weights_step <= 2048 => 2 * padded * job.weights_step,
                     true => LOOKAHEAD,
                 };
+            }
+            Supply::Chunks if product.panels_at_once() > 1 => {
+                let (count, apart) = (product.panels_at_once(), product.chunk_bytes());
+                let (place, to) = ((panel - strip.start) % count, part.at(product.room.chunk));
+                job.weights = to.wrapping_add(place * apart);
+                if place == 0 {
+                    let (weights, panels) = (
+                        product.unpacked(self.weights.0, entry, panel),
+                        panel..strip.end.min(panel + count),
+                    );
+                    // SAFETY: the module's contract.
+                    unsafe { product.pack_together(weights, panels, first..end, to, apart) };
+                }
             }
             Supply::InPlace | Supply::Chunks | Supply::Expanded => {
                 let [chunk, tables] =
