@@ -43,7 +43,7 @@ fn is_comparable(op: &Op) -> bool {
 
 /// Whether [`OneDnn`] can describe it.
 fn has_counterpart(op: &Op) -> bool {
-    let is_known = |kind| crate::peers::onednn::BINARY_KINDS.contains(kind);
+    let is_known = |kind: &_| crate::peers::onednn::BINARY_KINDS.contains(kind);
     let is_plain = match op {
         Op::Binary(op) => is_known(&op.kind) && op.post_ops.is_empty(),
         Op::Normalization(op) => {

@@ -93,7 +93,7 @@ impl Blocking {
             && problem.weights_input > family.width();
         let most_steps = match family.shape {
             _ if supply.makes_sums() => steps,
-            Shape::Outer if streams => 64,
+            Shape::Outer if streams => ((16 << 10) / row_bytes).min(256),
             Shape::Outer if row_bytes < 256 => 384,
             Shape::Outer => cache * 3 / 8 / row_bytes,
             _ => steps,
@@ -162,7 +162,8 @@ impl Blocking {
         );
         let most_panels = match family.shape {
             _ if supply == Supply::Swept => (16 << 10) / row_bytes,
-            _ if supply == Supply::Streamed => panels.div_ceil(wanted),
+            // A thread that wakes late leaves its second strip to the others.
+            _ if supply == Supply::Streamed => panels.div_ceil(wanted.max(2 * threads)),
             Shape::Outer if streams => (cache / 8 / (held * row_bytes)).max(1),
             Shape::Outer if chunks > 1 => {
                 (256 / row_bytes).max(if row_bytes < 256 { 8 } else { 1 })
