@@ -1,6 +1,6 @@
 //! What the runtime itself costs, on every device that `ONEAPI_DEVICE_SELECTOR` lets through.
 //!
-//!     cargo bench -p primula --features tbb,opencl --bench runtime [-- submit launch collectives]
+//!     cargo bench -p primula --features tbb,opencl --bench runtime [-- submit launch primitive collectives]
 
 #![allow(unsafe_code)]
 
@@ -10,9 +10,10 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
 use primula::half::f16;
+use primula::op::{Arg, Op};
 use primula::{
     Aspect, Backend, Context, Device, Event, GroupOp, Kernel, KernelBundle, Memory, MemoryKind,
-    NdRange, Number, Queue, Result,
+    NdRange, Number, Primitive, Queue, Recording, Result,
 };
 
 const GROUP: usize = 64;
@@ -164,6 +165,39 @@ fn launch(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// A small product with constant weights: executed again and again, and replayed from a recording.
+fn primitive(device: &Device) -> Result<()> {
+    const EXECUTIONS: usize = 500;
+    let (queue, op) = (
+        Queue::new(device)?,
+        "matmul src=f32:1x8 weights=f32:8x8 post=sum".parse::<Op>()?,
+    );
+    let layer = Primitive::with_constants(
+        &queue,
+        op,
+        &[(Arg::Weights, &queue.upload(&[0.125_f32; 64])?)],
+    )?;
+    let (src, dst) = (queue.upload(&[1_f32; 8])?, queue.upload(&[0_f32; 8])?);
+    let (operands, mut recording) = ([(Arg::SRC, &src), (Arg::Dst, &dst)], Recording::new(&queue));
+    (0..EXECUTIONS).try_for_each(|_| recording.add(&layer, &operands))?;
+    let (mut executed, mut replayed) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        executed.push(seconds(|| {
+            (0..EXECUTIONS).try_for_each(|_| layer.execute(&queue, &operands, &[]).map(drop))?;
+            queue.wait()
+        })?);
+        replayed.push(seconds(|| recording.replay(&queue, &[])?.wait())?);
+    }
+    assert_eq!(
+        queue.to_vec::<f32>(&dst)?,
+        [(2 * ROUNDS * EXECUTIONS) as f32; 8]
+    );
+    let [executed, replayed] =
+        [executed, replayed].map(|times| median(times) * 1e6 / EXECUTIONS as f64);
+    println!("  a primitive: {executed:.2} µs each, {replayed:.2} µs in a recording");
+    Ok(())
+}
+
 /// Nanoseconds for each work-item of a sub-group reduction and a work-group scan.
 fn collective_time<T: Number>(queue: &Queue, one: T) -> Result<f64> {
     const ITEMS: usize = 1 << 18;
@@ -211,6 +245,9 @@ fn main() -> Result<()> {
             }
             if wanted("launch") && device.backend() == Backend::OpenCl {
                 launch(&device)?;
+            }
+            if wanted("primitive") {
+                primitive(&device)?;
             }
             if wanted("collectives") && device.has(Aspect::NativeKernels) {
                 collectives(&device)?;

@@ -43,7 +43,7 @@ fn bad_descriptions() {
         "dst append src=f32:1x2x3x4 lengths=s32:1",
         "dst argmax src=f32:2x3 dst=f32",
         "weights matmul src=f32:2xK weights=f32:3x5",
-        "weights_scales matmul src=f32:2x8 weights=u4:8x5 weights_scales=f32:3x5",
+        "weights matmul src=f32:2x8 weights=u4:8x5 weights_scales=f32:3x5",
         "src matmul src=u4:2x8 weights=u4:8x5",
         "src1 binary kind=add src=f32:Mx3 src1=f32:Nx3",
     ] {
