@@ -1997,7 +1997,7 @@ enum prim_status prim_op_with_vector_types(const struct prim_op *op,
 
 /**
  * Gives the descriptor of one of the operands of `op`, such as a `dst` that was inferred, with a
- * size for each variable.
+ * size for each variable that it has.
  */
 enum prim_status prim_op_tensor(const struct prim_op *op,
                                 int32_t arg,

@@ -444,7 +444,7 @@ pub unsafe extern "C" fn prim_op_with_vector_types(
 }
 
 /// Gives the descriptor of one of the operands of `op`, such as a `dst` that was inferred, with a
-/// size for each variable.
+/// size for each variable that it has.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn prim_op_tensor(
     op: *const prim_op,
@@ -456,16 +456,20 @@ pub unsafe extern "C" fn prim_op_tensor(
     // SAFETY: the module's contract.
     entry(|| unsafe {
         create(tensor, "tensor", || {
-            let (op, arg) = (
-                borrow(op, "op")?
-                    .0
-                    .with_sizes(&sizes_of(size_count, sizes)?)?,
+            let (op, arg, sizes) = (
+                &borrow(op, "op")?.0,
                 role(arg)?,
+                sizes_of(size_count, sizes)?,
             );
             let found = op.operands().into_iter().find(|it| it.0 == arg);
-            found
-                .map(|it| prim_tensor(it.1))
-                .ok_or_else(|| Error::invalid(format!("{arg}: is no operand of `{op}`")))
+            let (_, desc) =
+                found.ok_or_else(|| Error::invalid(format!("{arg}: is no operand of `{op}`")))?;
+            match desc.has_variables() {
+                true => desc
+                    .resolved(|name| size_of_variable(name, &sizes))
+                    .map(prim_tensor),
+                false => Ok(prim_tensor(desc)),
+            }
         })
     })
 }

@@ -2,11 +2,12 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::Mutex;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
 
 use super::modules::{Arithmetic, MAX_OPERANDS};
 use super::recipe::{Launch, Recipe, Slot, require};
-use crate::hal::sync::lock_in_parent_only;
+use crate::hal::sync::{lock, lock_in_parent_only};
 use crate::op::Operands;
 use crate::runtime::Sequence;
 use crate::{Arg as KernelArg, Event, Kernel, KernelBundle, Memory, NdRange, Queue, Result};
@@ -27,7 +28,26 @@ enum Passing {
     Baked,
     /// The open words, by value.
     Words(Vec<i32>),
-    Stored(Memory),
+    Stored(Arc<Memory>),
+}
+
+/// The plans that are in a context's memory. The layers of a model have equal ones, and at each new
+/// size all would otherwise wait for an upload of their own.
+#[derive(Default)]
+struct StoredPlans(Mutex<HashMap<Vec<i32>, Weak<Memory>>>);
+
+fn stored(queue: &Queue, plan: &[i32]) -> Result<Arc<Memory>> {
+    let plans = queue.context().attachment::<StoredPlans>();
+    if let Some(known) = lock(&plans.0).get(plan).and_then(Weak::upgrade) {
+        return Ok(known);
+    }
+    let memory = Arc::new(queue.upload_private(plan)?);
+    let mut plans = lock(&plans.0);
+    if plans.len() == plans.capacity() {
+        plans.retain(|_, memory| memory.strong_count() > 0);
+    }
+    plans.insert(plan.to_vec(), Arc::downgrade(&memory));
+    Ok(memory)
 }
 
 /// A launch with its kernel.
@@ -63,7 +83,7 @@ impl Stage {
         Ok(Self {
             kernel: bundle.kernel(launch.kernel)?,
             plan: match &launch.open_words[..] {
-                _ if !launch.specialized => Passing::Stored(queue.upload_private(&launch.plan)?),
+                _ if !launch.specialized => Passing::Stored(stored(queue, &launch.plan)?),
                 [] => Passing::Baked,
                 open => Passing::Words(open.iter().map(|&word| launch.plan[word]).collect()),
             },

@@ -59,12 +59,11 @@ pub(in crate::compute::gpu) fn plan(
         op.dst.data_type() == data_type && plan.dst.has_runs_of(CHUNK, plan.value_width);
 
     let [width, value_width] = widths.map(|width| width.next_multiple_of(PANEL));
-    // Several small work-groups share a compute unit, and hide each other's start and end.
-    let is_brief = !job.varies && width.max(value_width) == PANEL && plan.keys <= 1024;
-    let is_tall = !is_brief && plan.rows() > 64 && (job.varies || plan.groups(128) >= units);
+    let is_tall = plan.rows() > 64 && (job.varies || plan.groups(128) >= units);
     let rows = job.settings.tuned(
         "tile_m",
-        if is_tall && width.max(value_width) <= 192 {
+        // Narrow heads leave room for several small work-groups, which hide each other's waits.
+        if is_tall && (128..=192).contains(&width.max(value_width)) {
             128
         } else {
             64
