@@ -97,7 +97,7 @@ impl Plan {
     /// This and the planners' estimates are fitted to an H100. They only rank the choices.
     pub fn estimate(&self, kernel: f64, splits: usize) -> f64 {
         // A stream of launches gets no quicker than this, however small they are.
-        const LAUNCH: f64 = 6.0;
+        const LAUNCH: f64 = 12.0;
         if splits == 1 {
             return kernel;
         }

@@ -81,7 +81,7 @@ pub(in crate::compute::gpu) fn plan(
 
     let extras = prepare_factors(job, recipe, &mut contraction, &plan)?;
     let mut plan = contraction.plan(job);
-    let elements = contraction.a.desc.len() + plan.out.rows * plan.n;
+    let elements = contraction.a.desc.len() + contraction.b.desc.len() + plan.out.rows * plan.n;
     let is_small = plan.products() <= SHARED[0] && elements <= SHARED[1] && plan.k <= 8192;
     let is_shared = job.varies || job.settings.tuned("share", is_small.into()) == 1;
     let shape = Shape::choose(job, &plan, data_type, is_shared)?;
