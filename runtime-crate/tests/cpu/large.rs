@@ -155,3 +155,26 @@ fn samples_agree_with_the_reference() {
         std::fs::write(path, digests).unwrap();
     }
 }
+
+/// The quick way to decode 4-bit weights makes sums that are 2²⁸ times too large.
+#[test]
+fn huge_sources_of_4_bit_weights_do_not_overflow() {
+    use primula::op::{Arg, Op};
+    let (queue, problem) = (crate::queue(), "matmul src=f32:1x8 weights=s4:8x2");
+    let weights = queue.upload(&[0xf3_u8; 8]).unwrap();
+    let product = primula::Primitive::with_constants(
+        &queue,
+        problem.parse::<Op>().unwrap(),
+        &[(Arg::Weights, &weights)],
+    );
+    let huge = 2_f32.powi(120);
+    let [src, dst] = [&[huge; 8][..], &[0.0; 2]].map(|it| queue.upload(it).unwrap());
+    product
+        .unwrap()
+        .execute(&queue, &[(Arg::SRC, &src), (Arg::Dst, &dst)], &[])
+        .unwrap();
+    assert_eq!(
+        queue.to_vec::<f32>(&dst).unwrap(),
+        [24.0 * huge, -8.0 * huge]
+    );
+}

@@ -12,7 +12,7 @@ use super::super::simd::{Stored, multiversion};
 use super::microkernel::Row;
 use super::problem::{Problem, unravel};
 use super::small::Groups;
-use super::stream::{self, Code, with_code};
+use super::stream::{self, CentredNibbles, Code, with_code};
 use super::{Constants, Family, Product};
 use crate::tensor::DataType;
 
@@ -255,11 +255,19 @@ impl Product {
         rows: &[Row],
         partials: *mut u8,
     ) {
+        let has_zeros = self
+            .problem
+            .small
+            .as_ref()
+            .is_some_and(|it| it.tables[1].is_some());
         // SAFETY: the caller vouches for the operands and the room.
         unsafe {
             self.each_strip(source, place, 0..self.steps, |strip, column| {
                 let sums = partials.add(4 * column);
-                with_code!(source.compact.stored, C => stream::multiply::<C>(strip, self.steps, src, rows, sums))
+                let is_centred = source.compact.stored.is_none() && strip.groups.zero_point == 8.0 && !has_zeros;
+                if !(is_centred && stream::multiply::<CentredNibbles>(strip, self.steps, src, rows, sums)) {
+                    with_code!(source.compact.stored, C => stream::multiply::<C>(strip, self.steps, src, rows, sums));
+                }
             })
         }
     }

@@ -105,6 +105,8 @@ pub(super) use each;
 /// How one step multiplies, and what becomes of the sums.
 pub(super) trait Arithmetic {
     type V: Real;
+    /// Whether a step is one instruction, which leaves registers to spare.
+    const UNROLLS: bool = false;
 
     /// The vector at `index` in one step of the weights.
     #[inline(always)]
@@ -136,9 +138,10 @@ pub(super) struct Bf16Pairs;
 pub(super) struct Bytes;
 
 macro_rules! arithmetic {
-    (<$($V:ident)?> $type:ty, $vector:ty, |$sum:ident, $a:ident, $b:ident| $step:expr, $($finish:tt)+) => {
+    (<$($V:ident)?> $type:ty, $vector:ty, $unrolls:literal, |$sum:ident, $a:ident, $b:ident| $step:expr, $($finish:tt)+) => {
         impl<$($V: Vector)?> Arithmetic for $type {
             type V = $vector;
+            const UNROLLS: bool = $unrolls;
 
             #[inline(always)]
             #[allow(unused_unsafe, reason = "only some steps have instructions of their own")]
@@ -156,13 +159,13 @@ macro_rules! arithmetic {
     };
 }
 
-arithmetic!(<V> Single<V>, V, |sum, a, b| a.mul_add(b, sum), finish_wide::<V, R, N>);
-arithmetic!(<V> Double<V>, V::F64, |sum, a, b| a.mul_add(b, sum), finish_double::<V::F64, R, N>);
-arithmetic!(<V> Pairs<V>, V, |sum, a, b| sum.add_int(a.multiply_pairs(b)), finish_integers::<V, R, N>);
+arithmetic!(<V> Single<V>, V, true, |sum, a, b| a.mul_add(b, sum), finish_wide::<V, R, N>);
+arithmetic!(<V> Double<V>, V::F64, true, |sum, a, b| a.mul_add(b, sum), finish_double::<V::F64, R, N>);
+arithmetic!(<V> Pairs<V>, V, false, |sum, a, b| sum.add_int(a.multiply_pairs(b)), finish_integers::<V, R, N>);
 #[cfg(target_arch = "x86_64")]
-arithmetic!(<> Bf16Pairs, super::super::simd::Avx512, |sum, a, b| sum.add_bf16_products(b, a), finish_bf16::<_, R, N>);
+arithmetic!(<> Bf16Pairs, super::super::simd::Avx512, false, |sum, a, b| sum.add_bf16_products(b, a), finish_bf16::<_, R, N>);
 #[cfg(target_arch = "x86_64")]
-arithmetic!(<> Bytes, super::super::simd::Avx512, |sum, a, b| sum.add_byte_products(a, b), finish_integers::<_, R, N>);
+arithmetic!(<> Bytes, super::super::simd::Avx512, false, |sum, a, b| sum.add_byte_products(a, b), finish_integers::<_, R, N>);
 
 impl<V: Vector> Arithmetic for BytePairs<V> {
     type V = V;
@@ -279,32 +282,55 @@ pub(super) unsafe fn outer<A: Arithmetic, const R: usize, const N: usize>(
                     .wrapping_add((first - job.steps[0]) * job.weights_step);
                 let mut offset = run.src + (first - run.first) * step_bytes;
                 let end = offset + end.saturating_sub(first) * step_bytes;
+                macro_rules! step {
+                    ($ahead:expr) => {
+                        let mut columns = [A::V::zero(); N];
+                        for (j, column) in columns.iter_mut().enumerate() {
+                            *column = A::weights(weights, j);
+                            if (j * size_of::<A::V>()).is_multiple_of(64) {
+                                prefetch(
+                                    weights
+                                        .wrapping_add(job.lookahead)
+                                        .wrapping_add(j * size_of::<A::V>()),
+                                );
+                            }
+                        }
+                        if N * size_of::<A::V>() > 128 {
+                            prefetch_far(upcoming);
+                            upcoming = upcoming.wrapping_add(job.upcoming_step);
+                        }
+                        for r in 0..R {
+                            let element = starts[r].add(offset + $ahead * step_bytes);
+                            let x = A::V::splat(
+                                element.cast::<<A::V as Real>::Scalar>().read_unaligned(),
+                            );
+                            for j in 0..N {
+                                sums[r][j] = A::step(sums[r][j], x, columns[j]);
+                            }
+                        }
+                        weights = weights.wrapping_add(job.weights_step);
+                    };
+                }
+                // A step of AVX2 is so short that the loop around it counts.
+                if A::UNROLLS && [N, size_of::<A::V>()] == [2, 32] && R > 3 {
+                    let (last, far_step) = (
+                        end - (end - offset) % (4 * step_bytes),
+                        (4 * job.upcoming_step).min(64),
+                    );
+                    while offset != last {
+                        step!(0);
+                        step!(1);
+                        prefetch_far(upcoming);
+                        upcoming = upcoming.wrapping_add(far_step);
+                        step!(2);
+                        step!(3);
+                        offset =
+                            opaque(std::ptr::without_provenance(offset + 4 * step_bytes)).addr();
+                    }
+                }
                 align_loop();
                 while offset != end {
-                    let mut columns = [A::V::zero(); N];
-                    for (j, column) in columns.iter_mut().enumerate() {
-                        *column = A::weights(weights, j);
-                        if (j * size_of::<A::V>()).is_multiple_of(64) {
-                            prefetch(
-                                weights
-                                    .wrapping_add(job.lookahead)
-                                    .wrapping_add(j * size_of::<A::V>()),
-                            );
-                        }
-                    }
-                    if N * size_of::<A::V>() > 128 {
-                        prefetch_far(upcoming);
-                        upcoming = upcoming.wrapping_add(job.upcoming_step);
-                    }
-                    for r in 0..R {
-                        let element = starts[r].add(offset);
-                        let x =
-                            A::V::splat(element.cast::<<A::V as Real>::Scalar>().read_unaligned());
-                        for j in 0..N {
-                            sums[r][j] = A::step(sums[r][j], x, columns[j]);
-                        }
-                    }
-                    weights = weights.wrapping_add(job.weights_step);
+                    step!(0);
                     offset = opaque(std::ptr::without_provenance(offset + step_bytes)).addr();
                 }
             }

@@ -14,6 +14,8 @@ const LOOKAHEAD: usize = 3072;
 /// How the rows of a group are stored. `vector` is the first or the second of the strip.
 pub(super) trait Code {
     const BITS: usize;
+    /// What [`Self::of_eight`] gives is this many times too large.
+    const EXCESS: f32 = 1.0;
 
     unsafe fn any<V: Vector>(group: *const u8, row: usize, vector: usize) -> V;
 
@@ -78,6 +80,35 @@ impl Code for Nibbles {
     }
 }
 
+/// 4-bit weights whose zero point is 8. At the top of a lane they are signed integers, which need
+/// no subtraction, but their sums may overflow where the true ones would not.
+pub(super) struct CentredNibbles;
+
+impl Code for CentredNibbles {
+    const BITS: usize = 4;
+    const EXCESS: f32 = (1 << 28) as f32;
+
+    #[inline(always)]
+    unsafe fn any<V: Vector>(group: *const u8, row: usize, vector: usize) -> V {
+        // SAFETY: the module's contract.
+        unsafe { Nibbles::any(group, row, vector) }
+    }
+
+    #[inline(always)]
+    unsafe fn of_eight<V: Vector>(eight: *const u8, row: usize, vector: usize, _: V) -> V {
+        // SAFETY: the module's contract.
+        let lanes = unsafe { V::load(eight.cast::<V>().add(vector).cast(), V::LANES) };
+        let high = if row % 2 == 1 {
+            lanes
+        } else {
+            lanes.shift_left(4)
+        };
+        // Flipping the top bit of a nibble takes 8 from it.
+        let bytes = high.and(V::bits(0xf0f0_f0f0)).xor(V::bits(0x8080_8080));
+        bytes.raise_byte(row as u32 / 2).int_to_float()
+    }
+}
+
 /// Evaluates `$body` with `$C` as the [`Code`] of a stored type, or of none for 4 bits.
 macro_rules! with_code {
     ($stored:expr, $C:ident => $body:expr) => {
@@ -98,7 +129,8 @@ macro_rules! with_code {
 }
 pub(super) use with_code;
 
-/// `R` rows, each of whose sums has `CHAINS` chains so that the multipliers never wait.
+/// `R` rows, each of whose sums has `CHAINS` chains so that the multipliers never wait. Says whether
+/// all results are finite.
 #[inline(always)]
 unsafe fn tile<V: Vector, C: Code, const R: usize, const CHAINS: usize>(
     strip: &Strip,
@@ -106,7 +138,7 @@ unsafe fn tile<V: Vector, C: Code, const R: usize, const CHAINS: usize>(
     src: *const u8,
     rows: &[Row],
     sums: *mut u8,
-) {
+) -> bool {
     let (size, eight_bytes) = (strip.groups.size, 2 * V::LANES * C::BITS);
     let (mut starts, mut totals) = ([src.cast::<f32>(); R], [[V::zero(); 2]; R]);
     // SAFETY: the module's contract.
@@ -120,10 +152,12 @@ unsafe fn tile<V: Vector, C: Code, const R: usize, const CHAINS: usize>(
                 strip.start.add(group * strip.group_bytes),
                 size.min(steps - first),
             );
-            let (mut scales, mut zeros) = ([V::zero(); 2], [V::zero(); 2]);
-            for j in 0..2 {
-                // Lanes past the last column hold anything, and are dropped.
-                [scales[j], zeros[j]] = strip.groups.of(group, j * V::LANES, V::LANES);
+            // Lanes past the last column hold anything, and are dropped.
+            let mut zeros = [V::splat(8.0); 2];
+            if C::EXCESS == 1.0 {
+                for (j, zero) in zeros.iter_mut().enumerate() {
+                    *zero = strip.groups.of(group, j * V::LANES, V::LANES)[1];
+                }
             }
             let mut chains = [[[V::zero(); 2]; R]; CHAINS];
             for eight in 0..count / 8 {
@@ -141,8 +175,8 @@ unsafe fn tile<V: Vector, C: Code, const R: usize, const CHAINS: usize>(
             }
             for row in count - count % 8..count {
                 let columns = [
-                    C::any::<V>(weights, row, 0) - zeros[0],
-                    C::any::<V>(weights, row, 1) - zeros[1],
+                    (C::any::<V>(weights, row, 0) - zeros[0]) * V::splat(C::EXCESS),
+                    (C::any::<V>(weights, row, 1) - zeros[1]) * V::splat(C::EXCESS),
                 ];
                 add(&mut chains[0], &starts, first + row, columns);
             }
@@ -152,18 +186,24 @@ unsafe fn tile<V: Vector, C: Code, const R: usize, const CHAINS: usize>(
                     for chain in &chains[1..] {
                         sum = sum + chain[r][j];
                     }
-                    total[j] = sum.mul_add(scales[j], total[j]);
+                    let scale = strip.groups.of(group, j * V::LANES, V::LANES)[0];
+                    total[j] = (sum * V::splat(1.0 / C::EXCESS)).mul_add(scale, total[j]);
                 }
             }
             (group, first) = (group + 1, first + count);
         }
+        let mut probe = V::zero();
         for (r, total) in totals.iter().enumerate() {
+            probe = probe
+                + total[0].first_or(strip.columns.min(V::LANES), 0.0)
+                + total[1].first_or(strip.columns.saturating_sub(V::LANES), 0.0);
             if let Some(row) = rows.get(r) {
                 let to = sums.add(row.partial).cast::<f32>();
                 total[0].store(to, V::LANES);
                 total[1].store(to.add(V::LANES), V::LANES);
             }
         }
+        probe.total().is_finite()
     }
 }
 
@@ -185,13 +225,16 @@ unsafe fn add<V: Vector, const R: usize>(
 }
 
 multiversion! {
-    pub(super) unsafe fn multiply<V, C: Code>(strip: &Strip, steps: usize, src: *const u8, rows: &[Row], sums: *mut u8) {
+    /// Says whether all sums are finite.
+    pub(super) unsafe fn multiply<V, C: Code>(strip: &Strip, steps: usize, src: *const u8, rows: &[Row], sums: *mut u8) -> bool {
+        let mut finite = true;
         for rows in rows.chunks(4) {
-            match rows.len() {
+            finite &= match rows.len() {
                 1 => tile::<V, C, 1, 2>(strip, steps, src, rows, sums),
                 2 => tile::<V, C, 2, 1>(strip, steps, src, rows, sums),
                 _ => tile::<V, C, 4, 1>(strip, steps, src, rows, sums),
-            }
+            };
         }
+        finite
     }
 }

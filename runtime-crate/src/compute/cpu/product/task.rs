@@ -384,7 +384,14 @@ impl Tasks<'_> {
                     .at(product.panel_offset(entry, panel) + first * job.weights_step);
                 let tiles = rows / product.family.height();
                 if tiles >= 3 {
-                    job.upcoming = job.weights.wrapping_add((end - first) * job.weights_step);
+                    let (panel, first) = match panel + 1 < strip.end {
+                        true => (panel + 1, first),
+                        false if end < product.steps => (strip.start, end),
+                        false => (panel + 1, 0),
+                    };
+                    job.upcoming = self.weights.0.wrapping_add(
+                        product.panel_offset(entry, panel) + first * job.weights_step,
+                    );
                     job.upcoming_step = (job.weights_step / tiles).min(64);
                 }
             }

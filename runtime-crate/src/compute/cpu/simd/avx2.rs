@@ -15,6 +15,19 @@ operators!(Avx2, |a, b| Add add unsafe { _mm256_add_ps(a, b) }, Sub sub unsafe {
     Mul mul unsafe { _mm256_mul_ps(a, b) }, Div div unsafe { _mm256_div_ps(a, b) });
 operators!(Avx2F64, |a, b| Add add unsafe { _mm256_add_pd(a, b) }, Mul mul unsafe { _mm256_mul_pd(a, b) });
 
+/// The compiler would see through the intrinsic, and repeat for each byte what made `bytes`.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn shuffle_bytes(bytes: __m256i, places: __m256i) -> __m256i {
+    let shuffled;
+    // SAFETY: it touches only these registers.
+    unsafe {
+        std::arch::asm!("vpshufb {}, {}, {}", lateout(ymm_reg) shuffled, in(ymm_reg) bytes, in(ymm_reg) places,
+            options(pure, nomem, nostack, preserves_flags))
+    };
+    shuffled
+}
+
 impl Avx2 {
     intrinsics! {
         fn int(self) -> __m256i = _mm256_castps_si256(self.0);
@@ -198,12 +211,17 @@ impl Vector for Avx2 {
         fn select(mask: __m256, yes: Self, no: Self) -> Self = Self(_mm256_blendv_ps(no.0, yes.0, mask));
         fn and(self, other: Self) -> Self = Self(_mm256_and_ps(self.0, other.0));
         fn or(self, other: Self) -> Self = Self(_mm256_or_ps(self.0, other.0));
+        fn xor(self, other: Self) -> Self = Self(_mm256_xor_ps(self.0, other.0));
         fn to_int(self) -> Self = Self::of_int(_mm256_cvtps_epi32(self.0));
         fn int_to_float(self) -> Self = Self(_mm256_cvtepi32_ps(self.int()));
         fn add_int(self, other: Self) -> Self = Self::of_int(_mm256_add_epi32(self.int(), other.int()));
         fn shift_left(self, bits: u32) -> Self = Self::of_int(_mm256_sllv_epi32(self.int(), Self::bits(bits).int()));
         fn shift_right(self, bits: u32) -> Self = Self::of_int(_mm256_srlv_epi32(self.int(), Self::bits(bits).int()));
         fn multiply_pairs(self, other: Self) -> Self = Self::of_int(_mm256_madd_epi16(self.int(), other.int()));
+        fn raise_byte(self, place: u32) -> Self = {
+            let [a, b, c, d] = [place, place + 4, place + 8, place + 12].map(|byte| (byte << 24 | 0x80_8080) as i32);
+            Self::of_int(shuffle_bytes(self.int(), _mm256_setr_epi32(a, b, c, d, a, b, c, d)))
+        };
         fn largest(self) -> f32 = {
             let [low, high] = self.halves();
             let four = _mm_max_ps(low, high);

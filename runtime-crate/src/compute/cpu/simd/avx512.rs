@@ -237,6 +237,7 @@ impl Vector for Avx512 {
         fn select(mask: __mmask16, yes: Self, no: Self) -> Self = Self(_mm512_mask_blend_ps(mask, no.0, yes.0));
         fn and(self, other: Self) -> Self = Self(_mm512_and_ps(self.0, other.0));
         fn or(self, other: Self) -> Self = Self(_mm512_or_ps(self.0, other.0));
+        fn xor(self, other: Self) -> Self = Self(_mm512_xor_ps(self.0, other.0));
         fn to_int(self) -> Self = Self::of_int(_mm512_cvtps_epi32(self.0));
         fn int_to_float(self) -> Self = Self(_mm512_cvtepi32_ps(self.int()));
         fn add_int(self, other: Self) -> Self = Self::of_int(_mm512_add_epi32(self.int(), other.int()));

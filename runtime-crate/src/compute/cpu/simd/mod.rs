@@ -121,6 +121,7 @@ pub(super) trait Vector:
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
+    fn xor(self, other: Self) -> Self;
     /// Rounds to s32; the result is unspecified out of range.
     fn to_int(self) -> Self;
     fn int_to_float(self) -> Self;
@@ -141,6 +142,12 @@ pub(super) trait Vector:
     unsafe fn store_narrow<const BYTES: usize>(self, to: *mut u8, count: usize);
     unsafe fn load_f16(from: *const u8, count: usize) -> Self;
     unsafe fn store_f16(self, to: *mut u8, count: usize);
+
+    /// Moves the byte at `place` of each lane to its top, with zeros below.
+    #[inline(always)]
+    fn raise_byte(self, place: u32) -> Self {
+        self.shift_left(24 - 8 * place).and(Self::bits(0xff << 24))
+    }
 
     /// Widens two s8 for each lane to s16.
     #[inline(always)]

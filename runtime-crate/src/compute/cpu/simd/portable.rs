@@ -114,6 +114,7 @@ impl Vector for Portable {
         fn select(mask: [bool; 4], yes: Self, no: Self) = |i| if mask[i] { yes.0[i] } else { no.0[i] };
         fn and(self, other: Self) = |i| f32::from_bits(self.word(i) & other.word(i));
         fn or(self, other: Self) = |i| f32::from_bits(self.word(i) | other.word(i));
+        fn xor(self, other: Self) = |i| f32::from_bits(self.word(i) ^ other.word(i));
         fn int_to_float(self) = |i| self.word(i) as i32 as f32;
         fn add_int(self, other: Self) = |i| f32::from_bits(self.word(i).wrapping_add(other.word(i)));
         fn shift_left(self, bits: u32) = |i| f32::from_bits(self.word(i) << bits);
