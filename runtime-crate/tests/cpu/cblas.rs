@@ -24,6 +24,7 @@ fn gemm_agrees_with_the_reference() {
             [1500, 30, 80],
             [64, 64, 64],
             [400, 100, 160],
+            [190, 150, 128],
             [13, 20, 9],
         ]);
         let [m, n, k] = most.map(|most| r.between(most / 4 + 1, most));

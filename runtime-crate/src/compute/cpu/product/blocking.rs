@@ -126,7 +126,7 @@ impl Blocking {
         // Threads share the larger of `src` and the weights, so that only the smaller is read twice.
         let wanted = if threads == 1 || entries >= 4 * threads {
             1
-        } else if work / threads < 16 * PARALLEL_WORK || streams {
+        } else if work / threads < 16 * PARALLEL_WORK || streams || supply == Supply::Swept {
             // Narrow strips of weights that stream in would be too short for the prefetchers.
             threads
         } else {

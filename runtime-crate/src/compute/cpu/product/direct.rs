@@ -12,6 +12,10 @@ use crate::tensor::DataType;
 
 /// Up to this many rows, columns and steps, a product stays on the calling thread.
 const MAX_SIDE: usize = 64;
+/// The longest sum that is short.
+const MAX_STEPS: usize = 128;
+/// The bytes of each row of `b` that are turned at once.
+const TURNED_BYTES: usize = 256;
 /// Products that pay for waking a thread.
 const PARALLEL_PRODUCTS: usize = 1 << 17;
 /// Whole tiles of every height.
@@ -21,14 +25,19 @@ const BAND: usize = 24;
 /// would spend much on the ends of its short sums, or would copy `a`.
 #[inline(always)]
 pub(super) fn suits(data_type: DataType, [m, n, k]: [usize; 3], [a, b, c]: &[Strided; 3]) -> bool {
-    let is_small = m.max(n).max(k) <= MAX_SIDE && b.1.contains(&1);
-    let is_narrow = || {
-        b.1[1] == 1
-            && (k <= 128 || a.1[1] != 1)
-            && n >= 4
-            && n.saturating_mul(k) <= second_level_cache() / 8 / data_type.size()
+    let is_short = k <= MAX_STEPS && b.1.contains(&1);
+    let is_small = m.max(n).max(k) <= MAX_SIDE;
+    let fits_cache =
+        || n >= 4 && n.saturating_mul(k) <= second_level_cache() / 8 / data_type.size();
+    // Each band turns `b` anew, if it must be turned.
+    let pays = || {
+        if b.1[1] == 1 {
+            is_short || a.1[1] != 1
+        } else {
+            is_short && (2 * BAND..=8 * BAND).contains(&m)
+        }
     };
-    m.min(n) > 1 && c.1[1] == 1 && (is_small || is_narrow())
+    m.min(n) > 1 && c.1[1] == 1 && (is_small && is_short || pays() && fits_cache())
 }
 
 #[derive(Clone, Copy)]
@@ -59,7 +68,7 @@ impl<T: Scalar> Job<T> {
         // SAFETY: the module's contract.
         unsafe {
             match self.matrices[1].1[1] {
-                1 if self.sizes.iter().any(|&size| size > MAX_SIDE) => {
+                _ if self.sizes.iter().any(|&size| size > MAX_SIDE) => {
                     self.run_by_bands(executor())
                 }
                 1 if self.sizes[0] <= 8 && self.sizes[1] * size_of::<T>() <= 32 => {
@@ -87,25 +96,38 @@ impl<T: Scalar> Job<T> {
                 *start = start.wrapping_add(band * rows * steps[0] * size_of::<T>());
             }
             // SAFETY: the module's contract.
-            unsafe { multiply(&job) }
+            unsafe {
+                if job.matrices[1].1[1] == 1 {
+                    multiply(&job)
+                } else {
+                    multiply_turned(&mut job)
+                }
+            }
         });
     }
 }
 
+#[repr(C, align(64))]
+struct Turned([u8; TURNED_BYTES * MAX_STEPS]);
+
 multiversion! {
     /// For a `b` whose columns are dense.
     unsafe fn multiply_turned<V, T: Scalar>(job: &mut Job<T>) {
-        let ([_, n, k], (b, [_, step])) = (job.sizes, job.matrices[1]);
-        let (lanes, mut room) = (T::Like::<V>::LANES, MaybeUninit::<[T; MAX_SIDE * MAX_SIDE]>::uninit());
-        let (b, copy, width) = (b.cast::<T>(), room.as_mut_ptr().cast::<T>(), n.next_multiple_of(lanes));
-        for column in (0..n).step_by(lanes) {
-            for row in (0..k).step_by(lanes) {
-                let size = [lanes.min(n - column), lanes.min(k - row)];
-                T::Like::<V>::transpose(b.add(column * step + row), step, copy.add(row * width + column), width, size);
+        let ([_, n, k], [_, (b, [_, step]), (c, _)]) = (job.sizes, job.matrices);
+        let (lanes, mut room) = (T::Like::<V>::LANES, MaybeUninit::<Turned>::uninit());
+        let (copy, most) = (room.as_mut_ptr().cast::<T>(), TURNED_BYTES / size_of::<T>());
+        for first in (0..n).step_by(most) {
+            let (b, columns) = (b.cast::<T>().add(first * step), most.min(n - first));
+            let width = columns.next_multiple_of(lanes);
+            for column in (0..columns).step_by(lanes) {
+                for row in (0..k).step_by(lanes) {
+                    let size = [lanes.min(columns - column), lanes.min(k - row)];
+                    T::Like::<V>::transpose(b.add(column * step + row), step, copy.add(row * width + column), width, size);
+                }
             }
+            (job.sizes[1], job.matrices[1], job.matrices[2].0) = (columns, (copy.cast(), [width, 1]), c.add(first * size_of::<T>()));
+            multiply(job);
         }
-        job.matrices[1] = (copy.cast(), [width, 1]);
-        multiply(job)
     }
 }
 
