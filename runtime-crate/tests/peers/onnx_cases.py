@@ -81,6 +81,8 @@ def attention(given: dict[str, Any], inputs: list[Any], outputs: list[Any]) -> N
     # ONNX's queries follow the past keys, and ours end with the last key.
     ends = numpy.full(batch, queries + (0 if past_key is None else past_key.shape[2])) if lengths is None else lengths
     ahead = numpy.arange(keys) - (ends.reshape(-1, 1, 1, 1) - queries + numpy.arange(queries).reshape(-1, 1))
+    if causal and ends.max() > keys:
+        mask, causal = within(mask, ahead <= 0), False
     for side, distance in ("left", -ahead), ("right", ahead):
         if (size := given.get(f"{side}_window_size", -1)) >= 0:
             mask = within(mask, distance <= size)
