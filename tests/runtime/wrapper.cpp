@@ -1,4 +1,4 @@
-// What the C++ example leaves out of primula.hpp. It needs a device that builds OpenCL C.
+// What the C++ example leaves out of primula.hpp. It needs a device that builds OpenCL C, and no SPIR-V.
 
 #include <primula.hpp>
 
@@ -62,7 +62,7 @@ static void kernels(const Queue &queue) {
     queue.launch(count, {4}, {2}, {{PRIM_KERNEL_ARG_POINTER, x.data(), 0}});
     assert((queue.download(x) == Floats{0, 1, 0, 1}));
     refuses(PRIM_ERROR_INVALID_ARGUMENT, "as many dimensions", [&] { queue.launch(count, {4, 4}, {2}, {}); });
-    refuses(PRIM_ERROR_INVALID_ARGUMENT, "SPIR-V", [&] { Bundle::from_spirv(queue, std::array<std::uint32_t, 5>{}); });
+    refuses(PRIM_ERROR_UNSUPPORTED, "SPIR-V", [&] { Bundle::from_spirv(queue, std::array<std::uint32_t, 5>{}); });
 }
 
 int main() {
