@@ -1,4 +1,4 @@
-//! The general matrix product of BLAS. Unless it can go [direct], it is planned anew when a call
+//! The general matrix product of BLAS. Unless it can go direct, it is planned anew when a call
 //! differs from the last.
 
 use std::cell::Cell;
