@@ -2,6 +2,8 @@
 //!
 //! Every function asks that the planes have room for whole vectors of rows.
 
+use std::ptr::NonNull;
+
 use super::super::matrix::{Matrix, Plane};
 use super::super::simd::{Vector, multiversion};
 use super::weigh::{HIDDEN, Weighing, mean, pivot, power};
@@ -14,7 +16,7 @@ unsafe fn tile<V: Vector, const R: usize, const N: usize>(
     right: *const f32,
     depth: usize,
     to: *mut f32,
-    kept: Option<*const f32>,
+    kept: Option<NonNull<f32>>,
 ) {
     let mut sums = [[V::zero(); N]; R];
     // SAFETY: the module's contract.
@@ -23,7 +25,7 @@ unsafe fn tile<V: Vector, const R: usize, const N: usize>(
             for (r, row) in sums.iter_mut().enumerate() {
                 for (j, sum) in row.iter_mut().enumerate() {
                     *sum = V::load(to.add(r * ROWS + j * V::LANES), V::LANES)
-                        * V::load(kept.add(j * V::LANES), V::LANES);
+                        * V::load(kept.as_ptr().add(j * V::LANES), V::LANES);
                 }
             }
         }
@@ -54,7 +56,7 @@ unsafe fn tiles<V: Vector, const N: usize>(
     right: *const f32,
     [height, depth]: [usize; 2],
     to: *mut f32,
-    kept: Option<*const f32>,
+    kept: Option<NonNull<f32>>,
 ) {
     let mut row = 0;
     while row < height {
@@ -81,7 +83,7 @@ unsafe fn tiles<V: Vector, const N: usize>(
 
 multiversion! {
     /// `size` is that of `left`, and the other two have `lanes` columns.
-    unsafe fn multiply<V>(left: Matrix, right: Plane, size: [usize; 2], lanes: usize, to: Plane, kept: Option<*const f32>) {
+    unsafe fn multiply<V>(left: Matrix, right: Plane, size: [usize; 2], lanes: usize, to: Plane, kept: Option<NonNull<f32>>) {
         if const { V::LANES == 16 } && lanes > 32 {
             return tiles::<V, 4>(left, right.start, size, to.start, kept);
         }
@@ -118,7 +120,7 @@ pub(super) unsafe fn attend(room: &Room, block: &Block, weighing: &mut Weighing)
             [widths[1], count],
             rows,
             room.results,
-            Some(kept.as_ptr()),
+            Some(NonNull::from(&kept).cast()),
         );
     }
 }
