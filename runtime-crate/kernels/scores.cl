@@ -61,15 +61,20 @@ INLINE real factor_of(PLAN Plan *plan) {
     return (real)as_float(plan->factor[0]) + ((real)as_float(plan->factor[1]) + (real)as_float(plan->factor[2]));
 }
 
-// Minus infinity if the key is hidden.
-INLINE_IF_BAKED real score_of(PLAN Plan *plan, global const void *mask, int entry, const Row row, int key, real product) {
-    if (key >= row.visible) return -INFINITY;
+// Takes no Row: Oclgrind cannot run what passing one to a real call leaves behind.
+INLINE_IF_BAKED real masked_score(PLAN Plan *plan, global const void *mask, int place, real product) {
     const real softcap = as_float(plan->softcap), x = product * factor_of(plan);
     const real score = softcap == 0 ? x : softcap * tanh(x / softcap);
     if (!plan->mask.type) return score;
-    const real y = load1(plan->mask.type, mask, start_of(&plan->mask, entry, row.head, row.query) + key * plan->mask.stride[3]);
+    const real y = load1(plan->mask.type, mask, place);
     if (plan->mask.type >= S8) return y == 0 ? -INFINITY : score;
     return y == -INFINITY ? y : score + y;
+}
+
+// Minus infinity if the key is hidden.
+INLINE real score_of(PLAN Plan *plan, global const void *mask, int entry, const Row row, int key, real product) {
+    if (key >= row.visible) return -INFINITY;
+    return masked_score(plan, mask, start_of(&plan->mask, entry, row.head, row.query) + key * plan->mask.stride[3], product);
 }
 
 // What scores are taken relative to, given the largest.
