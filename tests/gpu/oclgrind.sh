@@ -7,6 +7,8 @@ export OCL_ICD_VENDORS=$WORK/oclgrind
 mkdir "$OCL_ICD_VENDORS"
 echo /usr/lib/oclgrind/liboclgrind-rt-icd.so >"$OCL_ICD_VENDORS/oclgrind.icd"
 export OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1
+# Oclgrind's compiler crashes when two threads build in one context.
+export PRIMULA_NUM_THREADS=1
 
 for mode in never always; do
     PRIMULA_GPU_SPECIALIZE=$mode only each_strategy "$REFERENCE" --nocapture 2>"$WORK/reports" || fail "$(cat "$WORK/reports")"
