@@ -71,8 +71,9 @@ KERNEL(ITEMS) product(FACTOR_PARAMETERS, GROUP_PARAMETERS, RESULT_PARAMETERS) {
             const int at = tile.a_start + (m + row) * plan->a.line + k;
             const float4 low = load4(A_TYPE, a, at), high = load4(A_TYPE, a, at + 4);
             UNROLL for (int i = 0; i < 4; i++) {
-                float products = low.x * right[i].s0;
-                UNROLL for (int j = 1; j < 4; j++) products = fma(LANE(low, j), LANE(right[i].lo, j), products);
+                // LLVM 18 drops lanes when it vectorises a chain that starts with a plain product.
+                float products = 0;
+                UNROLL for (int j = 0; j < 4; j++) products = fma(LANE(low, j), LANE(right[i].lo, j), products);
                 UNROLL for (int j = 0; j < 4; j++) products = fma(LANE(high, j), LANE(right[i].hi, j), products);
                 sums[row][i] = fma(products, factors[i], sums[row][i]);
             }
