@@ -2,6 +2,9 @@
 
 #define COLUMNS 128
 
+// Takes one block even if it is empty: a single block that may be skipped has barriers in a branch, which aborts PoCL 6.
+#define EACH_BLOCK(first, start, end, step) ROLLED for (int first = (start); first < max(end, (start) + 1); first += step)
+
 // Zeros for a row that has seen no key.
 INLINE void store_results(PLAN Plan *plan, global void *dst, int entry, const Row row, int column, real4 sums, real total) {
     if (!row.exists) return;
@@ -43,7 +46,7 @@ KERNEL(KEYS) attend_few(ATTENTION_PARAMETERS) {
     real4 sums[FEW];
     UNROLL for (int row = 0; row < FEW; row++) sums[row] = 0;
     real largest = -INFINITY, total = 0;
-    ROLLED for (int first = split * range; first < end; first += KEYS) {
+    EACH_BLOCK(first, split * range, end, KEYS) {
         real products[FEW] = {0};
         ROLLED for (int start = 0; start < plan->width; start += 64) {
             quads[LOCAL_ID] = read_query4(plan, query, task, team, start + 4 * member);
@@ -157,7 +160,7 @@ KERNEL(256) attend_many(ATTENTION_PARAMETERS) {
 
     float4 sums[8], largest = -INFINITY, total = 0;
     UNROLL for (int i = 0; i < 8; i++) sums[i] = 0;
-    ROLLED for (int first = 0; first < task.end; first += SIDE) {
+    EACH_BLOCK(first, 0, task.end, SIDE) {
         float4 scores[4] = {(float4)0, (float4)0, (float4)0, (float4)0};
         ROLLED for (int start = along; start - along < plan->width; start += DEPTH) {
             stash_down(slices, line, along, read_row4(&plan->query, query, query_start, start, plan->width));
