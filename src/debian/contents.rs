@@ -130,7 +130,13 @@ impl Need {
     pub fn best<'a>(&self, holders: &[(usize, &'a str)]) -> Option<(usize, &'a str)> {
         let stem = self.stem();
         let rank = |&(distance, package): &(usize, &'a str)| {
-            (distance, !package.contains(&stem), package.len(), package)
+            // A debug build has its own copies, where an ordinary build does not look.
+            let unlikely = (
+                package.ends_with("-dbg"),
+                distance,
+                !package.contains(&stem),
+            );
+            (unlikely, package.len(), package)
         };
         holders.iter().copied().min_by_key(rank)
     }
@@ -150,6 +156,13 @@ mod tests {
         assert_eq!(distance("MATE_WARNINGS", "mate-flags.m4"), Some(13));
         assert_eq!(distance("AX_PTHREAD", "ax_pthread.m4"), Some(0));
         assert_eq!(distance("AX_PTHREAD", "thread.m4"), None);
+    }
+
+    #[test]
+    fn a_debug_build_loses() {
+        let holders = [(1, "libpython3.11-dbg"), (1, "libpython3.11-dev")];
+        let best = Need::Header("Python.h".to_owned()).best(&holders);
+        assert_eq!(best, Some(holders[1]));
     }
 
     #[test]
