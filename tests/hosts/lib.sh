@@ -14,7 +14,7 @@ SCRATCH=$(mktemp -d /tmp/debflavor-test.XXXXXX)
 SUITE=$(sed -n s/^VERSION_CODENAME=//p /etc/os-release)
 chmod 755 "$SCRATCH"
 export SUITE GNUPGHOME=$SCRATCH/gnupg DEBFULLNAME="Test Maintainer" DEBEMAIL=maintainer@example.org
-trap 'gpgconf --kill gpg-agent 2>/dev/null; cd /; as_root rm -rf --one-file-system "$SCRATCH"' EXIT
+trap 'gpgconf --kill gpg-agent 2>/dev/null || true; cd /; as_root rm -rf --one-file-system "$SCRATCH"' EXIT
 mkdir -m 700 "$GNUPGHOME"
 mkdir "$SCRATCH/mon café"
 cp "$BINARY" "$SCRATCH/debflavor"
